@@ -1,0 +1,167 @@
+// A HIP program whose dispatches can be told apart: each has its own grid size, so each must show
+// SQ_WAVES == grd / 64. Options are described in the README.
+#include <hip/hip_runtime.h>
+
+#include <chrono>
+#include <thread>
+#include <vector>
+
+#include "ending.h"
+#include "options.h"
+
+// Weak, so that the program also builds and runs where libroctx64 is missing.
+extern "C" {
+__attribute__((weak)) void roctxMarkA(const char*);
+__attribute__((weak)) int roctxRangePushA(const char*);
+__attribute__((weak)) int roctxRangePop();
+__attribute__((weak)) uint64_t roctxRangeStartA(const char*);
+__attribute__((weak)) void roctxRangeStop(uint64_t);
+}
+
+#define CHECK(call)                                               \
+  if (const hipError_t error = (call); error != hipSuccess) {     \
+    fprintf(stderr, "%s: %s\n", #call, hipGetErrorString(error)); \
+    _exit(3);                                                     \
+  }
+
+extern "C" __global__ void plain_c(float* x) { x[threadIdx.x] = 1; }
+
+__global__ void scale(float* x, float factor) { x[threadIdx.x] *= factor; }
+
+namespace linalg::detail {
+template <class T, int N>
+__global__ void reverse_tile(T* x) {
+  __shared__ T tile[N];
+  tile[threadIdx.x] = x[threadIdx.x];
+  __syncthreads();
+  x[threadIdx.x] = tile[N - 1 - threadIdx.x];
+}
+}  // namespace linalg::detail
+
+namespace {
+__global__ void hidden(float* x) { x[threadIdx.x] += 1; }
+}  // namespace
+
+template <class Left, class Right>
+struct expression_node_with_a_long_name {};
+template <class T>
+using Twice = expression_node_with_a_long_name<T, T>;
+
+template <class Expression>
+__global__ void evaluate(float* x, Expression) {
+  x[threadIdx.x] -= 1;
+}
+
+namespace {
+
+constexpr unsigned kBlock = 64;
+constexpr size_t kBufferBytes = 1 << 20;
+
+struct Lane {
+  int gpu;
+  hipStream_t stream;
+  float* buffer;
+};
+
+void launch(unsigned kernel, dim3 grid, const Lane& lane) {
+  float* x = lane.buffer;
+  switch (kernel % 5) {
+    case 0:
+      plain_c<<<grid, kBlock, 0, lane.stream>>>(x);
+      break;
+    case 1:
+      scale<<<grid, kBlock, 0, lane.stream>>>(x, 2);
+      break;
+    case 2:
+      linalg::detail::reverse_tile<float, 200><<<grid, kBlock, 0, lane.stream>>>(x);
+      break;
+    case 3:
+      hidden<<<grid, kBlock, 0, lane.stream>>>(x);
+      break;
+    case 4:
+      evaluate<<<grid, kBlock, 0, lane.stream>>>(x, Twice<Twice<Twice<float>>>{});
+      break;
+  }
+  CHECK(hipGetLastError());
+}
+
+std::vector<Lane> open_lanes(const Options& options) {
+  std::vector<Lane> lanes;
+  for (unsigned s = 0; s < std::max(options.number("streams"), 1u); ++s) {
+    for (unsigned gpu = 0; gpu < options.number("gpus"); ++gpu) {
+      Lane lane{int(gpu), nullptr, nullptr};
+      CHECK(hipSetDevice(gpu));
+      if (options.number("streams")) CHECK(hipStreamCreate(&lane.stream));
+      CHECK(hipMalloc(&lane.buffer, kBufferBytes));
+      lanes.push_back(lane);
+    }
+  }
+  return lanes;
+}
+
+void synchronize(const std::vector<Lane>& lanes) {
+  for (const Lane& lane : lanes) {
+    CHECK(hipSetDevice(lane.gpu));
+    CHECK(hipStreamSynchronize(lane.stream));
+  }
+}
+
+void copy_both_ways(const Lane& lane) {
+  std::vector<char> host(kBufferBytes);
+  CHECK(hipMemcpy(lane.buffer, host.data(), kBufferBytes, hipMemcpyHostToDevice));
+  CHECK(hipMemcpy(host.data(), lane.buffer, kBufferBytes, hipMemcpyDeviceToHost));
+}
+
+void work(const Options& options, unsigned thread) {
+  const unsigned count = options.number("dispatches"), batch = options.number("batch");
+  const std::chrono::microseconds pause(options.number("pause_us"));
+  const bool annotate = options.number("roctx") && roctxMarkA;
+  const std::vector<Lane> lanes = open_lanes(options);
+
+  const uint64_t range = annotate ? roctxRangeStartA("whole run") : 0;
+  for (unsigned i = 0; i < options.number("copies"); ++i) copy_both_ways(lanes.back());
+  for (unsigned i = 0; i < count; ++i) {
+    const Lane& lane = lanes[i % lanes.size()];
+    if (lanes.size() > 1) CHECK(hipSetDevice(lane.gpu));
+    if (annotate) roctxRangePushA(i % 2 ? "odd \"step\", quoted" : "even step");
+    launch(i, 1 + thread * count + i, lane);
+    if (annotate) roctxRangePop();
+    if (batch && (i + 1) % batch == 0) synchronize(lanes);
+    if (pause.count()) std::this_thread::sleep_for(pause);
+  }
+  if (options.number("huge")) launch(0, dim3(1024, 65535, 3), lanes.back());
+  if (annotate) {
+    roctxMarkA("all launched");
+    roctxRangeStop(range);
+  }
+  if (options.number("wait")) synchronize(lanes);
+
+  if (options.number("streams") && options.number("wait"))
+    for (const Lane& lane : lanes) CHECK(hipStreamDestroy(lane.stream));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const Options options(argc, argv,
+                        {{"dispatches", "5"},
+                         {"threads", "1"},
+                         {"streams", "0"},
+                         {"gpus", "1"},
+                         {"batch", "0"},
+                         {"pause_us", "0"},
+                         {"copies", "0"},
+                         {"roctx", "0"},
+                         {"huge", "0"},
+                         {"wait", "1"},
+                         {"end", "return"}});
+  CHECK(hipInit(0));
+
+  std::vector<std::thread> others;
+  for (unsigned t = 1; t < options.number("threads"); ++t)
+    others.emplace_back(work, std::cref(options), t);
+  work(options, 0);
+  for (std::thread& thread : others) thread.join();
+
+  end_process(options.text("end"));
+}

@@ -1,0 +1,154 @@
+// Writes AQL packets directly, one queue per thread, so that little but the profiler is measured.
+// Prints the cost per dispatch. Options are described in the README.
+#include <fcntl.h>
+#include <hsa/hsa.h>
+#include <sys/resource.h>
+
+#include <atomic>
+#include <ctime>
+#include <filesystem>
+#include <thread>
+#include <vector>
+
+#include "ending.h"
+#include "options.h"
+
+#define CHECK(call)                                                                           \
+  if (const hsa_status_t s = (call); s != HSA_STATUS_SUCCESS && s != HSA_STATUS_INFO_BREAK) { \
+    fprintf(stderr, "%s: status %#x\n", #call, s);                                            \
+    _exit(3);                                                                                 \
+  }
+
+namespace {
+
+uint64_t clock_ns(clockid_t clock) {
+  timespec t;
+  clock_gettime(clock, &t);
+  return uint64_t(t.tv_sec) * 1'000'000'000 + t.tv_nsec;
+}
+
+hsa_agent_t first_gpu() {
+  hsa_agent_t gpu{};
+  auto visit = [](hsa_agent_t agent, void* out) {
+    hsa_device_type_t type;
+    hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type);
+    if (type != HSA_DEVICE_TYPE_GPU) return HSA_STATUS_SUCCESS;
+    *static_cast<hsa_agent_t*>(out) = agent;
+    return HSA_STATUS_INFO_BREAK;
+  };
+  CHECK(hsa_iterate_agents(visit, &gpu));
+  return gpu;
+}
+
+// The code object lies beside the executable, named after the GPU.
+uint64_t load_kernel(hsa_agent_t gpu) {
+  char target[64] = {};
+  CHECK(hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, target));
+  const auto path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(target) +=
+      ".hsaco";
+  const int file = open(path.c_str(), O_RDONLY);
+
+  hsa_code_object_reader_t reader;
+  hsa_executable_t executable;
+  hsa_executable_symbol_t symbol;
+  uint64_t kernel;
+  CHECK(hsa_code_object_reader_create_from_file(file, &reader));
+  CHECK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
+                                  nullptr, &executable));
+  CHECK(hsa_executable_load_agent_code_object(executable, gpu, reader, nullptr, nullptr));
+  CHECK(hsa_executable_freeze(executable, nullptr));
+  CHECK(hsa_executable_get_symbol_by_name(executable, "empty.kd", &gpu, &symbol));
+  CHECK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel));
+  close(file);
+  return kernel;
+}
+
+void dispatch(hsa_queue_t* queue, uint64_t kernel, uint32_t wavefronts, hsa_signal_t done) {
+  const uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
+  while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size)
+    std::this_thread::yield();
+
+  auto& p = static_cast<hsa_kernel_dispatch_packet_t*>(queue->base_address)[index % queue->size];
+  p.setup = 1;
+  p.workgroup_size_x = 64;
+  p.grid_size_x = 64 * wavefronts;
+  p.workgroup_size_y = p.workgroup_size_z = p.grid_size_y = p.grid_size_z = 1;
+  p.private_segment_size = p.group_segment_size = 0;
+  p.kernel_object = kernel;
+  p.kernarg_address = nullptr;
+  p.completion_signal = done;
+  __atomic_store_n(&p.header, HSA_PACKET_TYPE_KERNEL_DISPATCH | 1 << HSA_PACKET_HEADER_BARRIER,
+                   __ATOMIC_RELEASE);
+  hsa_signal_store_screlease(queue->doorbell_signal, index);
+}
+
+std::atomic<uint64_t> submit_cpu_ns;
+
+// Sleeps rather than spins, which leaves a small machine's cores to the threads being measured.
+void await(hsa_signal_t done) {
+  while (hsa_signal_load_scacquire(done) != 0) usleep(50);
+}
+
+void work(const Options& options, hsa_queue_t* queue, uint64_t kernel, unsigned thread) {
+  const unsigned count = options.number("dispatches");
+  const unsigned batch = options.number("batch") ? options.number("batch") : count;
+  const bool wait_for_last = options.number("wait");
+  hsa_signal_t done;
+  CHECK(hsa_signal_create(0, 0, nullptr, &done));
+
+  for (unsigned i = 0; i < count;) {
+    const unsigned end = std::min(i + batch, count);
+    hsa_signal_store_relaxed(done, 1);
+    const uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (; i < end; ++i)
+      dispatch(queue, kernel, 1 + thread * count + i, i + 1 == end ? done : hsa_signal_t{});
+    submit_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+    if (end < count || wait_for_last) await(done);
+  }
+}
+
+void run(const Options& options) {
+  CHECK(hsa_init());
+  const hsa_agent_t gpu = first_gpu();
+  const uint64_t kernel = load_kernel(gpu);
+  std::vector<hsa_queue_t*> queues(options.number("threads"));
+  for (hsa_queue_t*& queue : queues)
+    CHECK(hsa_queue_create(gpu, 16384, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
+
+  submit_cpu_ns = 0;
+  const uint64_t wall = clock_ns(CLOCK_MONOTONIC), cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+  std::vector<std::thread> threads;
+  for (unsigned t = 0; t < queues.size(); ++t)
+    threads.emplace_back(work, std::cref(options), queues[t], kernel, t);
+  for (std::thread& thread : threads) thread.join();
+
+  if (options.number("report")) {
+    const double total = double(options.number("dispatches")) * queues.size();
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    printf("per dispatch: wall_ns=%.0f process_cpu_ns=%.0f submit_cpu_ns=%.0f max_rss_kb=%ld\n",
+           (clock_ns(CLOCK_MONOTONIC) - wall) / total,
+           (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu) / total, submit_cpu_ns / total,
+           usage.ru_maxrss);
+  }
+  if (options.number("destroy"))
+    for (hsa_queue_t* queue : queues) CHECK(hsa_queue_destroy(queue));
+  if (options.number("shut_down")) CHECK(hsa_shut_down());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const Options options(argc, argv,
+                        {{"dispatches", "5"},
+                         {"threads", "1"},
+                         {"batch", "0"},
+                         {"wait", "1"},
+                         {"destroy", "1"},
+                         {"shut_down", "1"},
+                         {"rounds", "1"},
+                         {"report", "0"},
+                         {"end", "return"}});
+  for (unsigned round = 0; round < options.number("rounds"); ++round) run(options);
+  end_process(options.text("end"));
+}
