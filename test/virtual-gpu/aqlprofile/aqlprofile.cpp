@@ -1,16 +1,21 @@
 // Stand-in for libhsa-amd-aqlprofile64.so. Every counter reads as its weight times the wavefronts
-// that ran on the queue between the start packet and the stop packet.
+// that ran on the queue between the start packet and the stop packet. thread_trace.h describes what
+// a trace holds.
+#include <algorithm>
 #include <cstring>
 
 #include "../counter_packet.h"
+#include "../thread_trace.h"
 #include "blocks.h"
 
 namespace {
 
 using Profile = hsa_ven_amd_aqlprofile_profile_t;
+using Parameter = hsa_ven_amd_aqlprofile_parameter_t;
+using vgpu::ThreadTrace;
 using Packet = hsa_ext_amd_aql_pm4_packet_t;
 
-// Kept in the profile's command buffer.
+// Kept in a counter profile's command buffer.
 struct Window {
   uint64_t begin, end;
   uint64_t reads_built;
@@ -26,9 +31,10 @@ hsa_status_t fail(const char* reason) {
 
 Window& window(const Profile* p) { return *static_cast<Window*>(p->command_buffer.ptr); }
 
-hsa_status_t build_packet(void* out, uint64_t* destination) {
+hsa_status_t build_packet(void* out, uint64_t* destination, ThreadTrace* trace = nullptr) {
   vgpu::CounterPacket packet;
   packet.destination = destination;
+  packet.trace = trace;
   memcpy(out, &packet, sizeof packet);
   return HSA_STATUS_SUCCESS;
 }
@@ -38,6 +44,59 @@ bool is_concurrent(const Profile* p) {
     if (p->parameters[i].parameter_name == HSA_VEN_AMD_AQLPROFILE_PARAMETER_NAME_K_CONCURRENT)
       return true;
   return false;
+}
+
+bool is_trace(const Profile* p) { return p->type == HSA_VEN_AMD_AQLPROFILE_EVENT_TYPE_TRACE; }
+
+ThreadTrace& trace(const Profile* p) { return *static_cast<ThreadTrace*>(p->command_buffer.ptr); }
+
+// The last SE_MASK counts. Without one, every engine is traced.
+uint32_t engine_mask(const Profile* p) {
+  uint32_t mask = ~0u;
+  for (uint32_t i = 0; i < p->parameter_count; ++i)
+    if (p->parameters[i].parameter_name == HSA_VEN_AMD_AQLPROFILE_PARAMETER_NAME_SE_MASK)
+      mask = p->parameters[i].value;
+  return mask;
+}
+
+// The caller chooses the size of a trace's output buffer.
+hsa_status_t start_trace(Profile* p, Packet* packet) {
+  if (p->event_count) return fail("SPM is not emulated");
+  if (!packet) {
+    p->command_buffer.size = sizeof(ThreadTrace) + p->parameter_count * sizeof(Parameter);
+    return HSA_STATUS_SUCCESS;
+  }
+
+  ThreadTrace& t = trace(p) = {};
+  auto* parameters = reinterpret_cast<Parameter*>(&t + 1);
+  std::copy_n(p->parameters, p->parameter_count, parameters);
+  t.parameters = parameters;
+  t.parameter_count = p->parameter_count;
+
+  auto* words = static_cast<uint16_t*>(p->output_buffer.ptr);
+  const uint32_t capacity = p->output_buffer.size / sizeof *words / ThreadTrace::kEngines;
+  const uint32_t mask = engine_mask(p);
+  for (unsigned n = 0; n < ThreadTrace::kEngines; ++n)
+    if (mask >> n & 1) t.engines[n] = {words + n * capacity, capacity, 0};
+  return build_packet(packet, &t.begin);
+}
+
+// Like AMD's library, makes no call for an engine that SE_MASK leaves out.
+hsa_status_t iterate_trace(const Profile* p, hsa_ven_amd_aqlprofile_data_callback_t callback,
+                           void* data) {
+  if (p->event_count) return fail("PC sampling is not emulated");
+  for (unsigned n = 0; n < ThreadTrace::kEngines; ++n) {
+    const ThreadTrace::Engine& engine = trace(p).engines[n];
+    if (!engine.words) continue;
+    hsa_ven_amd_aqlprofile_info_data_t sample{};
+    sample.sample_id = n;
+    sample.trace_data.ptr = engine.words;
+    sample.trace_data.size = engine.length * sizeof *engine.words;
+    const hsa_status_t status = callback(HSA_VEN_AMD_AQLPROFILE_INFO_TRACE_DATA, &sample, data);
+    if (status == HSA_STATUS_INFO_BREAK) break;
+    if (status != HSA_STATUS_SUCCESS) return status;
+  }
+  return HSA_STATUS_SUCCESS;
 }
 
 }  // namespace
@@ -60,7 +119,7 @@ hsa_status_t hsa_ven_amd_aqlprofile_validate_event(hsa_agent_t,
 
 // Without a packet, this only reports the buffer sizes.
 hsa_status_t hsa_ven_amd_aqlprofile_start(Profile* p, Packet* packet) {
-  if (p->type != HSA_VEN_AMD_AQLPROFILE_EVENT_TYPE_PMC) return fail("traces are not emulated");
+  if (is_trace(p)) return start_trace(p, packet);
   if (packet) {
     window(p) = {};
     return build_packet(packet, &window(p).begin);
@@ -76,11 +135,13 @@ hsa_status_t hsa_ven_amd_aqlprofile_start(Profile* p, Packet* packet) {
 }
 
 hsa_status_t hsa_ven_amd_aqlprofile_stop(const Profile* p, Packet* packet) {
+  if (is_trace(p)) return build_packet(packet, nullptr, &trace(p));
   return build_packet(packet, &window(p).end);
 }
 
 // In concurrent mode the host builds two reads, for before and after the kernel.
 hsa_status_t hsa_ven_amd_aqlprofile_read(const Profile* p, Packet* packet) {
+  if (is_trace(p)) return fail("a trace has no read packet");
   Window& w = window(p);
   return build_packet(packet, is_concurrent(p) && w.reads_built++ == 0 ? &w.begin : &w.end);
 }
@@ -121,6 +182,7 @@ hsa_status_t hsa_ven_amd_aqlprofile_get_info(const Profile* p,
 hsa_status_t hsa_ven_amd_aqlprofile_iterate_data(const Profile* p,
                                                  hsa_ven_amd_aqlprofile_data_callback_t callback,
                                                  void* data) {
+  if (is_trace(p)) return iterate_trace(p, callback, data);
   const uint64_t wavefronts = window(p).end - window(p).begin;
   for (uint32_t i = 0; i < p->event_count; ++i) {
     const uint64_t total = wavefronts * vgpu::weight(p->events[i]);

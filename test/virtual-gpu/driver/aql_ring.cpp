@@ -111,8 +111,10 @@ class AqlRing final : public Ring {
   bool try_finish_vendor() {
     if (packet_.counter.format == HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
       return is_satisfied(packet_.barrier_value);
-    if (packet_.counter.format == CounterPacket::kFormat && packet_.counter.destination)
-      *packet_.counter.destination = wavefronts_;
+    if (packet_.counter.format == CounterPacket::kFormat) {
+      if (packet_.counter.destination) *packet_.counter.destination = wavefronts_;
+      if (packet_.counter.trace) packet_.counter.trace->record(wavefronts_);
+    }
     return true;  // PM4 buffers, such as cache flushes, have no visible effect
   }
 
