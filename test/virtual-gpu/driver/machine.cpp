@@ -16,27 +16,43 @@ uint64_t env_number(const char* name, uint64_t fallback) {
   return text && *text ? strtoull(text, nullptr, 0) : fallback;
 }
 
+[[noreturn]] void reject(const char* reason) {
+  fprintf(stderr, "vgpu: %s\n", reason);
+  abort();
+}
+
+std::vector<Target> parse_targets(const char* list) {
+  std::vector<Target> targets;
+  for (const char* name = list;; ++name) {
+    Target t;
+    int length = 0;
+    sscanf(name, "gfx%1u%1x%1x%n", &t.major, &t.minor, &t.stepping, &length);
+    name += length;
+    if (length == 0 || t.major != 9 || (*name && *name != ','))
+      reject("VGPU_TARGET must be gfx9xx, or several of those separated by commas");
+    targets.push_back(t);
+    if (!*name) return targets;
+  }
+}
+
 Machine from_environment() {
   Machine m{};
+  const char* list = getenv("VGPU_TARGET");
+  m.targets = parse_targets(list && *list ? list : "gfx90a");
+  m.gpus = env_number("VGPU_GPUS", m.targets.size());
+  m.targets.resize(m.gpus, Target(m.targets.back()));
   m.cpus = env_number("VGPU_CPUS", 1);
-  m.gpus = env_number("VGPU_GPUS", 1);
+  if (m.cpus == 0) reject("VGPU_CPUS must be at least 1");
   m.kernel_ns = env_number("VGPU_KERNEL_NS", 10'000);
-
-  const char* target = getenv("VGPU_TARGET");
-  if (!target) target = "gfx90a";
-  if (sscanf(target, "gfx%1u%1x%1x", &m.gfx_major, &m.gfx_minor, &m.gfx_stepping) != 3 ||
-      m.gfx_major != 9 || m.cpus == 0) {
-    fprintf(stderr, "vgpu: VGPU_TARGET must be gfx9xx and VGPU_CPUS at least 1\n");
-    abort();
-  }
   return m;
 }
 
 }  // namespace
 
+// Never destroyed: the driver is still called while the process exits.
 const Machine& machine() {
-  static const Machine m = from_environment();
-  return m;
+  static const auto* m = new Machine(from_environment());
+  return *m;
 }
 
 uint64_t now_ns() {
