@@ -2,6 +2,7 @@
 // SQ_WAVES == grd / 64. Options are described in the README.
 #include <hip/hip_runtime.h>
 
+#include <atomic>
 #include <chrono>
 #include <thread>
 #include <vector>
@@ -85,16 +86,19 @@ void launch(unsigned kernel, dim3 grid, const Lane& lane) {
   CHECK(hipGetLastError());
 }
 
+Lane open_lane(int gpu, bool own_stream) {
+  Lane lane{gpu, nullptr, nullptr};
+  CHECK(hipSetDevice(gpu));
+  if (own_stream) CHECK(hipStreamCreate(&lane.stream));
+  CHECK(hipMalloc(&lane.buffer, kBufferBytes));
+  return lane;
+}
+
 std::vector<Lane> open_lanes(const Options& options) {
   std::vector<Lane> lanes;
   for (unsigned s = 0; s < std::max(options.number("streams"), 1u); ++s) {
-    for (unsigned gpu = 0; gpu < options.number("gpus"); ++gpu) {
-      Lane lane{int(gpu), nullptr, nullptr};
-      CHECK(hipSetDevice(gpu));
-      if (options.number("streams")) CHECK(hipStreamCreate(&lane.stream));
-      CHECK(hipMalloc(&lane.buffer, kBufferBytes));
-      lanes.push_back(lane);
-    }
+    for (unsigned gpu = 0; gpu < options.number("gpus"); ++gpu)
+      lanes.push_back(open_lane(gpu, options.number("streams")));
   }
   return lanes;
 }
@@ -140,6 +144,47 @@ void work(const Options& options, unsigned thread) {
     for (const Lane& lane : lanes) CHECK(hipStreamDestroy(lane.stream));
 }
 
+enum class Lingering { no, yes, asked_to_stop };
+std::atomic<Lingering> lingering{Lingering::no};
+
+void start_lingering(unsigned first_grid) {
+  lingering = Lingering::yes;
+  linger([=, lane = open_lane(0, true)](unsigned i) {
+    if (lingering == Lingering::asked_to_stop) {
+      lingering = Lingering::no;
+      for (;;) pause();
+    }
+    launch(i, first_grid + i, lane);
+    if (i % kLingerBatch == kLingerBatch - 1) CHECK(hipStreamSynchronize(lane.stream));
+  });
+}
+
+// HIP's own exit handler unregisters the kernels, after which a launch fails or crashes.
+void stop_lingering() {
+  if (lingering == Lingering::yes) lingering = Lingering::asked_to_stop;
+  while (lingering != Lingering::no) usleep(50);
+}
+
+// Starts what late= and linger= ask for, and returns the work of the exit handler.
+std::function<void()> prepare_exit(const Options& options) {
+  const unsigned next_grid = 1 + options.number("threads") * options.number("dispatches");
+  const unsigned late = options.number("late");
+  if (options.number("linger")) start_lingering(next_grid + late);
+  if (!late) return stop_lingering;
+
+  // Loads the code object now, while the statics that loading needs are alive.
+  const Lane lane = open_lane(0, false);
+  hipFuncAttributes attributes;
+  CHECK(hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(plain_c)));
+  return [=] {
+    // On a new thread: exit() has already destroyed this one's thread-local HIP state.
+    std::thread([=] {
+      for (unsigned i = 0; i < late; ++i) launch(i, next_grid + i, lane);
+    }).join();
+    stop_lingering();
+  };
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -154,7 +199,10 @@ int main(int argc, char** argv) {
                          {"roctx", "0"},
                          {"huge", "0"},
                          {"wait", "1"},
+                         {"late", "0"},
+                         {"linger", "0"},
                          {"end", "return"}});
+  std::function<void()>& at_exit = reserve_exit_handler();
   CHECK(hipInit(0));
 
   std::vector<std::thread> others;
@@ -163,5 +211,6 @@ int main(int argc, char** argv) {
   work(options, 0);
   for (std::thread& thread : others) thread.join();
 
+  at_exit = prepare_exit(options);
   end_process(options.text("end"));
 }

@@ -4,6 +4,7 @@
 #include <hsa/hsa.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <atomic>
 #include <ctime>
 #include <filesystem>
@@ -27,17 +28,20 @@ uint64_t clock_ns(clockid_t clock) {
   return uint64_t(t.tv_sec) * 1'000'000'000 + t.tv_nsec;
 }
 
-hsa_agent_t first_gpu() {
-  hsa_agent_t gpu{};
+hsa_agent_t find_gpu(unsigned ordinal) {
+  std::vector<hsa_agent_t> gpus;
   auto visit = [](hsa_agent_t agent, void* out) {
     hsa_device_type_t type;
     hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type);
-    if (type != HSA_DEVICE_TYPE_GPU) return HSA_STATUS_SUCCESS;
-    *static_cast<hsa_agent_t*>(out) = agent;
-    return HSA_STATUS_INFO_BREAK;
+    if (type == HSA_DEVICE_TYPE_GPU) static_cast<decltype(gpus)*>(out)->push_back(agent);
+    return HSA_STATUS_SUCCESS;
   };
-  CHECK(hsa_iterate_agents(visit, &gpu));
-  return gpu;
+  CHECK(hsa_iterate_agents(visit, &gpus));
+  if (ordinal >= gpus.size()) {
+    fprintf(stderr, "gpu=%u, but the number of GPUs is %zu\n", ordinal, gpus.size());
+    exit(2);
+  }
+  return gpus[ordinal];
 }
 
 // The code object lies beside the executable, named after the GPU.
@@ -63,23 +67,53 @@ uint64_t load_kernel(hsa_agent_t gpu) {
   return kernel;
 }
 
-void dispatch(hsa_queue_t* queue, uint64_t kernel, uint32_t wavefronts, hsa_signal_t done) {
+hsa_queue_t* create_queue(hsa_agent_t gpu, uint32_t packets) {
+  hsa_queue_t* queue;
+  CHECK(hsa_queue_create(gpu, packets, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
+  return queue;
+}
+
+hsa_signal_t create_signal(hsa_signal_value_t value) {
+  hsa_signal_t signal;
+  CHECK(hsa_signal_create(value, 0, nullptr, &signal));
+  return signal;
+}
+
+// Waits for a free slot, lets `fill` write all of the packet but its header, and rings the
+// doorbell.
+template <class Packet, class Fill>
+void submit(hsa_queue_t* queue, hsa_packet_type_t type, Fill fill) {
   const uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
   while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size)
     std::this_thread::yield();
 
-  auto& p = static_cast<hsa_kernel_dispatch_packet_t*>(queue->base_address)[index % queue->size];
-  p.setup = 1;
-  p.workgroup_size_x = 64;
-  p.grid_size_x = 64 * wavefronts;
-  p.workgroup_size_y = p.workgroup_size_z = p.grid_size_y = p.grid_size_z = 1;
-  p.private_segment_size = p.group_segment_size = 0;
-  p.kernel_object = kernel;
-  p.kernarg_address = nullptr;
-  p.completion_signal = done;
-  __atomic_store_n(&p.header, HSA_PACKET_TYPE_KERNEL_DISPATCH | 1 << HSA_PACKET_HEADER_BARRIER,
-                   __ATOMIC_RELEASE);
+  Packet& packet = static_cast<Packet*>(queue->base_address)[index % queue->size];
+  fill(packet);
+  __atomic_store_n(&packet.header, type | 1 << HSA_PACKET_HEADER_BARRIER, __ATOMIC_RELEASE);
   hsa_signal_store_screlease(queue->doorbell_signal, index);
+}
+
+void dispatch(hsa_queue_t* queue, uint64_t kernel, uint32_t wavefronts, hsa_signal_t done = {}) {
+  submit<hsa_kernel_dispatch_packet_t>(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, [&](auto& p) {
+    p.setup = 1;
+    p.workgroup_size_x = 64;
+    p.grid_size_x = 64 * wavefronts;
+    p.workgroup_size_y = p.workgroup_size_z = p.grid_size_y = p.grid_size_z = 1;
+    p.private_segment_size = p.group_segment_size = 0;
+    p.kernel_object = kernel;
+    p.kernarg_address = nullptr;
+    p.completion_signal = done;
+  });
+}
+
+void block_for_ever(hsa_queue_t* queue) {
+  const hsa_signal_t never = create_signal(1);
+  submit<hsa_barrier_and_packet_t>(queue, HSA_PACKET_TYPE_BARRIER_AND, [&](auto& p) {
+    p.reserved0 = p.reserved1 = p.reserved2 = 0;
+    std::fill(std::begin(p.dep_signal), std::end(p.dep_signal), hsa_signal_t{});
+    p.dep_signal[0] = never;
+    p.completion_signal = {};
+  });
 }
 
 std::atomic<uint64_t> submit_cpu_ns;
@@ -93,8 +127,7 @@ void work(const Options& options, hsa_queue_t* queue, uint64_t kernel, unsigned 
   const unsigned count = options.number("dispatches");
   const unsigned batch = options.number("batch") ? options.number("batch") : count;
   const bool wait_for_last = options.number("wait");
-  hsa_signal_t done;
-  CHECK(hsa_signal_create(0, 0, nullptr, &done));
+  const hsa_signal_t done = create_signal(0);
 
   for (unsigned i = 0; i < count;) {
     const unsigned end = std::min(i + batch, count);
@@ -107,13 +140,23 @@ void work(const Options& options, hsa_queue_t* queue, uint64_t kernel, unsigned 
   }
 }
 
-void run(const Options& options) {
+// The thread has its own reference to the runtime, so that shutting down leaves its queue alone.
+void start_lingering(hsa_agent_t gpu, uint32_t queue_size, uint64_t kernel, unsigned first_grid) {
   CHECK(hsa_init());
-  const hsa_agent_t gpu = first_gpu();
+  linger([=, queue = create_queue(gpu, queue_size), done = create_signal(0)](unsigned i) {
+    if (i % kLingerBatch != kLingerBatch - 1) return dispatch(queue, kernel, first_grid + i);
+    hsa_signal_store_relaxed(done, 1);
+    dispatch(queue, kernel, first_grid + i, done);
+    await(done);
+  });
+}
+
+void run(const Options& options, bool last_round, std::function<void()>& at_exit) {
+  CHECK(hsa_init());
+  const hsa_agent_t gpu = find_gpu(options.number("gpu"));
   const uint64_t kernel = load_kernel(gpu);
   std::vector<hsa_queue_t*> queues(options.number("threads"));
-  for (hsa_queue_t*& queue : queues)
-    CHECK(hsa_queue_create(gpu, 16384, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
+  for (hsa_queue_t*& queue : queues) queue = create_queue(gpu, options.number("queue_size"));
 
   submit_cpu_ns = 0;
   const uint64_t wall = clock_ns(CLOCK_MONOTONIC), cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
@@ -131,6 +174,21 @@ void run(const Options& options) {
            (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu) / total, submit_cpu_ns / total,
            usage.ru_maxrss);
   }
+
+  unsigned next_grid = 1 + options.number("threads") * options.number("dispatches");
+  if (options.number("stuck")) {
+    block_for_ever(queues.at(0));
+    dispatch(queues.at(0), kernel, next_grid++);
+  }
+  const unsigned late = options.number("late");
+  if (late) {
+    at_exit = [=, queue = queues.at(0)] {
+      for (unsigned i = 0; i < late; ++i) dispatch(queue, kernel, next_grid + i);
+    };
+  }
+  if (options.number("linger") && last_round)
+    start_lingering(gpu, options.number("queue_size"), kernel, next_grid + late);
+
   if (options.number("destroy"))
     for (hsa_queue_t* queue : queues) CHECK(hsa_queue_destroy(queue));
   if (options.number("shut_down")) CHECK(hsa_shut_down());
@@ -148,7 +206,17 @@ int main(int argc, char** argv) {
                          {"shut_down", "1"},
                          {"rounds", "1"},
                          {"report", "0"},
+                         {"gpu", "0"},
+                         {"queue_size", "16384"},
+                         {"stuck", "0"},
+                         {"late", "0"},
+                         {"linger", "0"},
                          {"end", "return"}});
-  for (unsigned round = 0; round < options.number("rounds"); ++round) run(options);
+  if (options.number("late") && (options.number("destroy") || options.number("shut_down"))) {
+    fprintf(stderr, "late= needs destroy=0 and shut_down=0\n");
+    return 2;
+  }
+  std::function<void()>& at_exit = reserve_exit_handler();
+  for (unsigned left = options.number("rounds"); left > 0; --left) run(options, left == 1, at_exit);
   end_process(options.text("end"));
 }
