@@ -21,8 +21,6 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
-# On the virtual GPU, `run` chooses the prefix, so one build serves several profiler versions.
-set(CMAKE_SKIP_RPATH ${VGPU_EMULATE})
 
 # The ROCm prefix
 
@@ -85,6 +83,8 @@ include_directories(SYSTEM "${ROCM_PATH}/include")
 add_library(rocm INTERFACE)
 target_link_directories(rocm INTERFACE "${ROCM_PATH}/lib")
 target_link_options(rocm INTERFACE LINKER:--allow-shlib-undefined,--no-as-needed)
+# A RUNPATH yields to the prefix that `run` chooses, and supplies libroctx64 if that prefix has none.
+target_link_options(rocm INTERFACE LINKER:--enable-new-dtags)
 
 # The emulator
 
