@@ -1,0 +1,388 @@
+// The entry points of librocprof-tool.so and its calls into ROCm. It copies fields and decides
+// nothing: that is done in rust/tool.
+#include "tool_shim.h"
+
+#include <dlfcn.h>
+
+#include <cstring>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "rocm_headers.h"
+#include "rocprof-tool/src/bridge.rs.h"
+
+namespace rocprof {
+namespace {
+
+#define HOST_FUNCTIONS(X)                \
+  X(rocprofiler_error_string)            \
+  X(rocprofiler_open)                    \
+  X(rocprofiler_close)                   \
+  X(rocprofiler_get_group)               \
+  X(rocprofiler_group_get_data)          \
+  X(rocprofiler_get_metrics)             \
+  X(rocprofiler_iterate_trace_data)      \
+  X(rocprofiler_iterate_info)            \
+  X(rocprofiler_set_queue_callbacks)     \
+  X(rocprofiler_stop_queue_callbacks)    \
+  X(rocprofiler_remove_queue_callbacks)  \
+  X(rocprofiler_set_hsa_callbacks)       \
+  X(hsa_iterate_agents)                  \
+  X(hsa_agent_get_info)                  \
+  X(hsa_memory_free)                     \
+  X(hsa_amd_async_function)              \
+  X(hsa_queue_load_read_index_scacquire) \
+  X(hsa_queue_load_write_index_scacquire)
+
+// Bound anew at each load. Linking to the host instead would pin it, with stale state, across
+// hsa_shut_down.
+struct {
+#define DECLARE(name) decltype(&::name) name;
+  HOST_FUNCTIONS(DECLARE)
+#undef DECLARE
+} host;
+
+using Library = std::unique_ptr<void, int (*)(void*)>;
+
+// A null name is the program and all in its global scope.
+Library loaded(const char* name) { return {dlopen(name, RTLD_LAZY | RTLD_NOLOAD), dlclose}; }
+
+bool is_host(const Library& library) { return library && dlsym(library.get(), "rocprofiler_open"); }
+
+Library loaded_host() {
+  for (const char* name : {"librocprofiler64.so.1", static_cast<const char*>(nullptr)})
+    if (Library library = loaded(name); is_host(library)) return library;
+  throw std::runtime_error("librocprofiler64.so.1 is not loaded");
+}
+
+template <class Function>
+Function symbol(const Library& library, const char* name) {
+  void* address = dlsym(library.get(), name);
+  if (!address) throw std::runtime_error(std::string("the host lacks ") + name);
+  return reinterpret_cast<Function>(address);
+}
+#define SYMBOL(library, name) symbol<decltype(&::name)>(library, #name)
+
+[[noreturn]] void fail(hsa_status_t status, const char* call) {
+  const char* message = nullptr;
+  host.rocprofiler_error_string(&message);
+  if (message && *message) throw std::runtime_error(message);
+  throw std::runtime_error(std::string(call) + " returned " + std::to_string(status));
+}
+
+#define CALL(name, ...)                                                                   \
+  do {                                                                                    \
+    if (const hsa_status_t status = host.name(__VA_ARGS__); status != HSA_STATUS_SUCCESS) \
+      fail(status, #name);                                                                \
+  } while (false)
+
+rust::Slice<const uint8_t> bytes(const char* text) {
+  if (!text) return {};
+  return {reinterpret_cast<const uint8_t*>(text), strlen(text)};
+}
+
+rust::String lossy(const char* text) { return rust::String::lossy(text ? text : ""); }
+
+uint64_t address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+struct OpenContext final : Context {
+  std::vector<std::string> names;
+  std::vector<rocprofiler_feature_t> features;  // a trace comes last
+  std::vector<rocprofiler_parameter_t> parameters;
+  rocprofiler_t* handle = nullptr;
+  rocprofiler_group_t group{};
+
+  ~OpenContext() override {
+    if (const auto copy = trace_copy(*this); !copy.empty())
+      host.hsa_memory_free(const_cast<uint8_t*>(copy.data()));
+    if (handle) host.rocprofiler_close(handle);
+  }
+
+  rocprofiler_feature_t& add(rocprofiler_feature_kind_t kind, rust::Str name) {
+    names.emplace_back(name);
+    rocprofiler_feature_t& feature = features.emplace_back();
+    memset(&feature, 0, sizeof feature);
+    feature.kind = kind;
+    return feature;
+  }
+};
+
+OpenContext& of(Context& context) { return static_cast<OpenContext&>(context); }
+const OpenContext& of(const Context& context) { return static_cast<const OpenContext&>(context); }
+
+Reading reading(const rocprofiler_feature_t& feature) {
+  uint64_t bits;
+  memcpy(&bits, &feature.data.result_int64, sizeof bits);
+  switch (feature.data.kind) {
+    case ROCPROFILER_DATA_KIND_INT64:
+      return {ReadingKind::Count, bits};
+    case ROCPROFILER_DATA_KIND_DOUBLE:
+      return {ReadingKind::Real, bits};
+    default:
+      return {ReadingKind::Missing, 0};
+  }
+}
+
+hsa_status_t dispatch_callback(const rocprofiler_callback_data_t* from, void*,
+                               rocprofiler_group_t* group) {
+  const hsa_kernel_dispatch_packet_t& packet = *from->packet;
+  DispatchData data;
+  data.agent = from->agent.handle;
+  data.queue = address(from->queue);
+  data.queue_index = from->queue_index;
+  data.signal = from->completion_signal.handle;
+  data.kernel_object = packet.kernel_object;
+  data.kernel_code = reinterpret_cast<const uint8_t*>(from->kernel_code);
+  data.record = reinterpret_cast<const DispatchRecord*>(from->record);
+  data.agent_index = from->agent_index;
+  data.queue_id = from->queue_id;
+  data.thread_id = from->thread_id;
+  data.lds_bytes = packet.group_segment_size;
+  data.scratch_bytes = packet.private_segment_size;
+  data.grid = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z};
+  data.workgroup = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z};
+  on_dispatch(data, bytes(from->kernel_name), *reinterpret_cast<Group*>(group));
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t hsa_callback(rocprofiler_hsa_cb_id_t id, const rocprofiler_hsa_callback_data_t* data,
+                          void*) {
+  HsaCallData call{id, address(data), {}};
+  const char* kernel_name = nullptr;
+  if (id == ROCPROFILER_HSA_CB_ID_ALLOCATE) {
+    const auto& d = data->allocate;
+    call.fields = {address(d.ptr), d.size, d.segment, d.global_flag, uint32_t(d.is_code)};
+  } else if (id == ROCPROFILER_HSA_CB_ID_DEVICE) {
+    const auto& d = data->device;
+    call.fields = {d.type, d.id, d.agent.handle, address(d.ptr)};
+  } else if (id == ROCPROFILER_HSA_CB_ID_MEMCOPY) {
+    const auto& d = data->memcopy;
+    call.fields = {address(d.dst), address(d.src), d.size};
+  } else if (id == ROCPROFILER_HSA_CB_ID_SUBMIT) {
+    const auto& d = data->submit;
+    call.fields = {address(d.packet), d.device_type, d.device_id};
+    kernel_name = d.kernel_name;
+  }
+  on_hsa_call(call, bytes(kernel_name));
+  return HSA_STATUS_SUCCESS;
+}
+
+__attribute__((destructor)) void finalise() { on_finalise(); }
+
+}  // namespace
+
+HostLibrary find_host() {
+  const Library library = loaded_host();
+  Dl_info place{};
+  dladdr(dlsym(library.get(), "rocprofiler_open"), &place);
+  HostLibrary found{};
+  for (const uint8_t byte : bytes(place.dli_fname)) found.path.push_back(byte);
+  found.api_major = SYMBOL(library, rocprofiler_version_major)();
+  found.api_minor = SYMBOL(library, rocprofiler_version_minor)();
+  found.in_global_scope = is_host(loaded(nullptr));
+  return found;
+}
+
+// The HSA functions are found too, because the host depends on the runtime.
+void bind_host() {
+  const Library library = loaded_host();
+#define BIND(name) host.name = SYMBOL(library, name);
+  HOST_FUNCTIONS(BIND)
+#undef BIND
+}
+
+HostSettings read_settings(const Settings& settings) {
+  const auto& from = reinterpret_cast<const rocprofiler_settings_t&>(settings);
+  HostSettings values{};
+  values.timestamps = from.timestamp_on;
+  values.trace_local = from.trace_local;
+  values.trace_size = from.trace_size;
+  values.timeout_ns = from.timeout;
+  return values;
+}
+
+void write_settings(Settings& settings, const HostSettings& values) {
+  auto& to = reinterpret_cast<rocprofiler_settings_t&>(settings);
+  to.timestamp_on = values.timestamps;
+  to.k_concurrent = values.parallel_kernels;
+  to.code_obj_tracking = values.object_tracking;
+  to.memcopy_tracking = values.copy_tracking;
+  to.hsa_intercepting = values.hsa_interception;
+  to.trace_local = values.trace_local;
+  to.trace_size = values.trace_size;
+  to.timeout = values.timeout_ns;
+}
+
+rust::Vec<AgentInfo> agents() {
+  const auto visit = [](hsa_agent_t agent, void* found) {
+    const auto get = [agent](uint32_t what, void* value) {
+      host.hsa_agent_get_info(agent, static_cast<hsa_agent_info_t>(what), value);
+    };
+    uint32_t type = ~0u, node_id = 0;
+    char target[65] = {}, name[65] = {};
+    get(HSA_AGENT_INFO_DEVICE, &type);
+    get(HSA_AMD_AGENT_INFO_DRIVER_NODE_ID, &node_id);
+    get(HSA_AGENT_INFO_NAME, target);
+    get(HSA_AMD_AGENT_INFO_PRODUCT_NAME, name);
+    static_cast<rust::Vec<AgentInfo>*>(found)->push_back({agent.handle, type == HSA_DEVICE_TYPE_CPU,
+                                                          type == HSA_DEVICE_TYPE_GPU, node_id,
+                                                          lossy(target), lossy(name)});
+    return HSA_STATUS_SUCCESS;
+  };
+  rust::Vec<AgentInfo> found;
+  CALL(hsa_iterate_agents, visit, &found);
+  return found;
+}
+
+void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed) {
+  const auto visit = [](const rocprofiler_info_data_t info, void* out) {
+    const auto& metric = info.metric;
+    // First, since the host's string is out of scope and lasts only until its stack is used again.
+    rust::String block = lossy(metric.expr ? nullptr : metric.block_name);
+    static_cast<rust::Vec<MetricInfo>*>(out)->push_back(
+        {info.agent_index, lossy(metric.name), lossy(metric.description), lossy(metric.expr),
+         std::move(block), metric.instances, metric.block_counters});
+    return HSA_STATUS_SUCCESS;
+  };
+  const hsa_agent_t one{agent};
+  CALL(rocprofiler_iterate_info, agent ? &one : nullptr, ROCPROFILER_INFO_KIND_METRIC, visit,
+       &listed);
+}
+
+void set_callbacks() {
+  rocprofiler_queue_callbacks_t callbacks{};
+  callbacks.dispatch = dispatch_callback;
+  callbacks.create = [](hsa_queue_t* queue, void*) {
+    on_queue_create(address(queue));
+    return HSA_STATUS_SUCCESS;
+  };
+  callbacks.destroy = [](hsa_queue_t* queue, void*) {
+    on_queue_destroy(address(queue));
+    return HSA_STATUS_SUCCESS;
+  };
+  // With any other data pointer, a host that stays loaded aborts at the next hsa_init.
+  CALL(rocprofiler_set_queue_callbacks, callbacks, nullptr);
+}
+
+void pause_callbacks() { CALL(rocprofiler_stop_queue_callbacks, ); }
+
+void remove_callbacks() { host.rocprofiler_remove_queue_callbacks(); }
+
+void intercept_hsa_calls() {
+  rocprofiler_hsa_callbacks_t callbacks{};
+  callbacks.allocate = callbacks.device = callbacks.memcopy = callbacks.submit = hsa_callback;
+  CALL(rocprofiler_set_hsa_callbacks, callbacks, nullptr);
+}
+
+QueueIndexes queue_indexes(size_t queue) {
+  const auto* live = reinterpret_cast<const hsa_queue_t*>(queue);
+  return {host.hsa_queue_load_read_index_scacquire(live),
+          host.hsa_queue_load_write_index_scacquire(live)};
+}
+
+void probe_handler_thread() {
+  host.hsa_amd_async_function([](void*) { on_probe(); }, nullptr);
+}
+
+std::unique_ptr<Context> new_context() { return std::make_unique<OpenContext>(); }
+
+void add_counter(Context& context, rust::Str name) {
+  of(context).add(ROCPROFILER_FEATURE_KIND_METRIC, name);
+}
+
+void add_trace(Context& context, rust::Str name, bool host_copies) {
+  of(context).add(ROCPROFILER_FEATURE_KIND_TRACE, name).data.result_bytes.copy = host_copies;
+  // The host aborts on a null array, even an empty one.
+  of(context).parameters.reserve(1);
+}
+
+void add_trace_parameter(Context& context, uint32_t id, uint32_t value) {
+  of(context).parameters.push_back(
+      {static_cast<hsa_ven_amd_aqlprofile_parameter_name_t>(id), value});
+}
+
+void open_context(Context& context, uint64_t agent, size_t slot) {
+  OpenContext& c = of(context);
+  for (size_t i = 0; i < c.features.size(); ++i) {
+    rocprofiler_feature_t& feature = c.features[i];
+    feature.name = c.names[i].c_str();
+    if (feature.kind != ROCPROFILER_FEATURE_KIND_TRACE) continue;
+    feature.parameters = c.parameters.data();
+    feature.parameter_count = c.parameters.size();
+  }
+  rocprofiler_properties_t properties{};
+  properties.handler_arg = reinterpret_cast<void*>(slot);
+  properties.handler = [](rocprofiler_group_t, void* fired) {
+    on_handler(address(fired));
+    return false;
+  };
+  CALL(rocprofiler_open, hsa_agent_t{agent}, c.features.data(), c.features.size(), &c.handle, 0,
+       &properties);
+  CALL(rocprofiler_get_group, c.handle, 0, &c.group);
+}
+
+void attach(const Context& context, Group& group) {
+  reinterpret_cast<rocprofiler_group_t&>(group) = of(context).group;
+}
+
+void read_context(Context& context) {
+  CALL(rocprofiler_group_get_data, &of(context).group);
+  CALL(rocprofiler_get_metrics, of(context).handle);
+}
+
+Reading counter_reading(const Context& context, size_t counter) {
+  return reading(of(context).features[counter]);
+}
+
+size_t hardware_counters(const Context& context) { return of(context).group.feature_count; }
+
+rust::Slice<const uint8_t> hardware_name(const Context& context, size_t counter) {
+  return bytes(of(context).group.features[counter]->name);
+}
+
+Reading hardware_reading(const Context& context, size_t counter) {
+  return reading(*of(context).group.features[counter]);
+}
+
+rust::Vec<TraceBuffer> trace_buffers(const Context& context) {
+  const auto visit = [](hsa_ven_amd_aqlprofile_info_type_t type,
+                        hsa_ven_amd_aqlprofile_info_data_t* info, void* found) {
+    if (type != HSA_VEN_AMD_AQLPROFILE_INFO_TRACE_DATA) return HSA_STATUS_ERROR;
+    static_cast<rust::Vec<TraceBuffer>*>(found)->push_back(
+        {info->sample_id, address(info->trace_data.ptr), info->trace_data.size});
+    return HSA_STATUS_SUCCESS;
+  };
+  rust::Vec<TraceBuffer> found;
+  CALL(rocprofiler_iterate_trace_data, of(context).handle, visit, &found);
+  return found;
+}
+
+rust::Slice<const uint8_t> trace_copy(const Context& context) {
+  const auto& features = of(context).features;
+  if (features.empty() || features.back().kind != ROCPROFILER_FEATURE_KIND_TRACE) return {};
+  const auto& result = features.back().data.result_bytes;
+  if (!result.copy || !result.ptr) return {};
+  return {static_cast<const uint8_t*>(result.ptr), result.size};
+}
+
+DispatchTimes record_times(const DispatchRecord* record) {
+  const auto* from = reinterpret_cast<const rocprofiler_dispatch_record_t*>(record);
+  const uint64_t complete = __atomic_load_n(&from->complete, __ATOMIC_ACQUIRE);
+  if (complete == 0) return {};
+  return {from->dispatch, from->begin, from->end, complete};
+}
+
+void free_record(const DispatchRecord* record) {
+  delete reinterpret_cast<const rocprofiler_dispatch_record_t*>(record);
+}
+
+}  // namespace rocprof
+
+#define ENTRY_POINT extern "C" __attribute__((visibility("default")))
+
+ENTRY_POINT void OnLoadToolProp(rocprofiler_settings_t* settings) {
+  rocprof::on_load(*reinterpret_cast<rocprof::Settings*>(settings));
+}
+
+ENTRY_POINT void OnUnloadTool() { rocprof::on_unload(); }

@@ -1,0 +1,78 @@
+// What the shim offers to Rust; rust/tool/src/bridge.rs is the other half. No ROCm type appears
+// here, so cargo can compile the generated bridge without ROCm's headers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+
+#include "rust/cxx.h"
+
+namespace rust::behavior {
+// cxx's own version lets through whatever is not a std::exception, which would abort the program.
+template <typename Try, typename Fail>
+static void trycatch(Try&& call, Fail&& fail) noexcept try {
+  call();
+} catch (const std::exception& error) {
+  fail(error.what());
+} catch (...) {
+  fail("unknown exception");
+}
+}  // namespace rust::behavior
+
+namespace rocprof {
+
+// Defined by the generated bridge.
+struct AgentInfo;
+struct DispatchTimes;
+struct HostLibrary;
+struct HostSettings;
+struct MetricInfo;
+struct QueueIndexes;
+struct Reading;
+struct TraceBuffer;
+
+// Stand for ROCm's structs, which Rust only hands back.
+struct DispatchRecord {};
+struct Group {};
+struct Settings {};
+
+// A profiling context with the features that it points into. Destroying it closes it.
+class Context {
+ public:
+  virtual ~Context() = default;
+};
+
+HostLibrary find_host();
+void bind_host();
+HostSettings read_settings(const Settings& settings);
+void write_settings(Settings& settings, const HostSettings& values);
+
+rust::Vec<AgentInfo> agents();
+void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed);
+void set_callbacks();
+void pause_callbacks();
+void remove_callbacks();
+void intercept_hsa_calls();
+QueueIndexes queue_indexes(size_t queue);
+void probe_handler_thread();
+
+std::unique_ptr<Context> new_context();
+void add_counter(Context& context, rust::Str name);
+void add_trace(Context& context, rust::Str name, bool host_copies);
+void add_trace_parameter(Context& context, uint32_t id, uint32_t value);
+void open_context(Context& context, uint64_t agent, size_t slot);
+void attach(const Context& context, Group& group);
+void read_context(Context& context);
+Reading counter_reading(const Context& context, size_t counter);
+size_t hardware_counters(const Context& context);
+rust::Slice<const uint8_t> hardware_name(const Context& context, size_t counter);
+Reading hardware_reading(const Context& context, size_t counter);
+rust::Vec<TraceBuffer> trace_buffers(const Context& context);
+rust::Slice<const uint8_t> trace_copy(const Context& context);
+
+DispatchTimes record_times(const DispatchRecord* record);
+void free_record(const DispatchRecord* record);
+
+}  // namespace rocprof

@@ -1,0 +1,175 @@
+//! Which dispatches a user wants.
+
+use memchr::memmem;
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::Ranges;
+
+/// The filters, in the order in which they are applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilterKind {
+    /// By the dispatch's index.
+    Range,
+    /// By the GPU's place among those that the process sees.
+    Gpu,
+    /// By parts of the kernel's name.
+    Kernel,
+    /// By a regular expression that the name must match.
+    Include,
+    /// By one that it must not match.
+    Exclude,
+    /// By the dispatch's place among the calls of its kernel.
+    Calls,
+}
+
+impl FilterKind {
+    /// Every kind.
+    pub const ALL: [Self; 6] =
+        [Self::Range, Self::Gpu, Self::Kernel, Self::Include, Self::Exclude, Self::Calls];
+
+    /// The attribute of `<metric>` that sets it.
+    pub fn attribute(self) -> &'static str {
+        match self {
+            Self::Range => "range",
+            Self::Gpu => "gpu_index",
+            Self::Kernel => "kernel",
+            Self::Include => "kernel_include",
+            Self::Exclude => "kernel_exclude",
+            Self::Calls => "kernel_calls",
+        }
+    }
+}
+
+/// A dispatch is profiled if it passes every filter that is set.
+#[derive(Clone, Debug, Default)]
+pub struct Filters {
+    /// [`FilterKind::Range`]
+    pub dispatches: Option<Ranges>,
+    /// [`FilterKind::Gpu`]
+    pub gpus: Option<Ranges>,
+    /// [`FilterKind::Calls`]
+    pub calls: Option<Ranges>,
+    names: Vec<NamePart>,
+    include: Option<Regex>,
+    exclude: Option<Regex>,
+    /// What the user wrote for each kind.
+    written: [Option<String>; FilterKind::ALL.len()],
+}
+
+#[derive(Clone, Debug)]
+enum NamePart {
+    Exact(String),
+    /// Quoted, and kept as by [`squeeze`]: `txt2xml.sh` turns a signature's spaces into commas.
+    Signature(Vec<u8>),
+}
+
+impl Filters {
+    /// Sets one filter from the user's text; an empty text switches it off.
+    pub fn set(&mut self, kind: FilterKind, text: &str) -> Result<(), String> {
+        let given = Some(text.trim()).filter(|text| !text.is_empty());
+        let listed = given.filter(|text| list_items(text).next().is_some());
+        match kind {
+            FilterKind::Range => self.dispatches = listed.map(str::parse).transpose()?,
+            FilterKind::Gpu => self.gpus = listed.map(str::parse).transpose()?,
+            FilterKind::Calls => self.calls = listed.map(str::parse).transpose()?,
+            FilterKind::Kernel => self.names = name_parts(text)?,
+            FilterKind::Include => self.include = given.map(regex).transpose()?,
+            FilterKind::Exclude => self.exclude = given.map(regex).transpose()?,
+        }
+        self.written[kind as usize] = Some(text.into());
+        Ok(())
+    }
+
+    /// What the user wrote for a filter, which may be nothing, if it was set at all.
+    pub fn written(&self, kind: FilterKind) -> Option<&str> {
+        self.written[kind as usize].as_deref()
+    }
+
+    /// The first filter on names that leaves this kernel out.
+    pub fn rejects_name(&self, name: &[u8]) -> Option<FilterKind> {
+        let squeezed = squeeze(name);
+        let matches = |part: &NamePart| match part {
+            NamePart::Exact(part) => memmem::find(name, part.as_bytes()).is_some(),
+            NamePart::Signature(part) => memmem::find(&squeezed, part).is_some(),
+        };
+        if !self.names.is_empty() && !self.names.iter().any(matches) {
+            Some(FilterKind::Kernel)
+        } else if self.include.as_ref().is_some_and(|include| !include.is_match(name)) {
+            Some(FilterKind::Include)
+        } else {
+            self.exclude
+                .as_ref()
+                .filter(|exclude| exclude.is_match(name))
+                .map(|_| FilterKind::Exclude)
+        }
+    }
+}
+
+/// The items of a list of counters or numbers, however its author separated them.
+pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|item| !item.is_empty())
+}
+
+/// `text` with each run of commas and spaces as one space.
+fn squeeze(text: &[u8]) -> Vec<u8> {
+    let words = text.split(|byte| b", \t".contains(byte)).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(&b' ')
+}
+
+fn name_parts(text: &str) -> Result<Vec<NamePart>, String> {
+    if text.matches('"').count() % 2 == 1 {
+        return Err("a quoted kernel name has no closing quote".into());
+    }
+    let mut parts = Vec::new();
+    for (number, piece) in text.split('"').enumerate() {
+        if number % 2 == 1 {
+            let signature = squeeze(piece.as_bytes());
+            parts.extend((!signature.is_empty()).then_some(NamePart::Signature(signature)));
+        } else {
+            let words = piece.split([',', '\n']).map(str::trim).filter(|word| !word.is_empty());
+            parts.extend(words.map(|word| NamePart::Exact(word.into())));
+        }
+    }
+    Ok(parts)
+}
+
+fn regex(text: &str) -> Result<Regex, String> {
+    // Names are bytes. Without Unicode, `.` matches any of them and `\w` needs no tables.
+    RegexBuilder::new(text).unicode(false).build().map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAMES: [&str; 3] =
+        ["copy(double*, int) [clone .kd]", "copy(float*, int) [clone .kd]", "void gemm<4>(int)"];
+
+    fn kept(settings: &[(FilterKind, &str)]) -> Vec<usize> {
+        let mut filters = Filters::default();
+        settings.iter().for_each(|(kind, text)| filters.set(*kind, text).unwrap());
+        (0..NAMES.len()).filter(|&n| filters.rejects_name(NAMES[n].as_bytes()).is_none()).collect()
+    }
+
+    #[test]
+    fn parts_of_names() {
+        for (text, expected) in [
+            ("", vec![0, 1, 2]),
+            (" , ", vec![0, 1, 2]),
+            ("float,,void gemm,", vec![1, 2]),
+            ("copy(double*, int)", vec![0, 1, 2]),
+            ("\"copy(double*,int),[clone,.kd]\"", vec![0]),
+            ("\"copy(float*, int)\",gemm", vec![1, 2]),
+        ] {
+            assert_eq!(kept(&[(FilterKind::Kernel, text)]), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn regular_expressions() {
+        assert_eq!(kept(&[(FilterKind::Include, r"(?i)^COPY|<\d{2,}>")]), [0, 1]);
+        assert_eq!(kept(&[(FilterKind::Include, "^copy"), (FilterKind::Exclude, "dou.le")]), [1]);
+        let error = Filters::default().set(FilterKind::Exclude, "f(").unwrap_err();
+        assert!(error.contains("unclosed group"), "{error}");
+    }
+}

@@ -1,0 +1,41 @@
+//! What users ask rocprof for: input files, filters, `rpl_rc.xml`, and whether the counters fit.
+//!
+//! ```
+//! use rocprof_input::{Request, xml};
+//!
+//! let elements = xml::parse("<metric name=SQ_WAVES,GPUBusy range='3:9'/>", "input.xml".as_ref())?;
+//! let request = Request::from_xml(&elements)?;
+//! assert_eq!(request.counters[1].value, "GPUBusy");
+//! assert!(request.filters.dispatches.is_some_and(|range| range.contains(8) && !range.contains(9)));
+//! # Ok::<(), rocprof_input::Problem>(())
+//! ```
+
+pub mod catalogue;
+mod filter;
+pub mod passes;
+mod problem;
+mod ranges;
+pub mod rc;
+mod request;
+mod source;
+mod suggest;
+pub mod text;
+mod trace;
+pub mod xml;
+
+pub use filter::{FilterKind, Filters};
+pub use problem::{Located, Place, Problem};
+pub use ranges::Ranges;
+pub use request::Request;
+pub use trace::{TraceParameter, TraceRequest};
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 1000,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

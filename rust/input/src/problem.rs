@@ -1,0 +1,62 @@
+//! Places in input files, and what is wrong there.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+/// A file, and a line in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The file, as the user named it.
+    pub path: Arc<Path>,
+    /// Counted from 1; 0 for the file as a whole.
+    pub line: u32,
+}
+
+impl Place {
+    /// A problem at this place.
+    pub fn problem(&self, cause: impl Into<String>) -> Problem {
+        Problem { place: self.clone(), cause: cause.into() }
+    }
+
+    /// `value`, found at this place.
+    pub fn of<T>(&self, value: T) -> Located<T> {
+        Located { value, place: self.clone() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => write!(f, "{}", self.path.display()),
+            line => write!(f, "{}:{line}", self.path.display()),
+        }
+    }
+}
+
+/// A value and where it stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Located<T> {
+    /// The value.
+    pub value: T,
+    /// Where it stands.
+    pub place: Place,
+}
+
+/// An error in an input file, or a warning about one.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct Problem {
+    /// Where it is.
+    pub place: Place,
+    /// What is wrong.
+    pub cause: String,
+}
+
+/// The start of a user's text, short enough to quote in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,251 @@
+//! What an input file asks of one run of the program.
+
+use std::ops::Range;
+use std::path::Path;
+
+use crate::filter::list_items;
+use crate::problem::excerpt;
+use crate::xml::{self, Attribute, Element};
+use crate::{FilterKind, Filters, Located, Place, Problem, TraceRequest, suggest, text, trace};
+
+/// The most counters that one run may name. A GPU counts a few hundred at once.
+pub const MAX_COUNTERS: usize = 4096;
+/// The most warnings kept for one input.
+const MAX_WARNINGS: usize = 20;
+
+/// The counters, filters and trace of one run.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The counters and metrics, as written.
+    pub counters: Vec<Located<String>>,
+    /// `set=`, as written.
+    pub set: Option<Located<String>>,
+    /// The filters.
+    pub filters: Filters,
+    /// The thread trace, if one is wanted.
+    pub trace: Option<TraceRequest>,
+    /// What was passed over, and why.
+    pub warnings: Vec<Problem>,
+    set_sizes: Vec<usize>,
+}
+
+impl Request {
+    /// Reads pseudo-XML, or a `.txt` input that has one pass.
+    pub fn read(path: &Path) -> Result<Self, Problem> {
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt")) {
+            return Self::from_xml(&xml::read(path)?);
+        }
+        let input = text::read(path)?;
+        match &input.passes[..] {
+            [_, second, ..] => Err(second.place.problem(
+                "a second pass needs a second run of the program; give this file to 'rocprof -i'",
+            )),
+            passes => input.request(passes.first()),
+        }
+    }
+
+    /// Gathers the `<metric>` and `<trace>` elements, wherever they are.
+    pub fn from_xml(elements: &[Element]) -> Result<Self, Problem> {
+        let mut request = Self::default();
+        let mut definitions = None;
+        for element in xml::descendants(elements) {
+            let defines = ["expr", "block"].iter().any(|name| element.attribute(name).is_some());
+            match element.tag.as_str() {
+                "metric" if defines => _ = definitions.get_or_insert(&element.place),
+                "metric" => element.attributes.iter().try_for_each(|a| request.apply(a))?,
+                "trace" => request.add_trace(element)?,
+                "parameters" => {}
+                tag if element.children.is_empty() && !element.attributes.is_empty() => {
+                    request.warn(&element.place, || {
+                        let hint = suggest::hint(tag, ["metric", "trace"]);
+                        format!("the element <{}> is ignored{hint}", excerpt(tag))
+                    });
+                }
+                _ => {}
+            }
+        }
+        if let Some(place) = definitions {
+            request.warn(place, || "definitions of metrics belong in the file after -m".into());
+        }
+        request.warnings.truncate(MAX_WARNINGS);
+        request.check_set()?;
+        Ok(request)
+    }
+
+    /// The parts of [`Self::counters`] for dispatch 0, 1, 2 and so on. The last one, which is all
+    /// that `set=` leaves over, is for every later dispatch.
+    pub fn sets(&self) -> Vec<Range<usize>> {
+        let mut start = 0;
+        let mut sets: Vec<_> = (self.set_sizes.iter())
+            .map(|size| {
+                start += size;
+                start - size..start
+            })
+            .collect();
+        sets.push(start..self.counters.len());
+        sets
+    }
+
+    pub(crate) fn apply(&mut self, attribute: &Attribute) -> Result<(), Problem> {
+        let Attribute { name, value, place } = attribute;
+        let filter = FilterKind::ALL.into_iter().find(|kind| kind.attribute() == name);
+        let applied = match (name.as_str(), filter) {
+            (_, Some(kind)) => self.set_filter(kind, value, place),
+            ("name", _) => self.add_counters(value, place),
+            ("set", _) => self.set_sizes(value, place),
+            _ => {
+                self.warn(place, || {
+                    let known = FilterKind::ALL.map(FilterKind::attribute);
+                    let hint = suggest::hint(name, known.into_iter().chain(["name", "set"]));
+                    format!("the attribute '{}' is ignored{hint}", excerpt(name))
+                });
+                Ok(())
+            }
+        };
+        applied.map_err(|cause| place.problem(format!("{name}: {cause}")))
+    }
+
+    fn set_filter(&mut self, kind: FilterKind, text: &str, place: &Place) -> Result<(), String> {
+        if self.filters.written(kind).is_some_and(|earlier| !earlier.is_empty() && earlier != text)
+        {
+            self.warn(place, || format!("this '{}' replaces an earlier one", kind.attribute()));
+        }
+        self.filters.set(kind, text)
+    }
+
+    fn add_counters(&mut self, text: &str, place: &Place) -> Result<(), String> {
+        for name in list_items(text) {
+            if self.counters.len() == MAX_COUNTERS {
+                return Err(format!("more than {MAX_COUNTERS} counters"));
+            }
+            self.counters.push(place.of(name.into()));
+        }
+        Ok(())
+    }
+
+    fn set_sizes(&mut self, text: &str, place: &Place) -> Result<(), String> {
+        let size = |item: &str| {
+            let size = item.parse::<u16>().map(usize::from);
+            size.map_err(|_| format!("expected a number of counters, found '{}'", excerpt(item)))
+        };
+        self.set_sizes = list_items(text).map(size).collect::<Result<_, _>>()?;
+        if self.set_sizes.len() > MAX_COUNTERS {
+            return Err(format!("more than {MAX_COUNTERS} sets"));
+        }
+        self.set = Some(place.of(text.into()));
+        Ok(())
+    }
+
+    fn check_set(&self) -> Result<(), Problem> {
+        let (wanted, named) = (self.set_sizes.iter().sum::<usize>(), self.counters.len());
+        match &self.set {
+            Some(set) if wanted > named => {
+                let cause = format!("set: the sizes add up to {wanted}, but 'name' lists {named}");
+                Err(set.place.problem(cause))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add_trace(&mut self, element: &Element) -> Result<(), Problem> {
+        if let Some(trace) = trace::from_element(element, &mut self.warnings)?
+            && self.trace.replace(trace).is_some()
+        {
+            return Err(element.place.problem("only one thread trace can be collected in a run"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn warn(&mut self, place: &Place, cause: impl FnOnce() -> String) {
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(place.problem(cause()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(text: &str) -> Result<Request, String> {
+        let elements = xml::parse(text, "in.xml".as_ref());
+        elements.and_then(|top| Request::from_xml(&top)).map_err(|problem| problem.to_string())
+    }
+
+    #[test]
+    fn every_way_to_ask_for_a_and_b() {
+        for text in [
+            "<metric name=\"A,B\"/>",
+            "<metric name = \"A,B\"></metric>",
+            "<metric name='A,B' ></metric>",
+            "<metric name=A,B></metric>",
+            "<metric name=,A,,B, ></metric>",
+            "<METRIC NAME=\"A; B\">",
+            "<metric name=\"A\n\tB\">",
+            "<?xml version=\"1.0\"?>\n<!-- counters -->\n<metric name=\"A,B\"></metric>",
+            "<metrics><metric name=\"A,B\"></metric></metrics>",
+            "<metric name=\"A\"></metric>\n<metric name=\"B\"></metric>",
+            "<metric name=A,B ><trace name=\"HIP\"><parameters api=\"hipFree\"></parameters></trace>",
+        ] {
+            let request = request(text).unwrap();
+            let names: Vec<_> = request.counters.iter().map(|name| &name.value).collect();
+            assert_eq!(names, ["A", "B"], "{text}");
+            assert_eq!((request.warnings, request.trace), (vec![], None), "{text}");
+        }
+    }
+
+    #[test]
+    fn sets() {
+        assert_eq!(request("<metric name=A,B,C,D set=2,1>").unwrap().sets(), [0..2, 2..3, 3..4]);
+        assert_eq!(request("<metric name=A set=1>").unwrap().sets(), [0..1, 1..1]);
+    }
+
+    #[test]
+    fn a_thread_trace() {
+        let text = "<trace name=sqtt copy=TRUE><parameters TOKEN_MASK=0x144b mask=010/></trace>";
+        let trace = request(text).unwrap().trace.unwrap();
+        let parameters: Vec<_> = trace.parameters.iter().map(|p| (p.name, p.id, p.value)).collect();
+        assert_eq!((trace.name.as_str(), trace.copy), ("SQTT", true));
+        assert_eq!(parameters, [("MASK", 2, 8), ("TOKEN_MASK", 3, 0x144b)]);
+    }
+
+    #[test]
+    fn errors() {
+        for (text, expected) in [
+            (
+                "<metric\nrange=invalid>",
+                "in.xml:2: range: expected a number, FIRST:END or FIRST:, found 'invalid'",
+            ),
+            ("<metric name=A set=1,1>", "in.xml:1: set: the sizes add up to 2, but 'name' lists 1"),
+            (
+                "<trace name=TT><parameters SEMASK=1>",
+                "in.xml:1: 'SEMASK' is not a trace parameter; the nearest is 'SE_MASK'",
+            ),
+            (
+                "<trace name=TT/>\n<trace name=SQTT/>",
+                "in.xml:2: only one thread trace can be collected in a run",
+            ),
+            (
+                &format!("<metric name={}>", "A,".repeat(5000)),
+                "in.xml:1: name: more than 4096 counters",
+            ),
+        ] {
+            assert_eq!(request(text).unwrap_err(), expected);
+        }
+    }
+
+    #[test]
+    fn what_is_passed_over_is_reported() {
+        for (text, expected) in [
+            ("<metric kernels=a>", "the attribute 'kernels' is ignored; the nearest is 'kernel'"),
+            ("<metrc name=A>", "the element <metrc> is ignored; the nearest is 'metric'"),
+            ("<trace name=SPM>", "the trace 'SPM' is not collected; only SQTT is"),
+            ("<metric range=1/><metric range=2/>", "this 'range' replaces an earlier one"),
+            ("<g><metric name=A expr=B>", "definitions of metrics belong in the file after -m"),
+        ] {
+            let request = request(text).unwrap();
+            assert_eq!(request.warnings.iter().map(|w| &w.cause).collect::<Vec<_>>(), [expected]);
+            assert_eq!(request.counters, []);
+        }
+    }
+}

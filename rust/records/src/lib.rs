@@ -1,0 +1,35 @@
+//! The raw records of a profiling run: their line formats and the files that hold them.
+//!
+//! ```
+//! use rocprof_records::results::{self, Line, Value};
+//!
+//! let mut text = Vec::new();
+//! results::write_counter(&mut text, b"GPUBusy", Value::Real(12.5));
+//! assert_eq!(text, b"  GPUBusy (12.5000000000)\n");
+//! assert_eq!(
+//!     results::parse_line(&text),
+//!     Ok(Line::Counter { name: b"GPUBusy", value: "12.5000000000" })
+//! );
+//! ```
+
+mod basename;
+mod decimal;
+pub mod escape;
+mod os;
+pub mod results;
+pub mod run_info;
+mod sink;
+
+pub use basename::basename;
+pub use sink::RecordFile;
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 2000,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

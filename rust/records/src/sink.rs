@@ -1,0 +1,110 @@
+//! A file that only ever gains whole records, and belongs to one process.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::os;
+
+/// Above every process id that Linux hands out (2^22).
+const PID_SPAN: u64 = 10_000_000;
+
+/// A new file, written one record at a time with no buffer, so that a killed process loses nothing.
+#[derive(Debug)]
+pub struct RecordFile {
+    file: File,
+    path: PathBuf,
+    length: u64,
+    largest: u64,
+}
+
+impl RecordFile {
+    /// Creates the file, which must not exist: another process may be writing it.
+    pub fn create(path: PathBuf) -> io::Result<Self> {
+        Ok(Self { file: File::create_new(&path)?, path, length: 0, largest: os::largest_file() })
+    }
+
+    /// Creates `<number>_<kind>` in `folder`, and returns the number too.
+    ///
+    /// The number is `pid`. If that name is taken, by another machine or an earlier process, it
+    /// is `pid` plus the first multiple of ten million that is free: rocprof's scripts merge only
+    /// names that start with digits.
+    pub fn create_numbered(folder: &Path, pid: u32, kind: &str) -> io::Result<(Self, u64)> {
+        let mut number = u64::from(pid);
+        loop {
+            match Self::create(folder.join(format!("{number}_{kind}"))) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += PID_SPAN,
+                result => return Ok((result?, number)),
+            }
+        }
+    }
+
+    /// Where the file is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Adds a record in one write. On failure the file is left as it was.
+    #[inline]
+    pub fn append(&mut self, record: &[u8]) -> io::Result<()> {
+        self.write_at(record, self.length)
+    }
+
+    /// Replaces the contents with `text`, padded with spaces to the present length. Text that
+    /// fits needs no new space, so this works on a full disk.
+    pub fn overwrite(&mut self, mut text: Vec<u8>) -> io::Result<()> {
+        text.resize(text.len().max(self.length as usize), b' ');
+        self.write_at(&text, 0)
+    }
+
+    /// Reports the errors that a network file system holds back until a file is closed.
+    pub fn check_written(&self) -> io::Result<()> {
+        os::close(self.file.try_clone()?)
+    }
+
+    #[inline]
+    fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let end = offset + bytes.len() as u64;
+        if end > self.largest {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+        }
+        match self.file.write_all_at(bytes, offset) {
+            Ok(()) => self.length = end,
+            Err(error) => {
+                // If even this fails, the next record overwrites the torn one.
+                let _ = self.file.set_len(self.length);
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_pid_on_two_machines_gets_two_files() {
+        let folder = tempfile::tempdir().unwrap();
+        for (text, expected) in [("a", 77), ("b", 10_000_077), ("c", 20_000_077)] {
+            let (mut file, number) =
+                RecordFile::create_numbered(folder.path(), 77, "x.txt").unwrap();
+            file.append(text.as_bytes()).unwrap();
+            assert_eq!(number, expected);
+        }
+        assert_eq!(std::fs::read(folder.path().join("77_x.txt")).unwrap(), b"a");
+    }
+
+    #[test]
+    fn a_record_that_does_not_fit_leaves_no_trace() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut file = RecordFile::create(folder.path().join("x")).unwrap();
+        file.largest = 8;
+        file.append(b"one\n").unwrap();
+        assert_eq!(file.append(b"three\n").unwrap_err().kind(), ErrorKind::FileTooLarge);
+        file.append(b"two\n").unwrap();
+        assert_eq!(std::fs::read(file.path()).unwrap(), b"one\ntwo\n");
+    }
+}

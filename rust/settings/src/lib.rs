@@ -1,0 +1,21 @@
+//! One typed table of settings per library.
+//!
+//! A table starts at its defaults. Later assignments override earlier ones, and each value
+//! remembers where it came from.
+//!
+//! ```
+//! use rocprof_settings::{Origin, Table, tool::ToolSettings};
+//!
+//! let mut settings = ToolSettings::default();
+//! settings.apply_variables(|name| (name == "ROCP_SQTT_SIZE").then(|| "2M".into()))?;
+//! assert_eq!(settings.trace_size.value.unwrap().0, 2 << 20);
+//! assert_eq!(settings.trace_size.origin, Origin::Variable("ROCP_SQTT_SIZE"));
+//! # Ok::<(), rocprof_settings::Error>(())
+//! ```
+
+mod table;
+pub mod tool;
+mod value;
+
+pub use table::{Definition, Error, Origin, Setting, Table};
+pub use value::{ByteSize, Value};

@@ -1,0 +1,190 @@
+//! The process's current run, and the entry points that reach it.
+//!
+//! The library is never unmapped, so this state outlives `hsa_shut_down`, and a forked child gets
+//! a copy of it, with locks that no thread there will release.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::{env, process};
+
+use rocprof_settings::tool::{Schedule, ToolSettings};
+use rocprof_settings::{Origin, Table};
+
+use crate::bridge::ffi;
+use crate::heartbeat::Heartbeat;
+use crate::host::{Host, Queue};
+use crate::rocm::{self, Rocm};
+use crate::run::Run;
+use crate::setup::{self, LoadError};
+use crate::wait_list::lock;
+use crate::{config, console, hsa_log, listing, os};
+
+/// The newest run, which stays after it is closed so that the next one can continue it.
+static RUN: RwLock<Option<Arc<Run<Rocm>>>> = RwLock::new(None);
+/// The process that `RUN` belongs to.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static HEARTBEAT: Mutex<Option<Heartbeat>> = Mutex::new(None);
+
+thread_local! {
+    /// Having no destructor, it is still there while the process exits.
+    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
+
+#[inline]
+fn current_run() -> Option<Arc<Run<Rocm>>> {
+    RUN.read().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+#[inline]
+fn callback(work: impl FnOnce(&Run<Rocm>)) {
+    let outer = IN_CALLBACK.replace(true);
+    if let Some(run) = current_run() {
+        run.guarded(work);
+    }
+    IN_CALLBACK.set(outer);
+}
+
+/// As [`callback`], for the ways in which a run ends.
+fn ending(work: impl FnOnce(&Run<Rocm>)) {
+    if OWNER.load(SeqCst) != process::id() {
+        return;
+    }
+    if IN_CALLBACK.get() {
+        // A signal handler has called `exit` on top of our own frames, which may hold any lock.
+        OWNER.store(0, SeqCst);
+        return console::warn(
+            "the program exits from a signal handler; kernels in flight get no record",
+        );
+    }
+    callback(work);
+    if current_run().is_some_and(|run| run.is_closed()) {
+        stop_heartbeat();
+    }
+}
+
+fn stop_heartbeat() {
+    if let Some(heartbeat) = lock(&HEARTBEAT).take() {
+        heartbeat.stop();
+    }
+}
+
+fn trace_loading(text: &str) {
+    if env::var_os("ROCP_ONLOAD_TRACE").is_some() {
+        console::print(format!("PID({}): PROF_TOOL_LIB::{text}\n", process::id()));
+    }
+}
+
+pub fn on_load(host_settings: Pin<&mut ffi::Settings>) {
+    // This is the hook of our own copy of std, not of a Rust program that is being profiled.
+    panic::set_hook(Box::new(|panic| console::error(format!("librocprof-tool {panic}"))));
+    let previous = (OWNER.load(SeqCst) == process::id()).then(current_run).flatten();
+    if previous.as_ref().is_some_and(|run| !run.is_closed()) {
+        return;
+    }
+    trace_loading("OnLoadToolProp begin");
+    let loaded = panic::catch_unwind(AssertUnwindSafe(|| load(host_settings, previous.as_deref())));
+    if let Err(error) = loaded.unwrap_or_else(|_| Err(LoadError::Other("loading failed".into()))) {
+        console::error(error);
+        // Better now than after a long job with no profile, unless the job is already under way.
+        if previous.is_none() {
+            os::exit_without_handlers(1);
+        }
+        console::warn("the program runs on without profiling");
+    }
+    trace_loading("OnLoadToolProp end");
+}
+
+fn load(
+    host_settings: Pin<&mut ffi::Settings>,
+    previous: Option<&Run<Rocm>>,
+) -> Result<(), LoadError> {
+    let (host, identity) = Rocm::bind()?;
+    let settings = config::settings()?;
+    for (definition, (value, origin)) in ToolSettings::DEFINITIONS.iter().zip(settings.values()) {
+        if *origin != Origin::Default {
+            trace_loading(&format!(
+                "OnLoadToolProp {} = {value}, from {origin}",
+                definition.variables[0]
+            ));
+        }
+    }
+    if let Some(wanted) = settings.listing.value {
+        listing::print(&host, wanted)?;
+        // rocprof's listing has always ended with this status.
+        os::exit_without_handlers(1);
+    }
+
+    let offered = host.offered_options(&host_settings);
+    let run = Arc::new(setup::start(host, &identity, offered, &settings, previous)?);
+    let replaced = RUN.write().unwrap_or_else(PoisonError::into_inner).replace(run.clone());
+    if OWNER.swap(process::id(), SeqCst) != process::id() {
+        std::mem::forget(replaced);
+    }
+    run.host.call_at_exit();
+    run.host.connect(
+        host_settings,
+        run.plan.host,
+        run.plan.schedule == Some(Schedule::StartOff),
+    )?;
+
+    if !settings.heartbeat.value.is_zero() {
+        let beat = move || {
+            if !run.is_closed() {
+                run.guarded(Run::print_progress);
+            }
+        };
+        let heartbeat = Heartbeat::start(settings.heartbeat.value, beat);
+        *lock(&HEARTBEAT) =
+            heartbeat.inspect_err(|e| console::warn(format!("no heartbeat: {e}"))).ok();
+    }
+    Ok(())
+}
+
+pub fn on_unload() {
+    trace_loading("OnUnloadTool begin");
+    ending(Run::on_unload);
+    trace_loading("OnUnloadTool end");
+}
+
+pub extern "C" fn on_exit() {
+    ending(Run::on_exit);
+}
+
+pub fn on_finalise() {
+    ending(Run::on_finalise);
+}
+
+pub fn on_dispatch(data: &ffi::DispatchData, kernel_name: &[u8], group: Pin<&mut ffi::Group>) {
+    callback(|run| {
+        let (dispatch, record) = rocm::dispatch(data, kernel_name);
+        run.on_dispatch(&dispatch, record, |context| context.attach(group));
+    });
+}
+
+pub fn on_handler(slot: usize) {
+    callback(|run| run.on_handler(slot));
+}
+
+pub fn on_probe() {
+    callback(Run::on_probe);
+}
+
+pub fn on_queue_create(queue: usize) {
+    callback(|run| run.on_queue_create(Queue(queue)));
+}
+
+pub fn on_queue_destroy(queue: usize) {
+    // A forked child's static destructors may destroy the parent's queues.
+    if OWNER.load(SeqCst) == process::id() {
+        callback(|run| run.on_queue_destroy(Queue(queue)));
+    }
+}
+
+pub fn on_hsa_call(call: &ffi::HsaCallData, kernel_name: &[u8]) {
+    if let Some(known) = rocm::hsa_call(call, kernel_name) {
+        console::print(hsa_log::describe(&known, call.address));
+    }
+}

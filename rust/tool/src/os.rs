@@ -1,0 +1,66 @@
+//! The calls into the C library that std does not offer.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    static stderr: *mut libc::FILE;
+}
+
+/// Writes to the program's own `stdout`, so that its lines and ours keep their order.
+pub fn write_stdout(text: &[u8]) -> io::Result<()> {
+    // SAFETY: the C library keeps `stdout` valid for the life of the process.
+    unsafe { write_stream(stdout, text) }
+}
+
+pub fn write_stderr(text: &[u8]) -> io::Result<()> {
+    // SAFETY: as for `stdout`.
+    unsafe { write_stream(stderr, text) }
+}
+
+unsafe fn write_stream(stream: *mut libc::FILE, text: &[u8]) -> io::Result<()> {
+    // SAFETY: the caller passes a valid stream, and `text` is readable for its length.
+    let done = unsafe {
+        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream) == text.len()
+            && libc::fflush(stream) == 0
+    };
+    if done { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Ends the process from inside `hsa_init`, where HIP's exit handlers would wait on its own locks.
+pub fn exit_without_handlers(status: i32) -> ! {
+    // SAFETY: a null stream flushes all of them, and `_exit` has no preconditions.
+    unsafe {
+        libc::fflush(ptr::null_mut());
+        libc::_exit(status)
+    }
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the library is never unmapped, so the handler stays callable.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Tells threads apart without a system call. Never 0.
+#[inline]
+pub fn current_thread() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// Runs `start` with all signals blocked, so that a thread it starts takes none of the program's.
+pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` fills `all`, and `pthread_sigmask` fills `before`.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let result = start();
+    // SAFETY: `before` was filled above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    result
+}

@@ -1,0 +1,52 @@
+//! The program's live queues, and the packets in them that the host has not shown us yet.
+//!
+//! When a hardware queue is full, ROCr holds back the program's later packets and makes their
+//! dispatch callbacks as room appears. A program can reach `exit` long before that.
+
+use std::sync::Mutex;
+
+use crate::host::{Host, Queue};
+use crate::wait_list::lock;
+
+/// For some queues, how many packets the program had written at one moment.
+#[derive(Clone, Default)]
+pub struct Marks(Vec<(Queue, u64)>);
+
+impl Marks {
+    /// Whether the packet was written before the marks were taken.
+    pub fn cover(&self, queue: Queue, queue_index: u64) -> bool {
+        self.0.iter().any(|&(marked, written)| marked == queue && queue_index < written)
+    }
+}
+
+/// Queues are read only under this lock, which destroying one also takes.
+#[derive(Default)]
+pub struct Queues(Mutex<Vec<Queue>>);
+
+impl Queues {
+    pub fn add(&self, queue: Queue) {
+        lock(&self.0).push(queue);
+    }
+
+    pub fn remove(&self, queue: Queue) {
+        lock(&self.0).retain(|&live| live != queue);
+    }
+
+    /// Marks one queue, or all.
+    pub fn mark(&self, host: &impl Host, only: Option<Queue>) -> Marks {
+        let live = lock(&self.0);
+        let wanted = live.iter().filter(|&&queue| only.is_none_or(|only| only == queue));
+        Marks(wanted.map(|&queue| (queue, host.queue_position(queue).written)).collect())
+    }
+
+    /// How many of the marked packets are still held back.
+    pub fn backlog(&self, host: &impl Host, marks: &Marks) -> u64 {
+        let live = lock(&self.0);
+        let held_back = |&(queue, marked): &(Queue, u64)| {
+            let position = host.queue_position(queue);
+            // A new queue may have taken the address of the marked one.
+            marked.min(position.written).saturating_sub(position.seen)
+        };
+        marks.0.iter().filter(|(queue, _)| live.contains(queue)).map(held_back).sum()
+    }
+}

@@ -1,0 +1,86 @@
+//! Decides when a dispatch must stop waiting for room under the context limit.
+//!
+//! Only the handler thread makes room, and it can be unable to. It makes the dispatch callbacks
+//! itself once a queue is full; it may want the queue's lock, which the waiting thread holds; and
+//! the kernels in flight may depend on the one that waits. The limit gives way in each case.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use crate::wait_list::lock;
+
+/// How long one wait for room lasts before the throttle is asked again.
+pub const STEP: Duration = Duration::from_millis(5);
+/// A handler thread that leaves a probe unanswered for this long is taken to be blocked.
+const PROBE_PATIENCE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Advice {
+    Wait,
+    /// Send a probe to the handler thread, then wait.
+    Probe,
+    Pass,
+    /// Pass, and tell the user that nothing has finished for the whole timeout.
+    PassAndWarn,
+}
+
+pub struct Throttle {
+    timeout: Duration,
+    stall: Mutex<Stall>,
+}
+
+#[derive(Default)]
+struct Stall {
+    /// The count of finished dispatches, and when a waiting thread first saw it.
+    since: Option<(u64, Instant)>,
+    unanswered_probe: Option<Instant>,
+    warned: bool,
+}
+
+impl Throttle {
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, stall: Mutex::default() }
+    }
+
+    /// What a thread that found no room should do, given how many dispatches have finished.
+    pub fn advise(&self, releases: u64, now: Instant) -> Advice {
+        let mut stall = lock(&self.stall);
+        let Some((_, since)) = stall.since.filter(|&(seen, _)| seen == releases) else {
+            stall.since = Some((releases, now));
+            return Advice::Wait;
+        };
+        if now - since >= self.timeout {
+            let warned = std::mem::replace(&mut stall.warned, true);
+            return if warned { Advice::Pass } else { Advice::PassAndWarn };
+        }
+        match stall.unanswered_probe {
+            Some(sent) if now - sent.max(since) >= PROBE_PATIENCE => Advice::Pass,
+            Some(_) => Advice::Wait,
+            None => {
+                stall.unanswered_probe = Some(now);
+                Advice::Probe
+            }
+        }
+    }
+
+    pub fn probe_answered(&self) {
+        lock(&self.stall).unanswered_probe = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Advice::*;
+    use super::*;
+
+    #[test]
+    fn the_limit_gives_way_only_to_a_blocked_handler_thread_or_the_timeout() {
+        let (throttle, start) = (Throttle::new(Duration::from_secs(10)), Instant::now());
+        let at = |releases, ms| throttle.advise(releases, start + Duration::from_millis(ms));
+        assert_eq!([at(0, 0), at(0, 5), at(0, 104), at(0, 105)], [Wait, Probe, Wait, Pass]);
+        throttle.probe_answered();
+        assert_eq!([at(1, 200), at(1, 9_000)], [Wait, Probe]);
+        throttle.probe_answered();
+        assert_eq!([at(1, 10_200), at(1, 10_201), at(2, 10_202)], [PassAndWarn, Pass, Wait]);
+    }
+}

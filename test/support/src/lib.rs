@@ -1,0 +1,73 @@
+//! What the tests on the stand-in host and on real ROCm have in common.
+
+mod process;
+mod results;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+pub use process::{Finished, run};
+pub use results::{Record, files_ending, parse_records, read_records, read_run_infos};
+
+/// The repository's top folder.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("test/support is two deep")
+}
+
+/// Configures and builds a CMake project. Test programs may do so at the same time.
+pub fn cmake_build(source: &Path, build: &Path, options: &[String]) {
+    std::fs::create_dir_all(build).unwrap();
+    let turn = File::create(build.join("tests.lock")).unwrap();
+    turn.lock().unwrap();
+    let mut configure = Command::new("cmake");
+    configure.arg("-S").arg(source).arg("-B").arg(build).args(options);
+    let mut make = Command::new("cmake");
+    make.arg("--build").arg(build).args(["--parallel", "2"]);
+    for mut command in [configure, make] {
+        // Cargo's variables for this test would make its build scripts see a changed environment.
+        for (name, _) in std::env::vars_os() {
+            let is_ours =
+                |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+            if name.to_str().is_some_and(is_ours) {
+                command.env_remove(name);
+            }
+        }
+        let output = command.output().expect("cmake runs; scripts/setup installs it");
+        let text = [output.stdout, output.stderr].concat();
+        assert!(output.status.success(), "{command:?}:\n{}", String::from_utf8_lossy(&text));
+    }
+}
+
+/// `librocprof-tool.so` as users build it, brought up to date in `build/`, unless
+/// `ROCPROF_TEST_LIBRARY` names another copy.
+pub fn tool_library() -> &'static Path {
+    static LIBRARY: OnceLock<PathBuf> = OnceLock::new();
+    LIBRARY.get_or_init(|| {
+        std::env::var_os("ROCPROF_TEST_LIBRARY").map(PathBuf::from).unwrap_or_else(|| {
+            let build = repository().join("build");
+            cmake_build(repository(), &build, &[]);
+            build.join("librocprof-tool.so")
+        })
+    })
+}
+
+/// Says that a test did not run. It writes past the test runner's capture, so that it shows.
+pub fn skip(reason: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    std::io::stderr().write_all(format!("\nSKIPPED {test}: {reason}\n").as_bytes()).unwrap();
+}
+
+/// A folder of the collected third-party data, which the repository does not hold.
+/// Without it, the calling test is reported as skipped.
+pub fn outside_data(folder: &str) -> Option<PathBuf> {
+    let root = std::env::var_os("ROCPROF_TEST_DATA").map(PathBuf::from);
+    let path = root.unwrap_or_else(|| repository().with_file_name("shared")).join(folder);
+    if !path.is_dir() {
+        skip(&format!("ROCPROF_TEST_DATA names no folder that has {folder}"));
+        return None;
+    }
+    Some(path)
+}
