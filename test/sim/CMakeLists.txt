@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.18)
+project(rocprof-sim LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+find_package(Threads REQUIRED)
+add_compile_options(-Wall -Wextra)
+include_directories(. ../../include)
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(rocprofiler64 SHARED host/catalogue.cpp host/contexts.cpp host/gpu.cpp host/host.cpp
+                                 host/runtime.cpp)
+set(export_map "${PROJECT_SOURCE_DIR}/host/exports.map")
+set_target_properties(rocprofiler64 PROPERTIES SOVERSION 1 LINK_DEPENDS "${export_map}")
+# An exported template would keep the library loaded across shut_down.
+target_link_options(rocprofiler64 PRIVATE "LINKER:--version-script=${export_map}")
+
+add_executable(sim-program program/definitions.cpp program/main.cpp program/report.cpp
+                           program/script.cpp)
+add_dependencies(sim-program rocprofiler64)
+target_compile_definitions(sim-program PRIVATE "STAND_IN=\"$<TARGET_SONAME_FILE:rocprofiler64>\"")

@@ -1,0 +1,224 @@
+#include "gpu.h"
+
+#include <algorithm>
+
+#include "host.h"
+
+namespace sim {
+namespace {
+
+// Calls `work` without the lock.
+template <class Work>
+void unlocked(std::unique_lock<std::mutex>& lock, Work work) {
+  lock.unlock();
+  work();
+  lock.lock();
+}
+
+void complete_record(const Running& kernel) {
+  kernel.record->begin = kernel.times.begin;
+  kernel.record->end = kernel.times.end;
+  __atomic_store_n(&kernel.record->complete, kernel.times.complete, __ATOMIC_RELEASE);
+}
+
+}  // namespace
+
+GpuModel::GpuModel(Statistics& statistics)
+    : statistics_(statistics), thread_([this] { run_handler_thread(); }) {}
+
+GpuModel::~GpuModel() {
+  Lock lock(mutex_);
+  stopping_ = true;
+  work_.notify_all();
+  lock.unlock();
+  thread_.join();
+}
+
+void GpuModel::submit(Queue& queue, Packet packet) {
+  const std::lock_guard queue_lock(queue.lock);
+  Lock lock(mutex_);
+  packet.index = queue.written++;
+  if (packet.launch->needs != Launch::kNever) ++unfinished_[&queue];
+  if (packet.launch->contended) contend(lock, queue);
+  if (queue.backlog.empty() && queue.on_gpu < queue.size)
+    pass_to_gpu(lock, queue, std::move(packet));
+  else
+    queue.backlog.push_back(std::move(packet));
+}
+
+void GpuModel::pass_to_gpu(Lock& lock, Queue& queue, Packet packet) {
+  Running kernel;
+  unlocked(lock, [&] { kernel = intercept(queue, std::move(packet)); });
+  ++queue.read;
+  ++queue.on_gpu;
+  ++arrived_;
+  if (kernel.context && ++outstanding_ > statistics_.peak_outstanding)
+    statistics_.peak_outstanding = outstanding_;
+  running_.push_back(std::move(kernel));
+  work_.notify_all();
+}
+
+// Has the handler thread block on the queue's lock, as ROCr's does when it retries an overflow.
+void GpuModel::contend(Lock& lock, Queue& queue) {
+  tasks_.push_back([&queue] { const std::lock_guard blocked(queue.lock); });
+  const uint64_t task = tasks_begun_ + tasks_.size();
+  work_.notify_all();
+  progress_.wait(lock, [&] { return tasks_begun_ >= task; });
+  pace_ = Pace::kFree;
+}
+
+void GpuModel::set_pace(Pace pace) {
+  const Lock lock(mutex_);
+  pace_ = pace;
+  demanded_ = false;
+  work_.notify_all();
+}
+
+void GpuModel::wait_until(const std::function<bool()>& done) {
+  Lock lock(mutex_);
+  ++waiting_threads_;
+  work_.notify_all();
+  progress_.wait(lock, done);
+  --waiting_threads_;
+}
+
+void GpuModel::wait_for_kernels(const Queue* only) {
+  wait_until([&] { return only ? !unfinished_.count(only) : unfinished_.empty(); });
+}
+
+void GpuModel::wait_for_handlers() {
+  wait_until([&] { return unfinished_.empty() && !ending_a_kernel_; });
+}
+
+void GpuModel::run_on_handler_thread(std::function<void()> task) {
+  Lock lock(mutex_);
+  tasks_.push_back(std::move(task));
+  const uint64_t number = tasks_begun_ + tasks_.size();
+  work_.notify_all();
+  if (pace_ != Pace::kOnDemand || on_handler_thread()) return;
+  // On a busy machine, a slow answer would look like a blocked handler thread.
+  progress_.wait(lock, [&] { return tasks_done_ >= number; });
+  demanded_ = true;
+  work_.notify_all();
+}
+
+void GpuModel::note_poll() {
+  const Lock lock(mutex_);
+  complete_late_records();
+  demanded_ = true;
+  work_.notify_all();
+}
+
+void GpuModel::complete_late_records() {
+  for (const Running& kernel : late_records_) complete_record(kernel);
+  late_records_.clear();
+}
+
+void GpuModel::run_handler_thread() {
+  Lock lock(mutex_);
+  while (!stopping_) {
+    if (!tasks_.empty()) {
+      const auto task = std::move(tasks_.front());
+      tasks_.pop_front();
+      ++tasks_begun_;
+      progress_.notify_all();
+      unlocked(lock, task);
+      ++tasks_done_;
+      progress_.notify_all();
+    } else if (std::optional<Running> kernel = take_next_to_end()) {
+      ending_a_kernel_ = true;
+      end(lock, *kernel);
+      ending_a_kernel_ = false;
+    } else {
+      work_.wait(lock);
+      continue;
+    }
+    if (unfinished_.empty()) progress_.notify_all();
+  }
+}
+
+// The newest and the oldest by turns: out of order, yet none starves.
+std::optional<Running> GpuModel::take_next_to_end() {
+  const bool wanted = demanded_ || waiting_threads_ > 0;
+  if (pace_ == Pace::kHeld || (pace_ == Pace::kOnDemand && !wanted)) return {};
+  const auto can_end = [this](const Running& kernel) {
+    return kernel.packet.launch->needs <= arrived_;
+  };
+  auto chosen = std::find_if(running_.begin(), running_.end(), can_end);
+  if (chosen == running_.end()) return {};
+  if (newest_next_) chosen = std::find_if(running_.rbegin(), running_.rend(), can_end).base() - 1;
+  newest_next_ = !newest_next_;
+  demanded_ = false;
+  Running kernel = std::move(*chosen);
+  running_.erase(chosen);
+  return kernel;
+}
+
+void GpuModel::end(Lock& lock, Running& kernel) {
+  const Launch& launch = *kernel.packet.launch;
+  Queue& queue = *kernel.queue;
+  if (kernel.fires_handler) live_host("a completion");
+  complete_late_records();
+  if (kernel.record && !launch.late_record) complete_record(kernel);
+
+  // The program's wait ends here, before the handler.
+  --queue.on_gpu;
+  if (--unfinished_[&queue] == 0) {
+    unfinished_.erase(&queue);
+    progress_.notify_all();
+  }
+  if (launch.late_handler) work_.wait(lock, [this] { return demanded_ || stopping_; });
+
+  // Before the handler too, so a dispatch callback that waits for it waits for ever.
+  if (!queue.backlog.empty()) refill(lock, queue);
+
+  if (!kernel.context) return;
+  Context& context = *kernel.context;
+  context.stage = Context::Stage::kHasData;
+  if (!kernel.fires_handler) return;
+  --outstanding_;
+  ++statistics_.handlers;
+  const rocprofiler_properties_t properties = context.properties;
+  const rocprofiler_group_t group =
+      context.hardware.empty() ? rocprofiler_group_t{} : context.group();
+  unlocked(lock, [&] { properties.handler(group, properties.handler_arg); });
+  if (kernel.record && launch.late_record) late_records_.push_back(kernel);
+}
+
+void GpuModel::refill(Lock& lock, Queue& queue) {
+  Lock queue_lock(queue.lock, std::defer_lock);
+  unlocked(lock, [&] { queue_lock.lock(); });
+  while (!queue.destroyed && !queue.backlog.empty() && queue.on_gpu < queue.size) {
+    Packet packet = std::move(queue.backlog.front());
+    queue.backlog.pop_front();
+    pass_to_gpu(lock, queue, std::move(packet));
+  }
+}
+
+}  // namespace sim
+
+using namespace sim;
+
+namespace {
+
+const Queue& live_queue(const hsa_queue_t* handle) {
+  const Queue& queue = *reinterpret_cast<const Queue*>(handle);
+  if (queue.destroyed) die("a destroyed queue is read");
+  return queue;
+}
+
+}  // namespace
+
+uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t* queue) {
+  live_host(__func__).gpu.note_poll();
+  return live_queue(queue).read;
+}
+
+uint64_t hsa_queue_load_write_index_scacquire(const hsa_queue_t* queue) {
+  return live_queue(queue).written;
+}
+
+hsa_status_t hsa_amd_async_function(void (*function)(void*), void* data) {
+  live_host(__func__).gpu.run_on_handler_thread([=] { function(data); });
+  return HSA_STATUS_SUCCESS;
+}

@@ -1,0 +1,86 @@
+// The kernels on the GPUs, and the one thread that ends them and runs their handlers.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "contexts.h"
+#include "packet.h"
+
+namespace sim {
+
+struct Queue {
+  uint32_t id, gpu;
+  uint64_t size;
+
+  // ROCr's lock, held during every dispatch callback.
+  std::mutex lock;
+  // A packet is read once its dispatch callback has returned.
+  std::atomic<uint64_t> written{0}, read{0};
+  std::atomic<bool> destroyed{false};
+
+  // These are under the GpuModel's mutex.
+  std::deque<Packet> backlog;
+  uint64_t on_gpu = 0;
+};
+
+// A kernel that has reached the GPU.
+struct Running {
+  Queue* queue;
+  Packet packet;
+  Context* context = nullptr;  // null if the tool declined it
+  bool fires_handler = false;
+  rocprofiler_dispatch_record_t* record = nullptr;  // null unless it is to be completed
+  rocprofiler_dispatch_record_t times{};
+};
+
+// Shows a packet to the tool, under the queue's lock. In runtime.cpp.
+Running intercept(Queue& queue, Packet packet);
+
+class GpuModel {
+ public:
+  explicit GpuModel(Statistics& statistics);
+  ~GpuModel();
+
+  // Rings the queue's doorbell.
+  void submit(Queue& queue, Packet packet);
+  void set_pace(Pace pace);
+  // Kernels that never end are not waited for.
+  void wait_for_kernels(const Queue* only);
+  void wait_for_handlers();
+
+  void run_on_handler_thread(std::function<void()> task);
+  // The tool has looked at a queue, which is how it waits.
+  void note_poll();
+  bool on_handler_thread() const { return std::this_thread::get_id() == thread_.get_id(); }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void pass_to_gpu(Lock& lock, Queue& queue, Packet packet);
+  void contend(Lock& lock, Queue& queue);
+  void run_handler_thread();
+  std::optional<Running> take_next_to_end();
+  void end(Lock& lock, Running& kernel);
+  void refill(Lock& lock, Queue& queue);
+  void complete_late_records();
+  void wait_until(const std::function<bool()>& done);
+
+  Statistics& statistics_;
+  std::mutex mutex_;
+  std::condition_variable work_, progress_;
+  std::deque<Running> running_;
+  std::deque<std::function<void()>> tasks_;
+  std::vector<Running> late_records_;
+  std::map<const Queue*, uint64_t> unfinished_;
+  Pace pace_ = Pace::kFree;
+  uint64_t arrived_ = 0, outstanding_ = 0, waiting_threads_ = 0;
+  uint64_t tasks_begun_ = 0, tasks_done_ = 0;
+  bool demanded_ = false, newest_next_ = true, ending_a_kernel_ = false, stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace sim
