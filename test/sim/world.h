@@ -70,7 +70,7 @@ struct Faults {
 };
 
 struct Statistics {
-  std::atomic<uint64_t> opens{0}, closes{0}, handlers{0};
+  std::atomic<uint64_t> opens{0}, closes{0}, handlers{0}, error_files{0};
   std::atomic<uint64_t> peak_outstanding{0};  // dispatches with a context, awaiting their handler
   std::atomic<uint64_t> callbacks_running{0}, callbacks_on_handler_thread{0};
   std::atomic<uint64_t> trace_copies{0}, trace_copies_freed{0};

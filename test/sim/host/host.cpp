@@ -32,7 +32,7 @@ hsa_status_t fail(const char* message) {
   last_error = message;
   // The rocprof script discards the run's data when it finds this file.
   if (const char* session = getenv("ROCPROFILER_SESS"))
-    std::ofstream(std::string(session) + "/error");
+    current->world.statistics.error_files += std::ofstream(std::string(session) + "/error").good();
   return HSA_STATUS_ERROR;
 }
 

@@ -39,6 +39,10 @@ Runtime& runtime(const Command& command) {
 
 uint64_t number_argument(Command& command) { return command.to_number(command.argument()); }
 
+void run_script(const std::string& path) {
+  for (Command& command : read_script(path)) run(std::move(command));
+}
+
 void init(Command& command) {
   if (program.world.gpus.empty()) run({"the default", {"gpu", "gfx90a"}});
   const std::string path = command.option("host").value_or(STAND_IN);
@@ -108,8 +112,9 @@ void fork_child(Command& command) {
 }
 
 void limit_files(Command& command) {
-  const rlim_t bytes = number_argument(command);
-  const rlimit limit{bytes, bytes};
+  rlimit limit;
+  getrlimit(RLIMIT_FSIZE, &limit);
+  limit.rlim_cur = number_argument(command);
   if (setrlimit(RLIMIT_FSIZE, &limit) != 0) command.reject("the limit is refused");
 }
 
@@ -154,6 +159,7 @@ void (*action(const std::string& verb))(Command&) {
 
       {"print", [](Command& c) { puts(c.argument().c_str()); }},
       {"report", [](Command&) { print_report(program.world); }},
+      {"include", [](Command& c) { run_script(c.argument()); }},
       {"thread", [](Command& c) { program.threads.emplace_back(run, c.rest()); }},
       {"join", join_threads},
       {"at_exit", at_exit},
@@ -182,10 +188,10 @@ void run(Command command) {
 }  // namespace sim
 
 int main(int count, char** arguments) {
-  if (count < 2) {
-    fputs("usage: sim-program SCRIPT [IGNORED...]\n", stderr);
+  if (count != 2) {
+    fputs("usage: sim-program SCRIPT\n", stderr);
     return 2;
   }
   sim::add_standard_counters(sim::program.world);
-  for (sim::Command& command : sim::read_script(arguments[1])) sim::run(std::move(command));
+  sim::run_script(arguments[1]);
 }

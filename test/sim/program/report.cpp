@@ -72,6 +72,7 @@ void print_report(const World& world) {
   ADD(statistics, opens);
   ADD(statistics, closes);
   ADD(statistics, handlers);
+  ADD(statistics, error_files);
   ADD(statistics, peak_outstanding);
   ADD(statistics, callbacks_on_handler_thread);
   ADD(statistics, trace_copies);
