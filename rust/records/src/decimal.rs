@@ -4,10 +4,56 @@ use std::io::Write;
 
 const SCALE: u64 = 10_000_000_000;
 
-/// `%lu`
-#[inline]
-pub fn push_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+/// `0000` to `9999`.
+static FOUR_DIGITS: [[u8; 4]; 10_000] = {
+    let mut table = [[0; 4]; 10_000];
+    let mut n = 0;
+    while n < table.len() {
+        let digits = [(n / 1000) as u8, (n / 100 % 10) as u8, (n / 10 % 10) as u8, (n % 10) as u8];
+        table[n] = (u32::from_le_bytes(digits) | ZEROS).to_le_bytes();
+        n += 1;
+    }
+    table
+};
+const ZEROS: u32 = u32::from_le_bytes(*b"0000");
+
+/// `%lu`. Numbers are most of a record's cost, and copies of a fixed length make them cheaper
+/// than with `itoa`, whose text takes a call to `memcpy`.
+#[inline(always)]
+pub fn push_integer(out: &mut Vec<u8>, value: impl Into<u64>) {
+    match value.into() {
+        digit @ 0..10 => out.push(b'0' + digit as u8),
+        short @ 10..10_000 => push_first_group(out, short),
+        long => push_groups(out, long),
+    }
+}
+
+/// A number from 1 to 9999.
+#[inline(always)]
+fn push_first_group(out: &mut Vec<u8>, value: u64) {
+    let text = u32::from_le_bytes(FOUR_DIGITS[value as usize]);
+    let leading_zeros = (text ^ ZEROS).trailing_zeros() / 8;
+    out.extend_from_slice(&(text >> (8 * leading_zeros)).to_le_bytes());
+    out.truncate(out.len() - leading_zeros as usize);
+}
+
+/// A number from 10000 on. A timestamp takes one call: its upper half is done in place.
+fn push_groups(out: &mut Vec<u8>, value: u64) {
+    let group = |value: u64| FOUR_DIGITS[(value % 10_000) as usize];
+    let (upper, lower) = (value / 100_000_000, value % 100_000_000);
+    match upper {
+        0 => {
+            push_first_group(out, lower / 10_000);
+            return out.extend_from_slice(&group(lower));
+        }
+        1..10_000 => push_first_group(out, upper),
+        10_000..100_000_000 => {
+            push_first_group(out, upper / 10_000);
+            out.extend_from_slice(&group(upper));
+        }
+        _ => push_groups(out, upper),
+    }
+    out.extend_from_slice([group(lower / 10_000), group(lower)].as_flattened());
 }
 
 /// `%lx`
@@ -86,6 +132,15 @@ mod tests {
             assert_as_printf(f64::from_bits(bits));
             assert_as_printf((bits >> 11) as f64 * 2_f64.powi(exponent - 53));
             assert_as_printf(f64::from(odd) / 2048.0);
+        }
+
+        #[test]
+        fn integers_equal_std(value: u64, shift in 0..64_u32, power in 0..20_u32) {
+            for value in [value >> shift, 10_u64.pow(power), 10_u64.pow(power) - 1] {
+                let mut ours = b"x".to_vec();
+                push_integer(&mut ours, value);
+                prop_assert_eq!(ours, format!("x{value}").into_bytes());
+            }
         }
 
         #[test]

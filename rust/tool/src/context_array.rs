@@ -14,8 +14,9 @@ enum Slot<T> {
     /// A thread is filling in or reading the context outside the lock.
     Held(Queue),
     Running(Queue, T),
-    /// Given up on. Its handler may yet fire, so the slot is never used again.
-    Abandoned,
+    /// Given up on. The GPU may yet write to the context, and its handler may yet fire, so
+    /// neither it nor the slot is used again.
+    Abandoned(Option<T>),
 }
 
 pub struct ContextArray<T> {
@@ -66,9 +67,10 @@ impl<T> ContextArray<T> {
     /// Puts a context into its held slot to await its handler.
     #[inline]
     pub fn launch(&mut self, slot: usize, context: T) {
-        if let Slot::Held(queue) = self.slots[slot] {
-            self.slots[slot] = Slot::Running(queue, context);
-        }
+        self.slots[slot] = match self.slots[slot] {
+            Slot::Held(queue) => Slot::Running(queue, context),
+            _ => Slot::Abandoned(Some(context)),
+        };
     }
 
     /// Notes that the slot's handler has fired.
@@ -95,6 +97,7 @@ impl<T> ContextArray<T> {
     #[inline]
     pub fn release(&mut self, slot: usize, kept: Option<(usize, T)>) {
         if !matches!(self.slots[slot], Slot::Held(_)) {
+            self.slots[slot] = Slot::Abandoned(kept.map(|(_, context)| context));
             return;
         }
         self.outstanding -= 1;
@@ -107,20 +110,21 @@ impl<T> ContextArray<T> {
         self.slots[slot] = state;
     }
 
-    /// Gives up on what is outstanding on one queue, or on all, and returns what was running.
-    pub fn abandon(&mut self, only: Option<Queue>) -> Vec<T> {
-        let mut running = Vec::new();
+    /// Gives up on what is outstanding on one queue, or on all, and visits what was running.
+    pub fn abandon(&mut self, only: Option<Queue>, mut visit: impl FnMut(&T)) {
         for slot in &mut self.slots {
             if slot.queue().is_some_and(|queue| only.is_none_or(|only| only == queue)) {
                 self.outstanding -= 1;
                 self.releases += 1;
-                if let Slot::Running(_, context) = mem::replace(slot, Slot::Abandoned) {
-                    running.push(context);
+                if let Slot::Running(_, context) = mem::replace(slot, Slot::Abandoned(None)) {
+                    *slot = Slot::Abandoned(Some(context));
+                }
+                if let Slot::Abandoned(Some(context)) = slot {
+                    visit(context);
                 }
             }
         }
         self.signalled.retain(|&slot| matches!(self.slots[slot], Slot::Running(..)));
-        running
     }
 
     pub fn take_idle(&mut self) -> Vec<T> {

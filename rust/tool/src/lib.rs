@@ -14,6 +14,7 @@ mod exit_gate;
 mod heartbeat;
 mod host;
 mod hsa_log;
+mod latest;
 mod lifecycle;
 mod listing;
 mod messages;

@@ -6,24 +6,26 @@
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::{env, process};
 
+use rocprof_records::run_info::Counts;
 use rocprof_settings::tool::{Schedule, ToolSettings};
 use rocprof_settings::{Origin, Table};
 
 use crate::bridge::ffi;
 use crate::heartbeat::Heartbeat;
 use crate::host::{Host, Queue};
+use crate::latest::Latest;
 use crate::rocm::{self, Rocm};
 use crate::run::Run;
 use crate::setup::{self, LoadError};
 use crate::wait_list::lock;
-use crate::{config, console, hsa_log, listing, os};
+use crate::{config, console, hsa_log, listing, messages, os};
 
 /// The newest run, which stays after it is closed so that the next one can continue it.
-static RUN: RwLock<Option<Arc<Run<Rocm>>>> = RwLock::new(None);
+static RUN: Latest<Run<Rocm>> = Latest::new();
 /// The process that `RUN` belongs to.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static HEARTBEAT: Mutex<Option<Heartbeat>> = Mutex::new(None);
@@ -34,14 +36,9 @@ thread_local! {
 }
 
 #[inline]
-fn current_run() -> Option<Arc<Run<Rocm>>> {
-    RUN.read().unwrap_or_else(PoisonError::into_inner).clone()
-}
-
-#[inline]
 fn callback(work: impl FnOnce(&Run<Rocm>)) {
     let outer = IN_CALLBACK.replace(true);
-    if let Some(run) = current_run() {
+    if let Some(run) = RUN.get() {
         run.guarded(work);
     }
     IN_CALLBACK.set(outer);
@@ -60,7 +57,7 @@ fn ending(work: impl FnOnce(&Run<Rocm>)) {
         );
     }
     callback(work);
-    if current_run().is_some_and(|run| run.is_closed()) {
+    if RUN.get().is_some_and(|run| run.is_closed()) {
         stop_heartbeat();
     }
 }
@@ -80,12 +77,12 @@ fn trace_loading(text: &str) {
 pub fn on_load(host_settings: Pin<&mut ffi::Settings>) {
     // This is the hook of our own copy of std, not of a Rust program that is being profiled.
     panic::set_hook(Box::new(|panic| console::error(format!("librocprof-tool {panic}"))));
-    let previous = (OWNER.load(SeqCst) == process::id()).then(current_run).flatten();
-    if previous.as_ref().is_some_and(|run| !run.is_closed()) {
+    let previous = RUN.get().filter(|_| OWNER.load(SeqCst) == process::id());
+    if previous.is_some_and(|run| !run.is_closed()) {
         return;
     }
     trace_loading("OnLoadToolProp begin");
-    let loaded = panic::catch_unwind(AssertUnwindSafe(|| load(host_settings, previous.as_deref())));
+    let loaded = panic::catch_unwind(AssertUnwindSafe(|| load(host_settings, previous)));
     if let Err(error) = loaded.unwrap_or_else(|_| Err(LoadError::Other("loading failed".into()))) {
         console::error(error);
         // Better now than after a long job with no profile, unless the job is already under way.
@@ -113,16 +110,14 @@ fn load(
     }
     if let Some(wanted) = settings.listing.value {
         listing::print(&host, wanted)?;
-        // rocprof's listing has always ended with this status.
+        // rocprof's listing has always ended with a summary, and with this status.
+        console::print(messages::summary(Counts::default(), None));
         os::exit_without_handlers(1);
     }
 
     let offered = host.offered_options(&host_settings);
-    let run = Arc::new(setup::start(host, &identity, offered, &settings, previous)?);
-    let replaced = RUN.write().unwrap_or_else(PoisonError::into_inner).replace(run.clone());
-    if OWNER.swap(process::id(), SeqCst) != process::id() {
-        std::mem::forget(replaced);
-    }
+    let run = RUN.set(setup::start(host, &identity, offered, &settings, previous)?);
+    OWNER.store(process::id(), SeqCst);
     run.host.call_at_exit();
     run.host.connect(
         host_settings,

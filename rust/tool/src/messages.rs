@@ -4,6 +4,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use rocprof_input::{FilterKind, Request};
 use rocprof_records::results::DispatchIndex;
@@ -103,13 +104,22 @@ pub fn why_nothing_was_recorded(history: &History, plan: &Plan) -> String {
     text + &examples(history.calls.iter().map(|(name, _)| String::from_utf8_lossy(name).into()))
 }
 
-/// The dispatches that were given up on, earliest first.
-pub fn unfinished(mut dispatches: Vec<(DispatchIndex, &[u8])>) -> String {
+/// Names the dispatches that were given up on, earliest first, if there are any.
+pub fn unfinished(
+    mut dispatches: Vec<(DispatchIndex, Arc<[u8]>)>,
+    backlog: u64,
+    circumstances: &str,
+) -> Option<String> {
     dispatches.sort_unstable();
-    let line = |(index, name): (DispatchIndex, &[u8])| {
-        format!("dispatch[{}] {}", index.0, String::from_utf8_lossy(name))
-    };
-    examples(dispatches.into_iter().map(line))
+    let lines = dispatches
+        .iter()
+        .map(|(index, name)| format!("dispatch[{}] {}", index.0, String::from_utf8_lossy(name)));
+    let mut list = examples(lines);
+    if backlog > 0 {
+        let _ = write!(list, "\n    {backlog} packets that had not reached the GPU");
+    }
+    (!list.is_empty())
+        .then(|| format!("kernels were unfinished {circumstances}. These have no record:{list}"))
 }
 
 fn examples(lines: impl ExactSizeIterator<Item = String>) -> String {

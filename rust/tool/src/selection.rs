@@ -34,7 +34,6 @@ pub enum Removal {
 }
 
 /// What carries over from one `hsa_init` to the next, so that later rounds add to earlier ones.
-#[derive(Clone)]
 pub struct History {
     pub seen: u64,
     /// Each reason that has applied, and how often.

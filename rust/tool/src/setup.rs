@@ -50,7 +50,7 @@ pub fn start<H: Host>(
     let same_output =
         |run: &&Run<H>| run.output.folder.as_deref() == folder && run.output.layout == plan.layout;
     let (output, history) = match previous.filter(same_output) {
-        Some(run) => (run.output.clone(), run.history()),
+        Some(run) => (run.output.clone(), run.take_history()),
         None => (Arc::new(Output::open(folder, &plan)?), History::default()),
     };
     Ok(Run::new(host, plan, output, history, identity.finalised_early))

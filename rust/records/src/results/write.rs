@@ -59,7 +59,7 @@ impl DispatchFormat {
             let work_items: u128 = launch.grid.into_iter().map(u128::from).product();
             match u64::try_from(work_items) {
                 Ok(quicker) => field(out, b"), grd(", quicker),
-                Err(_) => field(out, b"), grd(", work_items),
+                Err(_) => out.extend(format!("), grd({work_items}").bytes()),
             }
             field(out, b"), wgr(", launch.workgroup.into_iter().map(u64::from).product::<u64>());
             field(out, b"), lds(", u64::from(launch.lds_bytes).next_multiple_of(LDS_BLOCK));
@@ -82,7 +82,7 @@ impl DispatchFormat {
 }
 
 #[inline(always)]
-fn field(out: &mut Vec<u8>, before: &[u8], value: impl itoa::Integer) {
+fn field(out: &mut Vec<u8>, before: &[u8], value: impl Into<u64>) {
     out.extend_from_slice(before);
     push_integer(out, value);
 }

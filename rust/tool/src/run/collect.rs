@@ -1,17 +1,15 @@
 //! The completion handler: from a finished context to its record.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use rocprof_records::results::{self, Times};
 
 use super::{Flight, Run, Wanted};
 use crate::host::{Host, HostError};
-use crate::{os, thread_trace};
+use crate::thread_trace;
 
 impl<H: Host> Run<H> {
     #[inline]
     pub fn on_handler(&self, slot: usize) {
-        self.handler_thread.store(os::current_thread(), Relaxed);
+        self.note_handler_thread();
         self.collect_ready(Some(slot));
     }
 

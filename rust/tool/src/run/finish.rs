@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Flight, Run};
+use super::Run;
 use crate::host::{Host, Queue};
 use crate::queues::Marks;
-use crate::{console, messages, os};
+use crate::wait_list::lock;
+use crate::{console, messages};
 
 const POLL: Duration = Duration::from_micros(200);
 /// How long the exit waits for the handler thread to come to rest.
@@ -28,7 +29,8 @@ impl<H: Host> Run<H> {
         }
         self.drain_all("at hsa_shut_down");
         self.gate.end_grace();
-        self.close().into_iter().for_each(|flight| self.host.close(flight.context));
+        self.close();
+        self.flights.take_idle().into_iter().for_each(|flight| self.host.close(flight.context));
     }
 
     /// An `atexit` handler: the last moment at which the host can still finish a dispatch.
@@ -60,7 +62,7 @@ impl<H: Host> Run<H> {
 
     /// Runs on the handler thread, when `Host::probe_handler_thread` has asked for it.
     pub fn on_probe(&self) {
-        self.handler_thread.store(os::current_thread(), Relaxed);
+        self.note_handler_thread();
         self.throttle.probe_answered();
         if self.gate.grace_has_started() {
             self.handler_thread_held.store(true, Relaxed);
@@ -95,16 +97,16 @@ impl<H: Host> Run<H> {
             }
             thread::sleep(POLL);
         };
-        report_unfinished(&self.flights.abandon(only), backlog, &format!("{moment}, and {cause}"));
+        self.give_up(only, backlog, &format!("{moment}, and {cause}"));
         false
     }
 
-    /// Prints the summary, and returns the idle contexts. It is safe after the host's destructor.
-    fn close(&self) -> Vec<Flight<H>> {
+    /// Prints the summary. This is safe after the host's destructor.
+    fn close(&self) {
         self.closed.store(true, Relaxed);
         self.host.remove_callbacks();
-        let (abandoned, idle) = self.flights.close();
-        report_unfinished(&abandoned, 0, "when the process ended");
+        self.flights.close();
+        self.give_up(None, 0, "when the process ended");
         let counts = self.account(true);
         console::print(messages::summary(counts, self.output.folder.as_deref()));
         if self.gate.refused() > 0 {
@@ -113,22 +115,21 @@ impl<H: Host> Run<H> {
             );
         }
         if counts.seen == counts.filtered {
-            console::warn(messages::why_nothing_was_recorded(&self.history(), &self.plan));
+            console::warn(messages::why_nothing_was_recorded(
+                &lock(&self.selector).history,
+                &self.plan,
+            ));
         }
-        idle.into_iter().map(|flight| *flight).collect()
     }
-}
 
-fn report_unfinished<H: Host>(flights: &[Box<Flight<H>>], backlog: u64, circumstances: &str) {
-    let wanted = flights.iter().filter_map(|flight| flight.wanted.as_ref());
-    let wanted: Vec<_> = wanted.map(|w| (w.launch.index, &*w.kernel.name)).collect();
-    let mut text = messages::unfinished(wanted);
-    if backlog > 0 {
-        text += &format!("\n    {backlog} packets that had not reached the GPU");
-    }
-    if !text.is_empty() {
-        console::warn(format!(
-            "kernels were unfinished {circumstances}. These have no record:{text}"
-        ));
+    fn give_up(&self, only: Option<Queue>, backlog: u64, circumstances: &str) {
+        let mut unfinished = Vec::new();
+        self.flights.abandon(only, |flight| {
+            unfinished
+                .extend(flight.wanted.as_ref().map(|w| (w.launch.index, w.kernel.name.clone())));
+        });
+        if let Some(warning) = messages::unfinished(unfinished, backlog, circumstances) {
+            console::warn(warning);
+        }
     }
 }

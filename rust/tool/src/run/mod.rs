@@ -84,8 +84,9 @@ impl<H: Host> Run<H> {
         run
     }
 
-    pub fn history(&self) -> History {
-        lock(&self.selector).history.clone()
+    /// Empties a closed run, which is never freed, into the next one.
+    pub fn take_history(&self) -> History {
+        std::mem::replace(&mut *lock(&self.selector), Selector::new(History::default())).history
     }
 
     pub fn is_closed(&self) -> bool {
@@ -124,6 +125,14 @@ impl<H: Host> Run<H> {
     #[inline]
     fn on_handler_thread(&self) -> bool {
         self.handler_thread.load(Relaxed) == os::current_thread()
+    }
+
+    /// Stores only on a change, since dispatching threads read the fields around it.
+    #[inline]
+    fn note_handler_thread(&self) {
+        if !self.on_handler_thread() {
+            self.handler_thread.store(os::current_thread(), Relaxed);
+        }
     }
 
     fn account(&self, finished: bool) -> rocprof_records::run_info::Counts {

@@ -1,1 +1,203 @@
+//! What only a host in the same process can show: panics, allocations, and very late dispatches.
+#![allow(unsafe_code)]
 
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::fs;
+use std::time::Duration;
+
+use rocprof_input::{FilterKind, Request};
+use rocprof_records::results::{Times, Value};
+use rocprof_settings::tool::ToolSettings;
+use tempfile::TempDir;
+
+use super::*;
+use crate::counter_check::CheckedCounters;
+use crate::descriptor::KernelCode;
+use crate::host::{
+    Agent, Dispatch, Features, Gpu, HostError, ListedMetric, Machine, QueuePosition, TraceChunk,
+};
+use crate::plan::HostOptions;
+
+thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+
+struct CountingAllocator;
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for CountingAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
+/// A context is its slot. Every dispatch is complete at once.
+#[derive(Default)]
+struct FakeHost {
+    panics_in_open: AtomicBool,
+    panics_in_value: AtomicBool,
+}
+
+impl Host for FakeHost {
+    type Context = usize;
+    type Record = ();
+
+    fn machine(&self) -> Result<Machine, HostError> {
+        let gpu = Gpu { agent: Agent(1), node_id: 1, target: "gfx90a".into(), name: String::new() };
+        Ok(Machine { cpus: 1, gpus: vec![gpu] })
+    }
+    fn list_metrics(&self, _: Option<Agent>, _: &mut Vec<ListedMetric>) -> Result<(), HostError> {
+        Ok(())
+    }
+    fn open(&self, _: Agent, _: &Features<'_>, slot: usize) -> Result<usize, HostError> {
+        assert!(!self.panics_in_open.load(Relaxed));
+        Ok(slot)
+    }
+    fn close(&self, _: usize) {}
+    fn read(&self, _: &mut usize) -> Result<(), HostError> {
+        Ok(())
+    }
+    fn value(&self, _: &usize, counter: usize) -> Option<Value> {
+        assert!(!self.panics_in_value.swap(false, Relaxed));
+        Some([Value::Count(7), Value::Real(0.5)][counter])
+    }
+    fn hardware_values(&self, _: &usize, mut visit: impl FnMut(&[u8], Value)) {
+        visit(b"A", Value::Count(7));
+    }
+    fn trace<'a>(&self, _: &'a usize) -> Result<Vec<TraceChunk<'a>>, HostError> {
+        Ok(vec![])
+    }
+    fn times(&self, (): &()) -> Option<Times> {
+        Some(Times { dispatch: 1, begin: 2, end: 3, complete: 4 })
+    }
+    fn free_record(&self, (): ()) {}
+    fn queue_position(&self, _: Queue) -> QueuePosition {
+        QueuePosition { seen: 0, written: 0 }
+    }
+    fn probe_handler_thread(&self) {}
+    fn call_at_exit(&self) {}
+    fn remove_callbacks(&self) {}
+}
+
+struct Rig {
+    run: Run<FakeHost>,
+    folder: TempDir,
+}
+
+impl Rig {
+    fn new(
+        counters: &[&str],
+        first_index: u64,
+        adjust: fn(&mut ToolSettings, &mut Request),
+    ) -> Self {
+        let (mut settings, mut request) = (ToolSettings::default(), Request::default());
+        // A slot that a panic left behind would show as a hang.
+        settings.kernel_timeout.value = Duration::MAX;
+        adjust(&mut settings, &mut request);
+        let sets = vec![counters.iter().map(|&name| name.into()).collect()];
+        let host = FakeHost::default();
+        let (counters, gpus) =
+            (CheckedCounters { sets, skipped_gpus: vec![] }, host.machine().unwrap().gpus);
+        let plan = Plan::new(&settings, request, counters, gpus, HostOptions::default(), None);
+        let folder = tempfile::tempdir().unwrap();
+        let output = Arc::new(Output::open(Some(folder.path()), &plan).unwrap());
+        let mut history = History::default();
+        history.next_index = first_index;
+        Self { run: Run::new(host, plan, output, history, false), folder }
+    }
+
+    /// Returns the slot whose handler is due.
+    fn dispatch(&self, kernel_name: &[u8]) -> Option<usize> {
+        let dispatch = Dispatch {
+            agent: Agent(1),
+            queue: Queue(1),
+            launch: Launch::default(),
+            kernel_object: kernel_name.len() as u64,
+            kernel_name,
+            kernel_code: KernelCode(&[0; 64]),
+        };
+        let mut slot = None;
+        let record = self.run.plan.host.timestamps.then_some(());
+        self.run.guarded(|run| run.on_dispatch(&dispatch, record, |&context| slot = Some(context)));
+        slot
+    }
+
+    fn complete(&self, slot: Option<usize>) {
+        slot.into_iter().for_each(|slot| self.run.guarded(|run| run.on_handler(slot)));
+    }
+
+    /// The first word of each line written, and the records lost.
+    fn finish(self) -> (String, u64) {
+        self.run.on_unload();
+        let path = self.folder.path().join(format!("{}_results.txt", std::process::id()));
+        let text = fs::read_to_string(path).unwrap();
+        let words: Vec<_> =
+            text.lines().filter_map(|line| line.split_whitespace().next()).collect();
+        (words.join(" "), self.run.account(true).lost)
+    }
+}
+
+#[test]
+fn nothing_is_allocated_once_warm() {
+    let adjustments: [fn(&mut ToolSettings, &mut Request); 4] = [
+        |_, _| {},
+        |settings, _| settings.timestamps.value = Some(true),
+        |settings, _| (settings.verbose.value, settings.context_limit.value) = (true, 8),
+        |_, request| request.filters.set(FilterKind::Exclude, "two").unwrap(),
+    ];
+    for adjust in adjustments {
+        for counters in [&[][..], &["A", "B"]] {
+            let rig = Rig::new(counters, 1000, adjust);
+            let round = || {
+                [&b"one"[..], b"two(int)"]
+                    .map(|name| rig.dispatch(name))
+                    .map(|slot| rig.complete(slot))
+            };
+            round();
+            let warm = ALLOCATIONS.get();
+            (0..100).for_each(|_| _ = round());
+            assert_eq!(ALLOCATIONS.get(), warm);
+            assert!(rig.finish().0.contains("dispatch[1200]"));
+        }
+    }
+}
+
+#[test]
+fn a_panic_in_a_handler_costs_its_record_and_stops_the_profiling() {
+    let rig = Rig::new(&["A"], 0, |_, _| {});
+    let slots = [(); 3].map(|()| rig.dispatch(b"k"));
+    rig.complete(slots[0]);
+    rig.run.host.panics_in_value.store(true, Relaxed);
+    rig.complete(slots[1]);
+    rig.complete(slots[2]);
+    assert_eq!(rig.dispatch(b"k"), None);
+    assert_eq!(rig.finish(), ("dispatch[0], A dispatch[2], A".into(), 2));
+}
+
+#[test]
+fn a_panic_in_a_dispatch_callback_leaves_nothing_to_wait_for() {
+    let rig = Rig::new(&["A"], 0, |_, _| {});
+    let first = rig.dispatch(b"k");
+    rig.run.host.panics_in_open.store(true, Relaxed);
+    assert_eq!(rig.dispatch(b"k"), None);
+    rig.complete(first);
+    assert_eq!(rig.finish(), ("dispatch[0], A".into(), 1));
+}
+
+#[test]
+fn indexes_go_past_32_bits() {
+    let rig = Rig::new(&[], u64::from(u32::MAX) - 1, |_, request| {
+        request.filters.set(FilterKind::Range, "0:2,4294967295:4294967297").unwrap();
+    });
+    (0..6).for_each(|_| rig.complete(rig.dispatch(b"k")));
+    assert_eq!(rig.finish(), ("dispatch[4294967295], dispatch[4294967296],".into(), 0));
+}

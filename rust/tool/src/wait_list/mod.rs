@@ -141,19 +141,20 @@ impl<T, M: Monitor<State<T>>> WaitList<T, M> {
         only.map_or(state.array.outstanding(), |queue| state.array.outstanding_on(queue))
     }
 
-    /// Gives up on the dispatches of one queue, or of all, and returns them.
-    pub fn abandon(&self, only: Option<Queue>) -> Vec<T> {
-        let abandoned = self.monitor.lock().array.abandon(only);
+    /// Gives up on the dispatches of one queue, or of all, and visits them.
+    pub fn abandon(&self, only: Option<Queue>, visit: impl FnMut(&T)) {
+        self.monitor.lock().array.abandon(only, visit);
         self.monitor.notify_all();
-        abandoned
     }
 
-    /// Refuses all later dispatches. Returns the abandoned contexts, then the idle ones.
-    pub fn close(&self) -> (Vec<T>, Vec<T>) {
-        let mut state = self.monitor.lock();
-        state.closed = true;
+    /// Refuses all later dispatches.
+    pub fn close(&self) {
+        self.monitor.lock().closed = true;
         self.monitor.notify_all();
-        (state.array.abandon(None), state.array.take_idle())
+    }
+
+    pub fn take_idle(&self) -> Vec<T> {
+        self.monitor.lock().array.take_idle()
     }
 
     #[inline]

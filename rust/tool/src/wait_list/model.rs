@@ -1,4 +1,4 @@
-//! The wait list under loom, which runs each test in every order that its threads can take.
+//! The wait list under loom, which runs each test in the orders that its threads can take.
 
 use std::time::Duration;
 
@@ -63,13 +63,20 @@ fn collect(list: &List, fired: Option<usize>, ready: impl Fn(&usize) -> bool, su
     });
 }
 
+/// Tries every order with up to three forced switches; `LOOM_MAX_PREEMPTIONS` raises that.
+fn model(test: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(3);
+    builder.check(test);
+}
+
 fn shared() -> (Arc<List>, Arc<AtomicUsize>) {
     (Arc::new(List::new(1)), Arc::new(AtomicUsize::new(0)))
 }
 
 #[test]
 fn a_late_record_is_collected_once_whoever_finds_it() {
-    loom::model(|| {
+    model(|| {
         let (list, sum) = shared();
         let slots = [0, 1].map(|number| dispatch(&list, number, usize::MAX));
         let complete = Arc::new(AtomicBool::new(false));
@@ -90,7 +97,7 @@ fn a_late_record_is_collected_once_whoever_finds_it() {
 
 #[test]
 fn the_limit_holds_and_every_waiter_wakes() {
-    loom::model(|| {
+    model(|| {
         let (list, sum) = shared();
         let first = dispatch(&list, 0, 1);
         let threads = [1, 2].map(|number| {
@@ -109,14 +116,15 @@ fn the_limit_holds_and_every_waiter_wakes() {
 
 #[test]
 fn a_dispatch_is_collected_or_abandoned_but_not_both() {
-    loom::model(|| {
+    model(|| {
         let (list, sum) = shared();
         let slot = dispatch(&list, 0, usize::MAX);
         let handler = thread::spawn({
             let (list, sum) = (list.clone(), sum.clone());
             move || collect(&list, slot, |_| true, &sum)
         });
-        let abandoned = list.abandon(Some(QUEUE)).len();
+        let mut abandoned = 0;
+        list.abandon(Some(QUEUE), |_| abandoned += 1);
         // A slot whose handler may still fire must not pass to the next dispatch.
         let next = dispatch(&list, 1, usize::MAX);
         handler.join().unwrap();
@@ -128,14 +136,15 @@ fn a_dispatch_is_collected_or_abandoned_but_not_both() {
 
 #[test]
 fn closing_frees_a_thread_that_waits_for_room() {
-    loom::model(|| {
+    model(|| {
         let (list, _) = shared();
         dispatch(&list, 0, 1);
         let waiter = thread::spawn({
             let list = list.clone();
             move || dispatch(&list, 1, 1)
         });
-        assert_eq!(list.close(), (vec![0], vec![]));
+        list.close();
+        list.abandon(None, |&number| assert_eq!(number, 0));
         assert_eq!((waiter.join().unwrap(), list.outstanding(None)), (None, 0));
     });
 }

@@ -1,0 +1,10 @@
+//! The library under AMD's real host and unchanged scripts. `scripts/test-rocm` runs these.
+
+mod corrections;
+mod drop_in;
+mod endings;
+mod inputs;
+mod job;
+mod load;
+mod outcome;
+mod thread_traces;
