@@ -1,5 +1,7 @@
 //! However the program ends.
 
+use std::time::{Duration, Instant};
+
 use libc::{SIGABRT, SIGKILL, SIGTERM, SIGUSR1};
 
 use crate::harness::{Mode, Outcome, Sim, skipped_under_valgrind};
@@ -49,10 +51,13 @@ fn a_handler_that_is_due_after_the_programs_wait_is_waited_for() {
     }
 }
 
+/// Such a host is finalised before libraries whose destructors may still dispatch.
 #[test]
-fn a_host_in_the_global_scope_gets_the_same_ending() {
-    let outcome = Sim::in_mode(Mode::Counters).script(&format!("init global; queue; {IN_FLIGHT}"));
-    assert_complete(&outcome.clean(), 6);
+fn under_a_host_in_the_global_scope_the_run_ends_in_the_exit_handler() {
+    let script = format!("at_exit print later; init global; queue; {IN_FLIGHT}");
+    let outcome = Sim::in_mode(Mode::Counters).script(&script).clean();
+    assert_complete(&outcome, 6);
+    assert!(outcome.stdout.ends_with("output directory out\nlater\n"));
 }
 
 #[test]
@@ -89,7 +94,7 @@ fn an_exit_from_a_signal_that_interrupts_the_library_does_not_hang() {
 #[test]
 fn a_forked_child_neither_hangs_nor_repeats_anything() {
     for mode in [Mode::Plain, Mode::Counters] {
-        let sim = Sim::in_mode(mode).env("ROCP_OUTSTANDING_MON", "1h");
+        let sim = Sim::in_mode(mode).env("ROCP_OUTSTANDING_MON", "1h").without_leak_check();
         let outcome = sim.run(
             "dispatch plain; settle; hold; dispatch plain grid=128; fork exit 7; \
              fork destroy_queue 0; release; dispatch plain grid=192",
@@ -240,11 +245,14 @@ fn with_ctx_wait_off_the_kernels_in_flight_are_named_and_counted_as_lost() {
     }
 }
 
+/// A completion during the host's destructor would crash, so the handler thread is held for a while.
 #[test]
-fn a_kernel_that_ends_after_it_was_given_up_does_no_harm() {
+fn a_kernel_that_was_given_up_at_exit_completes_only_after_a_grace() {
     let sim = Sim::in_mode(Mode::Counters).env("ROCP_OUTSTANDING_WAIT", "0");
+    let start = Instant::now();
     let outcome = sim
         .script("at_exit settle; at_exit release; init; queue; hold; dispatch plain count=3")
         .says(&["ctx-wait is off"]);
+    assert!(start.elapsed() >= Duration::from_secs(2));
     outcome.assert_counts([3, 0, 0, 3]);
 }

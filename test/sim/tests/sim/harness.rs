@@ -69,6 +69,7 @@ pub struct Sim {
     variables: BTreeMap<String, std::ffi::OsString>,
     shell: String,
     mode: Mode,
+    leak_check: &'static str,
 }
 
 impl Sim {
@@ -77,7 +78,7 @@ impl Sim {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("out")).unwrap();
         let (variables, shell) = Default::default();
-        Self { folder, variables, shell, mode: Mode::Plain }
+        Self { folder, variables, shell, mode: Mode::Plain, leak_check: "full" }
             .env("ROCP_TOOL_LIB", tool_library())
             .env("ROCP_INPUT", "in.xml")
             .env("ROCP_OUTPUT_DIR", "out")
@@ -126,6 +127,11 @@ impl Sim {
         self
     }
 
+    /// For a fork among threads: the child loses whatever only their stacks point to.
+    pub fn without_leak_check(self) -> Self {
+        Self { leak_check: "no", ..self }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -149,8 +155,9 @@ impl Sim {
         command.args(["-c", &shell, "sh"]);
         if uses_valgrind() {
             command.args(["valgrind", "--error-exitcode=99", "--quiet", "--vgdb=no"]);
-            command.args(["--leak-check=full", "--fair-sched=yes", "--read-inline-info=no"]);
+            command.args(["--fair-sched=yes", "--read-inline-info=no"]);
             command.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
+            command.arg(format!("--leak-check={}", self.leak_check));
             command.arg("--error-markers=ERROR-BEGINS,ERROR-ENDS");
             command.arg(format!("--log-file={}", self.path("%p.valgrind").display()));
         }

@@ -20,7 +20,7 @@ fn listing_the_counters() {
     ));
     assert!(outcome.stdout.ends_with(
         "\n\n  gpu-agent2 : TCC_HIT[0-15] : The stand-in's count of TCC_HIT\n      \
-         block TCC has 4 counters\n"
+         block TCC has 4 counters\n\nROCPRofiler: 0 contexts collected\n"
     ));
     assert_eq!(outcome.stdout.matches("gpu-agent").count(), 2 * 6);
 }
