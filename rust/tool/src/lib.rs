@@ -20,6 +20,7 @@ mod listing;
 mod messages;
 mod os;
 mod output;
+mod pace;
 mod plan;
 mod queues;
 mod rocm;

@@ -64,6 +64,7 @@ impl<H: Host> Run<H> {
     pub fn on_probe(&self) {
         self.note_handler_thread();
         self.throttle.probe_answered();
+        self.pace.probe_answered();
         if self.gate.grace_has_started() {
             self.handler_thread_held.store(true, Relaxed);
             self.gate.hold_thread();

@@ -111,18 +111,23 @@ impl<H: Host> Run<H> {
 
     #[inline]
     fn wait_for_room(&self, pool: usize, queue: Queue) -> Option<Room<'_, H>> {
+        let can_wait = !self.on_handler_thread();
         let mut limit = match self.plan.context_limit {
-            0 => usize::MAX,
-            _ if self.on_handler_thread() => usize::MAX,
-            limit => limit as usize,
+            limit @ 1.. if can_wait => limit as usize,
+            _ => usize::MAX,
         };
         let mut patience = Duration::ZERO;
         loop {
-            match self.flights.hold(pool, queue, limit, patience) {
-                Ok(slot) => return Some(slot),
+            let allowance = if can_wait { self.pace.allowance() } else { usize::MAX };
+            match self.flights.hold(pool, queue, limit.min(allowance), patience) {
+                Ok(room) => return Some(room),
                 Err(Refusal::Closed) => return None,
+                Err(Refusal::Full { .. }) if allowance < limit => {
+                    let probe = || self.host.probe_handler_thread();
+                    self.pace.catch_up(probe, || self.flights.outstanding(None));
+                }
                 Err(Refusal::Full { releases }) if self.limit_gives_way(releases) => {
-                    limit = usize::MAX
+                    limit = usize::MAX;
                 }
                 Err(Refusal::Full { .. }) => patience = throttle::STEP,
             }

@@ -16,6 +16,7 @@ use rocprof_records::results::Launch;
 use crate::exit_gate::ExitGate;
 use crate::host::{Host, Queue};
 use crate::output::Output;
+use crate::pace::Pace;
 use crate::plan::Plan;
 use crate::queues::Queues;
 use crate::selection::{History, Kernel, Selector};
@@ -47,6 +48,7 @@ pub struct Run<H: Host> {
     flights: WaitList<Box<Flight<H>>>,
     queues: Queues,
     throttle: Throttle,
+    pace: Pace,
     gate: ExitGate,
     /// The thread that runs completion handlers, once one has run.
     handler_thread: AtomicUsize,
@@ -70,6 +72,7 @@ impl<H: Host> Run<H> {
             flights: WaitList::new(plan.pools()),
             queues: Queues::default(),
             throttle: Throttle::new(plan.kernel_timeout),
+            pace: Pace::new(),
             gate: ExitGate::default(),
             handler_thread: AtomicUsize::new(0),
             handler_thread_held: AtomicBool::new(false),

@@ -98,7 +98,7 @@ impl<T, M: Monitor<State<T>>> WaitList<T, M> {
         patience: Duration,
     ) -> Result<(Held<'_, T, M>, Option<T>), Refusal> {
         let mut state = self.monitor.lock();
-        if state.array.outstanding() >= limit {
+        if state.array.outstanding() >= limit && !patience.is_zero() {
             state.waiting_for_room += 1;
             state = self.monitor.wait(state, patience);
             state.waiting_for_room -= 1;

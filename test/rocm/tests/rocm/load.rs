@@ -111,3 +111,15 @@ fn memory_is_flat() {
         assert!(long < short + 3000, "{mode}: {short} kB, then {long} kB");
     }
 }
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn a_program_that_never_waits_cannot_outrun_the_handler_thread() {
+    let settings = format!("{} VGPU_KERNEL_NS=0 ROCP_OUTSTANDING_MON=0.05", MODES[1]);
+    let job = Job::direct(&settings, "hsa_workload dispatches=1000000 queue_size=1024");
+    let text = job.ends_with(0).says("1000000 contexts collected").text();
+    let counts = text.split("outstanding(").skip(1).map(|rest| rest.split('/').next().unwrap());
+    let most = counts.map(|count| count.parse::<u64>().unwrap()).max().unwrap();
+    // Without the pacing this reaches hundreds of thousands.
+    assert!(most < 20_000, "{most} outstanding");
+}
