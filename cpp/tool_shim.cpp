@@ -51,9 +51,11 @@ Library loaded(const char* name) { return {dlopen(name, RTLD_LAZY | RTLD_NOLOAD)
 bool is_host(const Library& library) { return library && dlsym(library.get(), "rocprofiler_open"); }
 
 Library loaded_host() {
-  for (const char* name : {"librocprofiler64.so.1", static_cast<const char*>(nullptr)})
+  // In ROCm 5.5 one library, with the second name, has both v1 and v2.
+  const char* const names[] = {"librocprofiler64.so.1", "librocprofiler64.so.2", nullptr};
+  for (const char* name : names)
     if (Library library = loaded(name); is_host(library)) return library;
-  throw std::runtime_error("librocprofiler64.so.1 is not loaded");
+  throw std::runtime_error("librocprofiler64 is not loaded");
 }
 
 template <class Function>

@@ -152,6 +152,8 @@ if(EXISTS "${ROCM_PATH}/include/rocprofiler/rocprofiler.h")
   add_library(null_tool MODULE probes/null_tool.cpp)
   # Optimised in every build type, because it is the floor that benchmarks compare against.
   target_compile_options(null_tool PRIVATE -O2)
+  # ROCm 5.2's header includes HSA's without their folder.
+  target_include_directories(null_tool SYSTEM PRIVATE "${ROCM_PATH}/include/hsa")
   target_link_libraries(null_tool PRIVATE rocm -lrocprofiler64)
 else()
   message(STATUS "No rocprofiler/rocprofiler.h in ${ROCM_PATH}/include: skipping libnull_tool.so")

@@ -32,15 +32,23 @@ pub struct Request {
 impl Request {
     /// Reads pseudo-XML, or a `.txt` input that has one pass.
     pub fn read(path: &Path) -> Result<Self, Problem> {
+        let empty = || Place { path: path.into(), line: 0 }.problem("the file names no counters");
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt")) {
-            return Self::from_xml(&xml::read(path)?);
+            let elements = xml::read(path)?;
+            let mut request = Self::from_xml(&elements)?;
+            request.warnings.extend(elements.is_empty().then(empty));
+            return Ok(request);
         }
         let input = text::read(path)?;
         match &input.passes[..] {
             [_, second, ..] => Err(second.place.problem(
                 "a second pass needs a second run of the program; give this file to 'rocprof -i'",
             )),
-            passes => input.request(passes.first()),
+            passes => {
+                let mut request = input.request(passes.first())?;
+                request.warnings.extend(passes.is_empty().then(empty));
+                Ok(request)
+            }
         }
     }
 
@@ -191,6 +199,17 @@ mod tests {
             let names: Vec<_> = request.counters.iter().map(|name| &name.value).collect();
             assert_eq!(names, ["A", "B"], "{text}");
             assert_eq!((request.warnings, request.trace), (vec![], None), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_empty_file_gets_a_warning() {
+        for ending in [".xml", ".txt"] {
+            let file = tempfile::NamedTempFile::with_suffix(ending).unwrap();
+            assert_eq!(
+                Request::read(file.path()).unwrap().warnings[0].cause,
+                "the file names no counters"
+            );
         }
     }
 

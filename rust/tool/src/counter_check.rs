@@ -84,11 +84,15 @@ fn survey<'a>(
     let mut list = |target: &str| {
         let place = machine.gpus.iter().position(|gpu| gpu.target == target).unwrap_or(0);
         let gpu = &machine.gpus[place];
+        // Asked for one GPU, the host finds it by node id. That is wrong once some are hidden, and
+        // in ROCm 5.4 it may find nothing.
         if gpu.node_id == machine.cpus + place as u32 {
             let mut listed = Vec::new();
-            return host.list_metrics(Some(gpu.agent), &mut listed).map(|()| catalogue(&listed));
+            host.list_metrics(Some(gpu.agent), &mut listed)?;
+            if !listed.is_empty() {
+                return Ok(catalogue(&listed));
+            }
         }
-        // Asked for one GPU, the host finds it by node id, which is wrong once some are hidden.
         if !machine.gpus.iter().all(|gpu| is_defined(&gpu.target)) {
             return Err(HostError("it would also have to list a GPU that has no metrics".into()));
         }

@@ -79,7 +79,8 @@ impl<H: Host> Run<H> {
 
     /// Collects the marked dispatches, or gives up on them and says so. True if none was left.
     fn drain(&self, only: Option<Queue>, marks: &Marks, wait: bool, moment: &str) -> bool {
-        let mut progress = (None, Instant::now());
+        let start = Instant::now();
+        let mut progress = (None, start);
         let (cause, backlog) = loop {
             self.collect_ready(None);
             // In this order: a packet leaves the backlog only after its callback has returned.
@@ -96,7 +97,8 @@ impl<H: Host> Run<H> {
                 let timeout = self.plan.kernel_timeout;
                 break (format!("none finished for {timeout:?} (ROCP_KERNEL_TIMEOUT)"), left.0);
             }
-            thread::sleep(POLL);
+            // Ever more slowly, because each look at a queue shows in an HSA trace.
+            thread::sleep((start.elapsed() / 50).clamp(POLL, 100 * POLL));
         };
         self.give_up(only, backlog, &format!("{moment}, and {cause}"));
         false

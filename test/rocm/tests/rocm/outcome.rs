@@ -65,7 +65,7 @@ fn steady_text(text: &str) -> String {
     for (pattern, replacement) in [
         (r"rpl_data_\d{6}_\d{6}_\d+", "rpl_data_<STAMP>_<PID>"),
         (r"\d{6}_\d{6}", "<STAMP>"),
-        (r"pid\(\d+\)", "pid(N)"),
+        (r"(pid|ROCtracer )\(\d+\)", "$1(N)"),
         (r"0x[0-9a-f]{6,}", "ADDRESS"),
         (r"async-copy time\(\d+,\d+\)", "async-copy time(N,N)"),
         (r"(?m)^\d+: async", "N: async"),
