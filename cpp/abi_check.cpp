@@ -15,6 +15,7 @@ SAME_VALUE(HSA_STATUS_SUCCESS);
 SAME_VALUE(HSA_STATUS_ERROR);
 SAME_VALUE(HSA_DEVICE_TYPE_CPU);
 SAME_VALUE(HSA_DEVICE_TYPE_GPU);
+SAME_VALUE(HSA_PACKET_TYPE_INVALID);
 SAME_VALUE(HSA_AGENT_INFO_NAME);
 SAME_VALUE(HSA_AGENT_INFO_DEVICE);
 SAME_VALUE(HSA_AMD_AGENT_INFO_DRIVER_NODE_ID);
@@ -36,7 +37,12 @@ SAME_SIZE(hsa_agent_t);
 
 SAME_SIZE(hsa_signal_t);
 
+SAME_SIZE(hsa_queue_t);
+SAME_FIELD(hsa_queue_t, base_address);
+SAME_FIELD(hsa_queue_t, size);
+
 SAME_SIZE(hsa_kernel_dispatch_packet_t);
+SAME_FIELD(hsa_kernel_dispatch_packet_t, header);
 SAME_FIELD(hsa_kernel_dispatch_packet_t, workgroup_size_x);
 SAME_FIELD(hsa_kernel_dispatch_packet_t, workgroup_size_y);
 SAME_FIELD(hsa_kernel_dispatch_packet_t, workgroup_size_z);

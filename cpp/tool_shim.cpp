@@ -32,6 +32,7 @@ namespace {
   X(hsa_agent_get_info)                  \
   X(hsa_memory_free)                     \
   X(hsa_amd_async_function)              \
+  X(hsa_signal_load_relaxed)             \
   X(hsa_queue_load_read_index_scacquire) \
   X(hsa_queue_load_write_index_scacquire)
 
@@ -280,8 +281,17 @@ void intercept_hsa_calls() {
 QueueIndexes queue_indexes(size_t queue) {
   const auto* live = reinterpret_cast<const hsa_queue_t*>(queue);
   return {host.hsa_queue_load_read_index_scacquire(live),
-          host.hsa_queue_load_write_index_scacquire(live)};
+          host.hsa_queue_load_write_index_scacquire(live), live->size};
 }
+
+bool packet_is_valid(size_t queue, uint64_t index) {
+  const auto* live = reinterpret_cast<const hsa_queue_t*>(queue);
+  const auto* ring = static_cast<const hsa_kernel_dispatch_packet_t*>(live->base_address);
+  const uint8_t type = __atomic_load_n(&ring[index % live->size].header, __ATOMIC_ACQUIRE);
+  return type != HSA_PACKET_TYPE_INVALID;
+}
+
+int64_t signal_value(uint64_t signal) { return host.hsa_signal_load_relaxed({signal}); }
 
 void probe_handler_thread() {
   host.hsa_amd_async_function([](void*) { on_probe(); }, nullptr);

@@ -56,6 +56,8 @@ void pause_callbacks();
 void remove_callbacks();
 void intercept_hsa_calls();
 QueueIndexes queue_indexes(size_t queue);
+bool packet_is_valid(size_t queue, uint64_t index);
+int64_t signal_value(uint64_t signal);
 void probe_handler_thread();
 
 std::unique_ptr<Context> new_context();

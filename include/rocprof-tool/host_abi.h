@@ -16,6 +16,7 @@ extern "C" {
 
 enum hsa_status_t : uint32_t { HSA_STATUS_SUCCESS = 0, HSA_STATUS_ERROR = 0x1000 };
 enum hsa_device_type_t : uint32_t { HSA_DEVICE_TYPE_CPU = 0, HSA_DEVICE_TYPE_GPU = 1 };
+enum hsa_packet_type_t : uint32_t { HSA_PACKET_TYPE_INVALID = 1 };
 enum hsa_agent_info_t : uint32_t {
   HSA_AGENT_INFO_NAME = 0,
   HSA_AGENT_INFO_DEVICE = 17,
@@ -33,7 +34,14 @@ struct hsa_signal_t {
   uint64_t handle;
 };
 
-struct hsa_queue_t;
+struct hsa_queue_t {
+  uint32_t type, features;
+  void* base_address;
+  hsa_signal_t doorbell_signal;
+  uint32_t size, reserved1;
+  uint64_t id;
+};
+
 struct amd_kernel_code_t;
 
 struct hsa_kernel_dispatch_packet_t {
@@ -51,6 +59,7 @@ hsa_status_t hsa_iterate_agents(hsa_status_t (*visit)(hsa_agent_t, void*), void*
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t what, void* value);
 hsa_status_t hsa_memory_free(void* address);
 hsa_status_t hsa_amd_async_function(void (*function)(void*), void* data);
+int64_t hsa_signal_load_relaxed(hsa_signal_t signal);
 uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t* queue);
 uint64_t hsa_queue_load_write_index_scacquire(const hsa_queue_t* queue);
 

@@ -17,7 +17,7 @@ pub fn read(path: &Path) -> Result<Vec<Attribute>, Problem> {
     for element in xml::descendants(&elements) {
         if element.tag == "defaults" {
             attributes.extend_from_slice(&element.attributes);
-        } else if element.children.is_empty() && !element.attributes.is_empty() {
+        } else if element.attributes.iter().any(|attribute| !xml::is_preamble(&attribute.name)) {
             return Err(element.place.problem("expected <defaults ...>"));
         }
     }

@@ -1,5 +1,6 @@
 //! What an input file asks of one run of the program.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -56,17 +57,23 @@ impl Request {
     pub fn from_xml(elements: &[Element]) -> Result<Self, Problem> {
         let mut request = Self::default();
         let mut definitions = None;
-        for element in xml::descendants(elements) {
+        let elements = xml::descendants(elements);
+        let traces = elements.iter().filter(|element| element.tag == "trace");
+        let in_traces: HashSet<_> =
+            traces.flat_map(|trace| &trace.children).map(std::ptr::from_ref).collect();
+        for element in elements {
             let defines = ["expr", "block"].iter().any(|name| element.attribute(name).is_some());
             match element.tag.as_str() {
                 "metric" if defines => _ = definitions.get_or_insert(&element.place),
                 "metric" => element.attributes.iter().try_for_each(|a| request.apply(a))?,
                 "trace" => request.add_trace(element)?,
-                "parameters" => {}
-                tag if element.children.is_empty() && !element.attributes.is_empty() => {
+                "parameters" if in_traces.contains(&std::ptr::from_ref(element)) => {}
+                "parameters" => request
+                    .warn(&element.place, || "<parameters> is ignored outside a <trace>".into()),
+                tag if element.attributes.iter().any(|a| !xml::is_preamble(&a.name)) => {
                     request.warn(&element.place, || {
                         let hint = suggest::hint(tag, ["metric", "trace"]);
-                        format!("the element <{}> is ignored{hint}", excerpt(tag))
+                        format!("the attributes of <{}> are ignored{hint}", excerpt(tag))
                     });
                 }
                 _ => {}
@@ -191,7 +198,7 @@ mod tests {
             "<METRIC NAME=\"A; B\">",
             "<metric name=\"A\n\tB\">",
             "<?xml version=\"1.0\"?>\n<!-- counters -->\n<metric name=\"A,B\"></metric>",
-            "<metrics><metric name=\"A,B\"></metric></metrics>",
+            "<metrics xmlns='x'><metric name=\"A,B\"></metric></metrics>",
             "<metric name=\"A\"></metric>\n<metric name=\"B\"></metric>",
             "<metric name=A,B ><trace name=\"HIP\"><parameters api=\"hipFree\"></parameters></trace>",
         ] {
@@ -257,7 +264,12 @@ mod tests {
     fn what_is_passed_over_is_reported() {
         for (text, expected) in [
             ("<metric kernels=a>", "the attribute 'kernels' is ignored; the nearest is 'kernel'"),
-            ("<metrc name=A>", "the element <metrc> is ignored; the nearest is 'metric'"),
+            ("<metrc name=A>", "the attributes of <metrc> are ignored; the nearest is 'metric'"),
+            (
+                "<metrics range=1><metric/>",
+                "the attributes of <metrics> are ignored; the nearest is 'metric'",
+            ),
+            ("<trace name=TT/><parameters MASK=1/>", "<parameters> is ignored outside a <trace>"),
             ("<trace name=SPM>", "the trace 'SPM' is not collected; only SQTT is"),
             ("<metric range=1/><metric range=2/>", "this 'range' replaces an earlier one"),
             ("<g><metric name=A expr=B>", "definitions of metrics belong in the file after -m"),

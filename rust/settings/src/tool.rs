@@ -43,7 +43,7 @@ table! {
         context_limit: u64 = "0", ["ROCP_OUTSTANDING_MAX"], ["ctx-limit"];
         /// The time between progress lines; 0 for none.
         heartbeat: Duration = "0", ["ROCP_OUTSTANDING_MON"], ["heartbeat"];
-        /// How long any wait lasts while no kernel finishes.
+        /// How long any wait lasts while no kernel finishes; 0 for no limit.
         kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], ["kernel-timeout"];
         /// Use profiling contexts again instead of opening one for each dispatch.
         context_reuse: bool = "on", ["ROCP_CONTEXT_REUSE"], ["ctx-reuse"];

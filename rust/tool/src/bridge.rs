@@ -96,6 +96,7 @@ pub mod ffi {
     struct QueueIndexes {
         read: u64,
         write: u64,
+        size: u32,
     }
 
     /// One call that `ROCP_HSA_INTERC` intercepted; `id` and the host's union decide the fields.
@@ -128,6 +129,8 @@ pub mod ffi {
         fn remove_callbacks();
         fn intercept_hsa_calls() -> Result<()>;
         fn queue_indexes(queue: usize) -> QueueIndexes;
+        fn packet_is_valid(queue: usize, index: u64) -> bool;
+        fn signal_value(signal: u64) -> i64;
         fn probe_handler_thread();
 
         fn new_context() -> UniquePtr<Context>;

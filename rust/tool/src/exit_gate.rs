@@ -15,7 +15,7 @@ use crate::queues::Marks;
 use crate::wait_list::lock;
 
 /// Longer than a process takes to exit, yet harmless if its exit waits for a held thread.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct ExitGate {
@@ -55,15 +55,18 @@ impl ExitGate {
             return Admission::Admitted;
         }
         let mut state = lock(&self.state);
-        if state.marks.cover(queue, queue_index) {
-            Admission::Admitted
-        } else if state.ending_thread != os::current_thread() {
+        let is_ending_thread = state.ending_thread == os::current_thread();
+        if is_ending_thread {
+            // Once the queue is full, the handler thread will make this thread's callbacks.
+            state.marks.extend_over(queue);
+        }
+        if !state.marks.cover(queue, queue_index) {
             self.refused.fetch_add(1, Relaxed);
             Admission::Refused
-        } else if std::mem::replace(&mut state.handler_pending, true) {
-            Admission::Admitted
-        } else {
+        } else if is_ending_thread && !std::mem::replace(&mut state.handler_pending, true) {
             Admission::NeedsExitHandler
+        } else {
+            Admission::Admitted
         }
     }
 
@@ -76,18 +79,18 @@ impl ExitGate {
         lock(&self.state).grace_end.get_or_insert(Instant::now() + GRACE);
     }
 
-    /// Ends the grace at once, because the process goes on.
-    pub fn end_grace(&self) {
-        lock(&self.state).grace_end = Some(Instant::now());
-    }
-
     pub fn grace_has_started(&self) -> bool {
         lock(&self.state).grace_end.is_some()
     }
 
-    /// Holds the calling thread until the grace is over.
+    /// Holds the calling thread while the grace lasts. Before it, the thread may have a queue's
+    /// lock, which the kernels still being waited for need. Then it only pauses now and again,
+    /// because ROCr runs no handler while new dispatches keep arriving.
     pub fn hold_thread(&self) {
-        while lock(&self.state).grace_end.is_none_or(|end| Instant::now() < end) {
+        if self.refused() % 256 == 255 {
+            thread::sleep(Duration::from_millis(1));
+        }
+        while lock(&self.state).grace_end.is_some_and(|end| Instant::now() < end) {
             thread::sleep(Duration::from_millis(5));
         }
     }

@@ -69,7 +69,9 @@ pub struct Dispatch<'a> {
 #[derive(Clone, Copy)]
 pub struct QueuePosition {
     pub seen: u64,
+    /// Counts the places that threads have reserved but not yet filled.
     pub written: u64,
+    pub capacity: u64,
 }
 
 /// What a context is to collect.
@@ -123,6 +125,10 @@ pub trait Host: Send + Sync + 'static {
 
     /// Only for a queue that has not been destroyed.
     fn queue_position(&self, queue: Queue) -> QueuePosition;
+    /// Whether a packet waits at this place of a live queue.
+    fn has_packet(&self, queue: Queue, index: u64) -> bool;
+    /// The value of a dispatch's completion signal, during its callback.
+    fn signal_value(&self, signal: u64) -> i64;
     /// Has the thread that runs completion handlers call `Run::on_probe`.
     fn probe_handler_thread(&self);
     /// Has `Run::on_exit` called at process exit, before all exit handlers registered so far.

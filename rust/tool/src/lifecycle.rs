@@ -7,8 +7,9 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::{env, process};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use std::{env, process, thread};
 
 use rocprof_records::run_info::Counts;
 use rocprof_settings::tool::{Schedule, ToolSettings};
@@ -22,12 +23,15 @@ use crate::rocm::{self, Rocm};
 use crate::run::Run;
 use crate::setup::{self, LoadError};
 use crate::wait_list::lock;
-use crate::{config, console, hsa_log, listing, messages, os};
+use crate::{config, console, exit_gate, hsa_log, listing, messages, os};
 
 /// The newest run, which stays after it is closed so that the next one can continue it.
 static RUN: Latest<Run<Rocm>> = Latest::new();
 /// The process that `RUN` belongs to.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+/// Set by [`cut_short`]. The next handler then holds its thread, and says so in `HELD_ONCE`.
+static CUT_SHORT: AtomicBool = AtomicBool::new(false);
+static HELD_ONCE: AtomicBool = AtomicBool::new(false);
 static HEARTBEAT: Mutex<Option<Heartbeat>> = Mutex::new(None);
 
 thread_local! {
@@ -35,13 +39,25 @@ thread_local! {
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
 
+/// For a callback on the handler thread, which is ROCr's.
 #[inline]
-fn callback(work: impl FnOnce(&Run<Rocm>)) {
+fn handler_callback(work: impl FnOnce(&Run<Rocm>)) {
+    if CUT_SHORT.load(Relaxed) && !HELD_ONCE.swap(true, Relaxed) {
+        thread::sleep(exit_gate::GRACE);
+    }
     let outer = IN_CALLBACK.replace(true);
     if let Some(run) = RUN.get() {
         run.guarded(work);
     }
     IN_CALLBACK.set(outer);
+}
+
+/// For a callback that may be on one of the program's threads.
+#[inline]
+fn callback(work: impl FnOnce(&Run<Rocm>)) {
+    if !CUT_SHORT.load(Relaxed) {
+        os::without_cancellation(|| handler_callback(work));
+    }
 }
 
 /// As [`callback`], for the ways in which a run ends.
@@ -50,15 +66,23 @@ fn ending(work: impl FnOnce(&Run<Rocm>)) {
         return;
     }
     if IN_CALLBACK.get() {
-        // A signal handler has called `exit` on top of our own frames, which may hold any lock.
-        OWNER.store(0, SeqCst);
-        return console::warn(
-            "the program exits from a signal handler; kernels in flight get no record",
-        );
+        return cut_short();
     }
     callback(work);
     if RUN.get().is_some_and(|run| run.is_closed()) {
-        stop_heartbeat();
+        os::without_cancellation(stop_heartbeat);
+    }
+}
+
+/// A signal handler has called `exit` on top of our own frames, which may hold any lock. All that
+/// can be done is to keep the handler thread out of the host while that frees its state.
+fn cut_short() {
+    OWNER.store(0, SeqCst);
+    CUT_SHORT.store(true, Relaxed);
+    console::warn("the program exits from a signal handler; kernels in flight get no record");
+    let deadline = Instant::now() + Duration::from_millis(200);
+    while !HELD_ONCE.load(Relaxed) && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(1));
     }
 }
 
@@ -160,11 +184,11 @@ pub fn on_dispatch(data: &ffi::DispatchData, kernel_name: &[u8], group: Pin<&mut
 }
 
 pub fn on_handler(slot: usize) {
-    callback(|run| run.on_handler(slot));
+    handler_callback(|run| run.on_handler(slot));
 }
 
 pub fn on_probe() {
-    callback(Run::on_probe);
+    handler_callback(Run::on_probe);
 }
 
 pub fn on_queue_create(queue: usize) {
@@ -180,6 +204,6 @@ pub fn on_queue_destroy(queue: usize) {
 
 pub fn on_hsa_call(call: &ffi::HsaCallData, kernel_name: &[u8]) {
     if let Some(known) = rocm::hsa_call(call, kernel_name) {
-        console::print(hsa_log::describe(&known, call.address));
+        os::without_cancellation(|| console::print(hsa_log::describe(&known, call.address)));
     }
 }

@@ -1,14 +1,24 @@
 //! The calls into the C library that std does not offer.
 #![allow(unsafe_code)]
 
-use std::io;
-use std::mem::MaybeUninit;
-use std::ptr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::os::fd::FromRawFd;
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
     static stderr: *mut libc::FILE;
+    fn ftrylockfile(stream: *mut libc::FILE) -> libc::c_int;
+    fn funlockfile(stream: *mut libc::FILE);
+    fn pthread_setcancelstate(state: libc::c_int, before: *mut libc::c_int) -> libc::c_int;
 }
+
+const PTHREAD_CANCEL_DISABLE: libc::c_int = 1;
+/// The program may hold a stream's lock while it waits for a kernel, and so for us.
+const STREAM_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Writes to the program's own `stdout`, so that its lines and ours keep their order.
 pub fn write_stdout(text: &[u8]) -> io::Result<()> {
@@ -22,12 +32,35 @@ pub fn write_stderr(text: &[u8]) -> io::Result<()> {
 }
 
 unsafe fn write_stream(stream: *mut libc::FILE, text: &[u8]) -> io::Result<()> {
-    // SAFETY: the caller passes a valid stream, and `text` is readable for its length.
-    let done = unsafe {
-        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream) == text.len()
-            && libc::fflush(stream) == 0
-    };
-    if done { Ok(()) } else { Err(io::Error::last_os_error()) }
+    let mut first_try = None;
+    // SAFETY: the caller passes a valid stream.
+    while unsafe { ftrylockfile(stream) } != 0 {
+        if first_try.get_or_insert_with(Instant::now).elapsed() > STREAM_PATIENCE {
+            // SAFETY: the descriptor is the stream's, and `ManuallyDrop` leaves it open.
+            let file = unsafe { File::from_raw_fd(libc::fileno(stream)) };
+            return ManuallyDrop::new(file).write_all(text);
+        }
+        thread::sleep(Duration::from_micros(50));
+    }
+    // SAFETY: the stream is valid and locked, and `text` is readable for its length.
+    unsafe {
+        let done = libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream) == text.len()
+            && libc::fflush(stream) == 0;
+        let result = if done { Ok(()) } else { Err(io::Error::last_os_error()) };
+        funlockfile(stream);
+        result
+    }
+}
+
+/// Puts off `pthread_cancel` while `work` runs. Unwinding for it through Rust would abort.
+#[inline]
+pub fn without_cancellation(work: impl FnOnce()) {
+    let mut before = 0;
+    // SAFETY: `before` is a valid place for the result.
+    unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &raw mut before) };
+    work();
+    // SAFETY: as above.
+    unsafe { pthread_setcancelstate(before, &raw mut before) };
 }
 
 /// Ends the process from inside `hsa_init`, where HIP's exit handlers would wait on its own locks.

@@ -110,7 +110,10 @@ impl Plan {
             basenames: settings.basenames.value,
             verbose: settings.verbose.value,
             waits_at_exit: settings.wait_at_exit.value,
-            kernel_timeout: settings.kernel_timeout.value,
+            kernel_timeout: match settings.kernel_timeout.value {
+                Duration::ZERO => Duration::MAX,
+                timeout => timeout,
+            },
             gpus,
             skipped_gpus,
             filters,

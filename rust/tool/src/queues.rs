@@ -17,6 +17,13 @@ impl Marks {
     pub fn cover(&self, queue: Queue, queue_index: u64) -> bool {
         self.0.iter().any(|&(marked, written)| marked == queue && queue_index < written)
     }
+
+    /// Covers all of the queue's later packets too.
+    pub fn extend_over(&mut self, queue: Queue) {
+        if !self.cover(queue, u64::MAX - 1) {
+            self.0.push((queue, u64::MAX));
+        }
+    }
 }
 
 /// Queues are read only under this lock, which destroying one also takes.
@@ -36,7 +43,7 @@ impl Queues {
     pub fn mark(&self, host: &impl Host, only: Option<Queue>) -> Marks {
         let live = lock(&self.0);
         let wanted = live.iter().filter(|&&queue| only.is_none_or(|only| only == queue));
-        Marks(wanted.map(|&queue| (queue, host.queue_position(queue).written)).collect())
+        Marks(wanted.map(|&queue| (queue, end_of_packets(host, queue))).collect())
     }
 
     /// How many of the marked packets are still held back.
@@ -49,4 +56,11 @@ impl Queues {
         };
         marks.0.iter().filter(|(queue, _)| live.contains(queue)).map(held_back).sum()
     }
+}
+
+/// A thread that has reserved a place may never fill it, if it is the one that exits.
+fn end_of_packets(host: &impl Host, queue: Queue) -> u64 {
+    let position = host.queue_position(queue);
+    let mut places = position.seen..position.written.min(position.seen + position.capacity);
+    places.rfind(|&index| host.has_packet(queue, index)).map_or(position.seen, |last| last + 1)
 }

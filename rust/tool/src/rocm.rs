@@ -308,7 +308,15 @@ impl Host for Rocm {
 
     fn queue_position(&self, queue: Queue) -> QueuePosition {
         let indexes = ffi::queue_indexes(queue.0);
-        QueuePosition { seen: indexes.read, written: indexes.write }
+        QueuePosition { seen: indexes.read, written: indexes.write, capacity: indexes.size.into() }
+    }
+
+    fn has_packet(&self, queue: Queue, index: u64) -> bool {
+        ffi::packet_is_valid(queue.0, index)
+    }
+
+    fn signal_value(&self, signal: u64) -> i64 {
+        ffi::signal_value(signal)
     }
 
     fn probe_handler_thread(&self) {

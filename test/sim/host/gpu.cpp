@@ -214,6 +214,9 @@ uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t* queue) {
   return live_queue(queue).read;
 }
 
+// A signal whose handle is odd is one that four kernels count down.
+int64_t hsa_signal_load_relaxed(hsa_signal_t signal) { return signal.handle % 2 ? 4 : 1; }
+
 uint64_t hsa_queue_load_write_index_scacquire(const hsa_queue_t* queue) {
   return live_queue(queue).written;
 }

@@ -12,7 +12,12 @@
 
 namespace sim {
 
+// Stands for every queue's packets. Zeros are a valid header, and untouched pages cost nothing.
+inline hsa_kernel_dispatch_packet_t written_packets[1 << 20];
+
 struct Queue {
+  // First, because the tool is handed the queue's address as one of these.
+  hsa_queue_t handle{0, 0, written_packets, {}, std::size(written_packets), 0, 0};
   uint32_t id, gpu;
   uint64_t size;
 

@@ -126,15 +126,16 @@ void await(hsa_signal_t done) {
 void work(const Options& options, hsa_queue_t* queue, uint64_t kernel, unsigned thread) {
   const unsigned count = options.number("dispatches");
   const unsigned batch = options.number("batch") ? options.number("batch") : count;
-  const bool wait_for_last = options.number("wait");
+  const bool wait_for_last = options.number("wait"), countdown = options.number("countdown");
   const hsa_signal_t done = create_signal(0);
 
   for (unsigned i = 0; i < count;) {
     const unsigned end = std::min(i + batch, count);
-    hsa_signal_store_relaxed(done, 1);
+    hsa_signal_store_relaxed(done, countdown ? end - i : 1);
     const uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (; i < end; ++i)
-      dispatch(queue, kernel, 1 + thread * count + i, i + 1 == end ? done : hsa_signal_t{});
+      dispatch(queue, kernel, 1 + thread * count + i,
+               countdown || i + 1 == end ? done : hsa_signal_t{});
     submit_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
     if (end < count || wait_for_last) await(done);
   }
@@ -209,6 +210,7 @@ int main(int argc, char** argv) {
                          {"gpu", "0"},
                          {"queue_size", "16384"},
                          {"stuck", "0"},
+                         {"countdown", "0"},
                          {"late", "0"},
                          {"linger", "0"},
                          {"end", "return"}});

@@ -50,6 +50,11 @@ impl Element {
     }
 }
 
+/// Whether an attribute is one that XML tools put on a root element.
+pub(crate) fn is_preamble(name: &str) -> bool {
+    name == "version" || name.starts_with("xml") || name.starts_with("xsi:")
+}
+
 /// `elements` and all inside them, in file order.
 pub fn descendants(elements: &[Element]) -> Vec<&Element> {
     let mut found = Vec::new();

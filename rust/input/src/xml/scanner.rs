@@ -94,10 +94,16 @@ impl<'a> Scanner<'a> {
 
     fn comment_or_include(&mut self, place: &Place) -> Result<Option<&'a str>, Problem> {
         let line = self.take_while(|c| c != '\n');
-        let quoted =
-            line.strip_prefix("#include").and_then(|rest| rest.trim_start().strip_prefix('"'));
+        let Some(rest) = line.strip_prefix("#include").map(str::trim_start) else {
+            return Ok(None);
+        };
+        let closing = match rest.chars().next() {
+            Some(quote @ ('"' | '\'')) => quote,
+            Some('<') => '>',
+            _ => return Ok(None),
+        };
         let unclosed = || place.problem("the name after #include has no closing quote");
-        quoted.map(|rest| Ok(rest.split_once('"').ok_or_else(unclosed)?.0)).transpose()
+        Ok(Some(rest[1..].split_once(closing).ok_or_else(unclosed)?.0))
     }
 
     fn opening_tag(&mut self, place: Place) -> Result<Token<'a>, Problem> {

@@ -88,10 +88,10 @@ fn read_files(files: &[(&str, &[u8])]) -> String {
 fn includes_are_relative_to_their_file_and_work_anywhere() {
     let files: [(_, &[u8]); 3] = [
         ("a", b"# first\n<a/>\n#include \"sub/b\"\n<d/>"),
-        ("sub/b", b"<b>\n  #include \"c\""),
+        ("sub/b", b"<b>\n  #include <c>\n#include 'c'"),
         ("sub/c", b"<c/>"),
     ];
-    assert_eq!(read_files(&files), "a[]()b[](c[]())d[]()");
+    assert_eq!(read_files(&files), "a[]()b[](c[]()c[]())d[]()");
 }
 
 #[test]

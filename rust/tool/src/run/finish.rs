@@ -13,6 +13,8 @@ use crate::{console, messages};
 const POLL: Duration = Duration::from_micros(200);
 /// How long the exit waits for the handler thread to come to rest.
 const HOLD_PATIENCE: Duration = Duration::from_millis(500);
+/// How long dispatching threads get to reach their next callback, where they are held.
+const SETTLE: Duration = Duration::from_millis(50);
 
 impl<H: Host> Run<H> {
     /// The host does not wait for a queue's kernels before it destroys the queue.
@@ -28,7 +30,6 @@ impl<H: Host> Run<H> {
             return;
         }
         self.drain_all("at hsa_shut_down");
-        self.gate.end_grace();
         self.close();
         self.flights.take_idle().into_iter().for_each(|flight| self.host.close(flight.context));
     }
@@ -49,6 +50,10 @@ impl<H: Host> Run<H> {
             }
         }
         if self.host_finalised_early {
+            // The host crashes if its callbacks go while another thread is about to call them.
+            if self.gate.refused() > 0 {
+                thread::sleep(SETTLE);
+            }
             self.close();
         }
     }

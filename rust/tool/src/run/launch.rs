@@ -58,7 +58,7 @@ impl<H: Host> Run<H> {
                 return None;
             }
         };
-        if !self.admits(dispatch) {
+        if !self.admits(dispatch) || timed && self.timing_would_hang(dispatch, wanted.is_some()) {
             return None;
         }
 
@@ -107,6 +107,22 @@ impl<H: Host> Run<H> {
             }
         }
         !self.stopped.load(Relaxed)
+    }
+
+    /// When it times a kernel, the host stores into the program's signal instead of subtracting
+    /// from it, so a signal that several kernels count down never reaches zero. Where the timing
+    /// is ours and not the user's, such a dispatch is declined, which leaves its signal alone.
+    #[inline]
+    fn timing_would_hang(&self, dispatch: &Dispatch<'_>, wanted: bool) -> bool {
+        let signal = dispatch.launch.signal;
+        let shared = signal != 0 && !self.plan.writes_times && self.host.signal_value(signal) > 1;
+        if shared && wanted && !self.warned_of_shared_signal.swap(true, Relaxed) {
+            console::warn(
+                "kernels that count down one completion signal get no record while contexts are \
+                 reused; set ROCP_CONTEXT_REUSE=off to profile them",
+            );
+        }
+        shared
     }
 
     #[inline]

@@ -53,6 +53,7 @@ pub struct Run<H: Host> {
     /// The thread that runs completion handlers, once one has run.
     handler_thread: AtomicUsize,
     handler_thread_held: AtomicBool,
+    warned_of_shared_signal: AtomicBool,
     /// After a failure, no new dispatch is profiled.
     stopped: AtomicBool,
     closed: AtomicBool,
@@ -76,6 +77,7 @@ impl<H: Host> Run<H> {
             gate: ExitGate::default(),
             handler_thread: AtomicUsize::new(0),
             handler_thread_held: AtomicBool::new(false),
+            warned_of_shared_signal: AtomicBool::new(false),
             stopped: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             host,

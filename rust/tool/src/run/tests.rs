@@ -81,7 +81,13 @@ impl Host for FakeHost {
     }
     fn free_record(&self, (): ()) {}
     fn queue_position(&self, _: Queue) -> QueuePosition {
-        QueuePosition { seen: 0, written: 0 }
+        QueuePosition { seen: 0, written: 0, capacity: 1 }
+    }
+    fn has_packet(&self, _: Queue, _: u64) -> bool {
+        false
+    }
+    fn signal_value(&self, _: u64) -> i64 {
+        1
     }
     fn probe_handler_thread(&self) {}
     fn call_at_exit(&self) {}

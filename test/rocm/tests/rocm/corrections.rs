@@ -136,3 +136,13 @@ fn a_quoted_signature_survives_txt2xml() {
     let job = Job::run(&format!("{input}; rocprof -d data -i in.txt hip_workload dispatches=10"));
     job.ends_with(0).has_dispatches([1, 6]);
 }
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn kernels_that_share_a_signal_do_not_hang() {
+    let program = "VGPU_KERNEL_NS=20000000 hsa_workload dispatches=8 batch=4 countdown=1";
+    let job = Job::direct("ROCP_INPUT=waves.xml", program);
+    job.ends_with(0).says("set ROCP_CONTEXT_REUSE=off").says("records lost");
+    let job = Job::direct("ROCP_INPUT=waves.xml ROCP_CONTEXT_REUSE=off", program);
+    job.ends_with(0).has_dispatches(0..8);
+}

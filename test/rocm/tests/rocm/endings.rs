@@ -22,6 +22,7 @@ fn kernels_in_flight_are_collected() {
         "hsa_workload dispatches=1200 wait=0 destroy=0",
         "hsa_workload dispatches=1200 wait=0 destroy=0 shut_down=0 queue_size=64",
         "hsa_workload dispatches=600 late=600 destroy=0 shut_down=0",
+        "hsa_workload dispatches=600 late=600 destroy=0 shut_down=0 queue_size=64",
     ] {
         in_every_mode("", program, |job| _ = job.ends_with(0).has_dispatches(0..1200));
     }

@@ -109,3 +109,12 @@ fn a_kernel_that_outlasts_its_queue_is_named_and_later_ones_are_collected() {
     outcome.assert_recorded([1]);
     outcome.assert_counts([2, 0, 1, 1]);
 }
+
+#[test]
+fn a_shared_signal_is_kept_away_from_hidden_timestamps() {
+    let script = "dispatch plain signal=64; dispatch plain signal=65 count=2; wait";
+    let outcome = Sim::in_mode(Mode::Counters).run(script);
+    outcome.assert_recorded(0..1);
+    assert_eq!(outcome.stderr.matches("set ROCP_CONTEXT_REUSE=off").count(), 1);
+    assert!(outcome.stdout.contains("2 records lost"));
+}

@@ -194,8 +194,9 @@ fn threads_that_dispatch_for_ever_do_not_hold_up_the_exit() {
         let (records, counts) = (outcome.records(), outcome.run_info().dispatches);
         outcome.assert_values(&records);
         assert_eq!(records.iter().filter(|record| record.number("queue-id") == 0).count(), 200);
-        // Each thread is stopped in one dispatch.
-        assert_eq!((counts.written, counts.lost), (records.len() as u64, 2));
+        assert_eq!(counts.written, records.len() as u64);
+        // Each thread is held in one dispatch, and may have made others while the exit waited.
+        assert!(counts.lost >= 2);
     }
 }
 
