@@ -9,8 +9,10 @@ use rocprof_test_support::{Finished, read_records, run};
 
 const COUNTERS: &str = "SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU,SQ_INSTS_SMEM,SQ_INSTS_LDS,\
                         SQ_INSTS_VMEM_RD,GRBM_COUNT,GRBM_GUI_ACTIVE";
-const ROUNDS: usize = 7;
-const TIMED_DISPATCHES: u64 = 64_000;
+const HEADING: &str = "| Collecting | Threads | AMD | Ours | Floor | AMD / ours | Ours / floor |\n\
+                       |---|--:|--:|--:|--:|--:|--:|";
+const ROUNDS: usize = 15;
+const TIMED_DISPATCHES: u64 = 32_000;
 /// Two counted runs, whose difference leaves out starting and warming up.
 const COUNTED_DISPATCHES: [u64; 2] = [2_560, 12_800];
 
@@ -101,26 +103,28 @@ fn main() {
     let loads = [("8 counters", COUNTERS), ("Timestamps", "")]
         .map(|(name, counters)| [1, 4].map(|threads| Load { name, counters, threads }));
 
-    println!("Microseconds per dispatch: the median of {ROUNDS} runs, and their range.\n");
-    println!("| Collecting | Threads | AMD | Ours | Floor | AMD / ours | Ours / floor |");
-    println!("|---|--:|--:|--:|--:|--:|--:|");
+    println!(
+        "Microseconds per dispatch: the median of {ROUNDS} runs, and in brackets the fastest.\n"
+    );
+    println!("{HEADING}");
     for &load in loads.as_flattened() {
         let times = wall_times(load);
-        let [amd, ours, floor] = times.each_ref().map(|times| times[ROUNDS / 2]);
-        let cells =
-            times.map(|t| format!("{:.1} ({:.1}-{:.1})", t[ROUNDS / 2], t[0], t[ROUNDS - 1]));
-        let (cells, Load { name, threads, .. }) = (cells.join(" | "), load);
-        println!("| {name} | {threads} | {cells} | {:.1} | {:.2} |", amd / ours, ours / floor);
+        let [median, fastest] = [ROUNDS / 2, 0].map(|rank| {
+            let [amd, ours, floor] = times.each_ref().map(|times| times[rank]);
+            [amd, ours, floor, amd / ours, ours / floor]
+        });
+        let cells: Vec<_> =
+            median.iter().zip(fastest).map(|(a, b)| format!("{a:.1} ({b:.1})")).collect();
+        println!("| {} | {} | {} |", load.name, load.threads, cells.join(" | "));
     }
 
     println!("\nInstructions per dispatch, inside the host's callbacks.\n");
-    println!("| Collecting | Threads | AMD | Ours | Floor | AMD / ours | Ours / floor |");
-    println!("|---|--:|--:|--:|--:|--:|--:|");
+    println!("{HEADING}");
     for &load in loads.as_flattened() {
         let [amd, ours, floor] = CONTENDERS.map(|contender| instructions(contender, load));
         let (Load { name, threads, .. }, gain, excess) = (load, amd / ours, ours / floor);
         println!(
-            "| {name} | {threads} | {amd:.0} | {ours:.0} | {floor:.0} | {gain:.1} | {excess:.2} |"
+            "| {name} | {threads} | {amd:.0} | {ours:.0} | {floor:.0} | {gain:.1} | {excess:.1} |"
         );
     }
 }
