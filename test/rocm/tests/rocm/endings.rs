@@ -131,3 +131,15 @@ fn a_file_that_cannot_grow_costs_only_its_records() {
         );
     });
 }
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn a_preloaded_host_ends_as_cleanly() {
+    let preloaded = "LD_PRELOAD=$LD_PRELOAD:$ROCM_PATH/lib/librocprofiler64.so.1";
+    in_every_mode(preloaded, "hip_workload dispatches=1200 wait=0", |job| {
+        job.ends_with(0).has_dispatches(0..1200);
+    });
+    in_every_mode(preloaded, "hsa_workload dispatches=500 linger=1", |job| {
+        assert!(job.ends_with(0).records().len() >= 500, "{}", job.text());
+    });
+}

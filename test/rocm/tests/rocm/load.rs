@@ -107,8 +107,10 @@ fn memory_is_flat() {
             peak.lines().next().unwrap().parse::<u64>().unwrap()
         });
         println!("{mode}: {short} kB, then {long} kB");
-        // Four bytes kept for each dispatch would show.
-        assert!(long < short + 3000, "{mode}: {short} kB, then {long} kB");
+        // Four bytes kept for each dispatch would show. Without timestamps nothing ties the program
+        // to the handler thread but the pacing, so up to a thousand contexts can be open.
+        let slack = if mode.contains("REUSE=off") { 12_000 } else { 3000 };
+        assert!(long < short + slack, "{mode}: {short} kB, then {long} kB");
     }
 }
 
