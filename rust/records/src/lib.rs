@@ -13,12 +13,14 @@
 //! ```
 
 mod basename;
+pub mod cursor;
 mod decimal;
 pub mod escape;
 mod os;
 pub mod results;
 pub mod run_info;
 mod sink;
+pub mod trace;
 
 pub use basename::basename;
 pub use sink::RecordFile;

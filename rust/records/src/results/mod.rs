@@ -9,7 +9,9 @@
 mod parse;
 mod write;
 
-pub use parse::{DispatchLine, Line, ParseError, parse_line};
+pub use parse::{
+    DispatchLine, DispatchParts, Line, ParseError, Properties, parse_line, split_dispatch,
+};
 pub use write::{DispatchFormat, write_counter, write_trace_engines, write_trace_total};
 
 /// A dispatch's place among those of its process, from 0. Filtered dispatches have one too.

@@ -1,0 +1,157 @@
+//! `rocprof-rs report`, and the job that it shares with `tblextr`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use rocprof_report::{Format, Request, Sources, Summary};
+
+use crate::progress::Bar;
+use crate::say;
+
+/// The summary's width where there is no terminal to ask.
+const PIPE_WIDTH: usize = 160;
+pub const DEFAULT_TOP: u32 = 10;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Raw folders, folders with raw folders below them, or raw files. Folders with different
+    /// counters are passes of one run; those with the same hold further processes.
+    #[arg(required = true, value_name = "DIR")]
+    inputs: Vec<PathBuf>,
+    /// The name of the output files, to which each adds its ending [default: results]
+    #[arg(short, long, value_name = "NAME")]
+    output: Option<PathBuf>,
+    /// The outputs, separated by commas [default: summary, or all with -o]
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
+    format: Vec<Output>,
+    /// The most rows that the terminal summary shows of each table.
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP, value_parser = clap::value_parser!(u32).range(1..))]
+    top: u32,
+    /// In NAME.json, name each HIP kernel after the roctx range around its launch.
+    #[arg(long)]
+    roctx_rename: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Output {
+    /// Where the time went, on the terminal.
+    Summary,
+    /// NAME.summary.csv: the same, with every row.
+    SummaryCsv,
+    /// NAME.summary.json: the same, with every row.
+    SummaryJson,
+    /// NAME.csv: each dispatch with its counters.
+    Csv,
+    /// NAME.stats.csv, NAME.hip_stats.csv, NAME.hsa_stats.csv and NAME.copy_stats.csv.
+    Stats,
+    /// NAME.db: SQLite.
+    #[value(alias = "sqlite")]
+    Db,
+    /// NAME.json: a Chrome trace.
+    Json,
+    /// NAME.pftrace: a Perfetto trace.
+    Perfetto,
+    /// NAME.sysinfo.txt: what rocminfo prints on this machine.
+    Sysinfo,
+    /// All of these.
+    All,
+}
+
+impl Output {
+    fn format(self) -> Option<Format> {
+        Some(match self {
+            Self::Summary | Self::All => return None,
+            Self::SummaryCsv => Format::SummaryCsv,
+            Self::SummaryJson => Format::SummaryJson,
+            Self::Csv => Format::Counters,
+            Self::Stats => Format::Statistics,
+            Self::Db => Format::Database,
+            Self::Json => Format::Chrome,
+            Self::Perfetto => Format::Perfetto,
+            Self::Sysinfo => Format::Sysinfo,
+        })
+    }
+}
+
+impl Arguments {
+    pub fn into_job(self) -> anyhow::Result<Job> {
+        let default = if self.output.is_some() { Output::All } else { Output::Summary };
+        let outputs = if self.format.is_empty() { vec![default] } else { self.format };
+        if self.output.is_some() && outputs.iter().all(|&output| output == Output::Summary) {
+            say("warning", "-o has no effect: the summary goes to the terminal");
+        }
+        if self.roctx_rename
+            && !outputs.iter().any(|output| matches!(output, Output::Json | Output::All))
+        {
+            say("warning", "--roctx-rename has no effect without the format json");
+        }
+        let mut stem = self.output.unwrap_or_else(|| "results".into());
+        if stem.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            stem.push("results");
+        } else if stem.extension().is_some_and(|ending| {
+            ["csv", "db", "json", "pftrace"].iter().any(|known| ending == *known)
+        }) {
+            stem.set_extension("");
+        }
+        Ok(Job {
+            sources: Sources::find(&self.inputs)?,
+            stem,
+            outputs,
+            top: self.top,
+            rename_kernels: self.roctx_rename,
+            is_tblextr: false,
+        })
+    }
+}
+
+pub struct Job {
+    pub sources: Sources,
+    pub stem: PathBuf,
+    pub outputs: Vec<Output>,
+    pub top: u32,
+    pub rename_kernels: bool,
+    /// Whether to announce files in `tblextr.py`'s words, which scripts look for.
+    pub is_tblextr: bool,
+}
+
+impl Job {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let Self { sources, stem, outputs, top, rename_kernels, is_tblextr } = self;
+        let outputs =
+            if outputs.contains(&Output::All) { Output::value_variants() } else { &outputs };
+        let formats = outputs.iter().filter_map(|output| output.format()).collect();
+        let request = Request { stem, formats, rename_kernels };
+        if let Some(folder) = request.stem.parent().filter(|_| !request.formats.is_empty()) {
+            let exists = folder.as_os_str().is_empty() || folder.is_dir();
+            ensure!(exists, "cannot write into {}: there is no such folder", folder.display());
+        }
+
+        let run = rocprof_report::read(sources, &Bar::new())?;
+        run.warnings.iter().for_each(|warning| say("warning", warning));
+        let written = rocprof_report::write(&run, &request, &Bar::new());
+        written.warnings.iter().for_each(|warning| say("warning", warning));
+        written.errors.iter().for_each(|error| say("error", error));
+
+        let mut text = String::new();
+        for path in written.files.iter().map(|path| path.display()) {
+            if is_tblextr {
+                text += &format!("File '{path}' is generating\n");
+            } else {
+                say("wrote", path);
+            }
+        }
+        if outputs.contains(&Output::Summary) {
+            let size = console::Term::stdout().size_checked();
+            text += &Summary::of(&run)
+                .text(top as usize, size.map_or(PIPE_WIDTH, |(_, width)| width.into()));
+        }
+        match io::stdout().write_all(text.as_bytes()) {
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {}
+            printed => printed.context("cannot write to standard output")?,
+        }
+        Ok(if written.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}

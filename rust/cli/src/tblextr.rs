@@ -1,0 +1,45 @@
+//! `rocprof-rs tblextr`: the arguments and variables that the `rocprof` script gives `tblextr.py`.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::bail;
+use rocprof_report::Sources;
+
+use crate::report::{DEFAULT_TOP, Job, Output};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Further outputs, as in `report --format`.
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    also: Vec<Output>,
+    /// The path of tblextr.py, which is ignored.
+    script: PathBuf,
+    /// NAME.csv for the counters alone, or NAME.db for all of tblextr.py's outputs.
+    output: PathBuf,
+    /// The results.txt of each pass, or a folder of traces.
+    #[arg(required = true)]
+    inputs: Vec<PathBuf>,
+}
+
+impl Arguments {
+    pub fn into_job(self) -> anyhow::Result<Job> {
+        let mut outputs = match self.output.extension().and_then(|ending| ending.to_str()) {
+            Some("csv") => vec![Output::Csv],
+            Some("db") => {
+                vec![Output::Csv, Output::Stats, Output::Db, Output::Json, Output::Sysinfo]
+            }
+            _ => bail!("the output {} must end in .csv or .db", self.output.display()),
+        };
+        outputs.extend(self.also);
+        let merge_pids = env::var_os("ROCP_MERGE_PIDS").is_some_and(|value| !value.is_empty());
+        Ok(Job {
+            sources: Sources::of_tblextr(&self.inputs, merge_pids)?,
+            stem: self.output.with_extension(""),
+            outputs,
+            top: DEFAULT_TOP,
+            rename_kernels: env::var_os("ROCP_RENAME_KERNEL").is_some(),
+            is_tblextr: true,
+        })
+    }
+}

@@ -1,0 +1,184 @@
+//! The properties and counters of dispatches, packed to about a quarter of their text.
+//!
+//! A cell is a varint of its column and kind, then its value in varints. A zero ends a row.
+
+use rocprof_records::cursor::Cursor;
+
+const DECIMALS: usize = 10;
+
+/// A value, from which the text that it was read from can be written again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cell<'a> {
+    Integer(u64),
+    /// A number with ten decimals, as its whole part and those decimals.
+    Fixed(u64, u64),
+    Hex(u64),
+    /// Anything else, such as `-1.5` or `nan`.
+    Text(&'a str),
+}
+
+impl<'a> Cell<'a> {
+    /// `text` is ASCII.
+    #[inline]
+    pub fn parse(text: &'a [u8]) -> Self {
+        Self::parse_number(text)
+            .unwrap_or_else(|| Self::Text(str::from_utf8(text).unwrap_or_default()))
+    }
+
+    #[inline]
+    fn parse_number(text: &[u8]) -> Option<Self> {
+        match text {
+            [b'0', b'x', b'0', _, ..] | [b'0', b'0'..=b'9', ..] => return None,
+            [b'0', b'x', digits @ ..] if (1..=16).contains(&digits.len()) => {
+                let value = digits.iter().try_fold(0, |value: u64, &digit| match digit {
+                    b'0'..=b'9' => Some(value << 4 | u64::from(digit - b'0')),
+                    b'a'..=b'f' => Some(value << 4 | u64::from(digit - b'a' + 10)),
+                    _ => None,
+                });
+                return value.map(Self::Hex);
+            }
+            _ => {}
+        }
+        let mut text = Cursor::new(text);
+        let whole = text.number()?;
+        if text.rest().is_empty() {
+            return Some(Self::Integer(whole));
+        }
+        let decimals = text.skip(b".").filter(|text| text.rest().len() == DECIMALS)?.number()?;
+        text.rest().is_empty().then_some(Self::Fixed(whole, decimals))
+    }
+
+    /// Appends the text that it was read from.
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Integer(value) => push_integer(out, value),
+            Self::Fixed(whole, decimals) => {
+                push_integer(out, whole);
+                // A leading 1 keeps the zeros, and then makes way for the point.
+                let point = out.len();
+                push_integer(out, 10_u64.pow(DECIMALS as u32) + decimals);
+                out[point] = b'.';
+            }
+            Self::Hex(value) => {
+                out.extend_from_slice(b"0x");
+                let digits = (0..=value.checked_ilog2().unwrap_or(0) / 4).rev();
+                out.extend(digits.map(|at| b"0123456789abcdef"[(value >> (4 * at)) as usize & 15]));
+            }
+            Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+        }
+    }
+}
+
+#[inline]
+pub fn push_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
+    match itoa::Buffer::new().format(value).as_bytes() {
+        [digit] => out.push(*digit),
+        digits => out.extend_from_slice(digits),
+    }
+}
+
+/// The rows of one piece of a file.
+#[derive(Debug, Default)]
+pub struct Block {
+    pub bytes: Vec<u8>,
+    /// The run's number for each of the block's own columns.
+    pub columns: Vec<u32>,
+}
+
+/// Where a row is. Rows that were read later compare as greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RowPlace {
+    pub block: u32,
+    pub offset: u32,
+}
+
+impl Block {
+    #[inline]
+    fn push_varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.bytes.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.bytes.push(value as u8);
+    }
+
+    #[inline]
+    pub fn push(&mut self, column: usize, cell: Cell) {
+        let (kind, first) = match cell {
+            Cell::Integer(value) => (0, value),
+            Cell::Fixed(whole, _) => (1, whole),
+            Cell::Hex(value) => (2, value),
+            Cell::Text(text) => (3, text.len() as u64),
+        };
+        self.push_varint((column as u64 + 1) << 2 | kind);
+        self.push_varint(first);
+        match cell {
+            Cell::Fixed(_, decimals) => self.push_varint(decimals),
+            Cell::Text(text) => self.bytes.extend_from_slice(text.as_bytes()),
+            _ => {}
+        }
+    }
+
+    pub fn end_row(&mut self) {
+        self.bytes.push(0);
+    }
+
+    /// Hands over each cell of the row at `offset`, with the run's number for its column.
+    #[inline]
+    pub fn read_row<'a>(&'a self, offset: u32, mut visit: impl FnMut(usize, Cell<'a>)) {
+        let mut rest = &self.bytes[offset as usize..];
+        while let header @ 1.. = take_varint(&mut rest) {
+            let first = take_varint(&mut rest);
+            let cell = match header & 3 {
+                0 => Cell::Integer(first),
+                1 => Cell::Fixed(first, take_varint(&mut rest)),
+                2 => Cell::Hex(first),
+                _ => {
+                    let text;
+                    (text, rest) = rest.split_at(first as usize);
+                    Cell::Text(str::from_utf8(text).expect("it was pushed as text"))
+                }
+            };
+            visit(self.columns[(header >> 2) as usize - 1] as usize, cell);
+        }
+    }
+}
+
+#[inline]
+fn take_varint(bytes: &mut &[u8]) -> u64 {
+    let (mut value, mut shift) = (0, 0);
+    while let Some(&byte) = bytes.split_off_first() {
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            break;
+        }
+        shift += 7;
+    }
+    value
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_row_gives_back_its_text(texts in prop::collection::vec(
+            "-?[0-9]{1,21}(\\.[0-9]{9,11})?|0x[0-9a-fA]{0,17}|nan|0|", 0..40
+        )) {
+            let mut block = Block { columns: (0..40).collect(), ..Block::default() };
+            for (column, text) in texts.iter().enumerate() {
+                block.push(column, Cell::parse(text.as_bytes()));
+            }
+            block.end_row();
+            let mut read = vec![Vec::new(); texts.len()];
+            block.read_row(0, |column, cell| cell.write(&mut read[column]));
+            prop_assert_eq!(read, texts.into_iter().map(String::into_bytes).collect::<Vec<_>>());
+        }
+    }
+}

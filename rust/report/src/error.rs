@@ -1,0 +1,27 @@
+//! What stops a report, or one of its outputs. A damaged line is only a warning.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why a report or an output could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A raw file or folder could not be read.
+    #[error("cannot read {0}: {1}")]
+    Read(PathBuf, io::Error),
+    /// An output could not be written.
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, io::Error),
+    /// An argument names nothing that can be read.
+    #[error("{0}: found no raw file, such as results.txt or <pid>_hip_api_trace.txt")]
+    NoRawFiles(PathBuf),
+    /// The input is past a stated limit.
+    #[error("{0}: more than {1} {2}, which is the limit")]
+    Limit(PathBuf, usize, &'static str),
+}
+
+impl Error {
+    pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Read(path.into(), cause)
+    }
+}

@@ -1,0 +1,41 @@
+//! Reads rocprof's raw files into one model, and writes that model as each output.
+//!
+//! [`Sources`] says which files to read, [`read`] gives the [`Run`], and [`write`] and
+//! [`Summary`] present it. `docs/report.md` describes the outputs.
+
+mod arrows;
+mod cells;
+mod error;
+mod model;
+mod names;
+mod number;
+mod output;
+mod parallel;
+mod read;
+mod summary;
+mod tables;
+
+pub use error::Error;
+pub use model::Run;
+pub use names::printable;
+pub use output::{Format, Request, Written, write};
+pub use read::{Sources, read};
+pub use summary::Summary;
+
+/// Hears how far the work has come, from any thread.
+pub trait Progress: Sync {
+    /// A stage of `total` steps begins.
+    fn begin(&self, stage: &'static str, total: u64);
+    /// So many more steps are done.
+    fn advance(&self, steps: u64);
+}
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

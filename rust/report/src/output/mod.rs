@@ -1,0 +1,111 @@
+//! The output files: one module for each format.
+
+mod chrome;
+mod counters;
+mod file;
+mod perfetto;
+mod sqlite;
+mod statistics;
+mod sysinfo;
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::{Error, Progress, Run, Summary, tables};
+use file::Outputs;
+
+/// An output, or a family of them. Each file's name is the request's stem and an ending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Format {
+    /// `.csv`: a row for each dispatch.
+    Counters,
+    /// `.stats.csv`, `.hip_stats.csv`, `.hsa_stats.csv` and `.copy_stats.csv`.
+    Statistics,
+    /// `.db`.
+    Database,
+    /// `.json`: a Chrome trace.
+    Chrome,
+    /// `.sysinfo.txt`: what `rocminfo` prints here.
+    Sysinfo,
+    /// `.pftrace`.
+    Perfetto,
+    /// `.summary.csv`.
+    SummaryCsv,
+    /// `.summary.json`.
+    SummaryJson,
+}
+
+/// What to write.
+#[derive(Debug)]
+pub struct Request {
+    /// The path that the endings are added to.
+    pub stem: PathBuf,
+    /// The outputs.
+    pub formats: BTreeSet<Format>,
+    /// Whether the Chrome trace names each kernel after the range around its launch.
+    pub rename_kernels: bool,
+}
+
+/// What became of a request. One output's failure does not stop the others.
+#[derive(Debug, Default)]
+pub struct Written {
+    /// The files, which are whole.
+    pub files: Vec<PathBuf>,
+    /// What they lack.
+    pub warnings: Vec<String>,
+    /// Why others were not written. Any earlier files of their names are as they were.
+    pub errors: Vec<Error>,
+}
+
+/// Writes the requested files.
+pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
+    let wants = |format| request.formats.contains(&format);
+    let outputs = Outputs::new(run, &request.stem, progress);
+    let needs_tables = wants(Format::Database) || wants(Format::Chrome);
+    let tables = if needs_tables { tables::tables(run) } else { Vec::new() };
+    let table_rows: usize = tables.iter().map(tables::Table::len).sum();
+    let steps = request.formats.iter().map(|format| match format {
+        Format::Counters => run.dispatches.rows.len(),
+        Format::Database | Format::Chrome => table_rows,
+        Format::Perfetto => run.record_count(),
+        _ => 0,
+    });
+    progress.begin("writing", steps.sum::<usize>() as u64);
+
+    // Omniperf and others expect the form that `rocprof --stats` gives beside those files.
+    let as_stored = wants(Format::Statistics) || wants(Format::Database);
+    let has_counters = !run.dispatches.rows.is_empty() || !(as_stored && run.has_trace());
+    std::thread::scope(|scope| {
+        // SQLite can use only one core, so it starts first.
+        if wants(Format::Database) {
+            scope.spawn(|| outputs.create(".db", |file| sqlite::write(file, run, &tables)));
+        }
+        if wants(Format::Counters) && has_counters {
+            let write = if as_stored { counters::write_as_stored } else { counters::write_as_read };
+            outputs.create(".csv", |file| write(file, run));
+        }
+        if wants(Format::Statistics) {
+            statistics::write(&outputs, run);
+        }
+        let system = if wants(Format::Sysinfo) { sysinfo::write(&outputs) } else { String::new() };
+        if wants(Format::Chrome) {
+            let rename = request.rename_kernels;
+            outputs.create(".json", |file| chrome::write(file, run, &tables, rename, &system));
+        }
+    });
+    drop(tables);
+    if wants(Format::Perfetto) {
+        outputs.create(".pftrace", |file| perfetto::write(file, run));
+    }
+    if wants(Format::SummaryCsv) || wants(Format::SummaryJson) {
+        let summary = Summary::of(run);
+        if wants(Format::SummaryCsv) {
+            outputs.create(".summary.csv", |file| file.write_all(summary.csv().as_bytes()));
+        }
+        if wants(Format::SummaryJson) {
+            outputs.create(".summary.json", |file| file.write_all(summary.json().as_bytes()));
+        }
+    }
+    outputs.finish()
+}

@@ -1,0 +1,82 @@
+//! The CSV files of calls and total time for each name.
+
+use std::cmp::Reverse;
+use std::io::Write;
+
+use super::file::Outputs;
+use crate::Run;
+use crate::model::{Calls, OperationKind};
+use crate::names::{NameId, csv_field};
+use crate::number::push_double;
+use crate::tables::{HSA_DISPATCH, has_copy_statistics};
+
+struct Total<'a> {
+    name: &'a str,
+    calls: u64,
+    nanoseconds: u128,
+}
+
+/// Sums durations by name. Those that are `None` count for nothing.
+fn totals(run: &Run, durations: impl Iterator<Item = (NameId, Option<u64>)>) -> Vec<Total<'_>> {
+    let mut totals: Vec<_> =
+        run.names.iter().map(|name| Total { name, calls: 0, nanoseconds: 0 }).collect();
+    for (name, duration) in durations.filter_map(|(name, duration)| Some((name, duration?))) {
+        totals[name.0 as usize].calls += 1;
+        totals[name.0 as usize].nanoseconds += u128::from(duration);
+    }
+    totals.retain(|total| total.calls > 0);
+    totals
+}
+
+/// Ties are in the order of the database's names, which end in `name_ending`.
+fn write_file(outputs: &Outputs, ending: &str, mut totals: Vec<Total>, name_ending: &str) {
+    totals.sort_by_cached_key(|total| {
+        (Reverse(total.nanoseconds), [total.name, name_ending].concat())
+    });
+    let sum: u128 = totals.iter().map(|total| total.nanoseconds).sum();
+    let mut text =
+        b"\"Name\",\"Calls\",\"TotalDurationNs\",\"AverageNs\",\"Percentage\"\n".to_vec();
+    for Total { name, calls, nanoseconds } in totals {
+        let average = nanoseconds / u128::from(calls);
+        text.extend(format!("{},{calls},{nanoseconds},{average},", csv_field(name)).bytes());
+        match sum {
+            0 => text.extend(b"None"),
+            _ => push_double(&mut text, nanoseconds as f64 * 100.0 / sum as f64),
+        }
+        text.push(b'\n');
+    }
+    outputs.create(ending, |file| file.write_all(&text));
+}
+
+pub fn write(outputs: &Outputs, run: &Run) {
+    let of_operations = |kind| {
+        let operations = run.all_operations().filter(|operation| operation.kind == kind);
+        totals(run, operations.map(|operation| (operation.name, operation.span.duration())))
+    };
+    let of_calls = |calls: &Calls| {
+        totals(run, calls.rows.iter().map(|call| (call.function, call.span.duration())))
+    };
+    let dispatches = &run.dispatches.rows;
+
+    if run.has_traced_kernels() {
+        write_file(outputs, ".stats.csv", of_operations(OperationKind::Kernel), "");
+    } else if !dispatches.is_empty() || !run.hip_operations().is_empty() || !run.has_trace() {
+        if !dispatches.is_empty() && !run.dispatches.any_timed {
+            outputs.warn("the dispatches have no times, so the kernel statistics are empty".into());
+        }
+        let kernels = totals(run, dispatches.iter().map(|row| (row.name, row.duration())));
+        write_file(outputs, ".stats.csv", kernels, "\"");
+    }
+    if let Some(calls) = &run.hsa {
+        let mut totals = of_calls(calls);
+        let calls = dispatches.iter().filter(|row| row.is_timed).count() as u64;
+        totals.extend((calls > 0).then_some(Total { name: HSA_DISPATCH, calls, nanoseconds: 0 }));
+        write_file(outputs, ".hsa_stats.csv", totals, "");
+    }
+    if has_copy_statistics(run) {
+        write_file(outputs, ".copy_stats.csv", of_operations(OperationKind::Copy), "");
+    }
+    if let Some(calls) = &run.hip {
+        write_file(outputs, ".hip_stats.csv", of_calls(calls), "");
+    }
+}

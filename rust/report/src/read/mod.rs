@@ -1,0 +1,98 @@
+//! Raw files to the model.
+
+mod calls;
+mod operations;
+mod passes;
+mod pieces;
+mod ranges;
+mod results;
+mod run_info;
+mod sources;
+
+pub use sources::{Sources, folder_of};
+
+use crate::model::{Process, ProcessId};
+use crate::names::{IndexSet, NameId, Texts, text};
+use crate::{Error, Progress, Run};
+use sources::{Kind, RawFile};
+
+/// Reads a run. Damaged records are left out, and reported in [`Run::warnings`].
+pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
+    let Sources { folders, files, unread: mut raw_files, joining, warnings } = sources;
+    raw_files.extend(files.iter().map(|file| file.path.clone()));
+    raw_files.extend(files.iter().filter_map(RawFile::run_info_path));
+    let mut run = Run { folders, warnings, raw_files, ..Run::default() };
+    progress.begin("reading", files.iter().map(|file| file.bytes).sum());
+
+    let (results, mut traces): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| file.kind == Kind::Results);
+    let counters = results::read(&results, &mut run, progress)?;
+    run_info::read(&results, &mut run);
+    let pass_of_folder = passes::number(&counters, joining);
+    passes::join(&mut run, &pass_of_folder);
+
+    // A later pass runs the program again, at other times.
+    let is_later = |file: &RawFile| pass_of_folder[file.folder as usize] > 0;
+    if let Some(file) = traces.iter().find(|file| is_later(file)) {
+        let path = file.path.display();
+        run.warnings.push(format!("{path}: not read, nor is any other trace of a later pass"));
+    }
+    traces.retain(|file| !is_later(file));
+    let of_kind =
+        |kind| traces.iter().copied().filter(|file| file.kind == kind).collect::<Vec<_>>();
+
+    let nesting = ranges::read(&of_kind(Kind::Roctx), &mut run, progress)?;
+    let mut streams = IndexSet::default();
+    run.hsa = calls::read(&of_kind(Kind::HsaApi), &mut streams, &mut run, progress)?;
+    run.hip = calls::read(&of_kind(Kind::HipApi), &mut streams, &mut run, progress)?;
+    run.hsa_copies = operations::read(&of_kind(Kind::AsyncCopies), &nesting, &mut run, progress)?;
+    run.operations = operations::read(&of_kind(Kind::Operations), &nesting, &mut run, progress)?;
+    ranges::end_unfinished(&mut run);
+
+    if run.record_count() == 0 {
+        run.warnings.push("nothing was recorded: there is no dispatch and no trace record".into());
+    }
+    Ok(run)
+}
+
+/// Numbers the names within a piece, so that only the distinct ones are looked up in the run's.
+#[derive(Default)]
+struct PieceNames<'a>(IndexSet<&'a [u8]>);
+
+impl<'a> PieceNames<'a> {
+    #[inline]
+    fn id(&mut self, name: &'a [u8]) -> NameId {
+        NameId(self.0.insert_full(name).0 as u32)
+    }
+
+    fn into_texts(self) -> Texts {
+        self.0.into_iter().map(text).collect()
+    }
+}
+
+/// The run's number for each of a piece's names.
+fn adopt_names(run: &mut Run, names: &Texts) -> impl Fn(NameId) -> NameId + use<> {
+    let ids: Vec<_> = names.iter().map(|name| run.names.id(name)).collect();
+    move |own| ids[own.0 as usize]
+}
+
+/// Finds the process of each record of a file. Most have that of the record before.
+struct Processes<'a> {
+    file: &'a RawFile,
+    latest: Option<(u32, ProcessId)>,
+}
+
+impl<'a> Processes<'a> {
+    fn of(file: &'a RawFile) -> Self {
+        Self { file, latest: None }
+    }
+
+    #[inline]
+    fn id(&mut self, run: &mut Run, pid: u32) -> ProcessId {
+        if let Some((_, id)) = self.latest.filter(|&(latest, _)| latest == pid) {
+            return id;
+        }
+        let (folder, namesakes) = (self.file.folder, self.file.namesakes());
+        self.latest.insert((pid, run.process_id(Process { folder, pid, namesakes }))).1
+    }
+}

@@ -1,0 +1,237 @@
+//! Finds a run's raw files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+/// How far below an argument raw folders are looked for.
+const MOST_DEPTH: usize = 8;
+
+/// A file's number is its pid, plus this for each other machine that had taken the name.
+const NAMESAKE_STEP: u64 = 10_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Results,
+    HipApi,
+    HsaApi,
+    Operations,
+    AsyncCopies,
+    Roctx,
+}
+
+const KINDS: [(&str, Kind); 6] = [
+    ("results.txt", Kind::Results),
+    ("hip_api_trace.txt", Kind::HipApi),
+    ("hsa_api_trace.txt", Kind::HsaApi),
+    ("hcc_ops_trace.txt", Kind::Operations),
+    ("async_copy_trace.txt", Kind::AsyncCopies),
+    ("roctx_trace.txt", Kind::Roctx),
+];
+
+#[derive(Clone, Debug)]
+pub struct RawFile {
+    pub path: PathBuf,
+    pub kind: Kind,
+    /// What its name begins with, if it is one process's.
+    number: Option<u64>,
+    pub bytes: u64,
+    pub folder: u32,
+}
+
+impl RawFile {
+    /// `None` if the name is not a raw file's and there is no `fallback`.
+    fn at(path: &Path, fallback: Option<Kind>) -> Result<Option<Self>, Error> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let (number, rest) = match name.split_once('_') {
+            Some((number, rest)) if number.parse::<u64>().is_ok() => (number.parse().ok(), rest),
+            _ => (None, &*name),
+        };
+        let kind = KINDS.iter().find(|(known, _)| *known == rest).map(|&(_, kind)| kind);
+        let Some(kind) = kind.or(fallback) else { return Ok(None) };
+        let bytes = path.metadata().map_err(Error::reading(path))?.len();
+        Ok(Some(Self { path: path.into(), kind, number, bytes, folder: 0 }))
+    }
+
+    /// The pid in its name, or 0.
+    pub fn pid(&self) -> u32 {
+        (self.number.unwrap_or(0) % NAMESAKE_STEP) as u32
+    }
+
+    pub fn namesakes(&self) -> u32 {
+        (self.number.unwrap_or(0) / NAMESAKE_STEP) as u32
+    }
+
+    /// Where our tool library describes the process.
+    pub fn run_info_path(&self) -> Option<PathBuf> {
+        Some(self.path.with_file_name(format!("{}_run.json", self.number?)))
+    }
+}
+
+/// How several folders relate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Joining {
+    EachIsAPass,
+    /// Those with the same counters hold processes of one pass.
+    ByCounters,
+    OnePass,
+}
+
+/// The files to read.
+#[derive(Debug)]
+pub struct Sources {
+    pub(super) folders: Vec<PathBuf>,
+    pub(super) files: Vec<RawFile>,
+    /// Raw files that are not to be read.
+    pub(super) unread: Vec<PathBuf>,
+    pub(super) joining: Joining,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Sources {
+    fn new(joining: Joining) -> Self {
+        Self { folders: vec![], files: vec![], unread: vec![], joining, warnings: vec![] }
+    }
+
+    /// Raw files, raw folders, and folders with raw folders below them.
+    pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
+        let mut sources = Self::new(Joining::ByCounters);
+        let mut found = Vec::new();
+        for path in paths {
+            let before = found.len();
+            if path.metadata().map_err(Error::reading(path))?.is_dir() {
+                sources.search(path, 0, &mut found)?;
+            } else {
+                found.extend(RawFile::at(path, None)?);
+            }
+            if found.len() == before {
+                return Err(Error::NoRawFiles(path.clone()));
+            }
+        }
+        sources.add(found)?;
+        Ok(sources)
+    }
+
+    /// The inputs of `tblextr.py`: a results file for each pass, or one folder of traces.
+    pub fn of_tblextr(inputs: &[PathBuf], merge_pids: bool) -> Result<Self, Error> {
+        let mut sources =
+            Self::new(if merge_pids { Joining::EachIsAPass } else { Joining::OnePass });
+        let mut found = Vec::new();
+        for input in inputs {
+            let is_folder = input.is_dir();
+            let (results, traces): (Vec<_>, _) = sources
+                .list(if is_folder { input } else { folder_of(input) })?
+                .into_iter()
+                .partition(|file| file.kind == Kind::Results);
+            found.extend(traces);
+            if is_folder {
+                for file in results {
+                    if file.bytes > 0 {
+                        let path = file.path.display();
+                        sources.warnings.push(format!("{path}: not read, as it was not named"));
+                    }
+                    sources.unread.push(file.path);
+                }
+            } else if input.ends_with(KINDS[0].0) {
+                found.extend(results);
+            } else {
+                found.extend(RawFile::at(input, Some(Kind::Results))?);
+            }
+        }
+        sources.add(found)?;
+        Ok(sources)
+    }
+
+    /// Numbers the files' folders, and takes no file twice.
+    fn add(&mut self, found: Vec<RawFile>) -> Result<(), Error> {
+        let (mut folders, mut seen) =
+            (crate::names::IndexSet::default(), foldhash::HashSet::default());
+        for mut file in found {
+            let folder = folder_of(&file.path);
+            let (number, is_new) =
+                folders.insert_full(folder.canonicalize().map_err(Error::reading(folder))?);
+            if is_new {
+                self.folders.push(folder.into());
+            }
+            file.folder = number as u32;
+            if seen.insert((number, file.path.file_name().map(ToOwned::to_owned))) {
+                self.files.push(file);
+            }
+        }
+        self.files.sort_by_key(|file| file.folder);
+        Ok(())
+    }
+
+    fn search(
+        &mut self,
+        folder: &Path,
+        depth: usize,
+        found: &mut Vec<RawFile>,
+    ) -> Result<(), Error> {
+        let files = self.list(folder)?;
+        if !files.is_empty() {
+            found.extend(files);
+            return Ok(());
+        }
+        if depth == MOST_DEPTH {
+            let folder = folder.display();
+            self.warnings.push(format!("{folder}: not searched below {MOST_DEPTH} folders deep"));
+            return Ok(());
+        }
+        let mut below = entries(folder)?;
+        // Links are not followed, so that there are no loops.
+        below.retain(|path| path.is_dir() && !path.is_symlink());
+        below.sort_by_cached_key(|path| with_padded_numbers(path));
+        below.iter().try_for_each(|path| self.search(path, depth + 1, found))
+    }
+
+    /// A folder's raw files. Where a kind has files for each process, they are preferred to the
+    /// joined one, in which a cut line takes the next with it and two machines' pids collide.
+    fn list(&mut self, folder: &Path) -> Result<Vec<RawFile>, Error> {
+        let files =
+            entries(folder)?.into_iter().filter_map(|at| RawFile::at(&at, None).transpose());
+        let (mut files, joined): (Vec<_>, Vec<_>) = files
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .partition(|file| file.number.is_some());
+        for whole in joined {
+            let parts = files.iter().filter(|part| part.kind == whole.kind).map(|part| part.bytes);
+            let Some(bytes) = parts.reduce(|sum, bytes| sum + bytes) else {
+                files.push(whole);
+                continue;
+            };
+            if whole.bytes > bytes {
+                self.warnings.push(format!(
+                    "{}: not read, though it is larger than the processes' own files, which were \
+                     ({} bytes against {bytes}); name it to read it instead",
+                    whole.path.display(),
+                    whole.bytes
+                ));
+            }
+            self.unread.push(whole.path);
+        }
+        Ok(files)
+    }
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// In the order in which the `rocprof` script joins them.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let paths = fs::read_dir(folder).and_then(|list| list.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<_> = paths.map_err(Error::reading(folder))?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// A key that puts `input2` before `input10`.
+fn with_padded_numbers(path: &Path) -> Vec<Vec<u8>> {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let runs = name.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    let pad =
+        |run: &[u8]| if run[0].is_ascii_digit() { 20_usize.saturating_sub(run.len()) } else { 0 };
+    runs.map(|run| [&vec![b'0'; pad(run)], run].concat()).collect()
+}

@@ -1,0 +1,61 @@
+//! What ran on the GPUs, whether a trace or the dispatches tell of it.
+
+use crate::Run;
+use crate::model::{OperationKind, ProcessId, Span};
+use crate::names::NameId;
+
+/// A kernel or copy with good times.
+#[derive(Clone, Copy)]
+pub struct Job {
+    pub name: NameId,
+    pub is_kernel: bool,
+    pub process: ProcessId,
+    pub gpu: Option<u32>,
+    pub span: Span,
+    /// The thread that launched it, and when.
+    pub launch: Option<(u32, u64)>,
+}
+
+impl Job {
+    pub fn nanoseconds(&self) -> u64 {
+        self.span.end - self.span.begin
+    }
+}
+
+pub struct Work<'a> {
+    pub run: &'a Run,
+    /// Empty if the trace has the same kernels.
+    pub dispatches: &'a [crate::model::Dispatch],
+}
+
+impl<'a> Work<'a> {
+    pub fn of(run: &'a Run) -> Self {
+        Self { run, dispatches: if run.has_traced_kernels() { &[] } else { &run.dispatches.rows } }
+    }
+
+    /// Barriers only wait, so they are not among them.
+    pub fn jobs(&self) -> impl Iterator<Item = Job> {
+        let dispatches = self.dispatches.iter().filter(|row| row.is_timed).map(|row| Job {
+            name: row.name,
+            is_kernel: true,
+            process: row.process,
+            gpu: Some(row.gpu),
+            span: row.span(),
+            launch: Some((row.tid, row.times.dispatch)),
+        });
+        let operations = self.run.all_operations().filter(|row| row.kind != OperationKind::Barrier);
+        let operations = operations.map(|row| Job {
+            name: row.name,
+            is_kernel: row.kind == OperationKind::Kernel,
+            process: row.process,
+            gpu: row.gpu,
+            span: row.span,
+            launch: self.run.call_of(row).map(|call| (call.tid, call.span.begin)),
+        });
+        dispatches.chain(operations).filter(|job| job.span.duration().is_some())
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = Job> {
+        self.jobs().filter(|job| job.is_kernel)
+    }
+}
