@@ -1,0 +1,104 @@
+//! Arguments, and what happens to files.
+
+use std::fs;
+
+use rocprof_report_tests::command;
+use rocprof_report_tests::compare::file_names;
+use rocprof_report_tests::synthetic::Recipe;
+
+use crate::harness::{Outcome, PROGRAM, dispatch, fault_folder, raw};
+
+fn report(arguments: &[&str]) -> Outcome {
+    Outcome::of(command(PROGRAM).arg("report").arg(fault_folder("sub-microsecond")).args(arguments))
+}
+
+#[test]
+fn the_default_is_a_summary_and_with_a_name_it_is_everything() {
+    let plain = report(&[]).succeeded();
+    assert!(plain.finished.stdout.starts_with("Kernels\n") && plain.finished.stderr.is_empty());
+    assert_eq!(file_names(plain.path()), [""; 0]);
+    let endings =
+        ["csv", "db", "json", "pftrace", "stats.csv", "summary.csv", "summary.json", "sysinfo.txt"];
+    assert_eq!(
+        file_names(report(&["-o", "a.1.csv"]).path()),
+        endings.map(|ending| format!("a.1.{ending}"))
+    );
+}
+
+#[test]
+fn mistakes_are_named() {
+    for (arguments, status, said) in [
+        (&["--format", "xls"][..], 2, "invalid value 'xls'"),
+        (&["/no/such"], 1, "cannot read /no/such"),
+        (&["."], 1, ".: found no raw file"),
+        (&["-o", "missing/r"], 1, "no such folder"),
+        (&["--roctx-rename"], 0, "has no effect"),
+    ] {
+        let run = report(arguments).finished;
+        assert!(run.status == status && run.stderr.contains(said), "{arguments:?}: {run:?}");
+    }
+}
+
+#[test]
+fn the_hook_takes_further_formats_and_announces_files() {
+    let mut hook = command(PROGRAM);
+    hook.args(["tblextr", "--also", "perfetto,summary", "tblextr.py", "r.csv"]);
+    let run =
+        Outcome::of(hook.arg(fault_folder("sub-microsecond").join("results.txt"))).succeeded();
+    assert_eq!(file_names(run.path()), ["r.csv", "r.pftrace"]);
+    assert!(run.finished.stdout.starts_with("File 'r.csv' is generating\n"));
+    assert!(run.finished.stdout.contains("Kernels\n"));
+}
+
+#[test]
+fn a_failing_rocminfo_costs_only_a_warning() {
+    let run = Outcome::hook("r.db", &[fault_folder("flow-sync")], &[("PATH", "/no/such")]);
+    assert_eq!(run.warns(&["rocminfo failed"]).totals("r.stats.csv"), ["a()|17000"]);
+    assert_eq!(run.json("r.json")["otherData"]["CMD"], "rocminfo");
+}
+
+#[test]
+fn an_output_that_cannot_be_finished_leaves_the_earlier_file() {
+    let folder = tempfile::tempdir().unwrap();
+    Recipe { launches: 3000, counters: 8, timestamps: true, ..Recipe::default() }
+        .write(folder.path());
+    let script =
+        r#"echo old | tee r.csv r.db r.json >r.pftrace; trap "" XFSZ; ulimit -f 100; "$@""#;
+    let mut limited = command("bash");
+    limited.args([
+        "-c",
+        script,
+        "bash",
+        PROGRAM,
+        "report",
+        "-o",
+        "r",
+        "--format",
+        "csv,db,json,perfetto,stats",
+    ]);
+    let run = Outcome::of(limited.arg(folder.path()));
+    assert_eq!(run.finished.status, 1);
+    assert_eq!(file_names(run.path()), ["r.csv", "r.db", "r.json", "r.pftrace", "r.stats.csv"]);
+    for name in ["r.csv", "r.db", "r.json", "r.pftrace"] {
+        assert_eq!(run.text(name), "old\n");
+        assert!(
+            run.finished.stderr.contains(&format!("cannot write {name}")),
+            "{}",
+            run.finished.stderr
+        );
+    }
+}
+
+#[test]
+fn raw_files_are_never_changed() {
+    let files = [("7_results.txt", dispatch(0, 7, "k", "")), ("7_run.json", "{}".into())];
+    let folder = raw(&files);
+    std::os::unix::fs::symlink("7_results.txt", folder.path().join("7_run.csv")).unwrap();
+    let mut report = command(PROGRAM);
+    report.arg("report").arg(folder.path()).args(["--format", "csv,json", "-o"]);
+    let run = Outcome::of(report.arg(folder.path().join("7_run"))).finished;
+    assert_eq!((run.status, run.stderr.matches("one of the run's raw files").count()), (1, 2));
+    for (name, text) in files {
+        assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), text);
+    }
+}

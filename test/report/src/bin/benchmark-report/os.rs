@@ -1,0 +1,28 @@
+//! Runs a program and measures it.
+#![allow(unsafe_code)]
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
+pub fn measure(command: &mut Command) -> Cost {
+    let start = Instant::now();
+    let child = command.stdout(Stdio::null()).spawn().unwrap();
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, and both pointers are to live locals.
+    let (reaped, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(child.id() as i32, &mut status, 0, &mut usage), usage)
+    };
+    assert!(reaped > 0 && status == 0, "{command:?} failed");
+    Cost {
+        seconds: start.elapsed().as_secs_f64(),
+        peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6,
+    }
+}
