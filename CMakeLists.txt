@@ -39,3 +39,5 @@ else()
 endif()
 
 install(TARGETS rocprof-tool LIBRARY DESTINATION lib/rocprofiler COMPONENT runtime)
+
+add_rust_program(rocprof-rs rocprof-cli)

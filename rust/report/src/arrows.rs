@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use crate::Run;
+use crate::tables::is_listed;
 
 /// Pairs of a HIP operation and the call that waited for it, by their places, in call order.
 pub fn waits(run: &Run) -> Vec<(usize, usize)> {
@@ -10,7 +11,10 @@ pub fn waits(run: &Run) -> Vec<(usize, usize)> {
     let operations = run.hip_operations();
     let mut last_of_call: Vec<Option<u32>> = vec![None; calls.rows.len()];
     for (at, operation) in operations.iter().enumerate() {
-        if let Some(call) = operation.call.filter(|_| operation.span.duration().is_some()) {
+        if let Some(call) = operation
+            .call
+            .filter(|_| operation.span.duration().is_some() && is_listed(run, operation))
+        {
             let last = &mut last_of_call[call as usize];
             if last.is_none_or(|last| operations[last as usize].span.end <= operation.span.end) {
                 *last = Some(at as u32);

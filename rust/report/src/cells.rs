@@ -1,10 +1,15 @@
 //! The properties and counters of dispatches, packed to about a quarter of their text.
 //!
-//! A cell is a varint of its column and kind, then its value in varints. A zero ends a row.
+//! A cell is a varint of its column and kind, then its numbers. A zero ends a row. A number's low
+//! three bits say how many further bytes it has, so that it is read without a loop.
 
 use rocprof_records::cursor::Cursor;
 
+use crate::number::{push_decimals, push_integer};
+
 const DECIMALS: usize = 10;
+/// The length code of a number that follows in eight whole bytes.
+const WIDE: u8 = 7;
 
 /// A value, from which the text that it was read from can be written again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +33,7 @@ impl<'a> Cell<'a> {
     #[inline]
     fn parse_number(text: &[u8]) -> Option<Self> {
         match text {
-            [b'0', b'x', b'0', _, ..] | [b'0', b'0'..=b'9', ..] => return None,
+            [b'0', b'x', b'0', _, ..] => return None,
             [b'0', b'x', digits @ ..] if (1..=16).contains(&digits.len()) => {
                 let value = digits.iter().try_fold(0, |value: u64, &digit| match digit {
                     b'0'..=b'9' => Some(value << 4 | u64::from(digit - b'0')),
@@ -40,25 +45,31 @@ impl<'a> Cell<'a> {
             _ => {}
         }
         let mut text = Cursor::new(text);
-        let whole = text.number()?;
-        if text.rest().is_empty() {
-            return Some(Self::Integer(whole));
+        Self::take_decimal(&mut text).filter(|_| text.rest().is_empty())
+    }
+
+    /// Takes an `Integer` or a `Fixed`.
+    #[inline(always)]
+    pub fn take_decimal(text: &mut Cursor) -> Option<Self> {
+        if matches!(text.rest(), [b'0', b'0'..=b'9', ..]) {
+            return None;
         }
-        let decimals = text.skip(b".").filter(|text| text.rest().len() == DECIMALS)?.number()?;
-        text.rest().is_empty().then_some(Self::Fixed(whole, decimals))
+        let whole = text.number()?;
+        let Some(before) = text.skip(b".").map(|text| text.rest().len()) else {
+            return Some(Self::Integer(whole));
+        };
+        let decimals = text.number()?;
+        (before - text.rest().len() == DECIMALS).then_some(Self::Fixed(whole, decimals))
     }
 
     /// Appends the text that it was read from.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
         match self {
             Self::Integer(value) => push_integer(out, value),
             Self::Fixed(whole, decimals) => {
                 push_integer(out, whole);
-                // A leading 1 keeps the zeros, and then makes way for the point.
-                let point = out.len();
-                push_integer(out, 10_u64.pow(DECIMALS as u32) + decimals);
-                out[point] = b'.';
+                push_decimals(out, decimals);
             }
             Self::Hex(value) => {
                 out.extend_from_slice(b"0x");
@@ -67,14 +78,6 @@ impl<'a> Cell<'a> {
             }
             Self::Text(text) => out.extend_from_slice(text.as_bytes()),
         }
-    }
-}
-
-#[inline]
-pub fn push_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
-    match itoa::Buffer::new().format(value).as_bytes() {
-        [digit] => out.push(*digit),
-        digits => out.extend_from_slice(digits),
     }
 }
 
@@ -87,7 +90,7 @@ pub struct Block {
 }
 
 /// Where a row is. Rows that were read later compare as greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RowPlace {
     pub block: u32,
     pub offset: u32,
@@ -103,7 +106,19 @@ impl Block {
         self.bytes.push(value as u8);
     }
 
-    #[inline]
+    #[inline(always)]
+    fn push_number(&mut self, value: u64) {
+        let further = ((value | 1).ilog2() + 3) / 8;
+        if further >= WIDE.into() {
+            self.bytes.push(WIDE);
+            return self.bytes.extend_from_slice(&value.to_le_bytes());
+        }
+        let end = self.bytes.len() + further as usize + 1;
+        self.bytes.extend_from_slice(&(value << 3 | u64::from(further)).to_le_bytes());
+        self.bytes.truncate(end);
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, column: usize, cell: Cell) {
         let (kind, first) = match cell {
             Cell::Integer(value) => (0, value),
@@ -112,9 +127,9 @@ impl Block {
             Cell::Text(text) => (3, text.len() as u64),
         };
         self.push_varint((column as u64 + 1) << 2 | kind);
-        self.push_varint(first);
+        self.push_number(first);
         match cell {
-            Cell::Fixed(_, decimals) => self.push_varint(decimals),
+            Cell::Fixed(_, decimals) => self.push_number(decimals),
             Cell::Text(text) => self.bytes.extend_from_slice(text.as_bytes()),
             _ => {}
         }
@@ -124,15 +139,20 @@ impl Block {
         self.bytes.push(0);
     }
 
+    /// Gives back spare memory, but for the bytes that reading the last number may touch.
+    pub fn seal(&mut self) {
+        self.bytes = [&self.bytes[..], &[0; 8]].concat();
+    }
+
     /// Hands over each cell of the row at `offset`, with the run's number for its column.
     #[inline]
     pub fn read_row<'a>(&'a self, offset: u32, mut visit: impl FnMut(usize, Cell<'a>)) {
         let mut rest = &self.bytes[offset as usize..];
         while let header @ 1.. = take_varint(&mut rest) {
-            let first = take_varint(&mut rest);
+            let first = take_number(&mut rest);
             let cell = match header & 3 {
                 0 => Cell::Integer(first),
-                1 => Cell::Fixed(first, take_varint(&mut rest)),
+                1 => Cell::Fixed(first, take_number(&mut rest)),
                 2 => Cell::Hex(first),
                 _ => {
                     let text;
@@ -145,7 +165,19 @@ impl Block {
     }
 }
 
-#[inline]
+#[inline(always)]
+fn take_number(bytes: &mut &[u8]) -> u64 {
+    let word =
+        |bytes: &[u8]| u64::from_le_bytes(*bytes.first_chunk().expect("the block is sealed"));
+    let (value, length) = match bytes[0] & 7 {
+        WIDE => (word(&bytes[1..]), 9),
+        further => ((word(bytes) & u64::MAX >> (56 - 8 * further)) >> 3, further + 1),
+    };
+    *bytes = &bytes[length.into()..];
+    value
+}
+
+#[inline(always)]
 fn take_varint(bytes: &mut &[u8]) -> u64 {
     let (mut value, mut shift) = (0, 0);
     while let Some(&byte) = bytes.split_off_first() {
@@ -176,6 +208,7 @@ mod tests {
                 block.push(column, Cell::parse(text.as_bytes()));
             }
             block.end_row();
+            block.seal();
             let mut read = vec![Vec::new(); texts.len()];
             block.read_row(0, |column, cell| cell.write(&mut read[column]));
             prop_assert_eq!(read, texts.into_iter().map(String::into_bytes).collect::<Vec<_>>());

@@ -174,6 +174,8 @@ pub struct Range {
     pub tid: u32,
     pub name: NameId,
     pub kind: RangeKind,
+    /// The database's `Index`: how many ranges had ended at its push, or else at its own end.
+    pub index: u32,
     /// If not, it ends just after the last record of its process.
     pub is_finished: bool,
 }

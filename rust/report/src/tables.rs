@@ -119,6 +119,25 @@ fn origin(run: &Run, operation: &Operation) -> (i64, u32) {
     run.call_of(operation).map_or(unknown, |call| (call.tid.into(), call.stream))
 }
 
+/// False for the barriers that the runtime adds to calls which order no work, such as
+/// `hipStreamDestroy`. `tblextr.py` leaves those out, so only the Perfetto trace shows them.
+pub fn is_listed(run: &Run, operation: &Operation) -> bool {
+    const ORDERING: [&str; 8] = [
+        "hipMemcpy",
+        "hipMemset",
+        "hipGraphLaunch",
+        "WaitEvent",
+        "hipStreamSynchronize",
+        "hipDeviceSynchronize",
+        "hipStreamWaitValue",
+        "hipStreamWriteValue",
+    ];
+    let orders_work = |call: &Call| {
+        call.kernel.is_some() || ORDERING.iter().any(|part| run.names[call.function].contains(part))
+    };
+    operation.kind != OperationKind::Barrier || run.call_of(operation).is_none_or(orders_work)
+}
+
 pub fn track_of(run: &Run, operation: &Operation) -> Track {
     let (tid, stream) = origin(run, operation);
     match (operation.gpu, operation.kind) {
@@ -177,7 +196,8 @@ pub fn tables(run: &Run) -> Vec<Table<'_>> {
         new(name, columns, Rows::Calls { calls, section, dispatches }, true)
     };
     let operations = |name, copies: bool, has_durations| {
-        let is_wanted = |row: &&Operation| (row.kind == OperationKind::Copy) == copies;
+        let is_wanted =
+            |row: &&Operation| (row.kind == OperationKind::Copy) == copies && is_listed(run, row);
         let (operations, has_queues) =
             (run.all_operations().filter(is_wanted).collect(), run.operations.is_some());
         let columns = if has_queues {
@@ -204,12 +224,18 @@ pub fn tables(run: &Run) -> Vec<Table<'_>> {
         tables.push(operations("COPY", true, has_copy_statistics(run)));
     }
     tables.extend(run.hip.as_ref().map(|hip| calls("HIP", hip, section::HIP, Vec::new())));
-    tables.extend(run.operations.as_ref().map(|rows| operations("OPS", false, !rows.is_empty())));
+    tables.extend(
+        run.operations.as_ref().map(|_| operations("OPS", false, has_listed_operations(run))),
+    );
     tables
 }
 
 pub fn has_copy_statistics(run: &Run) -> bool {
-    run.hsa_copies.is_some() || !run.hip_operations().is_empty()
+    run.hsa_copies.is_some() || has_listed_operations(run)
+}
+
+pub fn has_listed_operations(run: &Run) -> bool {
+    run.hip_operations().iter().any(|operation| is_listed(run, operation))
 }
 
 pub fn dispatch_table(run: &Run) -> Table<'_> {
@@ -256,7 +282,7 @@ impl<'a> Table<'a> {
         fields.clear();
         let event = match &self.rows {
             Rows::Ranges { ranges, any_unfinished } => {
-                let event = self.range(&ranges[row], row, fields);
+                let event = self.range(&ranges[row], fields);
                 fields.extend(
                     any_unfinished.then_some(Field::Integer((!ranges[row].is_finished).into())),
                 );
@@ -280,13 +306,13 @@ impl<'a> Table<'a> {
         event
     }
 
-    fn range(&self, range: &Range, index: usize, fields: &mut Vec<Field<'a>>) -> Event<'a> {
-        let &Range { span, process, tid, name, kind, .. } = range;
+    fn range(&self, range: &Range, fields: &mut Vec<Field<'a>>) -> Event<'a> {
+        let &Range { span, process, tid, name, kind, index, .. } = range;
         let (name, lane) = (Field::Name(name), if kind == RangeKind::Started { 0 } else { tid });
         fields.extend(
             [span.begin, span.end, self.run.pid(process).into(), tid.into()].map(Field::from),
         );
-        fields.extend([name, (index as u64).into(), section::ROCTX.into(), lane.into()]);
+        fields.extend([name, index.into(), section::ROCTX.into(), lane.into()]);
         Event { name, range: None, track: (section::ROCTX, lane.into()), span: Some(span) }
     }
 

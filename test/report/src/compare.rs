@@ -75,7 +75,16 @@ fn assert_same_database(ours: &Path, amd: &Path) {
     for table in same("SELECT name FROM sqlite_master ORDER BY name") {
         let [Stored::Text(table)] = &table[..] else { panic!("{table:?}") };
         same(&format!("PRAGMA table_info({table})"));
-        same(&format!("SELECT * FROM {table}"));
+        if table == "rocTX" {
+            // tblextr.py ends a start/stop range a nanosecond late.
+            let rows = |path, end| {
+                let rest = "pid, tid, Name, \"Index\", __section, __lane FROM rocTX";
+                query(path, &format!("SELECT BeginNs, {end}, {rest}"))
+            };
+            assert_same_items(&rows(ours, "EndNs + (__lane = 0)"), &rows(amd, "EndNs"), table);
+        } else {
+            same(&format!("SELECT * FROM {table}"));
+        }
     }
 }
 
@@ -100,6 +109,14 @@ fn events(trace: &Value) -> (Vec<Value>, Vec<String>) {
                 continue;
             }
             Some("X") => {
+                let is_ours = event["dur"].is_number();
+                if is_ours && event["pid"] == 0 && event["tid"] == 0 {
+                    let time =
+                        |key: &str| event["args"][key].as_str().unwrap().parse::<u64>().unwrap();
+                    let (begin, late_end) = (time("BeginNs"), time("EndNs") + 1);
+                    event["args"]["EndNs"] = json!(late_end.to_string());
+                    event["dur"] = json!((late_end - begin) / 1000);
+                }
                 (event["ts"], event["dur"]) =
                     (json!(microseconds(&event["ts"])), json!(microseconds(&event["dur"]).max(1)));
                 if event["args"]["Name"] == BARRIER {

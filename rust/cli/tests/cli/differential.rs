@@ -106,7 +106,10 @@ fn recordings(reference: &Path) -> Vec<(PathBuf, Vec<TempDir>)> {
         folders.sort();
         folders
     };
-    let outputs = folders(reference).into_iter().flat_map(|case| folders(&case));
+    let outputs = folders(reference)
+        .into_iter()
+        .flat_map(|case| folders(&case))
+        .filter(|out| out.join("data").is_dir());
     let with_raw = outputs.map(|out| {
         let raw = [out.join("data")]
             .into_iter()
@@ -129,8 +132,10 @@ fn recorded_csv_files() {
         let names: Vec<_> = file_names(&out).into_iter().filter(is_whole).collect();
         let output = if names.iter().any(|name| name.contains("stats")) { "r.db" } else { "r.csv" };
         let ours = Outcome::hook(output, &inputs, &[]);
-        // tblextr.py drops the columns of raw events.
-        for name in names.iter().filter(|_| !out.to_string_lossy().contains("xml-raw-event")) {
+        // tblextr.py drops the columns of raw events, and those that its first row lacks.
+        let differs =
+            ["xml-raw-event", "xml-set"].iter().any(|case| out.iter().any(|part| part == *case));
+        for name in names.iter().filter(|_| !differs) {
             let ending = name.split_once('.').unwrap().1;
             println!("{}", out.join(name).display());
             assert_same_text(&ours.path().join(format!("r.{ending}")), &out.join(name));

@@ -144,3 +144,24 @@ fn older_layouts_keep_their_own_columns() {
         "Index,KernelName,pid,vgpr,sgpr,fbar,obj\n0,\"k\",1,4,16,64,0x7f\n"
     );
 }
+
+#[test]
+fn times_and_traces_may_come_from_runs_of_their_own() {
+    let folder = raw(&[
+        ("0/results.txt", records(10, "A", &[(0, "k", 1)])),
+        ("1/results.txt", dispatch(0, 20, "k", ", time(1,2,5,9)")),
+        ("2/roctx_trace.txt", "1000 30:30 0:0:\"m\"\n".into()),
+    ]);
+    let run = Outcome::report(folder, "csv,db");
+    assert_eq!(run.warns(&[]).columns("r.csv", &["A", "DurationNs"]), ["1|3"]);
+    assert_eq!(run.query("SELECT Name FROM rocTX"), ["m"]);
+}
+
+#[test]
+fn a_pass_that_left_no_results_is_reported() {
+    let folder =
+        raw(&[("0/results.txt", records(10, "A", &[(0, "k", 1)])), ("1/log.txt", "".into())]);
+    let inputs = ["0/results.txt", "1/results.txt"].map(|name| folder.path().join(name));
+    let run = Outcome::hook("r.csv", &inputs, &[]);
+    assert_eq!(run.warns(&["1/results.txt: missing or empty"]).columns("r.csv", &["A"]), ["1"]);
+}

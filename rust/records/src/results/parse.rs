@@ -98,6 +98,19 @@ pub struct DispatchParts<'a> {
 pub struct Properties<'a>(Cursor<'a>);
 
 impl<'a> Properties<'a> {
+    /// The next value if its key is `key` and it is a decimal number without leading zeros.
+    #[inline(always)]
+    pub fn next_number_if(&mut self, key: &[u8]) -> Option<u64> {
+        let mut ahead = self.0;
+        let value = ahead.skip(b", ")?.skip(key)?.skip(b"(")?;
+        if matches!(value.rest(), [b'0', b'0'..=b'9', ..]) {
+            return None;
+        }
+        let number = value.number_before(b")")?;
+        self.0 = ahead;
+        Some(number)
+    }
+
     /// The next value if its key is `key`, which is quicker to confirm than to read.
     #[inline]
     pub fn next_if(&mut self, key: &[u8]) -> Option<&'a [u8]> {

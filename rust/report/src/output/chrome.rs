@@ -6,10 +6,10 @@ use std::io::{self, BufWriter, Write};
 use super::counters::push_number;
 use super::file::OutputFile;
 use super::sysinfo;
-use crate::cells::push_integer;
 use crate::model::{OperationKind, Span};
 use crate::names::{Texts, push_json};
-use crate::tables::{Field, Table, Track, push_arguments, section, track_of};
+use crate::number::{push_integer, push_signed};
+use crate::tables::{Field, Table, Track, is_listed, push_arguments, section, track_of};
 use crate::{Run, arrows};
 
 /// Unused GPU ids below this get a label too. Beyond it, sections would collide with barriers'.
@@ -90,7 +90,7 @@ fn push_track(out: &mut Vec<u8>, (pid, tid): Track) {
     out.extend_from_slice(b",\"pid\":");
     push_integer(out, pid);
     out.extend_from_slice(b",\"tid\":");
-    push_integer(out, tid);
+    push_signed(out, tid);
 }
 
 fn write_slices(
@@ -155,7 +155,7 @@ fn write_arrows(out: &mut impl Write, run: &Run) -> io::Result<()> {
         let tid = row.tid.into();
         [((section::HSA, tid), row.times.dispatch), ((section::gpu(row.gpu), tid), row.times.begin)]
     });
-    let launches = run.all_operations().filter_map(|operation| {
+    let launches = run.all_operations().filter(|row| is_listed(run, row)).filter_map(|operation| {
         let call = run.call_of(operation).filter(|_| operation.span.duration().is_some())?;
         let api = if operation.gpu.is_some() { section::HIP } else { section::HSA };
         let from = ((api, call.tid.into()), middle(call.span)?);
@@ -178,7 +178,7 @@ fn write_arrows(out: &mut impl Write, run: &Run) -> io::Result<()> {
             text.extend_from_slice(b",\"ph\":\"");
             text.push(phase);
             text.extend_from_slice(b"\",\"cat\":\"DataFlow\",\"id\":");
-            push_integer(&mut text, id);
+            push_integer(&mut text, id as u64);
             push_track(&mut text, track);
             text.extend_from_slice(b",\"name\":\"dep\"}\n");
         }

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use super::file::OutputFile;
 use crate::Run;
-use crate::cells::{Cell, push_integer};
+use crate::cells::Cell;
 use crate::names::{Texts, csv_field};
-use crate::number::push_double;
+use crate::number::{push_double, push_integer, push_signed};
 use crate::tables::{Field, TIME_COLUMNS, dispatch_table};
 
 /// Python's word for a missing value, which readers of these files know.
@@ -48,7 +48,7 @@ pub fn write_as_read(file: &mut OutputFile, run: &Run) -> io::Result<()> {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn push_cell(out: &mut Vec<u8>, cell: Option<Cell>) {
     out.push(b',');
     match cell {
@@ -93,7 +93,7 @@ pub fn write_as_stored(file: &mut OutputFile, run: &Run) -> io::Result<()> {
 #[inline]
 pub fn push_number(out: &mut Vec<u8>, field: Field) {
     match field {
-        Field::Integer(value) => push_integer(out, value),
+        Field::Integer(value) => push_signed(out, value),
         Field::Real(value) => push_double(out, value),
         Field::Hex(value) => Cell::Hex(value).write(out),
         Field::NotFinite(text) => out.extend_from_slice(text.as_bytes()),

@@ -8,7 +8,7 @@ use crate::Run;
 use crate::model::{Calls, OperationKind};
 use crate::names::{NameId, csv_field};
 use crate::number::push_double;
-use crate::tables::{HSA_DISPATCH, has_copy_statistics};
+use crate::tables::{HSA_DISPATCH, has_copy_statistics, has_listed_operations};
 
 struct Total<'a> {
     name: &'a str,
@@ -60,7 +60,7 @@ pub fn write(outputs: &Outputs, run: &Run) {
 
     if run.has_traced_kernels() {
         write_file(outputs, ".stats.csv", of_operations(OperationKind::Kernel), "");
-    } else if !dispatches.is_empty() || !run.hip_operations().is_empty() || !run.has_trace() {
+    } else if !dispatches.is_empty() || has_listed_operations(run) || !run.has_trace() {
         if !dispatches.is_empty() && !run.dispatches.any_timed {
             outputs.warn("the dispatches have no times, so the kernel statistics are empty".into());
         }

@@ -38,7 +38,7 @@ pub fn read(
                 None => streams.insert_full(address.into()).0 + 1,
             };
             renumbered.clear();
-            renumbered.extend([&text[..start], itoa::Buffer::new().format(number), &text[end..]]);
+            renumbered.extend([&text[..start], &number.to_string(), &text[end..]]);
             calls.arguments.push(&renumbered);
             numbers.push(number as u32);
         }

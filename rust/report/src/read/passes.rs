@@ -14,11 +14,11 @@ use crate::model::{Dispatch, ProcessId};
 use crate::names::IndexSet;
 
 /// The pass of each folder, from its counters.
-pub fn number(counters: &[BTreeSet<u32>], joining: Joining) -> Vec<usize> {
+pub fn number(counters: &[Option<BTreeSet<u32>>], joining: Joining) -> Vec<usize> {
     let mut sets = IndexSet::default();
-    let pass = |(folder, set): (usize, &BTreeSet<u32>)| match joining {
+    let pass = |(folder, set): (usize, &Option<BTreeSet<u32>>)| match joining {
         Joining::EachIsAPass => folder,
-        Joining::ByCounters => sets.insert_full(set.clone()).0,
+        Joining::ByCounters => set.clone().map_or(0, |set| sets.insert_full(set).0),
         Joining::OnePass => 0,
     };
     counters.iter().enumerate().map(pass).collect()
@@ -50,6 +50,9 @@ pub fn join(run: &mut Run, pass_of_folder: &[usize]) {
         let pass;
         (pass, later) = later.split_at(length);
         let (mut places, unmatched) = match_pass(run, &rows, pass);
+        if !rows.iter().any(|row| row.is_timed) {
+            adopt_times(&mut rows, &places, pass);
+        }
         if !unmatched.is_empty() {
             rows.extend(unmatched);
             places.resize(rows.len(), None);
@@ -66,6 +69,17 @@ pub fn join(run: &mut Run, pass_of_folder: &[usize]) {
     }
     run.dispatches.any_timed = rows.iter().any(|row| row.is_timed);
     run.dispatches.rows = rows;
+}
+
+/// A run may take its times in a pass of their own, which counters do not slow.
+fn adopt_times(rows: &mut [Dispatch], places: &[Option<RowPlace>], pass: &[Dispatch]) {
+    let timed = pass.iter().filter(|row| row.is_timed);
+    let times: HashMap<_, _> = timed.map(|row| (row.place, row.times)).collect();
+    for (row, place) in rows.iter_mut().zip(places) {
+        if let Some(&times) = place.and_then(|place| times.get(&place)) {
+            (row.times, row.is_timed) = (times, true);
+        }
+    }
 }
 
 fn describe(run: &Run, row: &Dispatch) -> String {

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use rocprof_records::cursor::Cursor;
 
 use super::sources::RawFile;
 use crate::names::text;
@@ -63,6 +64,15 @@ impl<'a> Lines<'a> {
         };
         self.number += 1;
         Some(line.strip_suffix(b"\r").unwrap_or(line))
+    }
+
+    /// Passes the next line if `read` accepts it, and takes it up to and with its line feed.
+    #[inline(always)]
+    pub fn next_if<T>(&mut self, read: impl FnOnce(&mut Cursor<'a>) -> Option<T>) -> Option<T> {
+        let mut text = Cursor::new(self.rest);
+        let found = read(&mut text)?;
+        (self.rest, self.number) = (text.rest(), self.number + 1);
+        Some(found)
     }
 
     /// The next line that is not blank, without the white space around it.

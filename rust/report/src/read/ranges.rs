@@ -62,8 +62,16 @@ impl<'a> Pairing<'a> {
     fn add(&mut self, call: RoctxCall, place: Place<'a>, warnings: &mut FileWarnings) {
         let RoctxCall { time, process, tid, name, id, .. } = call;
         let span = Span { begin: time, end: time.saturating_add(1) };
-        let new =
-            |kind| Range { span, process, tid, name, kind, is_finished: kind == RangeKind::Mark };
+        let index = self.ranges.len() as u32;
+        let new = |kind| Range {
+            span,
+            process,
+            tid,
+            name,
+            kind,
+            index,
+            is_finished: kind == RangeKind::Mark,
+        };
         let opened = match call.kind {
             MarkerKind::Mark => return self.ranges.push(new(RangeKind::Mark)),
             MarkerKind::Start => {
@@ -100,7 +108,8 @@ impl<'a> Pairing<'a> {
                                    it is left out of statistics and timelines";
                     warnings.add(place, problem);
                 }
-                self.ranges.push(Range { span, tid, is_finished: true, ..range });
+                let index = if range.kind == RangeKind::Pushed { range.index } else { index };
+                self.ranges.push(Range { span, tid, index, is_finished: true, ..range });
             }
             Err(what) => warnings.add(place, format_args!("skipped {what}")),
         }

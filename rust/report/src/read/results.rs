@@ -18,14 +18,18 @@ use crate::{Error, Progress, Run};
 const MOST_COLUMNS: usize = 16_384;
 const DISPATCH: &[u8] = b"dispatch[";
 
-/// Reads the files into `run`, and gives the columns of each folder's counters.
+/// Reads the files into `run`, and gives the counters' columns of each folder that has dispatches.
 pub fn read(
     files: &[&RawFile],
     run: &mut Run,
     progress: &dyn Progress,
-) -> Result<Vec<BTreeSet<u32>>, Error> {
-    let mut counters = vec![BTreeSet::new(); run.folders.len()];
+) -> Result<Vec<Option<BTreeSet<u32>>>, Error> {
+    let mut counters = vec![None; run.folders.len()];
     parse_files(&ResultsParser, files, run, progress, |run, mut piece, place, _| {
+        if piece.rows.is_empty() {
+            return Ok(());
+        }
+        let counters = counters[place.file.folder as usize].get_or_insert_with(BTreeSet::new);
         let table = &mut run.dispatches;
         for (name, &is_property) in piece.columns.iter().zip(&piece.is_property) {
             let column = table.columns.get_index_of(name).unwrap_or_else(|| {
@@ -34,7 +38,7 @@ pub fn read(
             });
             piece.block.columns.push(column as u32);
             if !is_property {
-                counters[place.file.folder as usize].insert(column as u32);
+                counters.insert(column as u32);
             }
         }
         if table.columns.len() > MOST_COLUMNS {
@@ -117,13 +121,12 @@ impl Parser for ResultsParser {
     fn parse(&self, file: &RawFile, lines: &mut Lines) -> Piece {
         let mut builder = Builder::default();
         while let Some(line) = lines.next_line() {
-            if !builder.expected_counter(line) {
-                builder.any_line(line, file, lines);
-            }
+            builder.any_line(line, file, lines);
+            while builder.expected_counter(lines).is_some() {}
         }
         builder.end_record(lines);
         let Builder { rows, mut block, names, roles, .. } = builder;
-        block.bytes = block.bytes.to_vec();
+        block.seal();
         Piece {
             rows,
             block,
@@ -143,7 +146,7 @@ impl<'a> Builder<'a> {
         column
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_counter(&mut self, column: usize, cell: Cell) {
         self.block.push(column, cell);
         self.expected = column + 1;
@@ -152,20 +155,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Takes the line if it is the counter that should come next, with an ordinary number.
-    #[inline]
-    fn expected_counter(&mut self, line: &[u8]) -> bool {
-        let Some(&(name, Role::Counter)) = self.roles.get(self.expected) else { return false };
-        let value = || {
-            line.strip_prefix(b"  ")?.strip_prefix(name)?.strip_prefix(b" (")?.strip_suffix(b")")
+    /// Takes the next line if it is the counter that should come, with an ordinary number.
+    #[inline(always)]
+    fn expected_counter(&mut self, lines: &mut Lines) -> Option<()> {
+        let &(name, Role::Counter) = self.roles.get(self.expected).filter(|_| self.is_open)? else {
+            return None;
         };
-        match value().filter(|_| self.is_open).map(Cell::parse) {
-            Some(cell @ (Cell::Integer(_) | Cell::Fixed(..))) => {
-                self.push_counter(self.expected, cell)
-            }
-            _ => return false,
-        }
-        true
+        let cell = lines.next_if(|text| {
+            let cell = Cell::take_decimal(text.skip(b"  ")?.skip(name)?.skip(b" (")?)?;
+            text.skip(b")\n").map(|_| cell)
+        })?;
+        self.push_counter(self.expected, cell);
+        Some(())
     }
 
     fn any_line(&mut self, whole: &'a [u8], file: &RawFile, lines: &mut Lines) {
@@ -274,16 +275,19 @@ impl<'a> Builder<'a> {
         };
         self.expected = 0;
         loop {
-            let expected = self.roles.get(self.expected);
-            let (column, value) = match expected.and_then(|(key, _)| parts.properties.next_if(key))
-            {
-                Some(value) => (self.expected, value),
-                None => match parts.properties.next().transpose().map_err(explain)? {
-                    Some((key, value)) => (self.column(key, Role::of_property(key)), value),
-                    None => return Ok(row),
-                },
-            };
-            let cell = Cell::parse(value);
+            let key = self.roles.get(self.expected).map(|&(key, _)| key);
+            let (column, cell) =
+                if let Some(number) = key.and_then(|key| parts.properties.next_number_if(key)) {
+                    (self.expected, Cell::Integer(number))
+                } else if let Some(value) = key.and_then(|key| parts.properties.next_if(key)) {
+                    (self.expected, Cell::parse(value))
+                } else if let Some((key, value)) =
+                    parts.properties.next().transpose().map_err(explain)?
+                {
+                    (self.column(key, Role::of_property(key)), Cell::parse(value))
+                } else {
+                    return Ok(row);
+                };
             if let Cell::Integer(number) = cell {
                 match self.roles[column].1 {
                     Role::Pid => row.process = number as u32,

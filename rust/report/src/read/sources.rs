@@ -134,6 +134,9 @@ impl Sources {
                     sources.unread.push(file.path);
                 }
             } else if input.ends_with(KINDS[0].0) {
+                if inputs.len() > 1 && results.iter().all(|file| file.bytes == 0) {
+                    sources.warnings.push(format!("{}: missing or empty", input.display()));
+                }
                 found.extend(results);
             } else {
                 found.extend(RawFile::at(input, Some(Kind::Results))?);
