@@ -63,7 +63,8 @@ pub enum Value<'a> {
 pub struct Label<'a> {
     /// Its name.
     pub name: &'a str,
-    /// Names and values, which queries find under `debug.NAME`.
+    /// Names and values, which queries find under `debug.NAME`. Neighbours with one name form an
+    /// array, which is found under `debug.NAME[n]` and stores the name once.
     pub arguments: &'a [(&'a str, Value<'a>)],
     /// An arrow joins the slices that share one of these numbers, from the earlier to the later.
     pub flows: &'a [u64],
@@ -161,17 +162,27 @@ impl<W: Write> Trace<W> {
         packet.sequence_flags |= schema::NEEDS_INCREMENTAL_STATE;
 
         let mut new = InternedData::default();
-        let annotations = label.arguments.iter().map(|&(key, value)| {
-            let name_iid = keys.id(key, &mut new.annotation_names, bytes);
-            let mut annotation = Annotation { name_iid, ..Default::default() };
-            match value {
-                Value::Count(count) => annotation.uint_value = Some(count),
-                Value::Real(real) => annotation.double_value = Some(real),
-                Value::Text(text) => {
-                    annotation.text_iid = values.id(text, &mut new.annotation_values, bytes);
+        let annotations = label.arguments.chunk_by(|a, b| a.0 == b.0).map(|same| {
+            let name_iid = keys.id(same[0].0, &mut new.annotation_names, bytes);
+            let mut unnamed = |&(_, value): &(&str, Value)| {
+                let mut annotation = Annotation::default();
+                match value {
+                    Value::Count(count) => annotation.uint_value = Some(count),
+                    Value::Real(real) => annotation.double_value = Some(real),
+                    Value::Text(text) => {
+                        annotation.text_iid = values.id(text, &mut new.annotation_values, bytes);
+                    }
                 }
+                annotation
+            };
+            match same {
+                [single] => Annotation { name_iid, ..unnamed(single) },
+                _ => Annotation {
+                    name_iid,
+                    array_values: same.iter().map(unnamed).collect(),
+                    ..Default::default()
+                },
             }
-            annotation
         });
         let is_instant = slice.begin_ns == slice.end_ns;
         packet.track_event = Some(TrackEvent {

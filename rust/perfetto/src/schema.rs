@@ -63,6 +63,8 @@ pub struct Annotation {
     pub uint_value: Option<u64>,
     #[prost(double, optional, tag = "5")]
     pub double_value: Option<f64>,
+    #[prost(message, repeated, tag = "12")]
+    pub array_values: Vec<Annotation>,
     #[prost(uint64, tag = "17")]
     pub text_iid: u64,
 }

@@ -188,3 +188,20 @@ fn other_peoples_runs() {
         same(&script, "r.db", &results(folder.path()), &[MERGE], "r.json");
     }
 }
+
+#[test]
+fn runs_of_an_independent_generator() {
+    let (Some(script), Some(tools)) = (script(), outside_data("tools")) else { return };
+    for (options, variables) in [
+        ("--counters 14 --timestamps", &[MERGE][..]),
+        ("--hip-trace --roctx-trace", &[MERGE, ("ROCP_RENAME_KERNEL", "1")]),
+        ("--hip-trace --roctx-trace --processes 4", &[MERGE]),
+        ("--sys-trace --roctx-trace", &[MERGE]),
+        ("--hsa-trace --counters 3 --processes 4", &[]),
+    ] {
+        let folder = tempdir().unwrap();
+        let mut make = command(tools.join("make-raw-run"));
+        Outcome::of(make.arg(folder.path()).arg("--merge").args(options.split(' '))).succeeded();
+        same(&script, "r.db", &results(folder.path()), variables, "r.stats.csv");
+    }
+}

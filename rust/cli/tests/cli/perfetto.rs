@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::io::Read;
 
+use perfetto_protos::debug_annotation::DebugAnnotation;
 use perfetto_protos::debug_annotation::debug_annotation::Value;
 use perfetto_protos::trace::Trace;
 use perfetto_protos::trace_packet::TracePacket;
@@ -78,11 +79,15 @@ fn decode(run: &Outcome) -> Decoded {
                 if is_open { "-?" } else { "" }
             );
             for annotation in &event.debug_annotations {
-                let value = match annotation.value.as_ref().unwrap() {
+                let show = |one: &DebugAnnotation| match one.value.as_ref().unwrap() {
                     Value::UintValue(count) => count.to_string(),
                     Value::DoubleValue(real) => real.to_string(),
                     Value::StringValueIid(iid) => texts[iid].clone(),
                     other => panic!("{other:?}"),
+                };
+                let value = match &annotation.array_values[..] {
+                    [] => show(annotation),
+                    array => array.iter().map(show).collect::<Vec<_>>().join(","),
                 };
                 slice += &format!(" {}={value}", keys[&annotation.name_iid()]);
             }
@@ -125,11 +130,12 @@ fn kernels_carry_their_counters_and_namesakes_stay_apart() {
         3,
         7,
         "k",
-        ", time(1,628584618590744,628584618590745,9)\n  A (5)\n  B (0.2500000000)",
+        ", time(1,628584618590744,628584618590745,9)\n  T[1] (8)\n  B (0.2500000000)\n  T[0] (5)",
     );
     let folder = raw(&[("7_results.txt", &record), ("10000007_results.txt", &record)]);
     let Decoded { slices, flows } = decode(&Outcome::report(folder, "perfetto"));
-    let kernel = "GPU 2/GPU 2 queue 0: k 628584618590744-628584618590745 Index=3 grd=64 A=5 B=0.25";
+    let kernel =
+        "GPU 2/GPU 2 queue 0: k 628584618590744-628584618590745 Index=3 grd=64 T=5,8 B=0.25";
     assert_eq!([&slices[1], &slices[3]], [&format!("7/{kernel}"), &format!("10000008/{kernel}")]);
     assert_eq!(flows.into_values().next().unwrap(), ["dispatch@1", "k@628584618590744"]);
 }

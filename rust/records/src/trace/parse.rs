@@ -28,6 +28,17 @@ fn last_number<'a, T: TryFrom<u64>>(text: &'a [u8], separator: &[u8]) -> Option<
     Some((before.strip_suffix(separator)?, Cursor::new(number).number()?))
 }
 
+const TWO_RECORDS: ParseError = ParseError("a line feed before the next record");
+
+/// Whether `:END A:B ` is in `text`, as it is when a file was joined to the end of a cut line.
+fn holds_record(text: &[u8]) -> bool {
+    memchr::memchr_iter(b':', text).any(|at| {
+        let mut rest = Cursor::new(&text[at + 1..]);
+        text.get(at + 1).is_some_and(u8::is_ascii_digit)
+            && rest.number_before::<u64>(b" ").and_then(|_| pair::<u64, u64>(&mut rest)).is_some()
+    })
+}
+
 /// Reads a line of `hip_api_trace.txt` or `hsa_api_trace.txt`.
 pub fn parse_call(line: &[u8]) -> Result<Call<'_>, ParseError> {
     let mut text = Cursor::new(line);
@@ -47,6 +58,9 @@ pub fn parse_call(line: &[u8]) -> Result<Call<'_>, ParseError> {
     if function.is_empty() || !arguments.starts_with(b"(") || !is_closed {
         return Err(ParseError("a whole function(arguments)"));
     }
+    if holds_record(rest) {
+        return Err(TWO_RECORDS);
+    }
     Ok(Call { begin, end, pid, tid, function, arguments, kernel, correlation })
 }
 
@@ -58,6 +72,9 @@ pub fn parse_operation(line: &[u8]) -> Result<Operation<'_>, ParseError> {
     let no_ids = || ParseError("NAME:CORRELATION:PID");
     let (rest, pid) = last_number(text.rest(), b":").ok_or_else(no_ids)?;
     let (name, correlation) = last_number(rest, b":").ok_or_else(no_ids)?;
+    if holds_record(name) {
+        return Err(TWO_RECORDS);
+    }
     Ok(Operation { begin, end, device, queue, name, correlation, pid })
 }
 
@@ -95,5 +112,9 @@ pub fn parse_marker(record: &[u8]) -> Result<Marker<'_>, ParseError> {
     let (marker, rest) =
         open_marker(record).ok_or(ParseError("TIME PID:TID OPERATION:ID:\"MESSAGE\""))?;
     let message = rest.strip_suffix(b"\"").ok_or(ParseError("a quote to end the message"))?;
+    let starts_at = |space: usize| starts_marker(&rest[space.saturating_sub(1)..]);
+    if message.contains(&b'"') && memchr::memchr_iter(b' ', message).any(starts_at) {
+        return Err(TWO_RECORDS);
+    }
     Ok(Marker { message: escape::restore(message), ..marker })
 }

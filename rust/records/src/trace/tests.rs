@@ -25,6 +25,15 @@ fn a_line_cut_before_its_ids_is_refused() {
     }
 }
 
+#[test]
+fn a_line_joined_to_a_cut_one_is_refused() {
+    let call = b"1:2 3:4 launch(stream=0) kernel=alp10:20 5:6 hipInit(flags=0) :1";
+    assert!(parse_call(call).is_err());
+    assert!(parse_operation(b"1:2 3:4 alp10:20 5:6 beta:1:7").is_err());
+    assert!(parse_operation(b"1:2 3:4 alpha:1:7\r10:20 5:6 beta:1:7").is_err());
+    assert!(parse_marker(br#"1 3:4 1:0:"ste10 5:6 2:0:"""#).is_err());
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
@@ -38,7 +47,7 @@ proptest! {
     }
 
     #[test]
-    fn an_operation_reads_back(device: u32, queue: u64, correlation: u64, name in "[a:0-9 ]{1,9}") {
+    fn an_operation_reads_back(device: u32, queue: u64, correlation: u64, name in "[a:0-9 ]{1,6}") {
         let line = format!("1:2 {device}:{queue} {name}:{correlation}:7");
         let name = name.as_bytes();
         let expected = Operation { begin: 1, end: 2, device, queue, name, correlation, pid: 7 };

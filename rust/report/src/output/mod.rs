@@ -75,7 +75,7 @@ pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
 
     // Omniperf and others expect the form that `rocprof --stats` gives beside those files.
     let as_stored = wants(Format::Statistics) || wants(Format::Database);
-    let has_counters = !run.dispatches.rows.is_empty() || !(as_stored && run.has_trace());
+    let has_counters = !(run.dispatches.rows.is_empty() && as_stored && run.has_trace());
     std::thread::scope(|scope| {
         // SQLite can use only one core, so it starts first.
         if wants(Format::Database) {

@@ -9,7 +9,7 @@ use rocprof_perfetto::{Label, Slice, Trace, Track, TrackId, Value};
 use super::file::OutputFile;
 use crate::cells::Cell;
 use crate::model::{Call, Calls, Operation, OperationKind, ProcessId, RangeKind, Span};
-use crate::names::IndexMap;
+use crate::names::{IndexMap, IndexSet};
 use crate::{Run, arrows};
 
 /// Added to the ids of a process whose pid another has, as it is to its file's number.
@@ -50,11 +50,46 @@ struct Slices<'a> {
     run: &'a Run,
     /// Each item with the number of one of its arrows, in order.
     arrows: Vec<(Item, u32)>,
+    /// The name and column of each of a dispatch's arguments.
+    keys: Vec<(&'a str, usize)>,
+}
+
+/// A block's instances, `NAME[0]` to `NAME[n]`, come together under `NAME`, and so form an array.
+fn argument_keys(columns: &IndexSet<String>) -> Vec<(&str, usize)> {
+    let mut groups: IndexMap<&str, Vec<(Option<usize>, usize)>> = IndexMap::default();
+    for (column, name) in columns.iter().enumerate() {
+        let indexed = name.strip_suffix(']').and_then(|name| name.rsplit_once('['));
+        let (key, instance) = indexed.map_or((&**name, None), |(key, at)| (key, at.parse().ok()));
+        groups.entry(key).or_default().push((instance, column));
+    }
+    // The tracks already say these, and addresses mean nothing after the run.
+    groups.retain(|key, _| !matches!(*key, "gpu-id" | "queue-id" | "pid" | "tid" | "sig" | "obj"));
+    let keys = groups.into_iter().flat_map(|(key, mut group)| {
+        group.sort_unstable();
+        let is_array = group.len() > 1 && group.iter().zip(0..).all(|(own, at)| own.0 == Some(at));
+        group
+            .into_iter()
+            .map(move |(_, column)| (if is_array { key } else { &*columns[column] }, column))
+    });
+    keys.collect()
+}
+
+fn value(cell: Option<Cell>) -> Value {
+    match cell {
+        Some(Cell::Integer(count) | Cell::Hex(count)) => Value::Count(count),
+        Some(Cell::Fixed(whole, decimals)) => Value::Real(whole as f64 + decimals as f64 / 1e10),
+        Some(Cell::Text(text)) => {
+            let finite = text.parse().ok().filter(|real: &f64| real.is_finite());
+            finite.map_or(Value::Text(text), Value::Real)
+        }
+        None => Value::Text("None"),
+    }
 }
 
 impl<'a> Slices<'a> {
     fn new(run: &'a Run) -> Self {
-        let mut slices = Self { run, arrows: Vec::new() };
+        let mut slices =
+            Self { run, arrows: Vec::new(), keys: argument_keys(&run.dispatches.columns) };
         let hip = (run.hip_operations().iter().zip(0..))
             .filter_map(|(row, at)| Some([Item::HipCall(row.call?), Item::HipOperation(at)]));
         let hsa = (run.hsa_copies.iter().flatten().zip(0..))
@@ -171,21 +206,10 @@ impl<'a> Slices<'a> {
         let mut cells = vec![None; dispatches.columns.len()];
         dispatches.read_row(at, |column, cell| cells[column] = Some(cell));
         arguments.push(("Index", Value::Count(dispatches.rows[at].index)));
-        for (name, cell) in dispatches.columns.iter().zip(cells) {
-            // The tracks already say these, and addresses mean nothing after the run.
-            if matches!(name.as_str(), "gpu-id" | "queue-id" | "pid" | "tid" | "sig" | "obj") {
-                continue;
+        for same in self.keys.chunk_by(|a, b| a.0 == b.0) {
+            if same.iter().any(|&(_, column)| cells[column].is_some()) {
+                arguments.extend(same.iter().map(|&(key, column)| (key, value(cells[column]))));
             }
-            let value = cell.map(|cell| match cell {
-                Cell::Integer(count) | Cell::Hex(count) => Value::Count(count),
-                Cell::Fixed(whole, decimals) => Value::Real(whole as f64 + decimals as f64 / 1e10),
-                Cell::Text(text) => text
-                    .parse()
-                    .ok()
-                    .filter(|real: &f64| real.is_finite())
-                    .map_or(Value::Text(text), Value::Real),
-            });
-            arguments.extend(value.map(|value| (name.as_str(), value)));
         }
         &self.run.names[dispatches.rows[at].name]
     }

@@ -169,7 +169,8 @@ fn match_processes(
         rows.iter().map(hash).fold(0, u64::wrapping_add)
     };
     let gpus = |rows: &[Dispatch]| rows.iter().map(|row| row.gpu).min().map_or(0, u64::from);
-    let likenesses: [&dyn Fn(&[Dispatch]) -> u64; 4] =
+    type Likeness<'a> = &'a dyn Fn(&[Dispatch]) -> u64;
+    let likenesses: [Likeness; 4] =
         [&|rows| work(rows, true), &|rows| work(rows, false), &gpus, &|_| 0];
 
     let mut partners = vec![None; later.len()];
