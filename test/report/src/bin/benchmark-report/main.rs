@@ -124,7 +124,7 @@ fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats:
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [program, part, records] = &arguments[..] else {
-        panic!("usage: benchmark-report ROCPROF_RS compare|scale RECORDS");
+        panic!("usage: benchmark-report ROCPROF_RS PART RECORDS");
     };
     let (program, records) = (fs::canonicalize(program).unwrap(), records.parse::<u64>().unwrap());
     let cases = [Case::Counters(8), Case::Statistics, Case::HipTrace];
@@ -137,15 +137,14 @@ fn main() {
             let script = tblextr().expect("ROCM_PATH names a ROCm that has tblextr.py");
             cases.into_iter().for_each(|case| run(&program, Some(&script), case, records, REPEATS));
         }
-        "scale" => {
-            for case in cases {
-                run(&program, None, case, records / 10, REPEATS);
-                run(&program, None, case, records * 10, 1);
-            }
-            for counters in [100, 400, 1600] {
-                run(&program, None, Case::Counters(counters), records / 100, REPEATS);
-            }
+        "wide" => [100, 400, 1600].into_iter().for_each(|counters| {
+            run(&program, None, Case::Counters(counters), records / 100, REPEATS);
+        }),
+        _ => {
+            let at = ["csv", "stats", "trace"].iter().position(|name| name == part);
+            let case = cases[at.expect("the part is compare, csv, stats, trace or wide")];
+            run(&program, None, case, records / 10, REPEATS);
+            run(&program, None, case, records * 10, 1);
         }
-        _ => panic!("{part} is neither compare nor scale"),
     }
 }
