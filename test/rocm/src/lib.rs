@@ -48,7 +48,7 @@ pub fn stack() -> &'static Stack {
         if let Some(target) = &real_gpu {
             options.extend(["-DVGPU_EMULATE=OFF".into(), format!("-DVGPU_TARGETS={target}")]);
         }
-        cmake_build(&repository().join("test/virtual-gpu"), &programs, &options);
+        cmake_build(&repository().join("test/virtual-gpu"), &programs, "all", &options);
         overlay(&amd, &ours);
         Stack { amd, ours, programs, emulated: real_gpu.is_none() }
     })

@@ -17,15 +17,15 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("test/support is two deep")
 }
 
-/// Configures and builds a CMake project. Test programs may do so at the same time.
-pub fn cmake_build(source: &Path, build: &Path, options: &[String]) {
+/// Configures a CMake project and builds one target. Test programs may do so at the same time.
+pub fn cmake_build(source: &Path, build: &Path, target: &str, options: &[String]) {
     std::fs::create_dir_all(build).unwrap();
     let turn = File::create(build.join("tests.lock")).unwrap();
     turn.lock().unwrap();
     let mut configure = Command::new("cmake");
     configure.arg("-S").arg(source).arg("-B").arg(build).args(options);
     let mut make = Command::new("cmake");
-    make.arg("--build").arg(build).args(["--parallel", "2"]);
+    make.arg("--build").arg(build).args(["--parallel", "2", "--target", target]);
     for mut command in [configure, make] {
         // Cargo's variables for this test would make its build scripts see a changed environment.
         for (name, _) in std::env::vars_os() {
@@ -48,7 +48,7 @@ pub fn tool_library() -> &'static Path {
     LIBRARY.get_or_init(|| {
         std::env::var_os("ROCPROF_TEST_LIBRARY").map(PathBuf::from).unwrap_or_else(|| {
             let build = repository().join("build");
-            cmake_build(repository(), &build, &[]);
+            cmake_build(repository(), &build, "rocprof-tool", &[]);
             build.join("librocprof-tool.so")
         })
     })

@@ -109,6 +109,7 @@ fn recordings_of_amds_library() {
     };
     let has_tracer = stack().prefix(Tool::Amd).join("lib/roctracer/libroctracer_tool.so").exists();
 
+    let explanation = regex::Regex::new("ROCProfiler: warning: .* recorded nothing.*\n").unwrap();
     let mut compared = Vec::new();
     for case in fs::read_dir(cases).unwrap().map(|entry| entry.unwrap().path()) {
         let name = case.file_name().unwrap().to_str().unwrap();
@@ -136,8 +137,6 @@ fn recordings_of_amds_library() {
                 }
             }
         });
-        let explanation =
-            regex::Regex::new("ROCProfiler: warning: .* recorded nothing.*\n").unwrap();
         let ours = outcome::of_job(&job);
         let amd = outcome::of_recording(&case.join(recording));
         assert_same(&explanation.replace(&ours, ""), &amd, name);

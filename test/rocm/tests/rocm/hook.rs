@@ -16,7 +16,7 @@ fn installed() -> &'static PathBuf {
     static BIN: OnceLock<PathBuf> = OnceLock::new();
     BIN.get_or_init(|| {
         let [build, prefix] = ["build", "build/installed"].map(|path| repository().join(path));
-        cmake_build(repository(), &build, &[]);
+        cmake_build(repository(), &build, "all", &[]);
         let done =
             run(Command::new("cmake").arg("--install").arg(build).arg("--prefix").arg(&prefix));
         assert_eq!(done.status, 0, "{done:?}");
