@@ -3,6 +3,7 @@
 //! `docs/benchmarks.md` gives the method. Prints Markdown tables.
 
 use std::fs;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rocprof_rocm_tests::{Tool, stack};
 use rocprof_test_support::{Finished, read_records, run};
@@ -16,7 +17,9 @@ const TIMED_DISPATCHES: u64 = 32_000;
 /// Two counted runs, whose difference leaves out starting and warming up.
 const COUNTED_DISPATCHES: [u64; 2] = [2_560, 12_800];
 
-#[derive(Clone, Copy, PartialEq)]
+static PEER_CRASHES: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Contender {
     Amd,
     Ours,
@@ -57,7 +60,13 @@ fn profile(contender: Contender, load: Load, dispatches: u64, wrapper: &str) -> 
     let prefix = if contender == Contender::Ours { Tool::Ours } else { Tool::Amd };
     let finished =
         run(stack().shell(prefix, folder.path(), &script).env("programs", &stack().programs));
-    assert_eq!(finished.status, 0, "{finished:?}");
+    if finished.status > 128 && contender != Contender::Ours {
+        // A rare crash of a peer need not cost the whole benchmark; one of ours does.
+        eprintln!("{contender:?} crashed, and runs again: {}", finished.stderr.trim());
+        assert!(PEER_CRASHES.fetch_add(1, Relaxed) < 5, "too many crashes");
+        return profile(contender, load, dispatches, wrapper);
+    }
+    assert_eq!(finished.status, 0, "{contender:?}: {finished:?}");
     if contender != Contender::Floor {
         assert_eq!(read_records(folder.path()).len() as u64, dispatches);
     }
