@@ -150,3 +150,29 @@ fn names_stay_text_in_headers_sql_and_the_terminal() {
     let sql = "SELECT \"=A,\"\"B\", index_, typeof(Name) FROM KERN";
     assert_eq!(Outcome::report(&folder, "db").query(sql), ["1|2|integer"]);
 }
+
+#[test]
+fn a_launch_cut_in_its_kernel_name_invents_no_kernel() {
+    let launch = "1:2 7:7 hipLaunchKernel(stream=0) kernel=";
+    let folder = raw(&[
+        ("hip_api_trace.txt", format!("{launch}ke\n{launch}kern(int) :2\n{launch}ker\n")),
+        ("hcc_ops_trace.txt", "5:9 0:0 kern:1:7\n10:19 0:0 kern:2:7\n20:21 0:0 kern:3:7\n".into()),
+    ]);
+    let run = Outcome::report(folder, "stats");
+    run.warns(&[":1: skipped a cut line", ":3: skipped a cut line", "no launching call"]);
+    assert_eq!(run.totals("r.stats.csv"), ["kern(int)|9", "kern|5"]);
+}
+
+#[test]
+fn a_cut_pid_invents_no_process() {
+    let call = "1:2 100:100 hipLaunchKernel(stream=0) kernel=k() :1\n";
+    for (pid, warnings, total) in [
+        ("10", &[":2: skipped a cut line: expected the pid 100"][..], "k()|4"),
+        ("100", &[], "k()|13"),
+    ] {
+        let operations = format!("5:9 0:0 k:1:100\n10:19 0:0 k:1:{pid}");
+        let files = [("100_hip_api_trace.txt", call), ("100_hcc_ops_trace.txt", &operations)];
+        let run = Outcome::report(raw(&files), "stats");
+        assert_eq!(run.warns(warnings).totals("r.stats.csv"), [total]);
+    }
+}

@@ -22,7 +22,8 @@ pub fn read(
 ) -> Result<Option<Calls>, Error> {
     let mut calls = Calls::default();
     let mut renumbered = String::new();
-    parse_files(&CallParser, files, run, progress, |run, piece, place, _| {
+    let mut with_ids = foldhash::HashSet::default();
+    parse_files(&CallParser, files, run, progress, |run, mut piece, place, warnings| {
         let first_text = calls.arguments.len();
         let mut numbers = Vec::with_capacity(piece.streams.len());
         for (text, stream) in piece.arguments.iter().zip(piece.streams) {
@@ -43,6 +44,23 @@ pub fn read(
             numbers.push(number as u32);
         }
         let (name, mut processes) = (adopt_names(run, &piece.names), Processes::of(place.file));
+        for same_process in piece.rows.chunk_by(|a, b| a.process == b.process) {
+            if same_process.iter().any(|call| call.correlation != 0) {
+                with_ids.insert(processes.id(run, same_process[0].process));
+            }
+        }
+        // Nothing closes a kernel's name, so only the missing id shows a cut in it.
+        let (mut doubtful, mut rows) = (piece.launches_without_id.iter().peekable(), 0);
+        piece.rows.retain(|call| {
+            rows += 1;
+            let cut = doubtful
+                .next_if(|&&(row, _)| row + 1 == rows)
+                .filter(|_| with_ids.contains(&processes.id(run, call.process)));
+            if let Some(&(_, line)) = cut {
+                warnings.add(place.plus(line), "skipped a cut line: expected :CORRELATION");
+            }
+            cut.is_none()
+        });
         for same_process in piece.rows.chunk_by(|a, b| a.process == b.process) {
             let process = processes.id(run, same_process[0].process);
             let count = calls.per_process.entry(process).or_default();
@@ -70,6 +88,8 @@ struct CallParser;
 struct Piece {
     /// Each `process` is still a pid.
     rows: Vec<Call>,
+    /// Each one's row and line.
+    launches_without_id: Vec<(usize, u32)>,
     names: Texts,
     arguments: Texts,
     /// Where each text of arguments names a stream.
@@ -82,6 +102,7 @@ impl Parser for CallParser {
     fn parse(&self, _: &RawFile, lines: &mut Lines) -> Piece {
         let (mut names, mut arguments) = (PieceNames::default(), PieceNames::default());
         let mut rows: Vec<Call> = Vec::new();
+        let mut launches_without_id = Vec::new();
         while let Some(line) = lines.next_trimmed() {
             match parse_call(line) {
                 Err(cause) => lines.skip(line, cause),
@@ -96,6 +117,9 @@ impl Parser for CallParser {
                 }
                 Ok(call) => {
                     lines.check_times(call.function, call.begin, call.end);
+                    if call.kernel.is_some() && call.correlation.is_none() {
+                        launches_without_id.push((rows.len(), lines.number));
+                    }
                     rows.push(Call {
                         span: Span { begin: call.begin, end: call.end },
                         correlation: call.correlation.unwrap_or(0),
@@ -111,7 +135,7 @@ impl Parser for CallParser {
         }
         let arguments = arguments.into_texts();
         let streams = arguments.iter().map(find_stream).collect();
-        Piece { rows, names: names.into_texts(), arguments, streams }
+        Piece { rows, launches_without_id, names: names.into_texts(), arguments, streams }
     }
 }
 

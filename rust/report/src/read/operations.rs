@@ -139,6 +139,11 @@ fn classify(raw_name: &str, call: Option<&Call>, run: &mut Run) -> (OperationKin
     (kind, run.names.id(if is_marker { crate::tables::BARRIER } else { raw_name }))
 }
 
+/// Whether `part` is `whole` without some of its last digits.
+fn is_cut_from(whole: u32, part: u32) -> bool {
+    part != whole && whole.to_string().starts_with(&part.to_string())
+}
+
 struct OperationParser;
 
 impl Parser for OperationParser {
@@ -158,6 +163,9 @@ impl Parser for OperationParser {
                 })
             };
             match parsed {
+                Ok((.., pid, _, _)) if lines.is_unterminated && is_cut_from(file.pid(), pid) => {
+                    lines.skip(line, format_args!("expected the pid {}", file.pid()));
+                }
                 Ok((begin, end, name, correlation, process, gpu, queue)) => {
                     lines.check_times(name, begin, end);
                     let (span, name) = (Span { begin, end }, names.id(name));
