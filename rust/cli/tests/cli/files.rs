@@ -102,3 +102,38 @@ fn raw_files_are_never_changed() {
         assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), text);
     }
 }
+
+fn pids(folder: &tempfile::TempDir, names: &[&str], warnings: &[&str]) -> Vec<String> {
+    let mut report = command(PROGRAM);
+    report.args(["report", "-o", "r", "-f", "csv"]);
+    let run = Outcome::of(report.args(names.iter().map(|name| folder.path().join(name))));
+    run.succeeded().warns(warnings).columns("r.csv", &["pid"])
+}
+
+#[test]
+fn naming_joined_and_own_files_doubles_nothing() {
+    let names = ["results.txt", "7_results.txt"];
+    let folder = raw(&names.map(|name| (name, dispatch(0, 7, "k", ""))));
+    assert_eq!(pids(&folder, &names, &[]), ["7"]);
+    assert_eq!(pids(&folder, &[".", "results.txt"], &[]), ["7"]);
+}
+
+#[test]
+fn a_raw_folder_below_another_is_reported_unless_it_is_named() {
+    let files = [("results.txt", 7), ("a/b/results.txt", 8)];
+    let folder = raw(&files.map(|(name, pid)| (name, dispatch(0, pid, "k", ""))));
+    assert_eq!(pids(&folder, &["."], &["a/b: not read"]), ["7"]);
+    assert_eq!(pids(&folder, &[".", "a/b"], &[]), ["7", "8"]);
+}
+
+#[test]
+fn an_output_that_is_no_regular_file_is_refused() {
+    use std::os::unix::fs::FileTypeExt;
+    let folder = tempfile::tempdir().unwrap();
+    let [stem, pipe, link] = ["r", "r.csv", "r.json"].map(|name| folder.path().join(name));
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    std::os::unix::fs::symlink(&pipe, &link).unwrap();
+    let run = report(&["-f", "csv,json", "-o", stem.to_str().unwrap()]).finished;
+    assert_eq!((run.status, run.stderr.matches("not a regular file").count()), (1, 2));
+    assert!(pipe.metadata().unwrap().file_type().is_fifo() && link.is_symlink());
+}

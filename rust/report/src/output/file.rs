@@ -65,8 +65,11 @@ impl<'a> Outputs<'a> {
         {
             return Err(io::Error::other("it is one of the run's raw files"));
         }
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return Err(io::Error::other("it exists and is not a regular file"));
+        }
         // A link stays a link, and the file that it leads to is replaced.
-        let path = fs::canonicalize(path).ok().filter(|to| to.is_file()).unwrap_or(path.into());
+        let path = fs::canonicalize(path).unwrap_or(path.into());
         let mut builder = tempfile::Builder::new();
         builder
             .prefix(".rocprof-rs-")

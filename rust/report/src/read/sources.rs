@@ -73,7 +73,7 @@ impl RawFile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Joining {
     EachIsAPass,
-    /// Those with the same counters hold processes of one pass.
+    /// Their counters, ranks and names tell.
     ByCounters,
     OnePass,
 }
@@ -97,11 +97,11 @@ impl Sources {
     /// Raw files, raw folders, and folders with raw folders below them.
     pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
         let mut sources = Self::new(Joining::ByCounters);
-        let mut found = Vec::new();
+        let (mut found, mut nested) = (Vec::new(), Vec::new());
         for path in paths {
             let before = found.len();
             if path.metadata().map_err(Error::reading(path))?.is_dir() {
-                sources.search(path, 0, &mut found)?;
+                sources.search(path, 0, &mut found, &mut nested)?;
             } else {
                 found.extend(RawFile::at(path, None)?);
             }
@@ -110,6 +110,23 @@ impl Sources {
             }
         }
         sources.add(found)?;
+        // Files that were named one by one may hold the same records twice.
+        for files in std::mem::take(&mut sources.files).chunk_by(|a, b| a.folder == b.folder) {
+            let files = sources.prefer_own(files.to_vec());
+            sources.files.extend(files);
+        }
+        let mut known: foldhash::HashSet<_> =
+            sources.folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+        for path in nested {
+            let folder = folder_of(&path);
+            if folder.canonicalize().is_ok_and(|folder| known.insert(folder)) {
+                sources.warnings.push(format!(
+                    "{}: not read, as a folder above it has raw files; name it to read it",
+                    folder.display()
+                ));
+            }
+            sources.unread.push(path);
+        }
         Ok(sources)
     }
 
@@ -120,6 +137,10 @@ impl Sources {
         let mut found = Vec::new();
         for input in inputs {
             let is_folder = input.is_dir();
+            if inputs.len() > 1 && matches!(folder_of(input).try_exists(), Ok(false)) {
+                sources.warnings.push(format!("{}: missing or empty", input.display()));
+                continue;
+            }
             let (results, traces): (Vec<_>, _) = sources
                 .list(if is_folder { input } else { folder_of(input) })?
                 .into_iter()
@@ -171,10 +192,12 @@ impl Sources {
         folder: &Path,
         depth: usize,
         found: &mut Vec<RawFile>,
+        nested: &mut Vec<PathBuf>,
     ) -> Result<(), Error> {
         let files = self.list(folder)?;
         if !files.is_empty() {
             found.extend(files);
+            raw_files_below(folder, depth, nested);
             return Ok(());
         }
         if depth == MOST_DEPTH {
@@ -182,22 +205,21 @@ impl Sources {
             self.warnings.push(format!("{folder}: not searched below {MOST_DEPTH} folders deep"));
             return Ok(());
         }
-        let mut below = entries(folder)?;
-        // Links are not followed, so that there are no loops.
-        below.retain(|path| path.is_dir() && !path.is_symlink());
-        below.sort_by_cached_key(|path| with_padded_numbers(path));
-        below.iter().try_for_each(|path| self.search(path, depth + 1, found))
+        subfolders(folder)?.iter().try_for_each(|path| self.search(path, depth + 1, found, nested))
     }
 
-    /// A folder's raw files. Where a kind has files for each process, they are preferred to the
-    /// joined one, in which a cut line takes the next with it and two machines' pids collide.
+    /// A folder's raw files.
     fn list(&mut self, folder: &Path) -> Result<Vec<RawFile>, Error> {
         let files =
             entries(folder)?.into_iter().filter_map(|at| RawFile::at(&at, None).transpose());
-        let (mut files, joined): (Vec<_>, Vec<_>) = files
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .partition(|file| file.number.is_some());
+        Ok(self.prefer_own(files.collect::<Result<_, _>>()?))
+    }
+
+    /// Where a kind has files for each process in a folder, they are preferred to the joined one,
+    /// in which a cut line takes the next with it and two machines' pids collide.
+    fn prefer_own(&mut self, files: Vec<RawFile>) -> Vec<RawFile> {
+        let (mut files, joined): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.number.is_some());
         for whole in joined {
             let parts = files.iter().filter(|part| part.kind == whole.kind).map(|part| part.bytes);
             let Some(bytes) = parts.reduce(|sum, bytes| sum + bytes) else {
@@ -207,14 +229,34 @@ impl Sources {
             if whole.bytes > bytes {
                 self.warnings.push(format!(
                     "{}: not read, though it is larger than the processes' own files, which were \
-                     ({} bytes against {bytes}); name it to read it instead",
+                     ({} bytes against {bytes}); name it alone to read it instead",
                     whole.path.display(),
                     whole.bytes
                 ));
             }
             self.unread.push(whole.path);
         }
-        Ok(files)
+        files
+    }
+}
+
+fn subfolders(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut below = entries(folder)?;
+    // Links are not followed, so that there are no loops.
+    below.retain(|path| path.is_dir() && !path.is_symlink());
+    below.sort_by_cached_key(|path| with_padded_numbers(path));
+    Ok(below)
+}
+
+/// These files are only reported, so a folder that cannot be listed is no error.
+fn raw_files_below(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    if depth == MOST_DEPTH {
+        return;
+    }
+    for below in subfolders(folder).unwrap_or_default() {
+        let paths = entries(&below).unwrap_or_default().into_iter();
+        found.extend(paths.filter(|path| matches!(RawFile::at(path, None), Ok(Some(_)))));
+        raw_files_below(&below, depth + 1, found);
     }
 }
 
