@@ -165,3 +165,62 @@ fn a_pass_that_left_no_results_is_reported() {
     let run = Outcome::hook("r.csv", &inputs, &[]);
     assert_eq!(run.warns(&["1/results.txt: missing or empty"]).columns("r.csv", &["A"]), ["1"]);
 }
+
+#[test]
+fn a_folder_that_lacks_some_counters_holds_further_processes() {
+    let whole = dispatch(0, 10, "k", "\n  A (1)\n  B (5)");
+    for (rest, row) in [("\n  A (2)", "20|0|k|2|None"), ("", "20|0|k|None|None")] {
+        let files = [("a/results.txt", &whole), ("b/results.txt", &dispatch(0, 20, "k", rest))];
+        let run = Outcome::report(raw(&files), "csv");
+        assert_eq!(rows(run.warns(&["b: taken as further processes"])), ["10|0|k|1|5", row]);
+    }
+}
+
+#[test]
+fn folders_of_other_ranks_hold_further_processes() {
+    let folder = raw(&[
+        ("a/10_results.txt", records(10, "A", &[(0, "k", 1)])),
+        ("a/10_run.json", info(10, "node", 0, 1, 0)),
+        ("b/20_results.txt", records(20, "B", &[(0, "k", 2)])),
+        ("b/20_run.json", info(20, "node", 1, 1, 0)),
+    ]);
+    let run = Outcome::report(folder, "csv");
+    assert_eq!(rows(run.warns(&["further processes"])), ["10|0|k|1|None", "20|0|k|None|2"]);
+}
+
+#[test]
+fn sibling_inputs_are_passes_and_a_replaced_value_is_reported() {
+    let folder = raw(&[
+        ("r0/input0_x/results.txt", dispatch(0, 10, "k", "\n  A (1)\n  B (5)")),
+        ("r0/input1_x/results.txt", records(20, "A", &[(0, "k", 2)])),
+        ("r1/input0_x/results.txt", dispatch(0, 11, "j", "\n  A (3)\n  B (6)")),
+        ("r1/input1_x/results.txt", records(21, "A", &[(0, "j", 3)])),
+    ]);
+    let run = Outcome::report(folder, "csv");
+    run.warns(&["dispatch 0 (k): the passes give different values of A; the last pass's are kept"]);
+    assert_eq!(rows(&run), ["10|0|k|2|5", "11|0|j|3|6"]);
+}
+
+#[test]
+fn traces_of_sibling_inputs_are_not_summed() {
+    let call = "1:3 7:7 hipFree(ptr=0) :1\n";
+    let files = ["input0_results/hip_api_trace.txt", "input1_results/hip_api_trace.txt"];
+    let run = Outcome::report(raw(&files.map(|name| (name, call))), "stats");
+    assert_eq!(run.warns(&["a later pass"]).totals("r.hip_stats.csv"), ["hipFree|2"]);
+}
+
+#[test]
+fn a_change_of_gpu_is_reported() {
+    let moved = records(20, "B", &[(0, "k", 2)]).replace("gpu-id(2)", "gpu-id(3)");
+    let files = [("0/results.txt", records(10, "A", &[(0, "k", 1)])), ("1/results.txt", moved)];
+    let run = Outcome::report(raw(&files), "csv");
+    assert_eq!(run.warns(&["on another GPU"]).columns("r.csv", &["gpu-id", "A", "B"]), ["2|1|2"]);
+}
+
+#[test]
+fn a_missing_pass_folder_is_reported() {
+    let folder = raw(&[("0/results.txt", records(10, "A", &[(0, "k", 1)]))]);
+    let inputs = ["0/results.txt", "1/results.txt"].map(|name| folder.path().join(name));
+    let run = Outcome::hook("r.csv", &inputs, &[]);
+    assert_eq!(run.warns(&["1/results.txt: missing or empty"]).columns("r.csv", &["A"]), ["1"]);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Outcome, raw};
+use crate::harness::{Outcome, dispatch, raw};
 
 pub const TRACE: [(&str, &str); 3] = [
     (
@@ -75,4 +75,40 @@ fn the_terminal_and_the_csv_say_the_same() {
         run.columns("r.summary.csv", &["format_version", "section", "name", "total_ns", "bytes"]);
     assert_eq!(rows[0], "1|kernels|a(int)|4000|");
     assert!(rows.contains(&"1|copies|CopyHostToDevice|2000|4000".into()), "{rows:?}");
+}
+
+#[test]
+fn dispatches_that_a_trace_displaces_are_counted() {
+    let results = [(0, 7), (0, 9), (1, 9)]
+        .map(|(at, pid)| dispatch(at, pid, "c", ", time(1,2,5,9)"))
+        .concat();
+    let run = Outcome::report(raw(&[TRACE[0], TRACE[1], ("results.txt", &results)]), "stats");
+    run.warns(&["processes without traced kernels (2 in all)"]);
+    assert_eq!(run.totals("r.stats.csv"), ["a(int)|4000", "b()|1000"]);
+}
+
+#[test]
+fn a_split_copy_has_one_size_and_bandwidth() {
+    let folder = raw(&[
+        ("hip_api_trace.txt", "1:2 7:7 hipMemcpy(dst=0x1, src=0x2, sizeBytes=4000, kind=1) :1\n"),
+        ("hcc_ops_trace.txt", "5:9 0:0 CopyHostToDevice:1:7\n10:16 0:0 copyBuffer:1:7\n"),
+    ]);
+    let summary = Outcome::report(folder, "summary-json").warns(&[]).json("r.summary.json");
+    let copies = json!([
+        {"name": "copyBuffer", "calls": 1, "total_ns": 6, "bytes": null, "bytes_per_second": null},
+        {"name": "CopyHostToDevice", "calls": 1, "total_ns": 4, "bytes": 4000,
+         "bytes_per_second": 400_000_000_000_u64},
+    ]);
+    assert_eq!(summary["copies"], copies);
+}
+
+#[test]
+fn zero_times_are_left_out_and_a_negative_latency_is_zero() {
+    let results =
+        dispatch(0, 7, "k", ", time(50,10,20,30)") + &dispatch(1, 7, "k", ", time(0,0,0,0)");
+    let run = Outcome::report(raw(&[("results.txt", results)]), "summary-json");
+    let summary = run.warns(&["begin and end at 0 (1 in all)"]).json("r.summary.json");
+    assert_eq!(["calls", "min_ns"].map(|key| summary["kernels"][0][key].clone()), [1, 10]);
+    assert_eq!(summary["gpus"][0]["span_ns"], 10);
+    assert_eq!(summary["launch_latency"][0]["max_ns"], 0);
 }

@@ -28,8 +28,9 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
         files.iter().partition(|file| file.kind == Kind::Results);
     let counters = results::read(&results, &mut run, progress)?;
     run_info::read(&results, &mut run);
-    let pass_of_folder = passes::number(&counters, joining);
+    let pass_of_folder = passes::number(&mut run, &counters, joining);
     passes::join(&mut run, &pass_of_folder);
+    passes::check_repeats(&mut run, &counters, &pass_of_folder);
 
     // A later pass runs the program again, at other times.
     let is_later = |file: &RawFile| pass_of_folder[file.folder as usize] > 0;
@@ -48,6 +49,7 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
     run.hsa_copies = operations::read(&of_kind(Kind::AsyncCopies), &nesting, &mut run, progress)?;
     run.operations = operations::read(&of_kind(Kind::Operations), &nesting, &mut run, progress)?;
     ranges::end_unfinished(&mut run);
+    run.warnings.extend(crate::summary::omissions(&run));
 
     if run.record_count() == 0 {
         run.warnings.push("nothing was recorded: there is no dispatch and no trace record".into());

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
@@ -11,17 +12,126 @@ use super::sources::Joining;
 use crate::Run;
 use crate::cells::RowPlace;
 use crate::model::{Dispatch, ProcessId};
-use crate::names::IndexSet;
 
-/// The pass of each folder, from its counters.
-pub fn number(counters: &[Option<BTreeSet<u32>>], joining: Joining) -> Vec<usize> {
-    let mut sets = IndexSet::default();
-    let pass = |(folder, set): (usize, &Option<BTreeSet<u32>>)| match joining {
-        Joining::EachIsAPass => folder,
-        Joining::ByCounters => set.clone().map_or(0, |set| sets.insert_full(set).0),
-        Joining::OnePass => 0,
-    };
-    counters.iter().enumerate().map(pass).collect()
+/// What shows which pass a folder belongs to, or what a pass's folders show together.
+#[derive(Default)]
+struct Signs {
+    /// `None` if there are no dispatches.
+    counters: Option<BTreeSet<u32>>,
+    is_timed: bool,
+    ranks: BTreeSet<u64>,
+    /// The `N` of a folder `input<N>*`, by its parent.
+    inputs: HashMap<PathBuf, u64>,
+}
+
+impl Signs {
+    fn is_other_input(&self, folder: &Self) -> bool {
+        folder.inputs.iter().any(|(parent, n)| self.inputs.get(parent).is_some_and(|own| own != n))
+    }
+
+    /// A killed process lacks some counters, but a run for times alone is a pass.
+    fn has_nested_counters(&self, folder: &Self) -> bool {
+        let (Some(own), Some(other)) = (&self.counters, &folder.counters) else { return true };
+        let only_times = own.is_empty() && self.is_timed || other.is_empty() && folder.is_timed;
+        !only_times && (own.is_subset(other) || other.is_subset(own))
+    }
+
+    fn has_other_ranks(&self, folder: &Self) -> bool {
+        !self.ranks.is_empty() && !folder.ranks.is_empty() && self.ranks.is_disjoint(&folder.ranks)
+    }
+}
+
+/// The `rocprof` script names each pass's folder `input<N>_results_<time>`.
+fn input_number(folder: &Path) -> Option<(PathBuf, u64)> {
+    let folder = folder.canonicalize().ok()?;
+    let rest = folder.file_name()?.to_str()?.strip_prefix("input")?;
+    let number = rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
+    Some((folder.parent()?.into(), number))
+}
+
+/// The pass of each folder.
+pub fn number(run: &mut Run, counters: &[Option<BTreeSet<u32>>], joining: Joining) -> Vec<usize> {
+    match joining {
+        Joining::EachIsAPass => return (0..counters.len()).collect(),
+        Joining::OnePass => return vec![0; counters.len()],
+        Joining::ByCounters => {}
+    }
+    let mut folders: Vec<_> = (counters.iter().zip(&run.folders))
+        .map(|(counters, path)| Signs {
+            counters: counters.clone(),
+            inputs: input_number(path).into_iter().collect(),
+            ..Signs::default()
+        })
+        .collect();
+    for (process, info) in &run.processes {
+        let rank = info.as_ref().and_then(|info| info.rank);
+        folders[process.folder as usize].ranks.extend(rank.map(u64::from));
+    }
+    for rows in run.dispatches.rows.chunk_by(|a, b| a.process == b.process) {
+        let folder = run.process(rows[0].process).0.folder as usize;
+        folders[folder].is_timed |= rows.iter().any(|row| row.is_timed);
+    }
+
+    let (mut passes, mut numbers) = (Vec::<Signs>::new(), Vec::new());
+    for (folder, path) in folders.into_iter().zip(&run.folders) {
+        let find = |fits: fn(&Signs, &Signs) -> bool| {
+            passes.iter().position(|pass| !pass.is_other_input(&folder) && fits(pass, &folder))
+        };
+        let number =
+            find(|pass, folder| folder.counters.is_some() && pass.counters == folder.counters)
+                .or_else(|| find(Signs::has_nested_counters))
+                .or_else(|| find(Signs::has_other_ranks));
+        numbers.push(number.unwrap_or(passes.len()));
+        let Some(pass) = number.map(|number| &mut passes[number]) else {
+            passes.push(folder);
+            continue;
+        };
+        if let Some(counters) = folder.counters {
+            if pass.counters.as_ref().is_some_and(|known| *known != counters) {
+                run.warnings.push(format!(
+                    "{}: taken as further processes, not as a pass, though its counters are not \
+                     those of the earlier folders; missing ones are left as None",
+                    path.display()
+                ));
+            }
+            pass.counters.get_or_insert_default().extend(counters);
+        }
+        pass.is_timed |= folder.is_timed;
+        pass.ranks.extend(folder.ranks);
+        pass.inputs.extend(folder.inputs);
+    }
+    numbers
+}
+
+/// Reports counters for which the joined passes gave one row different values.
+pub fn check_repeats(run: &mut Run, counters: &[Option<BTreeSet<u32>>], pass_of_folder: &[usize]) {
+    // Reading every row again is slow, and most runs repeat no counter.
+    let mut first_pass = HashMap::default();
+    let any_repeat = counters.iter().zip(pass_of_folder).any(|(set, pass)| {
+        set.iter().flatten().any(|column| *first_pass.entry(column).or_insert(pass) != pass)
+    });
+    if !any_repeat {
+        return;
+    }
+    let table = &run.dispatches;
+    let mut latest = vec![None; table.columns.len()];
+    let (mut columns, mut rows) = (BTreeSet::new(), Vec::new());
+    for (at, row) in table.rows.iter().enumerate() {
+        let mut differs = false;
+        table.read_row(at, |column, cell| {
+            if latest[column].replace((at, cell)).is_some_and(|old| old.0 == at && old.1 != cell) {
+                columns.insert(column);
+                differs = true;
+            }
+        });
+        rows.extend(differs.then_some(*row));
+    }
+    let names: Vec<_> = columns.into_iter().map(|column| &*table.columns[column]).collect();
+    let problem = format!(
+        "the passes give different values of {}; the last pass's are kept",
+        names.join(", ")
+    );
+    warn(run, rows.iter(), &problem);
 }
 
 /// Leaves one row for each process and dispatch, in that order, with the counters of all passes.
@@ -245,6 +355,8 @@ fn match_pass(
         warn(run, differing(|a, b| a.index != b.index), reordered);
         let resized = "pass mismatch: another grid size than before; the row has the earlier one";
         warn(run, differing(|a, b| a.grid != b.grid), resized);
+        let moved = "pass mismatch: on another GPU than before; the row has the earlier one";
+        warn(run, differing(|a, b| a.gpu != b.gpu), moved);
         let alone = later.iter().zip(&partners).filter(|(_, at)| at.is_none()).map(|(row, _)| row);
         warn(run, alone.clone(), own_rows);
         unmatched.extend(alone.map(|row| Dispatch { process: earlier[0].process, ..*row }));

@@ -8,6 +8,7 @@ mod work;
 
 pub use bytes::copied_bytes;
 pub use short_name::shorten;
+pub use work::omissions;
 
 use crate::Run;
 

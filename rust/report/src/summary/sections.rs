@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::Number::{self, Real, Whole};
 use super::work::{Job, Work};
@@ -147,14 +148,19 @@ pub fn copies(run: &Run) -> Section {
         sized: Option<(u64, u64)>,
     }
     let mut groups: BTreeMap<&str, Copies> = BTreeMap::new();
-    let mut counted = HashSet::default();
+    let mut first_names = HashMap::default();
     for copy in run.all_operations().filter(|operation| operation.kind == OperationKind::Copy) {
         let Some(duration) = copy.span.duration() else { continue };
         let group = groups.entry(&run.names[copy.name]).or_default();
         (group.calls, group.total) = (group.calls + 1, sum([group.total, duration]));
         if let Some(size) = copied_bytes(run, copy) {
-            // The runtime may split one call's bytes over several operations.
-            let size = if counted.insert((copy.gpu.is_some(), copy.call)) { size } else { 0 };
+            // The runtime may split a call into several operations. Its bytes count once, under
+            // the first one's name, against the time of them all.
+            let (name, size) = match first_names.entry((copy.gpu.is_some(), copy.call)) {
+                Entry::Vacant(first) => (*first.insert(copy.name), size),
+                Entry::Occupied(first) => (*first.get(), 0),
+            };
+            let group = groups.entry(&run.names[name]).or_default();
             let (bytes, time) = group.sized.unwrap_or_default();
             group.sized = Some((sum([bytes, size]), sum([time, duration])));
         }

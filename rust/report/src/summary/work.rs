@@ -1,7 +1,7 @@
 //! What ran on the GPUs, whether a trace or the dispatches tell of it.
 
 use crate::Run;
-use crate::model::{OperationKind, ProcessId, Span};
+use crate::model::{Dispatch, OperationKind, ProcessId, Span};
 use crate::names::NameId;
 
 /// A kernel or copy with good times.
@@ -22,10 +22,36 @@ impl Job {
     }
 }
 
+/// Times that were never filled in, which would stretch the GPU's span back to 0.
+fn has_zero_times(row: &Dispatch) -> bool {
+    row.is_timed && row.span() == Span { begin: 0, end: 0 }
+}
+
+/// A warning about the dispatches that the kernel times leave out.
+pub fn omissions(run: &Run) -> Option<String> {
+    let mut is_traced = vec![false; run.processes.len()];
+    for kernel in run.hip_operations().iter().filter(|row| row.kind == OperationKind::Kernel) {
+        is_traced[kernel.process as usize] = true;
+    }
+    let from_trace = run.has_traced_kernels();
+    let mut rows = run.dispatches.rows.iter().filter(|row| {
+        if from_trace { !is_traced[row.process as usize] } else { has_zero_times(row) }
+    });
+    let problem = if from_trace {
+        "kernel times come from the HIP trace, so the kernel statistics and the summary leave out \
+         the dispatches of processes without traced kernels"
+    } else {
+        "the summary leaves out dispatches that begin and end at 0"
+    };
+    let first = rows.next()?;
+    let (process, count) = (run.process_label(first.process), rows.count() + 1);
+    Some(format!("{process}: dispatch {}: {problem} ({count} in all)", first.index))
+}
+
 pub struct Work<'a> {
     pub run: &'a Run,
     /// Empty if the trace has the same kernels.
-    pub dispatches: &'a [crate::model::Dispatch],
+    pub dispatches: &'a [Dispatch],
 }
 
 impl<'a> Work<'a> {
@@ -35,7 +61,8 @@ impl<'a> Work<'a> {
 
     /// Barriers only wait, so they are not among them.
     pub fn jobs(&self) -> impl Iterator<Item = Job> {
-        let dispatches = self.dispatches.iter().filter(|row| row.is_timed).map(|row| Job {
+        let dispatches = self.dispatches.iter().filter(|row| row.is_timed && !has_zero_times(row));
+        let dispatches = dispatches.map(|row| Job {
             name: row.name,
             is_kernel: true,
             process: row.process,
