@@ -41,6 +41,14 @@ impl<H: Host> Run<H> {
         }
         let drained = self.drain_all("at exit");
         self.gate.start_grace();
+        // Threads that were dispatching during the wait must be held before the host ends, or
+        // loses its callbacks, under them. Each one that arrives adds to the count. Some wait for
+        // a kernel first, so the handler thread is held only afterwards.
+        let (mut refused, deadline) = (0, Instant::now() + HOLD_PATIENCE);
+        while refused != self.gate.refused() && Instant::now() < deadline {
+            refused = self.gate.refused();
+            thread::sleep(SETTLE);
+        }
         // The host is about to free what its own part of a completion handler uses.
         if (!drained || self.gate.refused() > 0) && !self.on_handler_thread() {
             self.host.probe_handler_thread();
@@ -50,10 +58,6 @@ impl<H: Host> Run<H> {
             }
         }
         if self.host_finalised_early {
-            // The host crashes if its callbacks go while another thread is about to call them.
-            if self.gate.refused() > 0 {
-                thread::sleep(SETTLE);
-            }
             self.close();
         }
     }
