@@ -40,4 +40,6 @@ endif()
 
 install(TARGETS rocprof-tool LIBRARY DESTINATION lib/rocprofiler COMPONENT runtime)
 
+include(cmake/Regions.cmake)
+
 add_rust_program(rocprof-rs rocprof-cli)

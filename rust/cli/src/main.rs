@@ -1,7 +1,12 @@
 //! `rocprof-rs`: reads the arguments, shows progress and prints what the libraries report.
 
+mod att;
+mod counters;
+mod diff;
 mod progress;
 mod report;
+mod run;
+mod settings;
 mod tblextr;
 
 use std::process::ExitCode;
@@ -9,12 +14,22 @@ use std::process::ExitCode;
 use clap::Parser;
 use rocprof_report::printable;
 
-/// AMD GPU profiling: post-processing for rocprof's raw files.
+/// AMD GPU profiling, from a command line to an answer.
 #[derive(Parser)]
 #[command(name = "rocprof-rs", version)]
 enum Command {
-    /// Summarise raw rocprof output, or convert it to CSV, SQLite, JSON and Perfetto.
+    /// Profile a program, with rocprof's options, and say where its time went.
+    Run(Box<run::Arguments>),
+    /// List and search the GPU's counters and derived metrics.
+    Counters(counters::Arguments),
+    /// Summarise raw rocprof output, or convert it to CSV, SQLite, JSON, Perfetto and HTML.
     Report(report::Arguments),
+    /// Compare two runs kernel by kernel.
+    Diff(diff::Arguments),
+    /// Decode thread traces into hot instructions and viewer files.
+    Att(att::Arguments),
+    /// List the libraries' settings with their values, or write a configuration file.
+    Settings(settings::Arguments),
     /// Stand in for tblextr.py: ROCP_PYTHON_VERSION="rocprof-rs tblextr" rocprof ...
     Tblextr(tblextr::Arguments),
 }
@@ -26,11 +41,16 @@ fn say(level: &str, message: impl std::fmt::Display) {
 }
 
 fn main() -> ExitCode {
-    let job = match Command::parse() {
-        Command::Report(arguments) => arguments.into_job(),
-        Command::Tblextr(arguments) => arguments.into_job(),
+    let outcome = match Command::parse() {
+        Command::Run(arguments) => arguments.execute(),
+        Command::Counters(arguments) => arguments.execute(),
+        Command::Report(arguments) => arguments.into_job().and_then(report::Job::run),
+        Command::Diff(arguments) => arguments.execute(),
+        Command::Att(arguments) => arguments.execute(),
+        Command::Settings(arguments) => arguments.execute(),
+        Command::Tblextr(arguments) => arguments.into_job().and_then(report::Job::run),
     };
-    job.and_then(report::Job::run).unwrap_or_else(|error| {
+    outcome.unwrap_or_else(|error| {
         say("error", format_args!("{error:#}"));
         ExitCode::FAILURE
     })

@@ -13,6 +13,7 @@
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
+pub mod plugin;
 mod table;
 pub mod tool;
 mod value;

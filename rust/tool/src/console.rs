@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::os;
+use rocprof_guest::os;
 
 /// Writes `text` to standard output as it is.
 pub fn print(text: impl AsRef<[u8]>) {

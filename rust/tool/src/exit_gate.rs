@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqC
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rocprof_guest::os;
+
 use crate::host::Queue;
-use crate::os;
 use crate::queues::Marks;
 use crate::wait_list::lock;
 

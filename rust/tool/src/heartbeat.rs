@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use crate::os;
+use rocprof_guest::os;
 
 pub struct Heartbeat {
     stop: Sender<()>,

@@ -18,7 +18,6 @@ mod latest;
 mod lifecycle;
 mod listing;
 mod messages;
-mod os;
 mod output;
 mod pace;
 mod plan;

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqC
 use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
+use rocprof_guest::os;
 use rocprof_records::run_info::Counts;
 use rocprof_settings::tool::{Schedule, ToolSettings};
 use rocprof_settings::{Origin, Table};
@@ -23,7 +24,7 @@ use crate::rocm::{self, Rocm};
 use crate::run::Run;
 use crate::setup::{self, LoadError};
 use crate::wait_list::lock;
-use crate::{config, console, exit_gate, hsa_log, listing, messages, os};
+use crate::{config, console, exit_gate, hsa_log, listing, messages};
 
 /// The newest run, which stays after it is closed so that the next one can continue it.
 static RUN: Latest<Run<Rocm>> = Latest::new();

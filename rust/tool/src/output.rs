@@ -3,27 +3,16 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::{env, fs};
 
+use rocprof_guest::{identity, os};
 use rocprof_records::RecordFile;
 use rocprof_records::results::Layout;
 use rocprof_records::run_info::{Counts, FORMAT_VERSION, GpuInfo, RunInfo, RunInfoFile};
 
+use crate::console;
 use crate::plan::Plan;
 use crate::setup::LoadError;
 use crate::wait_list::lock;
-use crate::{console, os};
-
-/// Launchers' names for the rank. Slurm's is last, because `mpirun` inside a job inherits it.
-const RANK_VARIABLES: [&str; 7] = [
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "PALS_RANKID",
-    "FLUX_TASK_RANK",
-    "SLURM_PROCID",
-];
 
 pub struct Output {
     /// As the user wrote it; `None` for standard output.
@@ -180,7 +169,6 @@ fn create_results(folder: &Path, layout: Layout) -> io::Result<RecordFile> {
 }
 
 fn run_info(results: &RecordFile, plan: &Plan) -> RunInfo {
-    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
     let gpus = plan.gpus.iter().map(|gpu| GpuInfo {
         node_id: gpu.node_id,
         target: gpu.target.clone(),
@@ -192,16 +180,10 @@ fn run_info(results: &RecordFile, plan: &Plan) -> RunInfo {
         dispatches: Counts::default(),
         results: results.path().file_name().unwrap_or_default().to_string_lossy().into(),
         layout: plan.layout,
-        host: host.trim().into(),
+        host: identity::host_name(),
         pid: std::process::id(),
-        rank: RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok()),
-        command: command_line(),
+        rank: identity::rank(),
+        command: identity::command_line(),
         gpus: gpus.collect(),
     }
-}
-
-/// From the kernel, since a library that is loaded late may be handed no arguments.
-fn command_line() -> Vec<String> {
-    let text = fs::read("/proc/self/cmdline").unwrap_or_default();
-    String::from_utf8_lossy(&text).split_terminator('\0').map(String::from).collect()
 }

@@ -10,6 +10,7 @@ use std::ptr::NonNull;
 use std::{env, fs, slice};
 
 use cxx::UniquePtr;
+use rocprof_guest::os;
 use rocprof_input::catalogue::{Block, Definition};
 use rocprof_records::results::{DispatchIndex, Launch, Times, Value};
 
@@ -22,7 +23,7 @@ use crate::host::{
 use crate::hsa_log::HsaCall;
 use crate::plan::{self, HostOptions};
 use crate::setup::LoadError;
-use crate::{lifecycle, os, thread_trace};
+use crate::{lifecycle, thread_trace};
 
 /// The interface's version since ROCm 3.10. Before it, the structs were smaller.
 const OLDEST_API: u32 = 8;

@@ -11,8 +11,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use rocprof_guest::os;
 use rocprof_records::results::Launch;
 
+use crate::console;
 use crate::exit_gate::ExitGate;
 use crate::host::{Host, Queue};
 use crate::output::Output;
@@ -22,7 +24,6 @@ use crate::queues::Queues;
 use crate::selection::{History, Kernel, Selector};
 use crate::throttle::Throttle;
 use crate::wait_list::{WaitList, lock};
-use crate::{console, os};
 
 /// A context, and the dispatch that it is measuring.
 struct Flight<H: Host> {

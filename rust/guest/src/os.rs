@@ -26,6 +26,7 @@ pub fn write_stdout(text: &[u8]) -> io::Result<()> {
     unsafe { write_stream(stdout, text) }
 }
 
+/// Writes to the program's own `stderr`.
 pub fn write_stderr(text: &[u8]) -> io::Result<()> {
     // SAFETY: as for `stdout`.
     unsafe { write_stream(stderr, text) }
@@ -72,6 +73,7 @@ pub fn exit_without_handlers(status: i32) -> ! {
     }
 }
 
+/// Has `exit` call `handler`. The calling library must be linked `-z nodelete`.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unmapped, so the handler stays callable.
     unsafe { libc::atexit(handler) };

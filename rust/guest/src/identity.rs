@@ -1,0 +1,31 @@
+//! Which process of which job this is.
+
+use std::{env, fs};
+
+/// Launchers' names for the rank. Slurm's is last, because `mpirun` inside a job inherits it.
+const RANK_VARIABLES: [&str; 7] = [
+    "OMPI_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "PALS_RANKID",
+    "FLUX_TASK_RANK",
+    "SLURM_PROCID",
+];
+
+/// The MPI or Slurm rank, if the process has one.
+pub fn rank() -> Option<u32> {
+    RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok())
+}
+
+/// The machine's name; empty if it cannot be read.
+pub fn host_name() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
+}
+
+/// The program and its arguments. They come from the kernel, since a library that is loaded late
+/// may be handed none.
+pub fn command_line() -> Vec<String> {
+    let text = fs::read("/proc/self/cmdline").unwrap_or_default();
+    String::from_utf8_lossy(&text).split_terminator('\0').map(String::from).collect()
+}

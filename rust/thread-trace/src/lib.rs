@@ -1,0 +1,1 @@
+//! Thread traces to statistics and viewer files.
