@@ -13,8 +13,10 @@
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
+mod os;
 pub mod plugin;
 mod table;
+pub mod tags;
 pub mod tool;
 mod value;
 
