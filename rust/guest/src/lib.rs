@@ -1,4 +1,17 @@
 //! What a library needs to live in someone else's process: its streams, its exit, and who it is.
 
 pub mod identity;
+mod latest;
 pub mod os;
+mod ticker;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use latest::Latest;
+pub use ticker::Ticker;
+
+/// Locks a mutex even if a panic poisoned it: the records so far still have to be accounted for.
+#[inline]
+pub fn lock<S>(mutex: &Mutex<S>) -> MutexGuard<'_, S> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

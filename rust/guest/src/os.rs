@@ -55,13 +55,14 @@ unsafe fn write_stream(stream: *mut libc::FILE, text: &[u8]) -> io::Result<()> {
 
 /// Puts off `pthread_cancel` while `work` runs. Unwinding for it through Rust would abort.
 #[inline]
-pub fn without_cancellation(work: impl FnOnce()) {
+pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
     let mut before = 0;
     // SAFETY: `before` is a valid place for the result.
     unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &raw mut before) };
-    work();
+    let result = work();
     // SAFETY: as above.
     unsafe { pthread_setcancelstate(before, &raw mut before) };
+    result
 }
 
 /// Ends the process from inside `hsa_init`, where HIP's exit handlers would wait on its own locks.
@@ -77,6 +78,12 @@ pub fn exit_without_handlers(status: i32) -> ! {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unmapped, so the handler stays callable.
     unsafe { libc::atexit(handler) };
+}
+
+/// Has `fork` call `handler` in the child, where it may do no more than a signal handler may.
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: the C library forgets the handler if the library that has it is unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
 /// Tells threads apart without a system call. Never 0.

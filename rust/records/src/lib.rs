@@ -16,13 +16,16 @@ mod basename;
 pub mod cursor;
 mod decimal;
 pub mod escape;
+mod info_file;
 mod os;
+pub mod process_info;
 pub mod results;
 pub mod run_info;
 mod sink;
 pub mod trace;
 
 pub use basename::basename;
+pub use info_file::InfoFile;
 pub use sink::RecordFile;
 
 /// Property tests run the same cases every time.

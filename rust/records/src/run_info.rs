@@ -5,14 +5,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::RecordFile;
+use crate::InfoFile;
 use crate::results::Layout;
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
 pub const FORMAT_VERSION: u32 = 1;
-
-/// Room for the counts to grow to twenty digits each without growing the file.
-const SPARE_BYTES: usize = 128;
 
 /// The contents of the file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,32 +60,19 @@ pub struct GpuInfo {
     pub name: String,
 }
 
-/// The file, kept open so that it can be brought up to date on a full disk.
-#[derive(Debug)]
-pub struct RunInfoFile {
-    file: RecordFile,
-    info: RunInfo,
-}
+/// The open file.
+pub type RunInfoFile = InfoFile<RunInfo>;
 
 impl RunInfoFile {
     /// Creates the file beside the results file that `info` names, which is in `folder`.
     pub fn create(folder: &Path, info: RunInfo) -> io::Result<Self> {
         let prefix = info.results.trim_end_matches("results.txt");
-        let mut file = RecordFile::create(folder.join(format!("{prefix}run.json")))?;
-        let mut text = serde_json::to_vec_pretty(&info)?;
-        text.resize(text.len() + SPARE_BYTES, b' ');
-        if let Err(error) = file.append(&text) {
-            // An empty file would not be JSON.
-            let _ = std::fs::remove_file(file.path());
-            return Err(error);
-        }
-        Ok(Self { file, info })
+        Self::at(folder.join(format!("{prefix}run.json")), info)
     }
 
     /// Stores the latest counts.
     pub fn update(&mut self, dispatches: Counts, finished: bool) -> io::Result<()> {
-        (self.info.dispatches, self.info.finished) = (dispatches, finished);
-        self.file.overwrite(serde_json::to_vec_pretty(&self.info)?)
+        self.change(|info| (info.dispatches, info.finished) = (dispatches, finished))
     }
 }
 

@@ -30,8 +30,12 @@ impl RecordFile {
     /// The number is `pid`. If that name is taken, by another machine or an earlier process, it
     /// is `pid` plus the first multiple of ten million that is free: rocprof's scripts merge only
     /// names that start with digits.
-    pub fn create_numbered(folder: &Path, pid: u32, kind: &str) -> io::Result<(Self, u64)> {
-        let mut number = u64::from(pid);
+    pub fn create_numbered(
+        folder: &Path,
+        pid: impl Into<u64>,
+        kind: &str,
+    ) -> io::Result<(Self, u64)> {
+        let mut number = pid.into();
         loop {
             match Self::create(folder.join(format!("{number}_{kind}"))) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += PID_SPAN,
@@ -90,7 +94,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         for (text, expected) in [("a", 77), ("b", 10_000_077), ("c", 20_000_077)] {
             let (mut file, number) =
-                RecordFile::create_numbered(folder.path(), 77, "x.txt").unwrap();
+                RecordFile::create_numbered(folder.path(), 77_u32, "x.txt").unwrap();
             file.append(text.as_bytes()).unwrap();
             assert_eq!(number, expected);
         }

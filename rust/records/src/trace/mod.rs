@@ -6,13 +6,26 @@
 //! hcc_ops_trace.txt     BEGIN:END DEVICE:QUEUE NAME:CORRELATION:PID
 //! async_copy_trace.txt  BEGIN:END async-copy:CORRELATION:PID
 //! roctx_trace.txt       TIME PID:TID OPERATION:ID:"MESSAGE"
+//! pcs_trace.txt         ENGINE CYCLE 0xADDRESS NAME
+//! hsa_handles.txt       0xHANDLE agent cpu|gpu
+//! begin_ts_file.txt     TIME
 //! ```
+//!
+//! The writers escape text. The parsers restore a roctx message, and leave names and arguments,
+//! which repeat, for [`Text::restore`].
 
+mod escape;
 mod parse;
+mod write;
 
 use std::borrow::Cow;
 
+pub use escape::Text;
 pub use parse::{parse_async_copy, parse_call, parse_marker, parse_operation, starts_marker};
+pub use write::{
+    write_agent, write_async_copy, write_begin_time, write_call, write_marker, write_operation,
+    write_pc_sample,
+};
 
 /// A HIP or HSA call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +110,13 @@ pub enum MarkerKind {
     Start = 3,
     /// Closes the range with this id.
     Stop = 4,
+}
+
+impl MarkerKind {
+    /// The call that has this number.
+    pub fn from_number(number: u32) -> Option<Self> {
+        [Self::Mark, Self::Push, Self::Pop, Self::Start, Self::Stop].get(number as usize).copied()
+    }
 }
 
 #[cfg(test)]

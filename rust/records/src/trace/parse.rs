@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{AsyncCopy, Call, Marker, MarkerKind, Operation};
+use super::{AsyncCopy, Call, Marker, MarkerKind, Operation, Text};
 use crate::cursor::Cursor;
-use crate::escape;
 use crate::results::ParseError;
 
 const KERNEL_KEY: &[u8] = b") kernel=";
@@ -93,11 +92,10 @@ pub fn parse_async_copy(line: &[u8]) -> Result<AsyncCopy, ParseError> {
 
 /// A marker whose message is all that follows the opening quote.
 fn open_marker(record: &[u8]) -> Option<(Marker<'_>, &[u8])> {
-    use MarkerKind::{Mark, Pop, Push, Start, Stop};
     let mut text = Cursor::new(record);
     let time = text.number_before(b" ")?;
     let (pid, tid) = pair(&mut text)?;
-    let kind = *[Mark, Push, Pop, Start, Stop].get(text.number_before::<usize>(b":")?)?;
+    let kind = MarkerKind::from_number(text.number_before(b":")?)?;
     let id = text.number_before(b":\"")?;
     Some((Marker { time, pid, tid, kind, id, message: text.rest().into() }, text.rest()))
 }
@@ -116,5 +114,5 @@ pub fn parse_marker(record: &[u8]) -> Result<Marker<'_>, ParseError> {
     if message.contains(&b'"') && memchr::memchr_iter(b' ', message).any(starts_at) {
         return Err(TWO_RECORDS);
     }
-    Ok(Marker { message: escape::restore(message), ..marker })
+    Ok(Marker { message: Text::Message.restore(message), ..marker })
 }

@@ -1,7 +1,15 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::escape;
+
+/// The one line that `write` appends, without its line feed.
+fn line(write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut out = Vec::new();
+    write(&mut out);
+    assert_eq!(memchr::memchr2(b'\n', b'\r', &out), Some(out.len() - 1));
+    out.pop();
+    out
+}
 
 #[test]
 fn an_hsa_call_keeps_its_result_and_may_lack_its_id() {
@@ -44,22 +52,30 @@ proptest! {
         let (kernel, correlation) = (Some(name.as_bytes()), Some(id));
         let expected = Call { begin, end, pid, tid, function, arguments, kernel, correlation };
         prop_assert_eq!(parse_call(line.as_bytes()), Ok(expected));
+        prop_assert_eq!(self::line(|out| write_call(out, &expected)), line.as_bytes());
     }
 
     #[test]
-    fn an_operation_reads_back(device: u32, queue: u64, correlation: u64, name in "[a:0-9 ]{1,6}") {
+    fn an_operation_reads_back(device in 0..1_u32 << 31, queue: u64, correlation: u64, name in "[a:0-9 ]{1,6}") {
         let line = format!("1:2 {device}:{queue} {name}:{correlation}:7");
         let name = name.as_bytes();
         let expected = Operation { begin: 1, end: 2, device, queue, name, correlation, pid: 7 };
         prop_assert_eq!(parse_operation(line.as_bytes()), Ok(expected));
+        prop_assert_eq!(self::line(|out| write_operation(out, &expected)), line.as_bytes());
     }
 
     #[test]
-    fn an_escaped_message_reads_back(kind in 0..5_u8, id: u64, message: Vec<u8>) {
-        let mut line = format!("5 6:7 {kind}:{id}:\"").into_bytes();
-        escape::push_name(&mut line, &message);
-        line.push(b'"');
-        let marker = parse_marker(&line).unwrap();
-        prop_assert_eq!((marker.kind as u8, marker.id, &*marker.message), (kind, id, &*message));
+    fn a_copy_reads_back(begin: u64, end: u64, correlation: u64, pid: u32) {
+        let copy = AsyncCopy { begin, end, correlation, pid };
+        prop_assert_eq!(parse_async_copy(&line(|out| write_async_copy(out, &copy))), Ok(copy));
+    }
+
+    #[test]
+    fn any_message_reads_back(kind in 0..5_u32, time: u64, id: u64, message: Vec<u8>) {
+        let kind = MarkerKind::from_number(kind).unwrap();
+        let marker = Marker { time, pid: 6, tid: 7, kind, id, message: message.into() };
+        let line = line(|out| write_marker(out, &marker));
+        prop_assert!(str::from_utf8(&line).is_ok());
+        prop_assert_eq!(parse_marker(&line), Ok(marker));
     }
 }
