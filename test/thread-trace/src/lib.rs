@@ -1,0 +1,1 @@
+//! What the tests and the benchmark of `rocprof-rs att` decode.
