@@ -54,6 +54,8 @@ pub enum Output {
     Json,
     /// NAME.pftrace: a Perfetto trace.
     Perfetto,
+    /// NAME.html: one page with charts, which needs nothing else.
+    Html,
     /// NAME.sysinfo.txt: what rocminfo prints on this machine.
     Sysinfo,
     /// All of these.
@@ -71,6 +73,7 @@ impl Output {
             Self::Db => Format::Database,
             Self::Json => Format::Chrome,
             Self::Perfetto => Format::Perfetto,
+            Self::Html => Format::Html,
             Self::Sysinfo => Format::Sysinfo,
         })
     }
@@ -92,7 +95,7 @@ impl Arguments {
         if stem.as_os_str().as_encoded_bytes().ends_with(b"/") {
             stem.push("results");
         } else if stem.extension().is_some_and(|ending| {
-            ["csv", "db", "json", "pftrace"].iter().any(|known| ending == *known)
+            ["csv", "db", "json", "pftrace", "html"].iter().any(|known| ending == *known)
         }) {
             stem.set_extension("");
         }
@@ -117,8 +120,21 @@ pub struct Job {
     pub is_tblextr: bool,
 }
 
+/// How a job went. The reasons have been printed.
+pub struct Outcome {
+    /// Whether every output was written.
+    pub written: bool,
+    /// Whether reading gave no warning.
+    #[allow(dead_code)]
+    pub read_cleanly: bool,
+}
+
 impl Job {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        Ok(if self.outcome()?.written { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    pub fn outcome(self) -> anyhow::Result<Outcome> {
         let Self { sources, stem, outputs, top, rename_kernels, is_tblextr } = self;
         let outputs =
             if outputs.contains(&Output::All) { Output::value_variants() } else { &outputs };
@@ -144,14 +160,21 @@ impl Job {
             }
         }
         if outputs.contains(&Output::Summary) {
-            let size = console::Term::stdout().size_checked();
-            text += &Summary::of(&run)
-                .text(top as usize, size.map_or(PIPE_WIDTH, |(_, width)| width.into()));
+            text += &Summary::of(&run).text(top as usize, terminal_width());
         }
-        match io::stdout().write_all(text.as_bytes()) {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {}
-            printed => printed.context("cannot write to standard output")?,
-        }
-        Ok(if written.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        print(&text)?;
+        Ok(Outcome { written: written.errors.is_empty(), read_cleanly: run.warnings.is_empty() })
     }
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        printed => printed.context("cannot write to standard output"),
+    }
+}
+
+pub fn terminal_width() -> usize {
+    console::Term::stdout().size_checked().map_or(PIPE_WIDTH, |(_, width)| width.into())
 }

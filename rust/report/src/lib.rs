@@ -6,6 +6,7 @@
 mod arrows;
 mod cells;
 mod error;
+mod kernels;
 mod model;
 mod names;
 mod number;

@@ -25,6 +25,8 @@ pub struct Run {
     pub(crate) operations: Option<Vec<Operation>>,
     pub(crate) hsa_copies: Option<Vec<Operation>>,
     pub(crate) ranges: Option<Vec<Range>>,
+    /// From statistics files, for the kinds of which there are no timed records.
+    pub(crate) totals: Vec<(TotalKind, Total)>,
 }
 
 /// A place in [`Run::processes`].
@@ -180,7 +182,39 @@ pub struct Range {
     pub is_finished: bool,
 }
 
+/// What a statistics file counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TotalKind {
+    Kernel,
+    Copy,
+    HipCall,
+    HsaCall,
+}
+
+/// Some calls of one name, of which only the sum is known.
+#[derive(Clone, Copy, Debug)]
+pub struct Total {
+    pub name: NameId,
+    pub process: ProcessId,
+    pub calls: u64,
+    pub nanoseconds: u64,
+}
+
 impl Run {
+    pub(crate) fn totals_of(&self, kind: TotalKind) -> impl Iterator<Item = Total> {
+        self.totals.iter().filter(move |(own, _)| *own == kind).map(|&(_, total)| total)
+    }
+
+    /// By rank, and otherwise by folder and pid.
+    pub(crate) fn processes_in_order(&self) -> Vec<ProcessId> {
+        let mut ids: Vec<_> = (0..self.processes.len() as ProcessId).collect();
+        ids.sort_by_key(|&id| {
+            let (process, info) = self.process(id);
+            (info.and_then(|info| info.rank).unwrap_or(u32::MAX), process)
+        });
+        ids
+    }
+
     pub(crate) fn process_id(&mut self, process: Process) -> ProcessId {
         let entry = self.processes.entry(process);
         let id = entry.index() as ProcessId;

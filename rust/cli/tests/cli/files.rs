@@ -17,8 +17,17 @@ fn the_default_is_a_summary_and_with_a_name_it_is_everything() {
     let plain = report(&[]).succeeded();
     assert!(plain.finished.stdout.starts_with("Kernels\n") && plain.finished.stderr.is_empty());
     assert_eq!(file_names(plain.path()), [""; 0]);
-    let endings =
-        ["csv", "db", "json", "pftrace", "stats.csv", "summary.csv", "summary.json", "sysinfo.txt"];
+    let endings = [
+        "csv",
+        "db",
+        "html",
+        "json",
+        "pftrace",
+        "stats.csv",
+        "summary.csv",
+        "summary.json",
+        "sysinfo.txt",
+    ];
     assert_eq!(
         file_names(report(&["-o", "a.1.csv"]).path()),
         endings.map(|ending| format!("a.1.{ending}"))

@@ -3,6 +3,7 @@
 mod chrome;
 mod counters;
 mod file;
+mod html;
 mod perfetto;
 mod sqlite;
 mod statistics;
@@ -30,6 +31,8 @@ pub enum Format {
     Sysinfo,
     /// `.pftrace`.
     Perfetto,
+    /// `.html`: one page with charts.
+    Html,
     /// `.summary.csv`.
     SummaryCsv,
     /// `.summary.json`.
@@ -97,6 +100,9 @@ pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
     drop(tables);
     if wants(Format::Perfetto) {
         outputs.create(".pftrace", |file| perfetto::write(file, run));
+    }
+    if wants(Format::Html) {
+        outputs.create(".html", |file| html::write(file, run, &request.stem));
     }
     if wants(Format::SummaryCsv) || wants(Format::SummaryJson) {
         let summary = Summary::of(run);

@@ -7,8 +7,9 @@ mod short_name;
 mod work;
 
 pub use bytes::copied_bytes;
+pub use render::heading;
 pub use short_name::shorten;
-pub use work::omissions;
+pub use work::{Gpu, Work, omissions};
 
 use crate::Run;
 
@@ -23,43 +24,47 @@ pub struct Summary {
 }
 
 #[derive(Debug)]
-struct Section {
+pub struct Section {
     /// Its name in CSV and JSON.
     key: &'static str,
-    title: &'static str,
+    pub title: &'static str,
     /// The keys of its numbers. Each ends in its unit, unless it is a count.
-    columns: &'static [&'static str],
-    rows: Vec<Row>,
+    pub columns: &'static [&'static str],
+    pub rows: Vec<Row>,
 }
 
 #[derive(Debug)]
-struct Row {
-    name: String,
+pub struct Row {
+    pub name: String,
     /// `None` where the run does not tell.
-    numbers: Vec<Option<Number>>,
+    pub numbers: Vec<Option<Number>>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Number {
+pub enum Number {
     Whole(u64),
     Real(f64),
+}
+
+/// The tables that are about neither kernels nor processes.
+pub fn further_sections(run: &Run) -> [Section; 5] {
+    let work = Work::of(run);
+    [
+        sections::gpus(&work),
+        sections::launch_latency(&work),
+        sections::copies(run),
+        sections::ranges(&work),
+        sections::calls(run),
+    ]
 }
 
 impl Summary {
     /// Works the summary out.
     pub fn of(run: &Run) -> Self {
-        let work = work::Work::of(run);
-        let (processes, imbalance) = sections::processes(&work);
-        let sections = vec![
-            sections::kernels(&work),
-            sections::gpus(&work),
-            sections::launch_latency(&work),
-            sections::copies(run),
-            sections::ranges(&work),
-            sections::calls(run),
-            processes,
-            imbalance,
-        ];
+        let work = Work::of(run);
+        let mut sections = vec![sections::kernels(&work)];
+        sections.extend(further_sections(run));
+        sections.extend(<[_; 2]>::from(sections::processes(&work)));
         Self { sections, warnings: run.warnings.clone() }
     }
 }

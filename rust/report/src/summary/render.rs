@@ -11,7 +11,7 @@ use crate::names::{IndexSet, csv_field, printable};
 const LEAST_NAME_WIDTH: usize = 24;
 
 impl Number {
-    fn as_f64(self) -> f64 {
+    pub fn as_f64(self) -> f64 {
         match self {
             Self::Whole(value) => value as f64,
             Self::Real(value) => value,
@@ -54,7 +54,7 @@ fn readable(column: &str, number: Option<Number>) -> String {
     }
 }
 
-fn heading(column: &str) -> String {
+pub fn heading(column: &str) -> String {
     let units = ["_ns", "_percent", "_ratio"];
     match column {
         "bytes_per_second" => "bandwidth".into(),

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::Number::{self, Real, Whole};
-use super::work::{Job, Work};
+use super::work::{Gpu, Job, Work};
 use super::{Row, Section, copied_bytes};
 use crate::Run;
-use crate::model::{OperationKind, Range, RangeKind, Span};
-use crate::names::{IndexSet, NameId};
+use crate::model::{OperationKind, Range, RangeKind, Span, TotalKind};
+use crate::names::NameId;
 
 fn sum(values: impl IntoIterator<Item = u64>) -> u64 {
     values.into_iter().fold(0, u64::saturating_add)
@@ -55,42 +55,67 @@ const TIME_COLUMNS: &[&str] = &[
     "deviation_ns",
 ];
 
-/// A row for each name, the greatest total first. One without durations has only its calls.
-fn by_total(run: &Run, durations: impl Iterator<Item = (NameId, Option<u64>)>) -> Vec<Row> {
-    let mut groups = vec![(0, Vec::new()); run.names.len()];
-    for (name, duration) in durations {
-        groups[name.0 as usize].0 += 1;
-        groups[name.0 as usize].1.extend(duration);
+/// A row for each name, the greatest total first. One without durations has only its calls, and
+/// one from statistics files has no spread.
+fn by_total(
+    run: &Run,
+    durations: impl Iterator<Item = (NameId, Option<u64>)>,
+    kind: TotalKind,
+) -> Vec<Row> {
+    #[derive(Clone, Default)]
+    struct Group {
+        calls: u64,
+        total: Option<u64>,
+        times: Vec<u64>,
     }
-    let groups = run.names.iter().zip(groups).filter(|(_, (calls, _))| *calls > 0);
-    let mut groups: Vec<_> = groups
-        .map(|(name, (calls, times))| (sum(times.iter().copied()), calls, name, times))
-        .collect();
-    groups.sort_by_key(|&(total, calls, name, _)| (Reverse(total), Reverse(calls), name));
-    let all = sum(groups.iter().map(|group| group.0));
-    let row = |(total, calls, name, mut times): (u64, usize, &str, Vec<u64>)| {
-        let totals =
-            [Some(Whole(total)), ratio(total, all, 100.0)].map(|n| n.filter(|_| !times.is_empty()));
-        Row {
-            name: name.into(),
-            numbers: [&[whole(calls)][..], &totals, &spread(&mut times)].concat(),
-        }
+    let mut groups = vec![Group::default(); run.names.len()];
+    for (name, duration) in durations {
+        groups[name.0 as usize].calls += 1;
+        groups[name.0 as usize].times.extend(duration);
+    }
+    for group in &mut groups {
+        group.total = group.times.iter().copied().reduce(u64::saturating_add);
+    }
+    for total in run.totals_of(kind) {
+        let group = &mut groups[total.name.0 as usize];
+        group.calls = sum([group.calls, total.calls]);
+        group.total = Some(sum([group.total.unwrap_or(0), total.nanoseconds]));
+    }
+    let mut groups: Vec<_> =
+        run.names.iter().zip(groups).filter(|(_, group)| group.calls > 0).collect();
+    groups.sort_by_key(|(name, group)| (Reverse((group.total, group.calls)), *name));
+    let all = sum(groups.iter().filter_map(|(_, group)| group.total));
+    let row = |(name, Group { calls, total, mut times }): (&str, Group)| {
+        let share = total.and_then(|total| ratio(total, all, 100.0));
+        let [min, median, max, _, deviation] = spread(&mut times);
+        let mean = total.and_then(|total| ratio(total, calls, 1.0));
+        let (calls, total) = (Some(Whole(calls)), total.map(Whole));
+        let numbers = vec![calls, total, share, min, median, max, mean, deviation];
+        Row { name: name.into(), numbers }
     };
     groups.into_iter().map(row).collect()
 }
 
 pub fn kernels(work: &Work) -> Section {
+    let run = work.run;
     let timed = work.kernels().map(|job| (job.name, Some(job.nanoseconds())));
-    let untimed = work.dispatches.iter().filter(|_| !work.run.dispatches.any_timed);
-    let rows = by_total(work.run, timed.chain(untimed.map(|row| (row.name, None))));
+    let has_times = run.dispatches.any_timed || run.totals_of(TotalKind::Kernel).next().is_some();
+    let untimed = work.dispatches.iter().filter(|_| !has_times).map(|row| (row.name, None));
+    let rows = by_total(run, timed.chain(untimed), TotalKind::Kernel);
     Section { key: "kernels", title: "Kernels", columns: TIME_COLUMNS, rows }
 }
 
 pub fn calls(run: &Run) -> Section {
     // HIP's calls hold HSA's, so shares of both together would mean nothing.
-    let calls = run.hip.as_ref().or(run.hsa.as_ref()).map_or(&[][..], |calls| &calls.rows);
-    let timed = calls.iter().filter_map(|call| Some((call.function, Some(call.span.duration()?))));
-    Section { key: "calls", title: "API calls", columns: TIME_COLUMNS, rows: by_total(run, timed) }
+    let (calls, kind) = if run.hip.is_some() || run.totals_of(TotalKind::HipCall).next().is_some() {
+        (&run.hip, TotalKind::HipCall)
+    } else {
+        (&run.hsa, TotalKind::HsaCall)
+    };
+    let calls = calls.iter().flat_map(|calls| &calls.rows);
+    let timed = calls.filter_map(|call| Some((call.function, Some(call.span.duration()?))));
+    let rows = by_total(run, timed, kind);
+    Section { key: "calls", title: "API calls", columns: TIME_COLUMNS, rows }
 }
 
 /// The time that at least one span covers, and that from the first beginning to the last end.
@@ -104,24 +129,13 @@ fn covered(spans: &mut [Span]) -> (u64, u64) {
 }
 
 pub fn gpus(work: &Work) -> Section {
-    let run = work.run;
-    let mut machines = IndexSet::default();
-    let machine_of: Vec<_> =
-        (0..run.processes.len() as u32).map(|id| machines.insert_full(run.machine(id)).0).collect();
-    let mut gpus: BTreeMap<_, Vec<Span>> = BTreeMap::new();
-    for job in work.jobs() {
-        if let Some(gpu) = job.gpu {
-            gpus.entry((machine_of[job.process as usize], gpu)).or_default().push(job.span);
-        }
-    }
-    let several = gpus.keys().next().map(|key| key.0) != gpus.keys().last().map(|key| key.0);
-    let row = |((machine, gpu), mut spans): ((usize, u32), Vec<Span>)| {
-        let on = machines[machine].as_ref().filter(|_| several).map(|name| format!(" on {name}"));
+    let row = |Gpu { name, jobs: mut spans, .. }| {
         let (busy, span) = covered(&mut spans);
         let times = [span, busy, span - busy].map(|time| Some(Whole(time)));
         let numbers = [&[whole(spans.len())][..], &times, &[ratio(busy, span, 100.0)]].concat();
-        Row { name: format!("GPU {gpu}{}", on.unwrap_or_default()), numbers }
+        Row { name, numbers }
     };
+    let gpus = Gpu::all(work, |job| job.span);
     let columns = &["operations", "span_ns", "busy_ns", "idle_ns", "busy_percent"];
     Section { key: "gpus", title: "GPUs", columns, rows: gpus.into_iter().map(row).collect() }
 }
@@ -142,7 +156,7 @@ pub fn launch_latency(work: &Work) -> Section {
 pub fn copies(run: &Run) -> Section {
     #[derive(Default)]
     struct Copies {
-        calls: usize,
+        calls: u64,
         total: u64,
         /// The bytes and the time of those whose size is known.
         sized: Option<(u64, u64)>,
@@ -165,12 +179,20 @@ pub fn copies(run: &Run) -> Section {
             group.sized = Some((sum([bytes, size]), sum([time, duration])));
         }
     }
+    for total in run.totals_of(TotalKind::Copy) {
+        let group = groups.entry(&run.names[total.name]).or_default();
+        group.calls = sum([group.calls, total.calls]);
+        group.total = sum([group.total, total.nanoseconds]);
+    }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, group)| Reverse(group.total));
     let row = |(name, Copies { calls, total, sized }): (&str, Copies)| {
         let rate = sized.and_then(|(bytes, time)| ratio(bytes, time, 1e9));
         let bytes = sized.map(|(bytes, _)| Whole(bytes));
-        Row { name: name.into(), numbers: vec![whole(calls), Some(Whole(total)), bytes, rate] }
+        Row {
+            name: name.into(),
+            numbers: vec![Some(Whole(calls)), Some(Whole(total)), bytes, rate],
+        }
     };
     let columns = &["calls", "total_ns", "bytes", "bytes_per_second"];
     Section { key: "copies", title: "Copies", columns, rows: groups.into_iter().map(row).collect() }
@@ -255,29 +277,20 @@ pub fn ranges(work: &Work) -> Section {
 /// Each process's kernel time, and how uneven those are.
 pub fn processes(work: &Work) -> (Section, Section) {
     let run = work.run;
-    let mut totals: BTreeMap<_, (usize, u64)> = BTreeMap::new();
-    for job in work.kernels() {
-        let (calls, total) = totals.entry(job.process).or_default();
-        (*calls, *total) = (*calls + 1, sum([*total, job.nanoseconds()]));
-    }
-    // A rank that launched nothing is the most uneven of all.
-    let folders: HashSet<_> = totals.keys().map(|&id| run.process(id).0.folder).collect();
-    for (id, (process, info)) in (0..).zip(&run.processes) {
-        if folders.contains(&process.folder)
-            && info.as_ref().is_some_and(|info| info.rank.is_some())
-        {
-            totals.entry(id).or_default();
-        }
-    }
-    let mut totals: Vec<_> = totals.into_iter().collect();
+    let mut totals: Vec<_> = work.by_process().into_iter().collect();
     totals.sort_by_key(|&(id, (_, total))| (Reverse(total), id));
     let mut times: Vec<_> = totals.iter().map(|(_, (_, total))| *total).collect();
     let (all, count) = (sum(times.iter().copied()), times.len());
     let over_mean = |total| ratio(total, all, count as f64);
 
-    let row = |&(id, (calls, total)): &(u32, (usize, u64))| Row {
+    let row = |&(id, (calls, total)): &(u32, (u64, u64))| Row {
         name: run.process_label(id),
-        numbers: vec![whole(calls), Some(Whole(total)), ratio(total, all, 100.0), over_mean(total)],
+        numbers: vec![
+            Some(Whole(calls)),
+            Some(Whole(total)),
+            ratio(total, all, 100.0),
+            over_mean(total),
+        ],
     };
     let columns = &["calls", "total_ns", "share_percent", "to_mean_ratio"];
     let rows = totals.iter().map(row).collect();

@@ -1,8 +1,12 @@
 //! What ran on the GPUs, whether a trace or the dispatches tell of it.
 
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
 use crate::Run;
-use crate::model::{Dispatch, OperationKind, ProcessId, Span};
-use crate::names::NameId;
+use crate::model::{Dispatch, OperationKind, ProcessId, Span, Total, TotalKind};
+use crate::names::{IndexSet, NameId};
 
 /// A kernel or copy with good times.
 #[derive(Clone, Copy)]
@@ -84,5 +88,67 @@ impl<'a> Work<'a> {
 
     pub fn kernels(&self) -> impl Iterator<Item = Job> {
         self.jobs().filter(|job| job.is_kernel)
+    }
+
+    /// Each timed kernel call, and the sums from statistics files.
+    pub fn kernel_totals(&self) -> impl Iterator<Item = Total> {
+        let one = |job: Job| Total {
+            name: job.name,
+            process: job.process,
+            calls: 1,
+            nanoseconds: job.nanoseconds(),
+        };
+        self.kernels().map(one).chain(self.run.totals_of(TotalKind::Kernel))
+    }
+
+    /// Each process's kernel calls and their time.
+    pub fn by_process(&self) -> BTreeMap<ProcessId, (u64, u64)> {
+        let mut totals: BTreeMap<_, (u64, u64)> = BTreeMap::new();
+        for Total { process, calls, nanoseconds, .. } in self.kernel_totals() {
+            let total = totals.entry(process).or_default();
+            *total = (total.0.saturating_add(calls), total.1.saturating_add(nanoseconds));
+        }
+        // A rank that launched nothing is the most uneven of all.
+        let folders: HashSet<_> = totals.keys().map(|&id| self.run.process(id).0.folder).collect();
+        for (id, (process, info)) in (0..).zip(&self.run.processes) {
+            if folders.contains(&process.folder)
+                && info.as_ref().is_some_and(|info| info.rank.is_some())
+            {
+                totals.entry(id).or_default();
+            }
+        }
+        totals
+    }
+}
+
+/// A GPU, with something about each of its jobs.
+pub struct Gpu<T> {
+    pub name: String,
+    /// GPUs with the same number here share a clock.
+    pub machine: usize,
+    pub jobs: Vec<T>,
+}
+
+impl<T> Gpu<T> {
+    /// Those that ran something, machine by machine.
+    pub fn all(work: &Work, keep: impl Fn(Job) -> T) -> Vec<Self> {
+        let mut machines = IndexSet::default();
+        let mut machine_of = vec![0; work.run.processes.len()];
+        for id in work.run.processes_in_order() {
+            machine_of[id as usize] = machines.insert_full(work.run.machine(id)).0;
+        }
+        let mut gpus: BTreeMap<_, Vec<T>> = BTreeMap::new();
+        for job in work.jobs() {
+            if let Some(gpu) = job.gpu {
+                gpus.entry((machine_of[job.process as usize], gpu)).or_default().push(keep(job));
+            }
+        }
+        let several = gpus.keys().next().map(|key| key.0) != gpus.keys().last().map(|key| key.0);
+        let named = |((machine, gpu), jobs): ((usize, u32), _)| {
+            let on =
+                machines[machine].as_ref().filter(|_| several).map(|name| format!(" on {name}"));
+            Self { name: format!("GPU {gpu}{}", on.unwrap_or_default()), machine, jobs }
+        };
+        gpus.into_iter().map(named).collect()
     }
 }
