@@ -18,6 +18,14 @@ set_target_properties(rocprofiler64 PROPERTIES SOVERSION 1 LINK_DEPENDS "${expor
 # An exported template would keep the library loaded across shut_down.
 target_link_options(rocprofiler64 PRIVATE "LINKER:--version-script=${export_map}")
 
+# The build folder's rocm/ is a ROCM_PATH for rocprof-rs.
+set(rocm_lib "${PROJECT_BINARY_DIR}/rocm/lib")
+add_library(hsa-runtime64 SHARED program/definitions.cpp program/hsa_runtime.cpp program/script.cpp)
+set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
+target_link_options(hsa-runtime64 PRIVATE "LINKER:--version-script=${export_map}")
+set_target_properties(rocprofiler64 hsa-runtime64 PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${rocm_lib}")
+file(WRITE "${rocm_lib}/rocprofiler/metrics.xml" "# The stand-in defines its own.\n<gfx9></gfx9>\n")
+
 add_executable(sim-program program/definitions.cpp program/main.cpp program/report.cpp
                            program/script.cpp)
 add_dependencies(sim-program rocprofiler64)

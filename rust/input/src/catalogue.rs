@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::suggest;
 
 /// aqlprofile's blocks. A catalogue describes only those that have a named counter.
@@ -11,7 +13,7 @@ const BLOCKS: &str = "ATC ATCL2 ATC_L2 CPC CPF GCEA GCR GDS GL1A GL1C GL2A GL2C 
     TD UMC VGT";
 
 /// A unit of the GPU that counts events.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Block {
     /// Such as `SQ`.
     pub name: String,
@@ -22,7 +24,7 @@ pub struct Block {
 }
 
 /// What a name stands for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Definition {
     /// A hardware counter in this block.
     Basic(Block),

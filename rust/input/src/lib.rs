@@ -12,13 +12,16 @@
 
 pub mod catalogue;
 mod filter;
+mod packing;
 pub mod passes;
+pub mod plan;
 mod problem;
 mod ranges;
 pub mod rc;
 mod request;
 mod source;
 mod suggest;
+pub mod survey;
 pub mod text;
 mod trace;
 pub mod xml;
@@ -27,7 +30,7 @@ pub use filter::{FilterKind, Filters};
 pub use problem::{Located, Place, Problem};
 pub use ranges::Ranges;
 pub use request::Request;
-pub use trace::{TraceParameter, TraceRequest};
+pub use trace::{ApiTrace, TraceParameter, TraceRequest};
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Whether counters fit the GPU's blocks together, and how to split them if they do not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::catalogue::{Block, Counter, Event};
+use crate::packing::Packing;
 
 /// A block that is asked to count more than it can.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,60 +29,71 @@ pub fn overflows<'a>(counters: impl IntoIterator<Item = &'a Counter>) -> Vec<Ove
     used.into_iter().filter_map(overflow).collect()
 }
 
-/// Passes that each fit, with the counters of each in their given order.
+/// As few passes as a bounded search finds, with the counters of each in their given order.
+/// A repeated counter is placed once. The same counters always give the same passes.
 ///
 /// # Errors
 /// The first counter that does not fit even by itself.
 pub fn split(counters: &[Counter]) -> Result<Vec<Vec<&Counter>>, &Counter> {
-    // SQ_ACCUM_PREV adds up the counter before it, so the two cannot be parted.
-    let units = counters.chunk_by(|_, next| next.name.starts_with("SQ_ACCUM_PREV"));
-    let mut units: Vec<(usize, &[Counter])> = units.enumerate().collect();
-    units.sort_by_key(|(_, unit)| {
-        std::cmp::Reverse(unit.iter().map(|c| c.events.len()).sum::<usize>())
-    });
-
-    let mut passes: Vec<Pass<'_>> = Vec::new();
-    for (position, unit) in units {
-        if !passes.iter_mut().any(|pass| pass.add(position, unit)) {
-            let mut pass = Pass::default();
-            if !pass.add(position, unit) {
-                return Err(&unit[0]);
-            }
-            passes.push(pass);
-        }
-    }
-    passes.sort_by_key(|pass| pass.units.keys().next().copied());
-    Ok(passes.into_iter().map(|pass| pass.units.into_values().flatten().collect()).collect())
+    let units = units(counters);
+    let passes = packing(&units).solve().map_err(|unit| &units[unit][0])?;
+    let counters = |pass: Vec<usize>| pass.into_iter().flat_map(|unit| units[unit]).collect();
+    Ok(passes.into_iter().map(counters).collect())
 }
 
-#[derive(Default)]
-struct Pass<'a> {
-    units: BTreeMap<usize, &'a [Counter]>,
-    events: BTreeSet<&'a Event>,
-    used: BTreeMap<(&'a Block, u32), u32>,
+/// A number of passes that no split of `counters` can go below.
+pub fn lower_bound(counters: &[Counter]) -> usize {
+    packing(&units(counters)).lower_bound()
 }
 
-impl<'a> Pass<'a> {
-    /// Adds the unit if there is room for it.
-    fn add(&mut self, position: usize, unit: &'a [Counter]) -> bool {
-        let mut new = BTreeSet::new();
-        let mut used = BTreeMap::new();
-        for event in unit.iter().flat_map(|counter| &counter.events) {
-            if !self.events.contains(event) && new.insert(event) {
-                let place = (&event.block, event.instance);
-                let count =
-                    used.entry(place).or_insert(self.used.get(&place).copied().unwrap_or(0));
-                *count += 1;
-                if *count > event.block.limit {
-                    return false;
-                }
-            }
-        }
-        self.events.extend(new);
-        self.used.extend(used);
-        self.units.insert(position, unit);
-        true
-    }
+/// SQ_ACCUM_PREV and its like add up whichever counter is set up before them.
+fn is_accumulator(name: &str) -> bool {
+    name.starts_with("SQ_ACCUM_PREV")
+}
+
+fn is_level(name: &str) -> bool {
+    name.contains("_LEVEL")
+}
+
+/// The runs of counters that cannot be parted, each once.
+fn units(counters: &[Counter]) -> Vec<&[Counter]> {
+    // A metric may bring its own level counter for the accumulator to follow.
+    let follows = |counter: &Counter| {
+        let has = |kind: fn(&str) -> bool| counter.events.iter().any(|event| kind(&event.name));
+        has(is_accumulator) && !has(is_level)
+    };
+    let mut units: Vec<_> = counters.chunk_by(|_, next| follows(next)).collect();
+    let paired = units.iter().filter(|unit| unit.len() > 1).flat_map(|unit| unit.iter());
+    let mut seen: HashSet<Vec<&str>> = paired.map(|counter| vec![&*counter.name]).collect();
+    units.retain(|unit| seen.insert(unit.iter().map(|counter| &*counter.name).collect()));
+    units
+}
+
+/// Something of which one pass has only so much.
+#[derive(PartialEq, Eq, Hash)]
+enum Resource<'a> {
+    Instance(&'a Block, u32),
+    /// The one accumulator of this name, which has one counter before it.
+    Accumulator(&'a str),
+    /// A level counter is set up once, so either right before an accumulator or elsewhere.
+    Level(&'a str),
+}
+
+fn packing(units: &[&[Counter]]) -> Packing {
+    Packing::new(units.iter().map(|unit| {
+        let events: BTreeSet<&Event> = unit.iter().flat_map(|counter| &counter.events).collect();
+        let names = || events.iter().map(|event| event.name.as_str());
+        let levels = || names().filter(|name| is_level(name));
+        let accumulator = names().find(|name| is_accumulator(name));
+        let added_up = levels().next().unwrap_or(&unit[0].name);
+
+        let counted = events.iter().map(|event| {
+            (Resource::Instance(&event.block, event.instance), event.block.limit, &*event.name)
+        });
+        (counted.chain(accumulator.map(|name| (Resource::Accumulator(name), 1, added_up))))
+            .chain(levels().map(|name| (Resource::Level(name), 1, accumulator.unwrap_or(""))))
+            .collect()
+    }))
 }
 
 #[cfg(test)]
@@ -90,6 +102,7 @@ mod tests {
 
     use super::*;
     use crate::catalogue::tests::catalogue;
+    use crate::catalogue::{Catalogue, Definition};
 
     fn counters(names: &[&str]) -> Vec<Counter> {
         let catalogue = catalogue();
@@ -119,6 +132,27 @@ mod tests {
             split_names(&["SQ_WAVES", "SQ_LEVEL", "SQ_ACCUM_PREV_HIRES", "SQ_VALU"]).unwrap(),
             ["SQ_WAVES SQ_VALU", "SQ_LEVEL SQ_ACCUM_PREV_HIRES"]
         );
+    }
+
+    #[test]
+    fn an_accumulator_serves_one_counter_in_a_pass() {
+        let block = Block { name: "SQ".into(), instances: 1, limit: 8 };
+        let basic = ["SQ_LEVEL_A", "SQ_LEVEL_B", "SQ_WAVES", "SQ_ACCUM_PREV"];
+        let mean = Definition::Derived("SQ_LEVEL_A*0+SQ_ACCUM_PREV".into());
+        let catalogue: Catalogue = (basic.into_iter())
+            .map(|name| (name.into(), Definition::Basic(block.clone())))
+            .chain([("Mean".into(), mean)])
+            .collect();
+        for (names, passes) in [
+            ("SQ_WAVES Mean SQ_LEVEL_B", 1),
+            ("SQ_LEVEL_A SQ_ACCUM_PREV Mean SQ_LEVEL_A", 1),
+            ("SQ_LEVEL_A SQ_ACCUM_PREV SQ_LEVEL_B SQ_ACCUM_PREV", 2),
+            ("Mean SQ_LEVEL_B SQ_ACCUM_PREV", 2),
+            ("SQ_LEVEL_A SQ_WAVES Mean", 2),
+        ] {
+            let counters: Vec<_> = names.split(' ').flat_map(|n| catalogue.resolve(n)).collect();
+            assert_eq!(split(&counters).unwrap().len(), passes, "{names}");
+        }
     }
 
     #[test]

@@ -7,7 +7,9 @@ use std::path::Path;
 use crate::filter::list_items;
 use crate::problem::excerpt;
 use crate::xml::{self, Attribute, Element};
-use crate::{FilterKind, Filters, Located, Place, Problem, TraceRequest, suggest, text, trace};
+use crate::{
+    ApiTrace, FilterKind, Filters, Located, Place, Problem, TraceRequest, suggest, text, trace,
+};
 
 /// The most counters that one run may name. A GPU counts a few hundred at once.
 pub const MAX_COUNTERS: usize = 4096;
@@ -25,6 +27,8 @@ pub struct Request {
     pub filters: Filters,
     /// The thread trace, if one is wanted.
     pub trace: Option<TraceRequest>,
+    /// What roctracer is to trace, each domain once.
+    pub api_traces: Vec<ApiTrace>,
     /// What was passed over, and why.
     pub warnings: Vec<Problem>,
     set_sizes: Vec<usize>,
@@ -34,7 +38,7 @@ impl Request {
     /// Reads pseudo-XML, or a `.txt` input that has one pass.
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let empty = || Place { path: path.into(), line: 0 }.problem("the file names no counters");
-        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt")) {
+        if !text::is_named_so(path) {
             let elements = xml::read(path)?;
             let mut request = Self::from_xml(&elements)?;
             request.warnings.extend(elements.is_empty().then(empty));
@@ -101,6 +105,37 @@ impl Request {
         sets
     }
 
+    /// The request as a file that both the tool library and roctracer's narrower parser read.
+    pub fn to_xml(&self) -> String {
+        let names: Vec<&str> = self.counters.iter().map(|name| name.value.as_str()).collect();
+        let names = names.join(",");
+        let filters = FilterKind::ALL.map(|kind| (kind.attribute(), self.filters.written(kind)));
+        let attributes: String = [
+            ("name", Some(names.as_str()).filter(|names| !names.is_empty())),
+            ("set", self.set.as_ref().map(|set| set.value.as_str())),
+        ]
+        .into_iter()
+        .chain(filters)
+        .filter_map(|(name, value)| Some(format!(" {name}={}", xml::quote(value?))))
+        .collect();
+        let mut text = format!("<metric{attributes} ></metric>\n");
+        let mut add_trace = |trace: String, parameters: String| {
+            text += &format!("<trace {trace} ><parameters{parameters} ></parameters></trace>\n");
+        };
+        if let Some(TraceRequest { name, copy, parameters }) = &self.trace {
+            let parameters = parameters.iter().map(|p| format!(" {}={}", p.name, p.value));
+            add_trace(format!("name={name} copy={copy}"), parameters.collect());
+        }
+        for ApiTrace { domain, functions } in &self.api_traces {
+            let list = format!(" api={}", xml::quote(&functions.join(",")));
+            add_trace(
+                format!("name={domain}"),
+                if functions.is_empty() { "".into() } else { list },
+            );
+        }
+        text
+    }
+
     pub(crate) fn apply(&mut self, attribute: &Attribute) -> Result<(), Problem> {
         let Attribute { name, value, place } = attribute;
         let filter = FilterKind::ALL.into_iter().find(|kind| kind.attribute() == name);
@@ -163,12 +198,24 @@ impl Request {
     }
 
     fn add_trace(&mut self, element: &Element) -> Result<(), Problem> {
-        if let Some(trace) = trace::from_element(element, &mut self.warnings)?
+        if let Some(trace) = trace::api_trace(element) {
+            self.add_api_trace(trace);
+        } else if let Some(trace) = trace::from_element(element, &mut self.warnings)?
             && self.trace.replace(trace).is_some()
         {
             return Err(element.place.problem("only one thread trace can be collected in a run"));
         }
         Ok(())
+    }
+
+    pub(crate) fn add_api_trace(&mut self, trace: ApiTrace) {
+        match self.api_traces.iter_mut().find(|earlier| earlier.domain == trace.domain) {
+            None => self.api_traces.push(trace),
+            Some(earlier) if earlier.functions.is_empty() || trace.functions.is_empty() => {
+                earlier.functions.clear();
+            }
+            Some(earlier) => earlier.functions.extend(trace.functions),
+        }
     }
 
     pub(crate) fn warn(&mut self, place: &Place, cause: impl FnOnce() -> String) {
@@ -233,6 +280,20 @@ mod tests {
         let parameters: Vec<_> = trace.parameters.iter().map(|p| (p.name, p.id, p.value)).collect();
         assert_eq!((trace.name.as_str(), trace.copy), ("SQTT", true));
         assert_eq!(parameters, [("MASK", 2, 8), ("TOKEN_MASK", 3, 0x144b)]);
+    }
+
+    #[test]
+    fn what_is_written_reads_the_same() {
+        let text = r#"<metric name="A,SQ:4,T[1]" set=1,2 range=3: kernel='"f(a&amp;b, #1)",g<2>'
+            kernel_include='^\d "x"&#10;\\\\' /><trace name=tt copy=on><parameters MASK=0x10/></trace>
+            <trace name=hip><parameters list="hipFree, hipMalloc"/></trace><trace name=roctx/>"#;
+        let first = request(text).unwrap();
+        let second = request(&first.to_xml()).unwrap();
+        assert_eq!((second.sets(), &second.trace), (vec![0..1, 1..3, 3..3], &first.trace));
+        assert_eq!(second.api_traces[0].functions, ["hipFree", "hipMalloc"]);
+        assert_eq!(second.api_traces[1], ApiTrace { domain: "rocTX", functions: vec![] });
+        assert_eq!(second.filters.written(FilterKind::Kernel), Some("\"f(a&b, #1)\",g<2>"));
+        assert_eq!(second.filters.written(FilterKind::Include), Some("^\\d \"x\"\n\\\\"));
     }
 
     #[test]

@@ -49,6 +49,11 @@ impl TextInput {
     }
 }
 
+/// Whether the file's name says that it is of this kind, and not XML.
+pub fn is_named_so(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"))
+}
+
 /// Reads a file.
 pub fn read(path: &Path) -> Result<TextInput, Problem> {
     let whole = Place { path: path.into(), line: 0 };

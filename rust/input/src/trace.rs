@@ -1,8 +1,12 @@
 //! The `<trace>` element.
 
+use crate::filter::list_items;
 use crate::problem::excerpt;
 use crate::xml::{Attribute, Element};
 use crate::{Problem, suggest};
+
+/// The names that belong to roctracer, which reads the same file.
+const API_DOMAINS: [&str; 5] = ["HIP", "HSA", "rocTX", "GPU", "KFD"];
 
 /// The parameters of a thread trace, with aqlprofile's number for each.
 const PARAMETERS: [(&str, u32); 6] = [
@@ -36,6 +40,27 @@ pub struct TraceParameter {
     pub value: u32,
 }
 
+/// A domain for roctracer to trace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ApiTrace {
+    /// One of `HIP`, `HSA`, `rocTX`, `GPU` and `KFD`, in roctracer's spelling.
+    pub domain: &'static str,
+    /// The functions; none for all.
+    pub functions: Vec<String>,
+}
+
+/// What `element` asks of roctracer, if it is one of roctracer's.
+pub(crate) fn api_trace(element: &Element) -> Option<ApiTrace> {
+    let name = element.attribute("name")?.value.trim();
+    let domain = API_DOMAINS.into_iter().find(|domain| domain.eq_ignore_ascii_case(name))?;
+    // roctracer reads `api`, and rocprof's help says `list`.
+    let lists = (element.children.iter())
+        .flat_map(|child| ["api", "list"].map(|name| child.attribute(name)))
+        .flatten();
+    let functions = lists.flat_map(|list| list_items(&list.value)).map(String::from).collect();
+    Some(ApiTrace { domain, functions })
+}
+
 /// The thread trace that `element` asks for, if it asks for one.
 pub(crate) fn from_element(
     element: &Element,
@@ -46,8 +71,6 @@ pub(crate) fn from_element(
     let name = name.value.trim().to_ascii_uppercase();
     match name.as_str() {
         "SQTT" | "TT" => {}
-        // These are roctracer's, which reads the same file.
-        "HIP" | "HSA" | "ROCTX" | "GPU" | "KFD" => return Ok(None),
         _ => {
             let cause = format!("the trace '{}' is not collected; only SQTT is", excerpt(&name));
             warnings.push(element.place.problem(cause));

@@ -1,15 +1,16 @@
 //! Checks the counters against each GPU at load. The host would abort at the first dispatch.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 use std::path::Path;
 
 use rocprof_input::catalogue::{Catalogue, Counter};
-use rocprof_input::{Located, Request, passes, xml};
+use rocprof_input::survey::{Unlisted, catalogue};
+use rocprof_input::{Located, Request, passes};
 
-use crate::console;
-use crate::host::{Gpu, Host, HostError, ListedMetric, Machine};
+use crate::host::{Gpu, Host, Machine};
 use crate::setup::LoadError;
+use crate::{console, survey};
 
 pub struct CheckedCounters {
     /// As `Request::sets`, in the host's spelling and without repeats.
@@ -19,12 +20,7 @@ pub struct CheckedCounters {
 }
 
 /// What is known of one kind of GPU.
-enum Knowledge {
-    Listed(Catalogue),
-    /// The host's metrics file has no section for it, and asking the host would abort.
-    Undefined,
-    Unlisted(HostError),
-}
+type Knowledge = Result<Catalogue, Unlisted>;
 
 pub fn check(
     host: &impl Host,
@@ -38,7 +34,10 @@ pub fn check(
     let gpus: Vec<(usize, &Gpu)> = machine.gpus.iter().enumerate().filter(wanted).collect();
     let targets = gpus.iter().map(|(_, gpu)| gpu.target.as_str());
     let targets = targets.filter(|_| !request.counters.is_empty()).collect();
-    let knowledge = survey(host, machine, targets, metrics_file);
+    let knowledge: BTreeMap<_, _> = (survey::list(host, machine, targets, metrics_file)
+        .into_iter())
+    .map(|(target, listing)| (target, listing.map(|metrics| catalogue(&metrics))))
+    .collect();
 
     let sets: Vec<_> = (request.sets().into_iter())
         .map(|set| normalise(&request.counters[set], &knowledge))
@@ -63,61 +62,6 @@ pub fn check(
     Ok(CheckedCounters { sets: sets.into_iter().map(names).collect(), skipped_gpus })
 }
 
-fn survey<'a>(
-    host: &impl Host,
-    machine: &Machine,
-    targets: BTreeSet<&'a str>,
-    metrics_file: Option<&Path>,
-) -> BTreeMap<&'a str, Knowledge> {
-    if targets.is_empty() {
-        return BTreeMap::new();
-    }
-    // A file that we cannot read is left for the host to judge.
-    let sections = metrics_file.and_then(|path| xml::read(path).ok());
-    let is_defined = |target: &str| {
-        let model = target.split(':').next().unwrap_or_default();
-        let family = model.get(..model.len().saturating_sub(2)).unwrap_or_default();
-        sections.as_ref().is_none_or(|all| all.iter().any(|s| s.tag == model || s.tag == family))
-    };
-
-    let mut of_all_gpus = None;
-    let mut list = |target: &str| {
-        let place = machine.gpus.iter().position(|gpu| gpu.target == target).unwrap_or(0);
-        let gpu = &machine.gpus[place];
-        // Asked for one GPU, the host finds it by node id. That is wrong once some are hidden, and
-        // in ROCm 5.4 it may find nothing.
-        if gpu.node_id == machine.cpus + place as u32 {
-            let mut listed = Vec::new();
-            host.list_metrics(Some(gpu.agent), &mut listed)?;
-            if !listed.is_empty() {
-                return Ok(catalogue(&listed));
-            }
-        }
-        if !machine.gpus.iter().all(|gpu| is_defined(&gpu.target)) {
-            return Err(HostError("it would also have to list a GPU that has no metrics".into()));
-        }
-        let (listed, result) = of_all_gpus.get_or_insert_with(|| {
-            let mut listed = Vec::new();
-            let result = host.list_metrics(None, &mut listed);
-            (listed, result)
-        });
-        result.clone()?;
-        let own = listed.chunk_by(|a, b| a.agent_index == b.agent_index).nth(place);
-        own.map(catalogue).ok_or_else(|| HostError("it listed none".into()))
-    };
-
-    let learn = |target| match is_defined(target).then(|| list(target)) {
-        None => (target, Knowledge::Undefined),
-        Some(Ok(catalogue)) => (target, Knowledge::Listed(catalogue)),
-        Some(Err(error)) => (target, Knowledge::Unlisted(error)),
-    };
-    targets.into_iter().map(learn).collect()
-}
-
-fn catalogue(listed: &[ListedMetric]) -> Catalogue {
-    listed.iter().map(|metric| (metric.name.clone(), metric.definition.clone())).collect()
-}
-
 /// One set's names as the host spells them, each once.
 fn normalise(
     set: &[Located<String>],
@@ -126,10 +70,7 @@ fn normalise(
     let mut seen = HashSet::new();
     let mut names = Vec::new();
     for Located { value, place } in set {
-        let resolved = knowledge.values().find_map(|known| match known {
-            Knowledge::Listed(catalogue) => catalogue.resolve(value),
-            _ => None,
-        });
+        let resolved = knowledge.values().flatten().find_map(|catalogue| catalogue.resolve(value));
         let name = resolved.map_or_else(|| value.clone(), |counter| counter.name);
         if seen.insert(name.clone()) {
             names.push(place.of(name));
@@ -143,11 +84,11 @@ fn normalise(
 /// Why this kind of GPU cannot count the sets, each reason on a new line; empty if it can.
 fn faults(target: &str, known: &Knowledge, sets: &[Vec<Located<String>>]) -> String {
     let catalogue = match known {
-        Knowledge::Listed(catalogue) => catalogue,
-        Knowledge::Undefined => {
+        Ok(catalogue) => catalogue,
+        Err(Unlisted::Undefined) => {
             return format!("\n  the metrics file defines nothing for {target}");
         }
-        Knowledge::Unlisted(error) => {
+        Err(Unlisted::Failed(error)) => {
             console::warn(format!(
                 "the counters are not checked, as the host cannot list those of {target}: {error}"
             ));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rocprof_input::TraceRequest;
-use rocprof_input::catalogue::Definition;
+use rocprof_input::survey::Metric;
 use rocprof_records::results::{Launch, Times, Value};
 
 use crate::descriptor::KernelCode;
@@ -49,9 +49,7 @@ pub struct Machine {
 pub struct ListedMetric {
     /// Rises by one from each GPU to the next.
     pub agent_index: u32,
-    pub name: String,
-    pub description: String,
-    pub definition: Definition,
+    pub metric: Metric,
 }
 
 /// One dispatch callback's data, which lives only during the callback.

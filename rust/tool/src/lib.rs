@@ -26,6 +26,7 @@ mod rocm;
 mod run;
 mod selection;
 mod setup;
+mod survey;
 mod thread_trace;
 mod throttle;
 mod wait_list;

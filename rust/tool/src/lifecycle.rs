@@ -24,7 +24,7 @@ use crate::rocm::{self, Rocm};
 use crate::run::Run;
 use crate::setup::{self, LoadError};
 use crate::wait_list::lock;
-use crate::{config, console, exit_gate, hsa_log, listing, messages};
+use crate::{config, console, exit_gate, hsa_log, listing, messages, survey};
 
 /// The newest run, which stays after it is closed so that the next one can continue it.
 static RUN: Latest<Run<Rocm>> = Latest::new();
@@ -132,6 +132,10 @@ fn load(
                 definition.variables[0]
             ));
         }
+    }
+    if let Some(survey) = survey::if_wanted(&host, settings.metrics.value.as_deref())? {
+        console::print(survey.to_line());
+        os::exit_without_handlers(0);
     }
     if let Some(wanted) = settings.listing.value {
         listing::print(&host, wanted)?;

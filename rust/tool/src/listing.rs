@@ -1,6 +1,7 @@
 //! The output of `--list-basic` and `--list-derived`, which scripts parse.
 
 use rocprof_input::catalogue::{Block, Definition};
+use rocprof_input::survey::Metric;
 use rocprof_settings::tool::Listing;
 
 use crate::console;
@@ -19,7 +20,7 @@ pub fn print(host: &impl Host, listing: Listing) -> Result<(), HostError> {
 }
 
 fn entry(metric: &ListedMetric, listing: Listing) -> Option<String> {
-    let ListedMetric { agent_index, name, description, definition } = metric;
+    let ListedMetric { agent_index, metric: Metric { name, description, definition } } = metric;
     let (instances, detail) = match (definition, listing) {
         (Definition::Derived(formula), Listing::Derived) => (None, format!("{name} = {formula}")),
         (Definition::Basic(Block { name, instances, limit }), Listing::Basic) => (

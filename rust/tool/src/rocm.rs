@@ -12,6 +12,7 @@ use std::{env, fs, slice};
 use cxx::UniquePtr;
 use rocprof_guest::os;
 use rocprof_input::catalogue::{Block, Definition};
+use rocprof_input::survey::Metric;
 use rocprof_records::results::{DispatchIndex, Launch, Times, Value};
 
 use crate::bridge::ffi;
@@ -221,13 +222,15 @@ impl Host for Rocm {
         let result = ffi::list_metrics(gpu.map_or(0, |gpu| gpu.0), &mut infos);
         listed.extend(infos.into_iter().map(|info| ListedMetric {
             agent_index: info.agent_index,
-            name: info.name,
-            description: info.description,
-            definition: if info.formula.is_empty() {
-                let (instances, limit) = (info.instances, info.block_counters);
-                Definition::Basic(Block { name: info.block, instances, limit })
-            } else {
-                Definition::Derived(info.formula)
+            metric: Metric {
+                name: info.name,
+                description: info.description,
+                definition: if info.formula.is_empty() {
+                    let (instances, limit) = (info.instances, info.block_counters);
+                    Definition::Basic(Block { name: info.block, instances, limit })
+                } else {
+                    Definition::Derived(info.formula)
+                },
             },
         }));
         Ok(result?)

@@ -7,7 +7,10 @@ pub mod replay;
 pub const PROGRAM: &str = concat!(env!("SIM_BUILD"), "/sim-program");
 
 /// The stand-in host, which the program loads at each `init`.
-pub const HOST: &str = concat!(env!("SIM_BUILD"), "/librocprofiler64.so.1");
+pub const HOST: &str = concat!(env!("SIM_BUILD"), "/rocm/lib/librocprofiler64.so.1");
+
+/// A `ROCM_PATH` with that host, and a runtime that lets `rocprof-rs` look at the machine.
+pub const ROCM: &str = concat!(env!("SIM_BUILD"), "/rocm");
 
 /// `bytes` as one word of a script.
 pub fn quote(bytes: &[u8]) -> String {

@@ -55,6 +55,15 @@ pub(crate) fn is_preamble(name: &str) -> bool {
     name == "version" || name.starts_with("xml") || name.starts_with("xsi:")
 }
 
+/// `text` as a quoted value, with entities for whatever a reader could take for syntax.
+pub(crate) fn quote(text: &str) -> String {
+    let spell = |c: char| match c {
+        '"' | '&' | '\\' | '<' | '>' | '\0'..='\x1f' => format!("&#{};", u32::from(c)),
+        _ => c.into(),
+    };
+    format!("\"{}\"", text.chars().map(spell).collect::<String>())
+}
+
 /// `elements` and all inside them, in file order.
 pub fn descendants(elements: &[Element]) -> Vec<&Element> {
     let mut found = Vec::new();

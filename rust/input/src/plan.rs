@@ -1,0 +1,294 @@
+//! From all that a user asks for to the runs of the program that collect it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::catalogue::{Catalogue, Counter};
+use crate::filter::list_items;
+use crate::request::MAX_COUNTERS;
+use crate::survey::{self, Survey, Unlisted};
+use crate::text::{self, Pass};
+use crate::{ApiTrace, Located, Place, Problem, Request, passes};
+
+/// The most `pmc` lines of one input. Every counter of a GPU, each on its own line, stays below.
+pub const MAX_LINES: usize = 1024;
+/// The most unknown names that are reported; finding the nearest to each takes time.
+const MAX_FAULTS: usize = 20;
+
+/// What an input file and the command line ask for.
+#[derive(Clone, Debug, Default)]
+pub struct Wishes {
+    /// All but the counters.
+    pub common: Request,
+    /// The counters that were asked for together. An empty line asks for a pass without any.
+    lines: Vec<Vec<Located<String>>>,
+}
+
+/// The runs of the program.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// At least one. Traces are in the first.
+    pub passes: Vec<Request>,
+    /// The lines that were split, and why.
+    pub notes: Vec<Problem>,
+}
+
+impl Wishes {
+    /// Reads a `.txt` input, or pseudo-XML.
+    pub fn read(path: &Path) -> Result<Self, Problem> {
+        if !text::is_named_so(path) {
+            let mut common = Request::read(path)?;
+            let line = std::mem::take(&mut common.counters);
+            return Ok(Self { common, lines: Vec::from_iter((!line.is_empty()).then_some(line)) });
+        }
+        let input = text::read(path)?;
+        let mut wishes = Self { common: input.request(None)?, lines: vec![] };
+        if input.passes.is_empty() {
+            let whole = Place { path: path.into(), line: 0 };
+            wishes.common.warn(&whole, || "the file names no counters".into());
+        }
+        for Located { value, place } in &input.passes {
+            let mut trace = |domain, list: &str| {
+                let functions = list_items(list).map(String::from).collect();
+                wishes.common.add_api_trace(ApiTrace { domain, functions });
+            };
+            match value {
+                Pass::HipCalls(list) => trace("HIP", list),
+                Pass::HsaCalls(list) => trace("HSA", list),
+                Pass::Counters(list) => wishes.add_line(list, place)?,
+            }
+        }
+        Ok(wishes)
+    }
+
+    /// Adds what a `pmc` line would.
+    pub fn add_line(&mut self, list: &str, place: &Place) -> Result<(), Problem> {
+        if self.lines.len() == MAX_LINES {
+            return Err(place.problem(format!("more than {MAX_LINES} 'pmc' lines")));
+        }
+        if self.common.set.is_some() {
+            return Err(place.problem("cannot be added to an input that has set="));
+        }
+        let names = list_items(list).take(MAX_COUNTERS + 1);
+        self.lines.push(names.map(|name| place.of(name.into())).collect());
+        match self.lines.iter().map(Vec::len).sum::<usize>() {
+            ..=MAX_COUNTERS => Ok(()),
+            _ => Err(place.problem(format!("more than {MAX_COUNTERS} counters"))),
+        }
+    }
+
+    /// Whether any counter is named.
+    pub fn has_counters(&self) -> bool {
+        self.lines.iter().any(|line| !line.is_empty())
+    }
+
+    /// Forgets which counters were asked for together, so that they can share passes.
+    pub fn pooled(&self) -> Self {
+        Self { common: self.common.clone(), lines: vec![self.lines.concat()] }
+    }
+
+    /// Each line becomes one pass, or as few as it needs. Without a survey, lines stay as they are.
+    ///
+    /// # Errors
+    /// The names that no GPU has, or that do not fit even alone.
+    pub fn plan(&self, survey: Option<&Survey>) -> Result<Plan, Vec<Problem>> {
+        let mut plan = Plan::default();
+        let (mut lists, mut faults) = (Vec::new(), Vec::new());
+        let gpus = survey.map(|survey| Gpus::of(survey, &self.common));
+        for line in &self.lines {
+            let counters = gpus.as_ref().map(|gpus| gpus.resolve(line, &mut faults));
+            // `set=` counts places in the list, and has already split it between dispatches.
+            match counters.filter(|counters| !counters.is_empty() && self.common.set.is_none()) {
+                Some(counters) => match split(&counters, &line[0].place, &mut plan.notes) {
+                    Ok(split) => lists.extend(split),
+                    Err(fault) => faults.push(fault),
+                },
+                None => lists.push(line.clone()),
+            }
+        }
+        if !faults.is_empty() {
+            return Err(faults);
+        }
+        lists.resize(lists.len().max(1), vec![]);
+        let mut common = self.common.clone();
+        for counters in lists {
+            let mut pass = common.clone();
+            pass.counters = counters;
+            plan.passes.push(pass);
+            (common.trace, common.api_traces) = (None, vec![]);
+        }
+        Ok(plan)
+    }
+}
+
+/// The kinds of GPU that the `gpu` filter leaves.
+struct Gpus<'a>(Vec<(&'a str, Result<Catalogue, &'a Unlisted>)>);
+
+impl<'a> Gpus<'a> {
+    fn of(survey: &'a Survey, request: &Request) -> Self {
+        let filter = request.filters.gpus.as_ref();
+        let wanted: BTreeSet<&String> = (survey.gpus.iter().zip(0..))
+            .filter(|&(_, place)| filter.is_none_or(|filter| filter.contains(place)))
+            .map(|(target, _)| target)
+            .collect();
+        // Under a launcher the filter may mean the GPUs of other machines, which are like these.
+        let listings =
+            survey.metrics.iter().filter(|(t, _)| wanted.is_empty() || wanted.contains(t));
+        let catalogue = |listing: &'a Result<Vec<_>, _>| listing.as_deref().map(survey::catalogue);
+        Self(listings.map(|(target, listing)| (target.as_str(), catalogue(listing))).collect())
+    }
+
+    /// Each counter takes what it takes on every kind of GPU that has it, so passes fit them all.
+    fn resolve(&self, line: &[Located<String>], faults: &mut Vec<Problem>) -> Vec<Counter> {
+        let mut counters = Vec::new();
+        for Located { value: name, place } in line {
+            let found = self.0.iter().filter_map(|(target, catalogue)| {
+                let Counter { name, events } = catalogue.as_ref().ok()?.resolve(name)?;
+                let events = events.into_iter().map(|mut event| {
+                    event.block.name = format!("{} of {target}", event.block.name);
+                    event
+                });
+                Some(Counter { name, events: events.collect() })
+            });
+            let joined = found.reduce(|mut counter, other| {
+                counter.events.extend(other.events);
+                counter
+            });
+            // The tool library warns of a GPU whose counters the host fails to list.
+            let may_exist =
+                self.0.iter().any(|(_, known)| matches!(known, Err(Unlisted::Failed(_))));
+            match (joined, self.0.iter().max_by_key(|(_, known)| known.is_ok())) {
+                (Some(counter), _) => counters.push(counter),
+                (None, Some((target, known))) if !may_exist => {
+                    if faults.len() < MAX_FAULTS {
+                        let advice =
+                            known.as_ref().map_or_else(|e| e.to_string(), |c| c.advice(name));
+                        let name = crate::problem::excerpt(name);
+                        faults.push(
+                            place.problem(format!("{target} has no counter '{name}'; {advice}")),
+                        );
+                    }
+                }
+                (None, _) => counters.push(Counter { name: name.clone(), events: BTreeSet::new() }),
+            }
+        }
+        counters
+    }
+}
+
+fn split(
+    counters: &[Counter],
+    place: &Place,
+    notes: &mut Vec<Problem>,
+) -> Result<Vec<Vec<Located<String>>>, Problem> {
+    let overflows = |counters: &[Counter]| {
+        let blocks = passes::overflows(counters).into_iter().map(|o| {
+            format!(
+                "block {} has {} counters and would need {}",
+                o.block.name, o.block.limit, o.needed
+            )
+        });
+        blocks.collect::<Vec<_>>().join(", ")
+    };
+    let split = passes::split(counters).map_err(|counter| {
+        let why = overflows(std::slice::from_ref(counter));
+        place
+            .problem(format!("'{}' does not fit into one pass even by itself: {why}", counter.name))
+    })?;
+    if split.len() > 1 {
+        let why = Some(overflows(counters)).filter(|why| !why.is_empty());
+        let why = why.unwrap_or("SQ_ACCUM_PREV adds up only the counter before it".into());
+        notes.push(place.problem(format!("split into {} passes: {why}", split.len())));
+    }
+    let names = |pass: Vec<&Counter>| pass.iter().map(|c| place.of(c.name.clone())).collect();
+    Ok(split.into_iter().map(names).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::FilterKind;
+    use crate::catalogue::{Block, Definition};
+    use crate::survey::Metric;
+
+    fn metrics(names: &str, limit: u32) -> Result<Vec<Metric>, Unlisted> {
+        let definition = Definition::Basic(Block { name: "SQ".into(), instances: 1, limit });
+        let metric = |name: &str| Metric {
+            name: name.into(),
+            description: String::new(),
+            definition: definition.clone(),
+        };
+        Ok(names.split(' ').map(metric).collect())
+    }
+
+    /// GPU 0 counts three at once. GPU 1 counts two, and lacks D.
+    fn survey() -> Survey {
+        let metrics =
+            [("big".into(), metrics("A B C D", 3)), ("small".into(), metrics("A B C", 2))];
+        Survey { gpus: vec!["big".into(), "small".into()], metrics: metrics.into() }
+    }
+
+    fn wishes(text: &str) -> Result<Wishes, Problem> {
+        let ending = if text.starts_with('<') { ".xml" } else { ".txt" };
+        let file = tempfile::NamedTempFile::with_suffix(ending).unwrap();
+        std::fs::write(&file, text).unwrap();
+        Wishes::read(file.path())
+    }
+
+    fn names(plan: Plan) -> Vec<String> {
+        let line = |pass: Request| pass.counters.into_iter().map(|name| name.value).collect();
+        plan.passes.into_iter().map(line).collect()
+    }
+
+    #[test]
+    fn lines_are_kept_unless_they_do_not_fit_every_chosen_gpu() {
+        for (text, expected) in [
+            ("pmc: b\npmc:\npmc: A a", &["B", "", "A"][..]),
+            ("pmc: A B C\ngpu: 0", &["ABC"]),
+            ("pmc: A B C", &["AB", "C"]),
+            ("pmc: A B D", &["ABD"]),
+            ("<metric name=A,B,C />", &["AB", "C"]),
+            ("<metric name=A,B,A,C set=2 />", &["ABAC"]),
+            ("range: 3", &[""]),
+        ] {
+            assert_eq!(names(wishes(text).unwrap().plan(Some(&survey())).unwrap()), expected);
+        }
+    }
+
+    #[test]
+    fn pooled_lines_share_passes() {
+        let pooled = wishes("pmc: A\npmc: B\npmc: A C\npmc: D").unwrap().pooled();
+        assert_eq!(names(pooled.plan(Some(&survey())).unwrap()), ["ABD", "C"]);
+    }
+
+    #[test]
+    fn every_unknown_name_is_reported_with_its_line() {
+        let faults =
+            wishes("pmc: A Bb\npmc: D\ngpu: 1").unwrap().plan(Some(&survey())).unwrap_err();
+        let faults: Vec<_> = faults.iter().map(|f| (f.place.line, f.cause.as_str())).collect();
+        assert_eq!(
+            faults,
+            [
+                (1, "small has no counter 'Bb'; the nearest is 'B'"),
+                (2, "small has no counter 'D'; the nearest is 'A'")
+            ]
+        );
+    }
+
+    #[test]
+    fn filters_are_in_every_pass_and_traces_in_the_first() {
+        let text = "pmc: A\nhip: hipFree\npmc: B\nhip: hipMalloc\nrange: 2:";
+        let passes = wishes(text).unwrap().plan(None).unwrap().passes;
+        assert_eq!(passes[0].api_traces[0].functions, ["hipFree", "hipMalloc"]);
+        assert_eq!(passes[1].api_traces, []);
+        assert_eq!(passes[1].filters.written(FilterKind::Range), Some("2:"));
+    }
+
+    #[test]
+    fn limits() {
+        let error = wishes(&"pmc: A\n".repeat(2000)).unwrap_err();
+        assert_eq!((error.place.line, &*error.cause), (1025, "more than 1024 'pmc' lines"));
+        let error = wishes(&format!("pmc: {}\n", "A ".repeat(3000)).repeat(2)).unwrap_err();
+        assert_eq!((error.place.line, &*error.cause), (2, "more than 4096 counters"));
+    }
+}

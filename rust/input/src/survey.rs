@@ -1,0 +1,85 @@
+//! What a machine's GPUs can count, as the tool library tells it to `rocprof-rs`.
+//!
+//! Only a process that has started the runtime can ask the host, and the host may abort. So
+//! `rocprof-rs` starts such a process with [`VARIABLE`] set, and the library prints one line.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalogue::{Catalogue, Definition};
+
+/// With any value, the library prints the survey and ends the process.
+pub const VARIABLE: &str = "ROCP_SURVEY";
+/// The value that also asks for [`Survey::metrics`].
+pub const WITH_COUNTERS: &str = "counters";
+
+/// The number is the version of what follows.
+const LINE_START: &str = "ROCProfiler: survey 1 ";
+
+/// The GPUs that a process sees.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survey {
+    /// Each GPU's target, such as `gfx90a`, in the order in which the `gpu` filter counts.
+    pub gpus: Vec<String>,
+    /// By target.
+    pub metrics: BTreeMap<String, Result<Vec<Metric>, Unlisted>>,
+}
+
+/// A hardware counter or a derived metric.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Metric {
+    /// Without an index.
+    pub name: String,
+    /// From the metrics file.
+    pub description: String,
+    /// Its block or its formula.
+    pub definition: Definition,
+}
+
+/// Why a target's metrics are not known.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Unlisted {
+    /// The metrics file has no section for it, and asking the host would abort.
+    #[error("the metrics file defines nothing for it")]
+    Undefined,
+    /// The host's own words.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The catalogue of one target.
+pub fn catalogue(metrics: &[Metric]) -> Catalogue {
+    metrics.iter().map(|metric| (metric.name.clone(), metric.definition.clone())).collect()
+}
+
+impl Survey {
+    /// The line to print.
+    pub fn to_line(&self) -> String {
+        format!("\n{LINE_START}{}\n", serde_json::json!(self))
+    }
+
+    /// Finds that line among whatever else the process printed.
+    pub fn from_output(output: &str) -> Option<Self> {
+        output.lines().find_map(|line| serde_json::from_str(line.strip_prefix(LINE_START)?).ok())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn version_1_is_read() {
+        let output = concat!(
+            "a banner\nROCProfiler: survey 1 ",
+            r#"{"gpus":["gfx90a","gfx1"],"metrics":{"gfx1":{"Err":"Undefined"},"gfx90a":{"Ok":["#,
+            r#"{"name":"A","description":"a","definition":{"Basic":{"name":"SQ","instances":1,"limit":8}}},"#,
+            r#"{"name":"B","description":"b","definition":{"Derived":"2*A"}}]}}}"#
+        );
+        let survey = Survey::from_output(output).unwrap();
+        let listed = catalogue(survey.metrics["gfx90a"].as_ref().unwrap());
+        assert_eq!(listed.resolve("b").unwrap().events.first().unwrap().block.limit, 8);
+        assert_eq!(Survey::from_output(&survey.to_line()), Some(survey));
+    }
+}
