@@ -1,10 +1,119 @@
-//! `rocprof-rs counters`.
+//! `rocprof-rs counters`: lists and searches what this machine's GPUs can count.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::bail;
+use rocprof_input::catalogue::{Block, Definition};
+use rocprof_input::survey::{self, Metric};
+use rocprof_report::printable;
+
+use crate::run::installation::Rocm;
+use crate::run::{hsa, print, probe};
+use crate::say;
+
+const EXAMPLES: &str = "\
+Examples:
+  rocprof-rs counters                  everything, with descriptions
+  rocprof-rs counters cache hit        those that mention both words
+  rocprof-rs counters --derived SQ_WAVES
+  rocprof-rs run --pmc $(rocprof-rs counters --names lds) -- ./app";
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Only those whose name, description, block or formula has all these words, in any case.
+    #[arg(value_name = "WORD")]
+    words: Vec<String>,
+    /// Only hardware counters.
+    #[arg(long, conflicts_with = "derived")]
+    basic: bool,
+    /// Only metrics that are worked out from them.
+    #[arg(long)]
+    derived: bool,
+    /// Only the names, one to a line, as --pmc takes them.
+    #[arg(long)]
+    names: bool,
+    /// Definitions of counters and metrics, in place of ROCm's.
+    #[arg(short, long, value_name = "FILE")]
+    metrics: Option<PathBuf>,
+    /// How this program starts itself to look at the GPUs.
+    #[arg(long, hide = true, num_args = 1..)]
+    start_runtime: Vec<PathBuf>,
+}
 
 impl Arguments {
-    pub fn execute(self) -> anyhow::Result<std::process::ExitCode> {
-        anyhow::bail!("this command is not written yet")
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        if !self.start_runtime.is_empty() {
+            hsa::start(&self.start_runtime);
+        }
+        let rocm = Rocm::find()?;
+        let survey = probe::survey(&rocm, &rocm.profiler(self.metrics.as_deref())?, true)?;
+        let (mut lines, mut known) = (Vec::new(), Vec::new());
+        for (target, listing) in survey.metrics {
+            let Ok(metrics) =
+                listing.inspect_err(|cause| say("warning", format!("{target}: {cause}")))
+            else {
+                continue;
+            };
+            let mut found: Vec<_> = metrics.iter().filter(|metric| self.wants(metric)).collect();
+            found.sort_by_key(|metric| metric.name.to_ascii_lowercase());
+            if self.names {
+                let new = found.into_iter().flat_map(names).filter(|name| !lines.contains(name));
+                lines.extend(new.collect::<Vec<_>>());
+            } else if !found.is_empty() {
+                lines.push(format!(
+                    "{target}: {} of {} counters and metrics",
+                    found.len(),
+                    metrics.len()
+                ));
+                lines.extend(found.into_iter().flat_map(entry));
+                lines.push(String::new());
+            }
+            known.extend(metrics);
+        }
+        match &self.words[..] {
+            [word] if lines.is_empty() && !self.basic && !self.derived => {
+                bail!("nothing mentions '{word}'; {}", survey::catalogue(&known).advice(word))
+            }
+            _ if lines.is_empty() => bail!("no counter or metric fits the search"),
+            _ => print(
+                lines
+                    .iter()
+                    .map(|line| format!("{}\n", printable(line)))
+                    .collect::<String>()
+                    .as_bytes(),
+            ),
+        }
     }
+
+    fn wants(&self, metric: &Metric) -> bool {
+        let (is_wanted_kind, detail) = match &metric.definition {
+            Definition::Basic(block) => (!self.derived, &block.name),
+            Definition::Derived(formula) => (!self.basic, formula),
+        };
+        let text = format!("{} {} {detail}", metric.name, metric.description).to_lowercase();
+        is_wanted_kind && self.words.iter().all(|word| text.contains(&word.to_lowercase()))
+    }
+}
+
+fn names(Metric { name, definition, .. }: &Metric) -> Vec<String> {
+    match *definition {
+        Definition::Basic(Block { instances: count @ 2.., .. }) => {
+            (0..count).map(|index| format!("{name}[{index}]")).collect()
+        }
+        _ => vec![name.clone()],
+    }
+}
+
+fn entry(Metric { name, description, definition }: &Metric) -> [String; 3] {
+    let heading = match definition {
+        Definition::Derived(formula) => format!("{name} = {formula}"),
+        Definition::Basic(Block { name: block, instances, limit }) => {
+            let indexes =
+                if *instances > 1 { format!("[0-{}]", instances - 1) } else { String::new() };
+            format!("{name}{indexes}  (block {block}, {limit} in one pass)")
+        }
+    };
+    [String::new(), heading, format!("    {description}")]
 }

@@ -125,7 +125,6 @@ pub struct Outcome {
     /// Whether every output was written.
     pub written: bool,
     /// Whether reading gave no warning.
-    #[allow(dead_code)]
     pub read_cleanly: bool,
 }
 

@@ -82,6 +82,11 @@ impl Wishes {
         self.lines.iter().any(|line| !line.is_empty())
     }
 
+    /// Whether it asks for what only the tool library collects.
+    pub fn needs_profiler(&self) -> bool {
+        self.has_counters() || self.common.trace.is_some()
+    }
+
     /// Forgets which counters were asked for together, so that they can share passes.
     pub fn pooled(&self) -> Self {
         Self { common: self.common.clone(), lines: vec![self.lines.concat()] }

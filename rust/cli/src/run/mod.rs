@@ -1,10 +1,176 @@
-//! `rocprof-rs run`.
+//! `rocprof-rs run`: checks what a run needs and plans it; [`session`] then carries it out.
 
-#[derive(clap::Args)]
-pub struct Arguments {}
+mod arguments;
+mod cluster;
+mod collectors;
+mod dry_run;
+mod environment;
+pub mod hsa;
+pub mod installation;
+mod outputs;
+pub mod probe;
+mod program;
+mod raw;
+mod roll_call;
+mod session;
+mod signals;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail, ensure};
+pub use arguments::Arguments;
+use cluster::Rank;
+use collectors::Collectors;
+use installation::Rocm;
+use outputs::{Outputs, Verdict};
+use program::{Program, quoted};
+use rocprof_input::Request;
+use rocprof_input::plan::Wishes;
+use rocprof_input::survey::Survey;
+use rocprof_report::Sources;
+use rocprof_settings::tags::{self, Scope};
+use session::Session;
+
+use crate::say;
 
 impl Arguments {
-    pub fn execute(self) -> anyhow::Result<std::process::ExitCode> {
-        anyhow::bail!("this command is not written yet")
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        signals::keep_child_statuses();
+        if self.list_basic || self.list_derived {
+            return self.list();
+        }
+        if self.merge_traces {
+            return self.merge();
+        }
+        let wishes = self.wishes()?;
+        wishes.common.warnings.iter().for_each(|warning| say("warning", warning));
+        let program = match self.command.first() {
+            None if self.dry_run => None,
+            None => bail!("no program is named; put -- between the counters and the program"),
+            Some(name) => match Program::find(&self.command, self.cmd_qts == Some(false)) {
+                Ok(program) => Some(program),
+                // The statuses are the shell's.
+                Err(error) => {
+                    say("error", format!("cannot run {}: {error}", quoted(name)));
+                    return Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }.into());
+                }
+            },
+        };
+        ensure!(
+            !program.as_ref().is_some_and(|program| program.is("sbatch")),
+            "sbatch ends before its job begins; put 'rocprof-rs run' inside the batch script"
+        );
+        let is_launcher = program.as_ref().is_some_and(Program::is_launcher);
+
+        let collectors = Collectors::choose(&self, &wishes)?;
+        collectors.warnings(&self, &wishes).iter().for_each(|warning| say("warning", warning));
+        let survey = self.survey(&collectors, &wishes, is_launcher)?;
+        let passes = self.plan(&wishes, survey.as_ref(), &collectors)?;
+        let rank = Rank::of_this_process().filter(|_| !is_launcher);
+        self.warn_of_ranks(rank.as_ref(), is_launcher, passes.len());
+        let outputs = Outputs::new(&self, self.stats || collectors.tracer.is_some(), rank.as_ref());
+        let session = Session { arguments: &self, collectors, passes, outputs, rank, is_launcher };
+        match program.filter(|_| !self.dry_run) {
+            Some(program) => session.run(program),
+            None => print(dry_run::text(&session, &survey.unwrap_or_default().gpus).as_bytes()),
+        }
     }
+
+    fn survey(
+        &self,
+        collectors: &Collectors,
+        wishes: &Wishes,
+        is_launcher: bool,
+    ) -> anyhow::Result<Option<Survey>> {
+        if self.no_check {
+            return Ok(None);
+        }
+        match collectors.check(wishes.has_counters()) {
+            Err(error) if is_launcher && error.is::<probe::NoGpu>() => {
+                let cost = if wishes.has_counters() {
+                    ", and counters are neither checked nor split"
+                } else {
+                    ""
+                };
+                say(
+                    "warning",
+                    format!(
+                        "this machine has no usable GPU, so the ranks must run on others{cost}"
+                    ),
+                );
+                Ok(None)
+            }
+            checked => checked,
+        }
+    }
+
+    fn plan(
+        &self,
+        wishes: &Wishes,
+        survey: Option<&Survey>,
+        collectors: &Collectors,
+    ) -> anyhow::Result<Vec<Request>> {
+        let mut plan = wishes.plan(survey).or_else(|faults| {
+            faults.iter().for_each(|fault| say("error", fault));
+            bail!("nothing was run; 'rocprof-rs counters WORD' searches the counters")
+        })?;
+        plan.notes.iter().for_each(|note| say("note", note));
+        // Empty pmc lines would each run the program for nothing.
+        if collectors.profiler.is_none() {
+            plan.passes.truncate(1);
+        }
+        if survey.is_some() && self.input().is_some() && !self.pack && plan.passes.len() > 1 {
+            let (now, packed) = (plan.passes.len(), wishes.pooled().plan(survey));
+            if let Some(fewer) = packed.ok().map(|plan| plan.passes.len()).filter(|&n| n < now) {
+                say("note", format!("with --pack, these {now} passes would be {fewer}"));
+            }
+        }
+        Ok(plan.passes)
+    }
+
+    fn warn_of_ranks(&self, rank: Option<&Rank>, is_launcher: bool, passes: usize) {
+        if passes > 1 && rank.is_some_and(|rank| rank.number == 0) {
+            say(
+                "warning",
+                "each rank runs the program several times, and not every MPI can start twice in \
+                 one launch; 'rocprof-rs run mpirun ...' launches each pass afresh",
+            );
+        }
+        let mut folders = self.data_dir.iter().chain(&self.temp_dir);
+        if is_launcher && folders.any(|folder| tags::scope(folder) > Scope::Job) {
+            say(
+                "warning",
+                "the launcher's ranks share one raw folder, so its tags are those of this process",
+            );
+        }
+    }
+
+    fn list(&self) -> anyhow::Result<ExitCode> {
+        let rocm = Rocm::find()?;
+        let profiler = rocm.profiler(self.metrics.as_deref())?;
+        for (_, kind) in [(self.list_basic, "b"), (self.list_derived, "d")].iter().filter(|k| k.0) {
+            print(&probe::listing(&rocm, &profiler, kind)?)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn merge(&self) -> anyhow::Result<ExitCode> {
+        let mut raw: Vec<PathBuf> = self.command.iter().map(Into::into).collect();
+        raw.extend(raw.is_empty().then(|| ".".into()));
+        // Here a folder without raw files is a mistake, and not a rank that used no GPU.
+        Sources::find(&raw)?;
+        let verdict = Outputs::new(self, true, None).write(&raw);
+        Ok(if verdict == Verdict::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+pub fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
+    match io::stdout().write_all(text) {
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => {}
+        printed => printed.context("cannot write to standard output")?,
+    }
+    Ok(ExitCode::SUCCESS)
 }

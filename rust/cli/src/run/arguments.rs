@@ -1,0 +1,264 @@
+//! The options of `rocprof-rs run`: all of rocprof v1's, and ours.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::bail;
+use rocprof_input::plan::Wishes;
+use rocprof_input::{FilterKind, Place, text};
+use rocprof_settings::Value;
+
+use crate::report::{DEFAULT_TOP, Output};
+
+const EXAMPLES: &str = "\
+Examples:
+  rocprof-rs run --stats ./app                          where the kernels' time goes
+  rocprof-rs run --hip-trace -f html,perfetto ./app     a page and a timeline as well
+  rocprof-rs run -i input.txt -o out.csv ./app 64       as with rocprof
+  rocprof-rs run --pmc SQ_WAVES FetchSize -- ./app      counters, in as few passes as fit
+  rocprof-rs run --dry-run --pmc L2CacheHit -- ./app    only the plan
+  rocprof-rs run --stats --kernel gemm --kernel-calls 1:4 ./app
+  rocprof-rs run --stats mpirun -n 4 ./app              all ranks, in one report
+  mpirun -n 4 rocprof-rs run --stats -o r%rank%.csv ./app
+  alias rocprof='rocprof-rs run'
+
+ROCM_PATH names the ROCm to use [default: /opt/rocm]. 'rocprof-rs counters' lists the counters.";
+
+const COLLECT: &str = "What to collect";
+const FILTERS: &str = "Filters, which replace those of the input file";
+const OUTPUT: &str = "Output";
+const TRACES: &str = "Traces";
+const OTHERS: &str = "Others";
+
+#[derive(clap::Args)]
+#[command(args_override_self = true, after_help = EXAMPLES, version)]
+pub struct Arguments {
+    /// The program, or a launcher such as mpirun, and its arguments.
+    #[arg(
+        value_name = "PROGRAM",
+        trailing_var_arg = true,
+        required_unless_present_any = ["list_basic", "list_derived", "merge_traces", "dry_run", "pmc"]
+    )]
+    pub command: Vec<OsString>,
+
+    /// An input file, .txt or .xml. Each pmc line is a pass, or several if it does not fit.
+    #[arg(short, long, value_name = "FILE", help_heading = COLLECT)]
+    input: Option<OsString>,
+    /// Counters and metrics, in as few passes as fit. End the list with -- or another option.
+    #[arg(long, value_name = "NAME", num_args = 1.., value_parser = counter, help_heading = COLLECT)]
+    pub pmc: Vec<String>,
+    /// Let the counters of all pmc lines share passes, which may reorder the columns.
+    #[arg(long, help_heading = COLLECT)]
+    pub pack: bool,
+    /// Time the kernels, and write NAME.stats.csv, NAME.db and NAME.json.
+    #[arg(long, help_heading = COLLECT)]
+    pub stats: bool,
+    /// Add four timestamps to each dispatch [default: off]
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = COLLECT)]
+    pub timestamp: Option<bool>,
+    /// Definitions of counters and metrics, in place of ROCm's.
+    #[arg(short, long, value_name = "FILE", help_heading = COLLECT)]
+    pub metrics: Option<PathBuf>,
+    /// Also write the hardware counters that the metrics are made of.
+    #[arg(long, help_heading = COLLECT)]
+    pub verbose: bool,
+    /// Let kernels overlap while counters are read. ROCm can crash in this mode.
+    #[arg(long, help_heading = COLLECT)]
+    pub parallel_kernels: bool,
+    /// Show the passes, outputs and variables, and run nothing.
+    #[arg(long, help_heading = COLLECT)]
+    pub dry_run: bool,
+
+    /// Kernels whose name contains this signature, or one of these comma-separated words.
+    #[arg(long, value_name = "TEXT", help_heading = FILTERS)]
+    kernel: Vec<String>,
+    /// Kernels whose name matches.
+    #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
+    kernel_include: Option<String>,
+    /// Kernels whose name does not match.
+    #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
+    kernel_exclude: Option<String>,
+    /// These calls of each kernel, from 0: 3, or 3: or 3:9 (without 9), or a list.
+    #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
+    kernel_calls: Option<String>,
+    /// These dispatches of each process.
+    #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
+    range: Option<String>,
+    /// These GPUs, among those that the process sees.
+    #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
+    gpu: Option<String>,
+
+    /// NAME.csv, which may have %rank%, %pid% and %hostname% [default: the input's name, or results]
+    #[arg(short, long, value_name = "FILE", help_heading = OUTPUT)]
+    pub output: Option<OsString>,
+    /// Outputs beside rocprof's, as for 'rocprof-rs report': html, perfetto, summary-csv, all, ...
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', hide_possible_values = true,
+          help_heading = OUTPUT)]
+    pub format: Vec<Output>,
+    /// Keep the raw files, in a new folder below this one.
+    #[arg(short, long, value_name = "DIR", help_heading = OUTPUT)]
+    pub data_dir: Option<OsString>,
+    /// Where raw files go that are removed after a clean run [default: $TMPDIR, or /tmp]
+    #[arg(short, long, value_name = "DIR", help_heading = OUTPUT)]
+    pub temp_dir: Option<OsString>,
+    /// Cut kernel names down to the function's own name [default: off]
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OUTPUT)]
+    pub basenames: Option<bool>,
+    /// The most rows that the summary shows of each table; 0 for no summary.
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP, help_heading = OUTPUT)]
+    pub top: u32,
+    /// Only keep the raw files, for 'rocprof-rs report' to read later.
+    #[arg(long, conflicts_with = "format", help_heading = OUTPUT)]
+    pub no_report: bool,
+
+    /// Trace HIP calls, kernels and copies.
+    #[arg(long, help_heading = TRACES)]
+    pub hip_trace: bool,
+    /// Trace HSA calls, kernels and copies.
+    #[arg(long, help_heading = TRACES)]
+    pub hsa_trace: bool,
+    /// As --hip-trace, with HSA calls too.
+    #[arg(long, help_heading = TRACES)]
+    pub sys_trace: bool,
+    /// Trace roctx ranges and marks.
+    #[arg(long, help_heading = TRACES)]
+    pub roctx_trace: bool,
+    /// In NAME.json, name each HIP kernel after the roctx range around its launch.
+    #[arg(long, help_heading = TRACES)]
+    pub roctx_rename: bool,
+    /// Write kernel names in traces as the linker has them [default: off]
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = TRACES)]
+    pub mangled_names: Option<bool>,
+    /// Off: collect nothing until the program asks for it [default: on]
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = TRACES)]
+    pub trace_start: Option<bool>,
+    /// After DELAY, collect for LENGTH of every PERIOD. Times end in m, s, ms or us.
+    #[arg(long, value_name = "DELAY:LENGTH:PERIOD", value_parser = period, help_heading = TRACES)]
+    pub trace_period: Option<String>,
+    /// How often trace records are written; 0 for only at exit [default: 100ms]
+    #[arg(long, value_name = "TIME", value_parser = microseconds, help_heading = TRACES)]
+    pub flush_rate: Option<u32>,
+
+    /// Wait at exit for the kernels in flight [default: on]
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
+    pub ctx_wait: Option<bool>,
+    /// The most dispatches in flight [default: 0, no limit]
+    #[arg(long, value_name = "N", value_parser = checked::<u64>, help_heading = OTHERS)]
+    pub ctx_limit: Option<String>,
+    /// Use profiling contexts again [default: on]
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
+    pub ctx_reuse: Option<bool>,
+    /// How long a wait lasts while no kernel finishes; 0 for no limit [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = checked::<Duration>, help_heading = OTHERS)]
+    pub kernel_timeout: Option<String>,
+    /// Print progress this often, in seconds.
+    #[arg(long, value_name = "TIME", value_parser = checked::<Duration>, help_heading = OTHERS)]
+    pub heartbeat: Option<String>,
+    /// Off only gets a warning: ROCm always tracks code objects.
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
+    pub obj_tracking: Option<bool>,
+    /// Off: join the arguments with spaces, and have bash evaluate them [default: on]
+    #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
+    pub cmd_qts: Option<bool>,
+    /// Do not look at the GPUs first. Counters are then neither checked nor split.
+    #[arg(long, conflicts_with = "pack", help_heading = OTHERS)]
+    pub no_check: bool,
+    /// List the hardware counters in rocprof's layout.
+    #[arg(long, help_heading = OTHERS)]
+    pub list_basic: bool,
+    /// List the derived metrics in rocprof's layout.
+    #[arg(long, help_heading = OTHERS)]
+    pub list_derived: bool,
+    /// --merge-traces -o DIR RAW...: report on raw folders, as DIR/results.*
+    #[arg(long, requires = "output", help_heading = OTHERS)]
+    pub merge_traces: bool,
+    /// Only 1. For 2, run rocprofv2 itself.
+    #[arg(long, value_name = "N", value_parser = tool_version, help_heading = OTHERS)]
+    tool_version: Option<u8>,
+}
+
+impl Arguments {
+    /// Scripts pass `-i ""` for no input.
+    pub fn input(&self) -> Option<&Path> {
+        self.input.as_deref().filter(|name| !name.is_empty()).map(Path::new)
+    }
+
+    /// The filters that the command line sets, with their options.
+    pub fn filters(&self) -> impl Iterator<Item = (FilterKind, &'static str, String)> {
+        let part = |text: &String| {
+            let is_signature = text.contains(['(', '<', ' ']) && !text.contains('"');
+            if is_signature { format!("\"{text}\"") } else { text.clone() }
+        };
+        let kernels = self.kernel.iter().map(part).reduce(|all, next| format!("{all},{next}"));
+        [
+            (FilterKind::Range, "--range", self.range.clone()),
+            (FilterKind::Gpu, "--gpu", self.gpu.clone()),
+            (FilterKind::Kernel, "--kernel", kernels),
+            (FilterKind::Include, "--kernel-include", self.kernel_include.clone()),
+            (FilterKind::Exclude, "--kernel-exclude", self.kernel_exclude.clone()),
+            (FilterKind::Calls, "--kernel-calls", self.kernel_calls.clone()),
+        ]
+        .into_iter()
+        .filter_map(|(kind, option, text)| Some((kind, option, text?)))
+    }
+
+    /// The input file, with the command line's counters and filters.
+    pub fn wishes(&self) -> anyhow::Result<Wishes> {
+        let is_xml = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("xml"));
+        let mut wishes = match self.input() {
+            None => Wishes::default(),
+            Some(path) if text::is_named_so(path) || is_xml(path) => Wishes::read(path)?,
+            Some(path) => bail!("{}: an input's name must end in .txt or .xml", path.display()),
+        };
+        let option = |name: &str| Place { path: Path::new(name).into(), line: 0 };
+        if !self.pmc.is_empty() {
+            wishes.add_line(&self.pmc.join(" "), &option("--pmc"))?;
+        }
+        for (kind, name, text) in self.filters() {
+            wishes.common.filters.set(kind, &text).map_err(|cause| option(name).problem(cause))?;
+        }
+        Ok(if self.pack { wishes.pooled() } else { wishes })
+    }
+}
+
+/// Options take the forms that their variables take.
+fn setting<T: Value>(text: &str) -> Result<T, String> {
+    T::parse(text.as_ref()).ok_or_else(|| format!("expected {}", T::EXPECTED))
+}
+
+fn checked<T: Value>(text: &str) -> Result<String, String> {
+    setting::<T>(text).map(|_| text.into())
+}
+
+fn counter(text: &str) -> Result<String, &'static str> {
+    match text.contains('/') {
+        true => Err("this is no counter; put -- between the counters and the program"),
+        false => Ok(text.into()),
+    }
+}
+
+/// A bare number is refused: rocprof's variables count microseconds, and ours seconds.
+fn microseconds(text: &str) -> Result<u32, String> {
+    let has_unit = text == "0" || text.ends_with(char::is_alphabetic);
+    let time = setting::<Duration>(text).ok().filter(|_| has_unit);
+    let time = time.ok_or_else(|| format!("expected a time in m, s, ms or us, found '{text}'"))?;
+    // roctracer keeps these in 32 bits, and takes the highest value for "never".
+    let fitting = u32::try_from((time.as_nanos() + 500) / 1000).ok().filter(|&us| us < u32::MAX);
+    fitting.ok_or_else(|| format!("'{text}' is longer than roctracer's limit of 71 minutes"))
+}
+
+fn period(text: &str) -> Result<String, String> {
+    match text.split(':').map(microseconds).collect::<Result<Vec<_>, _>>()?[..] {
+        [delay, length, period] if length <= period => Ok(format!("{delay}:{length}:{period}")),
+        [_, _, _] => Err("the length is more than the period".into()),
+        _ => Err("expected three times, such as 1s:10ms:100ms".into()),
+    }
+}
+
+fn tool_version(text: &str) -> Result<u8, &'static str> {
+    match text {
+        "1" => Ok(1),
+        _ => Err("rocprof-rs takes the options of version 1; for version 2, run rocprofv2 itself"),
+    }
+}

@@ -1,0 +1,136 @@
+//! Which libraries a run needs, and what it cannot do with them.
+
+use rocprof_input::FilterKind;
+use rocprof_input::plan::Wishes;
+use rocprof_input::survey::Survey;
+
+use super::environment::inherited;
+use super::installation::{Profiler, Rocm, Tracer};
+use super::{Arguments, probe};
+
+/// What roctracer traces.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Domains {
+    pub roctx: bool,
+    pub hip: bool,
+    pub sys: bool,
+    pub hsa: bool,
+}
+
+impl Domains {
+    /// Without an option, the input file's `hip:` and `hsa:` lines say.
+    fn of(arguments: &Arguments, wishes: &Wishes) -> Self {
+        let Arguments { roctx_trace, hip_trace, sys_trace, hsa_trace, .. } = *arguments;
+        let has = |name| wishes.common.api_traces.iter().any(|trace| trace.domain == name);
+        let roctx = roctx_trace || has("rocTX");
+        if hip_trace || sys_trace || hsa_trace {
+            return Self { roctx, hip: hip_trace, sys: sys_trace, hsa: hsa_trace };
+        }
+        // roctracer adds the HSA calls to HIP's by itself.
+        Self { roctx, hip: has("HIP"), sys: false, hsa: has("GPU") || has("HSA") && !has("HIP") }
+    }
+
+    /// The value of `ROCTRACER_DOMAIN`.
+    pub fn variable(self) -> String {
+        let named =
+            [(self.roctx, ":roctx"), (self.hip, ":hip"), (self.sys, ":sys"), (self.hsa, ":hsa")];
+        named.into_iter().filter(|&(on, _)| on).map(|(_, name)| name).collect()
+    }
+}
+
+pub struct Collectors {
+    pub rocm: Rocm,
+    pub profiler: Option<Profiler>,
+    pub tracer: Option<Tracer>,
+    pub domains: Domains,
+    /// Whether the outputs need timestamps, whatever the settings say.
+    pub needs_times: bool,
+}
+
+impl Collectors {
+    pub fn choose(arguments: &Arguments, wishes: &Wishes) -> anyhow::Result<Self> {
+        let rocm = Rocm::find()?;
+        let domains = Domains::of(arguments, wishes);
+        let traces = domains != Domains::default();
+        let traces_kernels = (domains.hip || domains.sys) && !domains.hsa;
+        let needs_times = arguments.stats || traces_kernels || domains.hsa;
+        let wants_dispatches = !traces || needs_times || arguments.timestamp == Some(true);
+        let profiles = wishes.needs_profiler() || wants_dispatches && !traces_kernels;
+
+        let profiler = profiles.then(|| rocm.profiler(arguments.metrics.as_deref())).transpose()?;
+        let mut tracer = traces.then(|| rocm.tracer(domains.roctx)).transpose()?;
+        if let Some(tracer) =
+            tracer.as_mut().filter(|_| inherited("ROCTRACER_PLUGIN_LIB").is_some())
+        {
+            tracer.plugin = None;
+        }
+        Ok(Self { rocm, profiler, tracer, domains, needs_times })
+    }
+
+    /// Checks that the libraries load and find a GPU. Only the profiler gives a survey.
+    pub fn check(&self, with_counters: bool) -> anyhow::Result<Option<Survey>> {
+        if let Some(tracer) = &self.tracer {
+            probe::check_tracer(&self.rocm, tracer)?;
+        }
+        let survey = |profiler| probe::survey(&self.rocm, profiler, with_counters);
+        self.profiler.as_ref().map(survey).transpose()
+    }
+
+    /// What was asked for and has no effect.
+    pub fn warnings(&self, arguments: &Arguments, wishes: &Wishes) -> Vec<String> {
+        let a = arguments;
+        let has_plugin = self.tracer.as_ref().is_some_and(|tracer| tracer.plugin.is_some());
+        let traces_hip = (self.domains.hip || self.domains.sys) && !self.domains.hsa;
+        let filter =
+            |kind| wishes.common.filters.written(kind).is_some_and(|text| !text.is_empty());
+        let for_profiler = a.metrics.is_some()
+            || a.verbose
+            || a.parallel_kernels
+            || [a.ctx_wait, a.ctx_reuse, a.obj_tracking].iter().any(Option::is_some)
+            || [&a.ctx_limit, &a.heartbeat, &a.kernel_timeout].iter().any(|value| value.is_some());
+        [
+            (
+                self.tracer.is_some() && !has_plugin && inherited("ROCTRACER_PLUGIN_LIB").is_none(),
+                "ROCm's own code writes the traces: our libfile_plugin.so needs ROCm 5.3 or later, \
+                 and is built only where roctracer's headers are",
+            ),
+            (
+                a.mangled_names.is_some() && !has_plugin,
+                "--mangled-names has no effect without a trace that our plugin writes",
+            ),
+            (
+                FilterKind::ALL.into_iter().any(filter) && (traces_hip || self.profiler.is_none()),
+                "filters choose among dispatch records, and have no effect on traces",
+            ),
+            (
+                for_profiler && self.profiler.is_none(),
+                "-m, --verbose, --parallel-kernels, --ctx-*, --heartbeat, --kernel-timeout and \
+                 --obj-tracking have no effect on traces",
+            ),
+            (
+                a.flush_rate.is_some() && self.tracer.is_none(),
+                "--flush-rate has no effect without a trace",
+            ),
+            (
+                a.roctx_rename && !(self.domains.roctx && traces_hip),
+                "--roctx-rename has no effect without --roctx-trace and --hip-trace",
+            ),
+            (
+                a.timestamp == Some(false) && self.needs_times,
+                "--timestamp off has no effect, because statistics and traces need the times",
+            ),
+            (
+                a.trace_start == Some(false) && a.trace_period.is_some(),
+                "--trace-start off has no effect beside --trace-period",
+            ),
+            (
+                inherited("ROCP_STATS_OPT").is_some_and(|value| value == "1"),
+                "ROCP_STATS_OPT has no effect: the statistics are made from the whole trace",
+            ),
+        ]
+        .into_iter()
+        .filter(|&(applies, _)| applies)
+        .map(|(_, warning)| warning.into())
+        .collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! The plan as text, which is also a `.txt` input for the same passes.
+
+use clap::ValueEnum;
+use rocprof_input::{FilterKind, Request};
+use rocprof_report::printable;
+
+use super::environment::Variables;
+use super::program::quoted;
+use super::session::Session;
+
+pub fn counter_names(pass: &Request) -> String {
+    pass.counters.iter().map(|name| name.value.as_str()).collect::<Vec<_>>().join(" ")
+}
+
+pub fn text(session: &Session, gpus: &[String]) -> String {
+    let Session { arguments, collectors, passes, outputs, .. } = session;
+    let times = if passes.len() == 1 { "once".into() } else { format!("{} times", passes.len()) };
+    let command: Vec<_> = arguments.command.iter().map(quoted).collect();
+    let command = if command.is_empty() { "the program".into() } else { command.join(" ") };
+    let mut lines = vec![format!("# Runs {times}: {command}")];
+    lines.extend((!gpus.is_empty()).then(|| format!("# GPUs: {}", gpus.join(" "))));
+
+    let first = &passes[0];
+    for trace in &first.api_traces {
+        let (key, functions) = (trace.domain.to_ascii_lowercase(), trace.functions.join(" "));
+        lines.push(match key.as_str() {
+            "hip" | "hsa" => format!("{key}: {functions}"),
+            _ => format!("# Also traced: {}", trace.domain),
+        });
+    }
+    lines.extend(first.trace.as_ref().map(|_| "# The first pass takes thread traces.".into()));
+    lines.extend(first.set.as_ref().map(|set| format!("# In sets of {}:", set.value)));
+    if collectors.profiler.is_some() {
+        lines.extend(passes.iter().map(|pass| format!("pmc: {}", counter_names(pass))));
+    }
+    for kind in FilterKind::ALL {
+        let key = kind.attribute().trim_end_matches("_index");
+        let written = first.filters.written(kind).filter(|text| !text.is_empty());
+        lines.extend(written.map(|text| format!("{key}: {text}")));
+    }
+
+    if !arguments.no_report {
+        let formats = outputs.formats.iter().filter_map(ValueEnum::to_possible_value);
+        let formats: Vec<_> = formats.map(|format| format.get_name().to_owned()).collect();
+        lines.push(format!("# Outputs: {}.* ({})", outputs.stem.display(), formats.join(", ")));
+    }
+    let fate = if session.keeps_raw_files() { "kept" } else { "removed after a clean run" };
+    lines.push(format!("# Raw files: below {}, {fate}", session.raw_parent().display()));
+    lines.push("# Variables of the first pass, beside the paths of its own files:".into());
+    let variables = Variables::for_pass(arguments, collectors, true);
+    lines.extend(variables.assigned().map(|(name, value)| format!("#   {name}={}", quoted(value))));
+    lines.iter().map(|line| format!("{}\n", printable(line.trim_end()))).collect()
+}

@@ -1,0 +1,164 @@
+//! The variables through which ROCm loads the libraries, and the libraries get their settings.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rocprof_input::survey;
+
+use super::Arguments;
+use super::collectors::Collectors;
+use super::installation::{Profiler, Rocm, Tracer};
+
+/// roctracer's default of 2 Mi records for each domain touches 3.7 GB. It adds buffers as needed.
+const TRACE_BUFFER_RECORDS: &str = "16384";
+/// Without a rate, a crash or a signal takes the whole trace with it.
+const FLUSH_MICROSECONDS: &str = "100000";
+
+/// Changes to the environment that we inherit; `None` removes a variable.
+#[derive(Clone, Default)]
+pub struct Variables(BTreeMap<String, Option<OsString>>);
+
+pub fn inherited(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+impl Variables {
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.0.insert(name.into(), Some(value.as_ref().into()));
+    }
+
+    fn remove(&mut self, name: &str) {
+        self.0.insert(name.into(), None);
+    }
+
+    fn set_unless_inherited(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        if inherited(name).is_none() {
+            self.set(name, value);
+        }
+    }
+
+    /// Those that have a value.
+    pub fn assigned(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+        self.0.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
+    }
+
+    /// The names of ours, and of those for the same libraries that the user has set.
+    pub fn names_for_other_machines(&self) -> Vec<String> {
+        let users = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| {
+            (name.starts_with("ROCP_") || name.starts_with("ROCTRACER_"))
+                && !self.0.contains_key(name)
+        });
+        users.chain(self.assigned().map(|(name, _)| name.into())).collect()
+    }
+
+    pub fn apply(&self, command: &mut Command) {
+        for (name, value) in &self.0 {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+    }
+
+    /// What the `rocprof` script sets for the host, with our tool library.
+    pub fn for_profiler(rocm: &Rocm, profiler: &Profiler) -> Self {
+        let mut variables = Self::default();
+        variables.set("HSA_TOOLS_LIB", &profiler.host);
+        variables.set("HSA_TOOLS_REPORT_LOAD_FAILURE", "1");
+        variables.set("ROCP_TOOL_LIB", &profiler.tool);
+        variables.set("ROCP_METRICS", &profiler.metrics);
+        variables.set("ROCP_PACKAGE_DIR", &rocm.root);
+        variables.set("ROCP_HSA_INTERCEPT", "1");
+        variables.set("ROCP_SPM_KFD_MODE", "1");
+        variables.set("AQLPROFILE_READ_API", "0");
+        for name in ["ROCP_PROXY_QUEUE", "ROCP_INFO", "ROCPROFILER_SESS", survey::VARIABLE] {
+            variables.remove(name);
+        }
+        variables
+    }
+
+    /// All but the paths of a pass's own files. Only the first pass is traced.
+    pub fn for_pass(arguments: &Arguments, collectors: &Collectors, is_first: bool) -> Self {
+        let Collectors { rocm, profiler, tracer, .. } = collectors;
+        let mut variables = profiler
+            .as_ref()
+            .map(|profiler| Self::for_profiler(rocm, profiler))
+            .unwrap_or_default();
+        if let Some(tracer) = tracer.as_ref().filter(|_| is_first) {
+            variables.add_tracer(tracer, profiler.as_ref(), &collectors.domains.variable());
+        }
+        variables.add_options(arguments);
+        if collectors.needs_times {
+            variables.set("ROCP_TIMESTAMP_ON", "1");
+        }
+        variables
+    }
+
+    fn add_tracer(&mut self, tracer: &Tracer, profiler: Option<&Profiler>, domains: &str) {
+        // The script preloads the host, which then misses the kernels of late exit handlers.
+        // Named here, it starts at the same point: after the tracer's tool, before its library.
+        let host = profiler.map(|profiler| &profiler.host);
+        let mut tools = [tracer.roctx.as_ref(), Some(&tracer.tool), host];
+        if tracer.library.is_none() {
+            tools.reverse();
+        }
+        let tools: Vec<&OsStr> = tools.into_iter().flatten().map(|path| path.as_os_str()).collect();
+        self.set("HSA_TOOLS_LIB", tools.join(OsStr::new(" ")));
+        self.set("HSA_TOOLS_REPORT_LOAD_FAILURE", "1");
+        self.set("ROCTRACER_DOMAIN", domains);
+        if let Some(library) = &tracer.library {
+            let preloads: Vec<_> =
+                inherited("LD_PRELOAD").into_iter().chain([library.into()]).collect();
+            self.set("LD_PRELOAD", preloads.join(OsStr::new(":")));
+        }
+        if let Some(plugin) = &tracer.plugin {
+            self.set("ROCTRACER_PLUGIN_LIB", from_folder_of(&tracer.tool, plugin));
+        }
+        self.set_unless_inherited("ROCTRACER_BUFFER_SIZE", TRACE_BUFFER_RECORDS);
+        self.set_unless_inherited("ROCP_FLUSH_RATE", FLUSH_MICROSECONDS);
+    }
+
+    fn add_options(&mut self, arguments: &Arguments) {
+        let switch = |value: Option<bool>| value.map(|on| u8::from(on).to_string());
+        let flag = |on: bool| switch(on.then_some(true));
+        let start_off = (arguments.trace_start == Some(false)).then(|| "-1:0:0".into());
+        for (name, value) in [
+            ("ROCP_TIMESTAMP_ON", switch(arguments.timestamp)),
+            ("ROCP_TRUNCATE_NAMES", switch(arguments.basenames)),
+            ("ROCP_MANGLED_NAMES", switch(arguments.mangled_names)),
+            ("ROCP_OUTSTANDING_WAIT", switch(arguments.ctx_wait)),
+            ("ROCP_OUTSTANDING_MAX", arguments.ctx_limit.clone()),
+            ("ROCP_OUTSTANDING_MON", arguments.heartbeat.clone()),
+            ("ROCP_CONTEXT_REUSE", switch(arguments.ctx_reuse)),
+            ("ROCP_KERNEL_TIMEOUT", arguments.kernel_timeout.clone()),
+            ("ROCP_OBJ_TRACKING", switch(arguments.obj_tracking)),
+            ("ROCP_VERBOSE_MODE", flag(arguments.verbose)),
+            ("ROCP_K_CONCURRENT", flag(arguments.parallel_kernels)),
+            ("AQLPROFILE_READ_API", flag(arguments.parallel_kernels)),
+            ("ROCP_CTRL_RATE", arguments.trace_period.clone().or(start_off)),
+        ] {
+            value.into_iter().for_each(|value| self.set(name, value));
+        }
+        match arguments.flush_rate {
+            Some(0) => self.remove("ROCP_FLUSH_RATE"),
+            Some(rate) => self.set("ROCP_FLUSH_RATE", rate.to_string()),
+            None => {}
+        }
+        // A variable would override the input file, which is where these options go.
+        for (kind, ..) in arguments.filters() {
+            if kind.attribute().starts_with("kernel_") {
+                self.remove(&format!("ROCP_{}", kind.attribute().to_ascii_uppercase()));
+            }
+        }
+    }
+}
+
+/// roctracer appends the plugin's name to its own folder, so the way leads up to the root.
+fn from_folder_of(tool: &Path, plugin: &Path) -> PathBuf {
+    let folder = tool.parent().unwrap_or(tool);
+    let depth = folder.canonicalize().as_deref().unwrap_or(folder).iter().count() - 1;
+    std::iter::repeat_n("..".as_ref(), depth).chain(plugin.iter().skip(1)).collect()
+}

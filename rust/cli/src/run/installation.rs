@@ -1,0 +1,104 @@
+//! Where ROCm's libraries are, and where ours are.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+const RUNTIME: &str = "libhsa-runtime64.so.1";
+
+/// The ROCm in `ROCM_PATH`, which is only ever read.
+pub struct Rocm {
+    pub root: PathBuf,
+}
+
+/// The libraries that collect dispatches.
+pub struct Profiler {
+    pub host: PathBuf,
+    pub tool: PathBuf,
+    pub metrics: PathBuf,
+}
+
+/// The libraries that collect traces.
+pub struct Tracer {
+    pub tool: PathBuf,
+    /// Only if ranges are traced.
+    pub roctx: Option<PathBuf>,
+    /// `None` in ROCm 5.2, whose tool needs nothing preloaded and writes the files itself.
+    pub library: Option<PathBuf>,
+    /// Ours, if it was built and this roctracer takes plugins.
+    pub plugin: Option<PathBuf>,
+}
+
+impl Rocm {
+    pub fn find() -> anyhow::Result<Self> {
+        let named = env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
+        let root = std::path::absolute(named.unwrap_or("/opt/rocm".into()))?;
+        let shown = root.display();
+        ensure!(root.is_dir(), "there is no ROCm in {shown}; set ROCM_PATH, or load ROCm's module");
+        ensure!(
+            !root.to_string_lossy().contains([' ', ':', '"', '\\']),
+            "the runtime cannot load libraries from {shown}, whose name has a space, colon, quote \
+             or backslash; set ROCM_PATH to a link to it"
+        );
+        Ok(Self { root })
+    }
+
+    fn library(&self, name: &str) -> Option<PathBuf> {
+        ["lib", "lib64"].map(|lib| self.root.join(lib).join(name)).into_iter().find(|p| p.is_file())
+    }
+
+    fn missing(&self, name: &str, package: &str) -> String {
+        let root = self.root.display();
+        format!(
+            "{root}/lib has no {name}; install ROCm's package {package}, or set ROCM_PATH to a \
+             ROCm that has it"
+        )
+    }
+
+    /// Distributions keep it where the loader finds it by name.
+    pub fn runtime(&self) -> PathBuf {
+        self.library(RUNTIME).unwrap_or(RUNTIME.into())
+    }
+
+    /// `metrics` is a file to use in place of ROCm's.
+    pub fn profiler(&self, metrics: Option<&Path>) -> anyhow::Result<Profiler> {
+        let required = |name| self.library(name).with_context(|| self.missing(name, "rocprofiler"));
+        // Before ROCm 5.6 the name has no version.
+        let host = required("librocprofiler64.so.1")
+            .or_else(|error| self.library("librocprofiler64.so").ok_or(error))?;
+        let metrics = match metrics {
+            Some(path) => path.canonicalize().with_context(|| format!("-m {}", path.display()))?,
+            None => required("rocprofiler/metrics.xml")?,
+        };
+        let tool = ours("rocprofiler", "librocprof-tool.so")?;
+        Ok(Profiler { host, tool, metrics })
+    }
+
+    pub fn tracer(&self, traces_ranges: bool) -> anyhow::Result<Tracer> {
+        let required = |name| self.library(name).with_context(|| self.missing(name, "roctracer"));
+        let (tool, old) = (required("roctracer/libroctracer_tool.so"), "roctracer/tool");
+        let old = self.root.join(old).join("libtracer_tool.so");
+        if tool.is_err() && old.is_file() {
+            return Ok(Tracer { tool: old, roctx: None, library: None, plugin: None });
+        }
+        Ok(Tracer {
+            tool: tool?,
+            roctx: traces_ranges.then(|| required("libroctx64.so")).transpose()?,
+            library: Some(required("libroctracer64.so.4")?),
+            plugin: ours("roctracer", "libfile_plugin.so").ok(),
+        })
+    }
+}
+
+/// One of our libraries: under the executable's prefix, or in the CMake build folder that has the
+/// executable as `cargo/release/rocprof-rs`.
+fn ours(folder: &str, name: &str) -> anyhow::Result<PathBuf> {
+    let program = env::current_exe().context("cannot tell where rocprof-rs is")?;
+    let above = |levels| program.ancestors().nth(levels).unwrap_or(Path::new("/"));
+    let installed = above(2).join("lib").join(folder).join(name);
+    let built = above(2).ends_with("cargo").then(|| above(3).join(name));
+    built.into_iter().chain([installed.clone()]).find(|path| path.is_file()).with_context(|| {
+        format!("{} is missing; install it with 'cmake --install'", installed.display())
+    })
+}

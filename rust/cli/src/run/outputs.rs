@@ -1,0 +1,209 @@
+//! The names of a run's outputs, and the reports that write them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use rocprof_report::Sources;
+use rocprof_settings::tags::{self, Scope};
+
+use super::cluster::Rank;
+use super::environment::inherited;
+use super::{Arguments, raw};
+use crate::report::{Job, Outcome, Output};
+use crate::say;
+
+/// What `rocprof --stats` and its traces write beside the CSV.
+const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
+const ENDINGS: [&str; 12] = [
+    ".csv",
+    ".stats.csv",
+    ".hip_stats.csv",
+    ".hsa_stats.csv",
+    ".copy_stats.csv",
+    ".db",
+    ".json",
+    ".sysinfo.txt",
+    ".html",
+    ".pftrace",
+    ".summary.csv",
+    ".summary.json",
+];
+
+/// How a report went, from the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Clean,
+    /// The raw files gave warnings.
+    Doubtful,
+    Failed,
+}
+
+pub struct Outputs {
+    /// The name without an ending, with this process's values for its tags.
+    pub stem: PathBuf,
+    /// Who gets a name of their own.
+    pub scope: Scope,
+    pub formats: Vec<Output>,
+    template: OsString,
+    process: tags::Process,
+    top: u32,
+    rename_kernels: bool,
+}
+
+impl Outputs {
+    pub fn new(arguments: &Arguments, has_statistics: bool, rank: Option<&Rank>) -> Self {
+        let process = tags::Process::launching(&arguments.command);
+        let given = arguments.output.as_ref().map(|name| {
+            let mut name = PathBuf::from(name);
+            if arguments.merge_traces || name.as_os_str().as_encoded_bytes().ends_with(b"/") {
+                name.push("results");
+            } else if name.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) {
+                name.set_extension("");
+            }
+            name.into_os_string()
+        });
+        let default = arguments.input().and_then(Path::file_stem).unwrap_or("results".as_ref());
+        let mut template = given.unwrap_or(default.into());
+        // These ranks cannot find each other, so they cannot share a name.
+        if rank.is_some_and(|rank| rank.launch.is_none()) && tags::scope(&template) < Scope::Rank {
+            template.push(".rank%rank%");
+        }
+        let scope = tags::scope(&template);
+        let is_one_of_many = scope >= Scope::Rank && rank.is_some_and(|rank| rank.number > 0);
+        let statistics = STATISTICS.into_iter().filter(|_| has_statistics);
+        Self {
+            stem: process.expand(&template),
+            scope,
+            formats: [Output::Csv]
+                .into_iter()
+                .chain(statistics)
+                .chain(arguments.format.clone())
+                .collect(),
+            template,
+            process,
+            top: if is_one_of_many { 0 } else { arguments.top },
+            rename_kernels: arguments.roctx_rename || inherited("ROCP_RENAME_KERNEL").is_some(),
+        }
+    }
+
+    /// The folder that all processes' outputs are in or below.
+    pub fn shared_folder(&self) -> PathBuf {
+        let mut folders = Path::new(&self.template).ancestors().skip(1);
+        let shared = folders.find(|folder| tags::scope(folder) == Scope::Job);
+        Path::new(".").join(self.process.expand(shared.unwrap_or(Path::new(""))))
+    }
+
+    /// Finds out now, and not after the job, that the outputs cannot be written.
+    pub fn check_folder(&self) -> anyhow::Result<()> {
+        let folder = self.shared_folder();
+        (fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map(drop))
+            .with_context(|| format!("cannot write the outputs into {}", folder.display()))
+    }
+
+    /// As rocprof does, so that no script takes an earlier run's table for that of a killed one.
+    pub fn remove_earlier_table(&self) {
+        let table = with_ending(&self.stem, ".csv");
+        if table.symlink_metadata().is_ok_and(|found| found.is_file()) {
+            let _ = fs::remove_file(table);
+        }
+    }
+
+    /// One report on these raw folders or files.
+    pub fn write(&self, raw: &[PathBuf]) -> Verdict {
+        self.report(raw, &self.stem, self.formats.clone(), self.top)
+    }
+
+    /// A report for each name that the tags give the profiled processes, and one summary of all.
+    pub fn write_by_process(&self, passes: &[PathBuf]) -> Verdict {
+        let mut files = BTreeMap::<PathBuf, Vec<PathBuf>>::new();
+        // A pid changes from pass to pass, so a rank's nth process keeps the name of its first.
+        let mut names = BTreeMap::new();
+        for pass in passes {
+            let mut counts = BTreeMap::new();
+            for (number, found) in raw::processes(pass) {
+                let mut process = self.process.clone();
+                let unknown = (process.host_name, number as u32, process.rank);
+                let pid;
+                (process.host_name, pid, process.rank) = found.identity.unwrap_or(unknown);
+                process.pid = Some(pid);
+                let nth = *counts.entry(process.rank).and_modify(|n| *n += 1).or_insert(0);
+                let name =
+                    names.entry((process.rank, nth)).or_insert(process.expand(&self.template));
+                files.entry(name.clone()).or_default().extend(found.files);
+            }
+        }
+        files.retain(|_, files| !files.is_empty());
+        if files.is_empty() {
+            return self.write(passes);
+        }
+        let verdicts =
+            files.iter().map(|(stem, raw)| self.report(raw, stem, self.formats.clone(), 0));
+        let worst = verdicts.max().unwrap_or(Verdict::Clean);
+        if self.top == 0 {
+            worst
+        } else {
+            worst.max(self.report(passes, &self.stem, vec![], self.top))
+        }
+    }
+
+    fn report(&self, raw: &[PathBuf], stem: &Path, mut outputs: Vec<Output>, top: u32) -> Verdict {
+        let earlier = if outputs.is_empty() { vec![] } else { existing(stem) };
+        let folder = stem.parent().filter(|_| !outputs.is_empty());
+        // If this fails, the report says so.
+        let _ = folder.map(fs::create_dir_all);
+        let outcome = sources(raw).and_then(|(sources, has_records)| {
+            if outputs.contains(&Output::All) {
+                outputs = <Output as clap::ValueEnum>::value_variants().to_vec();
+            }
+            outputs.retain(|output| !matches!(output, Output::All | Output::Summary));
+            outputs.extend((top > 0 && has_records).then_some(Output::Summary));
+            let (stem, rename_kernels) = (stem.into(), self.rename_kernels);
+            Job { sources, stem, outputs, top, rename_kernels, is_tblextr: false }.outcome()
+        });
+        let stale = existing(stem).into_iter().filter(|file| earlier.contains(file));
+        let stale: Vec<_> = stale.map(|(path, _)| path.display().to_string()).collect();
+        if !stale.is_empty() {
+            say("warning", format!("left from an earlier run: {}", stale.join(", ")));
+        }
+        match outcome.inspect_err(|error| say("error", format_args!("{error:#}"))) {
+            Ok(Outcome { written: true, read_cleanly: true }) => Verdict::Clean,
+            Ok(Outcome { written: true, .. }) => Verdict::Doubtful,
+            _ => Verdict::Failed,
+        }
+    }
+}
+
+/// Passes over the ranks that never used a GPU. If none did, the outputs are empty, as rocprof's are.
+fn sources(raw: &[PathBuf]) -> anyhow::Result<(Sources, bool)> {
+    let is_empty = |path: &PathBuf| {
+        matches!(
+            Sources::find(std::slice::from_ref(path)),
+            Err(rocprof_report::Error::NoRawFiles(_))
+        )
+    };
+    let with_records: Vec<_> = raw.iter().filter(|path| !is_empty(path)).cloned().collect();
+    if with_records.is_empty() {
+        say("warning", "nothing was recorded: no process used a GPU through ROCm's runtime");
+        return Ok((Sources::of_tblextr(&raw[..raw.len().min(1)], true)?, false));
+    }
+    Ok((Sources::find(&with_records)?, true))
+}
+
+fn with_ending(stem: &Path, ending: &str) -> PathBuf {
+    let mut name = stem.to_owned();
+    name.as_mut_os_string().push(ending);
+    name
+}
+
+/// The outputs of this name, each with what changes when it is written again.
+fn existing(stem: &Path) -> Vec<(PathBuf, (u64, i64, i64))> {
+    let state = |path: PathBuf| {
+        let found = path.metadata().ok()?;
+        Some((path, (found.ino(), found.mtime(), found.mtime_nsec())))
+    };
+    ENDINGS.into_iter().filter_map(|ending| state(with_ending(stem, ending))).collect()
+}

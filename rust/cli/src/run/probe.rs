@@ -1,0 +1,115 @@
+//! Starts the runtime in a process of its own, to learn what the GPUs can count, or what is missing.
+
+use std::fs::OpenOptions;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::{env, fmt};
+
+use anyhow::{Context, anyhow, bail};
+use rocprof_input::survey::{self, Survey};
+
+use super::environment::Variables;
+use super::hsa;
+use super::installation::{Profiler, Rocm, Tracer};
+
+const AQLPROFILE: &str = "libhsa-amd-aqlprofile64.so";
+
+/// The error that a launcher's other machines need not share.
+#[derive(Debug)]
+pub struct NoGpu(String);
+
+impl fmt::Display for NoGpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "no AMD GPU can be used: {}", self.0)
+    }
+}
+
+impl std::error::Error for NoGpu {}
+
+pub fn survey(rocm: &Rocm, profiler: &Profiler, with_counters: bool) -> anyhow::Result<Survey> {
+    let mut variables = Variables::for_profiler(rocm, profiler);
+    variables.set(survey::VARIABLE, if with_counters { survey::WITH_COUNTERS } else { "gpus" });
+    let output = start(rocm, &variables, &[])?;
+    match Survey::from_output(&String::from_utf8_lossy(&output.stdout)) {
+        Some(survey) if survey.gpus.is_empty() => Err(no_gpu().into()),
+        Some(survey) => Ok(survey),
+        None => Err(explain(&output, rocm)),
+    }
+}
+
+/// roctracer would crash the program at its end if the plugin did not load.
+pub fn check_tracer(rocm: &Rocm, tracer: &Tracer) -> anyhow::Result<()> {
+    let libraries = [&tracer.library, &tracer.plugin].into_iter().flatten();
+    let libraries: Vec<_> = libraries.map(|path| path.as_path()).collect();
+    let output = start(rocm, &Variables::default(), &libraries)?;
+    if output.status.success() { Ok(()) } else { Err(explain(&output, rocm)) }
+}
+
+/// What `rocprof --list-basic` (`b`) or `--list-derived` (`d`) prints.
+pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<Vec<u8>> {
+    survey(rocm, profiler, false)?;
+    let mut variables = Variables::for_profiler(rocm, profiler);
+    variables.set("ROCP_INFO", kind);
+    let output = start(rocm, &variables, &[])?;
+    // The library ends a listing with status 1, as AMD's does.
+    if output.status.code() != Some(1) || !output.stdout.ends_with(b"collected\n") {
+        bail!(explain(&output, rocm));
+    }
+    Ok(output.stdout)
+}
+
+fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Result<Output> {
+    let mut command = Command::new(env::current_exe()?);
+    command.args(["counters", "--start-runtime"]).arg(rocm.runtime()).args(libraries);
+    command.env_remove("HSA_TOOLS_LIB").stdin(Stdio::null());
+    variables.apply(&mut command);
+    command.output().context("cannot start a process to look at the GPUs")
+}
+
+fn explain(output: &Output, rocm: &Rocm) -> anyhow::Error {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let said = stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+    let root = rocm.root.display();
+    match output.status.code() {
+        _ if said.contains(AQLPROFILE) => anyhow!(
+            "ROCm's profiler cannot load {AQLPROFILE}; install ROCm's package hsa-amd-aqlprofile, \
+             or add the library's folder to LD_LIBRARY_PATH. --hip-trace works without it"
+        ),
+        Some(hsa::NO_DRIVER | hsa::NO_GPU) => no_gpu().into(),
+        Some(hsa::UNLOADABLE) => anyhow!(
+            "{said}; check that ROCM_PATH ({root}) is a whole ROCm, and that LD_LIBRARY_PATH has \
+             its lib folder"
+        ),
+        Some(1) if let Some((_, own)) = said.split_once("ROCProfiler: error: ") => anyhow!("{own}"),
+        Some(0) => anyhow!(
+            "the runtime did not load ROCm's profiler; check that LD_LIBRARY_PATH has {root}/lib. \
+             It said: {said} {}",
+            String::from_utf8_lossy(&output.stdout).trim().replace('\n', " ")
+        ),
+        _ => anyhow!(
+            "ROCm's profiler fails as it starts ({}); --no-check runs the program all the same. \
+             It said: {said}",
+            output.status
+        ),
+    }
+}
+
+fn no_gpu() -> NoGpu {
+    if let Ok(visible) = env::var("ROCR_VISIBLE_DEVICES") {
+        return NoGpu(format!("the runtime sees none with ROCR_VISIBLE_DEVICES='{visible}'"));
+    }
+    let driver = OpenOptions::new().read(true).write(true).open("/dev/kfd");
+    let cause = match driver.map_err(|error| error.kind()) {
+        Err(ErrorKind::NotFound) => {
+            "there is no /dev/kfd. Use a node that has a GPU and the amdgpu driver, or give the \
+             container /dev/kfd and /dev/dri"
+        }
+        Err(ErrorKind::PermissionDenied) => {
+            "/dev/kfd may not be opened. Join its group, which is render or video, or ask the \
+             scheduler for a GPU"
+        }
+        _ => "the runtime sees none. Try rocminfo, or ask the scheduler for a GPU",
+    };
+    NoGpu(cause.into())
+}

@@ -1,0 +1,126 @@
+//! A run's folder of raw files, which no other run shares.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use rocprof_records::process_info::{self, ProcessInfo};
+use rocprof_records::run_info::RunInfo;
+use rocprof_settings::tags;
+use serde::de::DeserializeOwned;
+
+use super::cluster::Rank;
+
+/// As rocprof names its folders, since scripts look for them.
+pub const PREFIX: &str = "rpl_data_";
+const STAMP: &str = "%y%m%d_%H%M%S";
+
+/// The first of `path`, `path_2`, `path_3` and so on that `claim` does not find taken.
+pub fn first_free(path: &Path, claim: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
+    let mut candidate = path.to_owned();
+    for number in 2_u64.. {
+        match claim(&candidate) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && candidate.is_dir() => {
+                candidate = path.to_owned();
+                candidate.as_mut_os_string().push(format!("_{number}"));
+            }
+            claimed => return claimed.map(|()| candidate),
+        }
+    }
+    Ok(candidate)
+}
+
+pub struct RawFolder {
+    /// What `rocprof-rs report` takes, which the ranks of a launch share.
+    pub top: PathBuf,
+    /// The same, or this rank's folder in it.
+    pub own: PathBuf,
+    /// Those that have begun.
+    pub passes: Vec<PathBuf>,
+    stamp: String,
+}
+
+/// One process's raw files in one pass.
+#[derive(Default)]
+pub struct ProcessFiles {
+    pub files: Vec<PathBuf>,
+    /// The host, pid and rank, if one of our libraries has described it.
+    pub identity: Option<(String, u32, Option<u32>)>,
+    /// It did not finish, or lost records.
+    pub is_incomplete: bool,
+}
+
+impl RawFolder {
+    pub fn create(parent: &Path, rank: Option<&Rank>) -> anyhow::Result<Self> {
+        let stamp = tags::Process::current(STAMP).launch_time.to_string_lossy().into_owned();
+        let launch = rank.and_then(|rank| rank.launch.clone());
+        let name = launch.unwrap_or_else(|| format!("{stamp}_{}", std::process::id()));
+        let own =
+            |top: &Path| rank.map_or(top.into(), |rank| top.join(format!("rank{}", rank.number)));
+        // The program may change its working folder.
+        let top = std::path::absolute(parent.join(format!("{PREFIX}{name}"))).and_then(|first| {
+            first_free(&first, |top| {
+                let own = own(top);
+                fs::create_dir_all(own.parent().unwrap_or(top))?;
+                fs::create_dir(own)
+            })
+        });
+        let top = top.with_context(|| {
+            format!("cannot make a folder for raw files in {}", parent.display())
+        })?;
+        Ok(Self { own: own(&top), top, passes: vec![], stamp })
+    }
+
+    /// Writes a pass's input and makes its folder, and gives both. rocprof numbers the passes only
+    /// if there is an input.
+    pub fn add_pass(&mut self, input: &str, numbered: bool) -> anyhow::Result<(PathBuf, PathBuf)> {
+        let number = if numbered { self.passes.len().to_string() } else { String::new() };
+        let file = self.own.join(format!("input{number}.xml"));
+        let folder = self.own.join(format!("input{number}_results_{}", self.stamp));
+        (fs::write(&file, input).and_then(|()| fs::create_dir(&folder)))
+            .with_context(|| format!("cannot write into {}", self.own.display()))?;
+        self.passes.push(folder.clone());
+        Ok((file, folder))
+    }
+
+    /// Whether the host or one of our libraries says that something went wrong.
+    pub fn has_faults(&self) -> bool {
+        let mut all = self.passes.iter().flat_map(|pass| processes(pass).into_values());
+        self.own.join("error").exists() || all.any(|process| process.is_incomplete)
+    }
+}
+
+/// By the number that their files' names begin with.
+pub fn processes(pass: &Path) -> BTreeMap<u64, ProcessFiles> {
+    let mut processes = BTreeMap::<u64, ProcessFiles>::new();
+    for path in fs::read_dir(pass).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let Some((Ok(number), kind)) = name.split_once('_').map(|(n, kind)| (n.parse(), kind))
+        else {
+            continue;
+        };
+        let process = processes.entry(number).or_default();
+        let described = match kind {
+            "run.json" => read(&path).map(|info: RunInfo| {
+                ((info.host, info.pid, info.rank), info.finished && info.dispatches.lost == 0)
+            }),
+            process_info::FILE_KIND => read(&path).map(|info: ProcessInfo| {
+                ((info.host, info.pid, info.rank), info.finished && info.records.lost == 0)
+            }),
+            _ => {
+                let has_records = kind == "results.txt" || kind.ends_with("_trace.txt");
+                process.files.extend(has_records.then(|| path.clone()));
+                continue;
+            }
+        };
+        process.is_incomplete |= !matches!(described, Some((_, true)));
+        process.identity = described.map(|(identity, _)| identity).or(process.identity.take());
+    }
+    processes
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()
+}

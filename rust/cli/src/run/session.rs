@@ -1,0 +1,189 @@
+//! A planned run, from its first pass to its report.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitCode, ExitStatus};
+use std::{env, fs};
+
+use anyhow::Context;
+use rocprof_input::Request;
+use rocprof_settings::tags::{self, Scope};
+
+use super::cluster::{self, Rank};
+use super::collectors::Collectors;
+use super::environment::Variables;
+use super::outputs::{Outputs, Verdict};
+use super::program::{Program, quoted};
+use super::raw::{self, RawFolder};
+use super::roll_call::RollCall;
+use super::signals::{self, Supervisor};
+use super::{Arguments, dry_run};
+use crate::say;
+
+pub struct Session<'a> {
+    pub arguments: &'a Arguments,
+    pub collectors: Collectors,
+    pub passes: Vec<Request>,
+    pub outputs: Outputs,
+    pub rank: Option<Rank>,
+    pub is_launcher: bool,
+}
+
+impl Session<'_> {
+    /// `/tmp` is each machine's own, so ranks write beside the outputs.
+    pub fn raw_parent(&self) -> PathBuf {
+        match self.arguments.data_dir.as_ref().or(self.arguments.temp_dir.as_ref()) {
+            Some(folder) => tags::Process::launching(&self.arguments.command).expand(folder),
+            None if self.rank.is_some() || self.is_launcher || self.keeps_raw_files() => {
+                self.outputs.shared_folder()
+            }
+            None => env::temp_dir(),
+        }
+    }
+
+    /// Whether they stay even after a clean run. Thread traces are in no output, and other ranks
+    /// may yet want this one's files.
+    pub fn keeps_raw_files(&self) -> bool {
+        let Arguments { data_dir, temp_dir, no_report, .. } = self.arguments;
+        data_dir.is_some() && data_dir != temp_dir
+            || *no_report
+            || self.rank.is_some()
+            || self.passes[0].trace.is_some()
+    }
+
+    /// A thousand ranks need not each say the same.
+    fn inform(&self, level: &str, message: String) {
+        if self.rank.as_ref().is_none_or(|rank| rank.number == 0) {
+            say(level, message);
+        }
+    }
+
+    pub fn run(self, mut program: Program) -> anyhow::Result<ExitCode> {
+        let reports = !self.arguments.no_report;
+        if reports {
+            self.outputs.check_folder()?;
+        }
+        let mut supervisor = Supervisor::new();
+        let mut raw = RawFolder::create(&self.raw_parent(), self.rank.as_ref())?;
+        let roll_call = self.join_roll_call(&raw)?;
+        self.inform("raw files", raw.top.display().to_string());
+        if reports {
+            self.outputs.remove_earlier_table();
+        }
+
+        let status = self.run_passes(&mut program, &mut raw, &mut supervisor);
+        let status = status.unwrap_or_else(|error| {
+            say("error", format_args!("{error:#}"));
+            ExitStatus::from_raw(1 << 8)
+        });
+        let was_stopped = supervisor.stop().is_some();
+        supervisor.release();
+
+        let verdict = if reports { self.report(&raw, roll_call) } else { None };
+        let is_clean = status.success()
+            && !was_stopped
+            && verdict.is_none_or(|verdict| verdict == Verdict::Clean)
+            && !raw.has_faults();
+        if is_clean && !self.keeps_raw_files() {
+            if let Err(error) = fs::remove_dir_all(&raw.top) {
+                say("warning", format!("cannot remove {}: {error}", raw.top.display()));
+            }
+        } else {
+            let hint = format!("rocprof-rs report {}", quoted(&raw.top));
+            let kept = format!("the raw files stay in {}; to read them: {hint}", raw.top.display());
+            if is_clean { self.inform("note", kept) } else { say("note", kept) }
+        }
+        if status.success() && verdict == Some(Verdict::Failed) {
+            return Ok(ExitCode::FAILURE);
+        }
+        Ok(signals::end_like(status))
+    }
+
+    fn join_roll_call(&self, raw: &RawFolder) -> anyhow::Result<Option<RollCall>> {
+        let Outputs { stem, scope, .. } = &self.outputs;
+        match &self.rank {
+            Some(Rank { number, launch: Some(launch), .. })
+                if *scope < Scope::Rank && !self.arguments.no_report =>
+            {
+                let joined = RollCall::join(stem, launch, *number, &raw.own).map(Some);
+                joined.with_context(|| format!("cannot write beside {}", stem.display()))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Gives the first status that is a failure.
+    fn run_passes(
+        &self,
+        program: &mut Program,
+        raw: &mut RawFolder,
+        supervisor: &mut Supervisor,
+    ) -> anyhow::Result<ExitStatus> {
+        let (count, mut first_failure) = (self.passes.len(), None);
+        let mut is_hopeless = false;
+        for (pass, number) in self.passes.iter().zip(1..) {
+            let stop = supervisor.stop().map(ExitStatus::from_raw);
+            if is_hopeless || stop.is_some() {
+                say("warning", format!("stopped after {} of {count} passes", number - 1));
+                first_failure = first_failure.or(stop);
+                break;
+            }
+            if count > 1 {
+                self.inform(&format!("pass {number} of {count}"), dry_run::counter_names(pass));
+            }
+            let is_numbered = self.arguments.input().is_some() || !self.arguments.pmc.is_empty();
+            let (input, folder) = raw.add_pass(&pass.to_xml(), is_numbered)?;
+            let mut variables = Variables::for_pass(self.arguments, &self.collectors, number == 1);
+            variables.set("ROCP_INPUT", &input);
+            variables.set("ROCP_OUTPUT_DIR", &folder);
+            variables.set("ROCPROFILER_SESS", &raw.own);
+            if ["mpirun", "mpiexec", "orterun"].iter().any(|name| program.is(name)) {
+                cluster::export_through_open_mpi(&mut variables, &input.with_extension("exports"))?;
+            }
+            let mut command = program.command();
+            variables.apply(&mut command);
+            let status = supervisor.run(command).context("cannot start the program")?;
+            if !status.success() {
+                let pass = if count > 1 { format!(" in pass {number}") } else { String::new() };
+                say("warning", format!("the program ended with {status}{pass}"));
+                first_failure.get_or_insert(status);
+                // Many a program fails its own checks, and is still worth the other passes.
+                let found = raw::processes(&folder).into_values();
+                is_hopeless = status.signal().is_some()
+                    || found.flat_map(|process| process.files).next().is_none();
+            }
+        }
+        Ok(first_failure.unwrap_or_default())
+    }
+
+    /// `None` if another rank reports.
+    fn report(&self, raw: &RawFolder, roll_call: Option<RollCall>) -> Option<Verdict> {
+        let Some(roll_call) = roll_call else {
+            return Some(match self.outputs.scope {
+                Scope::Job => self.outputs.write(std::slice::from_ref(&raw.own)),
+                _ => self.outputs.write_by_process(&raw.passes),
+            });
+        };
+        let size = self.rank.as_ref().and_then(|rank| rank.size);
+        let left = roll_call.leave(|ranks| {
+            let (present, absent): (Vec<_>, Vec<_>) =
+                ranks.into_iter().partition(|own| own.is_dir());
+            let of_size = size.map_or(String::new(), |size| format!(" of {size}"));
+            say("note", format!("reporting on {}{of_size} ranks", present.len()));
+            let verdict = self.outputs.write(&present);
+            let Some(first) = absent.first() else { return verdict };
+            let (count, first) = (absent.len(), first.display());
+            say(
+                "warning",
+                format!(
+                    "left out {count} ranks whose raw files this machine lacks, such as {first}"
+                ),
+            );
+            verdict.max(Verdict::Doubtful)
+        });
+        left.unwrap_or_else(|error| {
+            say("error", format!("cannot tell which ranks have finished: {error}"));
+            Some(Verdict::Failed)
+        })
+    }
+}
