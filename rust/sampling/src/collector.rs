@@ -1,0 +1,207 @@
+//! The rounds of our own thread: it finds the program's threads, and gathers their samples.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::modules::{MAX_MODULES, MODULES};
+use crate::os::{self, Clock, Tid};
+use crate::recording::Recording;
+use crate::store::{Limits, Store};
+use crate::watch::{LONGEST_KERNEL_TICK, Shared, Watch};
+use crate::{COLLECTOR_NAME, Options, probe, procfs};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Collector {
+    options: Options,
+    shared: Shared,
+    watches: BTreeMap<Tid, Watch>,
+    /// The profiler's threads, and a main thread that has ended.
+    ignored: Vec<Tid>,
+    /// The program's CPU time when sampling began.
+    start_cpu_ns: Option<u64>,
+    last_round_ns: u64,
+    next_look_ns: u64,
+    was_without_signal: bool,
+}
+
+impl Collector {
+    pub fn new(options: Options) -> Self {
+        let timeline = if options.has_timeline { Limits::USUAL.timeline } else { 0 };
+        Self {
+            options,
+            shared: Shared::new(Store::new(Limits { timeline, ..Limits::USUAL }), options.period),
+            watches: BTreeMap::new(),
+            ignored: vec![],
+            start_cpu_ns: None,
+            last_round_ns: 0,
+            next_look_ns: 0,
+            was_without_signal: false,
+        }
+    }
+
+    /// Returns the pause before the next round. There is none when the program has no thread
+    /// left, since ours would keep the process from ending.
+    pub fn round(&mut self) -> Option<Duration> {
+        let signal = probe::claim_signal();
+        self.was_without_signal |= signal.is_none();
+        if std::mem::replace(&mut self.shared.signal, signal) != signal {
+            self.watches.values_mut().for_each(|watch| watch.arm(&mut self.shared));
+        }
+
+        let now_ns = os::now_ns();
+        let is_look_due = now_ns >= self.next_look_ns;
+        if is_look_due {
+            self.next_look_ns =
+                now_ns.max(self.next_look_ns + self.options.period.as_nanos() as u64);
+        }
+        let has_lost_thread = self.visit(is_look_due);
+        let known = self.watches.len() + self.ignored.len();
+        let count = procfs::thread_count().ok();
+        if has_lost_thread || count != Some(known) {
+            self.find_threads();
+        }
+        self.last_round_ns = now_ns;
+
+        // A list that could not be read, for want of a file descriptor, shows nothing.
+        let is_over = self.watches.is_empty() && count.is_none_or(|it| it <= self.ignored.len());
+        (!is_over).then(|| (self.options.period / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+    }
+
+    fn is_own(options: &Options, name: &str) -> bool {
+        name == COLLECTOR_NAME || options.own_threads.contains(&name)
+    }
+
+    /// Returns whether a thread has ended.
+    fn visit(&mut self, is_look_due: bool) -> bool {
+        let mut ended = vec![];
+        let is_done = |&tid: &Tid, watch: &mut Watch| {
+            // Read first: a thread that has ended by now adds nothing after the draining.
+            let cpu_ns = watch.cpu_ns();
+            watch.drain(&mut self.shared);
+            let Some(cpu_ns) = cpu_ns else {
+                ended.push(tid);
+                return false;
+            };
+            let is_ignored = Self::is_own(&self.options, &watch.name)
+                || is_look_due && !watch.look(&mut self.shared, cpu_ns);
+            self.ignored.extend(is_ignored.then_some(tid));
+            is_ignored
+        };
+        self.watches.extract_if(.., is_done).for_each(drop);
+        ended.iter().filter_map(|tid| self.watches.remove(tid)).for_each(Watch::release);
+        !ended.is_empty()
+    }
+
+    fn find_threads(&mut self) {
+        let is_first = self.start_cpu_ns.is_none();
+        self.ignored.retain(|&tid| Clock::cpu_of(tid).read_ns().is_some());
+        for tid in procfs::threads() {
+            if self.watches.contains_key(&tid) || self.ignored.contains(&tid) {
+                continue;
+            }
+            let (Some(name), Some(cpu_ns)) =
+                (procfs::thread_name(tid), Clock::cpu_of(tid).read_ns())
+            else {
+                continue;
+            };
+            if Self::is_own(&self.options, &name) {
+                self.ignored.push(tid);
+                continue;
+            }
+            // A thread that is new since the last round is accounted for from its start.
+            let now_ns = os::now_ns();
+            let used_ns = if is_first { 0 } else { cpu_ns.min(now_ns - self.last_round_ns) };
+            let mut watch = Watch::new(tid, name, now_ns - used_ns, cpu_ns - used_ns);
+            watch.arm(&mut self.shared);
+            self.watches.insert(tid, watch);
+        }
+        if is_first {
+            self.start_cpu_ns = Some(self.program_cpu_ns());
+        }
+    }
+
+    fn program_cpu_ns(&self) -> u64 {
+        let main = std::process::id() as Tid;
+        let own = self.ignored.iter().filter(|&&tid| tid != main);
+        let own_ns: u64 = own.filter_map(|&tid| Clock::cpu_of(tid).read_ns()).sum();
+        Clock::PROCESS_CPU.read_ns().unwrap_or(0).saturating_sub(own_ns)
+    }
+
+    pub fn finish(mut self) -> Recording {
+        self.watches.values_mut().for_each(Watch::disarm);
+        let used_ns = self.start_cpu_ns.map_or(0, |ns| self.program_cpu_ns().saturating_sub(ns));
+        self.watches.values_mut().for_each(|watch| watch.drain(&mut self.shared));
+        let notes = self.notes(used_ns);
+        Recording::new(self.shared.store.threads, notes)
+    }
+
+    fn notes(&self, used_ns: u64) -> Vec<String> {
+        let Shared { store, troubles, .. } = &self.shared;
+        let seconds = |ns: u64| format!("{:.2} s", ns as f64 / 1e9);
+        let stacks = store.threads.iter().flat_map(|thread| thread.stacks());
+        let missed_ns = used_ns.saturating_sub(stacks.map(|(_, totals)| totals.cpu.sum_ns).sum());
+        // Each thread has run for up to a period since its last sample.
+        let period_ns = self.options.period.max(LONGEST_KERNEL_TICK).as_nanos() as u64;
+        let usual_ns = period_ns.saturating_mul(self.watches.len() as u64 + 10);
+
+        let mut notes = vec![];
+        let mut note = |applies: bool, text: String| notes.extend(applies.then_some(text));
+        note(
+            troubles.dropped > 0,
+            format!(
+                "{} samples were dropped because a buffer was full; the next ones have their time",
+                troubles.dropped
+            ),
+        );
+        let cause = match &troubles.timer_error {
+            _ if self.was_without_signal => "the program handles both SIGURG and SIGWINCH".into(),
+            Some(error) => format!("a thread could not be given a timer: {error}"),
+            None => "threads blocked the sampling signal".into(),
+        };
+        note(
+            troubles.unreachable_ns > 0,
+            format!("{} of CPU time is [not sampled]: {cause}", seconds(troubles.unreachable_ns)),
+        );
+        note(
+            missed_ns > usual_ns.max(used_ns / 20),
+            format!(
+                "{} of {} of CPU time is in no sample: threads ended before their next one",
+                seconds(missed_ns),
+                seconds(used_ns)
+            ),
+        );
+        note(
+            troubles.are_waits_hidden,
+            "/proc/self/task/*/syscall could not be read, so some waits count for the code that \
+             ran after them"
+                .into(),
+        );
+        note(
+            store.shortened > 0,
+            format!(
+                "{} samples count for a caller, since the call trees reached {} nodes",
+                store.shortened,
+                Limits::USUAL.nodes
+            ),
+        );
+        note(
+            store.pooled > 0,
+            format!(
+                "{} threads after the first {} are shown as one, and have no timeline",
+                store.pooled,
+                Limits::USUAL.threads
+            ),
+        );
+        note(
+            store.stride > 1,
+            format!("the timeline shows one sample in {}; the totals have all", store.stride),
+        );
+        note(
+            MODULES.is_full(),
+            format!("libraries loaded after the first {MAX_MODULES} are [unknown code]"),
+        );
+        notes
+    }
+}

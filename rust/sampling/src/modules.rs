@@ -1,0 +1,126 @@
+//! The programs and libraries that samples have met.
+//!
+//! The list only grows, so a signal handler reads it without a lock, and a library keeps its name
+//! after `dlclose`. Two entries may cover one address: what is loaded now is told by its header.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use object::NativeEndian;
+use object::elf::{FileHeader64, PT_GNU_EH_FRAME, PT_LOAD};
+use object::read::elf::{FileHeader, ProgramHeader};
+
+use crate::rules::Tables;
+use crate::{os, procfs};
+
+pub const MAX_MODULES: usize = 4096;
+/// Enough for the program headers and the build id.
+pub const HEADER_BYTES: usize = 1024;
+
+/// An instruction: a module's number, and an address as that module's file has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Location(pub u64);
+
+impl Location {
+    const ADDRESS_BITS: u32 = 48;
+    /// Code that is in no file.
+    pub const UNKNOWN_CODE: Self = Self(u64::MAX);
+    /// The outermost frame of a stack that could not be followed to its end.
+    pub const UNKNOWN_CALLERS: Self = Self(u64::MAX - 1);
+    /// Stands for the stack of a thread that no signal could reach.
+    pub const NOT_SAMPLED: Self = Self(u64::MAX - 2);
+
+    pub fn module(self) -> usize {
+        (self.0 >> Self::ADDRESS_BITS) as usize
+    }
+
+    pub fn address(self) -> u64 {
+        self.0 & ((1 << Self::ADDRESS_BITS) - 1)
+    }
+}
+
+/// An ELF file, loaded at one place.
+pub struct Module {
+    number: usize,
+    pub path: PathBuf,
+    pub header: [u8; HEADER_BYTES],
+    range: Range<u64>,
+    /// What the loader added to the file's addresses.
+    bias: u64,
+    pub tables: Option<&'static Tables>,
+}
+
+impl Module {
+    pub fn contains(&self, address: u64) -> bool {
+        self.range.contains(&address)
+    }
+
+    pub fn locate(&self, address: u64) -> Location {
+        Location((self.number as u64) << Location::ADDRESS_BITS | address.wrapping_sub(self.bias))
+    }
+
+    fn is_loaded(&self) -> bool {
+        os::read_array(self.range.start).is_some_and(|header| header == self.header)
+    }
+}
+
+/// Any thread may read; one at a time may add.
+pub struct Modules {
+    entries: [OnceLock<&'static Module>; MAX_MODULES],
+    count: AtomicUsize,
+}
+
+/// A forked child goes on with its parent's.
+pub static MODULES: Modules =
+    Modules { entries: [const { OnceLock::new() }; MAX_MODULES], count: AtomicUsize::new(0) };
+
+impl Modules {
+    pub fn get(&self, number: usize) -> Option<&'static Module> {
+        self.entries.get(number)?.get().copied()
+    }
+
+    fn all(&self) -> impl DoubleEndedIterator<Item = &'static Module> {
+        (0..self.count.load(Ordering::Acquire)).filter_map(|number| self.get(number))
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.count.load(Ordering::Relaxed) >= MAX_MODULES
+    }
+
+    /// The known module that is now loaded at this address. A signal handler may ask.
+    pub fn loaded_at(&self, address: u64) -> Option<&'static Module> {
+        self.all().rev().find(|module| module.contains(address) && module.is_loaded())
+    }
+
+    /// Adds the module that has code at this address.
+    pub fn discover(&self, address: u64) -> Option<&'static Module> {
+        if self.is_full() {
+            return None;
+        }
+        let procfs::MappedFile { path, start } = procfs::file_with_code_at(address)?;
+        let header: [u8; HEADER_BYTES] = os::read_array(start)?;
+        let first_page = os::read_vec(start, 4096)?;
+        let elf = FileHeader64::<NativeEndian>::parse(&*first_page).ok()?;
+        let segments = elf.program_headers(NativeEndian, &*first_page).ok()?;
+        let of_type = |kind| {
+            let found = segments.iter().filter(move |it| it.p_type(NativeEndian) == kind);
+            found.map(|it| (it.p_vaddr(NativeEndian), it.p_memsz(NativeEndian)))
+        };
+        let bias = start.wrapping_sub(of_type(PT_LOAD).next()?.0 & !0xfff);
+        let end = of_type(PT_LOAD).map(|(start, size)| start.saturating_add(size)).max()?;
+        let range = Some(start..end.wrapping_add(bias)).filter(|range| range.contains(&address))?;
+
+        let tables = match self.all().find(|known| known.header == header && known.path == path) {
+            Some(loaded_elsewhere) => loaded_elsewhere.tables,
+            None => of_type(PT_GNU_EH_FRAME)
+                .find_map(|(index, size)| Tables::copy(bias, index, size))
+                .map(|tables| &*Box::leak(Box::new(tables))),
+        };
+        // The number is taken first, so that a fork at any moment leaves the child a usable list.
+        let number = self.count.fetch_add(1, Ordering::AcqRel);
+        let module = Box::leak(Box::new(Module { number, path, header, range, bias, tables }));
+        Some(self.entries.get(number)?.get_or_init(|| module))
+    }
+}

@@ -1,0 +1,107 @@
+//! Clocks, timers and memory. All are bare system calls, so a signal handler may use them.
+#![allow(unsafe_code)]
+
+use std::time::Duration;
+use std::{io, mem, ptr};
+
+/// A thread's id in the kernel.
+pub type Tid = libc::pid_t;
+
+pub fn current_tid() -> Tid {
+    // SAFETY: no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as Tid }
+}
+
+/// Copies from any address of this process, as far as it is readable: a wild one is an error, not
+/// a fault. Returns how many bytes it copied.
+pub fn read_memory(address: u64, into: &mut [u8]) -> io::Result<usize> {
+    let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
+    // The process's own id stops working when its main thread ends.
+    let (tid, one, flags) = (current_tid() as usize, 1_usize, 0_usize);
+    // SAFETY: the kernel writes only to `into`, and checks the other address.
+    let copied =
+        unsafe { libc::syscall(libc::SYS_process_vm_readv, tid, &local, one, &remote, one, flags) };
+    usize::try_from(copied).map_err(|_| io::Error::last_os_error())
+}
+
+/// `N` bytes from any address, if all are readable.
+pub fn read_array<const N: usize>(address: u64) -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    (read_memory(address, &mut bytes).ok()? == N).then_some(bytes)
+}
+
+/// `length` bytes from any address, if all are readable. This one allocates.
+pub fn read_vec(address: u64, length: u64) -> Option<Vec<u8>> {
+    const LONGEST: u64 = 1 << 30;
+    let mut bytes = vec![0; (length <= LONGEST).then_some(length as usize)?];
+    (read_memory(address, &mut bytes).ok()? == bytes.len()).then_some(bytes)
+}
+
+#[derive(Clone, Copy)]
+pub struct Clock(libc::clockid_t);
+
+impl Clock {
+    pub const PROCESS_CPU: Self = Self(libc::CLOCK_PROCESS_CPUTIME_ID);
+    pub const THREAD_CPU: Self = Self(libc::CLOCK_THREAD_CPUTIME_ID);
+
+    /// A thread's CPU clock, numbered as `pthread_getcpuclockid` does it.
+    pub fn cpu_of(tid: Tid) -> Self {
+        const PER_THREAD_SCHEDULER_TIME: libc::clockid_t = 6;
+        Self(!tid << 3 | PER_THREAD_SCHEDULER_TIME)
+    }
+
+    /// `None` if the clock's thread has ended.
+    pub fn read_ns(self) -> Option<u64> {
+        let mut time = libc::timespec::default();
+        // SAFETY: `time` is a valid place for the result.
+        let is_read = unsafe { libc::clock_gettime(self.0, &raw mut time) } == 0;
+        is_read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    }
+}
+
+/// `CLOCK_MONOTONIC`.
+pub fn now_ns() -> u64 {
+    Clock(libc::CLOCK_MONOTONIC).read_ns().unwrap_or_default()
+}
+
+/// Signals one thread as it uses CPU time. Neither `fork` nor `exec` passes it on.
+pub struct CpuTimer(libc::c_int);
+
+impl CpuTimer {
+    /// The signal carries `value`. It is first due after `first`, which must not be zero.
+    pub fn start(
+        tid: Tid,
+        signal: libc::c_int,
+        value: usize,
+        first: Duration,
+        period: Duration,
+    ) -> io::Result<Self> {
+        let check = |result| if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
+        let time = |duration: Duration| libc::timespec {
+            tv_sec: duration.as_secs() as _,
+            tv_nsec: duration.subsec_nanos() as _,
+        };
+        let times = libc::itimerspec { it_interval: time(period), it_value: time(first) };
+        let mut id: libc::c_int = 0;
+        // SAFETY: zeros are a valid `sigevent`, and every pointer is to a live value.
+        unsafe {
+            let mut event: libc::sigevent = mem::zeroed();
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_notify_thread_id = tid;
+            event.sigev_signo = signal;
+            event.sigev_value.sival_ptr = value as *mut _;
+            check(libc::syscall(libc::SYS_timer_create, Clock::cpu_of(tid).0, &event, &mut id))?;
+            let timer = Self(id);
+            check(libc::syscall(libc::SYS_timer_settime, id, 0, &times, ptr::null::<u8>()))?;
+            Ok(timer)
+        }
+    }
+}
+
+impl Drop for CpuTimer {
+    fn drop(&mut self) {
+        // SAFETY: the timer is ours.
+        unsafe { libc::syscall(libc::SYS_timer_delete, self.0) };
+    }
+}

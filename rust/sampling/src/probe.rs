@@ -1,0 +1,165 @@
+//! The signal handler, and what it shares with the collector.
+//!
+//! A record in the ring is: the time, the thread's CPU time, the [`End`], the number of frames, and
+//! the frames. After [`End::NewModule`] follow the cursor and a copy of the stack from there on, so
+//! that the collector can finish the walk.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{mem, ptr};
+
+use crate::machine::{self, REGISTER_COUNT, Registers, STACK_POINTER};
+use crate::modules::{Location, MODULES};
+use crate::os::{self, Clock};
+use crate::ring::Ring;
+use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
+
+/// Both are ignored by default, so one that is pending at `exec`, or that comes after the program
+/// has reset its handlers, is harmless. SIGPROF and SIGALRM stay the program's.
+const SIGNALS: [c_int; 2] = [libc::SIGURG, libc::SIGWINCH];
+/// Marks a timer's value as the address of a probe. No address has these bits.
+const TAG: usize = 0xa53c << (usize::BITS - 16);
+const TAG_MASK: usize = 0xffff << (usize::BITS - 16);
+const RING_WORDS: usize = 16 << 10;
+const MAX_COPIED_WORDS: usize = 4 << 10;
+/// Below the stack pointer, where a leaf function may save registers.
+const RED_ZONE_BYTES: u64 = 128;
+/// Many times what the handler needs. Only what it touches takes memory.
+const STACK_BYTES: usize = 256 << 10;
+
+/// Makes sure that one of the signals has our handler, without displacing one of the program's.
+pub fn claim_signal() -> Option<c_int> {
+    let ours = handle as *const () as usize;
+    // SAFETY: any bytes are a valid `sigaction`, and `handle` has the form that SA_SIGINFO asks for.
+    SIGNALS.into_iter().find(|&signal| unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &raw mut action);
+        if ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction) {
+            return action.sa_sigaction == ours;
+        }
+        action.sa_sigaction = ours;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+        // Nothing may jump out of the handler. `sigfillset` would let cancellation through.
+        ptr::write_bytes(&raw mut action.sa_mask, 0xff, 1);
+        let mut displaced: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, &raw const action, &raw mut displaced);
+        let was_free = [libc::SIG_DFL, libc::SIG_IGN, ours].contains(&displaced.sa_sigaction);
+        if !was_free {
+            // The program set its own between our two calls.
+            libc::sigaction(signal, &raw const displaced, ptr::null_mut());
+        }
+        was_free
+    })
+}
+
+extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes valid pointers. A tagged value is a probe, which lives as long as
+    // its thread. Only that thread gets the signal, and all signals are blocked until we return,
+    // so nothing else uses the workspace.
+    unsafe {
+        // A handler of the program's may pass a signal on to us without the details.
+        if info.is_null() || context.is_null() || (*info).si_code != libc::SI_TIMER {
+            return;
+        }
+        let value = (*info).si_value().sival_ptr as usize;
+        if value & TAG_MASK != TAG {
+            return;
+        }
+        let probe = &*ptr::with_exposed_provenance::<Probe>(value & !TAG_MASK);
+        let (stack, unwinder) = &mut *probe.workspace.get();
+        let (errno, context) = (*libc::__errno_location(), &*context.cast());
+        let sample = || probe.sample(unwinder, machine::interrupted_registers(context));
+        // The thread's own stack may be nearly full.
+        if !machine::on_stack(stack, sample).unwrap_or(false) {
+            probe.dropped.fetch_add(1, Ordering::Relaxed);
+        }
+        *libc::__errno_location() = errno;
+    }
+}
+
+/// One thread's means of sampling itself. It must stay in place until that thread has ended.
+pub struct Probe {
+    ring: Ring<RING_WORDS>,
+    dropped: AtomicU64,
+    workspace: UnsafeCell<(Vec<u8>, Unwinder)>,
+}
+
+// SAFETY: only the handler, on the probe's thread, touches the workspace.
+unsafe impl Sync for Probe {}
+
+/// A sample as the handler left it.
+pub struct Taken<'a> {
+    pub time_ns: u64,
+    pub cpu_ns: u64,
+    pub frames: Frames,
+    pub is_complete: bool,
+    pub rest: Option<(Cursor, CopiedStack<'a>)>,
+}
+
+pub struct CopiedStack<'a> {
+    start: u64,
+    words: &'a [u64],
+}
+
+impl CopiedStack<'_> {
+    pub fn read(&self, address: u64) -> Option<u64> {
+        self.words.get(address.checked_sub(self.start)? as usize / 8).copied()
+    }
+}
+
+fn start_of_copy(registers: &Registers) -> u64 {
+    registers[STACK_POINTER].unwrap_or(0).saturating_sub(RED_ZONE_BYTES) & !7
+}
+
+impl Probe {
+    pub fn new() -> Self {
+        let workspace = UnsafeCell::new((vec![0; STACK_BYTES], Unwinder::new()));
+        Self { ring: Ring::new(), dropped: 0.into(), workspace }
+    }
+
+    /// What the thread's timer must send.
+    pub fn timer_value(&self) -> usize {
+        ptr::from_ref(self).expose_provenance() | TAG
+    }
+
+    /// How many samples found the ring full since the last call.
+    pub fn take_dropped(&self) -> u64 {
+        self.dropped.swap(0, Ordering::Relaxed)
+    }
+
+    fn sample(&self, unwinder: &mut Unwinder, registers: Registers) -> bool {
+        let times = [os::now_ns(), Clock::THREAD_CPU.read_ns().unwrap_or(0)];
+        let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
+        let mut cursor = Cursor { registers, is_after_call: false };
+        let find = |address| MODULES.loaded_at(address).map_or(Code::AskLater, Code::In);
+        let end = unwinder.walk(&mut cursor, &mut frames, |address| memory.read(address), find);
+
+        let head = times.into_iter().chain([end as u64, frames.len() as u64]);
+        let record = head.chain(frames.iter().map(|location| location.0));
+        if end != End::NewModule {
+            return self.ring.push(record);
+        }
+        let registers = cursor.registers.into_iter().map(|value| value.unwrap_or(0));
+        let start = start_of_copy(&cursor.registers);
+        let words = MAX_COPIED_WORDS.min(self.ring.free_words() / 4) as u64;
+        let stack = (0..words).map_while(|index| memory.read(start.checked_add(index * 8)?));
+        self.ring.push(record.chain([cursor.is_after_call.into()]).chain(registers).chain(stack))
+    }
+
+    /// The oldest sample, which borrows from `record`.
+    pub fn pop<'a>(&self, record: &'a mut Vec<u64>) -> Option<Taken<'a>> {
+        self.ring.pop(record).then_some(())?;
+        let (&[time_ns, cpu_ns, end, count], words) = record.split_first_chunk()?;
+        let (frames, words) = words.split_at(count as usize);
+        let rest = words.split_first().and_then(|(&is_after_call, words)| {
+            let (registers, words) = words.split_first_chunk::<REGISTER_COUNT>()?;
+            let cursor =
+                Cursor { registers: registers.map(Some), is_after_call: is_after_call != 0 };
+            Some((cursor, CopiedStack { start: start_of_copy(&cursor.registers), words }))
+        });
+        let frames = frames.iter().copied().map(Location).collect();
+        Some(Taken { time_ns, cpu_ns, frames, is_complete: end == End::Outermost as u64, rest })
+    }
+}

@@ -1,0 +1,309 @@
+//! Keeps samples in bounded memory: totals for each call stack, and a timeline that gets coarser
+//! as it gets longer.
+
+use foldhash::HashMap;
+
+use crate::modules::Location;
+
+/// What a store holds at most.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Threads with a record of their own. Later ones share one.
+    pub threads: usize,
+    /// Nodes in all the threads' call trees.
+    pub nodes: usize,
+    /// Nodes that a thread may have, however many the others have taken.
+    pub nodes_of_any_thread: usize,
+    /// Samples in all the threads' timelines; 0 for no timeline.
+    pub timeline: usize,
+}
+
+impl Limits {
+    pub const USUAL: Self =
+        Self { threads: 4096, nodes: 1 << 19, nodes_of_any_thread: 128, timeline: 1 << 20 };
+}
+
+/// The times that a number of samples stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spread {
+    /// How many samples.
+    pub count: u64,
+    /// Their sum.
+    pub sum_ns: u64,
+    /// The shortest.
+    pub min_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+    /// The sum of their squares, in ns².
+    pub squares: f64,
+}
+
+impl Spread {
+    /// `count` equal samples that add up to `sum_ns`.
+    pub fn even(count: u64, sum_ns: u64) -> Self {
+        let Some(each_ns) = sum_ns.checked_div(count) else { return Self::default() };
+        let squares = sum_ns as f64 * each_ns as f64;
+        Self { count, sum_ns, min_ns: each_ns, max_ns: each_ns, squares }
+    }
+
+    /// Adds other samples to these.
+    pub fn add(&mut self, other: Self) {
+        if other.count > 0 {
+            self.min_ns = if self.count > 0 { self.min_ns.min(other.min_ns) } else { other.min_ns };
+            self.max_ns = self.max_ns.max(other.max_ns);
+            self.count += other.count;
+            self.sum_ns += other.sum_ns;
+            self.squares += other.squares;
+        }
+    }
+}
+
+/// The samples of one call stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    /// Elapsed time, of running and waiting samples.
+    pub wall: Spread,
+    /// CPU time, of running samples alone.
+    pub cpu: Spread,
+}
+
+/// A call stack of one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StackId(u32);
+
+impl StackId {
+    const EMPTY: Self = Self(u32::MAX);
+}
+
+/// One sample, or several neighbours taken together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// When it was taken, on `CLOCK_MONOTONIC`. It covers the time since the one before.
+    pub time_ns: u64,
+    /// Where the thread was.
+    pub stack: StackId,
+    /// How many samples this is.
+    pub count: u64,
+    /// How many of them found the thread running.
+    pub running: u64,
+    /// The elapsed time that it stands for.
+    pub wall_ns: u64,
+    /// The CPU time that it stands for.
+    pub cpu_ns: u64,
+}
+
+impl Sample {
+    /// Its times, as totals.
+    pub fn totals(&self) -> Totals {
+        let wall = Spread::even(self.count, self.wall_ns);
+        Totals { wall, cpu: Spread::even(self.running, self.cpu_ns) }
+    }
+
+    /// Takes in the next sample. The stack of the longer one stays, so that a long wait does.
+    fn absorb(&mut self, next: Self) {
+        if next.wall_ns > self.wall_ns {
+            self.stack = next.stack;
+        }
+        self.time_ns = next.time_ns;
+        self.count += next.count;
+        self.running += next.running;
+        self.wall_ns += next.wall_ns;
+        self.cpu_ns += next.cpu_ns;
+    }
+}
+
+struct Node {
+    caller: StackId,
+    location: Location,
+    totals: Totals,
+}
+
+/// The samples of one thread.
+#[derive(Default)]
+pub struct Thread {
+    /// Its id in the kernel, or 0 for all the threads that came after the limit.
+    pub tid: i32,
+    /// Its name.
+    pub name: String,
+    /// When sampling it began, on `CLOCK_MONOTONIC`.
+    pub start_ns: u64,
+    /// Its samples in order of time, if they were asked for.
+    pub timeline: Vec<Sample>,
+    nodes: Vec<Node>,
+    callees: HashMap<(StackId, Location), StackId>,
+}
+
+impl Thread {
+    /// The stacks that were sampled, in order of first appearance.
+    pub fn stacks(&self) -> impl Iterator<Item = (StackId, &Totals)> {
+        let all = (0..).map(StackId).zip(self.nodes.iter().map(|node| &node.totals));
+        all.filter(|(_, totals)| totals.wall.count > 0)
+    }
+
+    /// Innermost first.
+    pub(crate) fn locations(&self, stack: StackId) -> impl Iterator<Item = Location> {
+        let node = |stack: StackId| self.nodes.get(stack.0 as usize);
+        std::iter::successors(node(stack), move |it| node(it.caller)).map(|node| node.location)
+    }
+
+    pub(crate) fn all_locations(&self) -> impl Iterator<Item = Location> {
+        self.nodes.iter().map(|node| node.location)
+    }
+
+    /// Joins neighbours in the timeline until each stands for at least `count` samples.
+    pub fn coarsen(&mut self, count: u64) {
+        self.timeline.dedup_by(|next, kept| {
+            let is_joined = kept.count < count;
+            if is_joined {
+                kept.absorb(*next);
+            }
+            is_joined
+        });
+        self.timeline.shrink_to_fit();
+    }
+}
+
+pub struct Store {
+    limits: Limits,
+    pub threads: Vec<Thread>,
+    nodes: usize,
+    timeline_length: usize,
+    /// How many samples each entry of a timeline stands for, at least.
+    pub stride: u64,
+    /// Samples that lost their innermost frames for want of nodes.
+    pub shortened: u64,
+    /// Threads that share the last record.
+    pub pooled: u64,
+}
+
+impl Store {
+    pub fn new(limits: Limits) -> Self {
+        let threads = vec![];
+        Self { limits, threads, nodes: 0, timeline_length: 0, stride: 1, shortened: 0, pooled: 0 }
+    }
+
+    /// Returns the thread's place in [`Self::threads`].
+    pub fn add_thread(&mut self, tid: i32, name: &str, start_ns: u64) -> usize {
+        let is_pooled = self.threads.len() >= self.limits.threads;
+        self.pooled += u64::from(is_pooled);
+        if self.pooled <= 1 {
+            let (tid, name) = if is_pooled { (0, "later threads") } else { (tid, name) };
+            self.threads.push(Thread { tid, name: name.into(), start_ns, ..Default::default() });
+        }
+        self.threads.len() - 1
+    }
+
+    /// Finds or adds a stack, given outermost first.
+    pub fn stack(&mut self, thread: usize, frames: impl Iterator<Item = Location>) -> StackId {
+        let Thread { nodes, callees, .. } = &mut self.threads[thread];
+        let mut stack = StackId::EMPTY;
+        for location in frames {
+            if let Some(&known) = callees.get(&(stack, location)) {
+                stack = known;
+                continue;
+            }
+            let is_full =
+                self.nodes >= self.limits.nodes && nodes.len() >= self.limits.nodes_of_any_thread;
+            if is_full && stack != StackId::EMPTY {
+                self.shortened += 1;
+                break;
+            }
+            let caller = std::mem::replace(&mut stack, StackId(nodes.len() as u32));
+            nodes.push(Node { caller, location, totals: Totals::default() });
+            callees.insert((caller, location), stack);
+            self.nodes += 1;
+        }
+        stack
+    }
+
+    pub fn add(&mut self, thread: usize, sample: Sample) {
+        let Thread { tid, nodes, timeline, .. } = &mut self.threads[thread];
+        let (totals, more) = (&mut nodes[sample.stack.0 as usize].totals, sample.totals());
+        totals.wall.add(more.wall);
+        totals.cpu.add(more.cpu);
+        if self.limits.timeline == 0 || *tid == 0 {
+            return;
+        }
+        let is_same_wait =
+            |last: &Sample| last.running + sample.running == 0 && last.stack == sample.stack;
+        match timeline.last_mut() {
+            Some(last) if last.count < self.stride || is_same_wait(last) => last.absorb(sample),
+            _ => {
+                timeline.push(sample);
+                self.timeline_length += 1;
+            }
+        }
+        while self.timeline_length > self.limits.timeline.max(self.threads.len()) {
+            self.stride *= 2;
+            self.threads.iter_mut().for_each(|thread| thread.coarsen(self.stride));
+            self.timeline_length = self.threads.iter().map(|thread| thread.timeline.len()).sum();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SMALL: Limits = Limits { threads: 2, nodes: 10, nodes_of_any_thread: 3, timeline: 100 };
+
+    fn add(store: &mut Store, thread: usize, frames: &[u64], time_ns: u64, running: u64) {
+        let stack = store.stack(thread, frames.iter().copied().map(Location));
+        let sample = Sample { time_ns, stack, count: 1, running, wall_ns: 5, cpu_ns: 3 * running };
+        store.add(thread, sample);
+    }
+
+    fn wall_ns(thread: &Thread) -> u64 {
+        thread.stacks().map(|(_, totals)| totals.wall.sum_ns).sum()
+    }
+
+    #[test]
+    fn a_long_run_gets_an_even_timeline_and_exact_totals() {
+        let mut store = Store::new(SMALL);
+        let index = store.add_thread(7, "main", 0);
+        for step in 1..=100_000 {
+            add(&mut store, index, &[1, 2 + step % 2], step * 5, 1);
+            assert!(store.threads[index].timeline.len() <= SMALL.timeline);
+        }
+        let thread = &store.threads[index];
+        let counts: Vec<_> = thread.stacks().map(|(_, totals)| totals.cpu.count).collect();
+        assert_eq!(counts, [50_000, 50_000]);
+        assert_eq!(store.stride, 1024);
+        let (last, others) = thread.timeline.split_last().unwrap();
+        assert!(others.iter().all(|sample| sample.count == 1024));
+        assert_eq!(last.time_ns, 500_000);
+        assert_eq!(thread.timeline.iter().map(|sample| sample.cpu_ns).sum::<u64>(), 300_000);
+    }
+
+    #[test]
+    fn one_long_wait_is_one_entry() {
+        let mut store = Store::new(SMALL);
+        let index = store.add_thread(7, "main", 0);
+        (1..=1000).for_each(|step| add(&mut store, index, &[1, 2], step * 5, 0));
+        let [wait] = store.threads[index].timeline[..] else { panic!("more than one entry") };
+        assert_eq!((wait.count, wait.wall_ns, wait.time_ns, store.stride), (1000, 5000, 5000, 1));
+    }
+
+    #[test]
+    fn stacks_past_the_limit_count_for_their_callers() {
+        let mut store = Store::new(SMALL);
+        let [first, second] = [7, 8].map(|tid| store.add_thread(tid, "", 0));
+        (0..50).for_each(|step| add(&mut store, first, &[1, 100 + step], step, 1));
+        add(&mut store, second, &[1, 2, 3], 0, 1);
+        assert_eq!((store.nodes, store.shortened), (13, 41));
+        assert_eq!(wall_ns(&store.threads[first]), 250);
+        let (stack, _) = store.threads[second].stacks().next().unwrap();
+        assert_eq!(store.threads[second].locations(stack).count(), 3);
+    }
+
+    #[test]
+    fn threads_past_the_limit_share_a_record() {
+        let mut store = Store::new(SMALL);
+        for tid in 1..=50 {
+            let index = store.add_thread(tid, "worker", 0);
+            add(&mut store, index, &[1], 0, 1);
+        }
+        let threads: Vec<_> = store.threads.iter().map(|it| (it.tid, wall_ns(it))).collect();
+        assert_eq!((threads, store.pooled), (vec![(1, 5), (2, 5), (0, 240)], 48));
+    }
+}

@@ -1,0 +1,151 @@
+//! Names and lines for addresses, from a module's DWARF, or else its symbols.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::panic;
+use std::path::Path;
+use std::sync::Arc;
+
+use addr2line::Loader;
+use foldhash::{HashMap, HashSet};
+
+use crate::debug_file;
+use crate::modules::{HEADER_BYTES, Location, MODULES, Module};
+
+/// A function in a call stack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// Its demangled name; without one, its file and start, such as `libm.so.6+0x2f40`. A name in
+    /// square brackets is no function.
+    pub function: Arc<str>,
+    /// The path of its program or library.
+    pub module: Option<Arc<str>>,
+    /// The source file and line that it had got to.
+    pub source: Option<(Arc<str>, u32)>,
+    /// Whether the compiler put it into its caller.
+    pub is_inlined: bool,
+}
+
+impl Frame {
+    fn named(function: &str, module: Option<Arc<str>>) -> Self {
+        Self { function: function.into(), module, source: None, is_inlined: false }
+    }
+}
+
+/// The frames at each of these locations of one module, innermost first.
+pub fn name(locations: &[Location], notes: &mut Vec<String>) -> Vec<Vec<Frame>> {
+    let Some(module) = MODULES.get(locations[0].module()) else {
+        let text = |location| match location {
+            Location::UNKNOWN_CALLERS => "[unknown callers]",
+            Location::NOT_SAMPLED => "[not sampled]",
+            _ => "[unknown code]",
+        };
+        return locations.iter().map(|&it| vec![Frame::named(text(it), None)]).collect();
+    };
+    let name_with = |readers: &[Loader]| {
+        let mut namer = Namer::new(module, readers);
+        locations.iter().map(|location| namer.frames(location.address())).collect()
+    };
+    let from_files = panic::catch_unwind(|| open(module).map(|readers| name_with(&readers)));
+    from_files.unwrap_or_else(|_| Err("its debug information is damaged".into())).unwrap_or_else(
+        |cause| {
+            let note = format!("no names for {:?}: {cause}", module.path);
+            notes.extend((!notes.contains(&note)).then_some(note));
+            name_with(&[])
+        },
+    )
+}
+
+/// The module's separate debug file, if it has one, and its own.
+fn open(module: &Module) -> Result<Vec<Loader>, String> {
+    if !module.path.is_absolute() {
+        return Ok(vec![]);
+    }
+    let is_same = |path: &&Path| {
+        let mut header = [0; HEADER_BYTES];
+        let read = File::open(path).and_then(|file| file.read_exact_at(&mut header, 0));
+        read.is_ok() && header == module.header
+    };
+    // The kernel still has the program if it was rebuilt during the run.
+    let paths = [&module.path, Path::new("/proc/thread-self/exe")];
+    let path = paths.into_iter().find(is_same).ok_or("it was changed or removed during the run")?;
+    let load = |path: &Path| Loader::new_with_sup(path, debug_file::supplement(path));
+    let separate = debug_file::find(path, &module.path).and_then(|path| load(&path).ok());
+    let own = load(path).map_err(|error| error.to_string())?;
+    Ok(separate.into_iter().chain([own]).collect())
+}
+
+struct Namer<'a> {
+    module: &'a Module,
+    path: Arc<str>,
+    readers: &'a [Loader],
+    demangled: HashMap<String, Arc<str>>,
+    files: HashSet<Arc<str>>,
+}
+
+impl<'a> Namer<'a> {
+    fn new(module: &'a Module, readers: &'a [Loader]) -> Self {
+        let path = module.path.to_string_lossy().into();
+        Self { module, path, readers, demangled: HashMap::default(), files: HashSet::default() }
+    }
+
+    fn demangle(&mut self, name: &str) -> Arc<str> {
+        let demangle = || {
+            // Neither a version (`@GLIBC_2.2.5`) nor a compiler's part or copy of a function
+            // (`.cold`, `.isra.0`) is a function of its own to the user.
+            const COPIES: [&str; 7] =
+                ["@", ".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."];
+            let end = COPIES.iter().filter_map(|mark| name.find(mark)).min();
+            addr2line::demangle_auto(name[..end.unwrap_or(name.len())].into(), None).into()
+        };
+        self.demangled.entry(name.into()).or_insert_with(demangle).clone()
+    }
+
+    fn source(&mut self, location: addr2line::Location) -> Option<(Arc<str>, u32)> {
+        let file = location.file?;
+        if !self.files.contains(file) {
+            self.files.insert(file.into());
+        }
+        Some((self.files.get(file)?.clone(), location.line?))
+    }
+
+    fn frames(&mut self, address: u64) -> Vec<Frame> {
+        let readers = self.readers;
+        let symbol = readers.iter().find_map(|reader| reader.find_symbol(address));
+        let mut frames = vec![];
+        if let Some(mut found) = readers.first().and_then(|it| it.find_frames(address).ok()) {
+            while let Ok(Some(frame)) = found.next() {
+                let name = frame.function.as_ref().and_then(|name| name.raw_name().ok());
+                let source = frame.location.and_then(|location| self.source(location));
+                frames.push((name.map(|name| name.into_owned()), source));
+            }
+        }
+        // Of the function that was not inlined, the symbol has the fuller name: DWARF leaves out
+        // the scope of a C++ function that is local to its file.
+        let (name, source) = frames.pop().unwrap_or_default();
+        let is_mangled = |symbol: &&str| symbol.starts_with("_Z");
+        let name = symbol.filter(is_mangled).or(name.as_deref()).or(symbol);
+        frames.push((name.map(String::from), source));
+
+        let inlined = frames.len() - 1;
+        let frame = |(index, (name, source)): (usize, (Option<String>, _))| Frame {
+            function: match name {
+                Some(name) => self.demangle(&name),
+                None => self.place(address).into(),
+            },
+            module: Some(self.path.clone()),
+            source,
+            is_inlined: index < inlined,
+        };
+        frames.into_iter().enumerate().map(frame).collect()
+    }
+
+    fn place(&self, address: u64) -> String {
+        let file = self.module.path.file_name().unwrap_or_default().display();
+        if !self.module.path.is_absolute() {
+            return file.to_string();
+        }
+        let start = self.module.tables.and_then(|tables| tables.function_start(address));
+        format!("{file}+{:#x}", start.unwrap_or(address))
+    }
+}

@@ -1,0 +1,254 @@
+//! One thread of the program, as the collector sees it, and the time that each sample stands for.
+//!
+//! A waiting sample stands for the time since the collector last looked. A running sample stands
+//! for the CPU time since the last one, and for all elapsed time that no sample has had yet. So
+//! each clock's samples add up to the clock, whatever the real rate of samples is.
+
+use std::ffi::c_int;
+use std::io;
+use std::mem::ManuallyDrop;
+use std::time::Duration;
+
+use crate::machine::{PROGRAM_COUNTER, Registers, STACK_POINTER};
+use crate::modules::{Location, MODULES};
+use crate::os::{self, Clock, CpuTimer, Tid};
+use crate::probe::Probe;
+use crate::procfs::{self, Activity};
+use crate::store::{Sample, StackId, Store};
+use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
+
+/// The longest that a kernel goes without checking CPU timers.
+pub const LONGEST_KERNEL_TICK: Duration = Duration::from_millis(10);
+
+/// What went wrong, for the notes at the end.
+#[derive(Default)]
+pub struct Troubles {
+    pub dropped: u64,
+    pub unreachable_ns: u64,
+    pub timer_error: Option<io::Error>,
+    pub are_waits_hidden: bool,
+}
+
+/// What all watches work with.
+pub struct Shared {
+    pub store: Store,
+    pub troubles: Troubles,
+    pub period: Duration,
+    pub signal: Option<c_int>,
+    unwinder: Unwinder,
+    /// Until then, no time is spent on looking for modules.
+    next_search_ns: u64,
+}
+
+impl Shared {
+    pub fn new(store: Store, period: Duration) -> Self {
+        let (troubles, unwinder) = (Troubles::default(), Unwinder::new());
+        Self { store, troubles, period, signal: None, unwinder, next_search_ns: 0 }
+    }
+
+    /// Walks on from the cursor, discovering modules. Returns whether it got to the end.
+    fn walk(
+        &mut self,
+        mut cursor: Cursor,
+        frames: &mut Frames,
+        read: impl FnMut(u64) -> Option<u64>,
+    ) -> bool {
+        // Generated code is in no module. Searches that fail get 1/200 of the time, in bursts.
+        const SHARE: u64 = 200;
+        const BURST_NS: u64 = 2_000_000_000;
+        let mut search = |address| {
+            let start_ns = os::now_ns();
+            if start_ns < self.next_search_ns {
+                return None;
+            }
+            let cpu_before_ns = Clock::THREAD_CPU.read_ns()?;
+            let module = MODULES.discover(address);
+            if module.is_none() {
+                let cost_ns = Clock::THREAD_CPU.read_ns()? - cpu_before_ns;
+                self.next_search_ns =
+                    self.next_search_ns.max(start_ns.saturating_sub(BURST_NS)) + SHARE * cost_ns;
+            }
+            module
+        };
+        let find = |address| {
+            MODULES.loaded_at(address).or_else(|| search(address)).map_or(Code::Nowhere, Code::In)
+        };
+        self.unwinder.walk(&mut cursor, frames, read, find) == End::Outermost
+    }
+}
+
+pub struct Watch {
+    tid: Tid,
+    pub name: String,
+    timer: Option<CpuTimer>,
+    /// Freed only once the thread has ended, since a signal may be on its way until then.
+    probe: ManuallyDrop<Box<Probe>>,
+    /// Its place in the store, from its first sample on.
+    index: Option<usize>,
+    /// How far samples have accounted for each clock.
+    given_wall_ns: u64,
+    given_cpu_ns: u64,
+    /// The clocks at the last look.
+    seen_wall_ns: u64,
+    seen_cpu_ns: u64,
+    latest_sample_ns: u64,
+    /// Where it waited at the last look.
+    wait: Option<StackId>,
+    looks: u64,
+}
+
+impl Watch {
+    /// Accounts for the thread's time from these readings of the clocks on.
+    pub fn new(tid: Tid, name: String, wall_ns: u64, cpu_ns: u64) -> Self {
+        Self {
+            tid,
+            name,
+            timer: None,
+            probe: ManuallyDrop::new(Box::new(Probe::new())),
+            index: None,
+            given_wall_ns: wall_ns,
+            given_cpu_ns: cpu_ns,
+            seen_wall_ns: wall_ns,
+            seen_cpu_ns: cpu_ns,
+            latest_sample_ns: wall_ns,
+            wait: None,
+            looks: 0,
+        }
+    }
+
+    /// Sets the timer, for the signal that is ours now.
+    pub fn arm(&mut self, shared: &mut Shared) {
+        self.disarm();
+        let (Some(signal), Some(cpu_ns)) = (shared.signal, self.cpu_ns()) else { return };
+        let used = Duration::from_nanos(cpu_ns.saturating_sub(self.given_cpu_ns));
+        // A timer that is already due would fire at once, even into a system call.
+        let first = shared.period.saturating_sub(used).max(Duration::from_micros(100));
+        match CpuTimer::start(self.tid, signal, self.probe.timer_value(), first, shared.period) {
+            Ok(timer) => self.timer = Some(timer),
+            Err(error) if error.raw_os_error() == Some(libc::EAGAIN) || self.cpu_ns().is_some() => {
+                shared.troubles.timer_error = Some(error);
+            }
+            Err(_) => {}
+        }
+    }
+
+    pub fn disarm(&mut self) {
+        self.timer = None;
+    }
+
+    /// `None` if the thread has ended, even if another has its id by now.
+    pub fn cpu_ns(&self) -> Option<u64> {
+        Clock::cpu_of(self.tid).read_ns().filter(|&cpu_ns| cpu_ns >= self.seen_cpu_ns)
+    }
+
+    /// Frees the probe of a thread that has ended.
+    pub fn release(self) {
+        drop(ManuallyDrop::into_inner(self.probe));
+    }
+
+    fn store(&mut self, shared: &mut Shared, frames: &[Location], is_complete: bool) -> StackId {
+        let store = &mut shared.store;
+        let add = || store.add_thread(self.tid, &self.name, self.latest_sample_ns);
+        let index = *self.index.get_or_insert_with(add);
+        let root = (!is_complete).then_some(Location::UNKNOWN_CALLERS);
+        store.stack(index, root.into_iter().chain(frames.iter().rev().copied()))
+    }
+
+    fn add(&mut self, shared: &mut Shared, mut sample: Sample) {
+        self.latest_sample_ns = self.latest_sample_ns.max(sample.time_ns);
+        sample.time_ns = self.latest_sample_ns;
+        self.given_wall_ns += sample.wall_ns;
+        self.given_cpu_ns += sample.cpu_ns;
+        shared.store.add(self.index.expect("its stack was stored"), sample);
+    }
+
+    fn add_running(&mut self, shared: &mut Shared, stack: StackId, time_ns: u64, cpu_ns: u64) {
+        let wall_ns = time_ns.saturating_sub(self.given_wall_ns);
+        let cpu_ns = cpu_ns.saturating_sub(self.given_cpu_ns);
+        self.add(shared, Sample { time_ns, stack, count: 1, running: 1, wall_ns, cpu_ns });
+    }
+
+    /// Stores the samples that the thread has taken of itself.
+    pub fn drain(&mut self, shared: &mut Shared) {
+        let (mut record, start_ns) = (vec![], os::now_ns());
+        while let Some(mut taken) = self.probe.pop(&mut record) {
+            if let Some((cursor, stack)) = taken.rest {
+                taken.is_complete = shared.walk(cursor, &mut taken.frames, |at| stack.read(at));
+            }
+            let stack = self.store(shared, &taken.frames, taken.is_complete);
+            self.add_running(shared, stack, taken.time_ns, taken.cpu_ns);
+            if taken.time_ns > start_ns {
+                break;
+            }
+        }
+        shared.troubles.dropped += self.probe.take_dropped();
+    }
+
+    /// Samples the thread if it waits, or runs out of the signal's reach. Returns whether it lives.
+    pub fn look(&mut self, shared: &mut Shared, cpu_ns: u64) -> bool {
+        let time_ns = os::now_ns();
+        let (wall_ns, used_ns) = (time_ns - self.seen_wall_ns, cpu_ns - self.seen_cpu_ns);
+        (self.seen_wall_ns, self.seen_cpu_ns) = (time_ns, cpu_ns);
+        if used_ns > 0 || self.looks == 0 {
+            self.refresh_name(shared);
+        }
+
+        let overdue = shared.period + 3 * LONGEST_KERNEL_TICK;
+        let unsampled_ns = cpu_ns.saturating_sub(self.given_cpu_ns);
+        let is_blocked = |signal| procfs::blocks_signal(self.tid, signal);
+        if Duration::from_nanos(unsampled_ns) > overdue
+            && (self.timer.is_none() || shared.signal.is_some_and(is_blocked))
+        {
+            shared.troubles.unreachable_ns += unsampled_ns;
+            let stack = self.store(shared, &[Location::NOT_SAMPLED], true);
+            self.add_running(shared, stack, time_ns, cpu_ns);
+        }
+
+        // A thread that has not run is where it was, and one that has hardly stopped is running.
+        if used_ns > 0 || self.wait.is_none() {
+            let is_busy = used_ns > wall_ns - wall_ns / 32;
+            self.wait =
+                match if is_busy { Some(Activity::Running) } else { procfs::activity(self.tid) } {
+                    Some(Activity::Running) => None,
+                    Some(Activity::Waiting { stack_pointer, program_counter }) => {
+                        self.waiting_stack(shared, stack_pointer, program_counter)
+                    }
+                    Some(Activity::Ended) => return false,
+                    None => {
+                        shared.troubles.are_waits_hidden |=
+                            self.cpu_ns().is_some() && self.looks > 2;
+                        None
+                    }
+                };
+        }
+        if let Some(stack) = self.wait {
+            self.add(shared, Sample { time_ns, stack, count: 1, running: 0, wall_ns, cpu_ns: 0 });
+        }
+        true
+    }
+
+    /// Threads are mostly named soon after their start.
+    fn refresh_name(&mut self, shared: &mut Shared) {
+        self.looks += 1;
+        if self.looks.is_power_of_two()
+            && let Some(name) = procfs::thread_name(self.tid)
+        {
+            let stored = self.index.map(|index| &mut shared.store.threads[index]);
+            if let Some(stored) = stored.filter(|stored| stored.tid == self.tid) {
+                stored.name.clone_from(&name);
+            }
+            self.name = name;
+        }
+    }
+
+    fn waiting_stack(&mut self, shared: &mut Shared, stack: u64, counter: u64) -> Option<StackId> {
+        let mut registers = Registers::default();
+        (registers[STACK_POINTER], registers[PROGRAM_COUNTER]) = (Some(stack), Some(counter));
+        let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
+        let cursor = Cursor { registers, is_after_call: false };
+        let is_complete = shared.walk(cursor, &mut frames, |address| memory.read(address));
+        // If the thread has woken, its stack may have changed under the walk.
+        let is_sound = is_complete || self.cpu_ns() == Some(self.seen_cpu_ns);
+        is_sound.then(|| self.store(shared, &frames, is_complete))
+    }
+}
