@@ -9,16 +9,20 @@
 //! let mut settings = ToolSettings::default();
 //! settings.apply_variables(|name| (name == "ROCP_SQTT_SIZE").then(|| "2M".into()))?;
 //! assert_eq!(settings.trace_size.value.unwrap().0, 2 << 20);
-//! assert_eq!(settings.trace_size.origin, Origin::Variable("ROCP_SQTT_SIZE"));
+//! assert_eq!(settings.trace_size.origin, Origin::Variable("ROCP_SQTT_SIZE".into()));
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
+pub mod layout;
 mod os;
 pub mod plugin;
+pub mod regions;
+pub mod source;
+pub mod suggest;
 mod table;
 pub mod tags;
 pub mod tool;
 mod value;
 
-pub use table::{Definition, Error, Origin, Setting, Table};
+pub use table::{AnySetting, Definition, Error, Origin, Refusal, Setting, Table};
 pub use value::{ByteSize, Value};

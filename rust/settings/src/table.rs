@@ -4,21 +4,33 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::{Value, suggest};
+
 /// Where a setting's value came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// Nothing assigned it.
     Default,
+    /// Nothing assigned it, and the setting of this name changed its default.
+    Follows(&'static str),
     /// A configuration file, and the line in it.
     File(PathBuf, u32),
     /// The environment variable of this name.
-    Variable(&'static str),
+    Variable(String),
+}
+
+impl Origin {
+    /// Whether a file or a variable named the setting.
+    pub fn is_assigned(&self) -> bool {
+        matches!(self, Self::File(..) | Self::Variable(_))
+    }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Default => f.write_str("default"),
+            Self::Follows(name) => write!(f, "follows {name}"),
             Self::File(path, line) => write!(f, "{}:{line}", path.display()),
             Self::Variable(name) => f.write_str(name),
         }
@@ -39,35 +51,118 @@ pub struct Setting<T> {
 pub struct Definition {
     /// Environment variables: the main name, then aliases. The first one that is set wins.
     pub variables: &'static [&'static str],
-    /// Names in a configuration file; empty if it cannot be set there.
+    /// Names in `rpl_rc.xml`; empty if it cannot be set there.
     pub keys: &'static [&'static str],
+    /// The type's name in the manual.
+    pub kind: &'static str,
     /// The default as a user would write it; empty for "not set".
     pub default: &'static str,
-    /// What the setting does.
+    /// What holds when nothing assigns it, where [`Self::default`] does not say it all.
+    pub unset: &'static str,
+    /// What the setting does, in Markdown.
     pub description: &'static str,
+    /// Its categories, with blanks between them. The first is its place in the manual.
+    pub categories: &'static str,
+    /// The options of `rocprof` that set it, with commas between them.
+    pub option: &'static str,
+    /// It is read and checked, but has no effect yet, and says so.
+    pub pending: bool,
+}
+
+impl Definition {
+    pub(crate) const BLANK: Self = Self {
+        variables: &[],
+        keys: &[],
+        kind: "",
+        default: "",
+        unset: "",
+        description: "",
+        categories: "",
+        option: "",
+        pending: false,
+    };
+
+    /// The description, with a word on a setting that has no effect yet.
+    pub fn meaning(&self) -> String {
+        let warning = if self.pending { " No effect yet." } else { "" };
+        format!("{}{warning}", self.description)
+    }
+
+    /// [`Self::meaning`] for readers away from the manual: links are reduced to their text.
+    pub fn plain_meaning(&self) -> String {
+        let mut text = self.meaning();
+        while let Some((before, link)) = text.split_once("](")
+            && let Some((before, label)) = before.rsplit_once('[')
+            && let Some((_, after)) = link.split_once(')')
+        {
+            text = [before, label, after].concat();
+        }
+        text
+    }
 }
 
 /// Why an assignment was refused.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The text is not a value of the setting's type.
-    #[error("{origin}: expected {expected}, found '{found}'")]
+    #[error("{origin}: {refusal}")]
     BadValue {
         /// Where the text stands.
         origin: Origin,
-        /// The forms that the setting takes.
-        expected: &'static str,
-        /// The text.
-        found: String,
+        /// What is wrong with it.
+        refusal: Refusal,
     },
     /// A file names a setting that the table does not have.
-    #[error("{origin}: '{key}' is not a setting")]
+    #[error("{origin}: '{key}' is not a setting{hint}")]
     UnknownKey {
         /// Where the key stands.
         origin: Origin,
         /// The key.
         key: String,
+        /// The nearest key, as the end of the message.
+        hint: String,
     },
+}
+
+/// Text that is not a value of some type.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected {expected}, found '{found}'{}", suggest::hint(found, *nearest))]
+pub struct Refusal {
+    expected: &'static str,
+    found: String,
+    nearest: Option<&'static str>,
+}
+
+/// A [`Setting`] of any type.
+pub trait AnySetting {
+    /// Takes the value that `text` stands for, or stays as it is.
+    fn assign(&mut self, text: &OsStr, origin: &Origin) -> Result<(), Refusal>;
+
+    /// The value as a user would write it.
+    fn text(&self) -> OsString;
+
+    /// Where the value came from.
+    fn origin(&self) -> &Origin;
+}
+
+impl<T: Value> AnySetting for Setting<T> {
+    fn assign(&mut self, text: &OsStr, origin: &Origin) -> Result<(), Refusal> {
+        let value = T::parse(text).ok_or_else(|| {
+            let found = text.to_string_lossy().into_owned();
+            let nearest = suggest::close(found.trim(), T::WORDS.iter().copied());
+            Refusal { expected: T::EXPECTED, found, nearest }
+        })?;
+        *self = Self { value, origin: origin.clone() };
+        Ok(())
+    }
+
+    fn text(&self) -> OsString {
+        self.value.text()
+    }
+
+    fn origin(&self) -> &Origin {
+        &self.origin
+    }
 }
 
 /// A set of settings that variables and files can assign.
@@ -75,11 +170,28 @@ pub trait Table: Default {
     /// The rows, in the order in which they were declared.
     const DEFINITIONS: &'static [Definition];
 
-    /// Assigns the setting in row `row` of [`Self::DEFINITIONS`].
-    fn assign(&mut self, row: usize, text: &OsStr, origin: Origin) -> Result<(), Error>;
+    /// The settings, in the order of [`Self::DEFINITIONS`].
+    fn settings(&self) -> Vec<&dyn AnySetting>;
+
+    /// The setting in row `row` of [`Self::DEFINITIONS`].
+    fn setting_mut(&mut self, row: usize) -> &mut dyn AnySetting;
+
+    /// Each setting with its definition.
+    fn rows(&self) -> impl Iterator<Item = (&'static Definition, &dyn AnySetting)> {
+        Self::DEFINITIONS.iter().zip(self.settings())
+    }
 
     /// Each row's value, for display, and its origin.
-    fn values(&self) -> Vec<(String, &Origin)>;
+    fn values(&self) -> Vec<(String, &Origin)> {
+        let settings = self.settings().into_iter();
+        settings.map(|setting| (setting.text().display().to_string(), setting.origin())).collect()
+    }
+
+    /// Assigns the setting in row `row` of [`Self::DEFINITIONS`].
+    fn assign(&mut self, row: usize, text: &OsStr, origin: Origin) -> Result<(), Error> {
+        let outcome = self.setting_mut(row).assign(text, &origin);
+        outcome.map_err(|refusal| Error::BadValue { origin, refusal })
+    }
 
     /// Applies one `key=value` of a file. Letter case, and `_` for `-`, make no difference.
     fn apply_key(&mut self, key: &str, value: &str, path: &Path, line: u32) -> Result<(), Error> {
@@ -89,32 +201,42 @@ pub trait Table: Default {
         match Self::DEFINITIONS.iter().position(has_key) {
             Some(_) if value.trim().is_empty() => Ok(()),
             Some(row) => self.assign(row, value.as_ref(), origin),
-            None => Err(Error::UnknownKey { origin, key: key.into() }),
+            None => {
+                let keys = Self::DEFINITIONS.iter().flat_map(|definition| definition.keys);
+                let hint = suggest::hint(&wanted, suggest::close(&wanted, keys.copied()));
+                Err(Error::UnknownKey { origin, key: key.into(), hint })
+            }
         }
     }
 
-    /// Applies the environment, as `lookup` gives it. An empty variable counts as unset.
-    fn apply_variables(&mut self, lookup: impl Fn(&str) -> Option<OsString>) -> Result<(), Error> {
-        for (row, definition) in Self::DEFINITIONS.iter().enumerate() {
-            let set = definition.variables.iter().find_map(|&name| {
+    /// Applies the environment, as `lookup` gives it, and returns what was refused. An empty
+    /// variable counts as unset.
+    fn apply_each_variable(&mut self, lookup: impl Fn(&str) -> Option<OsString>) -> Vec<Error> {
+        let refused = Self::DEFINITIONS.iter().enumerate().filter_map(|(row, definition)| {
+            let (name, text) = definition.variables.iter().find_map(|&name| {
                 lookup(name).filter(|text| !text.is_empty()).map(|text| (name, text))
-            });
-            if let Some((name, text)) = set {
-                self.assign(row, &text, Origin::Variable(name))?;
-            }
-        }
-        Ok(())
+            })?;
+            self.assign(row, &text, Origin::Variable(name.into())).err()
+        });
+        refused.collect()
+    }
+
+    /// [`Self::apply_each_variable`], for a caller who wants only the first error.
+    fn apply_variables(&mut self, lookup: impl Fn(&str) -> Option<OsString>) -> Result<(), Error> {
+        self.apply_each_variable(lookup).into_iter().next().map_or(Ok(()), Err)
     }
 }
 
 /// Declares a struct of [`Setting`]s and its [`Table`]. Each row reads
-/// `field: Type = "default", [variables], [file keys];` and its doc comment is the description.
+/// `field: Type = "default", [variables], other fields of its Definition;` and its doc comment is
+/// the description.
 macro_rules! table {
     (
         $(#[$attribute:meta])*
         pub struct $table:ident {
             $($(#[doc = $doc:literal])+
-            $field:ident: $type:ty = $default:literal, $variables:expr, $keys:expr;)+
+            $field:ident: $type:ty = $default:literal, $variables:expr
+                $(, $other:ident: $value:expr)*;)+
         }
     ) => {
         $(#[$attribute])*
@@ -125,52 +247,32 @@ macro_rules! table {
 
         impl Default for $table {
             fn default() -> Self {
-                Self {
-                    $($field: $crate::Setting {
-                        value: $crate::Value::parse($default.as_ref()).expect("a valid default"),
-                        origin: $crate::Origin::Default,
-                    },)+
-                }
+                Self { $($field: $crate::table::initial($default),)+ }
             }
         }
 
         impl $crate::Table for $table {
             const DEFINITIONS: &'static [$crate::Definition] = &[$($crate::Definition {
                 variables: &$variables,
-                keys: &$keys,
+                kind: <$type as $crate::Value>::KIND,
                 default: $default,
                 description: concat!($($doc),+).trim_ascii(),
+                $($other: $value,)*
+                ..$crate::Definition::BLANK
             },)+];
 
-            fn assign(
-                &mut self,
-                row: usize,
-                text: &std::ffi::OsStr,
-                origin: $crate::Origin,
-            ) -> Result<(), $crate::Error> {
-                [$(&mut self.$field as &mut dyn $crate::table::Assign),+][row].assign(text, origin)
+            fn settings(&self) -> Vec<&dyn $crate::AnySetting> {
+                vec![$(&self.$field),+]
             }
 
-            fn values(&self) -> Vec<(String, &$crate::Origin)> {
-                vec![$((format!("{:?}", self.$field.value), &self.$field.origin)),+]
+            fn setting_mut(&mut self, row: usize) -> &mut dyn $crate::AnySetting {
+                [$(&mut self.$field as &mut dyn $crate::AnySetting),+][row]
             }
         }
     };
 }
 pub(crate) use table;
 
-/// A [`Setting`] of any type.
-pub(crate) trait Assign {
-    fn assign(&mut self, text: &OsStr, origin: Origin) -> Result<(), Error>;
-}
-
-impl<T: crate::Value> Assign for Setting<T> {
-    fn assign(&mut self, text: &OsStr, origin: Origin) -> Result<(), Error> {
-        let Some(value) = T::parse(text) else {
-            let found = text.to_string_lossy().into_owned();
-            return Err(Error::BadValue { origin, expected: T::EXPECTED, found });
-        };
-        *self = Self { value, origin };
-        Ok(())
-    }
+pub(crate) fn initial<T: Value>(default: &str) -> Setting<T> {
+    Setting { value: T::parse(default.as_ref()).expect("a valid default"), origin: Origin::Default }
 }

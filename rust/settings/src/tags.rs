@@ -11,6 +11,7 @@
 //! assert_eq!(tags::scope("%tag%-100%/%rank%.csv"), Scope::Rank);
 //! ```
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::parent_id;
@@ -36,6 +37,9 @@ const SIZE_VARIABLES: [&str; 6] = [
     "SLURM_STEP_NUM_TASKS",
     "SLURM_NTASKS",
 ];
+
+/// Environment variables by name.
+pub type Variables = BTreeMap<String, OsString>;
 
 /// Who gets a path of their own, from the widest to the narrowest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,15 +81,14 @@ pub struct Process {
     pub host_name: String,
     /// The text of `%launch_time%`.
     pub launch_time: OsString,
+    /// The environment.
+    pub variables: Variables,
 }
 
 impl Process {
-    /// The calling process, launched now. `time_format` is in `strftime`'s notation.
-    pub fn current(time_format: &str) -> Self {
-        Self {
-            launch_time: os::local_time(time_format),
-            ..Self::launching(identity::command_line())
-        }
+    /// The calling process, launched now.
+    pub fn current() -> Self {
+        Self::launching(identity::command_line())
     }
 
     /// The calling process, as it is about to launch `command`.
@@ -96,6 +99,9 @@ impl Process {
             rank: identity::rank(),
             host_name: identity::host_name(),
             launch_time: os::local_time(TIME_FORMAT),
+            variables: env::vars_os()
+                .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+                .collect(),
         }
     }
 
@@ -117,17 +123,17 @@ impl Process {
             match piece {
                 Piece::Text => path.extend(written),
                 Piece::Tag(tag) => match (self.value(tag, setting), tag) {
+                    // An empty tag must not turn a relative path into one at the root.
+                    (Some(value), _) if value.is_empty() && path.is_empty() => {
+                        after = skip_leading(after, b"/");
+                    }
                     (Some(value), _) => path.extend(value),
-                    // A missing argument takes its separator along, or `%arg1%/x` would be `/x`.
+                    // A missing argument takes its separator along.
                     (None, Tag::Arguments { .. }) => after = skip_leading(after, b"-/_"),
                     (None, _) => path.extend(written),
                 },
             }
             rest = after;
-        }
-        // Nor may a tag that is empty turn a relative path into one at the root.
-        if template.as_bytes().first() != Some(&b'/') && self.starts_empty(template, setting) {
-            path = skip_leading(&path, b"/").into();
         }
         OsString::from_vec(path).into()
     }
@@ -137,17 +143,17 @@ impl Process {
         self.rank.unwrap_or_else(|| self.own_pid())
     }
 
-    fn own_pid(&self) -> u32 {
+    /// The variable's value, unless it is unset or empty.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(name).map(OsString::as_os_str).filter(|text| !text.is_empty())
+    }
+
+    pub(crate) fn own_pid(&self) -> u32 {
         self.pid.unwrap_or_else(std::process::id)
     }
 
-    fn starts_empty(&self, template: &OsStr, setting: &dyn Fn(&str) -> Option<OsString>) -> bool {
-        let first = pieces(template.as_bytes()).next();
-        matches!(first, Some(Piece::Tag(tag)) if self.value(tag, setting).is_some_and(|value| value.is_empty()))
-    }
-
     fn value(&self, tag: Tag, setting: &dyn Fn(&str) -> Option<OsString>) -> Option<Vec<u8>> {
-        let variable = |name| env::var(name).ok().filter(|text| !text.is_empty());
+        let variable = |name| Some(self.variable(name)?.to_string_lossy().into_owned());
         let text = match tag {
             Tag::Pid => self.own_pid().to_string(),
             Tag::ParentPid => parent_id().to_string(),
@@ -160,7 +166,9 @@ impl Process {
             Tag::RankOrPid => self.rank_or_pid().to_string(),
             Tag::HostName => self.host_name.clone(),
             Tag::LaunchTime => return Some(self.launch_time.as_bytes().into()),
-            Tag::Variable(name) => return Some(env::var_os(name).unwrap_or_default().into_vec()),
+            Tag::Variable(name) => {
+                return Some(self.variable(name).unwrap_or_default().as_bytes().into());
+            }
             Tag::Setting(name) => return Some(replace(setting(name)?.as_bytes(), b',', b'-')),
             Tag::Arguments { which, hashed } => {
                 let mut text = self.arguments(which)?;
@@ -343,6 +351,9 @@ mod tests {
             rank: Some(3),
             host_name: "node7".into(),
             launch_time: "noon".into(),
+            variables: [("SLURM_JOB_ID", "77"), ("PMI_SIZE", "8"), ("SCRATCH", "/fs/me")]
+                .map(|(name, value)| (name.into(), value.into()))
+                .into(),
         }
     }
 
@@ -357,9 +368,11 @@ mod tests {
         let cases = [
             ("%pid%.%p_%rank%.%r%nid%", "41.41_3.33"),
             ("%hostname%/%launch_time%/%RANK%", "node7/noon/3"),
+            ("%job%.%j %size%.%s", "77.77 8.8"),
         ];
         check(&process(), &cases);
-        check(&Process { rank: None, ..process() }, &[("%rank% %nid%", "0 41")]);
+        let alone = Process { rank: None, variables: Variables::new(), ..process() };
+        check(&alone, &[("%rank% %nid% %job% %size%", "0 41 0 1")]);
     }
 
     #[test]
@@ -367,7 +380,7 @@ mod tests {
         let status = fs::read_to_string("/proc/self/stat").unwrap();
         let ids: Vec<&str> = status.rsplit(") ").next().unwrap().split(' ').collect();
         let expected = format!("{} {}", std::process::id(), ids[1..4].join(" "));
-        check(&Process::current(""), &[("%pid% %ppid% %pgid% %psid%", &expected)]);
+        check(&Process::current(), &[("%pid% %ppid% %pgid% %psid%", &expected)]);
     }
 
     #[test]
@@ -405,10 +418,8 @@ mod tests {
 
     #[test]
     fn variables_and_settings_are_looked_up() {
-        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/x");
         let cases = [
-            ("%env{CARGO_PKG_NAME}%.$ENV{CARGO_PKG_NAME}", "rocprof-settings.rocprof-settings"),
-            ("$env{CARGO_MANIFEST_DIR}/x", folder),
+            ("%env{SCRATCH}%/$ENV{PMI_SIZE}.$env{PMI_SIZE}", "/fs/me/8.8"),
             ("%env{NOT_SET_ANYWHERE}%/out", "out"),
         ];
         check(&process(), &cases);

@@ -1,72 +1,104 @@
 //! The settings of `librocprof-tool.so`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::table::table;
-use crate::value::word;
+use crate::value::{choice, word};
 use crate::{ByteSize, Value};
 
 table! {
     /// The settings of `librocprof-tool.so`. File keys are those of `rpl_rc.xml`.
     pub struct ToolSettings {
-        /// The file that names the counters, filters and trace.
-        input: Option<PathBuf> = "", ["ROCP_INPUT"], [];
-        /// The folder for the results. Without it they go to standard output.
-        output_dir: Option<PathBuf> = "", ["ROCP_OUTPUT_DIR"], [];
-        /// The last folder searched for `rpl_rc.xml`.
-        package_dir: Option<PathBuf> = "", ["ROCP_PACKAGE_DIR"], [];
+        /// The [input file](input.md).
+        input: Option<PathBuf> = "", ["ROCP_INPUT"],
+            categories: "collection", option: "-i", unset: "required";
         /// The host's definitions of counters and metrics.
-        metrics: Option<PathBuf> = "", ["ROCP_METRICS"], [];
-        /// Print the basic counters or the derived metrics, and exit.
-        listing: Option<Listing> = "", ["ROCP_INFO"], [];
-        /// The layout of the dispatch line.
-        layout: LayoutChoice = "auto", ["ROCP_LAYOUT"], ["layout"];
-        /// Write four timestamps for each dispatch. Unset, the host decides.
-        timestamps: Option<bool> = "", ["ROCP_TIMESTAMP_ON"], ["timestamp"];
+        metrics: Option<PathBuf> = "", ["ROCP_METRICS"], categories: "collection", option: "-m";
+        /// Four timestamps for each dispatch.
+        timestamps: Option<bool> = "", ["ROCP_TIMESTAMP_ON"], keys: &["timestamp"],
+            categories: "collection", option: "--timestamp, --stats", unset: "off";
+        /// Only kernels whose name matches this regular expression.
+        kernel_include: Option<String> = "", ["ROCP_KERNEL_INCLUDE"], categories: "collection";
+        /// No kernels whose name matches this regular expression.
+        kernel_exclude: Option<String> = "", ["ROCP_KERNEL_EXCLUDE"], categories: "collection";
+        /// Only this range of each kernel's own calls.
+        kernel_calls: Option<String> = "", ["ROCP_KERNEL_CALLS"], categories: "collection";
+        /// `delay:length:period` in microseconds: after `delay`, collect for `length` out of every
+        /// `period`. With `-1:0:0`, nothing is collected until the program calls
+        /// `rocprofiler_start_queue_callbacks`.
+        schedule: Option<Schedule> = "", ["ROCP_CTRL_RATE"],
+            categories: "collection", option: "--trace-period, --trace-start off";
+        /// Let kernels overlap while counters are read. Turns timestamps on.
+        /// [The host can crash](switching.md#faults-in-the-host) in this mode.
+        parallel_kernels: bool = "off", ["ROCP_K_CONCURRENT"],
+            categories: "collection", option: "--parallel-kernels";
+        /// `b` or `d`: print the counters or the metrics, and exit with status 1.
+        listing: Option<Listing> = "", ["ROCP_INFO"],
+            categories: "collection", option: "--list-basic, --list-derived";
+
+        /// The folder for the [raw files](outputs.md). It must exist.
+        output_dir: Option<PathBuf> = "", ["ROCP_OUTPUT_DIR"],
+            categories: "io", option: "-d", unset: "standard output";
+        /// The [dispatch line](outputs.md#layouts): `current`, `5.2` or `2018`. `auto` is `5.2`
+        /// under a host whose file is named as in ROCm 5.2's packages, and otherwise `current`.
+        layout: LayoutChoice = "auto", ["ROCP_LAYOUT"], keys: &["layout"], categories: "io";
         /// Cut kernel names down to the function's own name.
-        basenames: bool = "off", ["ROCP_TRUNCATE_NAMES"], ["basenames"];
-        /// Also write the hardware counters that derived metrics are made of.
-        verbose: bool = "off", ["ROCP_VERBOSE_MODE"], [];
-        /// When dispatches are collected.
-        schedule: Option<Schedule> = "", ["ROCP_CTRL_RATE"], [];
-        /// Profile only kernels whose name matches this regular expression.
-        kernel_include: Option<String> = "", ["ROCP_KERNEL_INCLUDE"], [];
-        /// Leave out kernels whose name matches this regular expression.
-        kernel_exclude: Option<String> = "", ["ROCP_KERNEL_EXCLUDE"], [];
-        /// Profile only this range of each kernel's own calls.
-        kernel_calls: Option<String> = "", ["ROCP_KERNEL_CALLS"], [];
-        /// Wait at exit for the kernels in flight.
-        wait_at_exit: bool = "on", ["ROCP_OUTSTANDING_WAIT"], ["ctx-wait"];
-        /// The most dispatches in flight; 0 for no limit.
-        context_limit: u64 = "0", ["ROCP_OUTSTANDING_MAX"], ["ctx-limit"];
+        basenames: bool = "off", ["ROCP_TRUNCATE_NAMES"], keys: &["basenames"],
+            categories: "io", option: "--basenames";
+        /// Also write the hardware counters that the metrics are made of.
+        verbose: bool = "off", ["ROCP_VERBOSE_MODE"], categories: "io", option: "--verbose";
         /// The time between progress lines; 0 for none.
-        heartbeat: Duration = "0", ["ROCP_OUTSTANDING_MON"], ["heartbeat"];
-        /// How long any wait lasts while no kernel finishes; 0 for no limit.
-        kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], ["kernel-timeout"];
-        /// Use profiling contexts again instead of opening one for each dispatch.
-        context_reuse: bool = "on", ["ROCP_CONTEXT_REUSE"], ["ctx-reuse"];
-        /// Pool contexts even where a short `range` would make that unnecessary.
-        opt_mode: bool = "off", ["ROCP_OPT_MODE"], [];
-        /// Let kernels overlap while counters are read.
-        parallel_kernels: bool = "off", ["ROCP_K_CONCURRENT"], [];
-        /// The host's time limit for one wait on a signal, in nanoseconds.
-        data_timeout: Option<u64> = "", ["ROCP_DATA_TIMEOUT"], [];
-        /// The size of a dispatch's thread-trace buffer.
-        trace_size: Option<ByteSize> = "",
-            ["ROCP_TRACE_SIZE", "ROCP_SQTT_SIZE"], ["trace-size", "sqtt-size"];
+        heartbeat: Duration = "0", ["ROCP_OUTSTANDING_MON"], keys: &["heartbeat"],
+            categories: "io", option: "--heartbeat";
+
+        /// The most dispatches in flight; 0 is no limit, or 16 with a thread trace. It
+        /// [gives way](reliability.md#the-context-limit) rather than deadlock.
+        context_limit: u64 = "0", ["ROCP_OUTSTANDING_MAX"], keys: &["ctx-limit"],
+            categories: "dispatches", option: "--ctx-limit";
+        /// Wait at exit for the kernels in flight. Off, they are named and counted as lost.
+        wait_at_exit: bool = "on", ["ROCP_OUTSTANDING_WAIT"], keys: &["ctx-wait"],
+            categories: "dispatches", option: "--ctx-wait";
+        /// How long any wait lasts while no kernel finishes; 0 for no limit. Raise it if the
+        /// program ends, or destroys a queue, with a longer kernel still running.
+        kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], keys: &["kernel-timeout"],
+            categories: "dispatches";
+        /// [Use profiling contexts again](architecture.md#context-reuse). Off, one is opened for
+        /// each dispatch, as AMD's library does.
+        context_reuse: bool = "on", ["ROCP_CONTEXT_REUSE"], keys: &["ctx-reuse"],
+            categories: "dispatches";
+        /// Pool contexts. They are pooled anyway, so this matters only with a `range` of at most
+        /// 256 dispatches.
+        opt_mode: bool = "off", ["ROCP_OPT_MODE"], categories: "dispatches";
+        /// Passed to the host: nanoseconds for one wait on a signal, which it then repeats.
+        data_timeout: Option<u64> = "", ["ROCP_DATA_TIMEOUT"],
+            categories: "dispatches", unset: "the host's";
+
+        /// The thread-trace buffer of one dispatch; at least 4K.
+        trace_size: Option<ByteSize> = "", ["ROCP_TRACE_SIZE", "ROCP_SQTT_SIZE"],
+            keys: &["trace-size", "sqtt-size"],
+            categories: "thread_trace", unset: "the host's, 32M";
         /// Keep the thread-trace buffer in GPU memory.
-        trace_local: Option<bool> = "",
-            ["ROCP_TRACE_LOCAL", "ROCP_SQTT_LOCAL"], ["trace-local", "sqtt-local"];
-        /// Ask the host to track code objects.
-        object_tracking: bool = "on", ["ROCP_OBJ_TRACKING"], ["obj-tracking"];
-        /// Have the host print the times of asynchronous copies.
-        copy_tracking: bool = "off", ["ROCP_MCOPY_TRACKING"], ["memcopies"];
-        /// Print HSA allocations, device assignments, copies and packet submissions.
-        hsa_interception: bool = "off", ["ROCP_HSA_INTERC"], [];
-        /// With any value, print when the library loads and unloads, and its settings.
-        load_trace: Option<String> = "", ["ROCP_ONLOAD_TRACE"], [];
+        trace_local: Option<bool> = "", ["ROCP_TRACE_LOCAL", "ROCP_SQTT_LOCAL"],
+            keys: &["trace-local", "sqtt-local"],
+            categories: "thread_trace", unset: "the host's, on";
+
+        /// The host prints the times of asynchronous copies.
+        copy_tracking: bool = "off", ["ROCP_MCOPY_TRACKING"], keys: &["memcopies"],
+            categories: "host";
+        /// Print HSA allocations, device assignments, copies and packets. Not together with
+        /// `ROCP_MCOPY_TRACKING`.
+        hsa_interception: bool = "off", ["ROCP_HSA_INTERC"], categories: "host";
+        /// Off gets a warning and has no effect, because the host always tracks code objects.
+        object_tracking: bool = "on", ["ROCP_OBJ_TRACKING"], keys: &["obj-tracking"],
+            categories: "host";
+        /// The last place to look for `rpl_rc.xml`.
+        package_dir: Option<PathBuf> = "", ["ROCP_PACKAGE_DIR"],
+            categories: "config", unset: "set by `rocprof`";
+        /// With any value, print when the library loads and unloads, and each setting that was
+        /// assigned, with where from.
+        load_trace: Option<String> = "", ["ROCP_ONLOAD_TRACE"], categories: "debugging";
     }
 }
 
@@ -80,6 +112,7 @@ pub enum Listing {
 }
 
 impl Value for Listing {
+    const KIND: &'static str = "choice";
     const EXPECTED: &'static str = "b (basic counters) or d (derived metrics)";
 
     fn parse(text: &OsStr) -> Option<Self> {
@@ -89,32 +122,23 @@ impl Value for Listing {
             _ => None,
         }
     }
+
+    fn text(&self) -> OsString {
+        if *self == Self::Basic { "b" } else { "d" }.into()
+    }
 }
 
-/// Which release's dispatch line to write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LayoutChoice {
-    /// That of the host's release, where its file name tells; otherwise [`Self::Rocm53`].
-    Auto,
-    /// ROCm 5.3 and later.
-    Rocm53,
-    /// ROCm 5.2.
-    Rocm52,
-    /// The releases of 2018.
-    Of2018,
-}
-
-impl Value for LayoutChoice {
-    const EXPECTED: &'static str = "auto, current, 5.2 or 2018";
-
-    fn parse(text: &OsStr) -> Option<Self> {
-        match word(text)?.as_str() {
-            "auto" => Some(Self::Auto),
-            "current" | "5.3" | "6.2" => Some(Self::Rocm53),
-            "5.2" => Some(Self::Rocm52),
-            "2018" => Some(Self::Of2018),
-            _ => None,
-        }
+choice! {
+    /// Which release's dispatch line to write.
+    pub enum LayoutChoice, expected "auto, current, 5.2 or 2018" {
+        /// That of the host's release, where its file name tells; otherwise [`Self::Rocm53`].
+        Auto = "auto",
+        /// ROCm 5.3 and later.
+        Rocm53 = "current" | "5.3" | "6.2",
+        /// ROCm 5.2.
+        Rocm52 = "5.2",
+        /// The releases of 2018.
+        Of2018 = "2018",
     }
 }
 
@@ -148,6 +172,7 @@ impl Schedule {
 }
 
 impl Value for Schedule {
+    const KIND: &'static str = "text";
     const EXPECTED: &'static str = "delay:length:period in microseconds, with length <= period";
 
     fn parse(text: &OsStr) -> Option<Self> {
@@ -164,6 +189,13 @@ impl Value for Schedule {
             length: length?,
             period: period?,
         })
+    }
+
+    fn text(&self) -> OsString {
+        let Self::Periodic { delay, length, period } = self else {
+            return "-1:0:0".into();
+        };
+        [delay, length, period].map(|time| time.as_micros().to_string()).join(":").into()
     }
 }
 
@@ -218,14 +250,26 @@ mod tests {
     }
 
     #[test]
-    fn the_manual_has_a_row_for_every_name() {
-        let manual = include_str!("../../../docs/settings.md");
-        for definition in ToolSettings::DEFINITIONS {
-            let main = format!("| `{}`", definition.variables[0]);
-            let row = manual.lines().find(|row| row.starts_with(&main)).expect(&main);
-            for name in definition.variables.iter().chain(definition.keys) {
-                assert!(row.contains(&format!("`{name}`")), "{name} is missing from {row}");
-            }
-        }
+    fn one_bad_variable_does_not_stop_the_others() {
+        let mut settings = ToolSettings::default();
+        let errors = settings.apply_each_variable(|name| match name {
+            "ROCP_TIMESTAMP_ON" => Some("ture".into()),
+            "ROCP_LAYOUT" => Some("new".into()),
+            "ROCP_OUTSTANDING_MAX" => Some("9".into()),
+            _ => None,
+        });
+        let expected = [
+            "ROCP_TIMESTAMP_ON: expected on, off, 1 or 0, found 'ture'; the nearest is 'true'",
+            "ROCP_LAYOUT: expected auto, current, 5.2 or 2018, found 'new'",
+        ];
+        assert_eq!(errors.iter().map(Error::to_string).collect::<Vec<_>>(), expected);
+        assert_eq!(settings.context_limit.value, 9);
+    }
+
+    #[test]
+    fn a_misspelt_key_is_named_with_the_nearest() {
+        let error = ToolSettings::default().apply_key("ctx-limt", "4", "rpl_rc.xml".as_ref(), 2);
+        let expected = "rpl_rc.xml:2: 'ctx-limt' is not a setting; the nearest is 'ctx-limit'";
+        assert_eq!(error.unwrap_err().to_string(), expected);
     }
 }

@@ -1,0 +1,253 @@
+//! Reads configuration files: lists of them, includes, variables, and the limits on all three.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::loader::Loader;
+use super::text::{self, Reference};
+use super::{json, names};
+use crate::{Origin, source, suggest};
+
+/// Read from `$HOME` when `CONFIG_FILE` is not set. Each was some release's default.
+const DEFAULT_FILES: [&str; 5] =
+    ["omnitrace.cfg", ".omnitrace.cfg", ".omnitrace.json", ".rocprof-sys.cfg", ".rocprof-sys.json"];
+
+const MOST_FILES: usize = 256;
+const DEEPEST_INCLUDE: usize = 16;
+const LONGEST_VARIABLE_NAME: usize = 100;
+
+/// The variables that one text file defines.
+type Defined = BTreeMap<String, String>;
+
+/// A file that is being read.
+struct Open {
+    path: PathBuf,
+    /// The device and inode, which are the same under any name.
+    identity: (u64, u64),
+}
+
+/// Hands the files' assignments to a loader.
+pub struct Reader<'a> {
+    loader: &'a mut Loader,
+    /// The file being read, last, and those that include it.
+    open: Vec<Open>,
+    named: usize,
+    /// What the files and the values of their variables may still take up.
+    budget: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(loader: &'a mut Loader) -> Self {
+        Self { loader, open: Vec::new(), named: 0, budget: source::MAX_BYTES }
+    }
+
+    pub fn read_defaults(&mut self) {
+        let Some(home) = self.loader.process.variable("HOME").map(PathBuf::from) else { return };
+        for path in DEFAULT_FILES.map(|name| home.join(name)) {
+            if path.exists() {
+                self.read(&path, &Origin::Variable("HOME".into()));
+            }
+        }
+    }
+
+    /// Reads the files that a value of `CONFIG_FILE` names.
+    pub fn read_list(&mut self, list: &OsStr, origin: &Origin) {
+        for name in split(list, b":;") {
+            if self.named > MOST_FILES {
+                return;
+            }
+            // Upstream's files also put blanks and commas between names, but a name may hold them.
+            let whole = self.locate(name);
+            let parts = || split(name, b", \t").take(MOST_FILES + 1);
+            if whole.exists() || !parts().any(|part| self.locate(part).exists()) {
+                self.read(&whole, origin);
+            } else {
+                parts().for_each(|part| self.read(&self.locate(part), origin));
+            }
+        }
+    }
+
+    /// A relative name is looked for in the working folder, as upstream does, and then beside the
+    /// file that names it.
+    fn locate(&self, name: &OsStr) -> PathBuf {
+        let path = self.loader.expand(name);
+        let beside = self.open.last().and_then(|file| Some(file.path.parent()?.join(&path)));
+        beside.filter(|beside| !path.exists() && beside.exists()).unwrap_or(path)
+    }
+
+    fn read(&mut self, path: &Path, origin: &Origin) {
+        self.named += 1;
+        if self.named > MOST_FILES + 1 || path == Path::new("/dev/null") {
+            return;
+        }
+        if let Err(cause) = self.try_read(path) {
+            self.loader.mistakes.add(origin, || format!("cannot read {}: {cause}", path.display()));
+        }
+    }
+
+    fn try_read(&mut self, path: &Path) -> io::Result<()> {
+        let refuse = |cause: String| Err(io::Error::other(cause));
+        if self.named > MOST_FILES {
+            return refuse(format!("the limit is {MOST_FILES} files"));
+        }
+        let metadata = fs::metadata(path)?;
+        let identity = (metadata.dev(), metadata.ino());
+        if self.open.iter().any(|file| file.identity == identity) {
+            // Its lines are being applied already. Generated files often name themselves.
+            return Ok(());
+        }
+        if self.open.len() > DEEPEST_INCLUDE {
+            return refuse(format!("includes nest deeper than the limit of {DEEPEST_INCLUDE}"));
+        }
+        if !metadata.is_file() {
+            // A pipe could hang the program, or take its input.
+            return refuse("it is not a regular file".into());
+        }
+        let content = source::read(path, &mut self.budget)?;
+        if content.contains('\0') {
+            return refuse("it is not UTF-8 text".into());
+        }
+        let first = content.trim_start().chars().next();
+        if first == Some('<') {
+            return refuse("XML is not read; write it as KEY = value lines or as JSON".into());
+        }
+        self.loader.files.push(path.into());
+        self.open.push(Open { path: path.into(), identity });
+        if first == Some('{') {
+            self.read_json(path, &content);
+        } else {
+            self.read_text(path, &content);
+        }
+        self.open.pop();
+        Ok(())
+    }
+
+    fn read_json(&mut self, path: &Path, content: &str) {
+        let entries = json::parse(content).unwrap_or_else(|(line, cause)| {
+            self.loader.mistakes.add(&Origin::File(path.into(), line), || cause);
+            Vec::new()
+        });
+        for json::Entry { line, key, value } in entries {
+            let origin = Origin::File(path.into(), line);
+            match value {
+                Some(value) => self.assign(&key, &value, &origin),
+                None => self.loader.mistakes.add(&origin, || {
+                    format!("{key}: expected {{\"value\": ...}} with text, a number or a switch")
+                }),
+            }
+        }
+    }
+
+    fn read_text(&mut self, path: &Path, content: &str) {
+        let mut defined = Defined::new();
+        for (number, line) in (1..).zip(content.lines()) {
+            let origin = || Origin::File(path.into(), number);
+            let outcome = match text::parse_line(line) {
+                Ok(Some(line)) => self.apply_line(line, &mut defined, &origin()),
+                other => other.map(drop),
+            };
+            if let Err(cause) = outcome {
+                self.loader.mistakes.add(&origin(), || cause);
+            }
+        }
+    }
+
+    fn apply_line(
+        &mut self,
+        line: text::Line,
+        defined: &mut Defined,
+        origin: &Origin,
+    ) -> Result<(), String> {
+        let text::Line { key, mut value, is_literal } = line;
+        if !is_literal {
+            value = self.substitute(&value, defined).map_err(|cause| format!("{key}: {cause}"))?;
+        }
+        let Some(variable) = key.strip_prefix('$') else {
+            self.assign(key, &value, origin);
+            return Ok(());
+        };
+        let name = match text::reference(variable).filter(|found| found.1 == variable.len()) {
+            Some((Reference::Environment(name), _)) if !name.is_empty() => {
+                self.loader.export(name, &value, origin);
+                name
+            }
+            Some((Reference::Bare(name) | Reference::Braced(name), _)) if !name.is_empty() => name,
+            _ => return Err(format!("'{key}' is no name for a variable")),
+        };
+        defined.entry(name.into()).or_insert(value);
+        Ok(())
+    }
+
+    fn assign(&mut self, key: &str, value: &str, origin: &Origin) {
+        if value.contains(char::REPLACEMENT_CHARACTER) {
+            self.loader.mistakes.add(origin, || format!("{key}: the value is not UTF-8"));
+        } else if names::split_key(key).1 == "CONFIG_FILE" {
+            self.read_list(value.as_ref(), origin);
+        } else {
+            self.loader.assign_key(key, value, origin);
+        }
+    }
+
+    /// `value` with its variables replaced. What they stand for is not searched again.
+    fn substitute(&mut self, value: &str, defined: &Defined) -> Result<String, String> {
+        let mut result = String::new();
+        let mut rest = value;
+        while let Some((before, after)) = rest.split_once('$') {
+            let (replacement, length) = match text::reference(after) {
+                None => ("$".into(), 0),
+                Some((Reference::Environment(name), length)) => {
+                    (self.environment(name).unwrap_or_default(), length)
+                }
+                Some((Reference::Braced(name), length)) => {
+                    (self.variable(name, defined).ok_or_else(|| undefined(name, defined))?, length)
+                }
+                Some((Reference::Bare(name), length)) => {
+                    let whole = self.variable(name, defined).map(|value| (value, length));
+                    let found = whole.or_else(|| longest_start(name, defined));
+                    found.ok_or_else(|| undefined(name, defined))?
+                }
+            };
+            let left = self.budget.checked_sub(replacement.len());
+            self.budget = left.unwrap_or(0);
+            left.ok_or_else(|| {
+                format!(
+                    "variables take the files past the limit of {} MiB",
+                    source::MAX_BYTES >> 20
+                )
+            })?;
+            result.extend([before, &replacement]);
+            rest = &after[length..];
+        }
+        Ok(result + rest)
+    }
+
+    fn variable(&self, name: &str, defined: &Defined) -> Option<String> {
+        let setting = || Some(self.loader.setting_text(name)?.to_string_lossy().into_owned());
+        defined.get(name).cloned().or_else(|| self.environment(name)).or_else(setting)
+    }
+
+    fn environment(&self, name: &str) -> Option<String> {
+        Some(self.loader.process.variables.get(name)?.to_string_lossy().into_owned())
+    }
+}
+
+/// The longest variable that `name` starts with, and its length: upstream reads `$RUN_1` as
+/// `${RUN}_1`.
+fn longest_start(name: &str, defined: &Defined) -> Option<(String, usize)> {
+    let mut lengths = (1..name.len().min(LONGEST_VARIABLE_NAME)).rev();
+    lengths.find_map(|length| Some((defined.get(&name[..length])?.clone(), length)))
+}
+
+fn undefined(name: &str, defined: &Defined) -> String {
+    let candidates = defined.keys().map(String::as_str).take(100);
+    format!("${name} is not defined{}", suggest::hint(name, suggest::close(name, candidates)))
+}
+
+fn split<'a>(list: &'a OsStr, separators: &'a [u8]) -> impl Iterator<Item = &'a OsStr> {
+    let names = list.as_bytes().split(|byte| separators.contains(byte)).map(<[u8]>::trim_ascii);
+    names.filter(|name| !name.is_empty()).map(OsStr::from_bytes)
+}

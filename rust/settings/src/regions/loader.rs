@@ -1,0 +1,257 @@
+//! Puts the environment over the files over the defaults, and notes what cannot be used.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use super::files::Reader;
+use super::names::{self, PREFIXES};
+use super::notice::{Log, Severity};
+use super::{Component, Configuration, Flavour, RegionSettings, paths, upstream};
+use crate::tags::Process;
+use crate::{Origin, Setting, Table, Value, os, suggest};
+
+/// The state of one loading.
+pub struct Loader {
+    pub process: Process,
+    pub files: Vec<PathBuf>,
+    pub mistakes: Log,
+    flavour: Flavour,
+    settings: RegionSettings,
+    /// For each row that a file assigned, the key and its place among the row's names.
+    keys: BTreeMap<usize, (String, usize)>,
+    /// The lines that set variables with `$env:NAME = value`.
+    exports: BTreeMap<String, Origin>,
+    /// The last assignment of each upstream setting that we lack, if it switched it on.
+    unimplemented: BTreeMap<String, Option<(String, Origin)>>,
+    unknown: Log,
+    no_effect: Log,
+}
+
+pub fn load(flavour: Flavour, process: Process) -> Configuration {
+    let mut loader = Loader {
+        process,
+        files: Vec::new(),
+        mistakes: Log::default(),
+        flavour,
+        settings: RegionSettings::initial(flavour),
+        keys: BTreeMap::new(),
+        exports: BTreeMap::new(),
+        unimplemented: BTreeMap::new(),
+        unknown: Log::default(),
+        no_effect: Log::default(),
+    };
+    loader.read_files();
+    loader.apply_environment();
+    loader.check_other_variables();
+    loader.settings.derive_defaults();
+    loader.check_lists();
+    loader.note_what_has_no_effect();
+    loader.finish()
+}
+
+impl Loader {
+    fn read_files(&mut self) {
+        let first = |name| self.variables_for(&[name]).into_iter().next();
+        let suppress = first("SUPPRESS_CONFIG").and_then(|(_, text)| bool::parse(&text));
+        match first("CONFIG_FILE") {
+            _ if suppress == Some(true) => {}
+            Some((name, list)) => Reader::new(self).read_list(&list, &Origin::Variable(name)),
+            None => Reader::new(self).read_defaults(),
+        }
+    }
+
+    /// The variables that are set for any of `names`, the one that wins first.
+    fn variables_for(&self, names: &[&str]) -> Vec<(String, OsString)> {
+        let variables =
+            names.iter().flat_map(|name| PREFIXES.map(|prefix| [prefix, name].concat()));
+        let with_value = |name: String| Some((name.clone(), self.process.variable(&name)?.into()));
+        let mut set: Vec<_> = variables.filter_map(with_value).collect();
+        set.sort_by_key(|(name, _)| self.exports.contains_key(name));
+        set
+    }
+
+    fn origin_of(&self, variable: &str) -> Origin {
+        self.exports.get(variable).cloned().unwrap_or_else(|| Origin::Variable(variable.into()))
+    }
+
+    /// A path with its tags replaced, by what is known so far.
+    pub fn expand(&self, template: &OsStr) -> PathBuf {
+        paths::expand(template, &self.process, &|key| self.setting_text(key))
+    }
+
+    /// The value so far of the setting that `key` names.
+    pub fn setting_text(&self, key: &str) -> Option<OsString> {
+        let (row, _) = names::find(&names::split_key(key).1)?;
+        let set = self.variables_for(RegionSettings::DEFINITIONS[row].variables).into_iter().next();
+        Some(set.map_or_else(|| self.settings.settings()[row].text(), |(_, text)| text))
+    }
+
+    /// Applies `$env:NAME = value`. Only the loader and the tags see it, because `setenv` is not
+    /// safe among the program's threads.
+    pub fn export(&mut self, name: &str, value: &str, origin: &Origin) {
+        if self.process.variable(name).is_some() {
+            return;
+        }
+        self.process.variables.insert(name.into(), value.into());
+        self.exports.insert(name.into(), origin.clone());
+        if names::split_variable(name).is_none() {
+            self.no_effect.add(origin, || {
+                format!("{name} is set for the configuration alone; the program does not see it")
+            });
+        }
+    }
+
+    /// Applies one `key = value` of a file.
+    pub fn assign_key(&mut self, key: &str, value: &str, origin: &Origin) {
+        let (_, name) = names::split_key(key);
+        let Some((row, age)) = names::find(&name) else {
+            return self.assign_foreign(key, &name, value.as_ref(), origin);
+        };
+        let setting = self.settings.setting_mut(row);
+        let same_file = matches!((setting.origin(), origin), (Origin::File(a, _), Origin::File(b, _)) if a == b);
+        // Generated files list a setting under its later and its earlier name.
+        if same_file && self.keys.get(&row).is_some_and(|(_, before)| *before < age) {
+            return;
+        }
+        match setting.assign(value.as_ref(), origin) {
+            Ok(()) => drop(self.keys.insert(row, (key.into(), age))),
+            Err(_) if value.is_empty() => {}
+            Err(refusal) => self.mistakes.add(origin, || format!("{key}: {refusal}")),
+        }
+    }
+
+    /// Takes note of a key or variable that is not in our table.
+    fn assign_foreign(&mut self, key: &str, name: &str, value: &OsStr, origin: &Origin) {
+        if let Some(default) = upstream::default_of(name) {
+            let on = upstream::is_switched_on(value, default);
+            self.unimplemented.insert(name.into(), on.then(|| (key.into(), origin.clone())));
+        } else if !upstream::is_bookkeeping(name) {
+            let flavour = self.flavour;
+            self.unknown
+                .add(&place(key, origin), || not_a_setting(names::nearest_key(key, flavour)));
+        }
+    }
+
+    fn apply_environment(&mut self) {
+        for (row, definition) in RegionSettings::DEFINITIONS.iter().enumerate() {
+            let mut overridden: Option<(String, OsString)> = None;
+            for (name, text) in self.variables_for(definition.variables).into_iter().rev() {
+                let origin = self.origin_of(&name);
+                let setting = self.settings.setting_mut(row);
+                if let Err(refusal) = setting.assign(&text, &origin) {
+                    self.mistakes.add(&place(&name, &origin), || refusal);
+                    continue;
+                }
+                if let Some((loser, _)) = overridden.filter(|(_, text)| *text != setting.text()) {
+                    let place = place(&loser, &self.origin_of(&loser));
+                    self.no_effect.add(&place, || format!("overridden by {name}"));
+                }
+                overridden = Some((name.clone(), self.settings.setting_mut(row).text()));
+                self.keys.insert(row, (name, 0));
+            }
+        }
+    }
+
+    fn check_other_variables(&mut self) {
+        for (variable, value) in self.process.variables.clone() {
+            let origin = self.origin_of(&variable);
+            match names::split_variable(&variable) {
+                _ if value.is_empty() => {}
+                Some((_, name)) if names::find(name).is_some() => {}
+                Some((_, name)) => self.assign_foreign(&variable, name, &value, &origin),
+                None => {
+                    if let Some(meant) = names::misspelt_prefix(&variable) {
+                        self.unknown.add(&place(&variable, &origin), || not_a_setting(meant));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Names the items of lists that are left out. The others count.
+    fn check_lists(&mut self) {
+        let RegionSettings { timemory_components, enable_categories, disable_categories, .. } =
+            &self.settings;
+        let Setting { value: components, origin } = timemory_components;
+        for name in components.iter().filter(|name| Component::parse(name.as_ref()).is_none()) {
+            match suggest::close(name, Component::WORDS.iter().copied()) {
+                Some(meant) => self.mistakes.add(origin, || {
+                    format!("'{name}' is not a component{}", suggest::hint(name, [meant]))
+                }),
+                None => self.no_effect.add(origin, || {
+                    format!("'{name}' is not measured; a component is {}", Component::EXPECTED)
+                }),
+            }
+        }
+        for Setting { value: categories, origin } in [enable_categories, disable_categories] {
+            for name in categories {
+                if let Some(meant) = upstream::misspelt_category(name) {
+                    let hint = suggest::hint(name, [meant]);
+                    self.unknown.add(origin, || format!("'{name}' is no standard category{hint}"));
+                }
+            }
+        }
+    }
+
+    fn note_what_has_no_effect(&mut self) {
+        let (defaults, settings) =
+            (RegionSettings::initial(self.flavour), self.settings.settings());
+        let defaults = defaults.settings();
+        for (&row, (key, _)) in &self.keys {
+            let (definition, setting) = (&RegionSettings::DEFINITIONS[row], settings[row]);
+            let asks = match definition.kind {
+                bool::KIND => bool::parse(&setting.text()) == Some(true),
+                _ => setting.text() != defaults[row].text(),
+            };
+            if definition.pending && asks {
+                self.no_effect
+                    .add(&place(key, setting.origin()), || "this setting has no effect yet");
+            }
+        }
+        let RegionSettings { suppress_config, config_file, trace, profile, .. } = &self.settings;
+        let late = [(suppress_config.value, &suppress_config.origin), (true, &config_file.origin)];
+        for (asks, origin) in late {
+            if asks && matches!(origin, Origin::File(..)) {
+                self.no_effect.add(origin, || "only the environment can choose the files to read");
+            }
+        }
+        if !trace.value && !profile.value {
+            self.no_effect
+                .add(&profile.origin, || "with TRACE and PROFILE off, nothing is written");
+        }
+        for (key, origin) in self.unimplemented.values().flatten() {
+            self.no_effect.add(&place(key, origin), || "not implemented, so it has no effect");
+        }
+    }
+
+    fn finish(mut self) -> Configuration {
+        if self.settings.time_format.origin.is_assigned() {
+            self.process.launch_time = os::local_time(&self.settings.time_format.value);
+        }
+        let unknown = if self.settings.strict_config.value { self.unknown } else { Log::default() };
+        let mistakes = [self.mistakes, unknown].map(|log| log.into_notices(Severity::Mistake));
+        let others = self.no_effect.into_notices(Severity::NoEffect);
+        Configuration {
+            flavour: self.flavour,
+            settings: self.settings,
+            notices: mistakes.into_iter().flatten().chain(others).collect(),
+            files: self.files,
+            first_pid: self.process.own_pid(),
+            process: self.process,
+            start_folder: std::env::current_dir().unwrap_or_default(),
+        }
+    }
+}
+
+/// `file:line: KEY`, or the variable's name.
+fn place(key: &str, origin: &Origin) -> String {
+    match origin {
+        Origin::File(..) => format!("{origin}: {key}"),
+        _ => key.into(),
+    }
+}
+
+fn not_a_setting(nearest: String) -> String {
+    format!("no such setting{}", suggest::hint(&nearest, [nearest.as_str()]))
+}

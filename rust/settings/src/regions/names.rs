@@ -1,0 +1,88 @@
+//! The many names of one setting: two prefixes or none, any letter case, earlier names.
+
+use super::{RegionSettings, upstream};
+use crate::{Table, suggest};
+
+/// The name that the library goes by. Both read the settings of both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavour {
+    /// `libomnitrace-user.so`.
+    Omnitrace,
+    /// `librocprof-sys-user.so`.
+    RocprofSys,
+}
+
+/// The prefixes of variables. Where both are set, the first wins.
+pub const PREFIXES: [&str; 2] = [Flavour::RocprofSys.prefix(), Flavour::Omnitrace.prefix()];
+
+impl Flavour {
+    /// What the names of its settings start with.
+    pub const fn prefix(self) -> &'static str {
+        match self {
+            Self::Omnitrace => "OMNITRACE_",
+            Self::RocprofSys => "ROCPROFSYS_",
+        }
+    }
+
+    /// Its name in JSON files.
+    pub fn project(self) -> &'static str {
+        match self {
+            Self::Omnitrace => "omnitrace",
+            Self::RocprofSys => "rocprofiler-systems",
+        }
+    }
+}
+
+/// A key of a file in capitals, as its prefix (which may be empty) and the name after it.
+pub fn split_key(key: &str) -> (&'static str, String) {
+    let key = key.to_ascii_uppercase().replace('-', "_");
+    split_variable(&key).map_or_else(|| ("", key.clone()), |(prefix, name)| (prefix, name.into()))
+}
+
+/// A variable's prefix and the name after it, if it has one of ours.
+pub fn split_variable(variable: &str) -> Option<(&'static str, &str)> {
+    PREFIXES.into_iter().find_map(|prefix| Some((prefix, variable.strip_prefix(prefix)?)))
+}
+
+/// The row of the setting called `name`, and the place of `name` among its names.
+pub fn find(name: &str) -> Option<(usize, usize)> {
+    RegionSettings::DEFINITIONS.iter().enumerate().find_map(|(row, definition)| {
+        Some((row, definition.variables.iter().position(|&known| known == name)?))
+    })
+}
+
+/// Ours and upstream's.
+fn all() -> impl Iterator<Item = &'static str> {
+    let ours = RegionSettings::DEFINITIONS.iter().flat_map(|definition| definition.variables);
+    ours.copied().chain(upstream::names())
+}
+
+/// The key nearest to `key`, written in the same manner.
+pub fn nearest_key(key: &str, flavour: Flavour) -> String {
+    let nearest = |name: &str| suggest::nearest(name, all()).unwrap_or_default();
+    let (prefix, name) = split_key(key);
+    let meant = match misspelt_prefix(&name) {
+        Some(meant) if prefix.is_empty() => meant,
+        // TIMEMORY_VERBOSE, say.
+        _ if prefix.is_empty()
+            && let Some((_, rest)) = name.split_once('_')
+            && suggest::close(&name, all()).is_none()
+            && find(rest).is_some() =>
+        {
+            format!("{}{rest}", flavour.prefix())
+        }
+        _ => format!("{prefix}{}", nearest(&name)),
+    };
+    if key.contains(|c: char| c.is_ascii_uppercase()) { meant } else { meant.to_ascii_lowercase() }
+}
+
+/// The variable that `variable` would be, but for its letter case or a slip in its prefix.
+pub fn misspelt_prefix(variable: &str) -> Option<String> {
+    let variable = variable.to_ascii_uppercase();
+    // The second underscore ends the prefix in ROCPROF_SYS_TRACE.
+    variable.match_indices('_').take(2).find_map(|(end, _)| {
+        let (prefix, name) = variable.split_at(end + 1);
+        let prefix = suggest::close(prefix, PREFIXES)?;
+        all().any(|known| known == name).then(|| format!("{prefix}{name}"))
+    })
+}

@@ -1,0 +1,65 @@
+//! The table of settings that a profiled program prints as it starts.
+
+use super::Configuration;
+use crate::layout::{self, code, printable};
+use crate::{AnySetting, Definition, Table};
+
+/// Wider than any description, so that the box stays a box for all but a very long value.
+const WIDEST_CELL: usize = 200;
+
+impl Configuration {
+    /// The table for standard error, if the settings ask for it and this is the first rank.
+    pub fn startup_table(&self) -> Option<String> {
+        let settings = &self.settings;
+        let describe = settings.debug.value || settings.settings_desc.value;
+        let as_markdown = settings.settings_desc_markdown.value;
+        if !self.is_first_rank() || !(describe || as_markdown || settings.verbose.value > 0) {
+            return None;
+        }
+        let mut shown: Vec<_> = settings.rows().filter(is_relevant).collect();
+        shown.sort_by_key(|(definition, _)| order(definition));
+        let rows = shown.into_iter().map(|(definition, setting)| {
+            let name = [self.flavour.prefix(), definition.variables[0]].concat();
+            let value = match definition.variables[0] {
+                "CONFIG_FILE" => self.files_read(),
+                _ => setting.text().display().to_string(),
+            };
+            [name, value, if describe { definition.plain_meaning() } else { String::new() }]
+        });
+        Some(if as_markdown { markdown(rows) } else { boxed(rows) })
+    }
+
+    fn files_read(&self) -> String {
+        self.files.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(":")
+    }
+}
+
+/// A setting that has no effect yet is shown only to someone who assigned it.
+fn is_relevant((definition, setting): &(&Definition, &dyn AnySetting)) -> bool {
+    !definition.pending || setting.origin().is_assigned()
+}
+
+/// Upstream's order: the files, then what is used, then the rest by name.
+fn order(definition: &Definition) -> (bool, bool, &'static str) {
+    let is_use = definition.variables.iter().any(|name| name.starts_with("USE_"));
+    (definition.variables[0] != "CONFIG_FILE", !is_use, definition.variables[0])
+}
+
+fn markdown(rows: impl Iterator<Item = [String; 3]>) -> String {
+    let heading = ["Setting", "Value", "Meaning"].map(String::from).into();
+    let body = rows.map(|[name, value, meaning]| vec![code(&name), code(&value), meaning]);
+    layout::markdown(&[heading].into_iter().chain(body).collect::<Vec<_>>())
+}
+
+fn boxed(rows: impl Iterator<Item = [String; 3]>) -> String {
+    let mut rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell)).to_vec()).collect();
+    layout::align(&mut rows, WIDEST_CELL);
+    let lines = rows.iter().map(|row| match row[2].as_str() {
+        "" => format!("# {} = {}  #\n", row[0], row[1]),
+        meaning => format!("# {} = {} [ {meaning} ]  #\n", row[0], row[1]),
+    });
+    let lines: Vec<String> = lines.collect();
+    let width = lines.iter().map(|line| line.chars().count()).min().unwrap_or(0);
+    let rule = format!("#{}#\n", "-".repeat(width.saturating_sub("##\n".len())));
+    [rule.as_str(), &lines.concat(), &rule].concat()
+}

@@ -1,0 +1,272 @@
+//! The table of the region library, and the defaults that depend on other settings.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::values::{Backend, Component, Digits, Frequency, MemoryUnit, Mode, TimeUnit};
+use super::{Flavour, upstream};
+use crate::table::table;
+use crate::{Origin, Setting, Value};
+
+table! {
+    /// The settings of the region library. Each name follows `ROCPROFSYS_` or `OMNITRACE_`.
+    pub struct RegionSettings {
+        /// The [configuration files](config-files.md), with `:` or `;` between them. In a file,
+        /// it includes them.
+        config_file: Option<PathBuf> = "", ["CONFIG_FILE"],
+            categories: "config", unset: "those in `$HOME`";
+        /// Read no configuration file. It works only in the environment.
+        suppress_config: bool = "off", ["SUPPRESS_CONFIG"], categories: "config";
+        /// Name each key and variable that is not a setting. Off, they are passed over in
+        /// silence. Neither stops the program.
+        strict_config: bool = "on", ["STRICT_CONFIG"], categories: "config";
+
+        /// Off, nothing is recorded or written.
+        enabled: bool = "on", ["ENABLED"], categories: "backend";
+        /// Write a Perfetto trace.
+        trace: bool = "on", ["TRACE", "USE_PERFETTO"], categories: "backend perfetto",
+            unset: "on, unless `PROFILE` is on in the environment";
+        /// Write a call-tree profile.
+        profile: bool = "off", ["PROFILE", "USE_TIMEMORY"], categories: "backend timemory",
+            unset: "the opposite of `TRACE`";
+        /// Where each thread's switch starts; `start_trace` and its like move it.
+        init_enabled: bool = "on", ["INIT_ENABLED"], categories: "instrumentation";
+        /// Each thread records one push in this many; 0 acts as 1.
+        instrumentation_interval: u64 = "1", ["INSTRUMENTATION_INTERVAL"],
+            categories: "instrumentation";
+        /// Record only these categories, such as `user`, `host`, `python` or the program's own.
+        enable_categories: Vec<String> = "", ["ENABLE_CATEGORIES", "PERFETTO_CATEGORIES"],
+            categories: "instrumentation data", unset: "all";
+        /// Do not record these categories.
+        disable_categories: Vec<String> = "", ["DISABLE_CATEGORIES"],
+            categories: "instrumentation data";
+
+        /// The folder for the results, with [tags](output-paths.md#tags).
+        output_path: PathBuf = "omnitrace-%tag%-output", ["OUTPUT_PATH"], categories: "io";
+        /// What every file's name starts with. It may hold tags and folders.
+        output_prefix: PathBuf = "", ["OUTPUT_PREFIX"], categories: "io";
+        /// Put the results in a subfolder named after the time of the launch.
+        time_output: bool = "on", ["TIME_OUTPUT"], categories: "io";
+        /// How that subfolder and `%launch_time%` are written, as for `strftime`.
+        time_format: String = "%F_%H.%M", ["TIME_FORMAT"], categories: "io";
+        /// End each file's name with the rank, or without one the process id.
+        use_pid: bool = "on", ["USE_PID"], categories: "io";
+
+        /// The trace's name in the output folder or, with a `/`,
+        /// [its whole path](output-paths.md#the-trace).
+        perfetto_file: Option<PathBuf> = "", ["PERFETTO_FILE", "OUTPUT_FILE"],
+            categories: "perfetto io", unset: "`perfetto-trace.proto`";
+        /// Add `begin_ns`, `end_ns` and the program's own annotations to the trace.
+        perfetto_annotations: bool = "on", ["PERFETTO_ANNOTATIONS"], categories: "perfetto data";
+        /// The most memory, in KiB, for events that wait to be written. None is dropped.
+        buffer_size_kb: u64 = "1024000", ["PERFETTO_BUFFER_SIZE_KB", "BUFFER_SIZE_KB"],
+            categories: "perfetto data";
+        /// How often, in milliseconds, waiting events are written.
+        flush_period_ms: u64 = "1000", ["PERFETTO_FLUSH_PERIOD_MS"], categories: "perfetto data";
+        /// Where the trace goes: to a file (`inprocess`), to a running `traced` (`system`), or to
+        /// both (`all`).
+        backend: Backend = "inprocess", ["PERFETTO_BACKEND", "BACKEND"], categories: "perfetto",
+            unset: "`inprocess`, or `system` if `PERFETTO_BACKEND_SYSTEM` is on", pending: true;
+        /// Make `system` the default of `PERFETTO_BACKEND`.
+        backend_system: bool = "off", ["PERFETTO_BACKEND_SYSTEM", "BACKEND_SYSTEM"],
+            categories: "perfetto", pending: true;
+        /// The memory, in KiB, to ask `traced` to share.
+        shmem_size_hint_kb: u64 = "40960", ["PERFETTO_SHMEM_SIZE_HINT_KB", "SHMEM_SIZE_HINT_KB"],
+            categories: "perfetto data", pending: true;
+
+        /// What each region measures: any of `wall_clock`, `cpu_clock`, `thread_cpu_clock` and
+        /// `peak_rss`.
+        timemory_components: Vec<String> = "wall_clock", ["TIMEMORY_COMPONENTS"],
+            categories: "timemory component";
+        /// One row for each name, without a hierarchy.
+        flat_profile: bool = "off", ["FLAT_PROFILE"], categories: "timemory data_layout";
+        /// One row for each call.
+        timeline_profile: bool = "off", ["TIMELINE_PROFILE"], categories: "timemory data_layout";
+        /// Leave out the rows that lie deeper than this.
+        max_depth: u64 = "65535", ["MAX_DEPTH"], categories: "timemory data_layout";
+        /// Merge the threads' equal rows.
+        collapse_threads: bool = "off", ["COLLAPSE_THREADS"], categories: "timemory data_layout";
+        /// Merge the ranks' equal rows.
+        collapse_processes: bool = "off", ["COLLAPSE_PROCESSES"],
+            categories: "timemory data_layout", pending: true;
+        /// Off, no file of the profile is written.
+        file_output: bool = "on", ["FILE_OUTPUT"], categories: "timemory io";
+        /// Write the profile as a text table.
+        text_output: bool = "on", ["TEXT_OUTPUT"], categories: "timemory io";
+        /// Write the profile's rows to its JSON file.
+        json_output: bool = "on", ["JSON_OUTPUT"], categories: "timemory io";
+        /// Write the profile's tree, which Hatchet reads, to its JSON file.
+        tree_output: bool = "on", ["TREE_OUTPUT"], categories: "timemory io";
+        /// Print the text table on standard output.
+        cout_output: bool = "off", ["COUT_OUTPUT"], categories: "timemory io";
+        /// The unit of times: `nsec`, `usec`, `msec`, `csec`, `dsec`, `sec`, `min` or `hr`.
+        timing_units: TimeUnit = "sec", ["TIMING_UNITS"], categories: "timemory format";
+        /// The unit of memory: `B`, `KB`, `MB`, `GB`, `TB`, `KiB`, `MiB`, `GiB` or `TiB`.
+        memory_units: MemoryUnit = "MB", ["MEMORY_UNITS"], categories: "timemory format";
+        /// The decimals of times in the text table.
+        timing_precision: Digits = "-1", ["TIMING_PRECISION"], categories: "timemory format",
+            unset: "-1: as `PRECISION`, or else 6";
+        /// The decimals of memory in the text table.
+        memory_precision: Digits = "-1", ["MEMORY_PRECISION"], categories: "timemory format",
+            unset: "-1: as `PRECISION`, or else 3";
+        /// The decimals of both.
+        precision: Digits = "-1", ["PRECISION"], categories: "timemory format", unset: "-1: not set";
+
+        /// Below 0, only mistakes are reported. From 1, the settings are printed at start-up.
+        verbose: i64 = "0", ["VERBOSE"], categories: "debugging";
+        /// Print what the library does, and the settings with their descriptions.
+        debug: bool = "off", ["DEBUG"], categories: "debugging";
+        /// Print each push.
+        debug_push: bool = "off", ["DEBUG_PUSH"], categories: "debugging", unset: "as `DEBUG`";
+        /// Print each pop.
+        debug_pop: bool = "off", ["DEBUG_POP"], categories: "debugging", unset: "as `DEBUG`";
+        /// Print each push and pop of a `user` region.
+        debug_user_regions: bool = "off", ["DEBUG_USER_REGIONS"],
+            categories: "debugging", unset: "as `DEBUG`";
+        /// Print the settings at start-up, with their descriptions.
+        settings_desc: bool = "off", ["SETTINGS_DESC"], categories: "debugging";
+        /// Print the settings at start-up, as Markdown.
+        settings_desc_markdown: bool = "off", ["SETTINGS_DESC_MARKDOWN"], categories: "debugging";
+        /// Exit with status 1 if the regions do not balance.
+        ci: bool = "off", ["CI"], categories: "debugging";
+
+        /// Sample every thread's call stack.
+        use_sampling: bool = "off", ["USE_SAMPLING"], categories: "sampling backend", pending: true;
+        /// Samples a second.
+        sampling_frequency: Frequency = "10", ["SAMPLING_FREQ"],
+            categories: "sampling", pending: true;
+        /// The time before the first sample.
+        sampling_delay: Duration = "0.05", ["SAMPLING_DELAY"], categories: "sampling", pending: true;
+        /// Profile the samples without a hierarchy.
+        flat_sampling: bool = "off", ["FLAT_SAMPLING"],
+            categories: "sampling data_layout", unset: "as `FLAT_PROFILE`", pending: true;
+        /// One row for each sample.
+        timeline_sampling: bool = "off", ["TIMELINE_SAMPLING"],
+            categories: "sampling data_layout", unset: "as `TIMELINE_PROFILE`", pending: true;
+        /// `trace`, or `sampling` to take samples and nothing else. `causal` and `coverage` are
+        /// upstream's.
+        mode: Mode = "trace", ["MODE"], categories: "sampling backend", pending: true;
+
+        /// Record HIP calls and GPU activity.
+        use_roctracer: bool = "on", ["USE_ROCM", "USE_ROCTRACER"],
+            categories: "roctracer backend", pending: true;
+        /// Profile the kernels without a hierarchy.
+        roctracer_flat_profile: bool = "off", ["ROCTRACER_FLAT_PROFILE"],
+            categories: "roctracer data_layout", unset: "as `FLAT_PROFILE`", pending: true;
+        /// One row for each run of a kernel.
+        roctracer_timeline_profile: bool = "off", ["ROCTRACER_TIMELINE_PROFILE"],
+            categories: "roctracer data_layout", unset: "as `TIMELINE_PROFILE`", pending: true;
+        /// Record HSA activity.
+        roctracer_hsa_activity: bool = "off", ["ROCTRACER_HSA_ACTIVITY"],
+            categories: "roctracer", pending: true;
+        /// Record HSA calls.
+        roctracer_hsa_api: bool = "off", ["ROCTRACER_HSA_API"],
+            categories: "roctracer", pending: true;
+        /// Which HSA calls to record.
+        roctracer_hsa_api_types: Vec<String> = "", ["ROCTRACER_HSA_API_TYPES"],
+            categories: "roctracer", unset: "all", pending: true;
+        /// Record MPI calls.
+        use_mpip: bool = "off", ["USE_MPIP"], categories: "mpi backend", pending: true;
+
+        /// Find the chains of work that set the run's length.
+        critical_trace: bool = "off", ["CRITICAL_TRACE"],
+            categories: "critical_trace feature", pending: true;
+        /// How many chains to write; 0 for all.
+        critical_trace_count: i64 = "0", ["CRITICAL_TRACE_COUNT"],
+            categories: "critical_trace data", pending: true;
+        /// How many chains share a row of the trace; 0 for all.
+        critical_trace_per_row: i64 = "0", ["CRITICAL_TRACE_PER_ROW"],
+            categories: "critical_trace io", pending: true;
+        /// How many records a thread holds before it hands them over.
+        critical_trace_buffer_count: u64 = "2000", ["CRITICAL_TRACE_BUFFER_COUNT"],
+            categories: "critical_trace data", pending: true;
+        /// How many threads search for the chains.
+        thread_pool_size: u64 = "8", ["THREAD_POOL_SIZE", "CRITICAL_TRACE_NUM_THREADS"],
+            categories: "critical_trace parallelism", unset: "one for each CPU, up to 8",
+            pending: true;
+        /// Print how the search goes.
+        critical_trace_debug: bool = "off", ["CRITICAL_TRACE_DEBUG"],
+            categories: "critical_trace debugging", unset: "as `DEBUG`", pending: true;
+        /// Put the region's name in each record that is written.
+        critical_trace_serialize_names: bool = "off", ["CRITICAL_TRACE_SERIALIZE_NAMES"],
+            categories: "critical_trace debugging", unset: "as `DEBUG`", pending: true;
+    }
+}
+
+impl RegionSettings {
+    /// The defaults on this machine, under the name that the library goes by.
+    pub(super) fn initial(flavour: Flavour) -> Self {
+        let mut settings = Self::default();
+        if flavour == Flavour::RocprofSys {
+            settings.output_path.value = "rocprofsys-%tag%-output".into();
+        }
+        let processors = std::thread::available_parallelism().map_or(1, |count| count.get() as u64);
+        settings.thread_pool_size.value = settings.thread_pool_size.value.min(processors);
+        settings
+    }
+
+    /// Gives each setting that nothing assigned the default that the others imply.
+    pub(super) fn derive_defaults(&mut self) {
+        // Upstream decides this before it reads a file, so files that only turn on the profile
+        // have always given a trace as well.
+        let profile_alone =
+            self.profile.value && matches!(self.profile.origin, Origin::Variable(_));
+        follow(&mut self.trace, "PROFILE", !profile_alone);
+        follow(&mut self.profile, "TRACE", !self.trace.value);
+        if self.backend_system.value {
+            follow(&mut self.backend, "PERFETTO_BACKEND_SYSTEM", Backend::System);
+        }
+        for setting in [&mut self.flat_sampling, &mut self.roctracer_flat_profile] {
+            follow(setting, "FLAT_PROFILE", self.flat_profile.value);
+        }
+        for setting in [&mut self.timeline_sampling, &mut self.roctracer_timeline_profile] {
+            follow(setting, "TIMELINE_PROFILE", self.timeline_profile.value);
+        }
+        for setting in [
+            &mut self.debug_push,
+            &mut self.debug_pop,
+            &mut self.debug_user_regions,
+            &mut self.critical_trace_debug,
+            &mut self.critical_trace_serialize_names,
+        ] {
+            follow(setting, "DEBUG", self.debug.value);
+        }
+    }
+
+    /// What each region measures, once each. Wall-clock time if nothing that is listed can be.
+    pub fn components(&self) -> Vec<Component> {
+        let mut components = Vec::new();
+        let listed = self.timemory_components.value.iter();
+        for component in listed.filter_map(|name| Component::parse(name.as_ref())) {
+            if !components.contains(&component) {
+                components.push(component);
+            }
+        }
+        if components.is_empty() { vec![Component::WallClock] } else { components }
+    }
+
+    /// Whether `category` is recorded at the start. A list of nothing but misspelt names does not
+    /// turn everything off.
+    pub fn category_enabled(&self, category: &str) -> bool {
+        let lists = |names: &[String]| names.iter().any(|name| name.eq_ignore_ascii_case(category));
+        let enabled = &self.enable_categories.value;
+        let all = enabled.iter().all(|name| upstream::misspelt_category(name).is_some());
+        (all || lists(enabled)) && !lists(&self.disable_categories.value)
+    }
+
+    /// The decimals of a time in the text table.
+    pub fn timing_digits(&self) -> usize {
+        self.timing_precision.value.0.or(self.precision.value.0).map_or(6, usize::from)
+    }
+
+    /// The decimals of an amount of memory in the text table.
+    pub fn memory_digits(&self) -> usize {
+        self.memory_precision.value.0.or(self.precision.value.0).map_or(3, usize::from)
+    }
+}
+
+fn follow<T: PartialEq>(setting: &mut Setting<T>, leader: &'static str, value: T) {
+    if !setting.origin.is_assigned() && setting.value != value {
+        *setting = Setting { value, origin: Origin::Follows(leader) };
+    }
+}
