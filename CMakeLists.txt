@@ -12,19 +12,11 @@ endif()
 set(ROCM_PATH "${default_rocm}" CACHE PATH "The ROCm whose headers to use, if it has them")
 
 include(cmake/Cargo.cmake)
-add_rust_library(rocprof-tool-rust rocprof-tool)
+include(cmake/DropIn.cmake)
 
-add_library(rocprof-tool SHARED cpp/tool_shim.cpp)
-target_compile_features(rocprof-tool PRIVATE cxx_std_17)
-target_compile_options(rocprof-tool PRIVATE -Wall -Wextra -ffunction-sections)
-target_include_directories(rocprof-tool PRIVATE cpp include)
-target_link_libraries(rocprof-tool PRIVATE rocprof-tool-rust)
-set(export_map "${PROJECT_SOURCE_DIR}/cpp/tool.map")
-set_target_properties(rocprof-tool PROPERTIES CXX_VISIBILITY_PRESET hidden LINK_DEPENDS
-                                              "${export_map}")
-# nodelete: the host closes the library while completion handlers may still be due.
-target_link_options(rocprof-tool PRIVATE "LINKER:--version-script=${export_map}"
-                    "LINKER:--gc-sections,-z,nodelete" "$<$<CONFIG:Release>:LINKER:--strip-debug>")
+add_rust_library(rocprof-tool-rust rocprof-tool)
+add_drop_in_library(rocprof-tool rocprof-tool-rust "${PROJECT_SOURCE_DIR}/cpp/tool.map"
+                    cpp/tool_shim.cpp)
 
 set(real_header "${ROCM_PATH}/include/rocprofiler/rocprofiler.h")
 if(EXISTS "${real_header}")
@@ -40,6 +32,12 @@ endif()
 
 install(TARGETS rocprof-tool LIBRARY DESTINATION lib/rocprofiler COMPONENT runtime)
 
+include(cmake/Plugin.cmake)
 include(cmake/Regions.cmake)
 
 add_rust_program(rocprof-rs rocprof-cli)
+
+option(ROCPROF_TEST_TARGETS "Also define the targets that the tests build" OFF)
+if(ROCPROF_TEST_TARGETS)
+  add_subdirectory(test/plugin EXCLUDE_FROM_ALL)
+endif()

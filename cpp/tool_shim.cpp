@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "loaded_library.h"
 #include "rocm_headers.h"
 #include "rocprof-tool/src/bridge.rs.h"
 
@@ -36,18 +37,12 @@ namespace {
   X(hsa_queue_load_read_index_scacquire) \
   X(hsa_queue_load_write_index_scacquire)
 
-// Bound anew at each load. Linking to the host instead would pin it, with stale state, across
-// hsa_shut_down.
+// Bound anew at each load.
 struct {
 #define DECLARE(name) decltype(&::name) name;
   HOST_FUNCTIONS(DECLARE)
 #undef DECLARE
 } host;
-
-using Library = std::unique_ptr<void, int (*)(void*)>;
-
-// A null name is the program and all in its global scope.
-Library loaded(const char* name) { return {dlopen(name, RTLD_LAZY | RTLD_NOLOAD), dlclose}; }
 
 bool is_host(const Library& library) { return library && dlsym(library.get(), "rocprofiler_open"); }
 
@@ -58,14 +53,6 @@ Library loaded_host() {
     if (Library library = loaded(name); is_host(library)) return library;
   throw std::runtime_error("librocprofiler64 is not loaded");
 }
-
-template <class Function>
-Function symbol(const Library& library, const char* name) {
-  void* address = dlsym(library.get(), name);
-  if (!address) throw std::runtime_error(std::string("the host lacks ") + name);
-  return reinterpret_cast<Function>(address);
-}
-#define SYMBOL(library, name) symbol<decltype(&::name)>(library, #name)
 
 [[noreturn]] void fail(hsa_status_t status, const char* call) {
   const char* message = nullptr;
@@ -79,11 +66,6 @@ Function symbol(const Library& library, const char* name) {
     if (const hsa_status_t status = host.name(__VA_ARGS__); status != HSA_STATUS_SUCCESS) \
       fail(status, #name);                                                                \
   } while (false)
-
-rust::Slice<const uint8_t> bytes(const char* text) {
-  if (!text) return {};
-  return {reinterpret_cast<const uint8_t*>(text), strlen(text)};
-}
 
 rust::String lossy(const char* text) { return rust::String::lossy(text ? text : ""); }
 

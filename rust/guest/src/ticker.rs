@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::os;
 
-/// The running thread.
+/// The running thread. Dropping this ends the thread without waiting for it.
 pub struct Ticker {
     stop: Sender<()>,
     thread: JoinHandle<()>,

@@ -8,11 +8,12 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs};
 
-use rocprof_test_support::{cmake_build, repository, tool_library};
+use rocprof_test_support::{cmake_build, plugin_library, repository, tool_library};
 
 const TOOL: &str = "lib/rocprofiler/librocprof-tool.so";
+const PLUGIN: &str = "lib/roctracer/libfile_plugin.so";
 
-/// Whose tool library the `rocprof` script finds.
+/// Whose tool library and file plugin the `rocprof` script finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
     /// The one that ROCm came with.
@@ -54,15 +55,17 @@ pub fn stack() -> &'static Stack {
     })
 }
 
-/// Mirrors the prefix with links, but for our library and the script, which looks for the rest
+/// Mirrors the prefix with links, but for our libraries and the script, which looks for the rest
 /// beside its own real path.
 fn overlay(prefix: &Path, copy: &Path) {
     if copy.exists() {
         fs::remove_dir_all(copy).unwrap();
     }
-    let real_folders = ["", "bin", "lib", "lib/rocprofiler"].map(Path::new);
-    let files = [("bin/rocprof", prefix.join("bin/rocprof")), (TOOL, tool_library().into())];
-    for folder in real_folders {
+    let real_folders = ["", "bin", "lib", "lib/rocprofiler", "lib/roctracer"].map(Path::new);
+    let mut files = vec![("bin/rocprof", prefix.join("bin/rocprof"))];
+    files.extend(plugin_library(prefix).map(|library| (PLUGIN, library)));
+    files.push((TOOL, tool_library().into()));
+    for folder in real_folders.into_iter().filter(|folder| prefix.join(folder).is_dir()) {
         fs::create_dir_all(copy.join(folder)).unwrap();
         for entry in fs::read_dir(prefix.join(folder)).unwrap() {
             let entry = folder.join(entry.unwrap().file_name());

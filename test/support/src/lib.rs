@@ -54,6 +54,27 @@ pub fn tool_library() -> &'static Path {
     })
 }
 
+/// Brings a target of `test/plugin` up to date, and returns the build folder. With a ROCm prefix,
+/// that folder then builds against its headers.
+pub fn build_test_target(target: &str, rocm: Option<&Path>) -> PathBuf {
+    let build = repository().join("build");
+    let mut options = vec!["-DROCPROF_TEST_TARGETS=ON".into()];
+    options.extend(rocm.map(|prefix| format!("-DROCM_PATH={}", prefix.display())));
+    cmake_build(repository(), &build, target, &options);
+    build
+}
+
+/// `libfile_plugin.so` as users build it for the ROCm in `prefix`, if that has roctracer's headers.
+pub fn plugin_library(prefix: &Path) -> Option<PathBuf> {
+    let has_headers = prefix.join("include/roctracer/roctracer_plugin.h").exists();
+    has_headers.then(|| build_test_target("file_plugin", Some(prefix)).join("libfile_plugin.so"))
+}
+
+/// Whether the tests are to run their programs under valgrind.
+pub fn under_valgrind() -> bool {
+    std::env::var_os("ROCPROF_TEST_VALGRIND").is_some_and(|value| value == "1")
+}
+
 /// Says that a test did not run. It writes past the test runner's capture, so that it shows.
 pub fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();

@@ -25,7 +25,7 @@ fn installed() -> &'static PathBuf {
 }
 
 /// Runs `script`, in which `hooked` is `rocprof` with the hook set.
-fn hooked(tool: Tool, script: &str) -> Job {
+pub fn hooked(tool: Tool, script: &str) -> Job {
     let script = format!(
         "set -e; PATH=\"{}:$PATH\"; mkdir ours amd
          hooked() {{ ROCP_PYTHON_VERSION='rocprof-rs tblextr' rocprof \"$@\"; }}; {script}",

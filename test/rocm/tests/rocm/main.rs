@@ -9,3 +9,4 @@ mod job;
 mod load;
 mod outcome;
 mod thread_traces;
+mod tracing;

@@ -1,0 +1,36 @@
+// Reaches the libraries that the program has already loaded. Linking to them instead would pin
+// them, with stale state, across hsa_shut_down.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "rust/cxx.h"
+
+namespace rocprof {
+
+using Library = std::unique_ptr<void, int (*)(void*)>;
+
+// A null name is the program and all in its global scope.
+inline Library loaded(const char* name) { return {dlopen(name, RTLD_LAZY | RTLD_NOLOAD), dlclose}; }
+
+template <class Function>
+Function symbol(const Library& library, const char* name) {
+  void* address = library ? dlsym(library.get(), name) : nullptr;
+  if (!address) throw std::runtime_error(std::string("the host lacks ") + name);
+  return reinterpret_cast<Function>(address);
+}
+#define SYMBOL(library, name) symbol<decltype(&::name)>(library, #name)
+
+// Text that such a library gave, for Rust.
+inline rust::Slice<const uint8_t> bytes(const char* text) {
+  if (!text) return {};
+  return {reinterpret_cast<const uint8_t*>(text), strlen(text)};
+}
+
+}  // namespace rocprof

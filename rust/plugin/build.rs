@@ -1,0 +1,10 @@
+//! Generates and compiles the C++ half of the bridge. CMake compiles the shim itself.
+
+fn main() {
+    cxx_build::bridge("src/bridge.rs")
+        .include("../../cpp")
+        .std("c++17")
+        .compile("rocprof-plugin-bridge");
+    println!("cargo::rerun-if-changed=src/bridge.rs");
+    println!("cargo::rerun-if-changed=../../cpp/plugin_shim.h");
+}

@@ -1,0 +1,142 @@
+//! The process's trace, and the entry points that reach it.
+//!
+//! The library is never unmapped, so the trace outlives `hsa_shut_down`. A forked child gets a
+//! copy of it, with the parent's lines and a lock that no thread there will release.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use rocprof_guest::{Latest, Ticker, lock, os};
+
+use crate::bridge::ffi::{Batch, CallData, Callback, Version};
+use crate::trace::Trace;
+use crate::warn;
+
+/// How long a call's line waits for its file. Calls come one by one, with no sign of the last.
+const FLUSH_PERIOD: Duration = Duration::from_millis(50);
+
+static PLUGIN: Latest<Mutex<Plugin>> = Latest::new();
+/// Whether `PLUGIN` is a copy of the parent's.
+static INHERITED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// Having no destructor, it is still there while the process exits.
+    static IN_PLUGIN: Cell<bool> = const { Cell::new(false) };
+}
+
+#[derive(Default)]
+struct Plugin {
+    /// It stays after `finalize`, so that the next `initialize` adds to its files.
+    trace: Option<Trace>,
+    is_open: bool,
+    flushing: Flushing,
+}
+
+/// How the lines of calls get to their files before a buffer is full.
+#[derive(Default)]
+enum Flushing {
+    #[default]
+    NotYetNeeded,
+    /// Dropped, never joined: `finalize` may hold the loader's lock, which a thread needs to start.
+    Periodic { _thread: Ticker },
+    /// There is no thread to be had, or the process is about to end.
+    AtOnce,
+}
+
+impl Plugin {
+    fn open_trace(&mut self) -> Option<&mut Trace> {
+        self.trace.as_mut().filter(|_| self.is_open)
+    }
+}
+
+/// Runs `work` on this process's plugin. False if there is none, or after a panic.
+#[inline]
+fn with_plugin(work: impl FnOnce(&mut Plugin) -> bool) -> bool {
+    let Some(plugin) = PLUGIN.get().filter(|_| !INHERITED.load(Relaxed)) else { return false };
+    if IN_PLUGIN.replace(true) {
+        warn("the program exits from a signal handler; the last trace records are lost");
+        // The interrupted call holds the lock for good, as a parent's thread would.
+        INHERITED.store(true, Relaxed);
+        return false;
+    }
+    let work = AssertUnwindSafe(|| work(&mut lock(plugin)));
+    let done = os::without_cancellation(|| panic::catch_unwind(work).unwrap_or(false));
+    IN_PLUGIN.set(false);
+    done
+}
+
+pub fn on_initialize(host: Version, built_for: Version) -> bool {
+    if host.major != built_for.major || host.minor < built_for.minor {
+        warn(format_args!(
+            "libfile_plugin.so was built for roctracer {}.{}, and cannot serve {}.{}",
+            built_for.major, built_for.minor, host.major, host.minor
+        ));
+        return false;
+    }
+    let is_first = PLUGIN.get().is_none();
+    if is_first {
+        // This is the hook of our own copy of std, not of a Rust program that is being traced.
+        panic::set_hook(Box::new(|panic| warn(format_args!("libfile_plugin {panic}"))));
+        os::in_forked_child(on_fork);
+        // It runs just after roctracer's, so a crash in a later one costs nothing.
+        os::at_exit(on_exit);
+    }
+    if is_first || INHERITED.load(Relaxed) {
+        PLUGIN.set(Mutex::default());
+        INHERITED.store(false, Relaxed);
+    }
+    with_plugin(|plugin| {
+        if plugin.is_open {
+            return false;
+        }
+        let trace = Some(Trace::begin(plugin.trace.take()));
+        *plugin = Plugin { trace, is_open: true, flushing: Flushing::NotYetNeeded };
+        true
+    })
+}
+
+extern "C" fn on_fork() {
+    INHERITED.store(true, Relaxed);
+}
+
+fn finish(plugin: &mut Plugin) -> bool {
+    plugin.flushing = Flushing::AtOnce;
+    plugin.open_trace().map(Trace::finish).is_some()
+}
+
+extern "C" fn on_exit() {
+    with_plugin(finish);
+}
+
+pub fn on_finalize() {
+    with_plugin(|plugin| {
+        finish(plugin);
+        std::mem::take(&mut plugin.is_open)
+    });
+}
+
+pub fn on_callback(record: &Callback, data: &CallData) -> bool {
+    with_plugin(|plugin| {
+        if plugin.is_open && matches!(plugin.flushing, Flushing::NotYetNeeded) {
+            plugin.flushing = start_flushing();
+        }
+        let at_once = matches!(plugin.flushing, Flushing::AtOnce);
+        (plugin.open_trace())
+            .is_some_and(|trace| trace.write_callback(record, data) & (!at_once || trace.flush()))
+    })
+}
+
+#[cold]
+fn start_flushing() -> Flushing {
+    let flush = || _ = with_plugin(|plugin| plugin.open_trace().is_some_and(Trace::flush));
+    Ticker::start("roctracer-flush", FLUSH_PERIOD, flush)
+        .map_or(Flushing::AtOnce, |thread| Flushing::Periodic { _thread: thread })
+}
+
+pub fn on_activity(batch: Pin<&mut Batch>) -> bool {
+    with_plugin(|plugin| plugin.open_trace().is_some_and(|trace| trace.write_batch(batch)))
+}
