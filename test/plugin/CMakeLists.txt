@@ -13,7 +13,7 @@ endfunction()
 add_file_plugin(stand-in-plugin headers)
 add_tracer_host(stand-in-tracer headers)
 add_library(stand-in-comgr SHARED host/comgr.cpp)
-set_target_properties(stand-in-comgr PROPERTIES OUTPUT_NAME amd_comgr SOVERSION 2
+set_target_properties(stand-in-comgr PROPERTIES OUTPUT_NAME amd_comgr SOVERSION 3
                                                 LIBRARY_OUTPUT_DIRECTORY comgr)
 add_dependencies(stand-in-tracer stand-in-plugin stand-in-comgr)
 

@@ -42,7 +42,7 @@ impl Tracer {
         if under_valgrind() { Self::of(valgrind) } else { Self::without_valgrind() }
     }
 
-    /// As [`Self::new`], also where the other tests run under valgrind.
+    /// For forks: valgrind takes what the parent's threads held for the child's leaks.
     pub fn without_valgrind() -> Self {
         Self::of(Command::new(built().join(HOST)))
     }

@@ -38,7 +38,7 @@ fn an_exit_from_a_signal_handler_inside_the_plugin_does_not_hang() {
 fn a_forked_child_repeats_nothing() {
     for child in ["", "finalize", "expect -1 mix roctx 3 mix operations 2 finalize"] {
         let script = format!("initialize mix roctx 3 fork {child} parent mix roctx 2 finalize");
-        let traced = Tracer::new().then(&script).quietly();
+        let traced = Tracer::without_valgrind().then(&script).quietly();
         assert_eq!(traced.file("roctx_trace.txt").lines().count(), 5);
         assert_eq!((traced.files_in("").len(), account(&traced)), (4, (true, [5, 0, 0])));
     }
@@ -48,7 +48,6 @@ fn a_forked_child_repeats_nothing() {
 fn a_child_that_is_forked_during_a_write_does_not_hang() {
     let forks = "fork expect -1 roctx 0 0 x finalize parent ".repeat(8);
     let script = format!("initialize thread roctx 50000 {forks} join");
-    // Valgrind takes what the parent's threads held for the child's leaks.
     let traced = Tracer::without_valgrind().then(&script).quietly();
     assert_eq!(account(&traced), (true, [50_000, 0, 0]));
 }

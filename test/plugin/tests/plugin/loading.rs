@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use rocprof_plugin_tests::{Tracer, built};
-use rocprof_test_support::{repository, run};
+use rocprof_test_support::{files_ending, repository, run};
 
 use crate::account;
 
@@ -73,6 +73,7 @@ fn without_roctracers_headers_cmake_says_that_it_is_left_out() {
     cmake.arg("-S").arg(repository()).arg("-B").arg(build.path());
     let configured = run(cmake.args(["-DROCM_PATH=/nowhere", "-DROCPROF_TEST_TARGETS=ON"]));
     assert!(configured.stdout.contains("Leaving out libfile_plugin.so"), "{configured:?}");
-    let rules = std::fs::read_to_string(build.path().join("cmake_install.cmake")).unwrap();
-    assert!(rules.contains("librocprof-tool.so") && !rules.contains("plugin"), "{rules}");
+    let rules = files_ending(build.path(), "cmake_install.cmake");
+    let rules: String = rules.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    assert!(rules.contains("librocprof-tool.so") && !rules.contains("libfile_plugin"), "{rules}");
 }

@@ -9,7 +9,7 @@ use crate::job::{Job, on_virtual_gpu};
 use crate::outcome;
 
 #[track_caller]
-fn assert_same(ours: &str, amd: &str, case: &str) {
+pub fn assert_same(ours: &str, amd: &str, case: &str) {
     let difference = ours.lines().zip(amd.lines()).find(|(ours, amd)| ours != amd);
     assert!(ours == amd, "{case}: first {difference:#?}\n--- ours\n{ours}\n--- AMD's\n{amd}");
 }

@@ -9,6 +9,7 @@ use rocprof_report_tests::compare::{assert_same_outputs, file_names};
 use rocprof_rocm_tests::{Tool, stack};
 use rocprof_test_support::{build_test_target, files_ending, outside_data, skip};
 
+use crate::drop_in::assert_same;
 use crate::hook::hooked;
 use crate::job::{Job, on_virtual_gpu, repeats};
 use crate::outcome;
@@ -46,8 +47,10 @@ fn steady_traces(folder: &Path) -> String {
         })
     };
     let name = Regex::new(r"/(\d+|PID)_(\w+(_trace|_handles|_ts_file))(\.sample)?\.txt$").unwrap();
+    let paths = files_ending(folder, ".txt");
+    let has_hsa_calls = paths.iter().any(|path| path.to_str().unwrap().contains("_hsa_api_trace"));
     let mut described = String::new();
-    for path in files_ending(folder, ".txt") {
+    for path in paths {
         let Some(kind) = name.captures(path.to_str().unwrap()).map(|name| name[2].to_owned())
         else {
             continue;
@@ -59,7 +62,8 @@ fn steady_traces(folder: &Path) -> String {
                 (r"(?m)^\d+(:\d+)?", "TIME"),
                 (r"(?m)(:\d+):\d+$", "$1:PID"),
                 (r"0x[0-9a-f]{6,}|TIMEx[0-9a-f]+", "ADDRESS"),
-                (r"async-copy:\d+", "async-copy:ID"),
+                // The runtime's polling takes correlation ids too.
+                (r"(?m):\d+(:PID)?$", if has_hsa_calls { ":ID$1" } else { "$0" }),
             ],
         );
         described += &format!("{kind}\n");
@@ -74,12 +78,6 @@ fn steady_traces(folder: &Path) -> String {
         }
     }
     described
-}
-
-#[track_caller]
-fn assert_same(ours: &str, amd: &str, case: &str) {
-    let difference = ours.lines().zip(amd.lines()).find(|(ours, amd)| ours != amd);
-    assert!(ours == amd, "{case}: first {difference:#?}\n--- ours\n{ours}\n--- AMD's\n{amd}");
 }
 
 const CASES: [(&str, &str); 5] = [
@@ -244,7 +242,7 @@ const TRACED: &str = "HSA_TOOLS_LIB=\"$ROCM_PATH/lib/libroctracer64.so.4 \
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn a_second_hsa_init_adds_to_the_files() {
     let scripts = [
-        "rocprof -d data --hsa-trace hsa_workload rounds=3".into(),
+        "rocprof -d data --sys-trace hsa_workload rounds=3".into(),
         format!("{TRACED} ROCP_OUTPUT_DIR=. hsa_workload rounds=3"),
     ];
     for script in scripts.iter().filter(|_| has_roctracer()) {
