@@ -1,0 +1,87 @@
+//! The demangler of ROCm's code object manager. Others differ from it on some names.
+#![allow(unsafe_code)]
+
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::ptr;
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+
+const SONAMES: [&str; 2] = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
+const DATA_KIND_BYTES: u32 = 9;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Handle(u64);
+
+/// Zero is success.
+type Status = u32;
+
+/// The loaded library.
+pub struct Comgr {
+    create_data: unsafe extern "C" fn(u32, *mut Handle) -> Status,
+    set_data: unsafe extern "C" fn(Handle, usize, *const u8) -> Status,
+    get_data: unsafe extern "C" fn(Handle, *mut usize, *mut u8) -> Status,
+    release_data: unsafe extern "C" fn(Handle) -> Status,
+    demangle_symbol_name: unsafe extern "C" fn(Handle, *mut Handle) -> Status,
+}
+
+/// A data object, released when dropped.
+struct Data<'a>(Handle, &'a Comgr);
+
+impl Drop for Data<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle came from this library, and is released once.
+        unsafe { (self.1.release_data)(self.0) };
+    }
+}
+
+impl Comgr {
+    /// The copy that the program has loaded, or else the one in `folder` or on the search path.
+    /// It is never unloaded: some builds abort when they are loaded a second time.
+    pub fn load(folder: &Path) -> Result<Self, libloading::Error> {
+        let open = |(folder, flags): (&Path, i32), name| {
+            // SAFETY: comgr's initialisers need nothing from the caller.
+            unsafe { Library::open(Some(folder.join(name)), RTLD_LAZY | flags) }
+        };
+        let anywhere = Path::new("");
+        let mut attempts = [(anywhere, libc::RTLD_NOLOAD), (folder, 0), (anywhere, 0)]
+            .into_iter()
+            .flat_map(|place| SONAMES.into_iter().map(move |name| open(place, name)));
+        let mut library = attempts.next().expect("there are names to try");
+        while library.is_err()
+            && let Some(next) = attempts.next()
+        {
+            library = next;
+        }
+        let library = ManuallyDrop::new(library?);
+        // SAFETY: these are the functions' types in `amd_comgr.h`, and the library stays loaded.
+        unsafe {
+            Ok(Self {
+                create_data: *library.get("amd_comgr_create_data")?,
+                set_data: *library.get("amd_comgr_set_data")?,
+                get_data: *library.get("amd_comgr_get_data")?,
+                release_data: *library.get("amd_comgr_release_data")?,
+                demangle_symbol_name: *library.get("amd_comgr_demangle_symbol_name")?,
+            })
+        }
+    }
+
+    /// A name that is not mangled comes back as it is.
+    pub fn demangle(&self, name: &[u8]) -> Option<Vec<u8>> {
+        let succeeded = |status: Status| (status == 0).then_some(());
+        let (mut handle, mut length) = (Handle(0), 0);
+        // SAFETY: each handle is live, and each buffer has the length that is passed with it.
+        unsafe {
+            succeeded((self.create_data)(DATA_KIND_BYTES, &raw mut handle))?;
+            let mangled = Data(handle, self);
+            succeeded((self.set_data)(mangled.0, name.len(), name.as_ptr()))?;
+            succeeded((self.demangle_symbol_name)(mangled.0, &raw mut handle))?;
+            let demangled = Data(handle, self);
+            succeeded((self.get_data)(demangled.0, &raw mut length, ptr::null_mut()))?;
+            let mut text = vec![0; length];
+            succeeded((self.get_data)(demangled.0, &raw mut length, text.as_mut_ptr()))?;
+            Some(text)
+        }
+    }
+}

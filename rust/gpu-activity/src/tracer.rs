@@ -1,0 +1,344 @@
+//! When roctracer is loaded, what is asked of it, and how that ends.
+//!
+//! Asking for callbacks costs no thread, so that is done as soon as ROCm is seen. The buffer and
+//! its threads wait until ROCr runs, since a program may fork before then and use the GPU in the
+//! child.
+
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Mutex, Once, OnceLock};
+use std::{process, ptr};
+
+use rocprof_guest::os::{at_exit, in_forked_child, with_signals_blocked};
+use rocprof_guest::{Ticker, lock};
+
+use crate::callbacks::{Known, on_call, on_marker, on_records};
+use crate::libraries::{self, HIP, HSA, ROCTRACER, ROCTX};
+use crate::roctracer::{COPY, DISPATCH, Domain, Pool, Roctracer};
+use crate::{Listener, Options, drain};
+
+/// What ROCr passes to a tool's `OnLoad`.
+pub struct HsaLoad {
+    table: *mut c_void,
+    version: u64,
+}
+
+impl HsaLoad {
+    /// # Safety
+    /// These must be the first two arguments of an `OnLoad` that has not returned.
+    #[allow(unsafe_code)]
+    pub unsafe fn new(table: *mut c_void, version: u64) -> Self {
+        Self { table, version }
+    }
+
+    pub(crate) fn table(&self) -> *mut c_void {
+        self.table
+    }
+
+    pub(crate) fn version(&self) -> u64 {
+        self.version
+    }
+}
+
+/// The process's connection to roctracer.
+pub struct Tracer;
+
+static ATTACHED: OnceLock<Attached> = OnceLock::new();
+/// Held while attaching. True once that has failed for good.
+static HAS_GIVEN_UP: Mutex<bool> = Mutex::new(false);
+
+pub(crate) struct Attached {
+    pub listener: &'static dyn Listener,
+    pub options: Options,
+    pub roctracer: Roctracer,
+    /// Where roctracer is.
+    pub folder: PathBuf,
+    pub known: Known,
+    /// A bit for each HIP device that a thread has chosen.
+    pub devices: AtomicU64,
+    /// Operations without usable times.
+    pub untimed: AtomicU64,
+    pub is_finished: AtomicBool,
+    /// HIP's library, once its calls have been asked for.
+    hip: OnceLock<PathBuf>,
+    first_hip_call: Once,
+    pool: OnceLock<Option<Pool>>,
+    ticker: Mutex<Option<Ticker>>,
+    /// ROCr does not know of roctracer, so its `OnUnload` is ours to call.
+    stands_in_for_rocr: AtomicBool,
+    /// The process that has the pool's threads; 0 in one that was forked from it.
+    pool_owner: AtomicU32,
+    is_finishing: AtomicBool,
+}
+
+impl Tracer {
+    /// Attaches if the program has loaded HIP or ROCr. It may be called again.
+    pub fn start(options: &Options, listener: &'static dyn Listener) {
+        attach(options, listener, None);
+    }
+
+    /// For the `OnLoad` that ROCr calls in `hsa_init`, which is before HIP's first call is traced.
+    pub fn on_hsa_load(options: &Options, listener: &'static dyn Listener, load: &HsaLoad) {
+        if let Some(attached) = attach(options, listener, Some(load)) {
+            attached.hsa_is_running();
+        }
+    }
+
+    /// For the `OnUnload` that ROCr calls in `hsa_shut_down`. It may be loaded again.
+    pub fn on_hsa_unload() {
+        if let Some(attached) = ATTACHED.get().filter(|attached| attached.is_own_process()) {
+            attached.stop_and_flush();
+            if attached.stands_in_for_rocr.swap(false, SeqCst) {
+                attached.roctracer.unload_as_tool();
+            }
+        }
+    }
+
+    /// Waits for the work in flight and delivers it. The listener hears nothing after this.
+    pub fn finish() {
+        if let Some(attached) = ATTACHED.get() {
+            attached.finish();
+        }
+    }
+}
+
+extern "C" fn finish_at_exit() {
+    let _ = std::panic::catch_unwind(Tracer::finish);
+}
+
+extern "C" fn disown_pool() {
+    ATTACHED.get().inspect(|attached| attached.pool_owner.store(0, Relaxed));
+}
+
+fn attach(
+    options: &Options,
+    listener: &'static dyn Listener,
+    load: Option<&HsaLoad>,
+) -> Option<&'static Attached> {
+    if let Some(attached) = ATTACHED.get() {
+        attached.ask_for_hip();
+        return Some(attached);
+    }
+    let runtime = libraries::loaded(HIP).or_else(|| libraries::loaded(HSA))?;
+    let mut has_given_up = lock(&HAS_GIVEN_UP);
+    if *has_given_up || ATTACHED.get().is_some() {
+        return ATTACHED.get();
+    }
+    let result = connect(options, listener, &runtime, load);
+    // A program may link to ROCm and never use it. One that does gets here again, from `hsa_init`.
+    if let (Err(cause), Some(_)) = (&result, load) {
+        *has_given_up = true;
+        listener.warn(&format!("GPU activity is not recorded here: {cause}"));
+    }
+    result.ok()
+}
+
+fn connect(
+    options: &Options,
+    listener: &'static dyn Listener,
+    runtime: &Path,
+    load: Option<&HsaLoad>,
+) -> Result<&'static Attached, String> {
+    // roctracer serves one client, and the last to ask takes the records from the first.
+    if libraries::is_traced_by_rocprof() {
+        return Err("rocprof is tracing this process, so it goes to rocprof's files".into());
+    }
+    let was_loaded = libraries::loaded(ROCTRACER).is_some();
+    let path = libraries::find(ROCTRACER, runtime).ok_or_else(|| {
+        format!("there is no {ROCTRACER} beside {} or in LD_LIBRARY_PATH", runtime.display())
+    })?;
+    let roctracer = Roctracer::load(&path)?;
+    if roctracer.is_in_use() {
+        return Err("the program uses roctracer itself".into());
+    }
+    // roctracer looks for roctx once, so a program that loads it later must get this copy.
+    let _ = libraries::find(ROCTX, runtime).map(|path| libraries::open(&path));
+
+    let wants_hsa = options.hsa_calls.is_some() || options.hsa_copies;
+    let mut stands_in_for_rocr = false;
+    match load {
+        _ if was_loaded || !wants_hsa => {}
+        Some(load) => {
+            roctracer.load_as_tool(load);
+            stands_in_for_rocr = true;
+        }
+        None if roctracer.now_ns().is_some() => listener
+            .warn("HSA's calls and copies are not recorded: the library was loaded after hsa_init"),
+        None => {}
+    }
+    let attached = ATTACHED.get_or_init(|| Attached {
+        listener,
+        options: options.clone(),
+        roctracer,
+        folder: path.parent().map(PathBuf::from).unwrap_or_default(),
+        known: Known::default(),
+        devices: 1.into(),
+        untimed: 0.into(),
+        is_finished: false.into(),
+        hip: OnceLock::new(),
+        first_hip_call: Once::new(),
+        pool: OnceLock::new(),
+        ticker: Mutex::default(),
+        stands_in_for_rocr: stands_in_for_rocr.into(),
+        pool_owner: 0.into(),
+        is_finishing: false.into(),
+    });
+    let argument = attached.as_argument();
+    let ranges = attached.roctracer.call_back(Domain::Roctx, None, on_marker, argument);
+    attached.expect("roctx's ranges", ranges);
+    attached.ask_for_hsa_calls();
+    attached.ask_for_hip();
+    Ok(attached)
+}
+
+impl Attached {
+    fn as_argument(&'static self) -> *mut c_void {
+        ptr::from_ref(self).cast_mut().cast()
+    }
+
+    /// False until ROCr runs, and in a child that was forked after that.
+    pub fn is_own_process(&self) -> bool {
+        self.pool_owner.load(Relaxed) != 0
+    }
+
+    fn expect<T>(&self, what: &str, result: Result<T, String>) -> Option<T> {
+        let complain = |cause: &_| self.listener.warn(&format!("{what} are not recorded: {cause}"));
+        result.inspect_err(complain).ok()
+    }
+
+    fn ask_for_hsa_calls(&'static self) {
+        let Some(names) = &self.options.hsa_calls else { return };
+        let ask = |id| {
+            let asked = self.roctracer.call_back(Domain::HsaCalls, id, on_call, self.as_argument());
+            self.expect("HSA's calls", asked);
+        };
+        if names.is_empty() {
+            ask(None);
+        }
+        for name in names {
+            match self.roctracer.hsa_function(name) {
+                Some(id) => ask(Some(id)),
+                None => self.listener.warn(&format!(
+                    "ROCTRACER_HSA_API_TYPES: this roctracer knows no HSA function {name:?}"
+                )),
+            }
+        }
+    }
+
+    /// Returns whether HIP was new. roctracer looks for it once, so it is not asked in vain.
+    fn ask_for_hip(&'static self) -> bool {
+        let is_new = self.hip.get().is_none()
+            && libraries::loaded(HIP).is_some_and(|path| self.hip.set(path).is_ok());
+        if is_new {
+            let asked =
+                self.roctracer.call_back(Domain::HipCalls, None, on_call, self.as_argument());
+            self.expect("HIP's calls", asked);
+        }
+        is_new
+    }
+
+    fn hsa_is_running(&'static self) -> Option<Pool> {
+        let pool = (*self.pool.get_or_init(|| {
+            self.pool_owner.store(process::id(), SeqCst);
+            in_forked_child(disown_pool);
+            let pool =
+                with_signals_blocked(|| self.roctracer.open_pool(on_records, self.as_argument()));
+            let pool = self.expect("kernels and copies", pool)?;
+            if self.options.hsa_copies {
+                self.expect(
+                    "HSA's copies",
+                    self.roctracer.collect(Domain::HsaOperations, COPY, pool),
+                );
+            }
+            Some(pool)
+        }))?;
+        if !self.is_own_process() || self.is_finishing.load(SeqCst) {
+            return None;
+        }
+        self.compare_clocks();
+        // Exit handlers run in reverse, so this comes before the destructors of what exists now.
+        at_exit(finish_at_exit);
+        let mut ticker = lock(&self.ticker);
+        if ticker.is_none() {
+            let tick = move || self.tick(pool);
+            *ticker = Ticker::start("gpu-flush", self.options.flush_period, tick).ok();
+        }
+        Some(pool)
+    }
+
+    #[inline]
+    pub fn hip_is_running(&'static self) {
+        self.first_hip_call.call_once(|| {
+            let Some(pool) = self.hsa_is_running().filter(|_| !self.roctracer.is_in_use()) else {
+                return;
+            };
+            for (what, operation) in [("kernels", DISPATCH), ("copies", COPY)] {
+                self.expect(what, self.roctracer.collect(Domain::HipOperations, operation, pool));
+            }
+        });
+    }
+
+    pub fn compare_clocks(&self) {
+        lock(&self.known.clock).compare(|| self.listener.now_ns(), || self.roctracer.now_ns());
+    }
+
+    fn tick(&'static self, pool: Pool) {
+        self.compare_clocks();
+        self.roctracer.flush(pool);
+        if self.ask_for_hip() {
+            self.listener.warn(LATE_HIP);
+        }
+    }
+
+    fn stop_and_flush(&'static self) {
+        let flush = || {
+            lock(&self.ticker).take().into_iter().for_each(Ticker::stop);
+            self.pool
+                .get()
+                .copied()
+                .flatten()
+                .into_iter()
+                .for_each(|pool| self.roctracer.flush(pool));
+        };
+        if drain::patiently(flush).is_none() {
+            self.listener.warn("roctracer did not hand over its last records");
+        }
+    }
+
+    fn finish(&'static self) {
+        if self.is_own_process() && !self.is_finishing.swap(true, SeqCst) {
+            match self.hip.get() {
+                _ if self.roctracer.is_in_use() => self.listener.warn(DISPLACED),
+                Some(hip) if self.first_hip_call.is_completed() => self.wait_for_devices(hip),
+                None if libraries::loaded(HIP).is_some() => self.listener.warn(LATE_HIP),
+                _ => {}
+            }
+            self.stop_and_flush();
+            if let untimed @ 1.. = self.untimed.load(SeqCst) {
+                self.listener.warn(&format!(
+                    "{untimed} kernels or copies are left out, since their times make no sense"
+                ));
+            }
+        }
+        self.is_finished.store(true, SeqCst);
+    }
+
+    fn wait_for_devices(&self, hip: &'static Path) {
+        let devices = self.devices.load(SeqCst);
+        self.listener.warn(&match drain::patiently(move || drain::synchronise(hip, devices)) {
+            Some(Ok(true)) => return,
+            Some(Ok(false)) => DISPLACED.into(),
+            Some(Err(cause)) => format!("GPU work that was still running is not recorded: {cause}"),
+            None => format!(
+                "GPU work that was still running after {} s is not recorded",
+                drain::PATIENCE.as_secs()
+            ),
+        });
+    }
+}
+
+const LATE_HIP: &str = "HIP was loaded after hsa_init, so its first calls are not recorded";
+const DISPLACED: &str =
+    "GPU activity is incomplete: something else in the program stopped roctracer or took it over";
