@@ -1,5 +1,8 @@
 //! Tracks, slices and flows, streamed to a Perfetto trace with nanosecond times.
 //!
+//! [`Trace`] writes slices whose ends are known, and compresses them. [`live`] records events as
+//! they happen, on any number of threads.
+//!
 //! ```
 //! use rocprof_perfetto::{Label, Slice, Trace, Value};
 //!
@@ -15,6 +18,7 @@
 //! ```
 
 mod lanes;
+pub mod live;
 mod schema;
 mod stream;
 
@@ -50,11 +54,15 @@ pub struct Track {
 /// The value of an argument.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
-    /// An integer.
+    /// An integer that is never negative.
     Count(u64),
+    /// An integer that may be.
+    Integer(i64),
+    /// A pointer, which is shown in hexadecimal.
+    Address(u64),
     /// Any other number.
     Real(f64),
-    /// Text, which is stored once however often it occurs.
+    /// Text, which a [`Trace`] stores once however often it occurs.
     Text(&'a str),
 }
 
@@ -168,6 +176,8 @@ impl<W: Write> Trace<W> {
                 let mut annotation = Annotation::default();
                 match value {
                     Value::Count(count) => annotation.uint_value = Some(count),
+                    Value::Integer(integer) => annotation.int_value = Some(integer),
+                    Value::Address(address) => annotation.pointer_value = Some(address),
                     Value::Real(real) => annotation.double_value = Some(real),
                     Value::Text(text) => {
                         annotation.text_iid = values.id(text, &mut new.annotation_values, bytes);

@@ -10,6 +10,8 @@ pub const TRACE_PACKET: u32 = 1;
 
 #[derive(Message)]
 pub struct Packet {
+    #[prost(message, optional, tag = "6")]
+    pub clock_snapshot: Option<ClockSnapshot>,
     #[prost(uint64, optional, tag = "8")]
     pub timestamp: Option<u64>,
     #[prost(uint32, tag = "10")]
@@ -22,6 +24,8 @@ pub struct Packet {
     pub sequence_flags: u32,
     #[prost(bytes = "vec", tag = "50")]
     pub compressed_packets: Vec<u8>,
+    #[prost(message, optional, tag = "59")]
+    pub defaults: Option<PacketDefaults>,
     #[prost(message, optional, tag = "60")]
     pub track_descriptor: Option<TrackDescriptor>,
 }
@@ -31,6 +35,36 @@ impl Packet {
     pub fn in_sequence() -> Self {
         Self { sequence_id: 1, ..Self::default() }
     }
+}
+
+#[derive(Message)]
+pub struct ClockSnapshot {
+    #[prost(message, repeated, tag = "1")]
+    pub clocks: Vec<Clock>,
+}
+
+#[derive(Message)]
+pub struct Clock {
+    #[prost(uint32, tag = "1")]
+    pub id: u32,
+    #[prost(uint64, required, tag = "2")]
+    pub timestamp: u64,
+    #[prost(bool, tag = "3")]
+    pub is_incremental: bool,
+}
+
+#[derive(Message)]
+pub struct PacketDefaults {
+    #[prost(message, optional, tag = "11")]
+    pub track_event: Option<TrackEventDefaults>,
+    #[prost(uint32, tag = "58")]
+    pub timestamp_clock_id: u32,
+}
+
+#[derive(Message)]
+pub struct TrackEventDefaults {
+    #[prost(uint64, tag = "11")]
+    pub track_uuid: u64,
 }
 
 #[derive(Clone, Copy, Debug, Enumeration)]
@@ -61,8 +95,12 @@ pub struct Annotation {
     pub name_iid: u64,
     #[prost(uint64, optional, tag = "3")]
     pub uint_value: Option<u64>,
+    #[prost(int64, optional, tag = "4")]
+    pub int_value: Option<i64>,
     #[prost(double, optional, tag = "5")]
     pub double_value: Option<f64>,
+    #[prost(uint64, optional, tag = "7")]
+    pub pointer_value: Option<u64>,
     #[prost(message, repeated, tag = "12")]
     pub array_values: Vec<Annotation>,
     #[prost(uint64, tag = "17")]
@@ -71,6 +109,8 @@ pub struct Annotation {
 
 #[derive(Message, PartialEq)]
 pub struct InternedData {
+    #[prost(message, repeated, tag = "1")]
+    pub categories: Vec<InternedText>,
     #[prost(message, repeated, tag = "2")]
     pub event_names: Vec<InternedText>,
     #[prost(message, repeated, tag = "3")]
