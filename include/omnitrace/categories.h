@@ -1,0 +1,2 @@
+/* Programs written for omnitrace include this. */
+#include "user.h"

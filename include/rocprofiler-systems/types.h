@@ -1,0 +1,2 @@
+/* Programs written for rocprof-sys include this. */
+#include "user.h"

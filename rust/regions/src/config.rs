@@ -1,0 +1,72 @@
+//! The settings, with those that every push needs worked out once.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use rocprof_guest::os;
+use rocprof_settings::regions::{Configuration, Flavour};
+
+use crate::console;
+use crate::profile::{Layout, Measuring};
+
+pub struct Config {
+    pub loaded: Configuration,
+    pub annotates: bool,
+    /// At least 1.
+    pub interval: u64,
+    /// Any of the three below.
+    pub debugs_calls: bool,
+    pub debugs_push: bool,
+    pub debugs_pop: bool,
+    pub debugs_user: bool,
+    pub buffer_bytes: usize,
+    pub flush_period: Duration,
+    /// `None` if there is no profile.
+    pub profile: Option<Measuring>,
+    /// The switch of a thread that has not used its own. `start_trace` and `stop_trace` change it.
+    pub threads_start_on: AtomicBool,
+}
+
+impl Config {
+    /// Reads the settings, and tells the user what the loader has to say.
+    pub fn load(flavour: Flavour, overrides: &[(String, OsString)]) -> Self {
+        let loaded = Configuration::load(flavour, overrides);
+        loaded.messages().into_iter().for_each(console::note);
+        if let Some(table) = loaded.startup_table() {
+            let _ = os::write_stderr(table.as_bytes());
+        }
+        let settings = &loaded.settings;
+        let debugs = [&settings.debug_push, &settings.debug_pop, &settings.debug_user_regions];
+        let debugs @ [debugs_push, debugs_pop, debugs_user] = debugs.map(|setting| setting.value);
+        let layout = Layout {
+            is_flat: settings.flat_profile.value,
+            is_timeline: settings.timeline_profile.value,
+        };
+        Self {
+            annotates: settings.perfetto_annotations.value,
+            interval: settings.instrumentation_interval.value.max(1),
+            debugs_calls: debugs.contains(&true),
+            debugs_push,
+            debugs_pop,
+            debugs_user,
+            buffer_bytes: (settings.buffer_size_kb.value as usize).saturating_mul(1024),
+            flush_period: Duration::from_millis(settings.flush_period_ms.value.max(1)),
+            profile: settings
+                .profile
+                .value
+                .then(|| Measuring { components: settings.components(), layout }),
+            threads_start_on: settings.init_enabled.value.into(),
+            loaded,
+        }
+    }
+
+    /// Says something if `VERBOSE` is at least `level`.
+    pub fn tell(&self, level: i64, message: impl Display) {
+        let settings = &self.loaded.settings;
+        if settings.verbose.value >= level || settings.debug.value {
+            console::note(message);
+        }
+    }
+}

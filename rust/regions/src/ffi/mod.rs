@@ -1,0 +1,92 @@
+//! The C interface. `include/` declares it, and `cpp/regions_names.cpp` gives it AMD's names.
+//!
+//! Every pointer may be null. One that is not must be valid as the header describes, for the
+//! length of the call. No panic leaves these functions.
+#![allow(unsafe_code)]
+
+mod annotation;
+mod native;
+mod runtime;
+mod user;
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char, c_int};
+use std::panic::{self, AssertUnwindSafe};
+
+use annotation::Annotation;
+use rocprof_perfetto::live::Annotations;
+
+use crate::Category;
+use crate::recorder::Call;
+
+const SUCCESS: c_int = 0;
+const NO_BINDING: c_int = 1;
+const BAD_VALUE: c_int = 2;
+const INVALID_CATEGORY: c_int = 3;
+const INTERNAL: c_int = 4;
+
+/// `None` if `work` panicked, which has then been printed.
+#[inline(always)]
+pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+/// A C string that may be null.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Text(*const c_char);
+
+impl Text {
+    #[inline(always)]
+    fn bytes(&self) -> Option<&[u8]> {
+        // SAFETY: only C makes a `Text`, and it promises null or a string.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    fn lossy(&self) -> Option<Cow<'_, str>> {
+        self.bytes().map(String::from_utf8_lossy)
+    }
+}
+
+/// A C array that may be null.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Array<T>(*const T);
+
+impl<T> Array<T> {
+    const NULL: Self = Self(std::ptr::null());
+
+    /// # Safety
+    /// `count` must be the one that came with the array.
+    #[inline(always)]
+    unsafe fn with_count<'a>(self, count: usize) -> &'a [T] {
+        // SAFETY: only C makes an `Array` that is not null, and it promises so many elements.
+        if self.0.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } }
+    }
+}
+
+/// Gives `send` the call that C's arguments describe, and returns the status.
+#[inline(always)]
+fn call(
+    category: Category,
+    name: Text,
+    annotations: &[Annotation],
+    send: impl FnOnce(Call),
+) -> c_int {
+    let Some(name) = name.bytes() else { return BAD_VALUE };
+    let add = |to: &mut Annotations| annotations.iter().for_each(|annotation| annotation.add(to));
+    let annotate = (!annotations.is_empty()).then_some(&add as _);
+    contained(|| send(Call { annotate, ..Call::new(category, name) }))
+        .map_or(INTERNAL, |()| SUCCESS)
+}
+
+/// As [`call`], unless the category is off.
+#[inline(always)]
+fn call_if_on(
+    category: Category,
+    name: Text,
+    annotations: &[Annotation],
+    send: impl FnOnce(Call),
+) -> c_int {
+    if category.is_off() { SUCCESS } else { call(category, name, annotations, send) }
+}

@@ -1,0 +1,82 @@
+//! What went wrong with a program's regions, gathered for one report at the end.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::console::{self, quoted};
+use crate::recorder::MOST_OPEN;
+
+const EXAMPLES: usize = 5;
+
+/// Calls that came while their thread was already in the library.
+pub static REENTERED: AtomicU64 = AtomicU64::new(0);
+
+/// How often one thing happened, and to which regions first.
+#[derive(Default)]
+pub struct Finding {
+    pub count: u64,
+    names: Vec<Box<[u8]>>,
+}
+
+impl Finding {
+    #[cold]
+    pub fn add(&mut self, name: &[u8]) {
+        self.count += 1;
+        self.remember(name);
+    }
+
+    fn remember(&mut self, name: &[u8]) {
+        // One more than is shown, to know that there are more.
+        if self.names.len() <= EXAMPLES && !self.names.iter().any(|known| **known == *name) {
+            self.names.push(name.into());
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        other.names.iter().for_each(|name| self.remember(name));
+    }
+
+    fn report(&self, what: &str) {
+        if self.count > 0 {
+            let mut names: Vec<_> =
+                self.names.iter().take(EXAMPLES).map(|name| quoted(name)).collect();
+            names.extend((self.names.len() > EXAMPLES).then(|| "...".into()));
+            console::warn(format_args!("{what}: {} ({})", self.count, names.join(", ")));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub surplus_pops: Finding,
+    pub left_open: Finding,
+    pub too_deep: Finding,
+    pub bad_times: Finding,
+    pub without_lane: Finding,
+}
+
+impl Findings {
+    pub fn merge(&mut self, other: &Self) {
+        self.surplus_pops.merge(&other.surplus_pops);
+        self.left_open.merge(&other.left_open);
+        self.too_deep.merge(&other.too_deep);
+        self.bad_times.merge(&other.bad_times);
+        self.without_lane.merge(&other.without_lane);
+    }
+
+    pub fn report(&self) {
+        self.surplus_pops.report("pops that matched no open region were ignored");
+        self.left_open.report("regions still open at the end were closed");
+        self.too_deep.report(&format!("regions inside {MOST_OPEN} open ones were not recorded"));
+        self.bad_times.report("times before a region's beginning or past 2^63 ns were corrected");
+        self.without_lane.report("regions overlap too many others, and may show wrong ends");
+        let reentered = REENTERED.load(Relaxed);
+        if reentered > 0 {
+            console::warn(format_args!(
+                "calls that interrupted the library, as a signal handler's can, were ignored: \
+                 {reentered}"
+            ));
+        }
+    }
+}

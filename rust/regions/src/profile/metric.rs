@@ -1,0 +1,62 @@
+//! What a table measures, in timemory's words.
+
+use rocprof_settings::regions::{Component, RegionSettings};
+
+pub struct Metric {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// Its number in timemory's list of components.
+    pub number: u32,
+    /// All its names there.
+    pub ids: &'static [&'static str],
+    /// Rows of different threads are never merged.
+    pub is_per_thread: bool,
+    pub unit: &'static str,
+    /// Nanoseconds or bytes in a unit.
+    pub unit_value: u64,
+    pub digits: usize,
+}
+
+impl Metric {
+    pub fn of(component: Component, settings: &RegionSettings) -> Self {
+        let (number, description, ids): (_, _, &[_]) = match component {
+            Component::WallClock => (
+                78,
+                "Real-clock timer (i.e. wall-clock timer)",
+                &["real_clock", "virtual_clock", "wall_clock"],
+            ),
+            Component::CpuClock => {
+                (4, "CPU time of the process, on all its threads", &["cpu_clock"])
+            }
+            Component::ThreadCpuClock => {
+                (58, "CPU time of the calling thread", &["cpu_thread_clock", "thread_cpu_clock"])
+            }
+            Component::PeakRss => (
+                47,
+                "Growth of the peak resident memory of the process",
+                &["memory_high_water_mark", "memory_hwm", "peak_rss"],
+            ),
+        };
+        let (time, memory) = (settings.timing_units.value, settings.memory_units.value);
+        let (unit, unit_value, digits) = match component {
+            Component::PeakRss => (memory.name(), memory.bytes(), settings.memory_digits()),
+            _ => (time.name(), time.nanoseconds(), settings.timing_digits()),
+        };
+        let is_per_thread = component == Component::ThreadCpuClock;
+        Self {
+            name: component.name(),
+            description,
+            number,
+            ids,
+            is_per_thread,
+            unit,
+            unit_value,
+            digits,
+        }
+    }
+
+    /// Nanoseconds or bytes, in units.
+    pub fn scaled(&self, value: f64) -> f64 {
+        value / self.unit_value as f64
+    }
+}

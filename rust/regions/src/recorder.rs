@@ -1,0 +1,339 @@
+//! The open regions of one thread or track. The trace and the profile get the same times from
+//! here, and so agree.
+
+use rocprof_perfetto::live::{Annotations, Event, Label};
+
+use crate::config::Config;
+use crate::console::{self, quoted};
+use crate::findings::Findings;
+use crate::names::{NameId, Names};
+use crate::profile::CallTree;
+use crate::trace::Timeline;
+use crate::{Category, Counts, os, thread};
+
+/// Pushes that are never popped must not fill the memory.
+pub const MOST_OPEN: usize = 4096;
+
+/// Perfetto's times are signed.
+const LATEST_NS: u64 = i64::MAX as u64;
+
+/// A push, a pop or a mark.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub category: Category,
+    pub name: &'a [u8],
+    /// The caller's own time. A push that has one is left out of the profile.
+    pub time_ns: Option<u64>,
+    pub annotate: Option<&'a dyn Fn(&mut Annotations)>,
+    /// A push only to be matched with its pop, and not recorded.
+    pub is_muted: bool,
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    pub fn new(category: Category, name: &'a [u8]) -> Self {
+        Self { category, name, time_ns: None, annotate: None, is_muted: false }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Open {
+    name: NameId,
+    category: Category,
+    begin_ns: u64,
+    /// Others only wait for their pop, which would otherwise close an outer region of the name.
+    is_recorded: bool,
+    is_profiled: bool,
+    /// Opened by the parent of this process, and so no fault if it is left open.
+    is_inherited: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    counts: Counts,
+    open: u32,
+    is_in_trace: bool,
+}
+
+pub struct Recorder {
+    config: &'static Config,
+    names: Names,
+    open: Vec<Open>,
+    /// Pushes past [`MOST_OPEN`] that await their pops.
+    refused: u64,
+    /// How many pushes `INSTRUMENTATION_INTERVAL` still leaves out.
+    to_skip: u64,
+    /// By category.
+    tallies: Vec<Tally>,
+    pub timeline: Option<Timeline>,
+    pub tree: Option<CallTree>,
+    pub findings: Findings,
+    pub is_closed: bool,
+}
+
+impl Recorder {
+    pub fn new(
+        config: &'static Config,
+        timeline: Option<Timeline>,
+        tree: Option<CallTree>,
+    ) -> Self {
+        Self {
+            config,
+            names: Names::default(),
+            open: Vec::new(),
+            refused: 0,
+            to_skip: 0,
+            tallies: Vec::new(),
+            timeline,
+            tree,
+            findings: Findings::default(),
+            is_closed: false,
+        }
+    }
+
+    #[inline(always)]
+    fn tally(&mut self, category: Category) -> &mut Tally {
+        let index = category.index() as usize;
+        if index >= self.tallies.len() {
+            self.add_tallies(index + 1);
+        }
+        &mut self.tallies[index]
+    }
+
+    #[cold]
+    fn add_tallies(&mut self, count: usize) {
+        self.tallies.resize(count, Tally::default());
+    }
+
+    /// By category.
+    pub fn counts(&self) -> impl Iterator<Item = Counts> {
+        self.tallies.iter().map(|tally| tally.counts)
+    }
+
+    pub fn has_open(&self, category: Category) -> bool {
+        self.tallies.get(category.index() as usize).is_some_and(|tally| tally.open > 0)
+    }
+
+    /// The recorded regions that are open, from the outermost.
+    pub fn open_regions(&self) -> impl Iterator<Item = (Category, &[u8])> {
+        let recorded = self.open.iter().filter(|open| open.is_recorded);
+        recorded.map(|open| (open.category, self.names.text(open.name)))
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, call: &Call) {
+        if self.config.debugs_calls {
+            self.debug("push", self.config.debugs_push, call);
+        }
+        if self.open.len() >= MOST_OPEN {
+            return self.refuse(call.name);
+        }
+        let is_recorded = !call.is_muted && (call.time_ns.is_some() || self.is_due());
+        let is_profiled = is_recorded && call.time_ns.is_none() && self.tree.is_some();
+        let (name, category) = (self.name_id(call.name), call.category);
+        let tally = self.tally(category);
+        tally.open += 1;
+        tally.counts.pushes += u64::from(is_recorded);
+        let mut begin_ns = 0;
+        if is_recorded {
+            let label = self.label(name, category);
+            begin_ns = self.time_ns(call, 0);
+            let event = self.event(call, begin_ns);
+            if let (Some(timeline), Some(label)) = (&mut self.timeline, label) {
+                timeline.begin(label, event);
+            }
+            if let Some(tree) = self.tree.as_mut().filter(|_| is_profiled) {
+                tree.start(name, begin_ns);
+            }
+        }
+        self.open.push(Open {
+            name,
+            category,
+            begin_ns,
+            is_recorded,
+            is_profiled,
+            is_inherited: false,
+        });
+    }
+
+    /// Opens a region that was open when this process was forked.
+    pub fn inherit(&mut self, category: Category, name: &[u8], fork_ns: u64) {
+        self.push(&Call { time_ns: Some(fork_ns), ..Call::new(category, name) });
+        let Some(open) = self.open.last_mut() else { return };
+        open.is_inherited = true;
+        if let Some(tree) = &mut self.tree {
+            open.is_profiled = true;
+            tree.start_at_fork(open.name, fork_ns);
+        }
+    }
+
+    /// Returns the category of the region that it closed.
+    #[inline(always)]
+    pub fn pop(&mut self, call: &Call) -> Option<Category> {
+        if self.config.debugs_calls {
+            self.debug("pop", self.config.debugs_pop, call);
+        }
+        if self.refused > 0 {
+            self.refused -= 1;
+            return None;
+        }
+        let Some(index) =
+            self.open.iter().rposition(|open| self.names.text(open.name) == call.name)
+        else {
+            self.ignore_pop(call);
+            return None;
+        };
+        let open = self.open[index];
+        self.end(index, call);
+        self.tally(open.category).counts.pops += u64::from(open.is_recorded);
+        Some(open.category)
+    }
+
+    #[inline(always)]
+    fn end(&mut self, index: usize, call: &Call) {
+        let open = self.open[index];
+        self.tally(open.category).open -= 1;
+        let (mut recorded_above, mut profiled_above) = (0, 0);
+        if index + 1 == self.open.len() {
+            self.open.pop();
+        } else {
+            (recorded_above, profiled_above) = self.take_from_middle(index);
+        }
+        if !open.is_recorded {
+            return;
+        }
+        let end_ns = self.time_ns(call, open.begin_ns);
+        if let Some(tree) = self.tree.as_mut().filter(|_| open.is_profiled) {
+            tree.stop(profiled_above, end_ns);
+        }
+        let event = self.event(call, end_ns);
+        if let Some(timeline) = &mut self.timeline
+            && !timeline.end(recorded_above, open.begin_ns, event)
+        {
+            self.findings.without_lane.add(call.name);
+        }
+    }
+
+    /// Returns how many of the regions opened after this one are recorded, and how many profiled.
+    #[cold]
+    fn take_from_middle(&mut self, index: usize) -> (usize, usize) {
+        self.open.remove(index);
+        let above = || self.open[index..].iter();
+        (
+            above().filter(|open| open.is_recorded).count(),
+            above().filter(|open| open.is_profiled).count(),
+        )
+    }
+
+    pub fn mark(&mut self, call: &Call) {
+        let (name, time_ns) = (self.name_id(call.name), self.time_ns(call, 0));
+        let (label, event) = (self.label(name, call.category), self.event(call, time_ns));
+        if let (Some(timeline), Some(label)) = (&mut self.timeline, label) {
+            timeline.mark(label, event);
+        }
+    }
+
+    /// Closes what is open, and gives up the names, which the call tree refers to.
+    pub fn close(&mut self) -> Names {
+        self.is_closed = true;
+        while let Some(&open) = self.open.last() {
+            let name = self.names.text(open.name).to_vec();
+            if open.is_recorded && !open.is_inherited {
+                self.findings.left_open.add(&name);
+            }
+            self.end(self.open.len() - 1, &Call::new(open.category, &name));
+        }
+        std::mem::take(&mut self.names)
+    }
+
+    #[inline(always)]
+    fn is_due(&mut self) -> bool {
+        let is_due = self.to_skip == 0;
+        self.to_skip = if is_due { self.config.interval } else { self.to_skip } - 1;
+        is_due
+    }
+
+    #[inline(always)]
+    fn name_id(&mut self, name: &[u8]) -> NameId {
+        if self.names.is_large() && self.tree.is_none() {
+            self.names.keep_only(self.open.iter_mut().map(|open| &mut open.name));
+        }
+        self.names.id(name)
+    }
+
+    /// `None` if there is no trace.
+    #[inline(always)]
+    fn label(&mut self, name: NameId, category: Category) -> Option<Label> {
+        self.timeline.as_ref()?;
+        match *self.names.label(name) {
+            Some(label) if label.category == category.index() => Some(label),
+            _ => self.new_label(name, category),
+        }
+    }
+
+    #[cold]
+    fn new_label(&mut self, name: NameId, category: Category) -> Option<Label> {
+        let is_in_trace = std::mem::replace(&mut self.tally(category).is_in_trace, true);
+        let sequence = &mut self.timeline.as_mut()?.sequence;
+        if !is_in_trace {
+            sequence.describe_category(category.index(), category.name());
+        }
+        let mut label = self.names.label(name).unwrap_or_else(|| {
+            sequence.label(&String::from_utf8_lossy(self.names.text(name)), category.index())
+        });
+        label.category = category.index();
+        *self.names.label(name) = Some(label);
+        Some(label)
+    }
+
+    #[inline(always)]
+    fn time_ns(&mut self, call: &Call, earliest_ns: u64) -> u64 {
+        let Some(given_ns) = call.time_ns else { return os::now_ns().max(earliest_ns) };
+        let time_ns = given_ns.clamp(earliest_ns, LATEST_NS);
+        if time_ns != given_ns {
+            self.findings.bad_times.add(call.name);
+        }
+        time_ns
+    }
+
+    #[inline(always)]
+    fn event<'a>(&self, call: &Call<'a>, time_ns: u64) -> Event<'a> {
+        let annotates = self.config.annotates;
+        let annotate = call.annotate.filter(|_| annotates);
+        Event { time_ns, is_stamped: annotates && call.time_ns.is_none(), annotate }
+    }
+
+    #[cold]
+    fn refuse(&mut self, name: &[u8]) {
+        self.refused += 1;
+        self.findings.too_deep.add(name);
+        if self.findings.too_deep.count == 1 {
+            thread::shielded(|| {
+                console::warn(format_args!(
+                    "{MOST_OPEN} regions are open on one thread or track, so {} and others inside \
+                     them are not recorded: is a pop missing?",
+                    quoted(name)
+                ));
+            });
+        }
+    }
+
+    #[cold]
+    fn ignore_pop(&mut self, call: &Call) {
+        // The push of a category that is being switched off was ignored too.
+        if call.category.is_on() || call.time_ns.is_some() {
+            self.tally(call.category).counts.surplus_pops += 1;
+            self.findings.surplus_pops.add(call.name);
+        }
+    }
+
+    #[cold]
+    fn debug(&self, verb: &str, is_wanted: bool, call: &Call) {
+        if is_wanted || self.config.debugs_user && call.category == Category::USER {
+            thread::shielded(|| {
+                let (category, tid) = (console::printable(call.category.name()), os::thread_id());
+                console::note(format_args!("[{category}][tid {tid}] {verb} {}", quoted(call.name)));
+            });
+        }
+    }
+}

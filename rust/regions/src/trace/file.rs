@@ -1,0 +1,130 @@
+//! The trace's file, and the buffers that are on their way to it.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use rocprof_guest::lock;
+use rocprof_perfetto::live::{Buffer, Process};
+
+use crate::console;
+use crate::output::OutputFile;
+
+/// Larger ones are no quicker, and leave the processor's cache.
+const LARGEST_BUFFER: usize = 256 << 10;
+const SMALLEST_BUFFER: usize = 1 << 10;
+
+pub struct TraceFile {
+    pub process: Process,
+    state: Mutex<State>,
+    /// What is left of `BUFFER_SIZE_KB`.
+    spare_bytes: AtomicUsize,
+}
+
+struct State {
+    file: OutputFile,
+    /// Nothing is written after a failure: each packet builds on those before it.
+    lost_bytes: Option<u64>,
+}
+
+impl TraceFile {
+    pub fn new(file: OutputFile, process: Process, name: &str, memory_bytes: usize) -> Self {
+        let state = Mutex::new(State { file, lost_bytes: None });
+        let trace = Self { process, state, spare_bytes: memory_bytes.into() };
+        trace.append(process.describe(name).bytes());
+        trace
+    }
+
+    /// The size for a thread's two buffers. Each thread takes a quarter of the memory left at most.
+    pub fn reserve_buffers(&self) -> usize {
+        let size = |spare: usize| (spare / 8).min(LARGEST_BUFFER);
+        let take = |spare| Some(spare - 2 * size(spare));
+        size(self.spare_bytes.fetch_update(Relaxed, Relaxed, take).unwrap_or(0))
+    }
+
+    pub fn release_buffers(&self, size: usize) {
+        self.spare_bytes.fetch_add(2 * size, Relaxed);
+    }
+
+    /// How full a buffer of a reserved size may get.
+    pub fn limit(size: usize) -> usize {
+        // Room for the last event, and for the buffer's own margin.
+        size.saturating_sub(5 << 10).max(size / 3).max(SMALLEST_BUFFER)
+    }
+
+    /// Returns where the bytes went.
+    fn append(&self, bytes: &[u8]) -> u64 {
+        let mut state = lock(&self.state);
+        let offset = state.file.length();
+        state.attempt(|file| file.append(bytes));
+        if let Some(lost_bytes) = &mut state.lost_bytes {
+            *lost_bytes += bytes.len() as u64;
+        }
+        offset
+    }
+
+    pub fn overwrite(&self, offset: u64, bytes: &[u8]) {
+        lock(&self.state).attempt(|file| file.overwrite(offset, bytes));
+    }
+
+    /// Returns the path if the file is whole, and otherwise says how much it lacks.
+    pub fn finish(&self) -> Option<PathBuf> {
+        let mut state = lock(&self.state);
+        state.attempt(OutputFile::check_written);
+        let path = state.file.path();
+        let Some(lost_bytes) = state.lost_bytes else { return Some(path.into()) };
+        let (path, length) = (path.display(), state.file.length());
+        console::error(format_args!(
+            "{path} is incomplete: {length} bytes were written, and {lost_bytes} could not be"
+        ));
+        None
+    }
+}
+
+impl State {
+    fn attempt(&mut self, write: impl FnOnce(&mut OutputFile) -> io::Result<()>) {
+        if self.lost_bytes.is_none()
+            && let Err(error) = write(&mut self.file)
+        {
+            let path = self.file.path().display();
+            console::error(format_args!("cannot write {path}: {error}; the trace ends here"));
+            self.lost_bytes = Some(0);
+        }
+    }
+}
+
+/// The buffer that a thread filled last.
+#[derive(Default)]
+pub struct Outbox {
+    pub(super) parcel: Mutex<Parcel>,
+    /// Lets the writer pass over idle threads without locking.
+    pub(super) is_waiting: AtomicBool,
+}
+
+#[derive(Default)]
+pub(super) struct Parcel {
+    /// Empty once it is written.
+    pub buffer: Buffer,
+    /// Where in the file it went.
+    pub offset: u64,
+}
+
+impl Parcel {
+    pub fn deliver(&mut self, file: &TraceFile) {
+        if !self.buffer.bytes().is_empty() {
+            self.offset = file.append(self.buffer.bytes());
+            self.buffer.clear();
+        }
+    }
+}
+
+impl Outbox {
+    /// Writes the buffer, if one waits.
+    pub fn deliver(&self, file: &TraceFile) {
+        if self.is_waiting.load(Relaxed) && self.is_waiting.swap(false, SeqCst) {
+            lock(&self.parcel).deliver(file);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The Perfetto trace: each thread fills a buffer, and a thread of ours writes the full ones.
+
+mod file;
+mod timeline;
+pub mod writer;
+
+pub use file::{Outbox, TraceFile};
+pub use timeline::Timeline;

@@ -1,0 +1,142 @@
+//! The slices of one thread or track.
+//!
+//! Perfetto gives each end to the latest beginning on its track, whatever their names. A region
+//! that ends out of order is therefore moved to a lane beside the track, by overwriting two bytes
+//! of its beginning, wherever that has got to.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use rocprof_guest::lock;
+use rocprof_perfetto::live::{Event, Label, Lane, Sequence};
+
+use super::{Outbox, TraceFile};
+use crate::thread;
+
+/// Where the bytes are that name a beginning's lane.
+#[derive(Clone, Copy)]
+enum Place {
+    Buffer(usize),
+    Outbox(usize),
+    File(u64),
+}
+
+#[derive(Clone, Copy)]
+struct OpenSlice {
+    place: Place,
+    /// It begins before an earlier event, so it is bound for a lane.
+    is_aside: bool,
+}
+
+/// A lane, and the time that its slices span.
+struct UsedLane {
+    lane: Lane,
+    begin_ns: u64,
+    end_ns: u64,
+}
+
+pub struct Timeline {
+    pub sequence: Sequence,
+    open: Vec<OpenSlice>,
+    /// Of the events on the main lane.
+    latest_ns: u64,
+    lanes: Vec<UsedLane>,
+    file: &'static TraceFile,
+    outbox: Arc<Outbox>,
+    reserved: usize,
+    limit: usize,
+}
+
+impl Timeline {
+    pub fn new(sequence: Sequence, file: &'static TraceFile, outbox: Arc<Outbox>) -> Self {
+        let reserved = file.reserve_buffers();
+        let limit = TraceFile::limit(reserved);
+        Self { sequence, open: vec![], latest_ns: 0, lanes: vec![], file, outbox, reserved, limit }
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, label: Label, event: Event) {
+        let is_aside = event.time_ns < self.latest_ns;
+        self.latest_ns = self.latest_ns.max(event.time_ns);
+        let place = Place::Buffer(self.sequence.begin(label, event));
+        self.open.push(OpenSlice { place, is_aside });
+    }
+
+    /// Ends the open slice that has so many `above` it. Returns false if no lane had room for it.
+    #[inline(always)]
+    pub fn end(&mut self, above: usize, begin_ns: u64, event: Event) -> bool {
+        let fits = above == 0 && event.time_ns >= self.latest_ns;
+        if fits && self.open.pop_if(|top| !top.is_aside).is_some() {
+            self.latest_ns = event.time_ns;
+            self.sequence.end(Lane::MAIN, event);
+            return true;
+        }
+        self.end_on_lane(above, begin_ns, event)
+    }
+
+    #[cold]
+    fn end_on_lane(&mut self, above: usize, begin_ns: u64, event: Event) -> bool {
+        let slice = self.open.remove(self.open.len() - 1 - above);
+        let free = self.take_lane(begin_ns, event.time_ns);
+        let lane = free.or(self.lanes.last().map(|used| used.lane)).unwrap_or(Lane::MAIN);
+        let bytes = lane.bytes();
+        match slice.place {
+            Place::Buffer(offset) => self.sequence.buffer().overwrite(offset, &bytes),
+            Place::Outbox(offset) => thread::shielded(|| {
+                let mut parcel = lock(&self.outbox.parcel);
+                parcel.deliver(self.file);
+                self.file.overwrite(parcel.offset + offset as u64, &bytes);
+            }),
+            Place::File(offset) => thread::shielded(|| self.file.overwrite(offset, &bytes)),
+        }
+        self.sequence.end(lane, event);
+        free.is_some()
+    }
+
+    fn take_lane(&mut self, begin_ns: u64, end_ns: u64) -> Option<Lane> {
+        // Not even touching: Perfetto takes events of one time in the order of the file.
+        let is_free = |used: &&mut UsedLane| used.end_ns < begin_ns || end_ns < used.begin_ns;
+        if let Some(used) = self.lanes.iter_mut().find(is_free) {
+            (used.begin_ns, used.end_ns) = (used.begin_ns.min(begin_ns), used.end_ns.max(end_ns));
+            return Some(used.lane);
+        }
+        let lane = self.sequence.add_lane()?;
+        self.lanes.push(UsedLane { lane, begin_ns, end_ns });
+        Some(lane)
+    }
+
+    pub fn mark(&mut self, label: Label, event: Event) {
+        self.sequence.instant(label, event);
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.sequence.buffered() >= self.limit
+    }
+
+    /// Puts the buffer in the outbox. If the writer has not yet emptied that, the caller does.
+    pub fn hand_over(&mut self) {
+        if self.sequence.buffered() == 0 {
+            return;
+        }
+        let mut parcel = lock(&self.outbox.parcel);
+        parcel.deliver(self.file);
+        for slice in self.open.iter_mut().rev() {
+            slice.place = match slice.place {
+                Place::Buffer(offset) => Place::Outbox(offset),
+                Place::Outbox(offset) => Place::File(parcel.offset + offset as u64),
+                Place::File(_) => break,
+            };
+        }
+        mem::swap(&mut parcel.buffer, self.sequence.buffer());
+        self.outbox.is_waiting.store(true, SeqCst);
+    }
+
+    /// Writes all that is left.
+    pub fn finish(mut self) {
+        self.hand_over();
+        mem::take(&mut *lock(&self.outbox.parcel)).deliver(self.file);
+        self.file.release_buffers(self.reserved);
+    }
+}
