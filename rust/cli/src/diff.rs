@@ -1,10 +1,105 @@
 //! `rocprof-rs diff`.
 
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use rocprof_report::{Comparison, Criteria, Run, Sources};
+
+use crate::progress::Bar;
+use crate::report::{print, terminal_width};
+use crate::say;
+
+const DEFAULT_TOLERANCE: f64 = 2.0;
+/// As with `diff` and `grep`, 1 is an answer and 2 is trouble.
+const TROUBLE: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  rocprof-rs diff before/ after/                     two raw folders
+  rocprof-rs diff old.csv new.csv                    results CSVs, also those that rocprof wrote
+  rocprof-rs diff main.csv pr.csv --fail-above 10    for CI: exit 1 if something is 10% slower
+  rocprof-rs diff old.csv new.csv --format json      every kernel and counter, for scripts
+
+Exit status: 0 if nothing fails, 1 on a slowdown above --fail-above, 2 on any error.";
+
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The earlier run: a raw folder, a folder with raw folders below it, or a results CSV.
+    old: PathBuf,
+    /// The later run, likewise.
+    new: PathBuf,
+    /// Exit with 1 if a kernel's time per call, or all kernels' time, rose by more than this and
+    /// beyond noise.
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fail_above: Option<f64>,
+    /// Let no kernel fail by itself that has less of the new run's kernel time than this.
+    #[arg(long, value_name = "PERCENT", value_parser = share, requires = "fail_above")]
+    min_share: Option<f64>,
+    /// How much two runs of one program may differ [default: 2, or --fail-above if that is less]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    tolerance: Option<f64>,
+    /// What to print.
+    #[arg(short, long, default_value = "text")]
+    format: Output,
+    /// The most rows that the text shows of each table.
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    top: u32,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// Tables, the greatest changes first.
+    Text,
+    /// A row for each figure of each kernel.
+    Csv,
+    /// The same, as one object.
+    Json,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).trim().parse().ok();
+    number
+        .filter(|number| (0.0..f64::INFINITY).contains(number))
+        .ok_or("expected a percentage, such as 5 or 2.5%")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    Some(percent(text)?).filter(|&share| share <= 100.0).ok_or("a share is at most 100%")
+}
+
+fn read(path: &Path) -> anyhow::Result<Run> {
+    Ok(rocprof_report::read(Sources::find(&[path.into()])?, &Bar::new())?)
+}
 
 impl Arguments {
-    pub fn execute(self) -> anyhow::Result<std::process::ExitCode> {
-        anyhow::bail!("this command is not written yet")
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        Ok(self.compare().unwrap_or_else(|error| {
+            say("error", format_args!("{error:#}"));
+            TROUBLE.into()
+        }))
+    }
+
+    fn compare(self) -> anyhow::Result<ExitCode> {
+        let Self { old, new, fail_above, min_share, tolerance, format, top } = self;
+        let tolerance = tolerance
+            .unwrap_or(fail_above.map_or(DEFAULT_TOLERANCE, |limit| limit.min(DEFAULT_TOLERANCE)));
+        let criteria = Criteria { tolerance, fail_above, least_share: min_share.unwrap_or(0.0) };
+        let comparison = Comparison::of(&read(&old)?, &read(&new)?, criteria);
+        comparison.warnings.iter().for_each(|warning| say("warning", warning));
+        for (path, calls) in [old, new].iter().zip(comparison.calls()) {
+            ensure!(calls > 0, "{}: no kernel was recorded", path.display());
+        }
+        ensure!(
+            fail_above.is_none() || comparison.has_times(),
+            "--fail-above needs kernel times in both runs; record them with --timestamp on or --stats"
+        );
+        print(&match format {
+            Output::Text => comparison.text(top as usize, terminal_width()),
+            Output::Csv => comparison.csv(),
+            Output::Json => comparison.json(),
+        })?;
+        Ok(if comparison.fails() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

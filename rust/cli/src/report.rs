@@ -15,11 +15,19 @@ use crate::say;
 const PIPE_WIDTH: usize = 160;
 pub const DEFAULT_TOP: u32 = 10;
 
+const EXAMPLES: &str = "\
+Examples:
+  rocprof-rs report raw                            where the time went, over all ranks
+  rocprof-rs report raw -o run                     every output, as run.*
+  rocprof-rs report results.csv --format html      results.html, from a CSV that rocprof wrote
+  rocprof-rs report r*.stats.csv -f stats -o all   the ranks' statistics added up";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Raw folders, folders with raw folders below them, or raw files. Folders with different
-    /// counters are passes of one run; those with the same hold further processes.
-    #[arg(required = true, value_name = "DIR")]
+    /// Raw folders, folders with raw folders below them, raw files, or results CSVs. Inputs with
+    /// different counters are passes of one run; those with the same hold further processes.
+    #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The name of the output files, to which each adds its ending [default: results]
     #[arg(short, long, value_name = "NAME")]

@@ -13,8 +13,20 @@ pub enum Error {
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),
     /// An argument names nothing that can be read.
-    #[error("{0}: found no raw file, such as results.txt or <pid>_hip_api_trace.txt")]
+    #[error(
+        "{0}: found no raw file, such as results.txt or <pid>_hip_api_trace.txt; \
+         a results CSV is read only if it is named"
+    )]
     NoRawFiles(PathBuf),
+    /// A file is neither a raw one nor a results CSV.
+    #[error(
+        "{0}: it is not named like a raw file, and has no header of a results CSV: \
+         Index and KernelName, or Name, Calls and TotalDurationNs"
+    )]
+    NoHeader(PathBuf),
+    /// From this line on, a results CSV would be misread.
+    #[error("{0}:{1}: {2}")]
+    Csv(PathBuf, u64, String),
     /// The input is past a stated limit.
     #[error("{0}: more than {1} {2}, which is the limit")]
     Limit(PathBuf, usize, &'static str),

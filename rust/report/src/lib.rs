@@ -1,10 +1,12 @@
 //! Reads rocprof's raw files into one model, and writes that model as each output.
 //!
 //! [`Sources`] says which files to read, [`read`] gives the [`Run`], and [`write`] and
-//! [`Summary`] present it. `docs/report.md` describes the outputs.
+//! [`Summary`] present it. A [`Comparison`] sets two runs side by side. `docs/report.md` and
+//! `docs/diff.md` describe the outputs.
 
 mod arrows;
 mod cells;
+mod diff;
 mod error;
 mod kernels;
 mod model;
@@ -16,12 +18,13 @@ mod read;
 mod summary;
 mod tables;
 
+pub use diff::{Comparison, Criteria};
 pub use error::Error;
 pub use model::Run;
 pub use names::printable;
 pub use output::{Format, Request, Written, write};
 pub use read::{Sources, read};
-pub use summary::Summary;
+pub use summary::{Summary, shorten};
 
 /// Hears how far the work has come, from any thread.
 pub trait Progress: Sync {

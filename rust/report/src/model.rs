@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rocprof_records::results::Times;
-use rocprof_records::run_info::RunInfo;
+use rocprof_records::run_info::GpuInfo;
 
 use crate::cells::{Block, Cell, RowPlace};
 use crate::names::{IndexMap, IndexSet, NameId, Names, Texts};
@@ -13,11 +13,16 @@ use crate::names::{IndexMap, IndexSet, NameId, Names, Texts};
 pub struct Run {
     /// What was wrong with the raw files, and what was done about it.
     pub warnings: Vec<String>,
+    /// A results CSV stands for a folder, being a pass or a set of processes as a folder is.
     pub(crate) folders: Vec<PathBuf>,
+    /// The `R` of each folder that is named `rank<R>`, or is in one that is.
+    pub(crate) folder_ranks: Vec<Option<u32>>,
+    /// The pass that each folder belongs to, from 0.
+    pub(crate) folder_passes: Vec<usize>,
     /// Every file that belongs to the run, and so must not be written over.
     pub(crate) raw_files: Vec<PathBuf>,
     pub(crate) names: Names,
-    pub(crate) processes: IndexMap<Process, Option<RunInfo>>,
+    pub(crate) processes: IndexMap<Process, Option<Description>>,
     pub(crate) dispatches: Dispatches,
     /// `None` where there was no file of the kind.
     pub(crate) hip: Option<Calls>,
@@ -39,6 +44,15 @@ pub struct Process {
     pub pid: u32,
     /// How many others had taken the pid's file name before.
     pub namesakes: u32,
+}
+
+/// What our libraries say about a process.
+#[derive(Debug)]
+pub struct Description {
+    pub host: String,
+    pub rank: Option<u32>,
+    pub command: Vec<String>,
+    pub gpus: Vec<GpuInfo>,
 }
 
 /// A stretch of time in nanoseconds.
@@ -74,6 +88,8 @@ pub struct Dispatch {
     pub index: u64,
     pub times: Times,
     pub is_timed: bool,
+    /// If not, only its duration is true: a spreadsheet had rounded its times.
+    pub is_placed: bool,
     pub counters: u16,
     pub place: RowPlace,
     pub name: NameId,
@@ -97,6 +113,15 @@ impl Dispatch {
 }
 
 impl Dispatches {
+    /// The number of a column, which is added if it is new.
+    pub fn column(&mut self, name: &str, is_property: bool) -> u32 {
+        let column = self.columns.get_index_of(name).unwrap_or_else(|| {
+            self.is_property.push(is_property);
+            self.columns.insert_full(name.into()).0
+        });
+        column as u32
+    }
+
     /// Hands over a row's cells with their columns. A later one replaces an earlier one.
     #[inline]
     pub fn read_row<'a>(&'a self, row: usize, mut visit: impl FnMut(usize, Cell<'a>)) {
@@ -208,10 +233,7 @@ impl Run {
     /// By rank, and otherwise by folder and pid.
     pub(crate) fn processes_in_order(&self) -> Vec<ProcessId> {
         let mut ids: Vec<_> = (0..self.processes.len() as ProcessId).collect();
-        ids.sort_by_key(|&id| {
-            let (process, info) = self.process(id);
-            (info.and_then(|info| info.rank).unwrap_or(u32::MAX), process)
-        });
+        ids.sort_by_key(|&id| (self.rank(id).unwrap_or(u32::MAX), self.process(id).0));
         ids
     }
 
@@ -222,7 +244,7 @@ impl Run {
         id
     }
 
-    pub(crate) fn process(&self, id: ProcessId) -> (&Process, Option<&RunInfo>) {
+    pub(crate) fn process(&self, id: ProcessId) -> (&Process, Option<&Description>) {
         let (process, info) = self.processes.get_index(id as usize).expect("ids come from the map");
         (process, info.as_ref())
     }
@@ -231,10 +253,18 @@ impl Run {
         self.process(id).0.pid
     }
 
+    pub(crate) fn rank(&self, id: ProcessId) -> Option<u32> {
+        let (process, info) = self.process(id);
+        info.and_then(|info| info.rank).or(self.folder_ranks[process.folder as usize])
+    }
+
     /// A process as people know it.
     pub(crate) fn process_label(&self, id: ProcessId) -> String {
-        let (process, info) = self.process(id);
-        let rank = info.and_then(|info| info.rank).map(|rank| format!("rank {rank}, "));
+        let process = self.process(id).0;
+        if process.pid == 0 {
+            return self.folders[process.folder as usize].display().to_string();
+        }
+        let rank = self.rank(id).map(|rank| format!("rank {rank}, "));
         let host = self.machine(id).map(|machine| format!(" on {machine}"));
         format!("{}pid {}{}", rank.unwrap_or_default(), process.pid, host.unwrap_or_default())
     }

@@ -99,9 +99,20 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// What a spreadsheet takes for the beginning of a formula.
+const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// Undoes the guard of [`csv_field`].
+pub fn without_formula_guard(field: &[u8]) -> &[u8] {
+    match field {
+        [b'\'', first, ..] if FORMULA_STARTS.contains(&char::from(*first)) => &field[1..],
+        _ => field,
+    }
+}
+
 /// A quoted CSV field, which a spreadsheet will not take for a formula.
 pub fn csv_field(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    let guard = if text.starts_with(FORMULA_STARTS) { "'" } else { "" };
     format!("\"{guard}{}\"", text.replace('"', "\"\""))
 }
 

@@ -60,6 +60,21 @@ impl Outcome {
             .succeeded()
     }
 
+    /// Runs the command among these files, which `arguments` may name.
+    pub fn among<T: AsRef<[u8]>>(files: &[(&str, T)], arguments: &str) -> Self {
+        let folder = raw(files);
+        let finished = run(command(PROGRAM).args(arguments.split(' ')).current_dir(folder.path()));
+        Self { folder, finished }
+    }
+
+    /// Requires this status, and an error that has this part.
+    #[track_caller]
+    pub fn failed(&self, status: i32, part: &str) {
+        let Finished { stderr, .. } = &self.finished;
+        let is_named = stderr.lines().any(|line| line.contains("error: ") && line.contains(part));
+        assert!(self.finished.status == status && is_named, "{:?}", self.finished);
+    }
+
     /// As the `rocprof` script calls it.
     #[track_caller]
     pub fn hook(output: &str, inputs: &[PathBuf], variables: &[(&str, &str)]) -> Self {

@@ -1,10 +1,14 @@
 //! The built `rocprof-rs`, run as users run it.
 
+mod csv_input;
 mod damage;
+mod diff;
 mod differential;
 mod faults;
 mod files;
 mod harness;
+mod html;
 mod passes;
 mod perfetto;
+mod ranks;
 mod summary;

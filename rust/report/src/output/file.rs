@@ -63,7 +63,9 @@ impl<'a> Outputs<'a> {
         if let existing @ Some(_) = identity(path)
             && self.run.raw_files.iter().any(|raw| identity(raw) == existing)
         {
-            return Err(io::Error::other("it is one of the run's raw files"));
+            return Err(io::Error::other(
+                "it is one of the run's raw files, or belongs to an input",
+            ));
         }
         if path.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(io::Error::other("it exists and is not a regular file"));

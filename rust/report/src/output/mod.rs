@@ -76,6 +76,11 @@ pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
     });
     progress.begin("writing", steps.sum::<usize>() as u64);
 
+    let shows_records = [Format::Counters, Format::Database, Format::Chrome, Format::Perfetto];
+    if !run.totals.is_empty() && run.record_count() == 0 && shows_records.into_iter().any(wants) {
+        outputs.warn("statistics have no single records, so the CSV of dispatches, the database and the traces are empty".into());
+    }
+
     // Omniperf and others expect the form that `rocprof --stats` gives beside those files.
     let as_stored = wants(Format::Statistics) || wants(Format::Database);
     let has_counters = !(run.dispatches.rows.is_empty() && as_stored && run.has_trace());

@@ -5,8 +5,8 @@ use std::io::Write;
 
 use super::file::Outputs;
 use crate::Run;
-use crate::model::{Calls, OperationKind};
-use crate::names::{NameId, csv_field};
+use crate::model::{Calls, OperationKind, TotalKind};
+use crate::names::{IndexMap, NameId, csv_field};
 use crate::number::push_double;
 use crate::tables::{HSA_DISPATCH, has_copy_statistics, has_listed_operations};
 
@@ -58,9 +58,30 @@ pub fn write(outputs: &Outputs, run: &Run) {
     };
     let dispatches = &run.dispatches.rows;
 
+    // Writes what statistics files gave, and says whether they gave anything.
+    let summed = |kind, ending| {
+        let mut sums = IndexMap::<_, (u64, u128)>::default();
+        for total in run.totals_of(kind) {
+            let sum = sums.entry(&run.names[total.name]).or_default();
+            *sum = (sum.0.saturating_add(total.calls), sum.1 + u128::from(total.nanoseconds));
+        }
+        let totals =
+            sums.iter().map(|(name, &(calls, nanoseconds))| Total { name, calls, nanoseconds });
+        if !sums.is_empty() {
+            write_file(outputs, ending, totals.collect(), "");
+        }
+        !sums.is_empty()
+    };
+    summed(TotalKind::HsaCall, ".hsa_stats.csv");
+    summed(TotalKind::HipCall, ".hip_stats.csv");
+
+    let has_sums = summed(TotalKind::Kernel, ".stats.csv");
+
     if run.has_traced_kernels() {
         write_file(outputs, ".stats.csv", of_operations(OperationKind::Kernel), "");
-    } else if !dispatches.is_empty() || has_listed_operations(run) || !run.has_trace() {
+    } else if !has_sums
+        && (!dispatches.is_empty() || has_listed_operations(run) || !run.has_trace())
+    {
         if !dispatches.is_empty() && !run.dispatches.any_timed {
             outputs.warn("the dispatches have no times, so the kernel statistics are empty".into());
         }
@@ -73,7 +94,7 @@ pub fn write(outputs: &Outputs, run: &Run) {
         totals.extend((calls > 0).then_some(Total { name: HSA_DISPATCH, calls, nanoseconds: 0 }));
         write_file(outputs, ".hsa_stats.csv", totals, "");
     }
-    if has_copy_statistics(run) {
+    if !summed(TotalKind::Copy, ".copy_stats.csv") && has_copy_statistics(run) {
         write_file(outputs, ".copy_stats.csv", of_operations(OperationKind::Copy), "");
     }
     if let Some(calls) = &run.hip {

@@ -133,9 +133,9 @@ impl Parser for CallParser {
                 }
             }
         }
-        let arguments = arguments.into_texts();
+        let arguments = arguments.into_restored_texts();
         let streams = arguments.iter().map(find_stream).collect();
-        Piece { rows, launches_without_id, names: names.into_texts(), arguments, streams }
+        Piece { rows, launches_without_id, names: names.into_restored_texts(), arguments, streams }
     }
 }
 

@@ -1,34 +1,49 @@
 //! Raw files to the model.
 
 mod calls;
+mod csv;
+mod descriptions;
+mod layout;
 mod operations;
 mod passes;
 mod pieces;
 mod ranges;
 mod results;
-mod run_info;
 mod sources;
 
 pub use sources::{Sources, folder_of};
 
-use crate::model::{Process, ProcessId};
+use rocprof_records::trace::Text;
+
+use crate::model::ProcessId;
 use crate::names::{IndexSet, NameId, Texts, text};
 use crate::{Error, Progress, Run};
+use descriptions::Descriptions;
+use layout::Layout;
 use sources::{Kind, RawFile};
 
 /// Reads a run. Damaged records are left out, and reported in [`Run::warnings`].
 pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
-    let Sources { folders, files, unread: mut raw_files, joining, warnings } = sources;
+    let Sources { folders, mut files, unread: mut raw_files, joining, warnings } = sources;
     raw_files.extend(files.iter().map(|file| file.path.clone()));
-    raw_files.extend(files.iter().filter_map(RawFile::run_info_path));
-    let mut run = Run { folders, warnings, raw_files, ..Run::default() };
+    raw_files.extend(files.iter().filter_map(RawFile::description_path));
+    let places: Vec<_> = folders.iter().map(|folder| Layout::of(folder)).collect();
+    let folder_ranks = places.iter().map(|place| place.rank).collect();
+    let mut run = Run { folders, folder_ranks, warnings, raw_files, ..Run::default() };
+    let descriptions = Descriptions::read(&mut files, &mut run);
+    files.retain(|file| file.kind != Kind::ProcessInfo);
     progress.begin("reading", files.iter().map(|file| file.bytes).sum());
 
-    let (results, mut traces): (Vec<_>, Vec<_>) =
-        files.iter().partition(|file| file.kind == Kind::Results);
-    let counters = results::read(&results, &mut run, progress)?;
-    run_info::read(&results, &mut run);
-    let pass_of_folder = passes::number(&mut run, &counters, joining);
+    let (mut traces, results): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| file.kind.is_plugins());
+    let (sheets, results): (Vec<_>, Vec<_>) =
+        results.into_iter().partition(|file| file.kind == Kind::Csv);
+    let mut counters = results::read(&results, &mut run, progress)?;
+    for file in sheets {
+        counters[file.folder as usize] = csv::read(file, &mut run, progress)?;
+    }
+    descriptions.apply(&mut run);
+    let pass_of_folder = passes::number(&mut run, &places, &counters, joining);
     passes::join(&mut run, &pass_of_folder);
     passes::check_repeats(&mut run, &counters, &pass_of_folder);
 
@@ -39,6 +54,8 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
         run.warnings.push(format!("{path}: not read, nor is any other trace of a later pass"));
     }
     traces.retain(|file| !is_later(file));
+    run.folder_passes = pass_of_folder;
+    run.warnings.extend(layout::mixed_runs(&run, &places));
     let of_kind =
         |kind| traces.iter().copied().filter(|file| file.kind == kind).collect::<Vec<_>>();
 
@@ -49,9 +66,10 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
     run.hsa_copies = operations::read(&of_kind(Kind::AsyncCopies), &nesting, &mut run, progress)?;
     run.operations = operations::read(&of_kind(Kind::Operations), &nesting, &mut run, progress)?;
     ranges::end_unfinished(&mut run);
+    csv::drop_repeated_totals(&mut run);
     run.warnings.extend(crate::summary::omissions(&run));
 
-    if run.record_count() == 0 {
+    if run.record_count() == 0 && run.totals.is_empty() {
         run.warnings.push("nothing was recorded: there is no dispatch and no trace record".into());
     }
     Ok(run)
@@ -67,8 +85,9 @@ impl<'a> PieceNames<'a> {
         NameId(self.0.insert_full(name).0 as u32)
     }
 
-    fn into_texts(self) -> Texts {
-        self.0.into_iter().map(text).collect()
+    /// Undoes our plugin's escapes in the text of calls and operations.
+    fn into_restored_texts(self) -> Texts {
+        self.0.into_iter().map(|name| text(&Text::Call.restore(name)).into_owned()).collect()
     }
 }
 
@@ -94,7 +113,6 @@ impl<'a> Processes<'a> {
         if let Some((_, id)) = self.latest.filter(|&(latest, _)| latest == pid) {
             return id;
         }
-        let (folder, namesakes) = (self.file.folder, self.file.namesakes());
-        self.latest.insert((pid, run.process_id(Process { folder, pid, namesakes }))).1
+        self.latest.insert((pid, run.process_id(self.file.process(pid)))).1
     }
 }

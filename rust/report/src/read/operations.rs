@@ -186,6 +186,6 @@ impl Parser for OperationParser {
                 Err(cause) => lines.skip(line, cause),
             }
         }
-        (rows, names.into_texts())
+        (rows, names.into_restored_texts())
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+use super::layout::Layout;
 use super::sources::Joining;
 use crate::Run;
 use crate::cells::RowPlace;
@@ -19,14 +20,19 @@ struct Signs {
     /// `None` if there are no dispatches.
     counters: Option<BTreeSet<u32>>,
     is_timed: bool,
-    ranks: BTreeSet<u64>,
-    /// The `N` of a folder `input<N>*`, by its parent.
+    ranks: BTreeSet<u32>,
+    /// The `N` of a folder `input<N>*`, by the folder whose passes are numbered so.
     inputs: HashMap<PathBuf, u64>,
 }
 
 impl Signs {
     fn is_other_input(&self, folder: &Self) -> bool {
         folder.inputs.iter().any(|(parent, n)| self.inputs.get(parent).is_some_and(|own| own != n))
+    }
+
+    fn is_same_input_of_other_ranks(&self, folder: &Self) -> bool {
+        let is_same = |(parent, n)| self.inputs.get(parent) == Some(n);
+        folder.inputs.iter().any(is_same) && self.has_other_ranks(folder)
     }
 
     /// A killed process lacks some counters, but a run for times alone is a pass.
@@ -41,31 +47,28 @@ impl Signs {
     }
 }
 
-/// The `rocprof` script names each pass's folder `input<N>_results_<time>`.
-fn input_number(folder: &Path) -> Option<(PathBuf, u64)> {
-    let folder = folder.canonicalize().ok()?;
-    let rest = folder.file_name()?.to_str()?.strip_prefix("input")?;
-    let number = rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
-    Some((folder.parent()?.into(), number))
-}
-
 /// The pass of each folder.
-pub fn number(run: &mut Run, counters: &[Option<BTreeSet<u32>>], joining: Joining) -> Vec<usize> {
+pub fn number(
+    run: &mut Run,
+    layouts: &[Layout],
+    counters: &[Option<BTreeSet<u32>>],
+    joining: Joining,
+) -> Vec<usize> {
     match joining {
         Joining::EachIsAPass => return (0..counters.len()).collect(),
         Joining::OnePass => return vec![0; counters.len()],
         Joining::ByCounters => {}
     }
-    let mut folders: Vec<_> = (counters.iter().zip(&run.folders))
-        .map(|(counters, path)| Signs {
+    let mut folders: Vec<_> = (counters.iter().zip(layouts))
+        .map(|(counters, layout)| Signs {
             counters: counters.clone(),
-            inputs: input_number(path).into_iter().collect(),
+            inputs: layout.input.iter().cloned().collect(),
+            ranks: layout.rank.into_iter().collect(),
             ..Signs::default()
         })
         .collect();
-    for (process, info) in &run.processes {
-        let rank = info.as_ref().and_then(|info| info.rank);
-        folders[process.folder as usize].ranks.extend(rank.map(u64::from));
+    for (id, process) in (0..).zip(run.processes.keys()) {
+        folders[process.folder as usize].ranks.extend(run.rank(id));
     }
     for rows in run.dispatches.rows.chunk_by(|a, b| a.process == b.process) {
         let folder = run.process(rows[0].process).0.folder as usize;
@@ -77,10 +80,12 @@ pub fn number(run: &mut Run, counters: &[Option<BTreeSet<u32>>], joining: Joinin
         let find = |fits: fn(&Signs, &Signs) -> bool| {
             passes.iter().position(|pass| !pass.is_other_input(&folder) && fits(pass, &folder))
         };
-        let number =
-            find(|pass, folder| folder.counters.is_some() && pass.counters == folder.counters)
-                .or_else(|| find(Signs::has_nested_counters))
-                .or_else(|| find(Signs::has_other_ranks));
+        let number = find(Signs::is_same_input_of_other_ranks)
+            .or_else(|| {
+                find(|pass, folder| folder.counters.is_some() && pass.counters == folder.counters)
+            })
+            .or_else(|| find(Signs::has_nested_counters))
+            .or_else(|| find(Signs::has_other_ranks));
         numbers.push(number.unwrap_or(passes.len()));
         let Some(pass) = number.map(|number| &mut passes[number]) else {
             passes.push(folder);
@@ -271,7 +276,7 @@ fn match_processes(
     earlier: &[&[Dispatch]],
     later: &[&[Dispatch]],
 ) -> Vec<Option<usize>> {
-    let rank = |rows: &[Dispatch]| run.process(rows[0].process).1.and_then(|info| info.rank);
+    let rank = |rows: &[Dispatch]| run.rank(rows[0].process);
     let work = |rows: &[Dispatch], with_gpus: bool| {
         let hash = |row: &Dispatch| {
             FixedState::default().hash_one((row.name, row.grid, with_gpus.then_some(row.gpu)))

@@ -14,7 +14,7 @@ use crate::{Error, Progress, Run, parallel};
 /// Small enough to stay in a core's cache between reading and parsing.
 const PIECE_BYTES: usize = 512 << 10;
 /// A longer record is cut, and so reported as damaged.
-const MOST_RECORD_BYTES: usize = 16 << 20;
+pub const MOST_RECORD_BYTES: usize = 16 << 20;
 /// Further warnings about a file are only counted.
 const MOST_WARNINGS: usize = 100;
 const EXCERPT_BYTES: usize = 60;

@@ -15,7 +15,7 @@ use crate::names::{IndexSet, Texts, text};
 use crate::{Error, Progress, Run};
 
 /// Ten times what Omniperf collects. Every row of the CSV has every column.
-const MOST_COLUMNS: usize = 16_384;
+pub const MOST_COLUMNS: usize = 16_384;
 const DISPATCH: &[u8] = b"dispatch[";
 
 /// Reads the files into `run`, and gives the counters' columns of each folder that has dispatches.
@@ -32,13 +32,10 @@ pub fn read(
         let counters = counters[place.file.folder as usize].get_or_insert_with(BTreeSet::new);
         let table = &mut run.dispatches;
         for (name, &is_property) in piece.columns.iter().zip(&piece.is_property) {
-            let column = table.columns.get_index_of(name).unwrap_or_else(|| {
-                table.is_property.push(is_property);
-                table.columns.insert_full(name.into()).0
-            });
-            piece.block.columns.push(column as u32);
+            let column = table.column(name, is_property);
+            piece.block.columns.push(column);
             if !is_property {
-                counters.insert(column as u32);
+                counters.insert(column);
             }
         }
         if table.columns.len() > MOST_COLUMNS {
@@ -264,6 +261,7 @@ impl<'a> Builder<'a> {
             index: parts.index.0,
             times: parts.times.unwrap_or(Times { dispatch: 0, begin: 0, end: 0, complete: 0 }),
             is_timed: parts.times.is_some(),
+            is_placed: true,
             counters: 0,
             place: RowPlace { block: 0, offset: self.block.bytes.len() as u32 },
             name: self.names.id(name),

@@ -3,7 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rocprof_records::process_info;
+
 use crate::Error;
+use crate::model::Process;
 
 /// How far below an argument raw folders are looked for.
 const MOST_DEPTH: usize = 8;
@@ -19,15 +22,27 @@ pub enum Kind {
     Operations,
     AsyncCopies,
     Roctx,
+    /// All that a killed process may leave.
+    ProcessInfo,
+    /// Any other file that is named.
+    Csv,
 }
 
-const KINDS: [(&str, Kind); 6] = [
+impl Kind {
+    /// Whether roctracer's plugin writes it.
+    pub fn is_plugins(self) -> bool {
+        !matches!(self, Self::Results | Self::Csv)
+    }
+}
+
+const KINDS: [(&str, Kind); 7] = [
     ("results.txt", Kind::Results),
     ("hip_api_trace.txt", Kind::HipApi),
     ("hsa_api_trace.txt", Kind::HsaApi),
     ("hcc_ops_trace.txt", Kind::Operations),
     ("async_copy_trace.txt", Kind::AsyncCopies),
     ("roctx_trace.txt", Kind::Roctx),
+    (process_info::FILE_KIND, Kind::ProcessInfo),
 ];
 
 #[derive(Clone, Debug)]
@@ -38,6 +53,8 @@ pub struct RawFile {
     number: Option<u64>,
     pub bytes: u64,
     pub folder: u32,
+    /// Tells its process from others of that pid in the folder.
+    pub namesakes: u32,
 }
 
 impl RawFile {
@@ -49,9 +66,12 @@ impl RawFile {
             _ => (None, &*name),
         };
         let kind = KINDS.iter().find(|(known, _)| *known == rest).map(|&(_, kind)| kind);
+        let kind = kind.filter(|&kind| kind != Kind::ProcessInfo || number.is_some());
         let Some(kind) = kind.or(fallback) else { return Ok(None) };
         let bytes = path.metadata().map_err(Error::reading(path))?.len();
-        Ok(Some(Self { path: path.into(), kind, number, bytes, folder: 0 }))
+        let number = number.filter(|_| kind != Kind::Csv);
+        let namesakes = (number.unwrap_or(0) / NAMESAKE_STEP) as u32;
+        Ok(Some(Self { path: path.into(), kind, number, bytes, folder: 0, namesakes }))
     }
 
     /// The pid in its name, or 0.
@@ -59,13 +79,15 @@ impl RawFile {
         (self.number.unwrap_or(0) % NAMESAKE_STEP) as u32
     }
 
-    pub fn namesakes(&self) -> u32 {
-        (self.number.unwrap_or(0) / NAMESAKE_STEP) as u32
+    /// The process behind those of its records that have this pid.
+    pub fn process(&self, pid: u32) -> Process {
+        Process { folder: self.folder, pid, namesakes: self.namesakes }
     }
 
-    /// Where our tool library describes the process.
-    pub fn run_info_path(&self) -> Option<PathBuf> {
-        Some(self.path.with_file_name(format!("{}_run.json", self.number?)))
+    /// Where our library that writes such files describes the process.
+    pub fn description_path(&self) -> Option<PathBuf> {
+        let kind = if self.kind.is_plugins() { process_info::FILE_KIND } else { "run.json" };
+        Some(self.path.with_file_name(format!("{}_{kind}", self.number?)))
     }
 }
 
@@ -94,7 +116,7 @@ impl Sources {
         Self { folders: vec![], files: vec![], unread: vec![], joining, warnings: vec![] }
     }
 
-    /// Raw files, raw folders, and folders with raw folders below them.
+    /// Results CSVs, raw files, raw folders, and folders with raw folders below them.
     pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
         let mut sources = Self::new(Joining::ByCounters);
         let (mut found, mut nested) = (Vec::new(), Vec::new());
@@ -103,11 +125,22 @@ impl Sources {
             if path.metadata().map_err(Error::reading(path))?.is_dir() {
                 sources.search(path, 0, &mut found, &mut nested)?;
             } else {
-                found.extend(RawFile::at(path, None)?);
+                found.extend(RawFile::at(path, Some(Kind::Csv))?);
             }
             if found.len() == before {
                 return Err(Error::NoRawFiles(path.clone()));
             }
+        }
+        // What rocprof wrote beside a CSV holds more than could be written again from that.
+        for file in found.iter().filter(|file| file.kind == Kind::Csv) {
+            let name = file.path.with_extension("");
+            let is_statistics = name
+                .extension()
+                .is_some_and(|ending| ending.as_encoded_bytes().ends_with(b"stats"));
+            let name = if is_statistics { &name } else { &file.path };
+            sources.unread.extend(
+                ["csv", "db", "json", "sysinfo.txt"].map(|ending| name.with_extension(ending)),
+            );
         }
         sources.add(found)?;
         // Files that were named one by one may hold the same records twice.
@@ -172,7 +205,7 @@ impl Sources {
         let (mut folders, mut seen) =
             (crate::names::IndexSet::default(), foldhash::HashSet::default());
         for mut file in found {
-            let folder = folder_of(&file.path);
+            let folder = if file.kind == Kind::Csv { &file.path } else { folder_of(&file.path) };
             let (number, is_new) =
                 folders.insert_full(folder.canonicalize().map_err(Error::reading(folder))?);
             if is_new {

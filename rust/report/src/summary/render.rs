@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use super::{FORMAT_VERSION, Number, Section, Summary, shorten};
+use super::{FORMAT_VERSION, Number, Row, Section, Summary, shorten};
 use crate::names::{IndexSet, csv_field, printable};
 
 /// Names get at least this many characters, however narrow the terminal.
@@ -42,10 +42,14 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
+pub fn readable_time(nanoseconds: f64) -> String {
+    scaled(nanoseconds, &["ns", "us", "ms", "s"])
+}
+
 fn readable(column: &str, number: Option<Number>) -> String {
     let Some(value) = number.map(Number::as_f64) else { return "-".into() };
     match column.rsplit('_').next().unwrap_or(column) {
-        "ns" => scaled(value, &["ns", "us", "ms", "s"]),
+        "ns" => readable_time(value),
         "bytes" => scaled(value, &["B", "kB", "MB", "GB", "TB"]),
         "second" => scaled(value, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]),
         "percent" => format!("{value:.1}%"),
@@ -78,25 +82,40 @@ impl Section {
             };
             *column != "mean_ns" && !rows.iter().all(|row| is_idle(row.numbers[at]))
         };
-        let mut lines = vec![String::new(); rows.len() + 1];
-        for (at, column) in self.columns.iter().enumerate().filter(is_shown) {
-            let values = rows.iter().map(|row| readable(column, row.numbers[at]));
-            let texts: Vec<_> = [heading(column)].into_iter().chain(values).collect();
-            let room = texts.iter().map(String::len).max().unwrap_or(0);
-            lines
-                .iter_mut()
-                .zip(texts)
-                .for_each(|(line, text)| *line += &format!("{text:>room$}  "));
-        }
-        let room = width.saturating_sub(lines[0].len() + 2).max(LEAST_NAME_WIDTH);
-        let _ = writeln!(out, "{}\n  {}name", self.title, lines[0]);
-        for (line, row) in lines[1..].iter().zip(rows) {
-            let _ = writeln!(out, "  {line}{}", shorten(&printable(&row.name), room));
-        }
-        if rows.len() < self.rows.len() {
-            let _ = writeln!(out, "  and {} more", self.rows.len() - rows.len());
-        }
+        let shown: Vec<_> = self.columns.iter().enumerate().filter(is_shown).collect();
+        let headings: Vec<_> = shown.iter().map(|(_, column)| heading(column)).collect();
+        let cells = |row: &Row| {
+            shown.iter().map(|&(at, column)| readable(column, row.numbers[at])).collect()
+        };
+        let rows = rows.iter().map(|row| (cells(row), &*row.name)).collect();
+        *out += &text_table(self.title, &headings, rows, self.rows.len(), width);
     }
+}
+
+/// The first of `count` rows: their cells to the right of each column, then as much of their
+/// names as `width` allows.
+pub fn text_table(
+    title: &str,
+    headings: &[impl AsRef<str>],
+    rows: Vec<(Vec<String>, &str)>,
+    count: usize,
+    width: usize,
+) -> String {
+    let mut lines = vec![String::new(); rows.len() + 1];
+    for (at, heading) in headings.iter().enumerate() {
+        let texts = [heading.as_ref()].into_iter().chain(rows.iter().map(|(cells, _)| &*cells[at]));
+        let room = texts.clone().map(|text| text.chars().count()).max().unwrap_or(0);
+        lines.iter_mut().zip(texts).for_each(|(line, text)| *line += &format!("{text:>room$}  "));
+    }
+    let room = width.saturating_sub(lines[0].len() + 2).max(LEAST_NAME_WIDTH);
+    let mut out = format!("{title}\n  {}name\n", lines[0]);
+    for (line, (_, name)) in lines[1..].iter().zip(&rows) {
+        let _ = writeln!(out, "  {line}{}", shorten(&printable(name), room));
+    }
+    if rows.len() < count {
+        let _ = writeln!(out, "  and {} more", count - rows.len());
+    }
+    out
 }
 
 impl Summary {

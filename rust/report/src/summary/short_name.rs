@@ -47,8 +47,8 @@ fn without_namespaces(name: &str) -> String {
     short
 }
 
-/// Empties each group that opens with one of `brackets`, at least `least_depth` groups deep.
-fn collapse(name: &str, brackets: &str, least_depth: usize) -> String {
+/// Empties each group that opens with one of `brackets`, inside exactly `at_depth` others.
+fn collapse(name: &str, brackets: &str, at_depth: usize) -> String {
     let (mut short, mut depth, mut hidden_from) = (String::new(), 0_usize, None);
     for c in name.chars() {
         if matches!(c, ')' | '>') {
@@ -61,7 +61,7 @@ fn collapse(name: &str, brackets: &str, least_depth: usize) -> String {
             Some(_) => {}
         }
         if matches!(c, '(' | '<') {
-            if hidden_from.is_none() && depth >= least_depth && brackets.contains(c) {
+            if hidden_from.is_none() && depth == at_depth && brackets.contains(c) {
                 hidden_from = Some(depth);
             }
             depth += 1;
@@ -89,6 +89,10 @@ mod tests {
         ] {
             assert_eq!(shorten(name, width), short);
         }
+        assert_eq!(
+            shorten("mul<(type)2, &(add(int))>(int, int)", 30),
+            "mul<(type)2, &(add(int))>(…)"
+        );
     }
 
     proptest! {

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
-
 use crate::Run;
 use crate::model::{Dispatch, OperationKind, ProcessId, Span, Total, TotalKind};
 use crate::names::{IndexSet, NameId};
@@ -70,9 +68,9 @@ impl<'a> Work<'a> {
             name: row.name,
             is_kernel: true,
             process: row.process,
-            gpu: Some(row.gpu),
+            gpu: row.is_placed.then_some(row.gpu),
             span: row.span(),
-            launch: Some((row.tid, row.times.dispatch)),
+            launch: (row.times.dispatch > 0).then_some((row.tid, row.times.dispatch)),
         });
         let operations = self.run.all_operations().filter(|row| row.kind != OperationKind::Barrier);
         let operations = operations.map(|row| Job {
@@ -109,10 +107,11 @@ impl<'a> Work<'a> {
             *total = (total.0.saturating_add(calls), total.1.saturating_add(nanoseconds));
         }
         // A rank that launched nothing is the most uneven of all.
-        let folders: HashSet<_> = totals.keys().map(|&id| self.run.process(id).0.folder).collect();
-        for (id, (process, info)) in (0..).zip(&self.run.processes) {
-            if folders.contains(&process.folder)
-                && info.as_ref().is_some_and(|info| info.rank.is_some())
+        let is_timed = !totals.is_empty();
+        for (id, process) in (0..).zip(self.run.processes.keys()) {
+            if is_timed
+                && self.run.rank(id).is_some()
+                && self.run.folder_passes[process.folder as usize] == 0
             {
                 totals.entry(id).or_default();
             }

@@ -23,6 +23,7 @@ const OTHER_KERNELS: usize = COLOURED_KERNELS;
 const COPIES: usize = COLOURED_KERNELS + 1;
 
 const LABEL_CHARS: usize = 120;
+const KERNEL_LABEL_CHARS: usize = 56;
 const MOST_WARNINGS: usize = 100;
 const WARNING_CHARS: usize = 500;
 const MOST_TABLE_ROWS: usize = 200;
@@ -104,7 +105,7 @@ fn facts(texts: impl Iterator<Item = String>) -> Value {
 }
 
 fn label(name: &str) -> String {
-    shorten(&printable(name), LABEL_CHARS)
+    shorten(&printable(name.strip_prefix("void ").unwrap_or(name)), KERNEL_LABEL_CHARS)
 }
 
 fn table(section: &Section) -> Value {

@@ -79,11 +79,13 @@ const percent = (value) => (value > 0 && value < 0.05 ? "<0.1%" : `${value.toFix
 /** @type {Format} */
 const times = (value) => `${value.toFixed(2)}×`;
 
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+
 /** @type {Format} */
 function real(value) {
   const size = Math.abs(value);
-  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(3);
-  return size >= 1000 ? count(value) : String(Number(value.toPrecision(4)));
+  if (size >= 1e15 || (size > 0 && size < 1e-3)) return value.toExponential(2);
+  return size >= 1e3 && size < 1e6 ? count(value) : COMPACT.format(value).replace("B", "G");
 }
 
 /**
@@ -544,7 +546,7 @@ function showKernel(kernel) {
     ...(spread ? spreadCharts(kernel, spread) : []),
     launch.length > 0 && html("h3", {}, "Launch"),
     figures(
-      "figures",
+      "figures launch",
       launch.map(([key, , least, greatest]) => [
         LAUNCH_TERMS[key] ?? key,
         least,

@@ -1,0 +1,228 @@
+//! `rocprof-rs diff`. The statistical method has its own tests, beside its code.
+
+use rocprof_test_support::outside_data;
+use serde_json::{Value, json};
+
+use crate::harness::{Outcome, dispatch};
+
+/// A results CSV with these kernels: the name, the calls, and about how long each takes.
+fn results(kernels: &[(&str, u64, u64)], seed: u64) -> String {
+    let mut text = String::from("Index,KernelName,arch_vgpr,Waves,BeginNs,EndNs\n");
+    let calls =
+        kernels.iter().flat_map(|&(name, calls, time)| (0..calls).map(move |_| (name, time)));
+    for (index, (name, time)) in (0_u64..).zip(calls) {
+        let begin = (index + 1) * 10_000_000;
+        let end = begin + time + (index * index * 31 + seed * index) % 41 * time / 1000;
+        text += &format!("{index},\"{}\",{},{time},{begin},{end}\n", name.replace('"', "\"\""), 32);
+    }
+    text
+}
+
+fn diff(old: &[(&str, u64, u64)], new: &[(&str, u64, u64)], options: &str) -> Outcome {
+    let files = [("old.csv", results(old, 3)), ("new.csv", results(new, 11))];
+    Outcome::among(&files, format!("diff old.csv new.csv {options}").trim_end())
+}
+
+fn parsed(outcome: &Outcome) -> Value {
+    serde_json::from_str(&outcome.finished.stdout).unwrap()
+}
+
+fn verdicts(outcome: &Outcome) -> Vec<String> {
+    let show = |kernel: &Value| {
+        let [name, verdict] = ["name", "verdict"].map(|key| kernel[key].as_str().unwrap());
+        format!("{name} {verdict}{}", if kernel["fails"] == true { " fails" } else { "" })
+    };
+    parsed(outcome)["kernels"].as_array().unwrap().iter().map(show).collect()
+}
+
+const OLD: &[(&str, u64, u64)] = &[
+    ("same.kd", 50, 9000),
+    ("slow", 50, 1000),
+    ("fast", 50, 2000),
+    ("gone", 9, 100),
+    ("rare", 2, 500),
+];
+const NEW: &[(&str, u64, u64)] = &[
+    ("same [clone .kd]", 50, 9000),
+    ("slow", 50, 1200),
+    ("fast", 60, 1000),
+    ("new", 1, 700),
+    ("rare", 2, 900),
+];
+
+#[test]
+fn every_kind_of_change_is_told_from_noise() {
+    let outcome = diff(OLD, NEW, "-f json").succeeded();
+    outcome.warns(&[]);
+    let expected = ["fast faster", "slow slower", "gone removed", "new added"];
+    assert_eq!(verdicts(&outcome)[..4], expected);
+    assert!(
+        ["rare untested", "same within-noise"]
+            .iter()
+            .all(|row| verdicts(&outcome).contains(&row.to_string()))
+    );
+    let slow = &parsed(&outcome)["kernels"][1];
+    let [low, high] =
+        ["low_percent", "high_percent"].map(|key| slow["mean_ns"][key].as_f64().unwrap());
+    assert!(15.0 < low && low < 20.0 && 20.0 < high && high < 25.0, "{slow}");
+    assert_eq!(slow["counters"][0]["verdict"], "within-noise");
+    assert_eq!(
+        [&slow["counters"][1]["name"], &slow["counters"][1]["verdict"]],
+        ["Waves", "higher"]
+    );
+
+    let text = diff(OLD, NEW, "").succeeded().finished.stdout;
+    let lines: Vec<_> =
+        text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    for line in [
+        "calls: 161 > 163",
+        "kernels: 1 slower, 1 faster, 1 within-noise, 1 untested, 1 added, 1 removed",
+        "higher 1000 1200 +20.0% +20.0% to +20.0% Waves slow",
+    ] {
+        assert!(lines.iter().any(|own| own == line), "{line}\n{text}");
+    }
+    assert!(diff(OLD, NEW, "--top 1").finished.stdout.contains("  and 5 more\n"));
+}
+
+#[test]
+fn only_a_slowdown_above_the_limit_exits_with_1() {
+    for (options, status) in [
+        ("--fail-above 10", 1),
+        ("--fail-above 10% -f csv", 1),
+        ("--fail-above 25", 0),
+        ("--fail-above 10 --min-share 20", 0),
+        ("--fail-above 10 --tolerance 30", 0),
+    ] {
+        assert_eq!(diff(OLD, NEW, options).finished.status, status, "{options}");
+    }
+    let text = diff(OLD, NEW, "--fail-above 10").finished.stdout;
+    assert!(text.contains("FAILED: 1 kernel slowed by more than 10%.\n"), "{text}");
+    assert!(text.contains("Above 10% but too noisy or too small to fail: 1 kernel.\n"), "{text}");
+    assert!(diff(OLD, OLD, "--fail-above 2").succeeded().finished.stdout.contains("PASSED"));
+    // A limit below the usual tolerance works.
+    assert_eq!(
+        diff(&[("k", 400, 100_000)], &[("k", 400, 101_500)], "--fail-above 0.5").finished.status,
+        1
+    );
+}
+
+#[test]
+fn more_calls_and_added_kernels_fail_the_total() {
+    for new in [
+        &[("k", 150, 1000)][..],
+        &[("k", 100, 1000), ("added", 1, 50_000)],
+        &[("renamed", 100, 1500)],
+    ] {
+        let outcome = diff(&[("k", 100, 1000)], new, "--fail-above 20 -f json");
+        let all = &parsed(&outcome)["all"];
+        assert_eq!((outcome.finished.status, &all["verdict"]), (1, &json!("slower")), "{all}");
+        assert!(verdicts(&outcome).iter().all(|row| !row.ends_with("fails")));
+    }
+}
+
+#[test]
+fn without_a_measure_of_noise_the_figures_decide() {
+    let once = diff(
+        &[("k", 1, 1000), ("l", 1, 9000)],
+        &[("k", 1, 1500), ("l", 1, 9000)],
+        "--fail-above 20 -f json",
+    );
+    assert_eq!(verdicts(&once), ["k untested fails", "l untested"]);
+    assert_eq!(parsed(&once)["all"]["verdict"], "untested");
+    let files = [
+        ("old.stats.csv", "Name,Calls,TotalDurationNs\nk,10,1000\n".into()),
+        ("raw/results.txt", dispatch(0, 7, "k.kd", ", time(1,100,250,300)")),
+    ];
+    let mixed = Outcome::among(&files, "diff old.stats.csv raw --fail-above 20 -f json");
+    assert_eq!((mixed.finished.status, verdicts(&mixed)), (1, vec!["k untested fails".into()]));
+    assert_eq!(parsed(&mixed)["kernels"][0]["mean_ns"]["change_percent"], 50.0);
+}
+
+#[test]
+fn errors_exit_with_2() {
+    let files = [
+        ("a.csv", &*results(OLD, 0)),
+        ("none.csv", "Index,KernelName\n"),
+        ("c.csv", "Index,KernelName,A\n0,slow,1\n"),
+    ];
+    for (arguments, part) in [
+        ("a.csv missing", "cannot read missing"),
+        ("a.csv none.csv --fail-above 5", "none.csv: no kernel was recorded"),
+        ("a.csv c.csv --fail-above 5", "needs kernel times in both runs"),
+        ("a.csv a.csv --fail-above nan", "expected a percentage"),
+        ("a.csv a.csv --fail-above=-5", "expected a percentage"),
+        ("a.csv a.csv --min-share 5", "required"),
+    ] {
+        Outcome::among(&files, &format!("diff {arguments}")).failed(2, part);
+    }
+    Outcome::among(&files, "diff a.csv c.csv").succeeded().warns(&[
+        "only the old run has Waves",
+        "only the new run has A",
+        "the new run has no kernel times",
+    ]);
+}
+
+/// Scripts read these fields, so they stay as long as the version does.
+#[test]
+fn version_1_has_its_fields_and_names_stay_text() {
+    let name = "=a\"\u{1b}[2J,b";
+    let kernels = [(name, 1, 1000)];
+    let figure = |name, value: f64, verdict: Option<&str>| {
+        json!({"name": name, "old": value, "new": value, "change_percent": 0.0,
+               "low_percent": null, "high_percent": null, "verdict": verdict})
+    };
+    let document = parsed(&diff(&kernels, &kernels, "-f json --fail-above 5"));
+    let untested = Some("untested");
+    let kernel = json!({
+        "name": name, "verdict": "untested", "fails": false, "calls": figure("calls", 1.0, None),
+        "total_ns": figure("total_ns", 1000.0, None), "mean_ns": figure("mean_ns", 1000.0, untested),
+        "counters": [figure("arch_vgpr", 32.0, untested), figure("Waves", 1000.0, untested)],
+    });
+    let expected = json!({
+        "format_version": 1, "confidence_percent": 99.0, "tolerance_percent": 2.0, "fail_above_percent": 5.0,
+        "fails": false, "all": document["all"], "kernels": [kernel], "warnings": [],
+    });
+    assert_eq!(document, expected);
+    assert_eq!(document["all"]["total_ns"], figure("total_ns", 1000.0, untested));
+    let csv = diff(&kernels, &kernels, "-f csv").finished.stdout;
+    let lines: Vec<_> = csv.lines().collect();
+    assert_eq!(
+        lines[0],
+        "format_version,kernel,kernel_verdict,fails,figure,old,new,change_percent,low_percent,high_percent,verdict"
+    );
+    assert_eq!(
+        lines[6],
+        "1,\"'=a\"\"\u{1b}[2J,b\",untested,false,\"mean_ns\",1000,1000,0,,,untested"
+    );
+    assert!(!diff(&kernels, &kernels, "").finished.stdout.contains('\u{1b}'));
+}
+
+/// The halves of a real run have real noise, and the same code.
+#[test]
+fn halves_of_other_peoples_runs_do_not_differ() {
+    let Some(corpus) = outside_data("corpus/csv") else { return };
+    for name in [
+        "llama-gfx1201/results.csv",
+        "stencil-counters/results.csv",
+        "wave2d-radeon-vii/wave2d_async_events.csv",
+    ] {
+        let text = std::fs::read_to_string(corpus.join(name)).unwrap();
+        let (header, rows) = text.split_once('\n').unwrap();
+        let mut kernels = std::collections::BTreeMap::<_, Vec<_>>::new();
+        rows.lines().for_each(|row| kernels.entry(row.split('"').nth(1)).or_default().push(row));
+        let half = |which: usize| {
+            let kernels = kernels.values().filter(|rows| rows.len() >= 10);
+            let rows =
+                kernels.flat_map(|rows| rows.chunks_exact(rows.len() / 2).nth(which).unwrap());
+            rows.fold(header.to_string(), |text, row| text + "\n" + row)
+        };
+        let outcome =
+            Outcome::among(&[("a.csv", half(0)), ("b.csv", half(1))], "diff a.csv b.csv -f json");
+        let verdicts = verdicts(&outcome);
+        println!("{name}: {} kernels", verdicts.len());
+        assert!(
+            !verdicts.is_empty() && verdicts.iter().all(|row| row.ends_with("within-noise")),
+            "{verdicts:#?}"
+        );
+    }
+}

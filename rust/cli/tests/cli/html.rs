@@ -1,0 +1,96 @@
+//! The page's figures and its size. `test/report/page` tries it in a browser.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Outcome, dispatch};
+
+/// What docs/html.md promises.
+const MOST_BYTES: usize = 5_000_000;
+
+/// The page's JSON, and the page's size.
+fn page(files: &[(&str, String)], inputs: &str) -> (Value, usize) {
+    let text =
+        Outcome::among(files, &format!("report {inputs} -f html")).succeeded().text("results.html");
+    let data = text.split_once(r#"id="run">"#).unwrap().1.split_once('<').unwrap().0;
+    (serde_json::from_str(data).unwrap(), text.len())
+}
+
+#[test]
+fn every_figure() {
+    let call = |index, name, begin: u64, end: u64, value: &str| {
+        dispatch(index, 7, name, &format!(", time(1,{begin},{end},{end})\n  A ({value})"))
+    };
+    let results = [
+        call(0, "big.kd", 1000, 5096, "1"),
+        call(1, "small", 5000, 6000, "0"),
+        call(2, "big.kd", 9192, 10_216, "nan"),
+        call(3, "big.kd", 16_360, 17_384, "4"),
+    ];
+    let (page, _) = page(&[("results.txt", results.concat())], ".");
+    assert_eq!([&page["calls"], &page["total_ns"]], [4, 7144]);
+    let mut histogram = [0; 32];
+    (histogram[0], histogram[31]) = (2, 1);
+    let big = json!({
+        "name": "big", "label": "big", "calls": 3, "total_ns": 6144,
+        "spread": {"min_ns": 1024, "median_ns": 1024.0, "p95_ns": 4096, "max_ns": 4096,
+                   "histogram": histogram, "trend_ns": [4096, 1024, 1024]},
+        "launch": [["grd", 64.0, 64.0, 64.0]],
+        "counters": {"count": 1, "rows": [["A", 2.5, 1.0, 4.0]]},
+    });
+    assert_eq!(page["kernels"]["rows"][0], big);
+
+    // The first two calls overlap by 96 ns, which count once.
+    let (activity, lane) = (&page["activity"], &page["activity"]["lanes"][0]);
+    assert_eq!([&activity["span_ns"], &activity["bin_ns"]], [16_384, 2]);
+    assert_eq!(lane["busy_ns"], 7048.0);
+    let bin = |ns: usize| {
+        (lane["busy"][ns / 2].as_u64().unwrap(), &lane["colours"].as_str().unwrap()[ns / 2..][..1])
+    };
+    assert_eq!([bin(4094), bin(4096), bin(16_382)], [(1000, "0"), (1000, "1"), (1000, "0")]);
+    assert_eq!(bin(5000).0, 0);
+    assert_eq!(page["processes"]["rows"][0]["times_ns"], json!([6144, 1000, 0, 0, 0, 0, 0, 0]));
+}
+
+#[test]
+fn many_kernels_keep_their_sum() {
+    let rows = (0..30_000_u64).map(|at| format!("k{at},1,{}\n", at + 1));
+    let text = rows.fold("Name,Calls,TotalDurationNs\n".to_string(), |text, row| text + &row);
+    let (page, bytes) = page(&[("s.csv", text)], "s.csv");
+    let kernels = &page["kernels"];
+    assert_eq!([&kernels["count"], &page["total_ns"]], [30_000, 30_000 * 30_001 / 2]);
+    assert_eq!(
+        (kernels["rows"].as_array().unwrap().len(), &kernels["rows"][0]["name"]),
+        (5000, &json!("k29999"))
+    );
+    assert!(bytes < MOST_BYTES);
+}
+
+/// Every list is too long at once, and every name is of the character that takes the most bytes.
+#[test]
+fn nothing_makes_it_large() {
+    let long = |at: u64, length: usize| format!("{at}{}", "<".repeat(length));
+    let counters: String = (0..400).map(|at| format!(",{}", long(at, 130))).collect();
+    let mut wide = format!("Index,KernelName,pid,BeginNs,EndNs{counters}\n");
+    for at in 0..80 {
+        let name = long(at, if at == 0 { 1 << 20 } else { 5000 });
+        wide += &format!("{at},{name},1,1,{}{}\n", 999_999 - at, ",1234567.0123456789".repeat(400));
+    }
+    wide += "Index,KernelName,pid,gpu-id,BeginNs,EndNs\n";
+    wide.extend((0..2500).map(|at| format!("0,k,{},{at},1,{}\n", at + 2, 1000 + at)));
+    wide += &format!("0,k,{},0,1,2\n", long(0, 600)).repeat(200);
+    let statistics = (0..300).fold("Name,Calls,TotalDurationNs\n".to_string(), |text, at| {
+        text + &long(at, 200) + ",1,1\n"
+    });
+    let names = ["a.csv", "hip_stats.csv", "copy_stats.csv"]
+        .map(|name| format!("{}/{name}", "<".repeat(250)));
+    let files = [(&*names[0], wide), (&names[1], statistics.clone()), (&names[2], statistics)];
+    let (page, bytes) = page(&files, &names.join(" "));
+    assert!((3_500_000..MOST_BYTES).contains(&bytes), "{bytes}");
+
+    let processes = page["processes"]["rows"].as_array().unwrap();
+    assert_eq!((processes.len(), &page["processes"]["count"]), (2048, &json!(2501)));
+    assert_eq!([&processes[1]["times_ns"][0], &processes[2047]["times_ns"][0]], [999, 3498]);
+    let lanes = page["activity"]["lanes"].as_array().unwrap();
+    assert_eq!(lanes.iter().map(|lane| lane["gpus"].as_u64().unwrap()).sum::<u64>(), 2500);
+    assert_eq!(page["kernels"]["rows"][1]["name"].as_str().unwrap().chars().count(), 4000);
+}

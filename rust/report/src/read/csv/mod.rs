@@ -1,0 +1,172 @@
+//! Reads results CSVs: those with a row for each dispatch, and those with statistics.
+
+mod dispatches;
+mod header;
+mod numbers;
+mod sheet;
+
+use std::collections::BTreeSet;
+
+use super::pieces::{FileWarnings, MOST_RECORD_BYTES, Place};
+use super::results::MOST_COLUMNS;
+use super::sources::RawFile;
+use crate::model::{OperationKind, Total, TotalKind};
+use crate::names::{IndexMap, text};
+use crate::tables::BARRIER;
+use crate::{Error, Progress, Run};
+use dispatches::Dispatches;
+use header::{Header, Meaning};
+use numbers::Whole;
+use sheet::{Fault, Sheet};
+
+/// Bytes between two reports of progress.
+const PROGRESS_STEP: u64 = 1 << 20;
+
+/// What holds for many rows of a file, and is said once.
+#[derive(Default)]
+struct Notes {
+    line: u64,
+    /// Each with its first line and its count.
+    seen: IndexMap<String, (u64, u64)>,
+}
+
+impl Notes {
+    fn once(&mut self, note: String) {
+        self.seen.entry(note).or_insert((self.line, 0)).1 += 1;
+    }
+}
+
+/// Reads a file into `run`, and gives its counters' columns if it has dispatches.
+pub fn read(
+    file: &RawFile,
+    run: &mut Run,
+    progress: &dyn Progress,
+) -> Result<Option<BTreeSet<u32>>, Error> {
+    let sheet = Sheet::open(&file.path)?;
+    let (mut warnings, mut notes) = (FileWarnings::default(), Notes::default());
+    let (mut tables, mut totals) = (Vec::<(Header, Dispatches)>::new(), Vec::new());
+    let (first_row, mut reported) = (run.dispatches.rows.len(), 0);
+    sheet.rows(|row, line, bytes| {
+        let fatal = |cause: &str| Error::Csv(file.path.clone(), line, cause.into());
+        if bytes >= reported + PROGRESS_STEP {
+            progress.advance(bytes - std::mem::replace(&mut reported, bytes));
+        }
+        notes.line = line;
+        let outcome = tables.last_mut().map(|(header, dispatches)| {
+            if row.as_slice().len() > MOST_RECORD_BYTES {
+                return Err(Fault::Damaged(
+                    "it is longer than 16 MiB; is a quote unclosed?".into(),
+                ));
+            }
+            let (name, fields) = sheet::split(row, header)?;
+            let (name, fields) = (text(&name), header.columns.iter().zip(fields));
+            if name.trim().is_empty() {
+                return Err(Fault::Damaged("expected a name".into()));
+            }
+            if header.is_statistics {
+                add_total(&mut totals, &name, fields, &sheet, &mut notes)
+            } else {
+                dispatches.add(&name, fields, (&sheet, file), run, &mut notes)
+            }
+        });
+        let cause = match outcome {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(Fault::Fatal(cause))) => return Err(fatal(&cause)),
+            Some(Err(Fault::Damaged(cause))) => Some(cause),
+            None => None,
+        };
+        // Files that were joined have further headers.
+        if let Some(header) = Header::of(row) {
+            if header.columns.len().max(run.dispatches.columns.len()) > MOST_COLUMNS + 8 {
+                return Err(Error::Limit(file.path.clone(), MOST_COLUMNS, "different counters"));
+            }
+            header.problem().map_or(Ok(()), |cause| Err(fatal(cause)))?;
+            tables.last_mut().into_iter().for_each(|(_, dispatches)| dispatches.finish(run));
+            let dispatches = Dispatches::new(&header);
+            tables.push((header, dispatches));
+        } else if let Some(cause) = cause {
+            let lines = 1 + memchr::memchr_iter(b'\n', row.as_slice().trim_ascii_end()).count();
+            let size = if lines > 1 { format!(" of {lines} lines") } else { String::new() };
+            warnings
+                .add(Place { file, line }, format_args!("skipped a damaged row{size}: {cause}"));
+        }
+        Ok(())
+    })?;
+    tables.last_mut().into_iter().for_each(|(_, dispatches)| dispatches.finish(run));
+    progress.advance(file.bytes.saturating_sub(reported));
+
+    for (note, (line, count)) in notes.seen {
+        let others = if count > 1 { format!(" ({count} rows)") } else { String::new() };
+        warnings.add(Place { file, line }, format_args!("{note}{others}"));
+    }
+    warnings.hand_over(file, run);
+    for (name, calls, nanoseconds) in totals.into_iter().filter(|total| total.0 != BARRIER) {
+        let (name, process) = (run.names.id(&name), run.process_id(file.process(0)));
+        run.totals.push((kind_of(file), Total { name, process, calls, nanoseconds }));
+    }
+    let columns = tables.iter().flat_map(|(_, dispatches)| dispatches.columns());
+    let counters = columns.filter(|&column| !run.dispatches.is_property[column as usize]);
+    Ok((run.dispatches.rows.len() > first_row).then(|| counters.collect()))
+}
+
+/// All statistics files have the same columns, so only their names tell them apart.
+fn kind_of(file: &RawFile) -> TotalKind {
+    let name = file.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let kinds = [
+        ("hip_stats", TotalKind::HipCall),
+        ("hsa_stats", TotalKind::HsaCall),
+        ("copy_stats", TotalKind::Copy),
+    ];
+    kinds.iter().find(|(part, _)| name.contains(part)).map_or(TotalKind::Kernel, |&(_, kind)| kind)
+}
+
+fn add_total<'r>(
+    totals: &mut Vec<(String, u64, u64)>,
+    name: &str,
+    fields: impl Iterator<Item = (&'r Meaning, &'r [u8])>,
+    sheet: &Sheet,
+    notes: &mut Notes,
+) -> Result<(), Fault> {
+    let (mut calls, mut time) = (None, None);
+    for (meaning, field) in fields {
+        match meaning {
+            Meaning::Calls => calls = sheet.whole(field)?,
+            Meaning::Total => time = sheet.whole(field)?,
+            _ => {}
+        }
+    }
+    let (Some(calls @ 1..), Some(time)) = (calls.map(Whole::value), time) else {
+        return Err(Fault::Damaged("expected Calls above 0, and TotalDurationNs".into()));
+    };
+    let is_sum = ["total", "totals", "grand total", "sum"]
+        .contains(&name.to_lowercase().trim_matches([' ', ':']))
+        && totals.iter().map(|total| u128::from(total.1)).sum::<u128>() == calls.into();
+    if is_sum {
+        notes.once("a row with the sum of the others is left out".into());
+        return Ok(());
+    }
+    if name == BARRIER {
+        notes.once(format!("{BARRIER} is left out, since barriers only wait"));
+    } else if matches!(time, Whole::Rounded(_)) {
+        notes.once("TotalDurationNs was rounded, as spreadsheets save long numbers".into());
+    }
+    totals.push((name.into(), calls, time.value()));
+    Ok(())
+}
+
+/// Leaves out the statistics of what the run has timed records of, which would count twice.
+pub fn drop_repeated_totals(run: &mut Run) {
+    let has_kernels = run.dispatches.any_timed || run.has_traced_kernels();
+    let has_copies = run.all_operations().any(|operation| operation.kind == OperationKind::Copy);
+    let (has_hip, has_hsa) = (run.hip.is_some(), run.hsa.is_some());
+    let repeated = run.totals.extract_if(.., |(kind, _)| match kind {
+        TotalKind::Kernel => has_kernels,
+        TotalKind::Copy => has_copies,
+        TotalKind::HipCall => has_hip,
+        TotalKind::HsaCall => has_hsa,
+    });
+    for process in repeated.map(|(_, total)| total.process).collect::<BTreeSet<_>>() {
+        let path = run.folders[run.process(process).0.folder as usize].display();
+        run.warnings.push(format!("{path}: not used, as another input has the single records"));
+    }
+}
