@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
 const KERNELS: u64 = 200;
 const THREADS: u64 = 4;
@@ -184,6 +185,32 @@ impl Process<'_> {
 impl Recipe {
     /// Writes the joined files, which are all that `tblextr.py` reads.
     pub fn write(self, folder: &Path) {
+        self.write_files(folder, "", 0..=self.more_processes);
+    }
+
+    /// Writes a folder for each process, as `rocprof-rs run` does under a launcher, with eight
+    /// ranks on a machine. Gives the folders.
+    pub fn write_ranks(self, top: &Path) -> Vec<PathBuf> {
+        let write = |rank| {
+            let (folder, pid) =
+                (top.join(format!("rank{rank}/input{}_results", self.pass)), self.pid(rank));
+            self.write_files(&folder, &format!("{pid}_"), rank..=rank);
+            let description = serde_json::json!({
+                "format_version": 1, "finished": true, "host": format!("node{}", rank / 8),
+                "pid": pid, "rank": rank, "command": ["./app"],
+                "records": {"written": 0, "uncorrelated": 0, "lost": 0},
+            });
+            fs::write(folder.join(format!("{pid}_process.json")), description.to_string()).unwrap();
+            folder
+        };
+        (0..=self.more_processes).map(write).collect()
+    }
+
+    fn pid(self, rank: u64) -> u64 {
+        41_000 + self.pass * 1000 + rank * 10
+    }
+
+    fn write_files(self, folder: &Path, prefix: &str, ranks: RangeInclusive<u64>) {
         fs::create_dir_all(folder).unwrap();
         let kinds = [
             ("results", !self.hip || self.hsa),
@@ -193,13 +220,13 @@ impl Recipe {
             ("async_copy_trace", self.hsa),
             ("roctx_trace", self.roctx),
         ];
-        let create = |kind| File::create(folder.join(format!("{kind}.txt"))).unwrap();
+        let create = |kind| File::create(folder.join(format!("{prefix}{kind}.txt"))).unwrap();
         let wanted = kinds.into_iter().filter(|&(_, is_wanted)| is_wanted);
         let mut files = wanted
             .map(|(kind, _)| (kind, BufWriter::with_capacity(1 << 20, create(kind))))
             .collect();
-        for rank in 0..=self.more_processes {
-            let pid = 41_000 + self.pass * 1000 + rank * 10;
+        for rank in ranks {
+            let pid = self.pid(rank);
             let now = 628_584_618_590_744 + self.pass * 1_000_000_000_000;
             let (calls, idle_at) = Default::default();
             Process {

@@ -2,6 +2,7 @@
 //! bytes. `scripts/benchmark-report` runs it, and `docs/report.md` has the method.
 
 mod os;
+mod ranks;
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -55,14 +56,21 @@ fn emptied(folder: PathBuf) -> PathBuf {
     folder
 }
 
+/// Empties it, so that no run pays for writing back what the last one left.
+fn settled(folder: PathBuf) -> PathBuf {
+    let folder = emptied(folder);
+    assert!(command("sync").arg("-f").arg(&folder).status().unwrap().success());
+    folder
+}
+
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     file_names(folder).into_iter().map(|name| folder.join(name))
 }
 
 /// Reads the raw files and writes `bytes` bytes, on one core.
-fn floor(raw: &Path, output: &Path, bytes: u64) -> f64 {
+fn floor(raw: &[PathBuf], output: &Path, bytes: u64) -> f64 {
     let (start, mut buffer) = (Instant::now(), vec![0; BUFFER_BYTES]);
-    for path in files(raw) {
+    for path in raw.iter().flat_map(|folder| files(folder)) {
         let mut file = File::open(path).unwrap();
         while file.read(&mut buffer).unwrap() > 0 {}
     }
@@ -88,9 +96,7 @@ fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats:
     case.recipe(records).write(&raw);
     let (title, arguments) = case.words();
     let time = |program: &Path, first: &[&Path], folder: &Path| {
-        let folder = emptied(folder.into());
-        // So that no run pays for writing back what the last one left.
-        assert!(command("sync").arg("-f").arg(&folder).status().unwrap().success());
+        let folder = settled(folder.into());
         measure(
             command(program)
                 .args(first)
@@ -112,7 +118,8 @@ fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats:
         format!("{seconds:.1} | {peak_megabytes:.0} | {:.0}x", seconds / cost.seconds)
     });
     emptied(amd);
-    let floors = (0..repeats).map(|_| floor(&raw, &emptied(ours.clone()), bytes));
+    let floors =
+        (0..repeats).map(|_| floor(std::slice::from_ref(&raw), &emptied(ours.clone()), bytes));
     let floor = median(floors.collect(), |&seconds| seconds);
     let Cost { seconds, peak_megabytes } = cost;
     println!(
@@ -127,6 +134,9 @@ fn main() {
         panic!("usage: benchmark-report ROCPROF_RS PART RECORDS");
     };
     let (program, records) = (fs::canonicalize(program).unwrap(), records.parse::<u64>().unwrap());
+    if part == "ranks" {
+        return ranks::run(&program, records);
+    }
     let cases = [Case::Counters(8), Case::Statistics, Case::HipTrace];
     println!(
         "| Case | Records | Seconds | MB | Floor, seconds | To the floor | tblextr.py, seconds | MB | Speed-up |"
@@ -142,7 +152,7 @@ fn main() {
         }),
         _ => {
             let at = ["csv", "stats", "trace"].iter().position(|name| name == part);
-            let case = cases[at.expect("the part is compare, csv, stats, trace or wide")];
+            let case = cases[at.expect("the part is compare, ranks, csv, stats, trace or wide")];
             run(&program, None, case, records / 10, REPEATS);
             run(&program, None, case, records * 10, 1);
         }
