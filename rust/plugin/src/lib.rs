@@ -5,7 +5,6 @@
 
 mod bridge;
 mod call_text;
-mod comgr;
 mod lifecycle;
 mod names;
 mod output;

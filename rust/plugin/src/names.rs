@@ -1,9 +1,8 @@
 //! Kernel names as they are written, worked out once for each.
 
 use foldhash::HashMap;
+use rocprof_comgr::Comgr;
 use rocprof_records::basename;
-
-use crate::comgr::Comgr;
 
 pub struct Name {
     pub whole: Box<[u8]>,

@@ -6,6 +6,7 @@ use std::path::{self, Path};
 use std::pin::Pin;
 use std::{env, mem, process};
 
+use rocprof_comgr::Comgr;
 use rocprof_records::process_info::Counts;
 use rocprof_records::trace::{self as line, AsyncCopy, Call, Marker, MarkerKind, Operation};
 use rocprof_settings::Table;
@@ -13,7 +14,6 @@ use rocprof_settings::plugin::PluginSettings;
 
 use crate::bridge::ffi::{self, Activity, ActivityKind, Batch, CallData, CallKind, Callback};
 use crate::call_text::CallText;
-use crate::comgr::Comgr;
 use crate::names::Names;
 use crate::output::{Output, Stream};
 use crate::warn;
