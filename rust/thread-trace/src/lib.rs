@@ -1,1 +1,37 @@
 //! Thread traces to statistics and viewer files.
+//!
+//! [`Inputs::find`] groups a folder's traces by dispatch, [`Decoder::search`] finds AMD's decoder,
+//! and [`decode`] writes the files and gives a [`Report`]. `docs/thread-traces.md` describes them.
+//!
+//! The decoder and the disassemblers are other people's code, fed with bytes that may be corrupt.
+//! They run only in [`Helper`] processes, so that a crash or a hang costs one file.
+
+mod code;
+mod dispatch;
+mod error;
+mod helper;
+mod hotspots;
+mod input;
+mod job;
+mod libraries;
+mod listing;
+mod records;
+mod sources;
+mod statistics;
+mod viewer;
+mod waits;
+
+pub use dispatch::{Losses, Outcome};
+pub use error::Error;
+pub use helper::{Helper, serve};
+pub use hotspots::{Cost, HotInstruction, HotKernel, HotSource};
+pub use input::{Gfx9Header, Inputs};
+pub use job::{Formats, Options, Report, decode};
+pub use libraries::{Capability, Decoder, Disassembler, Found};
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
+}

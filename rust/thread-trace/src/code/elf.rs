@@ -1,0 +1,113 @@
+//! A code object: its GPU, its functions, their bytes and their source lines.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use object::read::elf::{ElfFile64, FileHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+
+/// Between a source line and the call into which it was inlined.
+pub const INLINED_AT: &str = " -> ";
+
+/// Each GPU by the low byte of `e_flags`, from LLVM's `EF_AMDGPU_MACH`.
+#[rustfmt::skip]
+const GPUS: [(u8, &str); 39] = [
+    (0x2c, "gfx900"), (0x2d, "gfx902"), (0x2e, "gfx904"), (0x2f, "gfx906"), (0x30, "gfx908"),
+    (0x31, "gfx909"), (0x32, "gfx90c"), (0x33, "gfx1010"), (0x34, "gfx1011"), (0x35, "gfx1012"),
+    (0x36, "gfx1030"), (0x37, "gfx1031"), (0x38, "gfx1032"), (0x39, "gfx1033"), (0x3d, "gfx1035"),
+    (0x3e, "gfx1034"), (0x3f, "gfx90a"), (0x40, "gfx940"), (0x41, "gfx1100"), (0x42, "gfx1013"),
+    (0x43, "gfx1150"), (0x44, "gfx1103"), (0x45, "gfx1036"), (0x46, "gfx1101"), (0x47, "gfx1102"),
+    (0x48, "gfx1200"), (0x49, "gfx1250"), (0x4a, "gfx1151"), (0x4b, "gfx941"), (0x4c, "gfx942"),
+    (0x4e, "gfx1201"), (0x4f, "gfx950"), (0x51, "gfx9-generic"), (0x52, "gfx10-1-generic"),
+    (0x53, "gfx10-3-generic"), (0x54, "gfx11-generic"), (0x55, "gfx1152"), (0x58, "gfx1153"),
+    (0x59, "gfx12-generic"),
+];
+
+/// Says whether the bytes begin as an AMDGPU ELF file does.
+pub fn check_header(bytes: &[u8]) -> Result<(), String> {
+    match object::elf::FileHeader64::<LittleEndian>::parse(bytes) {
+        Ok(header) if header.e_machine(LittleEndian) == object::elf::EM_AMDGPU => Ok(()),
+        Ok(_) => Err("an ELF file, but not for an AMD GPU".into()),
+        Err(_) => Err("not a 64-bit ELF file".into()),
+    }
+}
+
+pub struct Symbol {
+    pub name: String,
+    pub addresses: Range<u64>,
+}
+
+type Dwarf = addr2line::Context<gimli::EndianArcSlice<gimli::LittleEndian>>;
+
+pub struct Elf {
+    machine: u8,
+    /// The loaded bytes, by their first address.
+    segments: BTreeMap<u64, Vec<u8>>,
+    symbols: BTreeMap<u64, Symbol>,
+    dwarf: Result<Dwarf, String>,
+}
+
+impl Elf {
+    pub fn parse(bytes: &[u8]) -> Result<Self, object::Error> {
+        let file = ElfFile64::<LittleEndian>::parse(bytes)?;
+        let segments = file.segments().map(|part| Ok((part.address(), part.data()?.to_vec())));
+        let mut symbols = BTreeMap::new();
+        for symbol in file.symbols().chain(file.dynamic_symbols()) {
+            if symbol.kind() == SymbolKind::Text && symbol.size() > 0 {
+                let name = String::from_utf8_lossy(symbol.name_bytes()?).into_owned();
+                let addresses = symbol.address()..symbol.address().saturating_add(symbol.size());
+                symbols.entry(addresses.start).or_insert(Symbol { name, addresses });
+            }
+        }
+        let section = |id: gimli::SectionId| {
+            let data = file.section_by_name(id.name()).map(|part| part.uncompressed_data());
+            let data = data.transpose().map_err(|error| error.to_string())?.unwrap_or_default();
+            Ok(gimli::EndianArcSlice::new(Arc::from(&*data), gimli::LittleEndian))
+        };
+        let dwarf = gimli::Dwarf::load(section)
+            .and_then(|dwarf| Dwarf::from_dwarf(dwarf).map_err(|error| error.to_string()));
+        const FLAGS: usize = 48;
+        Ok(Self {
+            machine: bytes[FLAGS],
+            segments: segments.collect::<Result<_, _>>()?,
+            symbols,
+            dwarf,
+        })
+    }
+
+    /// The GPU's name, or the number of one that is newer than the table.
+    pub fn gpu(&self) -> Result<&'static str, u8> {
+        GPUS.iter().find(|gpu| gpu.0 == self.machine).map(|gpu| gpu.1).ok_or(self.machine)
+    }
+
+    pub fn symbol_around(&self, address: u64) -> Option<&Symbol> {
+        let (_, symbol) = self.symbols.range(..=address).next_back()?;
+        symbol.addresses.contains(&address).then_some(symbol)
+    }
+
+    /// As many of these bytes as the file has; at least one.
+    pub fn bytes(&self, addresses: &Range<u64>) -> Option<&[u8]> {
+        let (start, bytes) = self.segments.range(..=addresses.start).next_back()?;
+        let rest = bytes.get((addresses.start - start) as usize..)?;
+        rest.chunks((addresses.end - addresses.start).max(1) as usize).next()
+    }
+
+    /// `path:line`, then each call into which that was inlined, from the inside out.
+    pub fn source(&self, address: u64) -> Result<Option<String>, String> {
+        let dwarf = self.dwarf.as_ref().map_err(String::clone)?;
+        let describe = || {
+            let mut frames = dwarf.find_frames(address).skip_all_loads()?;
+            let mut places = Vec::new();
+            while let Some(frame) = frames.next()? {
+                match frame.location.and_then(|place| place.file.zip(place.line)) {
+                    Some((file, line)) => places.push(format!("{file}:{line}")),
+                    None if places.is_empty() => break,
+                    None => {}
+                }
+            }
+            Ok((!places.is_empty()).then(|| places.join(INLINED_AT)))
+        };
+        describe().map_err(|error: gimli::Error| error.to_string())
+    }
+}

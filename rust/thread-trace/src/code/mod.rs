@@ -1,0 +1,213 @@
+//! From an address to the instructions around it. Each function is disassembled once, on demand.
+
+mod demangle;
+mod disassemblers;
+mod elf;
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use disassemblers::Disassemblers;
+use elf::Elf;
+pub use elf::{INLINED_AT, check_header};
+use foldhash::HashMap;
+use indexmap::IndexSet;
+
+use crate::helper::{Helper, NoCode, Run};
+use crate::input::{CodeObjects, ObjectFile};
+use crate::records::Pc;
+
+/// More bytes than any instruction has.
+const LONGEST_INSTRUCTION: u64 = 32;
+
+pub struct Line {
+    pub address: u64,
+    size: u64,
+    /// Empty where the bytes could not be disassembled.
+    pub text: String,
+    pub source: Arc<str>,
+}
+
+pub struct Label {
+    pub name: String,
+    pub demangled: Option<String>,
+}
+
+/// A function, or without a label one instruction that is in none.
+pub struct Function {
+    pub code_object_id: u64,
+    pub label: Option<Label>,
+    pub lines: Vec<Line>,
+}
+
+impl Function {
+    /// Stands for an instruction whose code is not to be had.
+    pub fn missing(pc: Pc) -> Self {
+        let line = Line { address: pc.address, size: 0, text: String::new(), source: "".into() };
+        Self { code_object_id: pc.code_object_id, label: None, lines: vec![line] }
+    }
+}
+
+/// The code of all processes, shared by the threads that decode.
+pub struct Code<'a> {
+    processes: &'a [CodeObjects],
+    cache: Mutex<Cache<'a>>,
+}
+
+struct Cache<'a> {
+    disassemblers: Disassemblers<'a>,
+    /// By process and id.
+    objects: HashMap<(usize, u64), Option<Object>>,
+    warnings: IndexSet<String>,
+}
+
+struct Object {
+    elf: Elf,
+    gpu: String,
+    functions: HashMap<Range<u64>, Option<Arc<Function>>>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(processes: &'a [CodeObjects], helper: &'a Helper, named: Option<&'a Path>) -> Self {
+        let disassemblers = Disassemblers::new(helper, named);
+        let cache = Cache { disassemblers, objects: HashMap::default(), warnings: IndexSet::new() };
+        Self { processes, cache: Mutex::new(cache) }
+    }
+
+    pub fn of(&self, process: usize) -> ProcessCode<'_, 'a> {
+        ProcessCode { code: self, process }
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        let mut warnings = self.cache.into_inner().expect("no thread panicked").warnings;
+        warnings.sort_unstable();
+        warnings.into_iter().collect()
+    }
+}
+
+/// The code of one process.
+#[derive(Clone, Copy)]
+pub struct ProcessCode<'c, 'a> {
+    code: &'c Code<'a>,
+    process: usize,
+}
+
+impl<'c, 'a> ProcessCode<'c, 'a> {
+    /// As [`CodeObjects::locate`]. The other methods take what this gives.
+    pub fn locate(self, pc: Pc) -> Pc {
+        self.code.processes[self.process].locate(pc)
+    }
+
+    fn load(self, pc: Pc) -> Option<(MutexGuard<'c, Cache<'a>>, &'a ObjectFile)> {
+        let file = self.code.processes[self.process].files.get(&pc.code_object_id)?;
+        let mut cache = self.code.cache.lock().expect("no thread panicked");
+        let Cache { objects, warnings, .. } = &mut *cache;
+        objects.entry((self.process, pc.code_object_id)).or_insert_with(|| {
+            let warn = |cause| warnings.insert(format!("{}: {cause}", file.path.display()));
+            Object::load(file).map_err(warn).ok()
+        });
+        Some((cache, file))
+    }
+
+    /// The name of the function that begins there.
+    pub fn label_at(self, pc: Pc) -> Option<Label> {
+        let (cache, _) = self.load(pc)?;
+        let object = cache.objects[&(self.process, pc.code_object_id)].as_ref()?;
+        let symbol = object.elf.symbol_around(pc.address)?;
+        (symbol.addresses.start == pc.address).then(|| Label::new(&symbol.name))
+    }
+
+    /// A function that has a line at exactly that address.
+    pub fn function_at(self, pc: Pc) -> Result<Arc<Function>, NoCode> {
+        let (mut cache, file) = self.load(pc).ok_or(NoCode::UnknownAddress)?;
+        let Cache { objects, disassemblers, warnings } = &mut *cache;
+        let object = objects.get_mut(&(self.process, pc.code_object_id)).and_then(Option::as_mut);
+        let Object { elf, gpu, functions } = object.ok_or(NoCode::LookupFailed)?;
+        let mut warn = |cause| _ = warnings.insert(format!("{}: {cause}", file.path.display()));
+        let mut get = |addresses: Range<u64>, name: Option<&str>| {
+            let bytes = elf.bytes(&addresses).ok_or(NoCode::UnknownAddress)?;
+            let first = Pc { address: addresses.start, ..pc };
+            let function = functions.entry(addresses).or_insert_with(|| {
+                let mut pieces = disassemblers.disassemble(gpu, bytes).map_err(&mut warn).ok()?;
+                pieces.truncate(if name.is_some() { usize::MAX } else { 1 });
+                Some(Arc::new(annotate(elf, first, name, pieces, &mut warn)))
+            });
+            function.clone().ok_or(NoCode::LookupFailed)
+        };
+        if let Some(symbol) = elf.symbol_around(pc.address) {
+            let function = get(symbol.addresses.clone(), Some(&symbol.name))?;
+            if function.lines.binary_search_by_key(&pc.address, |line| line.address).is_ok() {
+                return Ok(function);
+            }
+        }
+        get(pc.address..pc.address.saturating_add(LONGEST_INSTRUCTION), None)
+    }
+
+    /// The answer to a decoder's request.
+    pub fn run_around(self, pc: Pc) -> Result<Run, NoCode> {
+        let pc = self.locate(pc);
+        let lines = &self.function_at(pc)?.lines;
+        let piece =
+            |line: &Line| (line.size, Some(line.text.clone()).filter(|text| !text.is_empty()));
+        Ok(Run {
+            bytes_before: pc.address - lines[0].address,
+            pieces: lines.iter().map(piece).collect(),
+        })
+    }
+}
+
+impl Label {
+    fn new(name: &str) -> Self {
+        Self { name: name.into(), demangled: demangle::demangle(name) }
+    }
+
+    pub fn readable(&self) -> &str {
+        self.demangled.as_ref().unwrap_or(&self.name)
+    }
+}
+
+impl Object {
+    fn load(file: &ObjectFile) -> Result<Self, String> {
+        let bytes = file.read(u64::MAX).map_err(|error| error.to_string())?;
+        let elf = Elf::parse(&bytes).map_err(|error| format!("a broken ELF file: {error}"))?;
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        let in_name = name.rsplit('_').find(|part| part.starts_with("gfx"));
+        let gpu = elf.gpu().or_else(|number| {
+            in_name.ok_or(format!(
+                "its GPU has the unknown number {number:#x}, and its name no _gfx part"
+            ))
+        });
+        Ok(Self { gpu: gpu?.into(), elf, functions: HashMap::default() })
+    }
+}
+
+/// Gives each instruction its address and source.
+fn annotate(
+    elf: &Elf,
+    first: Pc,
+    name: Option<&str>,
+    pieces: Vec<crate::helper::Piece>,
+    warn: &mut impl FnMut(String),
+) -> Function {
+    let (mut address, mut source) = (first.address, Arc::<str>::from(""));
+    let mut lines = Vec::with_capacity(pieces.len());
+    for (size, text) in pieces {
+        match elf.source(address) {
+            Ok(Some(found)) if *found != *source => source = found.into(),
+            // Code that the compiler gave line 0 stays with the line before, as in AMD's files.
+            Ok(_) => {}
+            Err(cause) => warn(format!("its source lines cannot be read: {cause}")),
+        }
+        lines.push(Line { address, size, text: text.unwrap_or_default(), source: source.clone() });
+        address = address.saturating_add(size);
+    }
+    if let Some(line) = lines.iter().find(|line| line.text.is_empty()) {
+        let place = name.unwrap_or("code outside any function");
+        warn(format!(
+            "the disassembler does not know the bytes at {:#x}, in {place}",
+            line.address
+        ));
+    }
+    Function { code_object_id: first.code_object_id, label: name.map(Label::new), lines }
+}

@@ -1,0 +1,318 @@
+//! Inside a helper: calls the decoder, and passes its records and requests to the parent.
+//!
+//! The decoder's pointers and counts are taken on trust. If they are wrong, this process crashes,
+//! which is what it is for.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::sync::Mutex;
+use std::{io, ptr, slice};
+
+use foldhash::HashMap;
+
+use super::os::Loaded;
+use super::{Channel, Interface, Message, NoCode, Piece, Run};
+use crate::records::{Instruction, Pc, Plain, State, Wave};
+
+type Status = u32;
+const SUCCESS: Status = 0;
+const ERROR: Status = 1;
+const OUT_OF_RESOURCES: Status = 2;
+const INVALID_ARGUMENT: Status = 3;
+
+/// Zeros after the trace, for a decoder that reads whole words.
+const PADDING: usize = 64;
+
+type User = *const Session;
+type Describe = unsafe extern "C" fn(u32) -> *const c_char;
+type IsaCallback = unsafe extern "C" fn(*mut u8, *mut u64, *mut u64, Pc, User) -> Status;
+type Parse = unsafe extern "C" fn(*const c_void, *const c_void, IsaCallback, User) -> Status;
+
+#[repr(C)]
+struct WaveRecord {
+    wave: Wave,
+    states: *const State,
+    instructions: *const Instruction,
+}
+
+struct Functions {
+    interface: Interface,
+    parse: Parse,
+    info: Describe,
+    status: Describe,
+}
+
+impl Functions {
+    fn load(path: &OsStr) -> Result<Self, String> {
+        let library = Loaded::open(path)?;
+        let (interface, prefix) = if library.has("rocprofiler_att_decoder_parse_data") {
+            (Interface::Older, "rocprofiler_att_decoder")
+        } else if library.has("rocprof_trace_decoder_create_handle") {
+            (Interface::Extended, "rocprof_trace_decoder")
+        } else {
+            (Interface::Current, "rocprof_trace_decoder")
+        };
+        // SAFETY: the types are those of the decoders' headers.
+        unsafe {
+            Ok(Self {
+                interface,
+                parse: library.function(&format!("{prefix}_parse_data"))?,
+                info: library.function(&format!("{prefix}_get_info_string"))?,
+                status: library.function(&format!("{prefix}_get_status_string"))?,
+            })
+        }
+    }
+}
+
+fn describe(function: Describe, code: u32) -> String {
+    // SAFETY: the function takes any value, and gives null or a static C string.
+    let text = unsafe { function(code).as_ref().map(|text| CStr::from_ptr(text)) };
+    text.map_or_else(|| format!("code {code}"), |text| text.to_string_lossy().into_owned())
+}
+
+struct Session {
+    functions: Functions,
+    engine: u32,
+    /// Nothing promises that the callbacks come from one thread.
+    changing: Mutex<Changing>,
+}
+
+struct Changing {
+    channel: Channel,
+    unread: Option<&'static mut [u8]>,
+    code: HashMap<Pc, Result<Piece, NoCode>>,
+}
+
+pub fn probe(library: &OsStr) -> Result<Interface, String> {
+    Ok(Functions::load(library)?.interface)
+}
+
+pub fn serve(
+    mut channel: Channel,
+    library: &OsStr,
+    trace: Result<Vec<u8>, String>,
+    engine: u32,
+) -> io::Result<()> {
+    let (mut trace, functions) = match trace.and_then(|t| Ok((t, Functions::load(library)?))) {
+        Ok(both) => both,
+        Err(cause) => return channel.send(&Message::End(Err(cause)), &[]),
+    };
+    let length = trace.len();
+    trace.reserve_exact(PADDING);
+    trace.resize(length + PADDING, 0);
+    let unread = Some(&mut trace.leak()[..length]);
+    let changing = Mutex::new(Changing { channel, unread, code: HashMap::default() });
+    let session = Session { functions, engine, changing };
+    let end = match session.parse()? {
+        SUCCESS => Ok(()),
+        status => Err(format!("the decoder says: {}", describe(session.functions.status, status))),
+    };
+    session.changing.into_inner().expect("a panic aborts").channel.send(&Message::End(end), &[])
+}
+
+extern "C" fn parse(user: *mut c_void) -> *mut c_void {
+    // SAFETY: `user` is the session, and the callbacks are those of its library's interface.
+    let status = unsafe {
+        let session = &*user.cast::<Session>();
+        let (data, records) = match session.functions.interface {
+            Interface::Older => (older_data as *const c_void, older_records as *const c_void),
+            _ => (data as *const c_void, records as *const c_void),
+        };
+        (session.functions.parse)(data, records, isa, session)
+    };
+    ptr::without_provenance_mut(status as usize)
+}
+
+impl Session {
+    /// Decoders let C++ exceptions escape. On a thread that Rust did not start nothing catches
+    /// them, so the C++ runtime prints what they say.
+    fn parse(&self) -> io::Result<Status> {
+        let (mut thread, mut status) = (0, ptr::null_mut());
+        let user = ptr::from_ref(self).cast_mut().cast();
+        // SAFETY: the thread is joined while the session lives.
+        unsafe {
+            match libc::pthread_create(&mut thread, ptr::null(), parse, user) {
+                0 => libc::pthread_join(thread, &mut status),
+                error => return Err(io::Error::from_raw_os_error(error)),
+            };
+        }
+        Ok(status.addr() as Status)
+    }
+
+    fn change<T>(&self, step: impl FnOnce(&mut Changing) -> io::Result<T>) -> T {
+        step(&mut self.changing.lock().expect("a panic aborts")).unwrap_or_else(|error| {
+            // The parent has gone, or the records cannot be read. Half a message is out already.
+            eprintln!("its records cannot be passed on: {error}");
+            std::process::abort()
+        })
+    }
+
+    /// # Safety
+    /// The arguments must be those of a record callback.
+    unsafe fn pass_on(
+        &self,
+        to: &mut Channel,
+        kind: u32,
+        at: *const u8,
+        count: u64,
+    ) -> io::Result<()> {
+        let extended = self.functions.interface == Interface::Extended;
+        // SAFETY: `at` is `count` records of the type that `kind` stands for.
+        unsafe {
+            match kind {
+                0 => to.send(&Message::GfxMajor(at.addr() as u64), &[]),
+                _ if count == 0 => Ok(()),
+                1 => send_plain(to, Plain::Occupancy, at, count),
+                3 => send_waves(to, at.cast(), count, extended),
+                4 => (0..count as usize).try_for_each(|index| {
+                    let code = at.cast::<u32>().add(index).read();
+                    to.send(&Message::Info(code, describe(self.functions.info, code)), &[])
+                }),
+                // Its header declares no other records.
+                _ if self.functions.interface == Interface::Older => Ok(()),
+                2 => send_plain(to, Plain::CounterSample, at, count),
+                5 if extended => send_plain(to, Plain::Event, at, count),
+                6 => send_plain(to, Plain::ShaderData, at, count),
+                7 => send_plain(to, Plain::Realtime, at, count),
+                8 => to.send(&Message::RealtimeFrequency(at.cast::<u64>().read()), &[]),
+                9 => send_plain(to, Plain::OtherSimd, at, count),
+                10 => send_plain(to, Plain::Launch, at, count),
+                _ => Ok(()),
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `at` must be `count` values of `size` bytes.
+unsafe fn bytes<'a>(at: *const u8, count: u64, size: usize) -> io::Result<&'a [u8]> {
+    match count.saturating_mul(size as u64) {
+        0 => Ok(&[]),
+        length if at.is_null() || length > isize::MAX as u64 => {
+            Err(io::Error::other(format!("{count} at {at:?}")))
+        }
+        // SAFETY: the caller's promise.
+        length => Ok(unsafe { slice::from_raw_parts(at, length as usize) }),
+    }
+}
+
+/// # Safety
+/// `at` must be `count` records of that kind.
+unsafe fn send_plain(to: &mut Channel, kind: Plain, at: *const u8, count: u64) -> io::Result<()> {
+    // SAFETY: the caller's promise.
+    let all = unsafe {
+        let size = if kind.states_its_size() { at.cast::<usize>().read() } else { kind.size() };
+        // A shorter record is of a layout that was not kept.
+        if size < kind.size() {
+            return Ok(());
+        }
+        bytes(at, count, size)?.chunks(size)
+    };
+    let known: Vec<&[u8]> = all.map(|record| &record[..kind.size()]).collect();
+    to.send(&Message::Records(kind, count), &[&known.concat()])
+}
+
+/// # Safety
+/// `at` must be `count` waves.
+unsafe fn send_waves(
+    to: &mut Channel,
+    mut at: *const WaveRecord,
+    count: u64,
+    extended: bool,
+) -> io::Result<()> {
+    for _ in 0..count {
+        // SAFETY: the caller's promise, which covers the arrays that a wave points to.
+        unsafe {
+            let WaveRecord { wave, states, instructions } = at.read();
+            let states = bytes(states.cast(), wave.states, size_of::<State>())?;
+            let instructions =
+                bytes(instructions.cast(), wave.instructions, size_of::<Instruction>())?;
+            to.send(&Message::Wave(wave), &[states, instructions])?;
+            let stated = if extended { wave.size as usize } else { 0 };
+            at = at.wrapping_byte_add(stated.max(size_of::<WaveRecord>()));
+        }
+    }
+    Ok(())
+}
+
+impl Changing {
+    fn instruction(&mut self, pc: Pc) -> io::Result<Result<Piece, NoCode>> {
+        if !self.code.contains_key(&pc) {
+            self.channel.send(&Message::NeedCode(pc), &[])?;
+            match self.channel.receive::<Result<Run, NoCode>>()? {
+                Ok(Run { bytes_before, pieces }) => {
+                    let mut address = pc.address.wrapping_sub(bytes_before);
+                    for piece in pieces {
+                        let here = Pc { address, ..pc };
+                        address = address.wrapping_add(piece.0);
+                        self.code.insert(here, Ok(piece));
+                    }
+                }
+                Err(cause) => drop(self.code.insert(pc, Err(cause))),
+            }
+        }
+        Ok(self.code.get(&pc).cloned().unwrap_or(Err(NoCode::LookupFailed)))
+    }
+}
+
+unsafe extern "C" fn data(buffer: *mut *mut u8, size: *mut u64, user: User) -> u64 {
+    // SAFETY: `user` is the session, and the other two are the decoder's to be filled.
+    unsafe {
+        let trace = (*user).change(|changing| Ok(changing.unread.take()));
+        (*buffer, *size) = trace.map_or((ptr::null_mut(), 0), |t| (t.as_mut_ptr(), t.len() as u64));
+        *size
+    }
+}
+
+unsafe extern "C" fn older_data(
+    engine: *mut c_int,
+    at: *mut *mut u8,
+    size: *mut u64,
+    user: User,
+) -> u64 {
+    // SAFETY: as in `data`.
+    unsafe {
+        *engine = (*user).engine as c_int;
+        data(at, size, user)
+    }
+}
+
+unsafe extern "C" fn records(kind: u32, at: *const u8, count: u64, user: User) -> Status {
+    // SAFETY: `user` is the session, and this is the record callback.
+    unsafe { (*user).change(|changing| (*user).pass_on(&mut changing.channel, kind, at, count)) };
+    SUCCESS
+}
+
+unsafe extern "C" fn older_records(
+    kind: u32,
+    _: c_int,
+    at: *const u8,
+    count: u64,
+    user: User,
+) -> Status {
+    // SAFETY: as in `records`.
+    unsafe { records(kind, at, count, user) }
+}
+
+unsafe extern "C" fn isa(
+    text: *mut u8,
+    size: *mut u64,
+    length: *mut u64,
+    pc: Pc,
+    user: User,
+) -> Status {
+    // SAFETY: `user` is the session, and `text` has room for as many bytes as `length` first says.
+    unsafe {
+        let (bytes, found) = match (*user).change(|changing| changing.instruction(pc)) {
+            Ok((bytes, Some(found))) => (bytes, found),
+            Ok((_, None)) | Err(NoCode::LookupFailed) => return ERROR,
+            Err(NoCode::UnknownAddress) => return INVALID_ARGUMENT,
+        };
+        if length.replace(found.len() as u64) < found.len() as u64 {
+            return OUT_OF_RESOURCES;
+        }
+        text.copy_from_nonoverlapping(found.as_ptr(), found.len());
+        *size = bytes;
+    }
+    SUCCESS
+}

@@ -1,0 +1,238 @@
+//! The processes in which foreign libraries run, and the way to talk to them.
+//!
+//! A helper's standard input is a socket. Each message is a line of JSON, which some follow with
+//! raw records. Both ends are the same program, so the format needs no version.
+
+mod decoder;
+mod disassembler;
+mod os;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use bytemuck::Pod;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::input::Encoding;
+use crate::records::{Pc, Plain, Wave};
+
+/// Libraries of a hundred megabytes load slowly from a busy network file system.
+pub(crate) const LOADING_TIME: Duration = Duration::from_secs(300);
+
+/// A command that does nothing but call [`serve`].
+pub struct Helper {
+    /// The program.
+    pub program: PathBuf,
+    /// The arguments that make it do so.
+    pub arguments: Vec<OsString>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Task {
+    /// Answered by `Result<Interface, String>`.
+    ProbeDecoder { library: OsString },
+    /// Answered by [`Message`]s, up to `End`.
+    Decode { library: OsString, trace: OsString, encoding: Encoding, engine: u32 },
+    /// Answered by `Result<(), String>`. Then a length and so many bytes of code are answered by
+    /// a `Vec<Piece>`, any number of times.
+    Disassemble { library: OsString, gpu: String },
+}
+
+/// How a decoder is called, and what its records hold.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Interface {
+    /// `rocprofiler_att_decoder_*`, whose callbacks also pass the engine.
+    Older,
+    /// `rocprof_trace_decoder_*` up to 0.1.6.
+    Current,
+    /// The same with the handle functions. Record type 5 is then an event, and bits that were
+    /// reserved have a meaning.
+    Extended,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Message {
+    GfxMajor(u64),
+    RealtimeFrequency(u64),
+    Info(u32, String),
+    /// So many records follow.
+    Records(Plain, u64),
+    /// Its states follow, then its instructions.
+    Wave(Wave),
+    /// Answered by `Result<Run, NoCode>`.
+    NeedCode(Pc),
+    End(Result<(), String>),
+}
+
+/// An instruction's size in bytes and its text, if the disassembler knows it.
+pub(crate) type Piece = (u64, Option<String>);
+
+/// Instructions that follow one another. Sending a whole function spares a round trip for each.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Run {
+    /// From the first instruction to the one that was asked for.
+    pub bytes_before: u64,
+    pub pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum NoCode {
+    UnknownAddress,
+    LookupFailed,
+}
+
+/// Does the task that the parent process sends.
+///
+/// # Errors
+/// If there is no such parent, or it has gone.
+pub fn serve() -> io::Result<()> {
+    os::depend_on_parent();
+    let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into());
+    match channel.receive()? {
+        Task::ProbeDecoder { library } => channel.send(&decoder::probe(&library), &[]),
+        Task::Decode { library, trace, encoding, engine } => {
+            let bytes = encoding.read(trace.as_ref());
+            decoder::serve(channel, &library, bytes, engine)
+        }
+        Task::Disassemble { library, gpu } => disassembler::serve(channel, &library, &gpu),
+    }
+}
+
+/// A socket that gives up at a deadline.
+struct Socket {
+    stream: UnixStream,
+    deadline: Option<Instant>,
+}
+
+impl Socket {
+    fn time_left(&self) -> io::Result<Option<Duration>> {
+        match self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+            Some(Duration::ZERO) => Err(ErrorKind::WouldBlock.into()),
+            left => Ok(left),
+        }
+    }
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.set_read_timeout(self.time_left()?)?;
+        self.stream.read(buffer)
+    }
+}
+
+pub(crate) struct Channel(BufReader<Socket>);
+
+impl Channel {
+    fn new(stream: UnixStream) -> Self {
+        Self(BufReader::with_capacity(1 << 16, Socket { stream, deadline: None }))
+    }
+
+    /// Nothing is buffered, so all that was sent before a crash arrives.
+    pub fn send(&mut self, message: &impl Serialize, payload: &[&[u8]]) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        let socket = self.0.get_mut();
+        if let Some(left) = socket.time_left()? {
+            socket.stream.set_write_timeout(Some(left))?;
+        }
+        [&line[..]].iter().chain(payload).try_for_each(|part| socket.stream.write_all(part))
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        let mut line = Vec::new();
+        self.0.read_until(b'\n', &mut line)?;
+        if line.last() != Some(&b'\n') {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        Ok(serde_json::from_slice(&line)?)
+    }
+
+    /// The count may be corrupt, so `records` grows only as they arrive.
+    pub fn receive_records<T: Pod>(&mut self, count: u64, records: &mut Vec<T>) -> io::Result<()> {
+        records.clear();
+        while (records.len() as u64) < count {
+            let start = records.len();
+            records.resize(count.min(start as u64 + 16_384) as usize, T::zeroed());
+            self.0.read_exact(bytemuck::cast_slice_mut(&mut records[start..]))?;
+        }
+        Ok(())
+    }
+}
+
+/// A running helper, which is ended when this is dropped.
+pub(crate) struct Process {
+    child: Child,
+    stderr: File,
+    allowed: Duration,
+    pub channel: Channel,
+}
+
+impl Helper {
+    pub(crate) fn start(&self, task: &Task, allowed: Duration) -> Result<Process, String> {
+        let start = || {
+            let (ours, theirs) = UnixStream::pair()?;
+            let stderr = os::memory_file()?;
+            let mut command = Command::new(&self.program);
+            command.args(&self.arguments).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+            let child = command.stderr(stderr.try_clone()?).spawn()?;
+            io::Result::Ok(Process { child, stderr, allowed, channel: Channel::new(ours) })
+        };
+        let mut process =
+            start().map_err(|error| format!("cannot start {}: {error}", self.program.display()))?;
+        process.allow(allowed);
+        process.channel.send(task, &[]).map_err(|error| process.explain(&error))?;
+        Ok(process)
+    }
+}
+
+impl Process {
+    /// Sets the deadline, counting from now.
+    pub fn allow(&mut self, time: Duration) {
+        self.allowed = time;
+        self.channel.0.get_mut().deadline = Instant::now().checked_add(time);
+    }
+
+    /// The helper's own answer, or what became of it.
+    pub fn answer<T: DeserializeOwned>(&mut self) -> Result<T, String> {
+        self.channel.receive().unwrap_or_else(|error| Err(self.explain(&error)))
+    }
+
+    /// Ends the helper, and says why talking to it failed.
+    pub fn explain(&mut self, error: &io::Error) -> String {
+        // A process that is already ending keeps its own status.
+        let _ = self.child.kill();
+        let fate = match (error.kind(), self.child.wait()) {
+            (ErrorKind::WouldBlock, _) => {
+                format!("did not finish in {} s", self.allowed.as_secs_f32())
+            }
+            (ErrorKind::InvalidData, _) | (_, Err(_)) => format!("made no sense ({error})"),
+            (_, Ok(status)) => format!("crashed ({status})"),
+        };
+        match self.last_words() {
+            Some(words) => format!("the library {fate}, having said \"{words}\""),
+            None => format!("the library {fate}"),
+        }
+    }
+
+    fn last_words(&self) -> Option<String> {
+        let mut tail = [0; 400];
+        let start = self.stderr.metadata().ok()?.len().saturating_sub(tail.len() as u64);
+        let length = self.stderr.read_at(&mut tail, start).ok()?;
+        Some(String::from_utf8_lossy(&tail[..length]).trim().lines().next_back()?.trim().into())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

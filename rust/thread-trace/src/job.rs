@@ -1,0 +1,148 @@
+//! Decodes all dispatches, several at a time.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+use std::{fs, thread};
+
+use indexmap::IndexSet;
+
+use crate::code::Code;
+use crate::dispatch::Decoding;
+use crate::hotspots::Hotspots;
+use crate::input::Dispatch;
+use crate::sources::Sources;
+use crate::{
+    Capability, Decoder, Error, Gfx9Header, Helper, HotKernel, Inputs, Outcome, libraries,
+};
+
+/// Which files to write.
+#[derive(Clone, Copy)]
+pub struct Formats {
+    /// The viewer's folders.
+    pub json: bool,
+    /// The statistics.
+    pub csv: bool,
+}
+
+/// How to decode.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Where the libraries run.
+    pub helper: &'a Helper,
+    /// Which decoder.
+    pub decoder: &'a Decoder,
+    /// A comgr or LLVM library, or its folder, instead of those installed.
+    pub disassembler: Option<&'a Path>,
+    /// The folder to write into.
+    pub output: &'a Path,
+    /// What to write.
+    pub formats: Formats,
+    /// Where source files may be read, beside the input, ROCm's and the current folder.
+    pub source_roots: &'a [PathBuf],
+    /// Of the counters that were sampled, in their order.
+    pub counter_names: &'a [String],
+    /// To put before each `thread_trace_*.out` file.
+    pub gfx9_header: Option<Gfx9Header>,
+    /// For one trace; by default two minutes, and ten seconds for each megabyte.
+    pub timeout: Option<Duration>,
+    /// How many dispatches to decode at once.
+    pub jobs: usize,
+    /// How many instructions and source lines to rank for each kernel.
+    pub top: usize,
+}
+
+/// What came of it.
+pub struct Report {
+    /// What was written, which is less than was asked for if the decoder can do no more.
+    pub formats: Formats,
+    /// In order of process and number.
+    pub dispatches: Vec<Outcome>,
+    /// From the one that stalled most.
+    pub kernels: Vec<HotKernel>,
+    /// Each names its file.
+    pub warnings: Vec<String>,
+}
+
+/// Writes the files. `advance` hears the size of each trace as it is done.
+///
+/// # Errors
+/// If the output cannot be written. Bad input gives warnings only.
+pub fn decode(
+    inputs: &Inputs,
+    options: &Options,
+    advance: impl Fn(u64) + Sync,
+) -> Result<Report, Error> {
+    let (mut options, mut warnings) = (*options, IndexSet::new());
+    let decoder = options.decoder.path.display();
+    match options.decoder.capability {
+        Capability::Summary if options.formats.json => {
+            warnings.insert(format!(
+                "{decoder} gives statistics only, so the CSV is written and no JSON"
+            ));
+            options.formats = Formats { json: false, csv: true };
+        }
+        Capability::Testing => {
+            warnings.insert(format!("{decoder} is a dummy, and makes up its records"));
+        }
+        _ => {}
+    }
+    for root in options.source_roots {
+        root.read_dir().map_err(Error::at(root))?;
+    }
+    if let Some(library) = options.disassembler {
+        library.metadata().map_err(Error::at(library))?;
+    }
+    fs::create_dir_all(options.output).map_err(Error::at(options.output))?;
+
+    let usual = [inputs.folder.clone(), ".".into(), libraries::rocm_path()];
+    let sources = Sources::under(usual.iter().chain(options.source_roots).map(PathBuf::as_path));
+    let code = Code::new(&inputs.processes, options.helper, options.disassembler);
+    let hotspots = Mutex::new(Hotspots::default());
+    let done = in_parallel(&inputs.dispatches, options.jobs, |dispatch| {
+        let mut decoding = Decoding::new(&options, code.of(dispatch.process), dispatch);
+        for trace in &dispatch.traces {
+            decoding.decode(trace)?;
+            advance(trace.size);
+        }
+        decoding.finish(&sources)?;
+        hotspots.lock().expect("no thread panicked").add(&decoding.listing);
+        Ok((decoding.outcome, decoding.warnings))
+    })?;
+
+    let (dispatches, more): (Vec<_>, Vec<_>) = done.into_iter().unzip();
+    warnings.extend(code.into_warnings().into_iter().chain(more.into_iter().flatten()));
+    let kernels = hotspots.into_inner().expect("no thread panicked").rank(options.top, &sources);
+    Ok(Report {
+        formats: options.formats,
+        dispatches,
+        kernels,
+        warnings: warnings.into_iter().collect(),
+    })
+}
+
+/// Gives the results in order. After an error, no further dispatch is begun.
+fn in_parallel<T: Send>(
+    dispatches: &[Dispatch],
+    jobs: usize,
+    work: impl Fn(&Dispatch) -> Result<T, Error> + Sync,
+) -> Result<Vec<T>, Error> {
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    thread::scope(|scope| {
+        for _ in 0..jobs.clamp(1, dispatches.len()) {
+            scope.spawn(|| {
+                loop {
+                    let index = next.fetch_add(1, Relaxed);
+                    let Some(dispatch) = dispatches.get(index) else { break };
+                    let result =
+                        work(dispatch).inspect_err(|_| next.store(dispatches.len(), Relaxed));
+                    results.lock().expect("no thread panicked").push((index, result));
+                }
+            });
+        }
+    });
+    let mut results = results.into_inner().expect("no thread panicked");
+    results.sort_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,206 @@
+//! Finds and ranks the decoders and the disassemblers.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use indexmap::IndexSet;
+
+use crate::Error;
+use crate::helper::{Helper, Interface, LOADING_TIME, Process, Task};
+
+/// What a decoder can do, which its file name says. The best comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Capability {
+    /// Today's one library, for all outputs.
+    Full,
+    /// All outputs, from a debugging build.
+    Debug,
+    /// All outputs.
+    Trace,
+    /// The statistics only.
+    Summary,
+    /// A dummy that makes up its records, used only when named.
+    Testing,
+}
+
+const DECODERS: [(Capability, &str); 5] = [
+    (Capability::Full, "librocprof-trace-decoder.so"),
+    (Capability::Debug, "libatt_decoder_debug.so"),
+    (Capability::Trace, "libatt_decoder_trace.so"),
+    (Capability::Summary, "libatt_decoder_summary.so"),
+    (Capability::Testing, "libatt_decoder_testing.so"),
+];
+
+/// What a search came upon.
+pub struct Found<T> {
+    /// The libraries that work, best first.
+    pub usable: Vec<T>,
+    /// Each of the others, with the reason.
+    pub refused: Vec<String>,
+    /// Where it looked.
+    pub places: String,
+}
+
+/// A library that has a decoder's functions.
+pub struct Decoder {
+    /// Its path, or a bare name that the system's loader finds.
+    pub path: PathBuf,
+    /// What it can do.
+    pub capability: Capability,
+    pub(crate) interface: Interface,
+}
+
+pub(crate) fn rocm_path() -> PathBuf {
+    env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).unwrap_or("/opt/rocm".into()).into()
+}
+
+fn folders_in(variable: &str) -> IndexSet<PathBuf> {
+    let list = env::var_os(variable).unwrap_or_default();
+    env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+/// The loader would search its own folders for a name without a slash.
+fn anchored(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+fn list<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    paths.into_iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl Decoder {
+    /// Tries the file or folder that the user named, or else the usual places.
+    pub fn search(helper: &Helper, named: Option<&Path>) -> Found<Self> {
+        let (candidates, places) = match named {
+            Some(file) if !file.is_dir() => (vec![anchored(file)], file.display().to_string()),
+            _ => decoder_candidates(named),
+        };
+        let mut found = Found { usable: Vec::new(), refused: Vec::new(), places };
+        for path in candidates {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let rank = DECODERS.iter().find(|(_, known)| name.starts_with(known));
+            let capability = rank.map_or(Capability::Full, |&(capability, _)| capability);
+            let absent = format!("{name}: cannot open shared object file");
+            let task = Task::ProbeDecoder { library: path.clone().into() };
+            match helper.start(&task, LOADING_TIME).and_then(|mut process| process.answer()) {
+                Ok(_) if capability == Capability::Testing && !named.is_some_and(Path::is_file) => {
+                    found.refused.push(refusal(&path, "a dummy, used only if --decoder names it"));
+                }
+                Ok(interface) => found.usable.push(Self { path, capability, interface }),
+                Err(cause) if cause.starts_with(&absent) => {}
+                Err(cause) => found.refused.push(refusal(&path, &cause)),
+            }
+        }
+        found
+    }
+
+    /// The prefix of its functions.
+    pub fn interface_name(&self) -> &'static str {
+        match self.interface {
+            Interface::Older => "rocprofiler_att_decoder",
+            Interface::Current | Interface::Extended => "rocprof_trace_decoder",
+        }
+    }
+}
+
+impl Found<Decoder> {
+    /// The one to use.
+    ///
+    /// # Errors
+    /// If there is none, saying where it looked and how to get one.
+    pub fn best(&self) -> Result<&Decoder, Error> {
+        let tried = || [&[format!("looked in {}", self.places)], &self.refused[..]].concat();
+        self.usable.first().ok_or_else(|| Error::NoDecoder(tried().join("; ")))
+    }
+}
+
+fn refusal(path: &Path, cause: &str) -> String {
+    let start = format!("{}: ", path.display());
+    format!("{start}{}", cause.strip_prefix(&start).unwrap_or(cause))
+}
+
+/// In order of rank, then of folder.
+fn decoder_candidates(named: Option<&Path>) -> (Vec<PathBuf>, String) {
+    let mut folders =
+        named.map_or_else(|| folders_in("ROCPROF_ATT_LIBRARY_PATH"), |one| [one.into()].into());
+    let everywhere = folders.is_empty();
+    if everywhere {
+        folders = folders_in("LD_LIBRARY_PATH");
+        folders.insert(rocm_path().join("lib"));
+    }
+    let mut candidates = Vec::new();
+    for (_, name) in DECODERS {
+        let before = candidates.len();
+        let paths = folders.iter().map(|folder| anchored(&folder.join(name)));
+        candidates.extend(paths.filter(|path| path.symlink_metadata().is_ok()));
+        if everywhere && candidates.len() == before {
+            candidates.push(name.into());
+        }
+    }
+    let system = if everywhere { " and the system's library folders" } else { "" };
+    (candidates, list(&folders) + system)
+}
+
+/// A comgr or LLVM library.
+#[derive(Clone)]
+pub struct Disassembler {
+    /// Its file.
+    pub path: PathBuf,
+}
+
+impl Disassembler {
+    /// Those that load and know gfx900, as every version does.
+    pub fn search(helper: &Helper, named: Option<&Path>) -> Found<Self> {
+        let (candidates, places) = Self::candidates(named);
+        let mut found = Found { usable: Vec::new(), refused: Vec::new(), places };
+        for candidate in candidates {
+            match candidate.start(helper, "gfx900") {
+                Ok(_) => found.usable.push(candidate),
+                Err(cause) => found.refused.push(cause),
+            }
+        }
+        found
+    }
+
+    /// Every comgr, which AMD's tools use, then every LLVM from the newest; and where they were sought.
+    pub(crate) fn candidates(named: Option<&Path>) -> (Vec<Self>, String) {
+        let rocm = ["lib", "lib/llvm/lib", "llvm/lib"].map(|folder| rocm_path().join(folder));
+        let native = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+        let system = [&native, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
+        let folders = match named {
+            Some(folder) if folder.is_dir() => [folder.into()].into(),
+            Some(file) => return (vec![Self { path: anchored(file) }], file.display().to_string()),
+            None => &(&folders_in("LD_LIBRARY_PATH") | &rocm.into()) | &IndexSet::from(system),
+        };
+        let entries = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten();
+        let wanted = |entry: &fs::DirEntry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            ["libamd_comgr.so", "libLLVM-", "libLLVM.so"]
+                .iter()
+                .any(|start| name.starts_with(start))
+        };
+        let mut paths: IndexSet<_> = entries
+            .flatten()
+            .filter(wanted)
+            .flat_map(|entry| entry.path().canonicalize())
+            .collect();
+        paths.sort_by_cached_key(|path| llvm_version(path).map(Reverse));
+        (paths.into_iter().map(|path| Self { path }).collect(), list(&folders))
+    }
+
+    /// A helper that is ready for that GPU's code.
+    pub(crate) fn start(&self, helper: &Helper, gpu: &str) -> Result<Process, String> {
+        let task = Task::Disassemble { library: self.path.clone().into(), gpu: gpu.into() };
+        let ready = |mut process: Process| process.answer().map(|()| process);
+        helper
+            .start(&task, LOADING_TIME)
+            .and_then(ready)
+            .map_err(|cause| refusal(&self.path, &cause))
+    }
+}
+
+fn llvm_version(path: &Path) -> Option<u32> {
+    let rest = path.file_name()?.to_str()?.strip_prefix("libLLVM")?;
+    Some(rest.split(|c: char| !c.is_ascii_digit()).find_map(|part| part.parse().ok()).unwrap_or(0))
+}

@@ -1,0 +1,86 @@
+//! `code.json`, and the copies of the source files that it names.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use super::{VERSION, json};
+use crate::listing::Listing;
+use crate::sources::{self, Sources, Unread};
+
+const HEADER: &str = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle";
+/// Of a source file's path. `snapshots.json` nests as deeply.
+const MOST_FOLDERS: usize = 100;
+
+pub fn write(folder: &Path, listing: &Listing) -> io::Result<()> {
+    json::write_file(&folder.join("code.json"), |file| {
+        file.write_all(br#"{"code":"#)?;
+        json::list(file, listing.rows().enumerate(), |file, (number, row)| {
+            let ((text, source), cost) = (row.texts(), row.cost);
+            let (id, address) = (row.function.code_object_id, row.line.address);
+            let row = (
+                text,
+                0,
+                number,
+                source,
+                id,
+                address,
+                cost.hits,
+                cost.latency,
+                cost.stall,
+                cost.idle,
+            );
+            Ok(serde_json::to_writer(file, &row)?)
+        })?;
+        write!(file, r#","header":"{HEADER}","version":"{VERSION}"}}"#)
+    })
+}
+
+/// Copies the files that may be read, and gives a warning for each other kind.
+pub fn write_snapshots(
+    folder: &Path,
+    listing: &Listing,
+    files: &Sources,
+) -> io::Result<Vec<String>> {
+    let places = listing.rows().flat_map(|row| sources::places(&row.line.source));
+    let paths: IndexSet<_> = places.map(|(path, _)| path).collect();
+    let (mut tree, mut copies) = (Value::Null, 0);
+    let (mut missing, mut outside, mut not_source) = (Vec::new(), Vec::new(), Vec::new());
+    // AMD's files number them from the last seen.
+    for path in paths.into_iter().rev() {
+        let root = path.starts_with('/').then_some("/");
+        let parts: Vec<_> =
+            root.into_iter().chain(path.split('/').filter(|part| !part.is_empty())).collect();
+        match files.read(path) {
+            Ok(text) if parts.len() <= MOST_FOLDERS => {
+                let base = parts[parts.len() - 1];
+                let name = format!(
+                    "source_{copies}_{}",
+                    &base[base.ceil_char_boundary(base.len().saturating_sub(200))..]
+                );
+                std::fs::write(folder.join(&name), text)?;
+                *parts.into_iter().fold(&mut tree, |node, part| &mut node[part]) = name.into();
+                copies += 1;
+            }
+            Ok(_) | Err(Unread::NotSource) => not_source.push(path),
+            Err(Unread::Missing) => missing.push(path),
+            Err(Unread::Outside) => outside.push(path),
+        }
+    }
+    if copies > 0 {
+        json::write_value(&folder.join("snapshots.json"), &tree)?;
+    }
+    let warning = |(paths, cause): (Vec<&str>, &str)| {
+        let more =
+            if paths.len() > 1 { format!(" and {} more", paths.len() - 1) } else { String::new() };
+        Some(format!("not copied for the viewer: {}{more}: {cause}", paths.last()?))
+    };
+    let kinds = [
+        (missing, "no such file can be read here"),
+        (outside, "outside the source folders, to which --source-root adds"),
+        (not_source, "not a source file by its name, kind or size"),
+    ];
+    Ok(kinds.into_iter().filter_map(warning).collect())
+}

@@ -1,0 +1,107 @@
+//! The file of each wave, and the list of them.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::json::{self, list, number};
+use crate::listing::NO_LINE;
+use crate::records::{Instruction, State, Wave};
+use crate::waits::Waits;
+
+/// A wave with all that is known of it.
+pub struct WaveData<'a> {
+    pub engine: u32,
+    pub wave: &'a Wave,
+    pub states: &'a [State],
+    pub instructions: &'a [Instruction],
+    /// One for each instruction.
+    pub lines: &'a [u32],
+    pub waits: &'a Waits,
+}
+
+/// A wave's begin and end.
+type Span = (i64, i64);
+/// JSON keys are in their order as text.
+type Nested<T> = BTreeMap<String, T>;
+
+/// By engine, SIMD and slot.
+#[derive(Default)]
+pub struct Waves(Nested<Nested<Nested<Vec<Span>>>>);
+
+/// The viewer finds `code.json` by cutting a wave's path at its last `se`.
+fn file_name(engine: &str, simd: &str, slot: &str, id: usize) -> String {
+    format!("se{engine}_sm{simd}_sl{slot}_wv{id}.json")
+}
+
+impl Waves {
+    pub fn write(&mut self, folder: &Path, data: &WaveData) -> io::Result<()> {
+        let &Wave { cu, simd, slot, begin, end, .. } = data.wave;
+        let [engine, simd, slot] =
+            [data.engine, simd.into(), slot.into()].map(|key| key.to_string());
+        let slots = self.0.entry(engine.clone()).or_default().entry(simd.clone()).or_default();
+        let earlier = slots.entry(slot.clone()).or_default();
+        let (id, count, duration) =
+            (earlier.len(), data.instructions.len(), end.saturating_sub(begin));
+        earlier.push((begin, end));
+        json::write_file(&folder.join(file_name(&engine, &simd, &slot, id)), |file| {
+            write!(file, r#"{{"duration":{duration},"name":"SE{engine}","num_insts":{count},"#)?;
+            write!(file, r#""num_stitched":{count},"wave":{{"begin":{begin},"cu":{cu},"#)?;
+            write!(file, r#""end":{end},"id":{id},"instructions":"#)?;
+            list(file, data.instructions.iter().zip(data.lines), |file, (instruction, &line)| {
+                file.write_all(b"[")?;
+                number(file, instruction.time, b',')?;
+                number(file, instruction.category(), b',')?;
+                number(file, instruction.stall(), b',')?;
+                number(file, instruction.duration, b',')?;
+                number(file, if line == NO_LINE { 0 } else { line }, b']')
+            })?;
+            write!(file, r#","simd":{simd},"slot":{slot},"timeline":"#)?;
+            list(file, data.states, |file, state| {
+                file.write_all(b"[")?;
+                number(file, state.kind, b',')?;
+                number(file, state.duration, b']')
+            })?;
+            file.write_all(br#","waitcnt":"#)?;
+            list(file, data.waits.iter(), |file, (line, producers)| {
+                file.write_all(b"[")?;
+                number(file, line, b',')?;
+                list(file, producers, |file, &producer| {
+                    file.write_all(b"[")?;
+                    number(file, producer, b',')?;
+                    file.write_all(b"0]")
+                })?;
+                file.write_all(b"]")
+            })?;
+            file.write_all(b"}}")
+        })
+    }
+
+    /// The value of `wave_filenames`.
+    pub fn write_names(&self, file: &mut json::Output) -> io::Result<()> {
+        object(file, &self.0, |file, engine, simds| {
+            object(file, simds, |file, simd, slots| {
+                object(file, slots, |file, slot, waves| {
+                    let ids: Nested<_> = (0..waves.len()).map(|id| (id.to_string(), id)).collect();
+                    object(file, &ids, |file, _, &id| {
+                        let (begin, end) = waves[id];
+                        write!(file, r#"["{}",{begin},{end}]"#, file_name(engine, simd, slot, id))
+                    })
+                })
+            })
+        })
+    }
+}
+
+/// The keys are numbers, and need no escaping.
+fn object<T>(
+    file: &mut json::Output,
+    members: &Nested<T>,
+    mut write: impl FnMut(&mut json::Output, &str, &T) -> io::Result<()>,
+) -> io::Result<()> {
+    for (index, (key, member)) in members.iter().enumerate() {
+        write!(file, r#"{}"{key}":"#, if index == 0 { '{' } else { ',' })?;
+        write(file, key, member)?;
+    }
+    file.write_all(if members.is_empty() { b"null" } else { b"}" })
+}
