@@ -1,0 +1,178 @@
+//! What `rocprof-rs att` prints.
+
+use std::path::Path;
+
+use console::{Alignment, measure_text_width, pad_str};
+use indicatif::HumanCount;
+use rocprof_report::printable;
+use rocprof_thread_trace::{
+    Capability, Cost, Decoder, Disassembler, Found, HotKernel, Outcome, Report,
+};
+
+/// Lines that are safe for a terminal, whatever names and paths they hold.
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn line(&mut self, text: &str) {
+        self.0 += printable(text).trim_end();
+        self.0.push('\n');
+    }
+
+    /// The first `numbers` columns are aligned to the right.
+    fn table<const N: usize>(&mut self, numbers: usize, titles: [&str; N], rows: Vec<[String; N]>) {
+        let rows = [titles.map(String::from)].into_iter().chain(rows);
+        let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
+        let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max();
+        let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+        for row in &rows {
+            let mut text = String::new();
+            for (column, cell) in row.iter().enumerate() {
+                let side = if column < numbers { Alignment::Right } else { Alignment::Left };
+                text = text + "  " + &pad_str(cell, widths[column], side, None);
+            }
+            self.line(&text);
+        }
+    }
+}
+
+fn count(number: i64) -> String {
+    HumanCount(number.max(0).unsigned_abs()).to_string()
+}
+
+fn share(part: i64, whole: i64) -> String {
+    format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+fn kernel_name(name: Option<&String>, width: usize) -> String {
+    name.map_or("(no known function)".into(), |name| console::truncate_str(name, width, "…").into())
+}
+
+pub fn report(report: &Report, output: &Path) -> String {
+    let mut page = Page::default();
+    let decoded = report.dispatches.iter().filter(|dispatch| dispatch.decoded);
+    let row = |dispatch: &Outcome| {
+        let Outcome { traces, waves, cost, kernel, name, .. } = dispatch;
+        let kernel = if *waves == 0 { String::new() } else { kernel_name(kernel.as_ref(), 50) };
+        let (traces, waves, name) =
+            (traces.to_string(), HumanCount(*waves).to_string(), name.display());
+        [traces, waves, count(cost.hits), count(cost.stall), name.to_string(), kernel]
+    };
+    let titles = ["Traces", "Waves", "Instructions", "Stall cycles", "Dispatch", "Kernel"];
+    page.table(4, titles, decoded.clone().map(row).collect());
+    if decoded.clone().all(|dispatch| dispatch.waves == 0) {
+        page.line("");
+        page.line(
+            "No wave ran on the traced compute unit. Trace another, or launch more workgroups.",
+        );
+    }
+    report.kernels.iter().for_each(|kernel| hot_kernel(&mut page, kernel));
+
+    let losses: Vec<_> = report.dispatches.iter().filter_map(losses).collect();
+    if !losses.is_empty() {
+        page.line("");
+        page.line("Data is missing, so these figures are incomplete:");
+        losses.iter().for_each(|loss| page.line(loss));
+    }
+    let written =
+        [(report.formats.csv, "stats_*.csv"), (report.formats.json, "the viewer's folders")];
+    let written: Vec<_> = written.iter().filter(|kind| kind.0).map(|kind| kind.1).collect();
+    page.line("");
+    page.line(&format!("Wrote {} in {}", written.join(" and "), output.display()));
+    page.0
+}
+
+fn hot_kernel(page: &mut Page, kernel: &HotKernel) {
+    let Cost { hits, latency, stall, .. } = kernel.cost;
+    page.line("");
+    page.line(&kernel_name(kernel.name.as_ref(), 100));
+    let (hits, stalled) = (count(hits), share(stall, latency));
+    page.line(&format!(
+        "  {hits} instructions took {} cycles, {stalled} of them stalled.",
+        count(latency)
+    ));
+    let mut rows = Vec::new();
+    for instruction in &kernel.instructions {
+        let (cost, address) = (instruction.cost, format!("{:#x}", instruction.address));
+        let text = if instruction.text.is_empty() { "(no code)" } else { &instruction.text };
+        let (place, each) = (instruction.place.clone(), count(cost.stall / cost.hits));
+        rows.push([
+            count(cost.stall),
+            share(cost.stall, stall),
+            count(cost.hits),
+            each,
+            address,
+            text.into(),
+            place,
+        ]);
+        if let Some((text, place)) = &instruction.waits_for {
+            let mut row: [String; 7] = Default::default();
+            (row[5], row[6]) =
+                (format!("  for {}", text.split(' ').next().unwrap_or(text)), place.clone());
+            rows.push(row);
+        }
+    }
+    if !rows.is_empty() {
+        page.line("");
+        page.table(5, ["Stall", "Share", "Hits", "Each", "Address", "Instruction", "Source"], rows);
+    }
+    let rows = kernel.sources.iter().map(|line| {
+        let text =
+            console::truncate_str(line.text.as_deref().unwrap_or(""), 80, "…").replace('\t', " ");
+        [count(line.cost.stall), share(line.cost.stall, stall), line.place.clone(), text]
+    });
+    if rows.len() > 0 {
+        page.line("");
+        page.table(2, ["Stall", "Share", "Source line", ""], rows.collect());
+    }
+}
+
+fn losses(dispatch: &Outcome) -> Option<String> {
+    let losses = &dispatch.losses;
+    let mut parts = Vec::new();
+    if losses.failed_traces > 0 {
+        parts.push(format!("{} of {} traces failed", losses.failed_traces, dispatch.traces));
+    } else if !dispatch.decoded {
+        parts.push("its traces hold no records".into());
+    }
+    let reported = losses.reported.iter();
+    parts.extend(reported.map(|(what, times)| format!("the decoder reports {what} ({times}×)")));
+    if losses.unplaced_instructions > 0 {
+        parts.push(format!(
+            "instructions without an address: {}",
+            HumanCount(losses.unplaced_instructions)
+        ));
+    }
+    if losses.instructions_without_code > 0 {
+        parts.push(format!(
+            "instructions without code: {}",
+            count(losses.instructions_without_code)
+        ));
+    }
+    (!parts.is_empty()).then(|| format!("  {}: {}", dispatch.name.display(), parts.join("; ")))
+}
+
+pub fn libraries(decoders: &Found<Decoder>, disassemblers: &Found<Disassembler>) -> String {
+    let mut page = Page::default();
+    section(&mut page, "Decoders", decoders, |decoder| {
+        let gives = match decoder.capability {
+            Capability::Full | Capability::Trace => "all outputs",
+            Capability::Debug => "all outputs, a debugging build",
+            Capability::Summary => "CSV only",
+            Capability::Testing => "a dummy",
+        };
+        format!("{} ({}_*; {gives})", decoder.path.display(), decoder.interface_name())
+    });
+    page.line("");
+    section(&mut page, "Disassemblers", disassemblers, |found| found.path.display().to_string());
+    page.0
+}
+
+fn section<T>(page: &mut Page, title: &str, found: &Found<T>, describe: impl Fn(&T) -> String) {
+    page.line(&format!("{title}, from {}:", found.places));
+    found.usable.iter().for_each(|library| page.line(&format!("  {}", describe(library))));
+    found.refused.iter().for_each(|reason| page.line(&format!("  not usable: {reason}")));
+    if found.usable.is_empty() {
+        page.line("  none");
+    }
+}

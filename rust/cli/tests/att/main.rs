@@ -1,0 +1,11 @@
+//! `rocprof-rs att`, with the stand-in decoders of `test/thread-trace` and real disassemblers.
+
+mod code;
+mod corpus;
+mod damage;
+mod faults;
+mod files;
+mod harness;
+mod inputs;
+mod libraries;
+mod summary;
