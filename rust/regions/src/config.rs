@@ -2,14 +2,17 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::sync::atomic::AtomicBool;
+use std::path::PathBuf;
+use std::process;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use rocprof_guest::os;
 use rocprof_settings::regions::{Configuration, Flavour};
 
-use crate::console;
 use crate::profile::{Layout, Measuring};
+use crate::{console, output};
 
 pub struct Config {
     pub loaded: Configuration,
@@ -27,6 +30,8 @@ pub struct Config {
     pub profile: Option<Measuring>,
     /// The switch of a thread that has not used its own. `start_trace` and `stop_trace` change it.
     pub threads_start_on: AtomicBool,
+    /// Our pid, if a running process has our file names, as one of the same rank does.
+    pub crowded_pid: AtomicU32,
 }
 
 impl Config {
@@ -58,8 +63,15 @@ impl Config {
                 .value
                 .then(|| Measuring { components: settings.components(), layout }),
             threads_start_on: settings.init_enabled.value.into(),
+            crowded_pid: 0.into(),
             loaded,
         }
+    }
+
+    /// Where one of this process's results goes.
+    pub fn output_path(&self, name: &str, extension: &str) -> PathBuf {
+        let (path, pid) = (self.loaded.output_path(name, extension), process::id());
+        if self.crowded_pid.load(Relaxed) == pid { output::with_suffix(&path, pid) } else { path }
     }
 
     /// Says something if `VERBOSE` is at least `level`.

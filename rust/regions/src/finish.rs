@@ -8,7 +8,7 @@ use rocprof_guest::os::exit_without_handlers;
 
 use crate::ffi::contained;
 use crate::runtime::{Results, Runtime};
-use crate::{console, metadata, process, profile, thread};
+use crate::{console, process, profile, thread};
 
 /// Has finalisation call `finalizer`, while regions can still be pushed and popped. Such functions
 /// run once, in the order in which they were given.
@@ -63,9 +63,7 @@ fn complete(runtime: &Runtime) {
     results.trees.sort_by_key(|tree| tree.thread);
     results.timers.sort_by_key(|timer| timer.index);
     written.extend(profile::write(config, &results.trees));
-    if !written.is_empty() && !results.timers.is_empty() {
-        written.extend(metadata::write(config, &results));
-    }
+    written.extend(runtime.metadata.as_ref().and_then(|file| file.complete(config, &results)));
     results.timers.iter().for_each(|timer| config.tell(1, timer));
     for path in written {
         config.tell(0, format_args!("wrote {}", console::printable(&path.to_string_lossy())));

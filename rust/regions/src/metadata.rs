@@ -1,16 +1,19 @@
 //! `metadata.json`: the process, its threads, its counts and its settings.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
-use std::{fmt, io};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
+use rocprof_guest::lock;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::config::Config;
-use crate::output::OutputFile;
+use crate::output::{OutputFile, complain};
 use crate::runtime::Results;
-use crate::{os, process};
+use crate::{Category, Counts, os, process};
 
 /// Changes only if a reader of the earlier layout would go wrong.
 const VERSION: u32 = 1;
@@ -43,27 +46,51 @@ impl fmt::Display for ThreadTimer {
     }
 }
 
-pub fn write(config: &Config, results: &Results) -> Option<PathBuf> {
-    let loaded = &config.loaded;
-    let names: Vec<_> =
-        process::with(|process| process.categories().map(|known| known.name()).collect());
-    let counts: BTreeMap<_, _> = names.into_iter().zip(&results.counts).collect();
-    let command: Vec<_> =
-        loaded.process.command.iter().map(|word| word.to_string_lossy()).collect();
-    OutputFile::write_with(&loaded.output_path("metadata", "json"), |out| {
+/// The file is written at the start as well as at the end. A folder that cannot be written thus
+/// shows at once, and its lock tells other processes that the names beside it are taken.
+pub struct Metadata(Mutex<OutputFile>);
+
+impl Metadata {
+    pub fn create(config: &Config) -> Option<Self> {
+        let path = config.loaded.output_path("metadata", "json");
+        let file = OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok()?;
+        if file.path() != path {
+            config.crowded_pid.store(std::process::id(), Relaxed);
+        }
+        let metadata = Self(Mutex::new(file));
+        metadata.write(config, None).map(|_| metadata)
+    }
+
+    pub fn complete(&self, config: &Config, results: &Results) -> Option<PathBuf> {
+        let categories: Vec<_> = process::with(|process| process.categories().collect());
+        let counts = categories.into_iter().map(Category::name).zip(&results.counts).collect();
+        self.write(config, Some(Totals { counts, threads: &results.timers }))
+    }
+
+    fn write(&self, config: &Config, totals: Option<Totals>) -> Option<PathBuf> {
+        let about = &config.loaded.process;
+        let command: Vec<_> = about.command.iter().map(|word| word.to_string_lossy()).collect();
         let metadata = json!({
             "version": VERSION,
             "info": {
                 "pid": std::process::id(),
-                "rank": loaded.process.rank,
-                "host": loaded.process.host_name,
+                "rank": about.rank,
+                "host": about.host_name,
                 "command": command,
             },
-            "counts": counts,
-            "threads": results.timers,
-            "settings": serde_json::from_str::<Value>(&loaded.to_json_settings())?,
+            "totals": totals,
+            "settings": serde_json::from_str::<Value>(&config.loaded.to_json_settings()).ok(),
         });
-        serde_json::to_writer_pretty(out, &json!({ "omnitrace": { "metadata": metadata } }))
-            .map_err(io::Error::from)
-    })
+        let text = format!("{:#}\n", json!({ "omnitrace": { "metadata": metadata } }));
+        let mut file = lock(&self.0);
+        let written =
+            file.replace(text.as_bytes()).inspect_err(|error| complain(file.path(), error));
+        written.ok().map(|()| file.path().into())
+    }
+}
+
+#[derive(Serialize)]
+struct Totals<'a> {
+    counts: BTreeMap<&'a str, &'a Counts>,
+    threads: &'a [ThreadTimer],
 }

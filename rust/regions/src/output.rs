@@ -40,6 +40,11 @@ pub fn with_suffix(path: &Path, suffix: impl ToString) -> PathBuf {
     path.with_file_name(name)
 }
 
+pub fn complain(path: &Path, error: &io::Error) {
+    let path = path.to_string_lossy();
+    console::error(format_args!("cannot write {}: {error}", console::printable(&path)));
+}
+
 impl OutputFile {
     /// Replaces the file at `path`. While another process has that one, the name gains our pid.
     pub fn create(path: &Path) -> io::Result<Self> {
@@ -67,9 +72,7 @@ impl OutputFile {
             let mut file = out.into_inner()?;
             file.check_written().map(|()| file.path)
         });
-        let complain =
-            |error: &_| console::error(format_args!("cannot write {}: {error}", path.display()));
-        written.inspect_err(complain).ok()
+        written.inspect_err(|error| complain(path, error)).ok()
     }
 
     pub fn path(&self) -> &Path {
@@ -104,6 +107,13 @@ impl OutputFile {
         file.write_all_at(bytes, start).inspect_err(|_| _ = file.set_len(start))?;
         self.length = end;
         Ok(())
+    }
+
+    /// Replaces the contents with something longer.
+    pub fn replace(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.length = 0;
+        self.append(bytes)?;
+        self.check_written()
     }
 
     pub fn overwrite(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {

@@ -13,21 +13,22 @@ use rocprof_perfetto::live::{self, Owner, Sequence};
 
 use crate::config::Config;
 use crate::findings::Findings;
-use crate::metadata::ThreadTimer;
-use crate::output::OutputFile;
+use crate::metadata::{Metadata, ThreadTimer};
+use crate::output::{OutputFile, complain};
 use crate::process::Process;
 use crate::profile::{CallTree, Tree};
 use crate::recorder::Recorder;
 use crate::slot::Slot;
 use crate::trace::writer::Writer;
 use crate::trace::{Outbox, Timeline, TraceFile};
-use crate::{Category, Counts, Track, console, finish, os, process, thread};
+use crate::{Category, Counts, Track, finish, os, process, thread};
 
 static RUNTIME: Latest<Runtime> = Latest::new();
 
 pub struct Runtime {
     pub config: &'static Config,
     pub trace: Option<TraceFile>,
+    pub metadata: Option<Metadata>,
     /// Belongs to the parent of this process.
     pub is_inherited: AtomicBool,
     pub is_finished: AtomicBool,
@@ -95,9 +96,13 @@ impl Runtime {
             hint::black_box(&os::LAST_AT_EXIT);
         }
         let config = process.config.filter(|_| !process.is_finished)?;
+        let settings = &config.loaded.settings;
+        let has_files =
+            settings.trace.value || settings.profile.value && settings.file_output.value;
         Some(RUNTIME.set(Self {
             config,
-            trace: config.loaded.settings.trace.value.then(|| create_trace(config)).flatten(),
+            metadata: has_files.then(|| Metadata::create(config)).flatten(),
+            trace: settings.trace.value.then(|| create_trace(config)).flatten(),
             is_inherited: false.into(),
             is_finished: false.into(),
             is_unbalanced: false.into(),
@@ -236,10 +241,7 @@ impl Runtime {
 
 fn create_trace(config: &Config) -> Option<TraceFile> {
     let path = config.loaded.trace_path();
-    let complain = |error: &_| {
-        console::error(format_args!("cannot write {}: {error}; there is no trace", path.display()));
-    };
-    let file = OutputFile::create(&path).inspect_err(complain).ok()?;
+    let file = OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok()?;
     let pid = std::process::id();
     // The pid, because a forked child inherits the generator's state.
     let process = live::Process { pid: pid as i32, salt: RandomState::new().hash_one(pid) };

@@ -44,13 +44,13 @@ fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathBuf> 
         let _ = text::write(&mut text, metric, table).and_then(|()| os::write_stdout(&text));
     }
     if settings.file_output.value && settings.text_output.value {
-        let path = loaded.output_path(metric.name, "txt");
+        let path = config.output_path(metric.name, "txt");
         written.extend(OutputFile::write_with(&path, |out| text::write(out, metric, table)));
     }
     let views = json::Views { flat: settings.json_output.value, tree: settings.tree_output.value };
     if settings.file_output.value && (views.flat || views.tree) {
         let (path, rank) =
-            (loaded.output_path(metric.name, "json"), loaded.process.rank.unwrap_or(0));
+            (config.output_path(metric.name, "json"), loaded.process.rank.unwrap_or(0));
         written.extend(OutputFile::write_with(&path, |out| {
             json::write(out, metric, table, views, rank)
         }));
