@@ -48,7 +48,9 @@ impl Arguments {
             hsa::start(&self.start_runtime);
         }
         let rocm = Rocm::find()?;
-        let survey = probe::survey(&rocm, &rocm.profiler(self.metrics.as_deref())?, true)?;
+        let profiler = rocm.profiler(self.metrics.as_deref())?;
+        probe::check(&rocm, Some(&profiler), None)?;
+        let survey = probe::survey(&rocm, &profiler)?;
         let (mut lines, mut known) = (Vec::new(), Vec::new());
         for (target, listing) in survey.metrics {
             let Ok(metrics) =

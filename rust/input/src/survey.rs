@@ -11,8 +11,6 @@ use crate::catalogue::{Catalogue, Definition};
 
 /// With any value, the library prints the survey and ends the process.
 pub const VARIABLE: &str = "ROCP_SURVEY";
-/// The value that also asks for [`Survey::metrics`].
-pub const WITH_COUNTERS: &str = "counters";
 
 /// The number is the version of what follows.
 const LINE_START: &str = "ROCProfiler: survey 1 ";

@@ -14,11 +14,12 @@ pub fn if_wanted(
     host: &impl Host,
     metrics_file: Option<&Path>,
 ) -> Result<Option<Survey>, HostError> {
-    let Some(wanted) = env::var_os(survey::VARIABLE) else { return Ok(None) };
+    if env::var_os(survey::VARIABLE).is_none() {
+        return Ok(None);
+    }
     let machine = host.machine()?;
     let targets = || machine.gpus.iter().map(|gpu| gpu.target.as_str());
-    let to_list = targets().filter(|_| wanted == survey::WITH_COUNTERS).collect();
-    let listed = list(host, &machine, to_list, metrics_file).into_iter();
+    let listed = list(host, &machine, targets().collect(), metrics_file).into_iter();
     Ok(Some(Survey {
         gpus: targets().map(String::from).collect(),
         metrics: listed.map(|(target, listing)| (target.into(), listing)).collect(),

@@ -12,12 +12,12 @@ namespace {
 constexpr auto kOutOfResources = static_cast<hsa_status_t>(0x1008);
 
 sim::World world;
+std::set<std::string> other_verbs;
 
 }  // namespace
 
 extern "C" hsa_status_t hsa_init() {
   sim::add_standard_counters(world);
-  std::set<std::string> other_verbs;
   if (const char* script = getenv("SIM_MACHINE"))
     for (sim::Command& command : sim::read_script(script))
       if (!sim::define(world, command)) other_verbs.insert(command.verb());
@@ -32,12 +32,13 @@ extern "C" hsa_status_t hsa_init() {
     fprintf(stderr, "Tool lib \"%s\" failed to load.\n", tools);
     return HSA_STATUS_SUCCESS;
   }
-  if (other_verbs.count("no_aqlprofile")) {
-    fputs("Loading 'libhsa-amd-aqlprofile64.so' failed, no such file\n", stderr);
-    abort();
-  }
   reinterpret_cast<decltype(&sim_init)>(dlsym(host, "sim_init"))(&world);
   return HSA_STATUS_SUCCESS;
+}
+
+// Only aqlprofile's is asked for, and only to see whether it is there.
+extern "C" hsa_status_t hsa_system_get_major_extension_table(uint16_t, uint16_t, size_t, void*) {
+  return other_verbs.count("no_aqlprofile") ? HSA_STATUS_ERROR : HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t hsa_iterate_agents(hsa_status_t (*visit)(hsa_agent_t, void*), void* data) {

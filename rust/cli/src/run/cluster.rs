@@ -73,6 +73,11 @@ impl Rank {
     }
 }
 
+/// Whether a script that we run could start ranks on other machines.
+pub fn spans_machines() -> bool {
+    inherited("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes != "1")
+}
+
 /// Open MPI starts ranks on other machines with none of our variables unless it is given their
 /// names. It refuses to mix `-x` with its list, but takes a file beside `-x`.
 pub fn export_through_open_mpi(variables: &mut Variables, file: &Path) -> anyhow::Result<()> {

@@ -67,13 +67,11 @@ impl Collectors {
         Ok(Self { rocm, profiler, tracer, domains, needs_times })
     }
 
-    /// Checks that the libraries load and find a GPU. Only the profiler gives a survey.
-    pub fn check(&self, with_counters: bool) -> anyhow::Result<Option<Survey>> {
-        if let Some(tracer) = &self.tracer {
-            probe::check_tracer(&self.rocm, tracer)?;
-        }
-        let survey = |profiler| probe::survey(&self.rocm, profiler, with_counters);
-        self.profiler.as_ref().map(survey).transpose()
+    /// Looks at the machine. Only counters need a survey.
+    pub fn check(&self, has_counters: bool) -> anyhow::Result<Option<Survey>> {
+        let profiler = self.profiler.as_ref();
+        probe::check(&self.rocm, profiler, self.tracer.as_ref())?;
+        profiler.filter(|_| has_counters).map(|it| probe::survey(&self.rocm, it)).transpose()
     }
 
     /// What was asked for and has no effect.

@@ -2,30 +2,35 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 /// Exit statuses. The tool library's own are 0 and 1.
 pub const UNLOADABLE: i32 = 3;
-pub const NO_DRIVER: i32 = 4;
-pub const NO_GPU: i32 = 5;
+pub const NO_GPU: i32 = 4;
+pub const NO_AQLPROFILE: i32 = 5;
+
+pub const AQLPROFILE: &str = "libhsa-amd-aqlprofile64.so";
 
 const AGENT_INFO_DEVICE: u32 = 17;
 const DEVICE_TYPE_GPU: u32 = 1;
 const INFO_BREAK: u32 = 1;
+const EXTENSION_AQLPROFILE: u16 = 0x202;
 
 type GetInfo = unsafe extern "C" fn(agent: u64, attribute: u32, value: *mut u32) -> u32;
 type Visit = unsafe extern "C" fn(agent: u64, data: *mut c_void) -> u32;
 
-/// Loads the libraries, of which the first is the runtime, and starts that. If the tool library is
-/// in the environment, it ends the process from there.
+/// Starts the runtime, which is the first of the libraries, and then loads the others. If the tool
+/// library is in the environment, it ends the process from within that start.
 pub fn start(libraries: &[PathBuf]) -> ! {
-    let loaded: Result<Vec<_>, _> = libraries.iter().map(|path| load(path)).collect();
-    let status = loaded.and_then(|loaded| {
-        let status = look_for_gpu(&loaded[0]);
-        std::mem::forget(loaded);
-        status
+    let status = load(&libraries[0]).and_then(|runtime| {
+        if !finds_gpu(&runtime)? {
+            return Ok(NO_GPU);
+        }
+        libraries[1..].iter().try_for_each(|path| load(path).map(drop))?;
+        Ok(if has_aqlprofile(&runtime)? { 0 } else { NO_AQLPROFILE })
     });
     let status = status.unwrap_or_else(|cause| {
         eprintln!("{cause}");
@@ -38,12 +43,24 @@ pub fn start(libraries: &[PathBuf]) -> ! {
     }
 }
 
-fn load(path: &Path) -> Result<Library, libloading::Error> {
+fn load(path: &Path) -> Result<ManuallyDrop<Library>, libloading::Error> {
     // SAFETY: these are the libraries that the program is about to load, in a process of their own.
-    unsafe { Library::open(Some(path), RTLD_LAZY) }
+    unsafe { Library::open(Some(path), RTLD_LAZY).map(ManuallyDrop::new) }
 }
 
-fn look_for_gpu(runtime: &Library) -> Result<i32, libloading::Error> {
+/// The host asks the runtime for it, or loads it by name, and without it aborts in silence.
+fn has_aqlprofile(runtime: &Library) -> Result<bool, libloading::Error> {
+    type GetTable = unsafe extern "C" fn(u16, u16, usize, *mut usize) -> u32;
+    let mut table = [0; 64];
+    // SAFETY: the type is that of hsa.h, and the length is the table's.
+    let status = unsafe {
+        let get_table = runtime.get::<GetTable>(b"hsa_system_get_major_extension_table")?;
+        get_table(EXTENSION_AQLPROFILE, 1, size_of_val(&table), table.as_mut_ptr())
+    };
+    Ok(status == 0 || load(AQLPROFILE.as_ref()).is_ok())
+}
+
+fn finds_gpu(runtime: &Library) -> Result<bool, libloading::Error> {
     unsafe extern "C" fn stop_at_gpu(agent: u64, get_info: *mut c_void) -> u32 {
         let mut device = 0;
         // SAFETY: the data is the `GetInfo` below, and this attribute is a 32-bit enum.
@@ -56,9 +73,6 @@ fn look_for_gpu(runtime: &Library) -> Result<i32, libloading::Error> {
         let iterate = runtime
             .get::<unsafe extern "C" fn(Visit, *mut c_void) -> u32>(b"hsa_iterate_agents")?;
         let mut get_info = *runtime.get::<GetInfo>(b"hsa_agent_get_info")?;
-        if init() != 0 {
-            return Ok(NO_DRIVER);
-        }
-        Ok(if iterate(stop_at_gpu, (&raw mut get_info).cast()) == INFO_BREAK { 0 } else { NO_GPU })
+        Ok(init() == 0 && iterate(stop_at_gpu, (&raw mut get_info).cast()) == INFO_BREAK)
     }
 }

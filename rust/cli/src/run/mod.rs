@@ -150,6 +150,7 @@ impl Arguments {
     fn list(&self) -> anyhow::Result<ExitCode> {
         let rocm = Rocm::find()?;
         let profiler = rocm.profiler(self.metrics.as_deref())?;
+        probe::check(&rocm, Some(&profiler), None)?;
         for (_, kind) in [(self.list_basic, "b"), (self.list_derived, "d")].iter().filter(|k| k.0) {
             print(&probe::listing(&rocm, &profiler, kind)?)?;
         }

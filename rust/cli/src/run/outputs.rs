@@ -187,7 +187,7 @@ fn sources(raw: &[PathBuf]) -> anyhow::Result<(Sources, bool)> {
     };
     let with_records: Vec<_> = raw.iter().filter(|path| !is_empty(path)).cloned().collect();
     if with_records.is_empty() {
-        say("warning", "nothing was recorded: no process used a GPU through ROCm's runtime");
+        say("warning", "no process used a GPU through ROCm's runtime");
         return Ok((Sources::of_tblextr(&raw[..raw.len().min(1)], true)?, false));
     }
     Ok((Sources::find(&with_records)?, true))

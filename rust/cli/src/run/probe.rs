@@ -10,10 +10,8 @@ use anyhow::{Context, anyhow, bail};
 use rocprof_input::survey::{self, Survey};
 
 use super::environment::Variables;
-use super::hsa;
+use super::hsa::{self, AQLPROFILE};
 use super::installation::{Profiler, Rocm, Tracer};
-
-const AQLPROFILE: &str = "libhsa-amd-aqlprofile64.so";
 
 /// The error that a launcher's other machines need not share.
 #[derive(Debug)]
@@ -27,28 +25,35 @@ impl fmt::Display for NoGpu {
 
 impl std::error::Error for NoGpu {}
 
-pub fn survey(rocm: &Rocm, profiler: &Profiler, with_counters: bool) -> anyhow::Result<Survey> {
-    let mut variables = Variables::for_profiler(rocm, profiler);
-    variables.set(survey::VARIABLE, if with_counters { survey::WITH_COUNTERS } else { "gpus" });
-    let output = start(rocm, &variables, &[])?;
-    match Survey::from_output(&String::from_utf8_lossy(&output.stdout)) {
-        Some(survey) if survey.gpus.is_empty() => Err(no_gpu().into()),
-        Some(survey) => Ok(survey),
-        None => Err(explain(&output, rocm)),
+/// Checks that there is a GPU, and that the libraries load. ROCm would otherwise run the program
+/// unprofiled, or crash it when the work is done.
+pub fn check(
+    rocm: &Rocm,
+    profiler: Option<&Profiler>,
+    tracer: Option<&Tracer>,
+) -> anyhow::Result<()> {
+    let for_traces = tracer.iter().flat_map(|tracer| tracer.library.iter().chain(&tracer.plugin));
+    let for_dispatches = profiler.iter().flat_map(|profiler| [&profiler.host, &profiler.tool]);
+    let libraries: Vec<&Path> = for_traces.chain(for_dispatches).map(AsRef::as_ref).collect();
+    let output = start(rocm, &Variables::default(), &libraries)?;
+    match output.status.code() {
+        Some(0) => Ok(()),
+        Some(hsa::NO_AQLPROFILE) if profiler.is_none() => Ok(()),
+        _ => Err(explain(&output, rocm)),
     }
 }
 
-/// roctracer would crash the program at its end if the plugin did not load.
-pub fn check_tracer(rocm: &Rocm, tracer: &Tracer) -> anyhow::Result<()> {
-    let libraries = [&tracer.library, &tracer.plugin].into_iter().flatten();
-    let libraries: Vec<_> = libraries.map(|path| path.as_path()).collect();
-    let output = start(rocm, &Variables::default(), &libraries)?;
-    if output.status.success() { Ok(()) } else { Err(explain(&output, rocm)) }
+/// What the GPUs can count. [`check`] comes first.
+pub fn survey(rocm: &Rocm, profiler: &Profiler) -> anyhow::Result<Survey> {
+    let mut variables = Variables::for_profiler(rocm, profiler);
+    variables.set(survey::VARIABLE, "1");
+    let output = start(rocm, &variables, &[])?;
+    Survey::from_output(&String::from_utf8_lossy(&output.stdout))
+        .ok_or_else(|| explain(&output, rocm))
 }
 
-/// What `rocprof --list-basic` (`b`) or `--list-derived` (`d`) prints.
+/// What `rocprof --list-basic` (`b`) or `--list-derived` (`d`) prints. [`check`] comes first.
 pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<Vec<u8>> {
-    survey(rocm, profiler, false)?;
     let mut variables = Variables::for_profiler(rocm, profiler);
     variables.set("ROCP_INFO", kind);
     let output = start(rocm, &variables, &[])?;
@@ -68,28 +73,23 @@ fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Res
 }
 
 fn explain(output: &Output, rocm: &Rocm) -> anyhow::Error {
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    let said = stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+    let printed = [&output.stdout[..], b" ", &output.stderr].concat();
+    let said = String::from_utf8_lossy(&printed).split_whitespace().collect::<Vec<_>>().join(" ");
     let root = rocm.root.display();
     match output.status.code() {
-        _ if said.contains(AQLPROFILE) => anyhow!(
+        Some(hsa::NO_AQLPROFILE) => anyhow!(
             "ROCm's profiler cannot load {AQLPROFILE}; install ROCm's package hsa-amd-aqlprofile, \
              or add the library's folder to LD_LIBRARY_PATH. --hip-trace works without it"
         ),
-        Some(hsa::NO_DRIVER | hsa::NO_GPU) => no_gpu().into(),
+        Some(hsa::NO_GPU) => no_gpu().into(),
         Some(hsa::UNLOADABLE) => anyhow!(
             "{said}; check that ROCM_PATH ({root}) is a whole ROCm, and that LD_LIBRARY_PATH has \
              its lib folder"
         ),
         Some(1) if let Some((_, own)) = said.split_once("ROCProfiler: error: ") => anyhow!("{own}"),
-        Some(0) => anyhow!(
-            "the runtime did not load ROCm's profiler; check that LD_LIBRARY_PATH has {root}/lib. \
-             It said: {said} {}",
-            String::from_utf8_lossy(&output.stdout).trim().replace('\n', " ")
-        ),
+        Some(0) => anyhow!("the runtime did not load ROCm's profiler. It said: {said}"),
         _ => anyhow!(
-            "ROCm's profiler fails as it starts ({}); --no-check runs the program all the same. \
-             It said: {said}",
+            "ROCm fails as it starts ({}); --no-check runs the program all the same. It said: {said}",
             output.status
         ),
     }

@@ -34,7 +34,7 @@ impl Session<'_> {
     pub fn raw_parent(&self) -> PathBuf {
         match self.arguments.data_dir.as_ref().or(self.arguments.temp_dir.as_ref()) {
             Some(folder) => tags::Process::launching(&self.arguments.command).expand(folder),
-            None if self.rank.is_some() || self.is_launcher || self.keeps_raw_files() => {
+            None if self.is_launcher || cluster::spans_machines() || self.keeps_raw_files() => {
                 self.outputs.shared_folder()
             }
             None => env::temp_dir(),

@@ -1,0 +1,81 @@
+//! What is missing is named before anything runs.
+
+use crate::harness::{OWN_ROCM, job, job_with, prefix};
+
+#[test]
+fn missing_files_are_named_with_their_package() {
+    for (change, options, message) in [
+        ("rm -r rocm", "", "/rocm; set ROCM_PATH"),
+        (
+            "rm rocm/lib/librocprofiler64*",
+            "",
+            "no librocprofiler64.so.1; install ROCm's package rocprofiler",
+        ),
+        ("rm rocm/lib/rocprofiler/*", "", "no rocprofiler/metrics.xml; install"),
+        (
+            "rm rocm/lib/roctracer/*",
+            "--hip-trace",
+            "libroctracer_tool.so; install ROCm's package roctracer",
+        ),
+        (
+            ": > rocm/lib/librocprofiler64.so.1",
+            "",
+            "librocprofiler64.so.1: file too short; check that",
+        ),
+        (":", "--hip-trace", "libroctracer64.so.4: file too short; check that"),
+        ("mv rocm 'a b'; ROCM_PATH='a b'", "", "whose name has a space"),
+    ] {
+        let job = job(&format!("{OWN_ROCM}; {change}; run {options} app"));
+        assert_eq!(job.ends_with(1).says(message).starts(), 0);
+    }
+}
+
+#[test]
+fn a_missing_gpu_or_aqlprofile_is_named() {
+    for (machine, message) in [
+        ("no_driver", "no AMD GPU can be used"),
+        ("no_gpu", "no AMD GPU can be used"),
+        ("no_aqlprofile", "install ROCm's package hsa-amd-aqlprofile"),
+    ] {
+        let job = job_with(&[("machine.sim", machine.as_bytes())], "run app");
+        assert_eq!(job.ends_with(1).says(message).starts(), 0);
+    }
+    job("echo no_gpu > hidden; SIM_MACHINE=hidden ROCR_VISIBLE_DEVICES=7 run app")
+        .says("none with ROCR_VISIBLE_DEVICES='7'");
+}
+
+#[test]
+fn our_library_is_found_from_the_executable() {
+    let job = job(&format!(
+        "mkdir -p build/cargo/release; cp '{0}/bin/rocprof-rs' build/cargo/release
+         build/cargo/release/rocprof-rs run app
+         cp '{0}/lib/rocprofiler/librocprof-tool.so' build; ln -s build/cargo/release/rocprof-rs link
+         ./link run app",
+        prefix().display()
+    ));
+    assert_eq!(job.ends_with(0).says("librocprof-tool.so is missing; install it").starts(), 1);
+}
+
+/// The stand-in has no roctracer, so these only see what it would be told.
+#[test]
+fn traces_get_small_buffers_and_preload_only_roctracer() {
+    let plan = |script: &str| {
+        let job = job(&format!(
+            "{OWN_ROCM}; plan() {{ run --no-check --dry-run \"$@\" app; }}; {script}"
+        ));
+        job.ends_with(0).text().replace(job.path("rocm/lib/").to_str().unwrap(), "")
+    };
+    for (script, present, absent) in [
+        ("plan --hip-trace", "ROCTRACER_BUFFER_SIZE=16384\n", "ROCP_TOOL_LIB"),
+        ("plan --sys-trace --roctx-trace", "ROCTRACER_DOMAIN=:roctx:sys\n", "ROCP_TOOL_LIB"),
+        ("ROCTRACER_BUFFER_SIZE=9 plan --hip-trace", "ROCP_FLUSH_RATE=100000\n", "SIZE=16384"),
+        ("plan --hip-trace --flush-rate 0", "ROCm's own code writes the traces", "FLUSH_RATE"),
+        ("plan --hsa-trace", "LD_PRELOAD=libroctracer64.so.4\n", "no effect"),
+        ("plan --hip-trace --pmc A --", "libroctracer_tool.so librocprofiler64.so.1", "no effect"),
+        ("plan --hip-trace --range 3", "have no effect on traces", "ROCP_TOOL_LIB"),
+        ("echo hip: hipFree > in.txt; plan -i in.txt", "ROCTRACER_DOMAIN=:hip\n", "pmc:"),
+    ] {
+        let plan = plan(script);
+        assert!(plan.contains(present) && !plan.contains(absent), "{plan}");
+    }
+}

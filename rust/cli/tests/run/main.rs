@@ -1,0 +1,10 @@
+//! `rocprof-rs run` and `counters` on the stand-in host. `test/rocm` has them under a real ROCm.
+
+mod arguments;
+mod clusters;
+mod counters;
+mod endings;
+mod harness;
+mod inputs;
+mod machine;
+mod outputs;
