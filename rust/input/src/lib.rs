@@ -19,8 +19,6 @@ mod problem;
 mod ranges;
 pub mod rc;
 mod request;
-mod source;
-mod suggest;
 pub mod survey;
 pub mod text;
 mod trace;
@@ -30,6 +28,7 @@ pub use filter::{FilterKind, Filters};
 pub use problem::{Located, Place, Problem};
 pub use ranges::Ranges;
 pub use request::Request;
+use rocprof_settings::{source, suggest};
 pub use trace::{ApiTrace, TraceParameter, TraceRequest};
 
 /// Property tests run the same cases every time.

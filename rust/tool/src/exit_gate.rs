@@ -9,11 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqC
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rocprof_guest::os;
+use rocprof_guest::{lock, os};
 
 use crate::host::Queue;
 use crate::queues::Marks;
-use crate::wait_list::lock;
 
 /// Longer than a process takes to exit, yet harmless if its exit waits for a held thread.
 pub const GRACE: Duration = Duration::from_secs(2);

@@ -11,19 +11,16 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqC
 use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
-use rocprof_guest::os;
+use rocprof_guest::{Latest, Ticker, lock, os};
 use rocprof_records::run_info::Counts;
 use rocprof_settings::tool::{Schedule, ToolSettings};
 use rocprof_settings::{Origin, Table};
 
 use crate::bridge::ffi;
-use crate::heartbeat::Heartbeat;
 use crate::host::{Host, Queue};
-use crate::latest::Latest;
 use crate::rocm::{self, Rocm};
 use crate::run::Run;
 use crate::setup::{self, LoadError};
-use crate::wait_list::lock;
 use crate::{config, console, exit_gate, hsa_log, listing, messages, survey};
 
 /// The newest run, which stays after it is closed so that the next one can continue it.
@@ -33,7 +30,7 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 /// Set by [`cut_short`]. The next handler then holds its thread, and says so in `HELD_ONCE`.
 static CUT_SHORT: AtomicBool = AtomicBool::new(false);
 static HELD_ONCE: AtomicBool = AtomicBool::new(false);
-static HEARTBEAT: Mutex<Option<Heartbeat>> = Mutex::new(None);
+static HEARTBEAT: Mutex<Option<Ticker>> = Mutex::new(None);
 
 thread_local! {
     /// Having no destructor, it is still there while the process exits.
@@ -160,7 +157,7 @@ fn load(
                 run.guarded(Run::print_progress);
             }
         };
-        let heartbeat = Heartbeat::start(settings.heartbeat.value, beat);
+        let heartbeat = Ticker::start("rocprof-beat", settings.heartbeat.value, beat);
         *lock(&HEARTBEAT) =
             heartbeat.inspect_err(|e| console::warn(format!("no heartbeat: {e}"))).ok();
     }

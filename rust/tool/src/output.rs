@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use rocprof_guest::lock;
 use rocprof_guest::{identity, os};
 use rocprof_records::RecordFile;
 use rocprof_records::results::Layout;
@@ -12,7 +13,6 @@ use rocprof_records::run_info::{Counts, FORMAT_VERSION, GpuInfo, RunInfo, RunInf
 use crate::console;
 use crate::plan::Plan;
 use crate::setup::LoadError;
-use crate::wait_list::lock;
 
 pub struct Output {
     /// As the user wrote it; `None` for standard output.

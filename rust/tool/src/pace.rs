@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::wait_list::lock;
+use rocprof_guest::lock;
 
 const STRIDE: usize = 512;
 const POLL: Duration = Duration::from_micros(50);

@@ -5,8 +5,9 @@
 
 use std::sync::Mutex;
 
+use rocprof_guest::lock;
+
 use crate::host::{Host, Queue};
-use crate::wait_list::lock;
 
 /// For some queues, how many packets the program had written at one moment.
 #[derive(Clone, Default)]

@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::wait_list::lock;
+use rocprof_guest::lock;
 
 /// How long one wait for room lasts before the throttle is asked again.
 pub const STEP: Duration = Duration::from_millis(5);

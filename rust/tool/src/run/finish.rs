@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rocprof_guest::lock;
+
 use super::Run;
 use crate::host::{Host, Queue};
 use crate::queues::Marks;
-use crate::wait_list::lock;
 use crate::{console, messages};
 
 const POLL: Duration = Duration::from_micros(200);

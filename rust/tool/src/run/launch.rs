@@ -4,13 +4,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rocprof_guest::lock;
+
 use super::{Flight, Run, Wanted};
 use crate::console;
 use crate::exit_gate::Admission;
 use crate::host::{Agent, Dispatch, Host, HostError, Queue};
 use crate::selection::Verdict;
 use crate::throttle::{self, Advice};
-use crate::wait_list::{Held, Refusal, lock};
+use crate::wait_list::{Held, Refusal};
 
 /// Part of the host's message when another process holds its machine-wide lock.
 const HOST_LOCK_BUSY: &str = "profiling instance already exists";

@@ -11,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use rocprof_guest::os;
+use rocprof_guest::{lock, os};
 use rocprof_records::results::Launch;
 
 use crate::console;
@@ -23,7 +23,7 @@ use crate::plan::Plan;
 use crate::queues::Queues;
 use crate::selection::{History, Kernel, Selector};
 use crate::throttle::Throttle;
-use crate::wait_list::{WaitList, lock};
+use crate::wait_list::WaitList;
 
 /// A context, and the dispatch that it is measuring.
 struct Flight<H: Host> {

@@ -25,12 +25,6 @@ pub trait Monitor<S> {
 
 pub struct StdMonitor<S>(sync::Mutex<S>, sync::Condvar);
 
-/// Locks a mutex even if a panic poisoned it: the records so far still have to be accounted for.
-#[inline]
-pub fn lock<S>(mutex: &sync::Mutex<S>) -> sync::MutexGuard<'_, S> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<S> Monitor<S> for StdMonitor<S> {
     type Guard<'a>
         = sync::MutexGuard<'a, S>
@@ -43,7 +37,7 @@ impl<S> Monitor<S> for StdMonitor<S> {
 
     #[inline]
     fn lock(&self) -> Self::Guard<'_> {
-        lock(&self.0)
+        rocprof_guest::lock(&self.0)
     }
 
     fn wait<'a>(&'a self, guard: Self::Guard<'a>, at_most: Duration) -> Self::Guard<'a> {
