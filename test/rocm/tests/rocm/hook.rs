@@ -12,7 +12,7 @@ use rocprof_test_support::{cmake_build, repository, run};
 use crate::job::Job;
 
 /// The folder with `rocprof-rs`, as CMake installs it.
-fn installed() -> &'static PathBuf {
+pub fn installed() -> &'static PathBuf {
     static BIN: OnceLock<PathBuf> = OnceLock::new();
     BIN.get_or_init(|| {
         let [build, prefix] = ["build", "build/installed"].map(|path| repository().join(path));

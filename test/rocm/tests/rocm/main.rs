@@ -8,5 +8,6 @@ mod inputs;
 mod job;
 mod load;
 mod outcome;
+mod run;
 mod thread_traces;
 mod tracing;

@@ -98,7 +98,7 @@ fn records(raw: &[u8]) -> String {
     text
 }
 
-fn table(path: &Path) -> String {
+pub fn table(path: &Path) -> String {
     let mut reader = csv::Reader::from_path(path).unwrap();
     let header = reader.headers().unwrap().clone();
     let first_counter = header.iter().position(|name| name == "obj").unwrap_or(usize::MAX);
