@@ -67,8 +67,12 @@ impl Arguments {
         let collectors = Collectors::choose(&self, &wishes)?;
         collectors.warnings(&self, &wishes).iter().for_each(|warning| say("warning", warning));
         let survey = self.survey(&collectors, &wishes, is_launcher)?;
-        let passes = self.plan(&wishes, survey.as_ref(), &collectors)?;
         let rank = Rank::of_this_process().filter(|_| !is_launcher);
+        let mut passes = self.plan(&wishes, survey.as_ref(), rank.as_ref())?;
+        // Empty pmc lines would each run the program for nothing.
+        if collectors.profiler.is_none() {
+            passes.truncate(1);
+        }
         self.warn_of_ranks(rank.as_ref(), is_launcher, passes.len());
         let outputs = Outputs::new(&self, self.stats || collectors.tracer.is_some(), rank.as_ref());
         let session = Session { arguments: &self, collectors, passes, outputs, rank, is_launcher };
@@ -110,17 +114,16 @@ impl Arguments {
         &self,
         wishes: &Wishes,
         survey: Option<&Survey>,
-        collectors: &Collectors,
+        rank: Option<&Rank>,
     ) -> anyhow::Result<Vec<Request>> {
-        let mut plan = wishes.plan(survey).or_else(|faults| {
+        let plan = wishes.plan(survey).or_else(|faults| {
             faults.iter().for_each(|fault| say("error", fault));
             bail!("nothing was run; 'rocprof-rs counters WORD' searches the counters")
         })?;
-        plan.notes.iter().for_each(|note| say("note", note));
-        // Empty pmc lines would each run the program for nothing.
-        if collectors.profiler.is_none() {
-            plan.passes.truncate(1);
+        if rank.is_some_and(|rank| rank.number > 0) {
+            return Ok(plan.passes);
         }
+        plan.notes.iter().for_each(|note| say("note", note));
         if survey.is_some() && self.input().is_some() && !self.pack && plan.passes.len() > 1 {
             let (now, packed) = (plan.passes.len(), wishes.pooled().plan(survey));
             if let Some(fewer) = packed.ok().map(|plan| plan.passes.len()).filter(|&n| n < now) {

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use rocprof_records::process_info::{self, ProcessInfo};
 use rocprof_records::run_info::RunInfo;
-use rocprof_settings::tags;
 use serde::de::DeserializeOwned;
 
 use super::cluster::Rank;
@@ -54,7 +53,7 @@ pub struct ProcessFiles {
 
 impl RawFolder {
     pub fn create(parent: &Path, rank: Option<&Rank>) -> anyhow::Result<Self> {
-        let stamp = tags::Process::current(STAMP).launch_time.to_string_lossy().into_owned();
+        let stamp = chrono::Local::now().format(STAMP).to_string();
         let launch = rank.and_then(|rank| rank.launch.clone());
         let name = launch.unwrap_or_else(|| format!("{stamp}_{}", std::process::id()));
         let own =
