@@ -8,7 +8,7 @@ use rocprof_guest::os::exit_without_handlers;
 
 use crate::ffi::contained;
 use crate::runtime::{Results, Runtime};
-use crate::{console, process, profile, thread};
+use crate::{console, process, profile, sampling, thread};
 
 /// Has finalisation call `finalizer`, while regions can still be pushed and popped. Such functions
 /// run once, in the order in which they were given.
@@ -20,6 +20,7 @@ pub fn on_finalize(finalizer: impl FnOnce() + Send + 'static) {
 /// Closes the regions that are open and completes the files, as the exit would. Later pushes and
 /// pops are ignored. A process that will leave by `_exit` or `exec` should call this first.
 pub fn finalize() {
+    sampling::stop();
     let runtime = Runtime::current();
     if runtime.is_some() {
         run_finalizers();
@@ -57,7 +58,8 @@ fn complete(runtime: &Runtime) {
     drop(registry);
 
     let config = runtime.config;
-    let mut written = Vec::from_iter(runtime.trace.as_ref().and_then(|trace| trace.finish()));
+    let mut written = sampling::write(runtime, &results.timers);
+    written.extend(runtime.trace.as_ref().and_then(|trace| trace.finish()));
     results.findings.report();
     runtime.is_unbalanced.store(results.findings.left_open.count > 0, SeqCst);
     results.trees.sort_by_key(|tree| tree.thread);
@@ -85,6 +87,7 @@ pub extern "C" fn at_exit() {
 
 pub extern "C" fn at_end() {
     contained(|| {
+        sampling::stop();
         let Some(runtime) = Runtime::current() else { return };
         finalize();
         if runtime.config.loaded.settings.ci.value && runtime.is_unbalanced.load(SeqCst) {

@@ -22,7 +22,7 @@ const VERSION: u32 = 1;
 #[derive(Clone, Serialize)]
 pub struct ThreadTimer {
     pub index: u32,
-    tid: i32,
+    pub tid: i32,
     name: String,
     begin_ns: u64,
     end_ns: u64,

@@ -21,7 +21,7 @@ use crate::recorder::Recorder;
 use crate::slot::Slot;
 use crate::trace::writer::Writer;
 use crate::trace::{Outbox, Timeline, TraceFile};
-use crate::{Category, Counts, Track, finish, os, process, thread};
+use crate::{Category, Counts, Track, finish, os, preload, process, sampling, thread};
 
 static RUNTIME: Latest<Runtime> = Latest::new();
 
@@ -82,7 +82,8 @@ impl Runtime {
             .or_else(|| process::with(|process| Self::current().or_else(|| Self::start(process))))
     }
 
-    fn start(process: &mut Process) -> Option<&'static Self> {
+    /// Reads the settings once, and starts sampling. It creates no file.
+    pub fn configure(process: &mut Process) -> Option<&'static Config> {
         if process.config.is_none() && !process.is_finished {
             let config: &Config =
                 Box::leak(Box::new(Config::load(process.flavour, &process.overrides)));
@@ -92,13 +93,18 @@ impl Runtime {
                 .categories()
                 .for_each(|category| category.force(process.starts_enabled(category)));
             at_exit(finish::at_exit);
-            // Makes the linker take it from a static library.
-            hint::black_box(&os::LAST_AT_EXIT);
+            // Makes the linker take them from a static library.
+            hint::black_box((&os::LAST_AT_EXIT, &preload::AT_LOAD));
+            sampling::start(config);
         }
-        let config = process.config.filter(|_| !process.is_finished)?;
+        process.config.filter(|_| !process.is_finished)
+    }
+
+    fn start(process: &mut Process) -> Option<&'static Self> {
+        let config = Self::configure(process)?;
         let settings = &config.loaded.settings;
-        let has_files =
-            settings.trace.value || settings.profile.value && settings.file_output.value;
+        let has_profiles = settings.profile.value || settings.use_sampling.value;
+        let has_files = settings.trace.value || has_profiles && settings.file_output.value;
         Some(RUNTIME.set(Self {
             config,
             metadata: has_files.then(|| Metadata::create(config)).flatten(),

@@ -7,9 +7,10 @@ use crate::modules::{MAX_MODULES, MODULES};
 use crate::os::{self, Clock, Tid};
 use crate::recording::Recording;
 use crate::store::{Limits, Store};
-use crate::watch::{LONGEST_KERNEL_TICK, Shared, Watch};
+use crate::watch::{Shared, Watch};
 use crate::{COLLECTOR_NAME, Options, probe, procfs};
 
+const LONGEST_PERIOD: Duration = Duration::from_secs(1 << 24);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -28,10 +29,11 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(options: Options) -> Self {
+        let period = options.period.clamp(os::kernel_tick(), LONGEST_PERIOD);
         let timeline = if options.has_timeline { Limits::USUAL.timeline } else { 0 };
         Self {
             options,
-            shared: Shared::new(Store::new(Limits { timeline, ..Limits::USUAL }), options.period),
+            shared: Shared::new(Store::new(Limits { timeline, ..Limits::USUAL }), period),
             watches: BTreeMap::new(),
             ignored: vec![],
             start_cpu_ns: None,
@@ -54,7 +56,7 @@ impl Collector {
         let is_look_due = now_ns >= self.next_look_ns;
         if is_look_due {
             self.next_look_ns =
-                now_ns.max(self.next_look_ns + self.options.period.as_nanos() as u64);
+                now_ns.max(self.next_look_ns + self.shared.period.as_nanos() as u64);
         }
         let has_lost_thread = self.visit(is_look_due);
         let known = self.watches.len() + self.ignored.len();
@@ -66,7 +68,7 @@ impl Collector {
 
         // A list that could not be read, for want of a file descriptor, shows nothing.
         let is_over = self.watches.is_empty() && count.is_none_or(|it| it <= self.ignored.len());
-        (!is_over).then(|| (self.options.period / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+        (!is_over).then(|| (self.shared.period / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
     }
 
     fn is_own(options: &Options, name: &str) -> bool {
@@ -84,6 +86,7 @@ impl Collector {
                 ended.push(tid);
                 return false;
             };
+            watch.refresh_name(&mut self.shared);
             let is_ignored = Self::is_own(&self.options, &watch.name)
                 || is_look_due && !watch.look(&mut self.shared, cpu_ns);
             self.ignored.extend(is_ignored.then_some(tid));
@@ -143,7 +146,7 @@ impl Collector {
         let stacks = store.threads.iter().flat_map(|thread| thread.stacks());
         let missed_ns = used_ns.saturating_sub(stacks.map(|(_, totals)| totals.cpu.sum_ns).sum());
         // Each thread has run for up to a period since its last sample.
-        let period_ns = self.options.period.max(LONGEST_KERNEL_TICK).as_nanos() as u64;
+        let period_ns = self.shared.period.as_nanos() as u64;
         let usual_ns = period_ns.saturating_mul(self.watches.len() as u64 + 10);
 
         let mut notes = vec![];
@@ -153,6 +156,15 @@ impl Collector {
             format!(
                 "{} samples were dropped because a buffer was full; the next ones have their time",
                 troubles.dropped
+            ),
+        );
+        let hertz = |period: Duration| period.as_secs_f64().recip();
+        note(
+            self.options.period < self.shared.period && !store.threads.is_empty(),
+            format!(
+                "this kernel allows {:.0} samples a second, not {:.0}; the times are right all the same",
+                hertz(self.shared.period),
+                hertz(self.options.period)
             ),
         );
         let cause = match &troubles.timer_error {

@@ -65,6 +65,14 @@ pub fn now_ns() -> u64 {
     Clock(libc::CLOCK_MONOTONIC).read_ns().unwrap_or_default()
 }
 
+/// How often the kernel checks CPU timers, which none can outrun.
+pub fn kernel_tick() -> Duration {
+    let mut time = libc::timespec::default();
+    // SAFETY: `time` is a valid place for the result.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &raw mut time) };
+    Duration::from_nanos(time.tv_nsec as u64).max(Duration::from_millis(1))
+}
+
 /// Signals one thread as it uses CPU time. Neither `fork` nor `exec` passes it on.
 pub struct CpuTimer(libc::c_int);
 

@@ -95,6 +95,8 @@ impl<'a> Namer<'a> {
             // (`.cold`, `.isra.0`) is a function of its own to the user.
             const COPIES: [&str; 7] =
                 ["@", ".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."];
+            // glibc's debug files have the names by which it calls its own functions.
+            let name = name.strip_prefix("__GI_").unwrap_or(name);
             let end = COPIES.iter().filter_map(|mark| name.find(mark)).min();
             addr2line::demangle_auto(name[..end.unwrap_or(name.len())].into(), None).into()
         };

@@ -17,8 +17,8 @@ use crate::procfs::{self, Activity};
 use crate::store::{Sample, StackId, Store};
 use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
 
-/// The longest that a kernel goes without checking CPU timers.
-pub const LONGEST_KERNEL_TICK: Duration = Duration::from_millis(10);
+/// How late a sample may be before the thread is taken to be out of reach.
+const PATIENCE: Duration = Duration::from_millis(30);
 
 /// What went wrong, for the notes at the end.
 #[derive(Default)]
@@ -94,7 +94,7 @@ pub struct Watch {
     latest_sample_ns: u64,
     /// Where it waited at the last look.
     wait: Option<StackId>,
-    looks: u64,
+    rounds: u64,
 }
 
 impl Watch {
@@ -112,7 +112,7 @@ impl Watch {
             seen_cpu_ns: cpu_ns,
             latest_sample_ns: wall_ns,
             wait: None,
-            looks: 0,
+            rounds: 0,
         }
     }
 
@@ -189,11 +189,8 @@ impl Watch {
         let time_ns = os::now_ns();
         let (wall_ns, used_ns) = (time_ns - self.seen_wall_ns, cpu_ns - self.seen_cpu_ns);
         (self.seen_wall_ns, self.seen_cpu_ns) = (time_ns, cpu_ns);
-        if used_ns > 0 || self.looks == 0 {
-            self.refresh_name(shared);
-        }
 
-        let overdue = shared.period + 3 * LONGEST_KERNEL_TICK;
+        let overdue = shared.period + PATIENCE;
         let unsampled_ns = cpu_ns.saturating_sub(self.given_cpu_ns);
         let is_blocked = |signal| procfs::blocks_signal(self.tid, signal);
         if Duration::from_nanos(unsampled_ns) > overdue
@@ -216,7 +213,7 @@ impl Watch {
                     Some(Activity::Ended) => return false,
                     None => {
                         shared.troubles.are_waits_hidden |=
-                            self.cpu_ns().is_some() && self.looks > 2;
+                            self.cpu_ns().is_some() && self.rounds > 2;
                         None
                     }
                 };
@@ -227,10 +224,11 @@ impl Watch {
         true
     }
 
-    /// Threads are mostly named soon after their start.
-    fn refresh_name(&mut self, shared: &mut Shared) {
-        self.looks += 1;
-        if self.looks.is_power_of_two()
+    /// Called in every round. Threads are mostly named soon after their start, so this reads the
+    /// name ever more rarely.
+    pub fn refresh_name(&mut self, shared: &mut Shared) {
+        self.rounds += 1;
+        if self.rounds.is_power_of_two()
             && let Some(name) = procfs::thread_name(self.tid)
         {
             let stored = self.index.map(|index| &mut shared.store.threads[index]);

@@ -12,10 +12,11 @@ mod text;
 
 use std::path::PathBuf;
 
-pub use call_tree::{CallTree, Layout, Measuring, Tree};
-use metric::Metric;
+pub use call_tree::{CallTree, Layout, Measure, Measuring, Tree};
+pub use metric::Metric;
 use rocprof_guest::os;
-use table::Table;
+pub use statistics::Statistics;
+pub use table::Table;
 
 use crate::config::Config;
 use crate::output::OutputFile;
@@ -33,7 +34,7 @@ pub fn write(config: &Config, trees: &[Tree]) -> Vec<PathBuf> {
     components.iter().enumerate().flat_map(write_component).collect()
 }
 
-fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathBuf> {
+pub fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathBuf> {
     let (loaded, settings) = (&config.loaded, &config.loaded.settings);
     let mut written = Vec::new();
     if table.rows.is_empty() {

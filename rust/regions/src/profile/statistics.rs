@@ -9,7 +9,7 @@ pub struct Statistics {
     /// That of the latest call.
     pub last: u64,
     /// Whole, so that the variance of long calls that differ little is not lost in rounding.
-    squares: u128,
+    pub squares: u128,
 }
 
 impl Default for Statistics {

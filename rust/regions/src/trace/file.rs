@@ -55,7 +55,7 @@ impl TraceFile {
     }
 
     /// Returns where the bytes went.
-    fn append(&self, bytes: &[u8]) -> u64 {
+    pub fn append(&self, bytes: &[u8]) -> u64 {
         let mut state = lock(&self.state);
         let offset = state.file.length();
         state.attempt(|file| file.append(bytes));

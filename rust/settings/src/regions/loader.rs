@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::files::Reader;
 use super::names::{self, PREFIXES};
 use super::notice::{Log, Severity};
-use super::{Component, Configuration, Flavour, RegionSettings, paths, upstream};
+use super::{Component, Configuration, Flavour, Mode, RegionSettings, paths, upstream};
 use crate::tags::Process;
 use crate::{Origin, Setting, Table, Value, os, suggest};
 
@@ -216,7 +216,12 @@ impl Loader {
                 self.no_effect.add(origin, || "only the environment can choose the files to read");
             }
         }
-        if !trace.value && !profile.value {
+        let RegionSettings { mode, use_sampling, .. } = &self.settings;
+        if matches!(mode.value, Mode::Causal | Mode::Coverage) {
+            self.no_effect
+                .add(&mode.origin, || "this mode is not implemented, so it has no effect");
+        }
+        if !trace.value && !profile.value && !use_sampling.value {
             self.no_effect
                 .add(&profile.origin, || "with TRACE and PROFILE off, nothing is written");
         }

@@ -131,21 +131,21 @@ table! {
         ci: bool = "off", ["CI"], categories: "debugging";
 
         /// Sample every thread's call stack.
-        use_sampling: bool = "off", ["USE_SAMPLING"], categories: "sampling backend", pending: true;
-        /// Samples a second.
+        use_sampling: bool = "off", ["USE_SAMPLING"], categories: "sampling backend";
+        /// Samples for each second of a thread's CPU time.
         sampling_frequency: Frequency = "10", ["SAMPLING_FREQ"],
-            categories: "sampling", pending: true;
+            categories: "sampling";
         /// The time before the first sample.
-        sampling_delay: Duration = "0.05", ["SAMPLING_DELAY"], categories: "sampling", pending: true;
+        sampling_delay: Duration = "0.05", ["SAMPLING_DELAY"], categories: "sampling";
         /// Profile the samples without a hierarchy.
         flat_sampling: bool = "off", ["FLAT_SAMPLING"],
-            categories: "sampling data_layout", unset: "as `FLAT_PROFILE`", pending: true;
+            categories: "sampling data_layout", unset: "as `FLAT_PROFILE`";
         /// One row for each sample.
         timeline_sampling: bool = "off", ["TIMELINE_SAMPLING"],
-            categories: "sampling data_layout", unset: "as `TIMELINE_PROFILE`", pending: true;
-        /// `trace`, or `sampling` to take samples and nothing else. `causal` and `coverage` are
-        /// upstream's.
-        mode: Mode = "trace", ["MODE"], categories: "sampling backend", pending: true;
+            categories: "sampling data_layout", unset: "as `TIMELINE_PROFILE`";
+        /// `trace`, or `sampling`, which switches `USE_SAMPLING` on and makes the other outputs off
+        /// by default. `causal` and `coverage` are upstream's, and have no effect.
+        mode: Mode = "trace", ["MODE"], categories: "sampling backend";
 
         /// Record HIP calls and GPU activity.
         use_roctracer: bool = "on", ["USE_ROCM", "USE_ROCTRACER"],
@@ -211,8 +211,18 @@ impl RegionSettings {
         // have always given a trace as well.
         let profile_alone =
             self.profile.value && matches!(self.profile.origin, Origin::Variable(_));
-        follow(&mut self.trace, "PROFILE", !profile_alone);
-        follow(&mut self.profile, "TRACE", !self.trace.value);
+        if self.mode.value == Mode::Sampling {
+            // Generated files spell out `USE_SAMPLING = false`, which must not undo the mode.
+            if !self.use_sampling.value {
+                self.use_sampling = Setting { value: true, origin: Origin::Follows("MODE") };
+            }
+            for setting in [&mut self.trace, &mut self.profile, &mut self.use_roctracer] {
+                follow(setting, "MODE", false);
+            }
+        } else {
+            follow(&mut self.trace, "PROFILE", !profile_alone);
+            follow(&mut self.profile, "TRACE", !self.trace.value);
+        }
         if self.backend_system.value {
             follow(&mut self.backend, "PERFETTO_BACKEND_SYSTEM", Backend::System);
         }

@@ -1,0 +1,36 @@
+//! Starts sampling as the library is loaded, since the program may never call it.
+#![allow(unsafe_code)]
+
+use rocprof_settings::regions::{Configuration, Flavour};
+
+use crate::ffi::contained;
+use crate::runtime::Runtime;
+use crate::{process, thread};
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+pub static AT_LOAD: extern "C" fn() = at_load;
+
+extern "C" fn at_load() {
+    contained(|| {
+        // Without sampling, the settings stay open until the first region.
+        let flavour = flavour();
+        if thread::shielded(|| Configuration::load(flavour, &[]).settings.use_sampling.value) {
+            process::with(|process| {
+                process.flavour = flavour;
+                Runtime::configure(process);
+            });
+        }
+    });
+}
+
+/// The library that has rocprof-sys's names depends on this one, so it has not yet announced itself.
+fn flavour() -> Flavour {
+    // SAFETY: the name is a C string. `dlerror` clears a failure, which is not the program's.
+    let is_rocprofsys = unsafe {
+        let found = libc::dlsym(libc::RTLD_DEFAULT, c"rocprofsys_user_push_region".as_ptr());
+        libc::dlerror();
+        !found.is_null()
+    };
+    if is_rocprofsys { Flavour::RocprofSys } else { Flavour::Omnitrace }
+}

@@ -1,0 +1,203 @@
+//! Samples as timemory's profiles.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use foldhash::{HashMap, HashSet};
+use rocprof_sampling::{Frame, Recording, Spread, StackId, Thread, Totals};
+use rocprof_settings::regions::{Component, RegionSettings};
+
+use crate::config::Config;
+use crate::console;
+use crate::profile::{Layout, Measure, Metric, Statistics, Table, Tree, write_table};
+
+/// A timeline has a row for each frame of each sample, and a row takes a kilobyte of JSON.
+const MOST_TIMELINE_ROWS: usize = 1 << 18;
+/// Profiles hold whole numbers.
+const PARTS_IN_A_PERCENT: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Profile {
+    WallClock,
+    CpuClock,
+    Percent,
+    TripCount,
+    Lines,
+}
+
+impl Profile {
+    const ALL: [Self; 5] =
+        [Self::WallClock, Self::CpuClock, Self::Percent, Self::TripCount, Self::Lines];
+
+    fn metric(self, settings: &RegionSettings) -> Metric {
+        let (ids, description): (&[_], _) = match self {
+            Self::WallClock => (&["sampling_wall_clock"], "Wall-clock time, by sampling"),
+            Self::CpuClock => (&["sampling_cpu_clock"], "CPU time, by sampling"),
+            Self::Percent => (&["sampling_percent"], "Percentage of the thread's running samples"),
+            Self::TripCount => (&["trip_count"], "Number of running samples"),
+            Self::Lines => (&["sampling_lines"], "CPU time of each source line, by sampling"),
+        };
+        let time = Metric::of(Component::WallClock, settings);
+        let time = Metric { name: ids[0], ids, description, number: 0, ..time };
+        match self {
+            Self::Percent => {
+                Metric { unit: "%", unit_value: PARTS_IN_A_PERCENT, digits: 3, ..time }
+            }
+            Self::TripCount => Metric { unit: "", unit_value: 1, digits: 0, ..time },
+            _ => time,
+        }
+    }
+
+    fn layout(self, settings: &RegionSettings) -> Layout {
+        let is_flat = settings.flat_sampling.value;
+        match self {
+            Self::Lines => Layout { is_flat: true, is_timeline: false },
+            // As in omnitrace: the share of a single sample would say nothing.
+            Self::Percent => Layout { is_flat, is_timeline: false },
+            _ => Layout { is_flat, is_timeline: settings.timeline_sampling.value },
+        }
+    }
+
+    /// What these samples add to a row, when `all_running` make 100 %.
+    fn value(self, totals: &Totals, all_running: u64) -> Statistics {
+        let count = totals.cpu.count;
+        let spread = match self {
+            Self::WallClock => totals.wall,
+            Self::CpuClock | Self::Lines => totals.cpu,
+            Self::TripCount => Spread::even(count, count),
+            Self::Percent => {
+                let share = count as f64 / all_running as f64;
+                Spread::even(count, (share * (100 * PARTS_IN_A_PERCENT) as f64).round() as u64)
+            }
+        };
+        let Spread { count, sum_ns: sum, min_ns: min, max_ns: max, squares } = spread;
+        let last = sum.checked_div(count).unwrap_or(0);
+        Statistics { count, sum, min, max, last, squares: squares as u128 }
+    }
+}
+
+/// `indices` has one for each of the recording's threads.
+pub fn write(config: &Config, recording: &mut Recording, indices: &[u32]) -> Vec<PathBuf> {
+    let settings = &config.loaded.settings;
+    if settings.timeline_sampling.value {
+        fit_timeline(recording);
+    }
+    let mut threads: Vec<_> = indices.iter().copied().zip(&recording.threads).collect();
+    threads.sort_by_key(|&(index, _)| index);
+    let collapses = settings.collapse_threads.value;
+    let running = |thread: &Thread| thread.stacks().map(|(_, it)| it.cpu.count).sum::<u64>();
+    let of_process = collapses.then(|| recording.threads.iter().map(running).sum());
+
+    let write_profile = |profile: Profile| {
+        let layout = profile.layout(settings);
+        let tree = |&(index, thread): &(u32, &Thread)| {
+            let all_running = of_process.unwrap_or_else(|| running(thread));
+            let mut builder = Builder::new(index, layout);
+            for (stack, totals) in entries(layout, thread) {
+                let value = profile.value(&totals, all_running);
+                if value.count > 0 {
+                    builder.add(labels(profile, recording.frames(thread, stack)), &value);
+                }
+            }
+            builder.finish()
+        };
+        let trees: Vec<_> = threads.iter().map(tree).collect();
+        let table = Table::new(&trees, 0, layout, collapses, settings.max_depth.value);
+        write_table(config, &profile.metric(settings), &table)
+    };
+    Profile::ALL.into_iter().flat_map(write_profile).collect()
+}
+
+fn fit_timeline(recording: &mut Recording) {
+    let rows = |recording: &Recording| -> usize {
+        let of_thread = |thread: &Thread| -> usize {
+            // A thread's last entry stays, however coarse the timeline gets.
+            let joinable = thread.timeline.iter().rev().skip(1);
+            joinable.map(|sample| recording.frames(thread, sample.stack).len()).sum()
+        };
+        recording.threads.iter().map(of_thread).sum()
+    };
+    let mut stride = 1;
+    while rows(recording) > MOST_TIMELINE_ROWS {
+        stride *= 2;
+        recording.threads.iter_mut().for_each(|thread| thread.coarsen(stride));
+    }
+    if stride > 1 {
+        console::warn(format_args!(
+            "sampling: the timeline profiles join {stride} samples in a row, to stay within \
+             {MOST_TIMELINE_ROWS} rows"
+        ));
+    }
+}
+
+fn entries(layout: Layout, thread: &Thread) -> Vec<(StackId, Totals)> {
+    // The record of all late threads has no timeline.
+    match layout.is_timeline && !thread.timeline.is_empty() {
+        true => thread.timeline.iter().map(|sample| (sample.stack, sample.totals())).collect(),
+        false => thread.stacks().map(|(stack, totals)| (stack, *totals)).collect(),
+    }
+}
+
+/// The rows that a stack counts for, outermost first.
+fn labels(profile: Profile, frames: Vec<&Frame>) -> Vec<Cow<'_, str>> {
+    if profile != Profile::Lines {
+        return frames.into_iter().map(|frame| Cow::Borrowed(&*frame.function)).collect();
+    }
+    Vec::from_iter(frames.last().map(|Frame { function, source, .. }| match source {
+        Some((file, line)) => format!("{function} at {file}:{line}").into(),
+        None => Cow::Borrowed(&**function),
+    }))
+}
+
+struct Builder<'a> {
+    tree: Tree,
+    layout: Layout,
+    children: HashMap<(u32, Cow<'a, str>), u32>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(thread: u32, layout: Layout) -> Self {
+        let tree = Tree { thread, anchor: 0, nodes: Vec::new(), measures: Vec::new() };
+        Self { tree, layout, children: HashMap::default() }
+    }
+
+    fn add(&mut self, labels: Vec<Cow<'a, str>>, value: &Statistics) {
+        if self.layout.is_timeline {
+            self.children.clear();
+        }
+        let Tree { nodes, measures, .. } = &mut self.tree;
+        // In a flat profile, a function that recurses must not count a sample twice.
+        let (mut node, mut counted) = (0, HashSet::default());
+        for label in labels {
+            let parent = if self.layout.is_flat { 0 } else { node };
+            node = *self.children.entry((parent, label)).or_insert_with_key(|(_, label)| {
+                nodes.push((parent, (**label).into()));
+                measures.push(Measure::default());
+                nodes.len() as u32
+            });
+            if counted.insert(node) {
+                measures[node as usize - 1].inclusive.merge(value);
+            }
+        }
+        measures[node as usize - 1].exclusive.merge(value);
+    }
+
+    /// Except in a timeline, the rows under each row are put in order of size.
+    fn finish(self) -> Tree {
+        if self.layout.is_timeline {
+            return self.tree;
+        }
+        let Tree { nodes, measures, .. } = &self.tree;
+        // No row is larger than its parent, and a stable sort keeps an equal one after it.
+        let mut order: Vec<_> = (0..nodes.len()).collect();
+        order.sort_by_key(|&index| std::cmp::Reverse(measures[index].inclusive.sum));
+        let mut renumbered = vec![0; nodes.len() + 1];
+        order.iter().zip(1..).for_each(|(&index, node)| renumbered[index + 1] = node);
+        let node = |&index: &usize| (renumbered[nodes[index].0 as usize], nodes[index].1.clone());
+        Tree {
+            nodes: order.iter().map(node).collect(),
+            measures: order.iter().map(|&index| measures[index]).collect(),
+            ..self.tree
+        }
+    }
+}
