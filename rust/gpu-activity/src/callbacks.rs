@@ -75,10 +75,8 @@ impl Default for Known {
 unsafe fn serve(argument: *mut c_void, work: impl FnOnce(&'static Attached)) {
     // SAFETY: the caller's promise.
     let attached = unsafe { &*argument.cast::<Attached>() };
-    if !attached.is_finished.load(Relaxed) {
-        // A panic has printed its message, and must not unwind into ROCm.
-        let _ = catch_unwind(AssertUnwindSafe(|| work(attached)));
-    }
+    // A panic has printed its message, and must not unwind into ROCm.
+    let _ = catch_unwind(AssertUnwindSafe(|| work(attached)));
 }
 
 pub unsafe extern "C" fn on_call(domain: u32, id: u32, data: *const c_void, argument: *mut c_void) {
@@ -156,7 +154,7 @@ impl Attached {
         if call.role == Role::SetDevice {
             self.devices.fetch_or(1_u64.checked_shl(call.argument as u32).unwrap_or(0), Relaxed);
         }
-        if self.options.arguments && self.is_own_process() {
+        if self.is_own_process() {
             let mut handle = function.layout.stream.map(|offset| word(offset / 8));
             if call.role == Role::CreateStream {
                 // SAFETY: the first argument is the caller's place for the stream, or null.
@@ -172,6 +170,10 @@ impl Attached {
     /// # Safety
     /// The name of each kernel must be null or a string.
     unsafe fn records(&self, records: &[Record]) {
+        // By now, the exit may have destroyed ROCr and comgr.
+        if self.is_finished.load(Relaxed) {
+            return;
+        }
         self.compare_clocks();
         let (clock, mut names) = (lock(&self.known.clock), lock(&self.known.names));
         for record in records {

@@ -14,6 +14,7 @@ mod tracer;
 use std::time::Duration;
 
 pub use arguments::{LAYOUTS, Layout};
+pub use libraries::has_roctx;
 use rocprof_critical_path::{Role, Stream};
 pub use tracer::{HsaLoad, Tracer};
 
@@ -24,8 +25,6 @@ pub struct Options {
     pub hsa_calls: Option<Vec<String>>,
     /// HSA's asynchronous copies.
     pub hsa_copies: bool,
-    /// The streams and events of HIP's calls.
-    pub arguments: bool,
     /// How long finished operations may stay in roctracer's buffer.
     pub flush_period: Duration,
 }
@@ -68,7 +67,7 @@ pub struct Call {
     pub may_launch: bool,
     /// What it waits for.
     pub role: Role,
-    /// Known at its end, with [`Options::arguments`].
+    /// Known at its end.
     pub stream: Stream,
     /// The value of [`Role::argument`]; likewise.
     pub argument: u64,

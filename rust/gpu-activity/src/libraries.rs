@@ -35,6 +35,11 @@ pub fn loaded(name: &str) -> Option<PathBuf> {
     search.1
 }
 
+/// Whether the program has loaded roctx.
+pub fn has_roctx() -> bool {
+    loaded(ROCTX).is_some()
+}
+
 /// Opens one of ROCm's libraries for good.
 pub fn open(path: &Path) -> Result<ManuallyDrop<Library>, String> {
     // SAFETY: their initialisers need nothing from the caller.

@@ -96,7 +96,7 @@ impl Tracer {
         }
     }
 
-    /// Waits for the work in flight and delivers it. The listener hears nothing after this.
+    /// Waits for the work in flight and delivers it. No operation is delivered after this.
     pub fn finish() {
         if let Some(attached) = ATTACHED.get() {
             attached.finish();

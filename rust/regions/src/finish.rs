@@ -8,7 +8,7 @@ use rocprof_guest::os::exit_without_handlers;
 
 use crate::ffi::contained;
 use crate::runtime::{Results, Runtime};
-use crate::{console, process, profile, sampling, thread};
+use crate::{console, critical, gpu, process, profile, sampling, thread};
 
 /// Has finalisation call `finalizer`, while regions can still be pushed and popped. Such functions
 /// run once, in the order in which they were given.
@@ -22,8 +22,9 @@ pub fn on_finalize(finalizer: impl FnOnce() + Send + 'static) {
 pub fn finalize() {
     sampling::stop();
     let runtime = Runtime::current();
-    if runtime.is_some() {
+    if let Some(runtime) = runtime {
         run_finalizers();
+        gpu::finish(runtime);
     }
     process::with(|process| {
         process.is_finished = true;
@@ -45,7 +46,7 @@ fn run_finalizers() {
     }
 }
 
-fn complete(runtime: &Runtime) {
+fn complete(runtime: &'static Runtime) {
     // An exit on another thread waits here until the files are whole.
     let _finishing = lock(&runtime.finishing);
     if runtime.is_finished.swap(true, SeqCst) {
@@ -59,12 +60,15 @@ fn complete(runtime: &Runtime) {
 
     let config = runtime.config;
     let mut written = sampling::write(runtime, &results.timers);
+    // A failure here must not cost the other files.
+    written.extend(contained(|| critical::write(runtime)).unwrap_or_default());
     written.extend(runtime.trace.as_ref().and_then(|trace| trace.finish()));
     results.findings.report();
     runtime.is_unbalanced.store(results.findings.left_open.count > 0, SeqCst);
     results.trees.sort_by_key(|tree| tree.thread);
     results.timers.sort_by_key(|timer| timer.index);
     written.extend(profile::write(config, &results.trees));
+    written.extend(lock(&runtime.gpu.profile).write(config));
     written.extend(runtime.metadata.as_ref().and_then(|file| file.complete(config, &results)));
     results.timers.iter().for_each(|timer| config.tell(1, timer));
     for path in written {

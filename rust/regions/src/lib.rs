@@ -22,9 +22,11 @@
 mod category;
 mod config;
 mod console;
+mod critical;
 mod ffi;
 mod findings;
 mod finish;
+mod gpu;
 mod metadata;
 mod names;
 mod os;

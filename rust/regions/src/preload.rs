@@ -1,11 +1,11 @@
-//! Starts sampling as the library is loaded, since the program may never call it.
+//! Starts sampling and GPU activity as the library is loaded, since the program may never call it.
 #![allow(unsafe_code)]
 
 use rocprof_settings::regions::{Configuration, Flavour};
 
 use crate::ffi::contained;
 use crate::runtime::Runtime;
-use crate::{process, thread};
+use crate::{gpu, process, thread};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -15,7 +15,9 @@ extern "C" fn at_load() {
     contained(|| {
         // Without sampling, the settings stay open until the first region.
         let flavour = flavour();
-        if thread::shielded(|| Configuration::load(flavour, &[]).settings.use_sampling.value) {
+        let settings = thread::shielded(|| Configuration::load(flavour, &[]).settings);
+        gpu::start_for_roctx(&settings);
+        if settings.use_sampling.value {
             process::with(|process| {
                 process.flavour = flavour;
                 Runtime::configure(process);

@@ -5,6 +5,7 @@ use rocprof_perfetto::live::{Annotations, Event, Label};
 
 use crate::config::Config;
 use crate::console::{self, quoted};
+use crate::critical::Log;
 use crate::findings::Findings;
 use crate::names::{NameId, Names};
 use crate::profile::CallTree;
@@ -27,12 +28,14 @@ pub struct Call<'a> {
     pub annotate: Option<&'a dyn Fn(&mut Annotations)>,
     /// A push only to be matched with its pop, and not recorded.
     pub is_muted: bool,
+    /// ROCm's rather than the program's: it is never left out, and its `annotate` has its arrow.
+    pub is_from_rocm: bool,
 }
 
 impl<'a> Call<'a> {
     #[inline(always)]
     pub fn new(category: Category, name: &'a [u8]) -> Self {
-        Self { category, name, time_ns: None, annotate: None, is_muted: false }
+        Self { category, name, time_ns: None, annotate: None, is_muted: false, is_from_rocm: false }
     }
 }
 
@@ -44,7 +47,7 @@ struct Open {
     /// Others only wait for their pop, which would otherwise close an outer region of the name.
     is_recorded: bool,
     is_profiled: bool,
-    /// Opened by the parent of this process, and so no fault if it is left open.
+    /// Opened by ROCm or by the parent of this process, and so no fault if it is left open.
     is_inherited: bool,
 }
 
@@ -67,6 +70,8 @@ pub struct Recorder {
     tallies: Vec<Tally>,
     pub timeline: Option<Timeline>,
     pub tree: Option<CallTree>,
+    /// For the critical trace.
+    pub log: Option<Box<Log>>,
     pub findings: Findings,
     pub is_closed: bool,
 }
@@ -86,6 +91,7 @@ impl Recorder {
             tallies: Vec::new(),
             timeline,
             tree,
+            log: None,
             findings: Findings::default(),
             is_closed: false,
         }
@@ -114,6 +120,12 @@ impl Recorder {
         self.tallies.get(category.index() as usize).is_some_and(|tally| tally.open > 0)
     }
 
+    /// The name of the category's newest open region.
+    pub fn newest(&self, category: Category) -> Option<&[u8]> {
+        let newest = self.open.iter().rfind(|open| open.category == category)?;
+        Some(self.names.text(newest.name))
+    }
+
     /// The recorded regions that are open, from the outermost.
     pub fn open_regions(&self) -> impl Iterator<Item = (Category, &[u8])> {
         let recorded = self.open.iter().filter(|open| open.is_recorded);
@@ -128,7 +140,8 @@ impl Recorder {
         if self.open.len() >= MOST_OPEN {
             return self.refuse(call.name);
         }
-        let is_recorded = !call.is_muted && (call.time_ns.is_some() || self.is_due());
+        let is_recorded =
+            !call.is_muted && (call.time_ns.is_some() || call.is_from_rocm || self.is_due());
         let is_profiled = is_recorded && call.time_ns.is_none() && self.tree.is_some();
         let (name, category) = (self.name_id(call.name), call.category);
         let tally = self.tally(category);
@@ -152,7 +165,7 @@ impl Recorder {
             begin_ns,
             is_recorded,
             is_profiled,
-            is_inherited: false,
+            is_inherited: call.is_from_rocm,
         });
     }
 
@@ -206,6 +219,9 @@ impl Recorder {
         if let Some(tree) = self.tree.as_mut().filter(|_| open.is_profiled) {
             tree.stop(profiled_above, end_ns);
         }
+        if let Some(log) = self.log.as_mut().filter(|_| call.time_ns.is_none()) {
+            log.add(call.name, open.begin_ns, end_ns);
+        }
         let event = self.event(call, end_ns);
         if let Some(timeline) = &mut self.timeline
             && !timeline.end(recorded_above, open.begin_ns, event)
@@ -243,6 +259,7 @@ impl Recorder {
             }
             self.end(self.open.len() - 1, &Call::new(open.category, &name));
         }
+        self.log.take().iter_mut().for_each(|log| log.hand_over());
         std::mem::take(&mut self.names)
     }
 
@@ -299,7 +316,7 @@ impl Recorder {
     #[inline(always)]
     fn event<'a>(&self, call: &Call<'a>, time_ns: u64) -> Event<'a> {
         let annotates = self.config.annotates;
-        let annotate = call.annotate.filter(|_| annotates);
+        let annotate = call.annotate.filter(|_| annotates || call.is_from_rocm);
         Event { time_ns, is_stamped: annotates && call.time_ns.is_none(), annotate }
     }
 

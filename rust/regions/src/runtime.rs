@@ -21,7 +21,9 @@ use crate::recorder::Recorder;
 use crate::slot::Slot;
 use crate::trace::writer::Writer;
 use crate::trace::{Outbox, Timeline, TraceFile};
-use crate::{Category, Counts, Track, finish, os, preload, process, sampling, thread};
+use crate::{
+    Category, Counts, Track, critical, finish, gpu, os, preload, process, sampling, thread,
+};
 
 static RUNTIME: Latest<Runtime> = Latest::new();
 
@@ -43,6 +45,9 @@ pub struct Runtime {
     /// The main thread's innermost node, under which a thread that starts now will hang.
     main_node: AtomicU32,
     pub writer: Writer,
+    pub gpu: gpu::Recording,
+    /// `None` if there is no critical trace.
+    pub critical: Option<Mutex<critical::Records>>,
 }
 
 #[derive(Default)]
@@ -78,8 +83,10 @@ impl Runtime {
 
     /// Starts it if need be. `None` if the library is switched off, or was finalised unused.
     pub fn get() -> Option<&'static Self> {
-        Self::current()
-            .or_else(|| process::with(|process| Self::current().or_else(|| Self::start(process))))
+        Self::current().or_else(|| {
+            let runtime = process::with(|process| Self::current().or_else(|| Self::start(process)));
+            runtime.inspect(|runtime| gpu::start(&runtime.config.loaded.settings))
+        })
     }
 
     /// Reads the settings once, and starts sampling. It creates no file.
@@ -103,7 +110,8 @@ impl Runtime {
     fn start(process: &mut Process) -> Option<&'static Self> {
         let config = Self::configure(process)?;
         let settings = &config.loaded.settings;
-        let has_profiles = settings.profile.value || settings.use_sampling.value;
+        let has_profiles =
+            settings.profile.value || settings.use_sampling.value || settings.critical_trace.value;
         let has_files = settings.trace.value || has_profiles && settings.file_output.value;
         Some(RUNTIME.set(Self {
             config,
@@ -118,6 +126,8 @@ impl Runtime {
             live_threads: 0.into(),
             main_node: 0.into(),
             writer: Writer::default(),
+            gpu: gpu::Recording::default(),
+            critical: config.loaded.settings.critical_trace.value.then(Mutex::default),
         }))
     }
 
@@ -139,6 +149,11 @@ impl Runtime {
             .map(|profile| CallTree::new(profile, index, &self.main_node));
         let timer = ThreadTimer::start(index, tid, name.clone());
         let slot = self.add_slot(Owner::Thread { tid }, &name, tree, Some(timer))?;
+        if let Some(records) = &self.critical {
+            let batch_size = self.config.loaded.settings.critical_trace_buffer_count.value;
+            let log = Box::new(critical::Log::new(records, index, batch_size));
+            slot.record(|recorder| recorder.log = Some(log));
+        }
         if index == 0
             && let Some(fork) = process::with(|process| process.fork.clone())
         {

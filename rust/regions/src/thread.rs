@@ -92,7 +92,7 @@ pub fn forget_slot() {
 }
 
 #[inline(always)]
-fn record<T>(work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+pub fn record<T>(work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
     // `with` would not be inlined around this much work.
     let slot = LOCAL.with(
         #[inline(always)]

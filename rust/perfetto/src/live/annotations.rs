@@ -1,6 +1,6 @@
 //! The names and values that the caller attaches to an event.
 
-use prost::encoding::{WireType, double, encode_key, encode_varint, int64, uint64};
+use prost::encoding::{WireType, double, encode_key, encode_varint, fixed64, int64, uint64};
 
 use super::{clipped, field};
 use crate::Value;
@@ -32,6 +32,11 @@ impl Annotations {
             Value::Text(text) => delimited(field::STRING_VALUE, clipped(text).as_bytes(), one),
         }
         delimited(field::ANNOTATION, one, &mut self.encoded);
+    }
+
+    /// Has an arrow lead from each slice with this id to the next.
+    pub fn add_flow(&mut self, id: u64) {
+        fixed64::encode(field::FLOW_IDS, &id, &mut self.encoded);
     }
 }
 

@@ -12,7 +12,7 @@ mod text;
 
 use std::path::PathBuf;
 
-pub use call_tree::{CallTree, Layout, Measure, Measuring, Tree};
+pub use call_tree::{CallTree, Layout, Measure, Measuring, ROOT, Tree};
 pub use metric::Metric;
 use rocprof_guest::os;
 pub use statistics::Statistics;

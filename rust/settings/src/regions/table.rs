@@ -149,47 +149,46 @@ table! {
 
         /// Record HIP calls and GPU activity.
         use_roctracer: bool = "on", ["USE_ROCM", "USE_ROCTRACER"],
-            categories: "roctracer backend", pending: true;
+            categories: "roctracer backend";
         /// Profile the kernels without a hierarchy.
         roctracer_flat_profile: bool = "off", ["ROCTRACER_FLAT_PROFILE"],
-            categories: "roctracer data_layout", unset: "as `FLAT_PROFILE`", pending: true;
+            categories: "roctracer data_layout", unset: "as `FLAT_PROFILE`";
         /// One row for each run of a kernel.
         roctracer_timeline_profile: bool = "off", ["ROCTRACER_TIMELINE_PROFILE"],
-            categories: "roctracer data_layout", unset: "as `TIMELINE_PROFILE`", pending: true;
+            categories: "roctracer data_layout", unset: "as `TIMELINE_PROFILE`";
         /// Record HSA activity.
         roctracer_hsa_activity: bool = "off", ["ROCTRACER_HSA_ACTIVITY"],
-            categories: "roctracer", pending: true;
+            categories: "roctracer";
         /// Record HSA calls.
         roctracer_hsa_api: bool = "off", ["ROCTRACER_HSA_API"],
-            categories: "roctracer", pending: true;
+            categories: "roctracer";
         /// Which HSA calls to record.
         roctracer_hsa_api_types: Vec<String> = "", ["ROCTRACER_HSA_API_TYPES"],
-            categories: "roctracer", unset: "all", pending: true;
+            categories: "roctracer", unset: "all";
         /// Record MPI calls.
         use_mpip: bool = "off", ["USE_MPIP"], categories: "mpi backend", pending: true;
 
         /// Find the chains of work that set the run's length.
         critical_trace: bool = "off", ["CRITICAL_TRACE"],
-            categories: "critical_trace feature", pending: true;
+            categories: "critical_trace feature";
         /// How many chains to write; 0 for all.
         critical_trace_count: i64 = "0", ["CRITICAL_TRACE_COUNT"],
-            categories: "critical_trace data", pending: true;
+            categories: "critical_trace data";
         /// How many chains share a row of the trace; 0 for all.
         critical_trace_per_row: i64 = "0", ["CRITICAL_TRACE_PER_ROW"],
-            categories: "critical_trace io", pending: true;
+            categories: "critical_trace io";
         /// How many records a thread holds before it hands them over.
         critical_trace_buffer_count: u64 = "2000", ["CRITICAL_TRACE_BUFFER_COUNT"],
-            categories: "critical_trace data", pending: true;
+            categories: "critical_trace data";
         /// How many threads search for the chains.
         thread_pool_size: u64 = "8", ["THREAD_POOL_SIZE", "CRITICAL_TRACE_NUM_THREADS"],
-            categories: "critical_trace parallelism", unset: "one for each CPU, up to 8",
-            pending: true;
+            categories: "critical_trace parallelism", unset: "one for each CPU, up to 8";
         /// Print how the search goes.
         critical_trace_debug: bool = "off", ["CRITICAL_TRACE_DEBUG"],
-            categories: "critical_trace debugging", unset: "as `DEBUG`", pending: true;
+            categories: "critical_trace debugging", unset: "as `DEBUG`";
         /// Put the region's name in each record that is written.
         critical_trace_serialize_names: bool = "off", ["CRITICAL_TRACE_SERIALIZE_NAMES"],
-            categories: "critical_trace debugging", unset: "as `DEBUG`", pending: true;
+            categories: "critical_trace debugging", unset: "as `DEBUG`";
     }
 }
 

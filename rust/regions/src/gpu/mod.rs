@@ -1,0 +1,218 @@
+//! GPU activity: HIP's and HSA's calls as regions, roctx's ranges, and a track for each queue.
+
+mod entry;
+mod profile;
+
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+use rocprof_gpu_activity::{self as activity, Api, HsaLoad, Marker, Operation, Options, Tracer};
+use rocprof_guest::lock;
+use rocprof_perfetto::Value;
+use rocprof_perfetto::live::Annotations;
+use rocprof_settings::regions::RegionSettings;
+
+pub use self::profile::Profile;
+use crate::recorder::Call;
+use crate::runtime::Runtime;
+use crate::{Category, Track, console, os, process, thread};
+
+/// Ranges that are started and never stopped must not fill the memory.
+const MOST_STARTED: usize = 65_536;
+
+/// By their names in omnitrace.
+struct Categories {
+    /// By API.
+    calls: [Category; 2],
+    /// By API.
+    operations: [Category; 2],
+    roctx: Category,
+}
+
+static CATEGORIES: LazyLock<Categories> = LazyLock::new(|| Categories {
+    calls: ["rocm_hip", "rocm_hsa"].map(Category::named),
+    operations: ["device_hip", "device_hsa"].map(Category::named),
+    roctx: Category::named("rocm_roctx"),
+});
+
+/// What one process has recorded.
+#[derive(Default)]
+pub struct Recording {
+    pub profile: Mutex<Profile>,
+    /// By API, device and queue.
+    tracks: Mutex<BTreeMap<[u64; 3], Track>>,
+    /// By id.
+    started: Mutex<BTreeMap<u64, Started>>,
+}
+
+/// The name and the beginning of a roctx range that any thread may stop.
+type Started = (Box<[u8]>, u64);
+
+fn options(settings: &RegionSettings) -> Option<Options> {
+    let hsa_calls = &settings.roctracer_hsa_api_types.value;
+    (settings.enabled.value && settings.use_roctracer.value).then(|| Options {
+        hsa_calls: settings.roctracer_hsa_api.value.then(|| hsa_calls.clone()),
+        hsa_copies: settings.roctracer_hsa_activity.value,
+        flush_period: Duration::from_millis(settings.flush_period_ms.value.max(1)),
+    })
+}
+
+/// Attaches to ROCm if the program has loaded it. If not, ROCr calls [`on_hsa_load`] in time.
+pub fn start(settings: &RegionSettings) {
+    // Makes the linker take them from a static library.
+    std::hint::black_box(&entry::HSA_AMD_TOOL_PRIORITY);
+    if let Some(options) = options(settings) {
+        thread::shielded(|| Tracer::start(&options, &Listener));
+    }
+}
+
+/// A program may open ranges before it first calls HIP or this library.
+pub fn start_for_roctx(settings: &RegionSettings) {
+    if activity::has_roctx() {
+        start(settings);
+    }
+}
+
+fn on_hsa_load(load: &HsaLoad) {
+    let config = process::with(Runtime::configure);
+    if let Some(options) = config.and_then(|config| options(&config.loaded.settings)) {
+        Tracer::on_hsa_load(&options, &Listener, load);
+    }
+}
+
+/// Records the work that is in flight, and the ranges that were never stopped.
+pub fn finish(runtime: &Runtime) {
+    Tracer::finish();
+    let started = std::mem::take(&mut *lock(&runtime.gpu.started));
+    if let Some((name, _)) = started.values().next() {
+        let (count, first) = (started.len(), console::quoted(name));
+        console::warn(format_args!("roctx ranges never stopped: {count}, the first being {first}"));
+    }
+    started.into_values().for_each(end_range);
+}
+
+fn end_range((name, begin_ns): Started) {
+    static TRACK: LazyLock<Track> =
+        LazyLock::new(|| Track::new(CATEGORIES.roctx, &[], || "roctx ranges".into()));
+    let at = |time_ns| Call { time_ns: Some(time_ns), ..Call::new(CATEGORIES.roctx, &name) };
+    let end = at(os::now_ns());
+    TRACK.push(&at(begin_ns));
+    TRACK.pop(&end);
+}
+
+/// What a call and its operations have in common: an id, and an arrow if there is to be one.
+fn link(runtime: &Runtime, correlation: u64, has_arrow: bool, to: &mut Annotations) {
+    if runtime.config.annotates {
+        to.add("corr_id", Value::Count(correlation));
+    }
+    if let Some(trace) = runtime.trace.as_ref().filter(|_| has_arrow && correlation != 0) {
+        to.add_flow(trace.process.salt.wrapping_add(correlation));
+    }
+}
+
+/// The program may have changed the settings since the library was loaded.
+fn runtime_if_on() -> Option<&'static Runtime> {
+    Runtime::get().filter(|runtime| runtime.config.loaded.settings.use_roctracer.value)
+}
+
+struct Listener;
+
+impl activity::Listener for Listener {
+    fn now_ns(&self) -> u64 {
+        os::now_ns()
+    }
+
+    fn call_begins(&self, call: &activity::Call) {
+        let Some(runtime) = runtime_if_on() else { return };
+        let calls = CATEGORIES.calls;
+        if call.may_launch && runtime.config.profile.is_some() {
+            let index = thread::init_thread();
+            thread::record(|recorder| {
+                let around = recorder.open_regions().filter(|(own, _)| !calls.contains(own));
+                let (mut profile, around) = (lock(&runtime.gpu.profile), around.map(|own| own.1));
+                profile.launch(runtime.config, call.correlation, index.unwrap_or(0), around);
+            });
+        }
+        let category = calls[call.api as usize];
+        if !category.is_off() {
+            let annotate = |to: &mut _| link(runtime, call.correlation, call.may_launch, to);
+            let plain = Call::new(category, call.name.as_bytes());
+            thread::push(&Call { annotate: Some(&annotate), is_from_rocm: true, ..plain });
+        }
+    }
+
+    fn call_ends(&self, call: &activity::Call) {
+        let category = CATEGORIES.calls[call.api as usize];
+        let Some(runtime) = runtime_if_on().filter(|_| !category.is_off()) else { return };
+        if runtime.critical.is_some() {
+            thread::record(|recorder| recorder.log.as_mut().map(|log| log.expect_call(call)));
+        }
+        thread::pop(&Call::new(category, call.name.as_bytes()));
+    }
+
+    fn marker(&self, marker: Marker) {
+        let category = CATEGORIES.roctx;
+        let Some(runtime) = runtime_if_on().filter(|_| !category.is_off()) else { return };
+        match marker {
+            Marker::Mark(name) => thread::mark(&Call::new(category, name)),
+            Marker::Push(name) => thread::push(&Call::new(category, name)),
+            Marker::Pop => {
+                let name = thread::record(|recorder| recorder.newest(category).map(Vec::from));
+                let name = name.flatten().unwrap_or_else(|| b"roctxRangePop".into());
+                thread::pop(&Call::new(category, &name));
+            }
+            Marker::Start(id, name) => {
+                let mut started = lock(&runtime.gpu.started);
+                started.insert(id, (name.into(), os::now_ns()));
+                // The oldest ends here, and its own stop is ignored.
+                let oldest = (started.len() > MOST_STARTED).then(|| started.pop_first());
+                drop(started);
+                oldest.flatten().into_iter().for_each(|(_, range)| end_range(range));
+            }
+            Marker::Stop(id) => {
+                let range = lock(&runtime.gpu.started).remove(&id);
+                range.into_iter().for_each(end_range);
+            }
+        }
+    }
+
+    fn operation(&self, operation: &Operation) {
+        let category = CATEGORIES.operations[operation.api as usize];
+        let Some(runtime) = runtime_if_on().filter(|_| category.is_on()) else { return };
+        let &Operation { api, device, queue, .. } = operation;
+        if runtime.trace.is_some() {
+            let keys = [api as u64, device.into(), queue];
+            let track = *lock(&runtime.gpu.tracks).entry(keys).or_insert_with(|| {
+                Track::new(category, &keys, || match api {
+                    Api::Hip => format!("HIP Activity Device {device}, Queue {queue}"),
+                    Api::Hsa => "HSA Activity".into(),
+                })
+            });
+            let annotate = |to: &mut Annotations| {
+                link(runtime, operation.correlation, true, to);
+                if let Some(bytes @ 1..) = operation.bytes.filter(|_| runtime.config.annotates) {
+                    to.add("bytes", Value::Count(bytes));
+                }
+            };
+            let plain =
+                Call { is_from_rocm: true, ..Call::new(category, operation.name.as_bytes()) };
+            track.push(&Call {
+                time_ns: Some(operation.begin_ns),
+                annotate: Some(&annotate),
+                ..plain
+            });
+            track.pop(&Call { time_ns: Some(operation.end_ns), ..plain });
+        }
+        if runtime.config.profile.is_some() {
+            lock(&runtime.gpu.profile).add(runtime.config, operation);
+        }
+        if let Some(records) = runtime.critical.as_ref().filter(|_| api == Api::Hip) {
+            lock(records).add_operation(operation);
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        console::warn(console::printable(message));
+    }
+}
