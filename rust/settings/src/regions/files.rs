@@ -18,6 +18,7 @@ const DEFAULT_FILES: [&str; 5] =
 
 const MOST_FILES: usize = 256;
 const DEEPEST_INCLUDE: usize = 16;
+const LONGEST_VALUE: usize = 16 << 10;
 const LONGEST_VARIABLE_NAME: usize = 100;
 
 /// The variables that one text file defines.
@@ -170,6 +171,9 @@ impl<'a> Reader<'a> {
             self.assign(key, &value, origin);
             return Ok(());
         };
+        if value.len() > LONGEST_VALUE {
+            return Err(format!("{key}: {}", too_long()));
+        }
         let name = match text::reference(variable).filter(|found| found.1 == variable.len()) {
             Some((Reference::Environment(name), _)) if !name.is_empty() => {
                 self.loader.export(name, &value, origin);
@@ -185,6 +189,8 @@ impl<'a> Reader<'a> {
     fn assign(&mut self, key: &str, value: &str, origin: &Origin) {
         if value.contains(char::REPLACEMENT_CHARACTER) {
             self.loader.mistakes.add(origin, || format!("{key}: the value is not UTF-8"));
+        } else if value.len() > LONGEST_VALUE {
+            self.loader.mistakes.add(origin, || format!("{key}: {}", too_long()));
         } else if names::split_key(key).1 == "CONFIG_FILE" {
             self.read_list(value.as_ref(), origin);
         } else {
@@ -240,6 +246,10 @@ impl<'a> Reader<'a> {
 fn longest_start(name: &str, defined: &Defined) -> Option<(String, usize)> {
     let mut lengths = (1..name.len().min(LONGEST_VARIABLE_NAME)).rev();
     lengths.find_map(|length| Some((defined.get(&name[..length])?.clone(), length)))
+}
+
+fn too_long() -> String {
+    format!("the value is longer than the limit of {} KiB", LONGEST_VALUE >> 10)
 }
 
 fn undefined(name: &str, defined: &Defined) -> String {

@@ -108,12 +108,21 @@ impl Loader {
         let Some((row, age)) = names::find(&name) else {
             return self.assign_foreign(key, &name, value.as_ref(), origin);
         };
-        let setting = self.settings.setting_mut(row);
-        let same_file = matches!((setting.origin(), origin), (Origin::File(a, _), Origin::File(b, _)) if a == b);
+        let before = self.settings.setting_mut(row).origin();
+        let same_file =
+            matches!((before, origin), (Origin::File(a, _), Origin::File(b, _)) if a == b);
         // Generated files list a setting under its later and its earlier name.
-        if same_file && self.keys.get(&row).is_some_and(|(_, before)| *before < age) {
+        if let Some((later, _)) = self.keys.get(&row).filter(|key| same_file && key.1 < age) {
+            let mut scratch = RegionSettings::default();
+            let (ignored, kept) = (scratch.setting_mut(row), self.settings.settings()[row].text());
+            if !value.is_empty()
+                && (ignored.assign(value.as_ref(), origin).is_err() || ignored.text() != kept)
+            {
+                self.no_effect.add(&place(key, origin), || format!("overridden by {later}"));
+            }
             return;
         }
+        let setting = self.settings.setting_mut(row);
         match setting.assign(value.as_ref(), origin) {
             Ok(()) => drop(self.keys.insert(row, (key.into(), age))),
             Err(_) if value.is_empty() => {}
@@ -158,7 +167,7 @@ impl Loader {
             let origin = self.origin_of(&variable);
             match names::split_variable(&variable) {
                 _ if value.is_empty() => {}
-                Some((_, name)) if names::find(name).is_some() => {}
+                Some((_, name)) if names::find(name).is_some() || names::is_installation(name) => {}
                 Some((_, name)) => self.assign_foreign(&variable, name, &value, &origin),
                 None => {
                     if let Some(meant) = names::misspelt_prefix(&variable) {

@@ -57,6 +57,14 @@ fn all() -> impl Iterator<Item = &'static str> {
     ours.copied().chain(upstream::names())
 }
 
+/// Whether a variable of this name says where something is installed, as those of module files do.
+pub fn is_installation(name: &str) -> bool {
+    let last_word = name.rsplit('_').next().unwrap_or_default();
+    ["DIR", "HOME", "PREFIX", "ROOT", "VERSION"].contains(&last_word)
+        && !name.starts_with("OUT")
+        && suggest::close(name, all()).is_none()
+}
+
 /// The key nearest to `key`, written in the same manner.
 pub fn nearest_key(key: &str, flavour: Flavour) -> String {
     let nearest = |name: &str| suggest::nearest(name, all()).unwrap_or_default();

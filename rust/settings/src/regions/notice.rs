@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 /// A file of something else would otherwise give a message for each line.
-const MOST_OF_A_KIND: usize = 100;
+const MOST_OF_A_KIND: usize = 50;
 const LONGEST_TEXT: usize = 1000;
 
 /// How much a notice matters.

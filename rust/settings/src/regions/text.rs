@@ -2,6 +2,9 @@
 
 use crate::tags::split_name;
 
+/// Opening and closing quotes. The curly ones come with lines that are pasted from slides.
+const QUOTES: [(char, char); 4] = [('\'', '\''), ('"', '"'), ('‘', '’'), ('“', '”')];
+
 /// What one line assigns.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Line<'a> {
@@ -35,12 +38,14 @@ pub fn parse_line(line: &str) -> Result<Option<Line<'_>>, String> {
         return Err(format!("expected = and a value after '{key}'"));
     }
     let value = value.unwrap_or(rest).trim_start();
-    let Some(quote) = value.chars().next().filter(|c| "'\"".contains(*c)) else {
+    let quoted =
+        QUOTES.into_iter().find_map(|(open, close)| Some((value.strip_prefix(open)?, close)));
+    let Some((value, quote)) = quoted else {
         return Ok(Some(Line { key, value: without_comment(value).into(), is_literal: false }));
     };
-    let (value, after) = unquote(&value[1..], quote).ok_or(format!("{key}: no closing {quote}"))?;
+    let (value, after) = unquote(value, quote).ok_or(format!("{key}: no closing {quote}"))?;
     match without_comment(after) {
-        "" => Ok(Some(Line { key, value, is_literal: quote == '\'' })),
+        "" => Ok(Some(Line { key, value, is_literal: matches!(quote, '\'' | '’') })),
         more => Err(format!("{key}: '{more}' follows the closing {quote}")),
     }
 }

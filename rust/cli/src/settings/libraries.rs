@@ -1,0 +1,145 @@
+//! Loads each library's settings as the library itself would, but goes on past mistakes.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use rocprof_input::rc;
+use rocprof_settings::plugin::PluginSettings;
+use rocprof_settings::regions::{Configuration, Flavour, Notice, Severity};
+use rocprof_settings::tags::Process;
+use rocprof_settings::tool::ToolSettings;
+use rocprof_settings::{Definition, Origin, Table, suggest};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Library {
+    /// librocprof-tool.so
+    Tool,
+    /// libfile_plugin.so
+    Plugin,
+    /// libomnitrace-user.so and librocprof-sys-user.so
+    Regions,
+}
+
+impl Library {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Tool => "the tool library (librocprof-tool.so)",
+            Self::Plugin => "the trace plugin (libfile_plugin.so)",
+            Self::Regions => "the region library (libomnitrace-user.so, librocprof-sys-user.so)",
+        }
+    }
+}
+
+/// One setting of one library.
+pub struct Row {
+    pub library: Library,
+    pub definition: &'static Definition,
+    pub value: String,
+    pub origin: Origin,
+    prefix: &'static str,
+}
+
+impl Row {
+    pub fn name(&self) -> String {
+        [self.prefix, self.definition.variables[0]].concat()
+    }
+
+    /// Every way to name it, in the environment and in files.
+    pub fn all_names(&self) -> Vec<String> {
+        let prefixes = match self.library {
+            Library::Regions => vec!["", Flavour::Omnitrace.prefix(), Flavour::RocprofSys.prefix()],
+            _ => vec![""],
+        };
+        let names = self.definition.variables.iter().chain(self.definition.keys);
+        names
+            .flat_map(|&name| prefixes.iter().map(move |&prefix| [prefix, name].concat()))
+            .collect()
+    }
+}
+
+pub struct Libraries {
+    tool: ToolSettings,
+    plugin: PluginSettings,
+    pub regions: Configuration,
+    mistakes: Vec<(Library, String)>,
+}
+
+impl Libraries {
+    /// `files`, if there are any, take the place of the region library's own list.
+    pub fn load(flavour: Flavour, files: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut process = Process::current();
+        if !files.is_empty() {
+            let list = env::join_paths(files).context("--config takes no name with a ':'")?;
+            process.variables.retain(|name, _| {
+                !name.ends_with("_CONFIG_FILE") && !name.ends_with("_SUPPRESS_CONFIG")
+            });
+            process.variables.insert([flavour.prefix(), "CONFIG_FILE"].concat(), list);
+        }
+        let (tool, tool_mistakes) = load_tool(&process);
+        let mut plugin = PluginSettings::default();
+        let refused = plugin.apply_each_variable(|name| env::var_os(name));
+        let mut mistakes: Vec<_> =
+            tool_mistakes.into_iter().map(|text| (Library::Tool, text)).collect();
+        mistakes.extend(refused.iter().map(|error| (Library::Plugin, error.to_string())));
+        for library in [Library::Tool, Library::Plugin] {
+            mistakes.extend(misspelt_variables(&process).map(|text| (library, text)));
+        }
+        Ok(Self { tool, plugin, regions: Configuration::load_for(flavour, process), mistakes })
+    }
+
+    pub fn rows(&self) -> Vec<Row> {
+        let mut rows = rows_of(Library::Tool, "", &self.tool);
+        rows.extend(rows_of(Library::Plugin, "", &self.plugin));
+        let prefix = self.regions.flavour.prefix();
+        rows.extend(rows_of(Library::Regions, prefix, &self.regions.settings));
+        rows
+    }
+
+    /// What there is to say about the `wanted` libraries, once each.
+    pub fn notices(&self, wanted: impl Fn(Library) -> bool) -> Vec<Notice> {
+        let mut seen = std::collections::BTreeSet::new();
+        let mistakes = self.mistakes.iter().filter(|(of, text)| wanted(*of) && seen.insert(text));
+        let notices =
+            mistakes.map(|(_, text)| Notice { severity: Severity::Mistake, text: text.clone() });
+        let regions = self.regions.notices.iter().filter(|_| wanted(Library::Regions));
+        notices.chain(regions.cloned()).collect()
+    }
+}
+
+fn rows_of<T: Table>(library: Library, prefix: &'static str, table: &T) -> Vec<Row> {
+    let row = |(definition, (value, origin)): (_, (_, &Origin))| Row {
+        library,
+        definition,
+        value,
+        origin: origin.clone(),
+        prefix,
+    };
+    T::DEFINITIONS.iter().zip(table.values()).map(row).collect()
+}
+
+fn load_tool(process: &Process) -> (ToolSettings, Vec<String>) {
+    let (mut settings, mut mistakes) = (ToolSettings::default(), Vec::new());
+    let [home, package] = ["HOME", "ROCP_PACKAGE_DIR"].map(|name| process.variable(name));
+    let folders = [Some(".".as_ref()), home, package].into_iter().flatten().map(Path::new);
+    let entries = rc::find(folders).map_or(Ok(Vec::new()), |path| rc::read(&path));
+    for entry in entries.inspect_err(|problem| mistakes.push(problem.to_string())).iter().flatten()
+    {
+        let outcome =
+            settings.apply_key(&entry.name, &entry.value, &entry.place.path, entry.place.line);
+        mistakes.extend(outcome.err().map(|error| error.to_string()));
+    }
+    let refused = settings.apply_each_variable(|name| env::var_os(name));
+    mistakes.extend(refused.iter().map(ToString::to_string));
+    (settings, mistakes)
+}
+
+/// ROCm has many `ROCP_` variables of its own, so only those that are nearly ours are named.
+fn misspelt_variables(process: &Process) -> impl Iterator<Item = String> {
+    process.variables.keys().filter_map(|name| {
+        let definitions = ToolSettings::DEFINITIONS.iter().chain(PluginSettings::DEFINITIONS);
+        let ours = definitions.flat_map(|definition| definition.variables).copied();
+        let meant = suggest::close(name, ours).filter(|meant| meant != name)?;
+        Some(format!("{name}: no such setting{}", suggest::hint(name, [meant])))
+    })
+}

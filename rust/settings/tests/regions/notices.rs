@@ -1,0 +1,106 @@
+//! What is said about keys and values that cannot be used.
+
+use super::*;
+
+#[test]
+fn mistakes_are_named_and_the_other_lines_count() {
+    let file = "OMNITRACE_USE_PDI = off\ntime_ouptut off\nOMNITRCE_VERBOSE = 1\nTIMEMORY_VERBOSE = 1\n\
+                USE_KOKOSP = on\nBACKEND = sytsem\nUSE_PID = flase\nSAMPLING_DELAY = 0,5\n\
+                [output]\nUSE_PID\nOUTPUT_PATH = 'open\nMAX_DEPTH = 3";
+    let said = [
+        "f:6: BACKEND: expected inprocess, system or all, found 'sytsem'; the nearest is 'system'",
+        "f:7: USE_PID: expected on, off, 1 or 0, found 'flase'; the nearest is 'false'",
+        "f:8: SAMPLING_DELAY: expected seconds, or a time such as 500ms, 30s or 5m, found '0,5'",
+        "f:9: expected KEY = value, found '[output]'",
+        "f:10: expected = and a value after 'USE_PID'",
+        "f:11: OUTPUT_PATH: no closing '",
+        "f:1: OMNITRACE_USE_PDI: no such setting; the nearest is 'OMNITRACE_USE_PID'",
+        "f:2: time_ouptut: no such setting; the nearest is 'time_output'",
+        "f:3: OMNITRCE_VERBOSE: no such setting; the nearest is 'OMNITRACE_VERBOSE'",
+        "f:4: TIMEMORY_VERBOSE: no such setting; the nearest is 'OMNITRACE_VERBOSE'",
+        "f:5: USE_KOKOSP: no such setting; the nearest is 'USE_KOKKOSP'",
+    ];
+    assert_loaded(&from_file(file, &[]), "MAX_DEPTH=3", &said);
+}
+
+#[test]
+fn mistakes_in_the_environment_leave_the_files_values() {
+    let variables = [
+        ("OMNITRACE_MAX_DEPTH", "deep"),
+        ("ROCPROFSYS_PROFLIE", "on"),
+        ("ROCPROF_SYS_TRACE", "on"),
+        ("omnitrace_debug", "on"),
+        ("OMNITRACE_ROOT", "/opt/omnitrace"),
+        ("OMNITRACE_INSTALL_DIR", "/opt/omnitrace"),
+        ("OMNIPERF_VERBOSE", "1"),
+    ];
+    let said = [
+        "OMNITRACE_MAX_DEPTH: expected a whole number, found 'deep'",
+        "ROCPROFSYS_PROFLIE: no such setting; the nearest is 'ROCPROFSYS_PROFILE'",
+        "ROCPROF_SYS_TRACE: no such setting; the nearest is 'ROCPROFSYS_TRACE'",
+        "omnitrace_debug: no such setting; the nearest is 'OMNITRACE_DEBUG'",
+    ];
+    assert_loaded(&from_file("MAX_DEPTH = 3", &variables), "MAX_DEPTH=3", &said);
+}
+
+#[test]
+fn without_strict_config_only_bad_values_are_named() {
+    let loaded = from_file("MINE = 1\nCI = 0.5\nSTRICT_CONFIG = off", &[("OMNITRACE_YOURS", "1")]);
+    assert_loaded(
+        &loaded,
+        "STRICT_CONFIG=off",
+        &["f:2: CI: expected on, off, 1 or 0, found '0.5'"],
+    );
+}
+
+#[test]
+fn an_upstream_key_gets_one_line_when_it_is_switched_on() {
+    let file = "USE_KOKKOSP = on\nUSE_KOKKOSP = true\nUSE_OMPT = on\nUSE_RCCLP = OFF\nPAPI_EVENTS =\n\
+                TRACE_DELAY = 0.0\nSAMPLING_CPUS = none\nCAUSAL_MODE = Function\nROCM_EVENTS = A B\n\
+                PROCESS_SAMPLING_DURATION = -1.0\nAMD_SMI_METRICS = busy, temp, power, mem_usage";
+    let variables = [("ROCPROFSYS_USE_OMPT", "0"), ("OMNITRACE_TRACE_DURATION", "5")];
+    let said = ["f:9: ROCM_EVENTS", "OMNITRACE_TRACE_DURATION", "f:2: USE_KOKKOSP"]
+        .map(|place| format!("{place}: not implemented, so it has no effect"));
+    assert_eq!(notices(&from_file(file, &variables)), said);
+}
+
+#[test]
+fn a_pending_setting_says_so_when_it_asks_for_something() {
+    let defaults = from_variables(&[]).settings;
+    for (definition, default) in defaults.rows().filter(|(definition, _)| definition.pending) {
+        let name = format!("OMNITRACE_{}", definition.variables[0]);
+        let mut tries = ["on", "77", "system", "sampling"]
+            .into_iter()
+            .map(|value| from_variables(&[(&name, value)]));
+        let accepted = tries.find(|loaded| !changed(loaded).is_empty()).expect(&name);
+        assert_eq!(notices(&accepted), [format!("{name}: this setting has no effect yet")]);
+        let default = default.text().into_string().unwrap();
+        let idle = if definition.kind == "switch" { "off" } else { &default };
+        assert_eq!(from_variables(&[(&name, idle)]).notices, [], "{name}");
+    }
+}
+
+#[test]
+fn every_rank_names_mistakes_and_the_first_says_the_rest() {
+    let messages = |rank, verbose| {
+        let variables = [
+            ("OMNITRACE_CI", "\x1b[2J"),
+            ("OMNITRACE_USE_UCX", "on"),
+            ("OMNITRACE_VERBOSE", verbose),
+        ];
+        Configuration::load_for(Flavour::Omnitrace, Process { rank, ..process(&variables) })
+            .messages()
+    };
+    let mistake = [r"OMNITRACE_CI: expected on, off, 1 or 0, found '\u{1b}[2J'"];
+    assert_eq!(messages(Some(0), "0").len(), 2);
+    assert_eq!(messages(Some(1), "0"), mistake);
+    assert_eq!(messages(None, "-1"), mistake);
+}
+
+#[test]
+fn a_file_of_something_else_does_not_flood_the_terminal() {
+    let loaded = from_file(format!("{}\n{}CI = on", "x".repeat(5000), "a b\n".repeat(1000)), &[]);
+    assert_eq!(changed(&loaded), "CI=on");
+    assert_eq!(notices(&loaded).last(), Some(&"and 950 more like these"));
+    assert!(notices(&loaded).concat().len() < 5000);
+}
