@@ -5,7 +5,7 @@ mod listing;
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{ ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

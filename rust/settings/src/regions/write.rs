@@ -1,4 +1,4 @@
-//! Writes the settings as a file that loads back, here and upstream.
+//! Writes the settings as a file that loads back.
 
 use std::fmt::Write;
 

@@ -144,3 +144,11 @@ fn categories_are_those_enabled_less_those_disabled() {
         assert_eq!(notices(&loaded), said.as_slice());
     }
 }
+
+#[test]
+fn the_programs_own_variables_fill_gaps_in_the_environment() {
+    let extra = [("OMNITRACE_OUTPUT_PREFIX", "%env{CARGO_PKG_NAME}%"), ("CARGO_PKG_NAME", "other")];
+    let extra = extra.map(|(name, value)| (name.into(), value.into()));
+    let path = Configuration::load(Flavour::Omnitrace, &extra).output_path("x", "txt");
+    assert!(path.file_name().unwrap().to_str().unwrap().starts_with("rocprof-settings-x"));
+}
