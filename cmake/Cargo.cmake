@@ -10,20 +10,33 @@ if(CMAKE_BUILD_TYPE STREQUAL "Debug")
   set(cargo_profile_dir debug)
 endif()
 
+set(cargo_dir "${PROJECT_BINARY_DIR}/cargo")
+set(cargo "${CMAKE_COMMAND}" -E env "CXX=${CMAKE_CXX_COMPILER}" "CARGO_TARGET_DIR=${cargo_dir}"
+          "${CARGO}")
+set(cargo_options --locked)
+
+if(NOT ROCPROF_VENDOR_DIR AND IS_DIRECTORY "${PROJECT_SOURCE_DIR}/vendor")
+  set(ROCPROF_VENDOR_DIR "${PROJECT_SOURCE_DIR}/vendor")
+endif()
+if(ROCPROF_VENDOR_DIR)
+  get_filename_component(vendor_dir "${ROCPROF_VENDOR_DIR}" ABSOLUTE BASE_DIR "${CMAKE_BINARY_DIR}")
+  message(STATUS "Building offline, from the crates in ${vendor_dir}")
+  list(APPEND cargo_options --offline --config "source.crates-io.replace-with='vendored'" --config
+       "source.vendored.directory=\"${vendor_dir}\"")
+endif()
+
 # add_rust_library(<target> <package>): an imported static library, which cargo keeps up to date.
 # Its include path has the headers that cxx generates from the crate's src/bridge.rs.
 function(add_rust_library target package)
-  set(target_dir "${PROJECT_BINARY_DIR}/cargo")
-  set(bridge_dir "${target_dir}/cxxbridge")
+  set(bridge_dir "${cargo_dir}/cxxbridge")
   string(REPLACE "-" "_" crate "${package}")
-  set(archive "${target_dir}/${cargo_profile_dir}/lib${crate}.a")
+  set(archive "${cargo_dir}/${cargo_profile_dir}/lib${crate}.a")
 
   add_custom_target(
     ${target}-cargo
-    COMMAND "${CMAKE_COMMAND}" -E env "CXX=${CMAKE_CXX_COMPILER}" "CARGO_TARGET_DIR=${target_dir}"
-            "${CARGO}" rustc --locked --package ${package} --profile ${cargo_profile} --lib
+    COMMAND ${cargo} rustc ${cargo_options} --package ${package} --profile ${cargo_profile} --lib
             --crate-type staticlib
-    BYPRODUCTS "${archive}" "${bridge_dir}/${package}/src/bridge.rs.h" "${bridge_dir}/rust/cxx.h"
+    BYPRODUCTS "${archive}" "${bridge_dir}/${package}/src/bridge.rs.h"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building the crate ${package}"
     USES_TERMINAL VERBATIM)
@@ -35,20 +48,4 @@ function(add_rust_library target package)
   set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${archive}")
   target_include_directories(${target} INTERFACE "${bridge_dir}")
   target_link_libraries(${target} INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
-endfunction()
-
-# add_rust_program(<name> <package>): the package's binary of that name, built by default and
-# installed in bin/. No other target waits for it.
-function(add_rust_program name package)
-  set(target_dir "${PROJECT_BINARY_DIR}/cargo")
-  set(program "${target_dir}/${cargo_profile_dir}/${name}")
-  add_custom_target(
-    ${name} ALL
-    COMMAND "${CMAKE_COMMAND}" -E env "CARGO_TARGET_DIR=${target_dir}" "${CARGO}" build --locked
-            --package ${package} --profile ${cargo_profile} --bin ${name}
-    BYPRODUCTS "${program}"
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-    COMMENT "Building the program ${name}"
-    USES_TERMINAL VERBATIM)
-  install(PROGRAMS "${program}" DESTINATION bin COMPONENT runtime)
 endfunction()

@@ -1,9 +1,10 @@
-# add_drop_in_library(<target> <Rust library> <export map> <source>...): a C++ shim and a crate, as
-# one library for ROCm to load into a program.
+# The libraries that ROCm loads into a program in place of its own.
+
+# add_drop_in_library(<target> <Rust library> <export map> <source>...): a C++ shim and a crate.
 function(add_drop_in_library target rust_library export_map)
   add_library(${target} SHARED ${ARGN})
   target_compile_features(${target} PRIVATE cxx_std_17)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -ffunction-sections)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -ffunction-sections "$<$<CONFIG:>:-O2>")
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/cpp"
                                                "${PROJECT_SOURCE_DIR}/include")
   target_link_libraries(${target} PRIVATE ${rust_library})
@@ -13,4 +14,30 @@ function(add_drop_in_library target rust_library export_map)
   target_link_options(
     ${target} PRIVATE "LINKER:--version-script=${export_map}" "LINKER:--gc-sections,-z,nodelete"
     "$<$<CONFIG:Release>:LINKER:--strip-debug>")
+endfunction()
+
+# install_drop_in_library(<target> <folder>): as ROCm installs its own.
+function(install_drop_in_library target folder)
+  if(NOT DEFINED ROCM_APPEND_PRIVLIB_RPATH)
+    set(ROCM_APPEND_PRIVLIB_RPATH "$ORIGIN/..")
+  endif()
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "${ROCM_APPEND_PRIVLIB_RPATH}"
+                                             BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS ${target} LIBRARY DESTINATION "${library_dir}/${folder}" COMPONENT runtime)
+  if(parent)
+    install(TARGETS ${target} LIBRARY DESTINATION "${library_dir}/${folder}" COMPONENT asan)
+  endif()
+endfunction()
+
+# use_headers_of(<target> <parent's target>...): compiles as if it linked to those that exist. It
+# must not link to them: that would keep them loaded, with stale state, across hsa_shut_down.
+function(use_headers_of target)
+  foreach(provider IN LISTS ARGN)
+    if(TARGET ${provider})
+      target_include_directories(
+        ${target} SYSTEM PRIVATE "$<TARGET_PROPERTY:${provider},INTERFACE_INCLUDE_DIRECTORIES>")
+      target_compile_definitions(
+        ${target} PRIVATE "$<TARGET_PROPERTY:${provider},INTERFACE_COMPILE_DEFINITIONS>")
+    endif()
+  endforeach()
 endfunction()

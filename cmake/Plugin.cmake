@@ -16,20 +16,41 @@ endfunction()
 
 add_rust_library(rocprof-plugin-rust rocprof-plugin)
 
-# The text of a call's arguments is inline code in these, and differs from one ROCm to the next.
-set(roctracer_include_dirs "${ROCM_PATH}/include/roctracer" "${ROCM_PATH}/include")
-foreach(header roctracer/roctracer_plugin.h roctracer/hsa_prof_str.h hip/amd_detail/hip_prof_str.h
-               hsa/hsa.h)
+if(parent STREQUAL "roctracer")
+  if(NOT TARGET roctracer)
+    message(FATAL_ERROR "Add rocprof-tool after the folder that defines the target roctracer")
+  endif()
+  add_file_plugin(file_plugin "${parent_source_dir}/inc")
+  use_headers_of(file_plugin roctracer hsa-runtime64::hsa-runtime64)
+  # That target generates some of the headers, and roctracer looks for the plugin beside its tool.
+  add_dependencies(file_plugin roctracer)
+  set_target_properties(file_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${parent_binary_dir}")
+  install_drop_in_library(file_plugin roctracer)
+  return()
+endif()
+
+# The text of a call's arguments is inline code in these, and differs between ROCms.
+set(call_headers hip/amd_detail/hip_prof_str.h roctracer/hsa_prof_str.h)
+foreach(header roctracer/roctracer_plugin.h ${call_headers} hsa/hsa.h)
   if(NOT EXISTS "${ROCM_PATH}/include/${header}")
     message(STATUS "Leaving out libfile_plugin.so: it must be built against the headers of the "
                    "ROCm that it will serve, and ${ROCM_PATH}/include has no ${header}")
-    set(roctracer_include_dirs "")
-    break()
+    return()
   endif()
 endforeach()
 
-if(roctracer_include_dirs)
-  message(STATUS "Compiling libfile_plugin.so against ${ROCM_PATH}/include/roctracer")
-  add_file_plugin(file_plugin ${roctracer_include_dirs})
-  install(TARGETS file_plugin LIBRARY DESTINATION lib/roctracer COMPONENT runtime)
-endif()
+message(STATUS "Compiling libfile_plugin.so against ${ROCM_PATH}/include/roctracer")
+set(roctracer_include_dirs "${ROCM_PATH}/include/roctracer" "${ROCM_PATH}/include")
+add_file_plugin(file_plugin ${roctracer_include_dirs})
+install_drop_in_library(file_plugin roctracer)
+
+# By these, rocprof-switch tells which ROCms the plugin suits.
+set(checksums "")
+foreach(header IN LISTS call_headers)
+  file(SHA256 "${ROCM_PATH}/include/${header}" checksum)
+  string(APPEND checksums "${checksum}  include/${header}\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${ROCM_PATH}/include/${header}")
+endforeach()
+file(WRITE "${PROJECT_BINARY_DIR}/libfile_plugin.sha256" "${checksums}")
+install(FILES "${PROJECT_BINARY_DIR}/libfile_plugin.sha256" DESTINATION "${library_dir}/roctracer"
+        COMPONENT runtime)

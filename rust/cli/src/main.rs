@@ -3,6 +3,7 @@
 mod att;
 mod counters;
 mod diff;
+mod manual;
 mod progress;
 mod report;
 mod run;
@@ -11,7 +12,7 @@ mod tblextr;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rocprof_report::printable;
 
 /// AMD GPU profiling, from a command line to an answer.
@@ -32,6 +33,8 @@ enum Command {
     Settings(settings::Arguments),
     /// Stand in for tblextr.py: ROCP_PYTHON_VERSION="rocprof-rs tblextr" rocprof ...
     Tblextr(tblextr::Arguments),
+    #[command(hide = true)]
+    WriteManual(manual::Arguments),
 }
 
 /// Prints a message that may hold text from the user's files. A closed stderr stops nothing.
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
         Command::Att(arguments) => arguments.execute(),
         Command::Settings(arguments) => arguments.execute(),
         Command::Tblextr(arguments) => arguments.into_job().and_then(report::Job::run),
+        Command::WriteManual(arguments) => arguments.execute(Command::command()),
     };
     outcome.unwrap_or_else(|error| {
         say("error", format_args!("{error:#}"));

@@ -63,7 +63,10 @@ impl Trace {
         let stream = match record.kind {
             CallKind::Hip => Stream::HipCalls,
             CallKind::Hsa => Stream::HsaCalls,
-            CallKind::Roctx if let Some(kind) = MarkerKind::from_number(record.operation) => {
+            CallKind::Roctx => {
+                let Some(kind) = MarkerKind::from_number(record.operation) else {
+                    return self.leave_out(record.domain);
+                };
                 let marker = Marker { time: begin, pid, tid, kind, id, message: text.into() };
                 return self.output.write(Stream::Roctx, |out| line::write_marker(out, &marker));
             }
@@ -155,13 +158,8 @@ impl Trace {
 
 fn settings() -> PluginSettings {
     let mut settings = PluginSettings::default();
-    // One at a time, so that a bad value costs only its own setting.
-    for definition in PluginSettings::DEFINITIONS {
-        let lookup =
-            |name: &str| definition.variables.contains(&name).then(|| env::var_os(name))?;
-        if let Err(error) = settings.apply_variables(lookup) {
-            warn(format_args!("{error}; it is ignored"));
-        }
+    for error in settings.apply_each_variable(|name| env::var_os(name)) {
+        warn(format_args!("{error}; it is ignored"));
     }
     settings
 }

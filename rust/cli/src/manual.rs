@@ -1,0 +1,40 @@
+//! The manual pages and shell completions, which the build has the command write for itself.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap_complete::Shell;
+
+const COMPLETIONS: [(Shell, &str); 3] = [
+    (Shell::Bash, "bash-completion/completions/rocprof-rs"),
+    (Shell::Zsh, "zsh/site-functions/_rocprof-rs"),
+    (Shell::Fish, "fish/vendor_completions.d/rocprof-rs.fish"),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder that will be installed as share/.
+    share: PathBuf,
+}
+
+impl Arguments {
+    pub fn execute(self, command: clap::Command) -> anyhow::Result<ExitCode> {
+        self.write(command).with_context(|| format!("cannot write to {}", self.share.display()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn write(&self, mut command: clap::Command) -> std::io::Result<()> {
+        let pages = self.share.join("man/man1");
+        fs::create_dir_all(&pages)?;
+        clap_mangen::generate_to(command.clone(), pages)?;
+        for (shell, name) in COMPLETIONS {
+            let (path, mut script) = (self.share.join(name), Vec::new());
+            clap_complete::generate(shell, &mut command, "rocprof-rs", &mut script);
+            fs::create_dir_all(path.parent().expect("each name has a folder"))?;
+            fs::write(path, script)?;
+        }
+        Ok(())
+    }
+}
