@@ -1,0 +1,49 @@
+//! Building inside a parent project, and the packages. `scripts/test-packages` runs the slow ones.
+
+mod packages;
+mod parent;
+mod switch;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use rocprof_test_support::{files_ending, repository};
+
+/// Runs a shell script in `folder`, requires success, and gives what it printed. `$repository` is
+/// set. There is no time limit, since some of these build everything.
+#[track_caller]
+fn shell(folder: &Path, script: &str) -> String {
+    let mut command = Command::new("bash");
+    command.args(["-euo", "pipefail", "-c", script]).current_dir(folder);
+    let output = command.env("repository", repository()).output().unwrap();
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success(), "{script}\n{stdout}{stderr}");
+    stdout.into()
+}
+
+/// A ROCm prefix as far as `rocprof-switch` looks.
+fn mock_rocm(prefix: &Path, version: &str) {
+    for (name, text) in [
+        ("lib/rocprofiler/librocprof-tool.so", format!("AMD's tool {version}")),
+        ("lib/roctracer/libfile_plugin.so", format!("AMD's plugin {version}")),
+        ("include/hip/amd_detail/hip_prof_str.h", "a header".into()),
+    ] {
+        fs::create_dir_all(prefix.join(name).parent().unwrap()).unwrap();
+        fs::write(prefix.join(name), text).unwrap();
+    }
+}
+
+/// Each file under `folder`, with its text or where it leads.
+fn listing(folder: &Path) -> Vec<String> {
+    let describe = |path: &Path| match fs::read_link(path) {
+        Ok(target) => format!("-> {}", target.display()),
+        Err(_) => fs::read_to_string(path).unwrap(),
+    };
+    let name = |path: &Path| path.strip_prefix(folder).unwrap().display().to_string();
+    files_ending(folder, "")
+        .iter()
+        .map(|path| format!("{}: {}", name(path), describe(path)))
+        .collect()
+}

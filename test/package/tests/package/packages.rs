@@ -1,0 +1,190 @@
+//! The .deb, the .rpm and the tarball, installed away from the checkout.
+
+use std::fs;
+use std::path::Path;
+
+use rocprof_test_support::{files_ending, repository};
+use tempfile::TempDir;
+
+use crate::{listing, mock_rocm, shell};
+
+const LINKED: &str = "librocprof-tool.so: -> /usr/lib/rocprofiler/librocprof-tool.so";
+
+/// A new folder with the package of this ending, as `ours`.
+fn with_package(ending: &str) -> TempDir {
+    let packages =
+        fs::read_dir(repository().join("build/packages")).expect("scripts/package has run");
+    let mut packages = packages.map(|entry| entry.unwrap().path());
+    let package = packages.find(|path| path.to_str().unwrap().ends_with(ending)).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(package, folder.path().join("ours")).unwrap();
+    folder
+}
+
+fn tool_files(folder: &Path, rocm: &str) -> Vec<String> {
+    listing(&folder.join("root/opt").join(rocm).join("lib/rocprofiler"))
+}
+
+fn switched(version: &str) -> [String; 2] {
+    [LINKED.into(), format!("librocprof-tool.so.before-rocprof-tool: AMD's tool {version}")]
+}
+
+/// Profiles a program on the stand-in host with the installation in `prefix`.
+fn assert_profiles(folder: &Path, prefix: &str) {
+    let summary = shell(
+        folder,
+        &format!(
+            "cp \"$repository/test/sim/demo.sim\" .
+             ROCM_PATH='{}' SIM_MACHINE=demo.sim HOME=$PWD \
+               '{prefix}/bin/rocprof-rs' run --timestamp on --pmc SQ_WAVES -- '{}' demo.sim",
+            rocprof_sim::ROCM,
+            rocprof_sim::PROGRAM
+        ),
+    );
+    let results = fs::read_to_string(folder.join("results.csv")).unwrap();
+    assert!(results.contains("SQ_WAVES") && results.lines().count() > 3, "{summary}{results}");
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
+    let folder = with_package(".deb");
+    let folder = folder.path();
+    for (version, rocm) in [("1", "rocm-6"), ("2", "rocm-6"), ("3", "rocm-7")] {
+        mock_rocm(&folder.join(version).join("opt").join(rocm), version);
+        shell(
+            folder,
+            &format!(
+                "mkdir {version}/DEBIAN; printf '%s\\n' 'Package: rocprofiler' 'Version: {version}' \
+                   'Architecture: all' 'Maintainer: none' 'Description: mock' > {version}/DEBIAN/control
+                 dpkg-deb --root-owner-group --build {version}"
+            ),
+        );
+    }
+    shell(folder, "mkdir -p root/var/lib/dpkg/{info,updates}; touch root/var/lib/dpkg/status");
+    let dpkg = |arguments: &str| {
+        let options = "--force-script-chrootless,not-root,depends,bad-path --log=dpkg.log";
+        shell(folder, &format!("dpkg --root=\"$PWD/root\" {options} {arguments}"));
+    };
+
+    dpkg("--install 1.deb");
+    let before = listing(&folder.join("root/opt"));
+    dpkg("--install ours");
+    assert_eq!(tool_files(folder, "rocm-6"), switched("1"));
+    assert_profiles(folder, "root/usr");
+    dpkg("--remove rocprof-tool");
+    assert_eq!(listing(&folder.join("root/opt")), before);
+    assert!(!folder.join("root/usr").exists());
+
+    dpkg("--install ours");
+    dpkg("--install 2.deb");
+    dpkg("--install ours");
+    assert_eq!(tool_files(folder, "rocm-6"), switched("2"));
+    dpkg("--install 3.deb");
+    assert_eq!(tool_files(folder, "rocm-7"), switched("3"));
+    assert!(listing(&folder.join("root/opt")).iter().all(|file| file.starts_with("rocm-7")));
+    dpkg("--purge rocprof-tool");
+    assert_eq!(tool_files(folder, "rocm-7"), ["librocprof-tool.so: AMD's tool 3"]);
+    assert_eq!(fs::read_to_string(folder.join("root/var/lib/dpkg/diversions")).unwrap(), "");
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn the_rpm_can_be_moved_and_takes_amds_place_through_upgrades() {
+    let folder = with_package(".rpm");
+    let folder = folder.path();
+    for version in ["1", "2"] {
+        mock_rocm(&folder.join(version).join("opt/rocm-6"), version);
+        shell(
+            folder,
+            &format!(
+                "printf '%s\\n' 'Name: rocprofiler' 'Version: {version}' 'Release: 1' 'Summary: mock' \
+                   'License: MIT' 'BuildArch: noarch' 'Prefix: /opt' %description %files /opt/rocm-6 > spec
+                 rpmbuild -bb --buildroot \"$PWD/{version}\" -D \"_topdir $PWD/top\" -D \"_dbpath $PWD/db\" spec
+                 mv top/RPMS/noarch/* {version}.rpm"
+            ),
+        );
+    }
+    // The variable keeps the package's scripts away from this machine's own ROCm.
+    let rpm = |arguments: &str| {
+        shell(
+            folder,
+            &format!("DPKG_ROOT=$PWD/root rpm --dbpath \"$PWD/db\" --nodeps {arguments}"),
+        );
+    };
+    let install_ours = "--upgrade --prefix \"$PWD/root/usr\" ours";
+
+    rpm("--upgrade --prefix \"$PWD/root/opt\" 1.rpm");
+    rpm(install_ours);
+    assert_eq!(tool_files(folder, "rocm-6"), switched("1"));
+    assert_profiles(folder, "root/usr");
+    rpm("--upgrade --prefix \"$PWD/root/opt\" 2.rpm");
+    assert_eq!(tool_files(folder, "rocm-6"), switched("2"));
+    rpm("--erase rocprof-tool");
+    assert_eq!(tool_files(folder, "rocm-6"), ["librocprof-tool.so: AMD's tool 2"]);
+    assert_eq!(listing(&folder.join("root/usr")), [""; 0]);
+
+    rpm(install_ours);
+    rpm("--erase rocprofiler");
+    assert_eq!(listing(&folder.join("root/opt")), [""; 0]);
+}
+
+fn unpacked_tarball() -> TempDir {
+    let folder = with_package(".tar.gz");
+    shell(folder.path(), "mkdir home; tar -xf ours -C home --strip-components=1");
+    folder
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn the_tarball_is_stripped_and_works_from_a_home_folder() {
+    let folder = unpacked_tarball();
+    assert_profiles(folder.path(), "home");
+    let kinds = shell(folder.path(), "find home -type f | xargs file | grep ELF");
+    assert!(kinds.contains("bin/rocprof-rs") && !kinds.contains("not stripped"), "{kinds}");
+    let paths = shell(
+        folder.path(),
+        "find home/{bin,lib} -type f | xargs readelf -d 2>&1 | grep PATH || true",
+    );
+    assert!(paths.contains("$ORIGIN") && !paths.contains("[/") && !paths.contains(":/"), "{paths}");
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn cmake_and_pkg_config_find_the_region_api() {
+    let folder = unpacked_tarball();
+    shell(
+        folder.path(),
+        "user=$repository/test/package/user
+         cmake -S \"$user\" -B by-cmake -DCMAKE_PREFIX_PATH=\"$PWD/home\"; cmake --build by-cmake
+         export PKG_CONFIG_PATH=$PWD/home/lib/pkgconfig OMNITRACE_PROFILE=1 HOME=$PWD
+         pkg-config --exists rocprof-sys-user
+         c++ \"$user/main.cpp\" $(pkg-config --cflags --libs omnitrace-user) -o by-pkg-config
+         by-cmake/user; LD_LIBRARY_PATH=home/lib ./by-pkg-config",
+    );
+    let tables = files_ending(folder.path(), ".txt");
+    let has_region = |path: &&_| fs::read_to_string(path).unwrap().contains(">>> packaged");
+    assert_eq!(tables.iter().filter(has_region).count(), 2);
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn the_manual_pages_and_completions_know_the_commands() {
+    let folder = unpacked_tarball();
+    let offered = shell(
+        folder.path(),
+        "source home/share/bash-completion/completions/rocprof-rs
+         COMP_WORDS=(rocprof-rs run --dry) COMP_CWORD=2; _rocprof-rs rocprof-rs --dry run
+         echo \"${COMPREPLY[@]}\"",
+    );
+    assert_eq!(offered, "--dry-run\n");
+    let share = folder.path().join("home/share");
+    for (file, text) in [
+        ("man/man1/rocprof-rs.1", "rocprof\\-rs\\-run(1)"),
+        ("man/man1/rocprof-rs-run.1", "\\-\\-pmc"),
+        ("zsh/site-functions/_rocprof-rs", "--fail-above"),
+        ("fish/vendor_completions.d/rocprof-rs.fish", "fail-above"),
+    ] {
+        assert!(fs::read_to_string(share.join(file)).unwrap().contains(text), "{file}");
+    }
+}

@@ -1,0 +1,91 @@
+//! One `add_subdirectory` in an imitation of each of AMD's projects: with the oldest CMake, with
+//! Make and Ninja, and from vendored crates with an empty cargo home.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use rocprof_test_support::repository;
+
+use crate::shell;
+
+/// Lines for the parent's header that compile only with what its targets provide.
+const NEEDS_PARENT: &str =
+    "#include <from_hsa_target.h>\n#ifndef AMD_INTERNAL_BUILD\n#error\n#endif";
+
+fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_headers: &str) {
+    let work = repository().join("build/packaging");
+    assert!(work.join("vendor").is_dir(), "scripts/test-packages prepares this test");
+    for generator in ["Unix Makefiles", "Ninja"] {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("needs_parent"), format!("{NEEDS_PARENT}\n")).unwrap();
+        let said = shell(
+            folder.path(),
+            &format!(
+                "work=$repository/build/packaging; cp \"$repository\"/test/package/parent/* .
+                 {write_headers}
+                 export PATH=$work/cmake-3.18/cmake/data/bin:$PATH CARGO_HOME=$PWD/home
+                 # The compiled crates are kept from one run to the next.
+                 mkdir -p build/rocprof-tool \"$work/cargo\"; ln -s \"$work/cargo\" build/rocprof-tool
+                 cmake --version
+                 cmake -S . -B build -G '{generator}' -DNAME={parent} -DOURS=\"$repository\" \
+                   -DROCPROF_VENDOR_DIR=\"$work/vendor\"
+                 cmake --build build --target {target}; cmake --build build; test -f build/{built}
+                 for part in runtime asan; do cmake --install build --component $part --prefix $part; done
+                 cmake --install build --prefix all; test ! -e home/registry
+                 readelf --dynamic all/{installed}"
+            ),
+        );
+        assert!(said.contains("cmake version 3.18"), "{said}");
+        assert!(said.contains("Library runpath: [$ORIGIN/..]") && !said.contains("[libamd_comgr"));
+        let crates = said.lines().filter_map(|line| Some(line.split_once("Building the ")?.1));
+        assert_eq!(crates.collect::<BTreeSet<_>>().len(), 1, "{said}");
+        assert_eq!(said.contains("checking include/ against it"), parent == "rocprofiler");
+        for component in ["runtime", "asan", "all"] {
+            let files = shell(&folder.path().join(component), "find * -not -type d");
+            assert_eq!(files.trim(), installed);
+        }
+    }
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn rocprofiler_gets_the_tool_library() {
+    builds_only(
+        "rocprofiler",
+        "rocprof-tool",
+        "librocprof-tool.so",
+        "lib64/rocprofiler/librocprof-tool.so",
+        "mkdir -p include/rocprofiler
+         cat needs_parent \"$repository/include/rocprof-tool/host_abi.h\" > include/rocprofiler/rocprofiler.h",
+    );
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn roctracer_gets_the_plugin() {
+    builds_only(
+        "roctracer",
+        "file_plugin",
+        "libfile_plugin.so",
+        "lib64/roctracer/libfile_plugin.so",
+        "cp -r \"$repository/test/plugin/headers\" inc
+         { cat needs_parent; echo '#include <from_generator.h>'; } >> inc/roctracer_hsa.h",
+    );
+}
+
+fn configure(folder: &Path, parts: &str) -> String {
+    shell(
+        folder,
+        &format!("cmake -S \"$repository\" -B . -DROCPROF_PARTS={parts} 2>&1 && make help || true"),
+    )
+}
+
+#[test]
+fn parts_can_be_chosen_and_a_misspelt_one_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let targets = configure(folder.path(), "regions,command");
+    assert!(targets.contains("... rocprof-rs\n") && targets.contains("... regions\n"), "{targets}");
+    assert!(!targets.contains("... rocprof-tool\n"));
+    assert!(configure(folder.path(), "tol").contains("ROCPROF_PARTS has 'tol'"));
+}
