@@ -1,5 +1,7 @@
 # A stand-in for roctracer. The top folder's CMakeLists.txt adds this one; nothing is installed.
 
+add_library(tracer-constructor SHARED host/constructor.cpp)
+
 # add_tracer_host(<target> <include folder>...)
 function(add_tracer_host target)
   add_executable(${target} host/main.cpp host/records.cpp host/runtime.cpp)
@@ -7,6 +9,9 @@ function(add_tracer_host target)
   target_compile_options(${target} PRIVATE -Wall -Wextra)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES ENABLE_EXPORTS ON)
+  add_dependencies(${target} tracer-constructor)
+  target_compile_definitions(${target}
+                             PRIVATE "CONSTRUCTOR_LIBRARY=\"$<TARGET_FILE:tracer-constructor>\"")
   use_roctracer_headers(${target} ${ARGN})
 endfunction()
 

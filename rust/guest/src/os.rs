@@ -106,3 +106,23 @@ pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     result
 }
+
+/// Runs `write` so that passing `ulimit -f` gives an error, and not the signal that ends a process.
+pub fn without_file_size_signal<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let (mut signal, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigemptyset` fills `signal`, and `pthread_sigmask` fills `before`.
+    unsafe {
+        libc::sigemptyset(signal.as_mut_ptr());
+        libc::sigaddset(signal.as_mut_ptr(), libc::SIGXFSZ);
+        libc::pthread_sigmask(libc::SIG_BLOCK, signal.as_ptr(), before.as_mut_ptr());
+    }
+    let result = write();
+    // SAFETY: both sets were filled above, and a time of zero waits for nothing.
+    unsafe {
+        if result.is_err() {
+            libc::sigtimedwait(signal.as_ptr(), ptr::null_mut(), &std::mem::zeroed());
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+    }
+    result
+}

@@ -33,18 +33,9 @@ struct Plugin {
     /// It stays after `finalize`, so that the next `initialize` adds to its files.
     trace: Option<Trace>,
     is_open: bool,
-    flushing: Flushing,
-}
-
-/// How the lines of calls get to their files before a buffer is full.
-#[derive(Default)]
-enum Flushing {
-    #[default]
-    NotYetNeeded,
-    /// Dropped, never joined: `finalize` may hold the loader's lock, which a thread needs to start.
-    Periodic { _thread: Ticker },
-    /// There is no thread to be had, or the process is about to end.
-    AtOnce,
+    /// Without it, each call's line is written at once: no thread was to be had, or the process is
+    /// ending. It is never joined, since `finalize` may hold the loader's lock, which it may want.
+    flusher: Option<Ticker>,
 }
 
 impl Plugin {
@@ -94,7 +85,11 @@ pub fn on_initialize(host: Version, built_for: Version) -> bool {
             return false;
         }
         let trace = Some(Trace::begin(plugin.trace.take()));
-        *plugin = Plugin { trace, is_open: true, flushing: Flushing::NotYetNeeded };
+        // Starting a thread takes the loader's lock. A later caller could be roctracer's flush
+        // thread, for which a library's constructor waits with that lock held.
+        let flush = || _ = with_plugin(|plugin| plugin.open_trace().is_some_and(Trace::flush));
+        let flusher = Ticker::start("roctracer-flush", FLUSH_PERIOD, flush).ok();
+        *plugin = Plugin { trace, is_open: true, flusher };
         true
     })
 }
@@ -104,7 +99,7 @@ extern "C" fn on_fork() {
 }
 
 fn finish(plugin: &mut Plugin) -> bool {
-    plugin.flushing = Flushing::AtOnce;
+    plugin.flusher = None;
     plugin.open_trace().map(Trace::finish).is_some()
 }
 
@@ -121,20 +116,10 @@ pub fn on_finalize() {
 
 pub fn on_callback(record: &Callback, data: &CallData) -> bool {
     with_plugin(|plugin| {
-        if plugin.is_open && matches!(plugin.flushing, Flushing::NotYetNeeded) {
-            plugin.flushing = start_flushing();
-        }
-        let at_once = matches!(plugin.flushing, Flushing::AtOnce);
+        let at_once = plugin.flusher.is_none();
         (plugin.open_trace())
             .is_some_and(|trace| trace.write_callback(record, data) & (!at_once || trace.flush()))
     })
-}
-
-#[cold]
-fn start_flushing() -> Flushing {
-    let flush = || _ = with_plugin(|plugin| plugin.open_trace().is_some_and(Trace::flush));
-    Ticker::start("roctracer-flush", FLUSH_PERIOD, flush)
-        .map_or(Flushing::AtOnce, |thread| Flushing::Periodic { _thread: thread })
 }
 
 pub fn on_activity(batch: Pin<&mut Batch>) -> bool {

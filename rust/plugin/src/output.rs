@@ -63,8 +63,9 @@ impl Output {
         }
     }
 
+    /// As the user wrote it.
     pub fn folder(&self) -> Option<&Path> {
-        self.folder.as_ref().map(|folder| &*folder.path)
+        self.folder.as_ref().map(|folder| &*folder.named)
     }
 
     /// Takes the line that `format` appends. False if the stream has lost any.
@@ -93,7 +94,7 @@ impl Output {
             return;
         }
         let mut written = 0;
-        let result = match &mut self.folder {
+        let result = os::without_file_size_signal(|| match &mut self.folder {
             None => os::write_stdout(text),
             Some(folder) => folder.file(place).and_then(|file| {
                 // As many lines as still fit.
@@ -102,7 +103,7 @@ impl Output {
                         .try_for_each(|line| file.append(line).map(|()| written += 1))
                 })
             }),
-        };
+        });
         written = if result.is_ok() { *records } else { written.min(*records) };
         self.counts.written += written;
         self.counts.lost += *records - written;
@@ -116,7 +117,7 @@ impl Output {
     pub fn account(&mut self, finished: bool) {
         self.flush();
         if let Some(folder) = &mut self.folder {
-            let stored = folder.account(self.counts, finished);
+            let stored = os::without_file_size_signal(|| folder.account(self.counts, finished));
             self.report(stored);
         }
     }
@@ -139,6 +140,8 @@ impl Output {
 
 /// One process's files. Each is created with its first line, or the first that can be written.
 struct Folder {
+    named: PathBuf,
+    /// What that meant at the start, whatever the program's working folder becomes.
     path: PathBuf,
     /// What their names begin with, once that is settled.
     number: Option<u64>,
@@ -147,8 +150,9 @@ struct Folder {
 }
 
 impl Folder {
-    fn new(path: PathBuf) -> Self {
-        Self { path, number: None, files: Default::default(), info: None }
+    fn new(named: PathBuf) -> Self {
+        let path = std::path::absolute(&named).unwrap_or_else(|_| named.clone());
+        Self { named, path, number: None, files: Default::default(), info: None }
     }
 
     /// Whoever creates the first file of a set owns its number.

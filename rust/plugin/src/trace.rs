@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, Path};
+use std::path::Path;
 use std::pin::Pin;
 use std::{env, mem, process};
 
@@ -34,8 +34,7 @@ impl Trace {
     /// Nothing here fails, because roctracer crashes without a plugin.
     pub fn begin(earlier: Option<Self>) -> Self {
         let settings = settings();
-        // The program may change its working folder before the first record comes.
-        let folder = settings.output_dir.value.map(|path| path::absolute(&path).unwrap_or(path));
+        let folder = settings.output_dir.value;
         let earlier = earlier.filter(|earlier| earlier.output.folder() == folder.as_deref());
         let mut output = earlier.map_or_else(|| Output::new(folder), |earlier| earlier.output);
 

@@ -42,7 +42,9 @@ std::optional<std::string> optional_text() {
   return text == "null" ? std::nullopt : std::optional(text);
 }
 
-#define PLUGIN(name) reinterpret_cast<decltype(&name)>(dlsym(plugin, #name))
+// Looked up at load: dlsym would wait for the loader's lock.
+std::map<std::string, void*, std::less<>> functions;
+#define PLUGIN(name) reinterpret_cast<decltype(&name)>(functions.find(#name)->second)
 
 void check(int result) {
   if (expected_result && result != expected_result)
@@ -111,7 +113,13 @@ const std::map<std::string, void (*)()> kCommands = {
      [] {
        plugin = dlopen(word().c_str(), RTLD_LAZY);
        if (!plugin) throw std::runtime_error(dlerror());
+       for (std::string name :
+            {"initialize", "finalize", "write_callback_record", "write_activity_records"}) {
+         name.insert(0, "roctracer_plugin_");
+         functions[name] = dlsym(plugin, name.c_str());
+       }
      }},
+    {"in_constructor", [] { check(!dlopen(CONSTRUCTOR_LIBRARY, RTLD_LAZY)); }},
     {"unload", [] { dlclose(plugin); }},
     {"initialize", [] { check(PLUGIN(roctracer_plugin_initialize)(4, 1)); }},
     {"initialize_as",
@@ -251,10 +259,14 @@ const std::map<std::string, void (*)()> kCommands = {
 
 }  // namespace
 
+extern "C" void run_commands() {
+  while (!words.empty()) kCommands.at(word())();
+}
+
 int main(int count, char** arguments) try {
   signal(SIGUSR1, [](int) { exit(0); });
   words.assign(arguments + 1, arguments + count);
-  while (!words.empty()) kCommands.at(word())();
+  run_commands();
   join_threads();
   return 0;
 } catch (const std::exception& error) {

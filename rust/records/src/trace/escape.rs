@@ -13,7 +13,7 @@ use std::io::Write;
 pub enum Text {
     /// A kernel's name or a call's arguments, where `\xNN` is HIP's own notation and stays.
     Call,
-    /// A roctx message, which may also hold the `\xNN` that [`crate::escape`] writes.
+    /// A roctx message, which may also hold `\x0a`, `\x0d`, `\x22` and `\x5c`.
     Message,
 }
 
@@ -24,7 +24,9 @@ impl Text {
             [b'\\', b'u', b'0', b'0', b'0', low @ (b'a' | b'd'), rest @ ..] => ([b'0', *low], rest),
             [b'\\', b'u', b'0', b'0', b'5', b'c', rest @ ..] => (*b"5c", rest),
             [b'\\', b'u', b'd', b'c', high @ b'8'..=b'f', low, rest @ ..] => ([*high, *low], rest),
-            [b'\\', b'x', high, low, rest @ ..] if self == Self::Message => ([*high, *low], rest),
+            [b'\\', b'x', high @ b'0'..=b'7', low, rest @ ..] if self == Self::Message => {
+                ([*high, *low], rest)
+            }
             _ => return None,
         };
         let [high, low] = digits.map(|digit| b"0123456789abcdef".iter().position(|&d| d == digit));
@@ -91,7 +93,7 @@ mod tests {
 
     #[test]
     fn only_what_breaks_a_line_changes() {
-        let harmless = "naïve \"a\"\tC:\\x64\\new \\u00e9 \\udc7f \\\\ \\";
+        let harmless = "naïve \"a\"\tC:\\x64\\xfer\\new \\u00e9 \\udc7f \\\\ \\";
         assert_eq!(escaped(Text::Message, harmless.as_bytes()), harmless);
         assert_eq!(Text::Message.restore(harmless.as_bytes()), harmless.as_bytes());
         assert_eq!(escaped(Text::Call, br#"(fname="\xc3\xa9")"#), r#"(fname="\xc3\xa9")"#);
@@ -103,7 +105,7 @@ mod tests {
 
     #[test]
     fn a_message_may_hold_the_escapes_of_dispatch_names() {
-        let (mut out, message) = (Vec::new(), b"a\"\r\n\xff\\x41");
+        let (mut out, message) = (Vec::new(), b"a\"\r\n\\x41");
         crate::escape::push_name(&mut out, message);
         assert_eq!(Text::Message.restore(&out), &message[..]);
     }

@@ -35,6 +35,13 @@ fn an_exit_from_a_signal_handler_inside_the_plugin_does_not_hang() {
 }
 
 #[test]
+fn a_librarys_constructor_may_wait_for_a_thread_that_delivers_records() {
+    let script = "initialize thread hip 10 thread operations 10 join finalize";
+    let traced = Tracer::new().then("in_constructor").then(script).quietly();
+    assert_eq!(account(&traced), (true, [20, 0, 0]));
+}
+
+#[test]
 fn a_forked_child_repeats_nothing() {
     for child in ["", "finalize", "expect -1 mix roctx 3 mix operations 2 finalize"] {
         let script = format!("initialize mix roctx 3 fork {child} parent mix roctx 2 finalize");

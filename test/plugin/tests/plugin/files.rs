@@ -23,8 +23,8 @@ fn an_unusable_folder_gets_a_warning_and_a_plugin_that_answers() {
 
 #[test]
 fn the_folder_is_the_one_meant_at_the_start() {
-    let traced = Tracer::new().then("initialize chdir /proc kernel k").quietly();
-    assert_eq!(traced.file("hcc_ops_trace.txt").lines().count(), 1);
+    let traced = Tracer::new().then("initialize chdir /proc kernel a finalize initialize kernel b");
+    assert_eq!(traced.quietly().file("hcc_ops_trace.txt").lines().count(), 2);
 }
 
 #[test]
@@ -42,6 +42,17 @@ fn a_full_disk_is_reported_once_and_keeps_the_lines_that_fit() {
     let [cause, count] = traced.warnings()[..] else { panic!("{}", traced.finished.stderr) };
     assert!(cause.contains("File too large"), "{cause}");
     assert_eq!(count, format!("{} of 10003 trace records are lost", 10_003 - written));
+}
+
+#[test]
+fn a_size_limit_that_comes_late_or_on_standard_output_does_not_kill() {
+    let script = "initialize kernel k file_limit 10000 expect -1 mix operations 5000";
+    let traced = Tracer::new().then(script).ends_with(0);
+    assert!(traced.file("hcc_ops_trace.txt").ends_with(":PID\n"));
+    let printed = Tracer::new().without("ROCP_OUTPUT_DIR").then(script).ends_with(0);
+    for traced in [traced, printed] {
+        assert!(traced.warnings()[0].contains("File too large"));
+    }
 }
 
 #[test]

@@ -116,8 +116,9 @@ fn recordings_of_amds_plugin_through_both_reports() {
         assert_same(&ours, &(outcome::of_recording(&recording) + &steady_traces(&recording)), name);
 
         // The recording's roctx messages have quotes, which tblextr.py's JSON does not survive.
+        let json = if script.contains("roctx") { "" } else { ",json,sysinfo" };
         let both = format!(
-            "{}; mv results.* amd; rocprof-rs report -f csv,stats -o ours/results data",
+            "{}; mv results.* amd; rocprof-rs report -f csv,stats,db{json} -o ours/results data",
             script.trim()
         );
         let job = hooked(Tool::Ours, &both);
@@ -131,7 +132,7 @@ fn recordings_of_amds_plugin_through_both_reports() {
                 fs::remove_file(folder.join(file)).unwrap();
             }
         }
-        assert_eq!(assert_same_outputs(&ours, &amd).is_empty(), name == "roctx-trace");
+        assert!(assert_same_outputs(&ours, &amd).contains(&"results.db".into()));
     }
 }
 
