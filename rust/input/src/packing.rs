@@ -92,7 +92,7 @@ impl Packing {
     }
 
     /// What the most wanted resource takes by itself.
-    pub fn lower_bound(&self) -> usize {
+    fn lower_bound(&self) -> usize {
         let mut wanted = vec![0_usize; self.limits.len()];
         self.resources.iter().for_each(|&resource| wanted[resource] += 1);
         let bins = wanted.iter().zip(&self.limits).map(|(n, &limit)| n.div_ceil(limit.max(1) as _));

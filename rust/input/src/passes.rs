@@ -41,11 +41,6 @@ pub fn split(counters: &[Counter]) -> Result<Vec<Vec<&Counter>>, &Counter> {
     Ok(passes.into_iter().map(counters).collect())
 }
 
-/// A number of passes that no split of `counters` can go below.
-pub fn lower_bound(counters: &[Counter]) -> usize {
-    packing(&units(counters)).lower_bound()
-}
-
 /// SQ_ACCUM_PREV and its like add up whichever counter is set up before them.
 fn is_accumulator(name: &str) -> bool {
     name.starts_with("SQ_ACCUM_PREV")

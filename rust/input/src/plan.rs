@@ -10,7 +10,7 @@ use crate::survey::{self, Survey, Unlisted};
 use crate::text::{self, Pass};
 use crate::{ApiTrace, Located, Place, Problem, Request, passes};
 
-/// The most `pmc` lines of one input. Every counter of a GPU, each on its own line, stays below.
+/// The most `pmc` lines of one input. People write a dozen or two.
 pub const MAX_LINES: usize = 1024;
 /// The most unknown names that are reported; finding the nearest to each takes time.
 const MAX_FAULTS: usize = 20;

@@ -120,11 +120,11 @@ impl Arguments {
             faults.iter().for_each(|fault| say("error", fault));
             bail!("nothing was run; 'rocprof-rs counters WORD' searches the counters")
         })?;
-        if rank.is_some_and(|rank| rank.number > 0) {
+        if self.pack || rank.is_some_and(|rank| rank.number > 0) {
             return Ok(plan.passes);
         }
         plan.notes.iter().for_each(|note| say("note", note));
-        if survey.is_some() && self.input().is_some() && !self.pack && plan.passes.len() > 1 {
+        if survey.is_some() && self.input().is_some() && plan.passes.len() > 1 {
             let (now, packed) = (plan.passes.len(), wishes.pooled().plan(survey));
             if let Some(fewer) = packed.ok().map(|plan| plan.passes.len()).filter(|&n| n < now) {
                 say("note", format!("with --pack, these {now} passes would be {fewer}"));
@@ -137,8 +137,8 @@ impl Arguments {
         if passes > 1 && rank.is_some_and(|rank| rank.number == 0) {
             say(
                 "warning",
-                "each rank runs the program several times, and not every MPI can start twice in \
-                 one launch; 'rocprof-rs run mpirun ...' launches each pass afresh",
+                "each rank runs the program once for each pass, and a second MPI_Init in one \
+                 launch fails, in Open MPI at least; 'rocprof-rs run mpirun ...' launches each afresh",
             );
         }
         let mut folders = self.data_dir.iter().chain(&self.temp_dir);

@@ -45,6 +45,7 @@ fn mpirun_inside_or_outside_gives_one_report() {
         let Some(job) = with_mpi(&format!("{command} {again}")) else { return };
         assert_eq!((processes(job.ends_with(0), "results.csv"), job.raw_results(".")), (4, keeps));
         assert_eq!(job.says("rank 3").column("results.csv", "C2").concat(), "3633".repeat(4));
+        assert_eq!(job.times_said("a second MPI_Init"), usize::from(command.starts_with("mpirun")));
         assert!(keeps == 0 || job.read("again.csv") == job.read("results.csv"));
     }
 }

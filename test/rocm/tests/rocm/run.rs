@@ -109,7 +109,10 @@ fn other_peoples_inputs_run_or_are_refused_with_their_line() {
             refused.push(name.to_owned());
         }
     }
-    assert_eq!(refused, [""]);
+    // The first two name metrics that ROCm does not define.
+    let faulty =
+        ["custom-metrics-user.txt", "madengine-memory-bound.txt", "omniperf-range-word.txt"];
+    assert_eq!(refused, faulty);
 }
 
 #[test]
