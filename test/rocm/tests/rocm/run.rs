@@ -145,11 +145,10 @@ fn a_trace_longer_than_the_small_buffers_is_whole_and_can_be_mangled() {
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn a_crash_keeps_its_status_and_its_records() {
     for (end, status) in [("abort", 134), ("sigterm", 143), ("sigkill", 137)] {
-        let job =
-            job(&format!("run --stats hip_workload dispatches=50 batch=1 end={end}; exit $?"));
+        // Without times, no record waits for the handler thread.
+        let job = job(&format!("run hip_workload dispatches=50 end={end}; exit $?"));
         job.ends_with(status).says("the raw files stay");
-        // The last handler may not have run.
-        assert!(calls(&job, "results.stats.csv") >= 40);
+        assert_eq!(column(&job, "results.csv", "Index").len(), 50);
     }
 }
 
