@@ -18,7 +18,7 @@ set_target_properties(rocprof-regions PROPERTIES SOVERSION 1 LINK_DEPENDS "${reg
 # nodelete: its thread, its exit handlers and the program's categories outlive a dlclose.
 target_link_options(rocprof-regions PRIVATE "LINKER:--version-script=${regions_map}"
                     "LINKER:-Bsymbolic" ${regions_link_options})
-install(TARGETS rocprof-regions LIBRARY DESTINATION lib COMPONENT runtime)
+install(TARGETS rocprof-regions LIBRARY DESTINATION lib COMPONENT regions)
 
 add_custom_target(regions)
 
@@ -46,7 +46,7 @@ function(add_region_names product)
     else()
       set_target_properties(${target} PROPERTIES SUFFIX .so.${version})
     endif()
-    install(TARGETS ${target} LIBRARY DESTINATION lib COMPONENT runtime)
+    install(TARGETS ${target} LIBRARY DESTINATION lib COMPONENT regions)
     add_dependencies(regions ${target})
   endforeach()
 endfunction()
@@ -56,6 +56,6 @@ add_region_names(omnitrace DEFINE BEFORE_OMNITRACE_1_8 VERSIONS 1 1.3 1.4 1.5 1.
 add_region_names(omnitrace LINKED 1.11 VERSIONS 1.8 1.9 1.10 1.11 1.12)
 add_region_names(rocprof-sys DEFINE AS_ROCPROFSYS LINKED 1 VERSIONS 0 1)
 
-install(DIRECTORY include/omnitrace include/rocprofiler-systems DESTINATION include COMPONENT runtime)
-install(DIRECTORY include/rocprof-tool DESTINATION include COMPONENT runtime
+install(DIRECTORY include/omnitrace include/rocprofiler-systems DESTINATION include COMPONENT regions)
+install(DIRECTORY include/rocprof-tool DESTINATION include COMPONENT regions
         FILES_MATCHING PATTERN "regions*")

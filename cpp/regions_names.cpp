@@ -101,5 +101,8 @@ EXPORT(void, trace_set_env, (Name name, Name value), rocprof_regions_runtime_set
 EXPORT(void, trace_set_mpi, (bool, bool), )
 
 #ifdef AS_ROCPROFSYS
-[[gnu::constructor]] static void announce_name() { rocprof_regions_runtime_as_rocprofsys(); }
+// Exported, since the library's own constructor runs earlier and looks for it.
+extern "C" [[gnu::constructor]] void rocprof_regions_named_rocprofsys() {
+  rocprof_regions_runtime_as_rocprofsys();
+}
 #endif

@@ -30,7 +30,7 @@ extern "C" fn at_load() {
 fn flavour() -> Flavour {
     // SAFETY: the name is a C string. `dlerror` clears a failure, which is not the program's.
     let is_rocprofsys = unsafe {
-        let found = libc::dlsym(libc::RTLD_DEFAULT, c"rocprofsys_user_push_region".as_ptr());
+        let found = libc::dlsym(libc::RTLD_DEFAULT, c"rocprof_regions_named_rocprofsys".as_ptr());
         libc::dlerror();
         !found.is_null()
     };

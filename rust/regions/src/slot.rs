@@ -25,7 +25,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_millis(2);
 pub struct Slot {
     pub recorder: Mutex<Recorder>,
     pub outbox: Arc<Outbox>,
-    runtime: &'static Runtime,
+    pub runtime: &'static Runtime,
     number: u32,
     /// `None` for a track.
     timer: Option<ThreadTimer>,

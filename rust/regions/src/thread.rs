@@ -200,7 +200,7 @@ pub fn set_switch(is_on: bool) {
 /// thread, and from 1 for the others. `None` if the library is switched off or finalised.
 pub fn init_thread() -> Option<u32> {
     if let Some(slot) = slot() {
-        return slot.thread_index();
+        return slot.thread_index().filter(|_| !slot.runtime.is_finished.load(Relaxed));
     } else if is_inside() {
         return None;
     }

@@ -1,0 +1,9 @@
+//! The region library as it is installed, under C, C++ and Rust programs.
+
+mod guest;
+mod interface;
+mod linking;
+mod matching;
+mod profile;
+mod settings;
+mod streaming;
