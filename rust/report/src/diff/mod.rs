@@ -89,8 +89,18 @@ fn total_time(old: &Kernels, new: &Kernels) -> Option<Change> {
     let batches = [USUAL_BATCHES, LEAST_CALLS]
         .into_iter()
         .find(|&batches| is_measured(old, new, batches) && is_measured(new, old, batches));
+    // The calls of the kernels in which the time is spent.
+    let calls = |kernels: &Kernels| {
+        let weighted =
+            kernels.by_name.values().map(|kernel| time(kernel) * (kernel.calls as f64).ln());
+        (weighted.sum::<f64>() / kernels.total_ns().unwrap_or(0).max(1) as f64).exp()
+    };
     Some(batches.map_or(change, |batches| {
-        change.with_batches(&totals(old, batches), &totals(new, batches))
+        change.with_batches(
+            &totals(old, batches),
+            &totals(new, batches),
+            calls(old).min(calls(new)),
+        )
     }))
 }
 
@@ -180,7 +190,8 @@ impl Comparison {
                 pair.fails = pair.is_above(limit) && 100.0 * time >= least_share * all;
             }
         }
-        kernels.sort_by_key(|pair| (!pair.fails, !pair.has_changed(), -pair.added_ns().abs()));
+        kernels
+            .sort_by_cached_key(|pair| (!pair.fails, !pair.has_changed(), -pair.added_ns().abs()));
 
         let mut warnings = Vec::new();
         for (own, other, which) in [(runs[0], runs[1], "old"), (runs[1], runs[0], "new")] {

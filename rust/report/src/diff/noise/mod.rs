@@ -14,6 +14,8 @@ use crate::kernels::{mean, stretches};
 pub const LEAST_CALLS: usize = 5;
 /// Below this many calls, each is a batch.
 pub const USUAL_BATCHES: usize = 10;
+/// Neighbouring calls are alike, so this many count for no more than one independent value.
+const ALIKE_CALLS: f64 = 10.0;
 const MOST_BATCHES: usize = 20;
 /// The chance that any interval of a family misses the truth.
 pub const FALSE_ALARM_RATE: f64 = 0.01;
@@ -69,11 +71,11 @@ impl Change {
             return change;
         }
         let batches = calls.isqrt().clamp(USUAL_BATCHES, MOST_BATCHES).min(calls);
-        change.with_batches(&batch_means(old, batches), &batch_means(new, batches))
+        change.with_batches(&batch_means(old, batches), &batch_means(new, batches), calls as f64)
     }
 
-    /// Measures the noise from equally many batches of each run.
-    pub fn with_batches(self, old: &[f64], new: &[f64]) -> Self {
+    /// Measures the noise from equally many batches of each run, the shorter of which has `calls`.
+    pub fn with_batches(self, old: &[f64], new: &[f64], calls: f64) -> Self {
         let (batches, old, new) = (old.len(), without_each(old), without_each(new));
         let is_logarithmic =
             old.iter().chain(&new).chain([&self.old, &self.new]).all(|&mean| mean > 0.0);
@@ -82,7 +84,8 @@ impl Change {
         let steps: Vec<_> = old.iter().zip(&new).map(step).collect();
         let centre = mean(&steps);
         let squares: f64 = steps.iter().map(|step| (step - centre).powi(2)).sum();
-        let error = (squares * (batches - 1) as f64 / batches as f64).sqrt();
+        let independent = (calls / ALIKE_CALLS).clamp(1.0, batches as f64);
+        let error = (squares * (batches - 1) as f64 / independent).sqrt();
         Self { noise: Some(Noise { batches, is_logarithmic, error }), ..self }
     }
 

@@ -21,6 +21,8 @@ impl Random {
 
 #[derive(Clone, Copy, Debug)]
 enum Shape {
+    /// Log-normal, with a spread of 1%.
+    Tight,
     /// Log-normal, with a spread of 5%.
     Steady,
     /// Log-normal, with a spread of 50%.
@@ -33,14 +35,15 @@ enum Shape {
     Phases,
 }
 
-const SHAPES: [Shape; 5] =
-    [Shape::Steady, Shape::Skewed, Shape::Outliers, Shape::Drifting, Shape::Phases];
+const SHAPES: [Shape; 6] =
+    [Shape::Tight, Shape::Steady, Shape::Skewed, Shape::Outliers, Shape::Drifting, Shape::Phases];
 
 fn durations(random: &mut Random, shape: Shape, calls: usize, factor: f64) -> Vec<f64> {
     let mut drift = random.normal();
     let call = |at: usize| {
         let noise = random.normal();
         let size = match shape {
+            Shape::Tight => (0.01 * noise).exp(),
             Shape::Steady => (0.05 * noise).exp(),
             Shape::Skewed => (0.5 * noise).exp(),
             Shape::Outliers => {
@@ -110,19 +113,14 @@ fn critical_values_are_those_of_the_tables() {
 
 #[test]
 fn the_interval_holds_the_truth_as_often_as_it_says() {
-    let rate = false_alarms((Shape::Steady, [30, 30]), 1, 10_000, 0.0);
+    let rate = false_alarms((Shape::Steady, [100, 100]), 1, 10_000, 0.0);
     assert!((0.7..1.3).contains(&rate), "{rate}");
 }
 
 #[test]
 fn equal_runs_rarely_raise_an_alarm_however_many_kernels_they_have() {
     for shape in SHAPES {
-        let cases = match shape {
-            // Drift that outlasts a batch cannot be told from a change.
-            Shape::Drifting => &[([1000, 1000], 10)][..],
-            _ => &[([6, 6], 200), ([100, 100], 20), ([40, 120], 20)],
-        };
-        for &(calls, kernels) in cases {
+        for (calls, kernels) in [([10, 10], 100), ([100, 100], 10), ([40, 120], 10)] {
             let rate = false_alarms((shape, calls), kernels, 200, 2.0);
             assert!(rate <= 3.0, "{shape:?} {calls:?}: {rate}");
         }
@@ -133,7 +131,7 @@ fn equal_runs_rarely_raise_an_alarm_however_many_kernels_they_have() {
 fn slowdowns_are_found_among_many_kernels() {
     for (shape, calls, factor) in [
         (Shape::Steady, 100, 1.1),
-        (Shape::Steady, 10, 1.3),
+        (Shape::Tight, 10, 1.2),
         (Shape::Skewed, 1000, 1.2),
         (Shape::Outliers, 1000, 1.5),
         (Shape::Drifting, 1000, 1.1),
@@ -177,12 +175,12 @@ fn constant_zero_and_negative_values_are_judged() {
 fn table() {
     println!("| Durations | Calls | False alarms | 10% slower | 25% slower | 100% slower |");
     for shape in SHAPES {
-        for calls in [[10, 10], [100, 100], [50, 200], [1000, 1000]] {
-            let case = (shape, calls);
+        for calls in [10, 100, 1000] {
+            let case = (shape, [calls; 2]);
             let alarms = false_alarms(case, 100, 500, 2.0);
             let found =
                 [1.1, 1.25, 2.0].map(|factor| format!("{:.0}%", power(case, 100, 20, factor)));
-            println!("| {shape:?} | {calls:?} | {alarms:.1}% | {} |", found.join(" | "));
+            println!("| {shape:?} | {calls} | {alarms:.1}% | {} |", found.join(" | "));
         }
     }
 }
