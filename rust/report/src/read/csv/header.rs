@@ -3,6 +3,10 @@
 use csv::ByteRecord;
 
 use crate::names::{text, without_formula_guard};
+use crate::read::results::MOST_COLUMNS;
+
+/// The counters and properties, the index, the name and the times.
+pub const MOST_FIELDS: usize = MOST_COLUMNS + 7;
 
 /// Each property as rocprof names it, and then as Omniperf does.
 const PROPERTIES: [&[&str]; 17] = [
@@ -48,17 +52,13 @@ pub struct Header {
 }
 
 /// A heading without its letter case and separators.
-fn key(heading: &str) -> String {
-    heading
-        .chars()
-        .filter(|c| !" \u{a0}\u{feff}_-\"".contains(*c))
-        .flat_map(char::to_lowercase)
-        .collect()
+fn key(heading: &str) -> impl Iterator<Item = char> {
+    heading.chars().filter(|c| !" \u{a0}\u{feff}_-\"".contains(*c)).map(|c| c.to_ascii_lowercase())
 }
 
 fn meaning(heading: &[u8]) -> Meaning {
     let heading = text(without_formula_guard(heading.trim_ascii()));
-    let own = key(&heading);
+    let own: String = key(&heading).collect();
     match &*own {
         "" => Meaning::Unnamed,
         "kernelname" | "name" => Meaning::Name,
@@ -70,17 +70,20 @@ fn meaning(heading: &[u8]) -> Meaning {
         "durationns" => Meaning::Time(4),
         "calls" => Meaning::Calls,
         "totaldurationns" => Meaning::Total,
-        _ => match PROPERTIES.iter().find(|names| names.iter().any(|name| key(name) == own)) {
-            Some(names) => Meaning::Property(names[0]),
-            None => Meaning::Counter(heading.into_owned()),
-        },
+        _ => {
+            match PROPERTIES.iter().find(|names| names.iter().any(|name| key(name).eq(own.chars())))
+            {
+                Some(names) => Meaning::Property(names[0]),
+                None => Meaning::Counter(heading.into_owned()),
+            }
+        }
     }
 }
 
 impl Header {
     /// `None` if the record is no header.
     pub fn of(record: &ByteRecord) -> Option<Self> {
-        let mut columns: Vec<_> = record.iter().map(meaning).collect();
+        let mut columns: Vec<_> = record.iter().take(MOST_FIELDS + 1).map(meaning).collect();
         while columns.pop_if(|last| *last == Meaning::Unnamed).is_some() {}
         let name = columns.iter().position(|column| *column == Meaning::Name)?;
         let is_statistics = columns.contains(&Meaning::Calls) && columns.contains(&Meaning::Total);
@@ -94,8 +97,10 @@ impl Header {
 
     /// Why rows under this header would be misread, if they would.
     pub fn problem(&self) -> Option<&'static str> {
-        let has = |name| {
-            self.columns.iter().any(|c| matches!(c, Meaning::Counter(own) if key(own) == name))
+        let has = |name: &str| {
+            self.columns
+                .iter()
+                .any(|c| matches!(c, Meaning::Counter(own) if key(own).eq(name.chars())))
         };
         let known = |column: &&_| !matches!(column, Meaning::Counter(_) | Meaning::Unnamed);
         let mut known = self.columns.iter().filter(known);

@@ -15,7 +15,7 @@ use crate::names::{IndexMap, text};
 use crate::tables::BARRIER;
 use crate::{Error, Progress, Run};
 use dispatches::Dispatches;
-use header::{Header, Meaning};
+use header::{Header, MOST_FIELDS, Meaning};
 use numbers::Whole;
 use sheet::{Fault, Sheet};
 
@@ -77,7 +77,7 @@ pub fn read(
         };
         // Files that were joined have further headers.
         if let Some(header) = Header::of(row) {
-            if header.columns.len().max(run.dispatches.columns.len()) > MOST_COLUMNS + 8 {
+            if header.columns.len().max(run.dispatches.columns.len()) > MOST_FIELDS {
                 return Err(Error::Limit(file.path.clone(), MOST_COLUMNS, "different counters"));
             }
             header.problem().map_or(Ok(()), |cause| Err(fatal(cause)))?;

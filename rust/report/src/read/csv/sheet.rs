@@ -78,9 +78,8 @@ impl<'a> Sheet<'a> {
             let text = open_text(path).map_err(Error::reading(path))?;
             let rows = reader(text.take(MOST_RECORD_BYTES as u64), separator).into_byte_records();
             for row in rows.take(MOST_ROWS_TO_HEADER) {
-                if Header::of(&row.map_err(|cause| Error::Read(path.into(), cause.into()))?)
-                    .is_some()
-                {
+                let row = row.map_err(|cause| Error::Read(path.into(), cause.into()))?;
+                if Header::of(&row).is_some() {
                     return Ok(Self { path, separator, decimal_mark: OnceCell::new() });
                 }
             }

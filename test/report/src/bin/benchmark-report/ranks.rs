@@ -2,6 +2,7 @@
 //! `rocprof --merge-traces` runs.
 
 use std::path::Path;
+use std::process::Stdio;
 
 use rocprof_report_tests::synthetic::Recipe;
 use rocprof_report_tests::{command, tblextr};
@@ -30,6 +31,7 @@ pub fn run(program: &Path, records: u64) {
         for (outputs, formats) in [("AMD's", AMD_FORMATS), ("summary, page", "summary,html")] {
             let time = |_| {
                 let mut report = command(program);
+                report.stderr(Stdio::null());
                 measure(
                     report
                         .arg("report")
