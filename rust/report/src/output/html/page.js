@@ -639,17 +639,21 @@ function timeline({ span_ns, bin_ns, machines, lanes }) {
   /** @type {Stack[][]} */
   let stacks = [];
   /** @type {(column: number) => number} */
-  const binOf = (column) => first + Math.floor((column * width) / Math.min(width, TIMELINE_COLUMNS));
+  const binOf = (column) =>
+    first + Math.floor((column * width) / Math.min(width, TIMELINE_COLUMNS));
   /** @type {(bin: number) => string} */
   const moment = (bin) =>
     fineTime((width * bin_ns) / TIMELINE_COLUMNS)(Math.min(bin * bin_ns, span_ns));
 
-  const chart = new Chart("GPU activity: arrow keys to read, plus and minus to zoom", (at, lane) => {
-    const stack = stacks[lane]?.[at] ?? [];
-    const busy = `${sum(stack).toFixed(0)}% busy, mostly ${colourName(mainColour(stack))}`;
-    const place = `${lanes[lane]?.name}, ${moment(binOf(at))} to ${moment(binOf(at + 1))}`;
-    return `${place}: ${sum(stack) > 0 ? busy : "idle"}`;
-  });
+  const chart = new Chart(
+    "GPU activity: arrow keys to read, plus and minus to zoom",
+    (at, lane) => {
+      const stack = stacks[lane]?.[at] ?? [];
+      const busy = `${sum(stack).toFixed(0)}% busy, mostly ${colourName(mainColour(stack))}`;
+      const place = `${lanes[lane]?.name}, ${moment(binOf(at))} to ${moment(binOf(at + 1))}`;
+      return `${place}: ${sum(stack) > 0 ? busy : "idle"}`;
+    },
+  );
 
   /** @type {(lane: Lane, column: number) => Stack} */
   function stackOf({ busy, colours }, column) {
@@ -764,7 +768,11 @@ function processes() {
     { heading: "To mean", value: toMean, format: times },
   ];
   const { filter, content } = table("processes", run.processes, fields, { page: 5, sorted: 2 });
-  const ends = axis([rows[0]?.name ?? "", `dashed: mean, ${time(mean_ns)}`, rows.at(-1)?.name ?? ""]);
+  const ends = axis([
+    rows[0]?.name ?? "",
+    `dashed: mean, ${time(mean_ns)}`,
+    rows.at(-1)?.name ?? "",
+  ]);
   return card(title, [filter], chart.area, ends, chart.readout, key, content);
 }
 
@@ -837,7 +845,7 @@ document.body.append(
   header(),
   html(
     "main",
-    {},
+    greatest ? { class: "with-detail" } : {},
     greatest ? topKernels() : card("Kernels", [], note("No kernel was recorded.")),
     greatest ? detail : null,
     run.activity && timeline(run.activity),
