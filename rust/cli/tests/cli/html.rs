@@ -85,7 +85,7 @@ fn nothing_makes_it_large() {
         .map(|name| format!("{}/{name}", "<".repeat(250)));
     let files = [(&*names[0], wide), (&names[1], statistics.clone()), (&names[2], statistics)];
     let (page, bytes) = page(&files, &names.join(" "));
-    assert!((3_500_000..MOST_BYTES).contains(&bytes), "{bytes}");
+    assert!((3_000_000..MOST_BYTES).contains(&bytes), "{bytes}");
 
     let processes = page["processes"]["rows"].as_array().unwrap();
     assert_eq!((processes.len(), &page["processes"]["count"]), (2048, &json!(2501)));

@@ -26,7 +26,7 @@ const LABEL_CHARS: usize = 120;
 const KERNEL_LABEL_CHARS: usize = 56;
 const MOST_WARNINGS: usize = 100;
 const WARNING_CHARS: usize = 500;
-const MOST_TABLE_ROWS: usize = 200;
+const MOST_TABLE_ROWS: usize = 100;
 const MOST_FACTS: usize = 4;
 
 /// Nothing may be fetched, and no text may be taken for markup.
