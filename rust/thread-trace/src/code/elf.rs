@@ -12,7 +12,7 @@ pub const INLINED_AT: &str = " -> ";
 
 /// Each GPU by the low byte of `e_flags`, from LLVM's `EF_AMDGPU_MACH`.
 #[rustfmt::skip]
-const GPUS: [(u8, &str); 39] = [
+const GPUS: [(u8, &str); 41] = [
     (0x2c, "gfx900"), (0x2d, "gfx902"), (0x2e, "gfx904"), (0x2f, "gfx906"), (0x30, "gfx908"),
     (0x31, "gfx909"), (0x32, "gfx90c"), (0x33, "gfx1010"), (0x34, "gfx1011"), (0x35, "gfx1012"),
     (0x36, "gfx1030"), (0x37, "gfx1031"), (0x38, "gfx1032"), (0x39, "gfx1033"), (0x3d, "gfx1035"),
@@ -21,7 +21,7 @@ const GPUS: [(u8, &str); 39] = [
     (0x48, "gfx1200"), (0x49, "gfx1250"), (0x4a, "gfx1151"), (0x4b, "gfx941"), (0x4c, "gfx942"),
     (0x4e, "gfx1201"), (0x4f, "gfx950"), (0x51, "gfx9-generic"), (0x52, "gfx10-1-generic"),
     (0x53, "gfx10-3-generic"), (0x54, "gfx11-generic"), (0x55, "gfx1152"), (0x58, "gfx1153"),
-    (0x59, "gfx12-generic"),
+    (0x59, "gfx12-generic"), (0x5a, "gfx1251"), (0x5f, "gfx9-4-generic"),
 ];
 
 /// Says whether the bytes begin as an AMDGPU ELF file does.
