@@ -4,7 +4,7 @@ use std::path::Path;
 
 use console::{Alignment, measure_text_width, pad_str};
 use indicatif::HumanCount;
-use rocprof_report::printable;
+use rocprof_report::{printable, shorten};
 use rocprof_thread_trace::{
     Capability, Cost, Decoder, Disassembler, Found, HotKernel, Outcome, Report,
 };
@@ -45,7 +45,7 @@ fn share(part: i64, whole: i64) -> String {
 }
 
 fn kernel_name(name: Option<&String>, width: usize) -> String {
-    name.map_or("(no known function)".into(), |name| console::truncate_str(name, width, "…").into())
+    name.map_or("(no known function)".into(), |name| shorten(name, width))
 }
 
 pub fn report(report: &Report, output: &Path) -> String {

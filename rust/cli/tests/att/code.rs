@@ -16,7 +16,8 @@ fn both_disassemblers_agree_with_llvms_tools() {
         for library in disassemblers() {
             assert_eq!(case.decode(&["--disassembler", library.to_str().unwrap()]).stderr, "");
             let mut rows = vec![json!(["; scale", 0, 0, "", 1, expected[0].address, 0, 0, 0, 0])];
-            let mut source = String::new();
+            // The first instruction has the kernel's line and then line 0, which is all that LLVM gives.
+            let mut source = format!("{}:5", case.path("src/kernels.cl").display());
             for line in &expected {
                 if !line.places[0].ends_with(":0") {
                     source = line.places.join(" -> ");

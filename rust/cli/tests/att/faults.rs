@@ -15,7 +15,7 @@ fn quotes_and_backslashes_stay_text() {
     case.trace(0, 1, &walk(object.function("scale").start, 1));
     assert_eq!(case.decode(&[]).stderr, "");
     let in_json = case.column(3);
-    assert!(in_json.last().unwrap().as_str().unwrap().starts_with(sources.to_str().unwrap()));
+    assert!(in_json[1].as_str().unwrap().starts_with(sources.to_str().unwrap()));
     let mut statistics =
         csv::Reader::from_path(case.path(&format!("out/stats_{FIRST}.csv"))).unwrap();
     assert_eq!(in_json, Vec::from_iter(statistics.records().map(|row| row.unwrap()[7].to_owned())));

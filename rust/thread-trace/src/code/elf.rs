@@ -7,8 +7,7 @@ use std::sync::Arc;
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
-/// Between a source line and the call into which it was inlined.
-pub const INLINED_AT: &str = " -> ";
+use super::source_lines::SourceLines;
 
 /// Each GPU by the low byte of `e_flags`, from LLVM's `EF_AMDGPU_MACH`.
 #[rustfmt::skip]
@@ -38,14 +37,12 @@ pub struct Symbol {
     pub addresses: Range<u64>,
 }
 
-type Dwarf = addr2line::Context<gimli::EndianArcSlice<gimli::LittleEndian>>;
-
 pub struct Elf {
     machine: u8,
     /// The loaded bytes, by their first address.
     segments: BTreeMap<u64, Vec<u8>>,
     symbols: BTreeMap<u64, Symbol>,
-    dwarf: Result<Dwarf, String>,
+    lines: Result<SourceLines, String>,
 }
 
 impl Elf {
@@ -60,19 +57,17 @@ impl Elf {
                 symbols.entry(addresses.start).or_insert(Symbol { name, addresses });
             }
         }
-        let section = |id: gimli::SectionId| {
-            let data = file.section_by_name(id.name()).map(|part| part.uncompressed_data());
-            let data = data.transpose().map_err(|error| error.to_string())?.unwrap_or_default();
-            Ok(gimli::EndianArcSlice::new(Arc::from(&*data), gimli::LittleEndian))
-        };
-        let dwarf = gimli::Dwarf::load(section)
-            .and_then(|dwarf| Dwarf::from_dwarf(dwarf).map_err(|error| error.to_string()));
+        let lines = SourceLines::load(|name| {
+            let data = file.section_by_name(name).map(|section| section.uncompressed_data());
+            Ok(Arc::from(data.transpose()?.unwrap_or_default()))
+        });
+        let lines = lines.map_err(|error| error.to_string());
         const FLAGS: usize = 48;
         Ok(Self {
             machine: bytes[FLAGS],
             segments: segments.collect::<Result<_, _>>()?,
             symbols,
-            dwarf,
+            lines,
         })
     }
 
@@ -93,21 +88,8 @@ impl Elf {
         rest.chunks((addresses.end - addresses.start).max(1) as usize).next()
     }
 
-    /// `path:line`, then each call into which that was inlined, from the inside out.
+    /// As [`SourceLines::at`].
     pub fn source(&self, address: u64) -> Result<Option<String>, String> {
-        let dwarf = self.dwarf.as_ref().map_err(String::clone)?;
-        let describe = || {
-            let mut frames = dwarf.find_frames(address).skip_all_loads()?;
-            let mut places = Vec::new();
-            while let Some(frame) = frames.next()? {
-                match frame.location.and_then(|place| place.file.zip(place.line)) {
-                    Some((file, line)) => places.push(format!("{file}:{line}")),
-                    None if places.is_empty() => break,
-                    None => {}
-                }
-            }
-            Ok((!places.is_empty()).then(|| places.join(INLINED_AT)))
-        };
-        describe().map_err(|error: gimli::Error| error.to_string())
+        self.lines.as_ref().map_err(String::clone)?.at(address).map_err(|error| error.to_string())
     }
 }

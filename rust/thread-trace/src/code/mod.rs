@@ -3,6 +3,7 @@
 mod demangle;
 mod disassemblers;
 mod elf;
+mod source_lines;
 
 use std::ops::Range;
 use std::path::Path;
@@ -10,9 +11,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use disassemblers::Disassemblers;
 use elf::Elf;
-pub use elf::{INLINED_AT, check_header};
+pub use elf::check_header;
 use foldhash::HashMap;
 use indexmap::IndexSet;
+pub use source_lines::INLINED_AT;
 
 use crate::helper::{Helper, NoCode, Run};
 use crate::input::{CodeObjects, ObjectFile};

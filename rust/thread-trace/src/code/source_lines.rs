@@ -1,0 +1,63 @@
+//! From an address to its source lines, through DWARF.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+/// Between a source line and the call into which it was inlined.
+pub const INLINED_AT: &str = " -> ";
+
+type Section = gimli::EndianArcSlice<gimli::LittleEndian>;
+
+pub struct SourceLines {
+    context: addr2line::Context<Section>,
+    hidden: HashMap<u64, u32>,
+}
+
+/// The lines that a row with line 0 follows at the same address, as at the start of most kernels.
+/// `addr2line` gives only the last row.
+fn hidden_lines(dwarf: &gimli::Dwarf<Section>) -> gimli::Result<HashMap<u64, u32>> {
+    let (mut hidden, mut units) = (HashMap::default(), dwarf.units());
+    while let Some(header) = units.next()? {
+        let Some(program) = dwarf.unit(header)?.line_program else { continue };
+        let (mut rows, mut last) = (program.rows(), None);
+        while let Some((_, row)) = rows.next_row()? {
+            let place = (row.address(), row.file_index());
+            match (row.line(), last) {
+                (Some(line), _) => last = Some((place, line.get() as u32)),
+                (None, Some((before, line))) if before == place => _ = hidden.insert(place.0, line),
+                (None, _) => {}
+            }
+        }
+    }
+    Ok(hidden)
+}
+
+impl SourceLines {
+    /// `section` gives a section's bytes by its name.
+    pub fn load(
+        section: impl Fn(&str) -> object::Result<Arc<[u8]>>,
+    ) -> Result<Self, Box<dyn Error>> {
+        let load = |id: gimli::SectionId| {
+            section(id.name()).map(|bytes| Section::new(bytes, gimli::LittleEndian))
+        };
+        let dwarf = gimli::Dwarf::load(load)?;
+        Ok(Self { hidden: hidden_lines(&dwarf)?, context: addr2line::Context::from_dwarf(dwarf)? })
+    }
+
+    /// `path:line`, then each call into which that was inlined, from the inside out.
+    pub fn at(&self, address: u64) -> gimli::Result<Option<String>> {
+        let mut frames = self.context.find_frames(address).skip_all_loads()?;
+        let (mut places, mut hidden) = (Vec::new(), self.hidden.get(&address).copied());
+        while let Some(frame) = frames.next()? {
+            let hidden = hidden.take();
+            match frame.location.and_then(|place| place.file.zip(place.line.or(hidden))) {
+                Some((file, line)) => places.push(format!("{file}:{line}")),
+                None if places.is_empty() => break,
+                None => {}
+            }
+        }
+        Ok((!places.is_empty()).then(|| places.join(INLINED_AT)))
+    }
+}
