@@ -157,11 +157,13 @@ impl Channel {
 
     /// The count may be corrupt, so `records` grows only as they arrive.
     pub fn receive_records<T: Pod>(&mut self, count: u64, records: &mut Vec<T>) -> io::Result<()> {
-        records.clear();
-        while (records.len() as u64) < count {
-            let start = records.len();
-            records.resize(count.min(start as u64 + 16_384) as usize, T::zeroed());
-            self.0.read_exact(bytemuck::cast_slice_mut(&mut records[start..]))?;
+        const STEP: usize = 16_384;
+        let count = count as usize;
+        records.truncate(count);
+        for start in (0..count).step_by(STEP) {
+            let end = count.min(start + STEP);
+            records.resize(end.max(records.len()), T::zeroed());
+            self.0.read_exact(bytemuck::cast_slice_mut(&mut records[start..end]))?;
         }
         Ok(())
     }

@@ -13,6 +13,8 @@ use crate::sources::{self, Sources, Unread};
 const HEADER: &str = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle";
 /// Of a source file's path. `snapshots.json` nests as deeply.
 const MOST_FOLDERS: usize = 100;
+/// Leaves room for the prefix in a file name's 255 bytes.
+const LONGEST_NAME: usize = 200;
 
 pub fn write(folder: &Path, listing: &Listing) -> io::Result<()> {
     json::write_file(&folder.join("code.json"), |file| {
@@ -56,10 +58,8 @@ pub fn write_snapshots(
         match files.read(path) {
             Ok(text) if parts.len() <= MOST_FOLDERS => {
                 let base = parts[parts.len() - 1];
-                let name = format!(
-                    "source_{copies}_{}",
-                    &base[base.ceil_char_boundary(base.len().saturating_sub(200))..]
-                );
+                let cut = (base.len().saturating_sub(LONGEST_NAME)..).find_map(|at| base.get(at..));
+                let name = format!("source_{copies}_{}", cut.unwrap_or(base));
                 std::fs::write(folder.join(&name), text)?;
                 *parts.into_iter().fold(&mut tree, |node, part| &mut node[part]) = name.into();
                 copies += 1;

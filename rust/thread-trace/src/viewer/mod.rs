@@ -3,6 +3,7 @@
 mod code;
 mod engines;
 mod json;
+mod output;
 mod states;
 mod table;
 mod waves;

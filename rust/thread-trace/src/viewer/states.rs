@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use tempfile::SpooledTempFile;
 
-use super::json::number;
+use super::output::Output;
 use super::table::scratch_file;
 use crate::records::State;
 
@@ -136,7 +136,7 @@ struct Curve {
     kind: usize,
     time: i64,
     waves: i64,
-    files: Option<(BufWriter<File>, BufWriter<SpooledTempFile>)>,
+    files: Option<(Output<File>, Output<SpooledTempFile>)>,
 }
 
 impl Curve {
@@ -149,8 +149,8 @@ impl Curve {
         match &mut self.files {
             None => self.open(folder)?,
             Some((counts, times)) if time != self.time => {
-                number(counts, self.waves, b',')?;
-                number(times, self.time, b',')?;
+                counts.number(self.waves, b',')?;
+                times.number(self.time, b',')?;
             }
             Some(_) => {}
         }
@@ -160,17 +160,18 @@ impl Curve {
 
     fn open(&mut self, folder: &Path) -> io::Result<()> {
         let name = format!("wstates{}.json", self.kind);
-        let mut counts = BufWriter::with_capacity(1 << 16, File::create(folder.join(&name))?);
+        let mut counts = Output::new(File::create(folder.join(&name))?);
         write!(counts, r#"{{"name":"{name}","state":["#)?;
-        self.files = Some((counts, BufWriter::with_capacity(1 << 16, scratch_file(folder))));
+        self.files = Some((counts, Output::new(scratch_file(folder))));
         Ok(())
     }
 
     fn finish(self) -> io::Result<()> {
-        let Some((mut file, mut times)) = self.files else { return Ok(()) };
+        let Some((mut file, times)) = self.files else { return Ok(()) };
+        let mut times = times.finish()?;
         write!(file, r#"{}],"time":["#, self.waves)?;
         times.rewind()?;
-        io::copy(times.get_mut(), &mut file)?;
+        io::copy(&mut io::BufReader::with_capacity(1 << 16, times), &mut file)?;
         write!(file, "{}]}}", self.time)?;
         file.flush()
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::json::{self, list, number};
+use super::json::{self, list};
+use super::output::Output;
 use crate::listing::NO_LINE;
 use crate::records::{Instruction, State, Wave};
 use crate::waits::Waits;
@@ -49,36 +50,36 @@ impl Waves {
             write!(file, r#""num_stitched":{count},"wave":{{"begin":{begin},"cu":{cu},"#)?;
             write!(file, r#""end":{end},"id":{id},"instructions":"#)?;
             list(file, data.instructions.iter().zip(data.lines), |file, (instruction, &line)| {
-                file.write_all(b"[")?;
-                number(file, instruction.time, b',')?;
-                number(file, instruction.category(), b',')?;
-                number(file, instruction.stall(), b',')?;
-                number(file, instruction.duration, b',')?;
-                number(file, if line == NO_LINE { 0 } else { line }, b']')
+                file.byte(b'[')?;
+                file.number(instruction.time, b',')?;
+                file.number(instruction.category(), b',')?;
+                file.number(instruction.stall(), b',')?;
+                file.number(instruction.duration, b',')?;
+                file.number(if line == NO_LINE { 0 } else { line }, b']')
             })?;
             write!(file, r#","simd":{simd},"slot":{slot},"timeline":"#)?;
             list(file, data.states, |file, state| {
-                file.write_all(b"[")?;
-                number(file, state.kind, b',')?;
-                number(file, state.duration, b']')
+                file.byte(b'[')?;
+                file.number(state.kind, b',')?;
+                file.number(state.duration, b']')
             })?;
             file.write_all(br#","waitcnt":"#)?;
             list(file, data.waits.iter(), |file, (line, producers)| {
-                file.write_all(b"[")?;
-                number(file, line, b',')?;
+                file.byte(b'[')?;
+                file.number(line, b',')?;
                 list(file, producers, |file, &producer| {
-                    file.write_all(b"[")?;
-                    number(file, producer, b',')?;
-                    file.write_all(b"0]")
+                    file.byte(b'[')?;
+                    file.number(producer, b',')?;
+                    file.number(0, b']')
                 })?;
-                file.write_all(b"]")
+                file.byte(b']')
             })?;
             file.write_all(b"}}")
         })
     }
 
     /// The value of `wave_filenames`.
-    pub fn write_names(&self, file: &mut json::Output) -> io::Result<()> {
+    pub fn write_names(&self, file: &mut Output) -> io::Result<()> {
         object(file, &self.0, |file, engine, simds| {
             object(file, simds, |file, simd, slots| {
                 object(file, slots, |file, slot, waves| {
@@ -95,9 +96,9 @@ impl Waves {
 
 /// The keys are numbers, and need no escaping.
 fn object<T>(
-    file: &mut json::Output,
+    file: &mut Output,
     members: &Nested<T>,
-    mut write: impl FnMut(&mut json::Output, &str, &T) -> io::Result<()>,
+    mut write: impl FnMut(&mut Output, &str, &T) -> io::Result<()>,
 ) -> io::Result<()> {
     for (index, (key, member)) in members.iter().enumerate() {
         write!(file, r#"{}"{key}":"#, if index == 0 { '{' } else { ',' })?;
