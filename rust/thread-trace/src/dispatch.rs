@@ -110,7 +110,7 @@ impl<'c, 'a> Decoding<'c, 'a> {
         let allowed = timeout.unwrap_or(Duration::from_secs(120 + trace.size / 100_000));
         let waves_before = self.outcome.waves;
         let mut cause = match helper.start(&task, allowed) {
-            Err(cause) => cause,
+            Err(cause) => format!("decoding, {cause}"),
             Ok(mut process) => match self.listen(&mut process.channel, trace) {
                 Ok(()) => return Ok(()),
                 Err(Stop::Refused(cause)) => cause,
@@ -236,11 +236,14 @@ impl<'c, 'a> Decoding<'c, 'a> {
         let mut warn =
             |text: String| self.warnings.push(format!("{}: {text}", self.outcome.name.display()));
         if without_code.remove(&0) {
-            warn("instructions ran at addresses where no code object is known to be loaded; *_results.json or --code-object gives load addresses".into());
+            let cure = "*_results.json or --code-object gives load addresses";
+            warn(format!("instructions ran where no code object is known to be loaded; {cure}"));
         }
         if let Some(id) = without_code.first() {
             let more = if without_code.len() > 1 { " and others" } else { "" };
-            warn(format!("instructions ran in code object {id}{more} whose text is not to be had"));
+            warn(format!(
+                "instructions ran in code object {id}{more}, which is missing or unusable"
+            ));
         }
         if self.switched_waves > 0 {
             warn(format!("waves whose times include a context switch: {}", self.switched_waves));

@@ -113,6 +113,7 @@ fn broken_code_objects_cost_their_own_text() {
     assert_has(&finished.stderr, "id_3.out: a broken ELF file");
     assert_has(&finished.stderr, "id_4.out: code object 4: an ELF file, but not for an AMD GPU");
     assert_has(&finished.stderr, "id_5.out: its source lines cannot be read");
+    assert_has(&finished.stderr, "ran in code object 2 and others, which is missing or unusable");
     assert_has(&finished.stdout, "instructions without code: 4");
     assert_eq!(case.column(0), ["; k", "s_endpgm", "", "", "", "; k", "s_endpgm", ""]);
     assert_eq!(case.column(6), [0, 1, 1, 1, 1, 0, 1, 1]);

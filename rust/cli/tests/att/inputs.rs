@@ -100,6 +100,14 @@ fn load_addresses_come_from_the_results_file() {
 }
 
 #[test]
+fn an_address_that_no_object_holds_is_counted_and_told() {
+    let case = Case::new();
+    case.trace(0, 1, &format!("gfx 9 wave 0 0 0 0 0 9 instruction 6 3 4 0 {BASE} 0 send 1 2"));
+    assert_has(&case.decode(&[]).stderr, "--code-object gives load addresses");
+    assert_eq!(case.json("code")["code"], json!([["", 0, 0, "", 0, BASE, 2, 8, 6, 0]]));
+}
+
+#[test]
 fn an_object_without_a_copy_is_read_from_its_uri() {
     let case = Case::new();
     case.assemble(1, "s_endpgm", "");
