@@ -37,6 +37,13 @@ impl<'a> Call<'a> {
     pub fn new(category: Category, name: &'a [u8]) -> Self {
         Self { category, name, time_ns: None, annotate: None, is_muted: false, is_from_rocm: false }
     }
+
+    /// Whether it is as [`Self::new`] makes it.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        let Self { category: _, name: _, time_ns, annotate, is_muted, is_from_rocm } = *self;
+        time_ns.is_none() && annotate.is_none() && !is_muted && !is_from_rocm
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -135,7 +142,7 @@ impl Recorder {
     #[inline(always)]
     pub fn push(&mut self, call: &Call) {
         if self.config.debugs_calls {
-            self.debug("push", self.config.debugs_push, call);
+            self.debug("push", self.config.debugs_push, call.category, call.name);
         }
         if self.open.len() >= MOST_OPEN {
             return self.refuse(call.name);
@@ -184,7 +191,7 @@ impl Recorder {
     #[inline(always)]
     pub fn pop(&mut self, call: &Call) -> Option<Category> {
         if self.config.debugs_calls {
-            self.debug("pop", self.config.debugs_pop, call);
+            self.debug("pop", self.config.debugs_pop, call.category, call.name);
         }
         if self.refused > 0 {
             self.refused -= 1;
@@ -193,12 +200,15 @@ impl Recorder {
         let Some(index) =
             self.open.iter().rposition(|open| self.names.text(open.name) == call.name)
         else {
-            self.ignore_pop(call);
+            // The push of a category that is being switched off was ignored too.
+            if call.category.is_on() || call.time_ns.is_some() {
+                self.count_surplus_pop(call.category, call.name);
+            }
             return None;
         };
         let open = self.open[index];
-        self.end(index, call);
         self.tally(open.category).counts.pops += u64::from(open.is_recorded);
+        self.end(index, call);
         Some(open.category)
     }
 
@@ -336,20 +346,17 @@ impl Recorder {
     }
 
     #[cold]
-    fn ignore_pop(&mut self, call: &Call) {
-        // The push of a category that is being switched off was ignored too.
-        if call.category.is_on() || call.time_ns.is_some() {
-            self.tally(call.category).counts.surplus_pops += 1;
-            self.findings.surplus_pops.add(call.name);
-        }
+    fn count_surplus_pop(&mut self, category: Category, name: &[u8]) {
+        self.tally(category).counts.surplus_pops += 1;
+        self.findings.surplus_pops.add(name);
     }
 
     #[cold]
-    fn debug(&self, verb: &str, is_wanted: bool, call: &Call) {
-        if is_wanted || self.config.debugs_user && call.category == Category::USER {
+    fn debug(&self, verb: &str, is_wanted: bool, category: Category, name: &[u8]) {
+        if is_wanted || self.config.debugs_user && category == Category::USER {
             thread::shielded(|| {
-                let (category, tid) = (console::printable(call.category.name()), os::thread_id());
-                console::note(format_args!("[{category}][tid {tid}] {verb} {}", quoted(call.name)));
+                let (category, tid) = (console::printable(category.name()), os::thread_id());
+                console::note(format_args!("[{category}][tid {tid}] {verb} {}", quoted(name)));
             });
         }
     }

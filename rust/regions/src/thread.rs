@@ -13,7 +13,7 @@ use crate::findings::REENTERED;
 use crate::recorder::{Call, Recorder};
 use crate::runtime::Runtime;
 use crate::slot::Slot;
-use crate::{os, process};
+use crate::{Category, os, process};
 
 /// Has no destructor, so that it works at any point of a thread's end.
 struct Local {
@@ -140,8 +140,29 @@ fn take_new_slot() -> Option<Taken> {
     LOCAL.with(Local::take_slot)
 }
 
-#[inline(never)]
-pub fn push(call: &Call) {
+/// The usual call gets a copy of the code from which the compiler has taken all other cases.
+macro_rules! specialised {
+    ($name:ident, $body:ident) => {
+        #[inline(always)]
+        pub fn $name(call: &Call) {
+            #[inline(never)]
+            fn plain(category: Category, name: &[u8]) {
+                $body(&Call::new(category, name));
+            }
+            #[inline(never)]
+            fn any(call: &Call) {
+                $body(call);
+            }
+            if call.is_plain() { plain(call.category, call.name) } else { any(call) }
+        }
+    };
+}
+
+specialised!(push, record_push);
+specialised!(pop, record_pop);
+
+#[inline(always)]
+fn record_push(call: &Call) {
     record(
         #[inline(always)]
         |recorder| {
@@ -149,21 +170,21 @@ pub fn push(call: &Call) {
             if call.category.is_on() {
                 recorder.push(call);
             } else {
-                push_while_closing(recorder, call);
+                push_while_closing(recorder, call.category, call.name);
             }
         },
     );
 }
 
 #[cold]
-fn push_while_closing(recorder: &mut Recorder, call: &Call) {
-    if recorder.has_open(call.category) {
-        recorder.push(&Call { is_muted: true, ..*call });
+fn push_while_closing(recorder: &mut Recorder, category: Category, name: &[u8]) {
+    if recorder.has_open(category) {
+        recorder.push(&Call { is_muted: true, ..Call::new(category, name) });
     }
 }
 
-#[inline(never)]
-pub fn pop(call: &Call) {
+#[inline(always)]
+fn record_pop(call: &Call) {
     let last_of_closing = record(
         #[inline(always)]
         |recorder| {

@@ -108,6 +108,13 @@ impl Cursor<'_> {
         self.varint(value);
     }
 
+    /// A number under 2^14, always in two bytes.
+    #[inline(always)]
+    pub fn short_number(&mut self, field: u32, value: u16) {
+        self.varint(u64::from(field << 3));
+        self.put([value as u8 | 0x80, (value >> 7) as u8]);
+    }
+
     /// A number that is nearly always long, written without a loop.
     #[inline(always)]
     pub fn long_number(&mut self, field: u32, value: u64) {

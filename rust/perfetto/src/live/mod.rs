@@ -254,6 +254,25 @@ impl Sequence {
     /// Begins a slice on the main lane. Returns where in the buffer its [`Lane::bytes`] are.
     #[inline(always)]
     pub fn begin(&mut self, label: Label, event: Event) -> usize {
+        if !self.is_usual(event) || label.name_iid >= 1 << 14 || label.category >= 127 {
+            return self.begin_any(label, event);
+        }
+        let (start, uuid) = (self.buffer.len(), self.padded_uuid);
+        self.usual_event(
+            EventType::SliceBegin,
+            event.time_ns,
+            #[inline(always)]
+            |cursor| {
+                cursor.short_number(field::NAME_IID, label.name_iid as u16);
+                cursor.number(field::CATEGORY_IID, u64::from(label.category + 1) & 0x7f);
+                cursor.padded_number(field::TRACK_UUID, uuid);
+                start + usize::from(cursor.at) - uuid.len()
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn begin_any(&mut self, label: Label, event: Event) -> usize {
         let (start, uuid) = (self.buffer.len(), self.padded_uuid);
         self.event(EventType::SliceBegin, event, |cursor| {
             write_label(cursor, label);
@@ -265,6 +284,15 @@ impl Sequence {
     /// Ends the slice of a lane that began last.
     #[inline(always)]
     pub fn end(&mut self, lane: Lane, event: Event) {
+        if lane == Lane::MAIN && self.is_usual(event) {
+            self.usual_event(EventType::SliceEnd, event.time_ns, |_| {});
+        } else {
+            self.end_any(lane, event);
+        }
+    }
+
+    #[inline(never)]
+    fn end_any(&mut self, lane: Lane, event: Event) {
         let uuid = self.uuid | u64::from(lane.0);
         self.event(EventType::SliceEnd, event, |cursor| {
             if lane != Lane::MAIN {
@@ -276,6 +304,39 @@ impl Sequence {
     /// Marks a moment on the main lane.
     pub fn instant(&mut self, label: Label, event: Event) {
         self.event(EventType::Instant, event, |cursor| write_label(cursor, label));
+    }
+
+    #[inline(always)]
+    fn is_usual(&self, event: Event) -> bool {
+        let is_in_range = (self.latest_ns..1 << 56).contains(&event.time_ns);
+        is_in_range && event.is_stamped && event.annotate.is_none()
+    }
+
+    /// The fields whose length varies come last, so the others compile to stores at fixed offsets.
+    #[inline(always)]
+    fn usual_event<T>(
+        &mut self,
+        kind: EventType,
+        time_ns: u64,
+        own: impl FnOnce(&mut Cursor) -> T,
+    ) -> T {
+        let (id, delta_ns) = (self.id, time_ns - self.latest_ns);
+        self.latest_ns = time_ns;
+        self.buffer.write(
+            #[inline(always)]
+            |cursor| {
+                let packet = cursor.open(schema::TRACE_PACKET, false);
+                let track_event = cursor.open(field::TRACK_EVENT, false);
+                cursor.number(field::TYPE, kind as u64);
+                let result = own(cursor);
+                write_stamp(cursor, kind, time_ns & ((1 << 56) - 1));
+                cursor.close(track_event, 0);
+                cursor.number(field::SEQUENCE_ID, id.into());
+                cursor.number(field::TIMESTAMP, delta_ns);
+                cursor.close(packet, 0);
+                result
+            },
+        )
     }
 
     #[inline(always)]
@@ -327,11 +388,7 @@ impl Sequence {
                 cursor.number(field::TYPE, kind as u64);
                 let result = own(cursor);
                 if event.is_stamped {
-                    let name = if matches!(kind, EventType::SliceEnd) { END_NS } else { BEGIN_NS };
-                    let stamp = cursor.open(field::ANNOTATION, false);
-                    cursor.number(field::ANNOTATION_NAME_IID, name);
-                    cursor.long_number(field::UINT_VALUE, event.time_ns);
-                    cursor.close(stamp, 0);
+                    write_stamp(cursor, kind, event.time_ns);
                 }
                 cursor.close(track_event, more);
                 cursor.close(packet, more);
@@ -345,4 +402,13 @@ impl Sequence {
 fn write_label(cursor: &mut Cursor, label: Label) {
     cursor.number(field::NAME_IID, label.name_iid);
     cursor.number(field::CATEGORY_IID, u64::from(label.category) + 1);
+}
+
+#[inline(always)]
+fn write_stamp(cursor: &mut Cursor, kind: EventType, time_ns: u64) {
+    let name = if matches!(kind, EventType::SliceEnd) { END_NS } else { BEGIN_NS };
+    let stamp = cursor.open(field::ANNOTATION, false);
+    cursor.number(field::ANNOTATION_NAME_IID, name);
+    cursor.long_number(field::UINT_VALUE, time_ns);
+    cursor.close(stamp, 0);
 }

@@ -46,7 +46,7 @@ fn annotation<'a>(name: &str, bits: u64, text: &'a str) -> (Value<'a>, DebugAnno
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
     })]
 
     #[test]
@@ -56,7 +56,7 @@ proptest! {
         events in prop::collection::vec(
             (
                 (0..3_usize, number(), any::<bool>()),
-                (number(), any::<u32>(), 0..1_u16 << LANE_BITS),
+                (number(), number().prop_map(|bits| (bits >> 28) as u32), prop_oneof![Just(0), 0..1_u16 << LANE_BITS]),
                 prop::option::of(prop::collection::vec((".{0,9}", number(), ".{0,200}"), 0..4)),
             ),
             1..8,
