@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap_complete::Shell;
 
+const NAME: &str = "rocprof-rs";
 const COMPLETIONS: [(Shell, &str); 3] = [
     (Shell::Bash, "bash-completion/completions/rocprof-rs"),
     (Shell::Zsh, "zsh/site-functions/_rocprof-rs"),
@@ -25,13 +26,22 @@ impl Arguments {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn write(&self, mut command: clap::Command) -> std::io::Result<()> {
+    fn write(&self, command: clap::Command) -> std::io::Result<()> {
         let pages = self.share.join("man/man1");
         fs::create_dir_all(&pages)?;
         clap_mangen::generate_to(command.clone(), pages)?;
         for (shell, name) in COMPLETIONS {
             let (path, mut script) = (self.share.join(name), Vec::new());
-            clap_complete::generate(shell, &mut command, "rocprof-rs", &mut script);
+            // For bash, the generator takes a hyphen in the program's name for a subcommand's.
+            let stand_in = if shell == Shell::Bash { "rocprof_rs" } else { NAME };
+            clap_complete::generate(
+                shell,
+                &mut command.clone().name(stand_in),
+                stand_in,
+                &mut script,
+            );
+            let script =
+                String::from_utf8_lossy(&script).replace(" rocprof_rs\n", &format!(" {NAME}\n"));
             fs::create_dir_all(path.parent().expect("each name has a folder"))?;
             fs::write(path, script)?;
         }

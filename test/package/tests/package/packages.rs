@@ -61,9 +61,16 @@ fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
             ),
         );
     }
-    shell(folder, "mkdir -p root/var/lib/dpkg/{info,updates}; touch root/var/lib/dpkg/status");
+    // dpkg runs no trigger of a package whose dependencies are missing.
+    shell(
+        folder,
+        "mkdir -p root/var/lib/dpkg/{info,updates}; touch root/var/lib/dpkg/info/base.list
+         printf '%s\\n' 'Package: base' 'Status: install ok installed' 'Version: 1' 'Architecture: all' \
+           'Maintainer: none' 'Description: mock' \
+           \"Provides: $(dpkg-deb --field ours Depends | sed 's/>=/=/g')\" > root/var/lib/dpkg/status",
+    );
     let dpkg = |arguments: &str| {
-        let options = "--force-script-chrootless,not-root,depends,bad-path --log=dpkg.log";
+        let options = "--force-script-chrootless,not-root,bad-path --log=dpkg.log";
         shell(folder, &format!("dpkg --root=\"$PWD/root\" {options} {arguments}"));
     };
 
@@ -174,7 +181,8 @@ fn the_manual_pages_and_completions_know_the_commands() {
     let offered = shell(
         folder.path(),
         "source home/share/bash-completion/completions/rocprof-rs
-         COMP_WORDS=(rocprof-rs run --dry) COMP_CWORD=2; _rocprof-rs rocprof-rs --dry run
+         COMP_WORDS=(rocprof-rs run --dry) COMP_CWORD=2
+         $(complete -p rocprof-rs | grep -o '_rocprof[^ ]*') rocprof-rs --dry run
          echo \"${COMPREPLY[@]}\"",
     );
     assert_eq!(offered, "--dry-run\n");
