@@ -7,9 +7,9 @@ set(staged "${PROJECT_BINARY_DIR}/package")
 write_basic_package_version_file("${staged}/rocprof-tool-config-version.cmake"
                                  COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/package/rocprof-tool-config.cmake "${staged}/rocprof-tool-config-version.cmake"
-        DESTINATION lib/cmake/rocprof-tool COMPONENT runtime)
+        DESTINATION lib/cmake/rocprof-tool COMPONENT regions)
 
 foreach(library omnitrace-user rocprof-sys-user)
   configure_file(cmake/package/regions.pc.in "${staged}/${library}.pc" @ONLY)
-  install(FILES "${staged}/${library}.pc" DESTINATION lib/pkgconfig COMPONENT runtime)
+  install(FILES "${staged}/${library}.pc" DESTINATION lib/pkgconfig COMPONENT regions)
 endforeach()

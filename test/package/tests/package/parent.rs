@@ -17,7 +17,9 @@ fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_h
     let work = repository().join("build/packaging");
     assert!(work.join("vendor").is_dir(), "scripts/test-packages prepares this test");
     for generator in ["Unix Makefiles", "Ninja"] {
-        let folder = tempfile::tempdir().unwrap();
+        // Always the same path, because the compiled crates are kept, and have links through it.
+        let folder = tempfile::Builder::new().prefix("parent").rand_bytes(0).tempdir_in(&work);
+        let folder = folder.unwrap();
         fs::write(folder.path().join("needs_parent"), format!("{NEEDS_PARENT}\n")).unwrap();
         let said = shell(
             folder.path(),
@@ -25,7 +27,6 @@ fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_h
                 "work=$repository/build/packaging; cp \"$repository\"/test/package/parent/* .
                  {write_headers}
                  export PATH=$work/cmake-3.18/cmake/data/bin:$PATH CARGO_HOME=$PWD/home
-                 # The compiled crates are kept from one run to the next.
                  mkdir -p build/rocprof-tool \"$work/cargo\"; ln -s \"$work/cargo\" build/rocprof-tool
                  cmake --version
                  cmake -S . -B build -G '{generator}' -DNAME={parent} -DOURS=\"$repository\" \
