@@ -1,5 +1,6 @@
 //! What the tests on the stand-in host and on real ROCm have in common.
 
+mod measure;
 mod process;
 mod results;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
+pub use measure::{Cost, measure};
 pub use process::{Finished, run};
 pub use results::{Record, files_ending, parse_records, read_records, read_run_infos};
 

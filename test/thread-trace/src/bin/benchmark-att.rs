@@ -2,16 +2,13 @@
 //!
 //! usage: benchmark-att ROCPROF_RS MILLIONS_OF_RECORDS [OTHER_WRAPPER]
 
-#[path = "../../../report/src/bin/benchmark-report/os.rs"]
-mod os;
-
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use os::{Cost, measure};
+use rocprof_test_support::{Cost, measure};
 use rocprof_thread_trace_tests::{assemble, stand_in};
 
 const RUNS: usize = 3;

@@ -1,7 +1,6 @@
 //! Times `rocprof-rs tblextr` beside `tblextr.py` and beside a plain read and write of the same
 //! bytes. `scripts/benchmark-report` runs it, and `docs/report.md` has the method.
 
-mod os;
 mod ranks;
 
 use std::fs::{self, File};
@@ -12,8 +11,7 @@ use std::time::Instant;
 use rocprof_report_tests::compare::file_names;
 use rocprof_report_tests::synthetic::Recipe;
 use rocprof_report_tests::{command, tblextr};
-
-use os::{Cost, measure};
+use rocprof_test_support::{Cost, measure};
 
 const REPEATS: usize = 3;
 const BUFFER_BYTES: usize = 1 << 20;

@@ -6,8 +6,8 @@ use std::process::Stdio;
 
 use rocprof_report_tests::synthetic::Recipe;
 use rocprof_report_tests::{command, tblextr};
+use rocprof_test_support::measure;
 
-use crate::os::measure;
 use crate::{Case, REPEATS, emptied, files, floor, median, same_bytes, settled};
 
 const RANKS: u64 = 1024;

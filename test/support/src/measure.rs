@@ -4,12 +4,16 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+/// What a program took.
 #[derive(Clone, Copy)]
 pub struct Cost {
+    /// From its start to its end.
     pub seconds: f64,
+    /// The resident memory of its largest process.
     pub peak_megabytes: f64,
 }
 
+/// Runs the program, which must succeed, and discards what it prints.
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
 pub fn measure(command: &mut Command) -> Cost {
     let start = Instant::now();
