@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use rocprof_report::Progress;
-use rocprof_thread_trace::{Decoder, Disassembler, Formats, Gfx9Header, Helper, Inputs, Options};
+use rocprof_thread_trace::{
+    Decoder, Disassembler, Formats, Gfx9Header, Helper, Inputs, Options, Outcome,
+};
 
 use crate::progress::Bar;
 use crate::say;
@@ -168,7 +170,7 @@ impl Arguments {
         drop(bar);
 
         report.warnings.iter().for_each(warn);
-        let decoded = report.dispatches.iter().any(|dispatch| dispatch.decoded);
+        let decoded = report.dispatches.iter().any(Outcome::decoded);
         ensure!(decoded, "nothing was decoded from {}", input.display());
         Ok(print(&summary::report(&report, output))?)
     }

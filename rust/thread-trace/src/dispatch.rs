@@ -8,12 +8,12 @@ use std::time::Duration;
 use crate::code::ProcessCode;
 use crate::helper::{Channel, Interface, Message, Task};
 use crate::input::{Dispatch, Encoding, Trace};
-use crate::listing::{Listing, NO_LINE};
-use crate::records::{Instruction, Plain, State, Wave};
+use crate::listing::Listing;
+use crate::records::{Instruction, Pc, Plain, State, Wave};
 use crate::sources::Sources;
 use crate::viewer::{Facts, Viewer, WaveData};
 use crate::waits::{Family, Waits};
-use crate::{Cost, Error, Options, statistics};
+use crate::{Cost, Error, Formats, Options, statistics};
 
 /// What is known to be missing from a dispatch's results.
 #[derive(Default, PartialEq, Eq)]
@@ -33,8 +33,8 @@ pub struct Losses {
 pub struct Outcome {
     /// Its folder, below the output folder.
     pub name: PathBuf,
-    /// Whether anything came of it. If not, nothing was written.
-    pub decoded: bool,
+    /// Whether any record came, and so its files were written.
+    pub written: bool,
     /// The function that stalled most.
     pub kernel: Option<String>,
     /// Its trace files.
@@ -45,6 +45,14 @@ pub struct Outcome {
     pub cost: Cost,
     /// What is missing.
     pub losses: Losses,
+}
+
+impl Outcome {
+    /// Whether anything came of it. The records that a decoder sent before it failed count only if
+    /// there is a wave among them.
+    pub fn decoded(&self) -> bool {
+        self.waves > 0 || self.written && self.losses.failed_traces < self.traces
+    }
 }
 
 /// Why a trace was not decoded to its end.
@@ -75,6 +83,8 @@ pub(crate) struct Decoding<'c, 'a> {
     gfx_major: u64,
     realtime_frequency: u64,
     switched_waves: u64,
+    /// The code objects that the decoder asked for in vain; 0 for an address that is in none.
+    refused: BTreeSet<u64>,
     buffers: Buffers,
     pub listing: Listing,
     pub outcome: Outcome,
@@ -92,6 +102,7 @@ impl<'c, 'a> Decoding<'c, 'a> {
             gfx_major: 0,
             realtime_frequency: 0,
             switched_waves: 0,
+            refused: BTreeSet::new(),
             buffers: Buffers::default(),
             listing: Listing::default(),
             outcome: Outcome { name, traces, ..Outcome::default() },
@@ -135,6 +146,10 @@ impl<'c, 'a> Decoding<'c, 'a> {
                 Message::GfxMajor(major) => self.gfx_major = major,
                 Message::RealtimeFrequency(hertz) => self.realtime_frequency = hertz,
                 Message::NeedCode(pc) => {
+                    let id = self.code.locate(pc).code_object_id;
+                    if pc != Pc::UNKNOWN && !self.code.has(id) {
+                        self.refused.insert(id);
+                    }
                     channel.send(&self.code.run_around(pc), &[]).map_err(Stop::Helper)?
                 }
                 Message::Info(0, _) => {}
@@ -168,7 +183,7 @@ impl<'c, 'a> Decoding<'c, 'a> {
     }
 
     fn begin_output(&mut self) -> io::Result<()> {
-        if !std::mem::replace(&mut self.outcome.decoded, true) && self.options.formats.json {
+        if !std::mem::replace(&mut self.outcome.written, true) && self.options.formats.json {
             let extended = self.options.decoder.interface == Interface::Extended;
             self.viewer = Some(Viewer::create(&self.folder, extended)?);
         }
@@ -191,8 +206,8 @@ impl<'c, 'a> Decoding<'c, 'a> {
         }
         self.outcome.waves += 1;
         self.switched_waves += u64::from(wave.context_switches > 0);
-        let unplaced = lines.iter().filter(|&&line| line == NO_LINE).count();
-        self.outcome.losses.unplaced_instructions += unplaced as u64;
+        let unplaced = instructions.iter().filter(|one| one.pc == Pc::UNKNOWN && !one.is_trap());
+        self.outcome.losses.unplaced_instructions += unplaced.count() as u64;
         let Some(viewer) = &mut self.viewer else { return Ok(()) };
         viewer.add_wave(&WaveData { engine, wave, states, instructions, lines, waits })
     }
@@ -207,9 +222,15 @@ impl<'c, 'a> Decoding<'c, 'a> {
             let warnings = viewer.finish(self.code, &self.listing, sources, &facts);
             self.warnings.extend(warnings.map_err(Error::at(&self.folder))?);
         }
-        if self.outcome.decoded && self.options.formats.csv {
-            let name = self.folder.file_name().unwrap_or_default().display();
-            let path = self.folder.with_file_name(format!("stats_{name}.csv"));
+        let Formats { json, csv } = self.options.formats;
+        let name = self.folder.file_name().unwrap_or_default().display();
+        let path = self.folder.with_file_name(format!("stats_{name}.csv"));
+        for (path, wanted) in [(&self.folder, json), (&path, csv)] {
+            if !(wanted && self.outcome.written) && path.exists() {
+                self.warnings.push(format!("{} is left from an earlier run", path.display()));
+            }
+        }
+        if csv && self.outcome.written {
             let parent = path.parent().map_or(Ok(()), std::fs::create_dir_all);
             parent
                 .and_then(|()| statistics::write(&path, &self.listing))
@@ -229,6 +250,10 @@ impl<'c, 'a> Decoding<'c, 'a> {
                 self.outcome.losses.instructions_without_code += row.cost.hits;
                 without_code.insert(row.function.code_object_id);
             }
+        }
+        // AMD's decoder cannot follow a wave without its code, and then gives it no addresses.
+        if self.outcome.losses.unplaced_instructions > 0 {
+            without_code.append(&mut self.refused);
         }
         let worst = stalls.into_iter().max_by_key(|(_, cost)| cost.stall);
         self.outcome.kernel = worst.map(|(name, _)| name.into());

@@ -1,6 +1,7 @@
 //! Finds and ranks the decoders and the disassemblers.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -120,6 +121,20 @@ fn refusal(path: &Path, cause: &str) -> String {
     format!("{start}{}", cause.strip_prefix(&start).unwrap_or(cause))
 }
 
+/// The library under its plain name, then under each name with a version, from the newest. ROCm's
+/// Python packages have only those.
+fn versions(folder: &Path, name: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let numbered = |entry: fs::DirEntry| {
+        let file = entry.file_name().into_string().ok()?;
+        let numbers = file.strip_prefix(name)?.strip_prefix('.')?.split('.').map(str::parse::<u32>);
+        Some((numbers.collect::<Result<Vec<_>, _>>().ok()?, entry.path()))
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let numbered = BTreeMap::from_iter(entries.filter_map(numbered));
+    let plain = Some(folder.join(name)).filter(|path| path.symlink_metadata().is_ok());
+    plain.into_iter().chain(numbered.into_values().rev())
+}
+
 /// In order of rank, then of folder.
 fn decoder_candidates(named: Option<&Path>) -> (Vec<PathBuf>, String) {
     let mut folders =
@@ -131,9 +146,10 @@ fn decoder_candidates(named: Option<&Path>) -> (Vec<PathBuf>, String) {
     }
     let mut candidates = Vec::new();
     for (_, name) in DECODERS {
-        let before = candidates.len();
-        let paths = folders.iter().map(|folder| anchored(&folder.join(name)));
-        candidates.extend(paths.filter(|path| path.symlink_metadata().is_ok()));
+        let (before, mut seen) = (candidates.len(), IndexSet::new());
+        let paths = folders.iter().flat_map(|folder| versions(&anchored(folder), name));
+        candidates
+            .extend(paths.filter(|path| seen.insert(path.canonicalize().unwrap_or(path.into()))));
         if everywhere && candidates.len() == before {
             candidates.push(name.into());
         }

@@ -54,8 +54,12 @@ pub struct Wave {
     pub simd: u8,
     pub slot: u8,
     pub context_switches: u8,
-    varies: u32,
-    /// Of the whole record, in an extended interface.
+    /// The micro engine and the pipe. This and the next two have a meaning only if `size` is not 0.
+    pub dispatcher: u8,
+    pub workgroup: u8,
+    pub cluster: u8,
+    reserved: u8,
+    /// Of the whole record, or 0 from a decoder that does not say.
     pub size: u64,
     pub begin: i64,
     pub end: i64,
@@ -82,6 +86,11 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// Whether it stands for time in a trap handler or switched out, which has no address.
+    pub fn is_trap(&self) -> bool {
+        self.category() == 10
+    }
+
     pub fn category(&self) -> u8 {
         self.bits as u8
     }

@@ -132,7 +132,8 @@ class Script {
   bool BuildWave(const std::string& word) {
     auto n = [this] { return Next(); };
     if (word == "wave") {
-      wave_ = {n(), n(), n(), n(), ~0u, sizeof(Longer<Wave>), n(), n(), 0, 0, nullptr, nullptr};
+      const uint64_t size = sizeof(Longer<Wave>);
+      wave_ = {n(), n(), n(), n(), 89, 100, 17, 255, size, n(), n(), 0, 0, nullptr, nullptr};
       states_.clear();
       instructions_.clear();
     } else if (word == "state") {

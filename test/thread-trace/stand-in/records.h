@@ -33,7 +33,7 @@ struct Instruction {
 
 struct Wave {
   uint8_t cu, simd, slot, context_switches;
-  uint32_t varies;
+  uint8_t dispatcher, workgroup, cluster, reserved;
   uint64_t size;
   int64_t begin, end;
   uint64_t state_count, instruction_count;

@@ -6,7 +6,7 @@ use console::{Alignment, measure_text_width, pad_str};
 use indicatif::HumanCount;
 use rocprof_report::{printable, shorten};
 use rocprof_thread_trace::{
-    Capability, Cost, Decoder, Disassembler, Found, HotKernel, Outcome, Report,
+    Capability, Cost, Decoder, Disassembler, Found, HotKernel, Losses, Outcome, Report,
 };
 
 /// Lines that are safe for a terminal, whatever names and paths they hold.
@@ -50,7 +50,7 @@ fn kernel_name(name: Option<&String>, width: usize) -> String {
 
 pub fn report(report: &Report, output: &Path) -> String {
     let mut page = Page::default();
-    let decoded = report.dispatches.iter().filter(|dispatch| dispatch.decoded);
+    let written = report.dispatches.iter().filter(|dispatch| dispatch.written);
     let row = |dispatch: &Outcome| {
         let Outcome { traces, waves, cost, kernel, name, .. } = dispatch;
         let kernel = if *waves == 0 { String::new() } else { kernel_name(kernel.as_ref(), 50) };
@@ -59,8 +59,9 @@ pub fn report(report: &Report, output: &Path) -> String {
         [traces, waves, count(cost.hits), count(cost.stall), name.to_string(), kernel]
     };
     let titles = ["Traces", "Waves", "Instructions", "Stall cycles", "Dispatch", "Kernel"];
-    page.table(4, titles, decoded.clone().map(row).collect());
-    if decoded.clone().all(|dispatch| dispatch.waves == 0) {
+    page.table(4, titles, written.map(row).collect());
+    // Where data is missing, a wave may have been in it.
+    if report.dispatches.iter().all(|one| one.waves == 0 && one.losses == Losses::default()) {
         page.line("");
         page.line(
             "No wave ran on the traced compute unit. Trace another, or launch more workgroups.",
@@ -132,7 +133,7 @@ fn losses(dispatch: &Outcome) -> Option<String> {
     let mut parts = Vec::new();
     if losses.failed_traces > 0 {
         parts.push(format!("{} of {} traces failed", losses.failed_traces, dispatch.traces));
-    } else if !dispatch.decoded {
+    } else if !dispatch.written {
         parts.push("its traces hold no records".into());
     }
     let reported = losses.reported.iter();

@@ -124,3 +124,15 @@ fn code_outside_functions_and_unknown_bytes() {
     assert_has(&case.decode(&[]).stderr, "does not know the bytes at 0x1004, in k");
     assert_eq!(case.column(0), ["s_nop 2", "; k", "s_nop 1", "", "s_endpgm"]);
 }
+
+/// Assembly that is written or generated without a compiler often lacks `.size`.
+#[test]
+fn a_function_without_a_size_reaches_to_the_next_or_to_the_end() {
+    let case = Case::new();
+    let function =
+        |name| format!(".type {name},@function\n{name}:\ns_nop 0\nloop_{name}:\ns_endpgm\n");
+    case.assemble(1, "s_endpgm", &["one", "two"].map(function).concat());
+    case.trace(0, 1, &(walk(4100, 1) + &walk(4108, 1)));
+    assert_eq!(case.decode(&[]).stderr, "");
+    assert_eq!(case.column(0), ["; one", "s_nop 0", "s_endpgm", "; two", "s_nop 0", "s_endpgm"]);
+}

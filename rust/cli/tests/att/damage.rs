@@ -119,6 +119,24 @@ fn broken_code_objects_cost_their_own_text() {
     assert_eq!(case.column(6), [0, 1, 1, 1, 1, 0, 1, 1]);
 }
 
+/// AMD's decoder gives no address to any instruction of a wave whose code it was refused.
+#[test]
+fn code_that_the_decoder_asked_for_in_vain_is_named() {
+    let case = Case::new();
+    case.assemble(1, "s_endpgm", "");
+    let warnings = |script: &str| {
+        case.trace(0, 1, script);
+        case.decode(&[]).stderr
+    };
+    let missing = warnings(&format!("status 4096 5 3 {BARE_WAVE}"));
+    assert_has(&missing, "ran in code object 5, which is missing or unusable");
+    let unloaded = warnings(&format!("status 99999 0 3 {BARE_WAVE}"));
+    assert_has(&unloaded, "--code-object gives load addresses");
+    // It also looks past the end of each function, and at code that no wave needs.
+    assert_eq!(warnings(&format!("status 4100 1 3 {BARE_WAVE}")), "");
+    assert_eq!(warnings(&format!("status 99999 0 3 {}", walk(4096, 1))), "");
+}
+
 #[test]
 fn no_damage_to_a_code_object_stops_the_command() {
     let case = Case::new();
@@ -170,6 +188,9 @@ fn nothing_decoded_is_a_failure() {
         fails_with("error: nothing was decoded from in");
     }
     assert_eq!(case.names_in("out"), [""; 0]);
+    // Such records come before the first wave.
+    case.trace(0, 1, "gfx 9 launches 40 4096 1 throw");
+    fails_with("error: nothing was decoded from in");
     fs::remove_dir_all(case.path("in")).unwrap();
     fails_with("error: in: No such file");
 }

@@ -25,12 +25,18 @@ fn a_wave_gives_the_same_files_through_every_interface() {
 1,4112,"s_endpgm",2,8,0,30,""
 "#;
         assert_eq!(case.text(&format!("stats_{FIRST}.csv")), statistics);
-        let wave = json!({
+        let mut wave = json!({
             "cu": 3, "simd": 2, "slot": 5, "id": 1, "begin": 100, "end": 200,
             "instructions": [[110, 3, 2, 8, 1], [115, 9, 50, 50, 2], [170, 6, 0, 4, 0], [180, 11, 0, 4, 4]],
             "timeline": [[1, 10], [2, 30], [3, 60]],
             "waitcnt": [[2, [[1, 0]]]],
         });
+        // The others leave those bytes undefined.
+        if interface == "EXTENDED" {
+            for (key, value) in [("dispatcher", 89), ("workgroup_id", 100), ("cluster_id", 17)] {
+                wave[key] = value.into();
+            }
+        }
         let file = json!({"name": "SE4", "duration": 100, "num_insts": 4, "num_stitched": 4, "wave": wave});
         assert_eq!(case.json("se4_sm2_sl5_wv1"), file);
         assert_eq!(
@@ -171,6 +177,42 @@ fn a_second_run_replaces_its_own_files_only() {
     case.trace(0, 1, "crash");
     assert_eq!(case.attempt("CURRENT", &[]).status, 1);
     assert_eq!(case.names_in(&format!("out/{FIRST}")), names);
+}
+
+#[test]
+fn files_that_a_second_run_does_not_replace_are_named() {
+    let case = Case::new();
+    (1..=2).for_each(|dispatch| case.trace(0, dispatch, BARE_WAVE));
+    case.decode(&[]);
+    let left = |options: &[&str]| {
+        let warnings = case.decode(options).stderr;
+        [format!("out/{FIRST}"), format!("out/stats_{FIRST}.csv")]
+            .map(|path| warnings.contains(&format!("{path} is left from an earlier run")))
+    };
+    assert_eq!(left(&[]), [false, false]);
+    assert_eq!(left(&["--format", "csv"]), [true, false]);
+    assert_eq!(left(&["--format", "json"]), [false, true]);
+    case.trace(0, 1, "crash");
+    assert_eq!(left(&[]), [true, true]);
+}
+
+#[test]
+fn markers_are_named_for_each_code_object_that_ran() {
+    let case = Case::new();
+    let section = |rows: &str| format!(".section .sqtt_funcmap\n.asciz \"{rows}\"");
+    let rows = r#"W:64\nK:k@a.cpp:1\nF:7:ns::f@a.cpp:9\r\nU:8:\"it\"\0P:x:bad\nP:9:\nR:8:count=1"#;
+    case.assemble(1, "s_endpgm", &section(rows));
+    case.assemble(2, "s_endpgm", &section("P:7:on another CU"));
+    case.assemble(3, "s_endpgm", &section("P:7:never ran"));
+    case.trace(0, 1, &(walk(4096, 1) + "occupancy 4096 2 5 3 0 0 1"));
+    case.decode(&[]);
+    let markers = json!([
+        [1, 0, "K", "k", "a.cpp:1"],
+        [1, 7, "F", "ns::f", "a.cpp:9"],
+        [1, 8, "U", "\"it\"", ""],
+        [2, 7, "P", "on another CU", ""],
+    ]);
+    assert_eq!(case.json("code")["sqtt_funcmap"], markers);
 }
 
 #[test]

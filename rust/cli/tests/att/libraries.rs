@@ -61,6 +61,21 @@ fn the_best_that_loads_is_used() {
     assert_eq!(case.json("filenames")["gfxip"], 9);
 }
 
+/// ROCm's Python packages have no link without a version.
+#[test]
+fn a_decoder_is_found_under_a_versioned_name_and_the_newest_is_best() {
+    let case = Case::new();
+    let name = |version| format!("rocm/lib/librocprof-trace-decoder.so.{version}");
+    for version in ["0.9", "0.10.0", "0.10.0.debug"] {
+        install(&case, "CURRENT", &name(version));
+    }
+    std::os::unix::fs::symlink(case.path(&name("0.10.0")), case.path(&name("0.10"))).unwrap();
+    let listed = run(case.command().args(["--list", "--decoder", "rocm/lib"])).stdout;
+    let versions = listed.split("decoder.so.").skip(1).map(|rest| rest.split(' ').next().unwrap());
+    assert_eq!(Vec::from_iter(versions), ["0.10.0", "0.9"]);
+    assert_eq!(decode(&case, &[]).status, 0);
+}
+
 #[test]
 fn a_named_place_is_the_only_one() {
     let case = Case::new();

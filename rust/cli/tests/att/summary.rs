@@ -61,6 +61,19 @@ fn a_trace_that_missed_every_wave_says_so() {
     let case = Case::new();
     case.trace(0, 1, "gfx 9 occupancy 0 0 5 3 0 0 1");
     assert_has(&case.decode(&[]).stdout, "No wave ran on the traced compute unit");
+    for unknown_whether_any_ran in ["crash", "info 1"] {
+        case.trace(1, 1, unknown_whether_any_ran);
+        assert!(!case.decode(&[]).stdout.contains("No wave ran"));
+    }
+}
+
+#[test]
+fn a_trap_has_no_address_and_is_no_loss() {
+    let case = Case::new();
+    case.assemble(1, "s_endpgm", "");
+    case.trace(0, 1, "gfx 9 wave 0 0 0 0 0 0 instruction 10 0 4 0 0 0 walk 4096 1 1 send 1 1");
+    let printed = case.decode(&[]).stdout;
+    assert!(!printed.contains("Data is missing"), "{printed}");
 }
 
 #[test]

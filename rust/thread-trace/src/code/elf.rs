@@ -7,6 +7,7 @@ use std::sync::Arc;
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
+use super::markers::{self, Marker};
 use super::source_lines::SourceLines;
 
 /// Each GPU by the low byte of `e_flags`, from LLVM's `EF_AMDGPU_MACH`.
@@ -37,26 +38,46 @@ pub struct Symbol {
     pub addresses: Range<u64>,
 }
 
+/// By their first address. One without a size, as assembly often has, reaches to the next function
+/// or to the end of its section.
+fn functions(file: &ElfFile64<LittleEndian>) -> object::Result<BTreeMap<u64, Symbol>> {
+    let mut all = Vec::from_iter(file.symbols().chain(file.dynamic_symbols()));
+    all.retain(|symbol| symbol.kind() == SymbolKind::Text);
+    all.sort_by_key(|symbol| (symbol.address(), symbol.size() == 0));
+    all.dedup_by_key(|symbol| symbol.address());
+    let mut functions = BTreeMap::<u64, Symbol>::new();
+    for (index, symbol) in all.iter().enumerate() {
+        let start = symbol.address();
+        let mut end = start.saturating_add(symbol.size());
+        let is_inner =
+            functions.values().next_back().is_some_and(|last| start < last.addresses.end);
+        if start == end && !is_inner {
+            let section = symbol.section_index().and_then(|at| file.section_by_index(at).ok());
+            let limit = section.map_or(start, |all| all.address().saturating_add(all.size()));
+            end = all.get(index + 1).map_or(limit, |next| next.address().min(limit));
+        }
+        if start < end {
+            let name = String::from_utf8_lossy(symbol.name_bytes()?).into_owned();
+            functions.insert(start, Symbol { name, addresses: start..end });
+        }
+    }
+    Ok(functions)
+}
+
 pub struct Elf {
     machine: u8,
     /// The loaded bytes, by their first address.
     segments: BTreeMap<u64, Vec<u8>>,
     symbols: BTreeMap<u64, Symbol>,
     lines: Result<SourceLines, String>,
+    pub markers: Vec<Marker>,
 }
 
 impl Elf {
     pub fn parse(bytes: &[u8]) -> Result<Self, object::Error> {
         let file = ElfFile64::<LittleEndian>::parse(bytes)?;
         let segments = file.segments().map(|part| Ok((part.address(), part.data()?.to_vec())));
-        let mut symbols = BTreeMap::new();
-        for symbol in file.symbols().chain(file.dynamic_symbols()) {
-            if symbol.kind() == SymbolKind::Text && symbol.size() > 0 {
-                let name = String::from_utf8_lossy(symbol.name_bytes()?).into_owned();
-                let addresses = symbol.address()..symbol.address().saturating_add(symbol.size());
-                symbols.entry(addresses.start).or_insert(Symbol { name, addresses });
-            }
-        }
+        let markers = file.section_by_name(".sqtt_funcmap").map(|section| section.data());
         let lines = SourceLines::load(|name| {
             let data = file.section_by_name(name).map(|section| section.uncompressed_data());
             Ok(Arc::from(data.transpose()?.unwrap_or_default()))
@@ -66,8 +87,9 @@ impl Elf {
         Ok(Self {
             machine: bytes[FLAGS],
             segments: segments.collect::<Result<_, _>>()?,
-            symbols,
+            symbols: functions(&file)?,
             lines,
+            markers: markers::parse(markers.transpose()?.unwrap_or_default()),
         })
     }
 

@@ -3,6 +3,7 @@
 mod demangle;
 mod disassemblers;
 mod elf;
+mod markers;
 mod source_lines;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use elf::Elf;
 pub use elf::check_header;
 use foldhash::HashMap;
 use indexmap::IndexSet;
+use markers::Marker;
 pub use source_lines::INLINED_AT;
 
 use crate::helper::{Helper, NoCode, Run};
@@ -101,28 +103,41 @@ impl<'c, 'a> ProcessCode<'c, 'a> {
         self.code.processes[self.process].locate(pc)
     }
 
-    fn load(self, pc: Pc) -> Option<(MutexGuard<'c, Cache<'a>>, &'a ObjectFile)> {
-        let file = self.code.processes[self.process].files.get(&pc.code_object_id)?;
+    fn load(self, id: u64) -> Option<(MutexGuard<'c, Cache<'a>>, &'a ObjectFile)> {
+        let file = self.code.processes[self.process].files.get(&id)?;
         let mut cache = self.code.cache.lock().expect("no thread panicked");
         let Cache { objects, warnings, .. } = &mut *cache;
-        objects.entry((self.process, pc.code_object_id)).or_insert_with(|| {
+        objects.entry((self.process, id)).or_insert_with(|| {
             let warn = |cause| warnings.insert(format!("{}: {cause}", file.path.display()));
             Object::load(file).map_err(warn).ok()
         });
         Some((cache, file))
     }
 
+    fn look_at<T>(self, id: u64, look: impl FnOnce(&Elf) -> Option<T>) -> Option<T> {
+        look(&self.load(id)?.0.objects[&(self.process, id)].as_ref()?.elf)
+    }
+
+    /// Whether that code object is there and can be read.
+    pub fn has(self, id: u64) -> bool {
+        self.look_at(id, |_| Some(())).is_some()
+    }
+
+    pub fn markers(self, id: u64) -> Vec<Marker> {
+        self.look_at(id, |elf| Some(elf.markers.clone())).unwrap_or_default()
+    }
+
     /// The name of the function that begins there.
     pub fn label_at(self, pc: Pc) -> Option<Label> {
-        let (cache, _) = self.load(pc)?;
-        let object = cache.objects[&(self.process, pc.code_object_id)].as_ref()?;
-        let symbol = object.elf.symbol_around(pc.address)?;
-        (symbol.addresses.start == pc.address).then(|| Label::new(&symbol.name))
+        self.look_at(pc.code_object_id, |elf| {
+            let symbol = elf.symbol_around(pc.address)?;
+            (symbol.addresses.start == pc.address).then(|| Label::new(&symbol.name))
+        })
     }
 
     /// A function that has a line at exactly that address.
     pub fn function_at(self, pc: Pc) -> Result<Arc<Function>, NoCode> {
-        let (mut cache, file) = self.load(pc).ok_or(NoCode::UnknownAddress)?;
+        let (mut cache, file) = self.load(pc.code_object_id).ok_or(NoCode::UnknownAddress)?;
         let Cache { objects, disassemblers, warnings } = &mut *cache;
         let object = objects.get_mut(&(self.process, pc.code_object_id)).and_then(Option::as_mut);
         let Object { elf, gpu, functions } = object.ok_or(NoCode::LookupFailed)?;

@@ -223,13 +223,15 @@ unsafe fn send_waves(
     for _ in 0..count {
         // SAFETY: the caller's promise, which covers the arrays that a wave points to.
         unsafe {
-            let WaveRecord { wave, states, instructions } = at.read();
+            let WaveRecord { mut wave, states, instructions } = at.read();
+            if !extended {
+                wave.size = 0;
+            }
             let states = bytes(states.cast(), wave.states, size_of::<State>())?;
             let instructions =
                 bytes(instructions.cast(), wave.instructions, size_of::<Instruction>())?;
             to.send(&Message::Wave(wave), &[states, instructions])?;
-            let stated = if extended { wave.size as usize } else { 0 };
-            at = at.wrapping_byte_add(stated.max(size_of::<WaveRecord>()));
+            at = at.wrapping_byte_add(size_of::<WaveRecord>().max(wave.size as usize));
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! `code.json`, and the copies of the source files that it names.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -7,7 +8,9 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{VERSION, json};
+use crate::code::ProcessCode;
 use crate::listing::Listing;
+use crate::records::Pc;
 use crate::sources::{self, Sources, Unread};
 
 const HEADER: &str = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle";
@@ -16,7 +19,20 @@ const MOST_FOLDERS: usize = 100;
 /// Leaves room for the prefix in a file name's 255 bytes.
 const LONGEST_NAME: usize = 200;
 
-pub fn write(folder: &Path, listing: &Listing) -> io::Result<()> {
+/// Markers come from all compute units, so `kernels` are those that began on any.
+pub fn write(
+    folder: &Path,
+    listing: &Listing,
+    code: ProcessCode,
+    kernels: impl Iterator<Item = Pc>,
+) -> io::Result<()> {
+    let mut objects = BTreeSet::from_iter(kernels.map(|pc| code.locate(pc).code_object_id));
+    objects.extend(listing.rows().map(|row| row.function.code_object_id));
+    let rows_of = |object| {
+        let markers = code.markers(object).into_iter();
+        markers.map(move |(id, kind, name, source)| (object, id, kind, name, source))
+    };
+    let markers = Vec::from_iter(objects.into_iter().flat_map(rows_of));
     json::write_file(&folder.join("code.json"), |file| {
         file.write_all(br#"{"code":"#)?;
         json::list(file, listing.rows().enumerate(), |file, (number, row)| {
@@ -36,7 +52,11 @@ pub fn write(folder: &Path, listing: &Listing) -> io::Result<()> {
             );
             Ok(serde_json::to_writer(file, &row)?)
         })?;
-        write!(file, r#","header":"{HEADER}","version":"{VERSION}"}}"#)
+        write!(file, r#","header":"{HEADER}","#)?;
+        if !markers.is_empty() {
+            write!(file, r#""sqtt_funcmap":{},"#, serde_json::json!(markers))?;
+        }
+        write!(file, r#""version":"{VERSION}"}}"#)
     })
 }
 

@@ -50,6 +50,10 @@ impl Engines {
         }
     }
 
+    pub fn kernels(&self) -> impl Iterator<Item = Pc> {
+        self.kernels.iter().copied()
+    }
+
     pub fn has_counters(&self) -> bool {
         !self.counters.is_empty()
     }

@@ -103,7 +103,7 @@ impl Viewer {
         facts: &Facts,
     ) -> io::Result<Vec<String>> {
         let Self { folder, engines, waves, states, unknown_states } = self;
-        code::write(&folder, listing)?;
+        code::write(&folder, listing, code, engines.kernels())?;
         let mut warnings = code::write_snapshots(&folder, listing, sources)?;
         if unknown_states > 0 {
             let folder = folder.display();

@@ -37,7 +37,7 @@ fn file_name(engine: &str, simd: &str, slot: &str, id: usize) -> String {
 
 impl Waves {
     pub fn write(&mut self, folder: &Path, data: &WaveData) -> io::Result<()> {
-        let &Wave { cu, simd, slot, begin, end, .. } = data.wave;
+        let &Wave { cu, simd, slot, begin, end, size, .. } = data.wave;
         let [engine, simd, slot] =
             [data.engine, simd.into(), slot.into()].map(|key| key.to_string());
         let slots = self.0.entry(engine.clone()).or_default().entry(simd.clone()).or_default();
@@ -45,10 +45,16 @@ impl Waves {
         let (id, count, duration) =
             (earlier.len(), data.instructions.len(), end.saturating_sub(begin));
         earlier.push((begin, end));
+        let [cluster, dispatcher, workgroup] = [
+            ("cluster_id", data.wave.cluster),
+            ("dispatcher", data.wave.dispatcher),
+            ("workgroup_id", data.wave.workgroup),
+        ]
+        .map(|(key, value)| if size > 0 { format!(r#","{key}":{value}"#) } else { String::new() });
         json::write_file(&folder.join(file_name(&engine, &simd, &slot, id)), |file| {
             write!(file, r#"{{"duration":{duration},"name":"SE{engine}","num_insts":{count},"#)?;
-            write!(file, r#""num_stitched":{count},"wave":{{"begin":{begin},"cu":{cu},"#)?;
-            write!(file, r#""end":{end},"id":{id},"instructions":"#)?;
+            write!(file, r#""num_stitched":{count},"wave":{{"begin":{begin}{cluster},"#)?;
+            write!(file, r#""cu":{cu}{dispatcher},"end":{end},"id":{id},"instructions":"#)?;
             list(file, data.instructions.iter().zip(data.lines), |file, (instruction, &line)| {
                 file.byte(b'[')?;
                 file.number(instruction.time, b',')?;
@@ -74,7 +80,7 @@ impl Waves {
                 })?;
                 file.byte(b']')
             })?;
-            file.write_all(b"}}")
+            write!(file, "{workgroup}}}}}")
         })
     }
 
