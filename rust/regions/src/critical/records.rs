@@ -11,7 +11,7 @@ use rocprof_guest::lock;
 
 use crate::{console, thread};
 
-/// With their analysis, these take about 2 GB.
+/// With their analysis, these take a few gigabytes.
 const MOST_RECORDS: usize = 10_000_000;
 /// Names that are made up as the program runs count too: one record for so many bytes.
 const NAME_BYTES_PER_RECORD: usize = 200;

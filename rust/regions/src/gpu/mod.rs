@@ -4,7 +4,7 @@ mod entry;
 mod profile;
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, Once};
 use std::time::Duration;
 
 use rocprof_gpu_activity::{self as activity, Api, HsaLoad, Marker, Operation, Options, Tracer};
@@ -165,10 +165,18 @@ impl activity::Listener for Listener {
             Marker::Start(id, name) => {
                 let mut started = lock(&runtime.gpu.started);
                 started.insert(id, (name.into(), os::now_ns()));
-                // The oldest ends here, and its own stop is ignored.
                 let oldest = (started.len() > MOST_STARTED).then(|| started.pop_first());
                 drop(started);
-                oldest.flatten().into_iter().for_each(|(_, range)| end_range(range));
+                if let Some((_, range)) = oldest.flatten() {
+                    static WARNING: Once = Once::new();
+                    WARNING.call_once(|| {
+                        console::warn(format_args!(
+                            "{MOST_STARTED} roctx ranges are open, so each new one ends the \
+                             oldest: is a roctxRangeStop missing?"
+                        ));
+                    });
+                    end_range(range);
+                }
             }
             Marker::Stop(id) => {
                 let range = lock(&runtime.gpu.started).remove(&id);

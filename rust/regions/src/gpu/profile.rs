@@ -126,6 +126,7 @@ impl Profile {
             name: "roctracer",
             description: "GPU time of kernels and copies",
             ids: &["roctracer"],
+            number: 0,
             ..Metric::of(Component::WallClock, settings)
         };
         let (collapses, depth) = (settings.collapse_threads.value, settings.max_depth.value);

@@ -1,0 +1,140 @@
+//! Makes the HIP, roctx and region calls that its arguments name, such as `push:solve launch:1
+//! sync pop:solve`. It loads each library at its first use, as Python does.
+//!
+//! Streams and events are numbered, and made at their first use; stream 0 is the null stream. The
+//! steps between `[` and `]` run on a thread of their own, until `join`. `ROCM_PATH` has the
+//! libraries, and `CODE_OBJECT` the kernel `empty`.
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::mem::ManuallyDrop;
+use std::sync::Mutex;
+use std::time::Duration;
+use std::{env, process, thread};
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+
+const COPY_BYTES: usize = 1 << 20;
+const HOST_TO_DEVICE: usize = 1;
+
+/// Calls a C function whose parameters are all integers or pointers.
+fn call(function: &str, arguments: &[usize]) -> usize {
+    let files = [
+        ("hip", "libamdhip64.so.6"),
+        ("hsa", "libhsa-runtime64.so.1"),
+        ("roctx", "libroctx64.so.4"),
+        ("roctracer", "libroctracer64.so.4"),
+    ];
+    let file = files.iter().find(|(start, _)| function.starts_with(start));
+    let path = file.map(|(_, file)| format!("{}/lib/{file}", env::var("ROCM_PATH").unwrap()));
+    let mut all = [0; 11];
+    all[..arguments.len()].copy_from_slice(arguments);
+    let [a, b, c, d, e, f, g, h, i, j, k] = all;
+    type W = usize;
+    // SAFETY: the callers pass what each function takes, and C ignores the surplus.
+    unsafe {
+        let library = ManuallyDrop::new(Library::open(path, RTLD_LAZY).unwrap());
+        let function = library.get::<extern "C" fn(W, W, W, W, W, W, W, W, W, W, W) -> W>(function);
+        function.unwrap()(a, b, c, d, e, f, g, h, i, j, k)
+    }
+}
+
+fn hip(function: &str, arguments: &[usize]) {
+    assert_eq!(call(function, arguments) as u32, 0, "{function}");
+}
+
+fn text(text: &str) -> usize {
+    CString::new(text).unwrap().into_raw() as usize
+}
+
+/// What `function` gives through its first parameter, made once for each `key`.
+fn made(function: &'static str, key: usize, arguments: &[usize]) -> usize {
+    static MADE: Mutex<BTreeMap<(&str, usize), usize>> = Mutex::new(BTreeMap::new());
+    *MADE.lock().unwrap().entry((function, key)).or_insert_with(|| {
+        let mut handle = 0_usize;
+        hip(function, &[&[&raw mut handle as usize], arguments].concat());
+        handle
+    })
+}
+
+fn stream(number: usize) -> usize {
+    if number == 0 { 0 } else { made("hipStreamCreate", number, &[]) }
+}
+
+fn kernel(device: usize) -> usize {
+    let module = made("hipModuleLoad", device, &[text(&env::var("CODE_OBJECT").unwrap())]);
+    made("hipModuleGetFunction", device, &[module, text("empty")])
+}
+
+extern "C" fn ignore_records() {}
+
+fn run(script: &[String]) {
+    let (mut steps, mut workers, mut device) = (script.iter(), Vec::new(), 0);
+    while let Some(step) = steps.next() {
+        let (verb, name) = step.split_once(':').unwrap_or((step, ""));
+        let number = |at| name.split(':').nth(at).and_then(|word| word.parse().ok()).unwrap_or(0);
+        let event = || made("hipEventCreate", number(1), &[]);
+        match verb {
+            "push" => _ = call("omnitrace_user_push_region", &[text(name)]),
+            "pop" => _ = call("omnitrace_user_pop_region", &[text(name)]),
+            "finalize" => _ = call("omnitrace_finalize", &[]),
+            "sleep" => thread::sleep(Duration::from_millis(number(0) as u64)),
+            "device" => {
+                device = number(0);
+                hip("hipSetDevice", &[device]);
+            }
+            "launch" => {
+                let launch = [kernel(device), 1, 1, 1, 64, 1, 1, 0, stream(number(0))];
+                (0..number(1).max(1)).for_each(|_| hip("hipModuleLaunchKernel", &launch));
+            }
+            "copy" => {
+                let (to, from) = (made("hipMalloc", 0, &[COPY_BYTES]), vec![1_u8; COPY_BYTES]);
+                hip("hipMemcpy", &[to, from.as_ptr() as usize, COPY_BYTES, HOST_TO_DEVICE]);
+            }
+            "record" => hip("hipEventRecord", &[event(), stream(number(0))]),
+            "wait" => hip("hipStreamWaitEvent", &[stream(number(0)), event()]),
+            "sync" if name.is_empty() => hip("hipDeviceSynchronize", &[]),
+            "sync" => hip("hipStreamSynchronize", &[stream(number(0))]),
+            "roctxRangeStop" => _ = call(verb, &[number(0)]),
+            "own-pool" => {
+                let properties = [0, 4096, 0, 0, ignore_records as *const () as usize, 0];
+                hip("roctracer_open_pool_expl", &[properties.as_ptr() as usize]);
+            }
+            "[" => {
+                let own: Vec<_> = steps.by_ref().take_while(|step| *step != "]").cloned().collect();
+                workers.push(thread::spawn(move || run(&own)));
+            }
+            "join" => workers.drain(..).for_each(|worker| worker.join().unwrap()),
+            "until-file-has" => {
+                let (path, wanted) = name.split_once(':').unwrap();
+                while !String::from_utf8_lossy(&std::fs::read(path).unwrap()).contains(wanted) {
+                    thread::sleep(Duration::from_millis(10));
+                }
+            }
+            "abort" => process::abort(),
+            // The child does the next step and exits, and the parent waits for it.
+            "fork" => {
+                let own = steps.next().cloned();
+                // SAFETY: plain system calls.
+                match unsafe { libc::fork() } {
+                    0 => {
+                        run(&own.unwrap().split(',').map(String::from).collect::<Vec<_>>());
+                        process::exit(0);
+                    }
+                    child => {
+                        let mut status = -1;
+                        // SAFETY: `status` is a valid place for the result.
+                        unsafe { libc::waitpid(child, &raw mut status, 0) };
+                        assert_eq!(status, 0);
+                    }
+                }
+            }
+            function => _ = call(function, &[text(name)]),
+        }
+    }
+}
+
+fn main() {
+    run(&env::args().skip(1).collect::<Vec<_>>());
+}

@@ -1,0 +1,155 @@
+//! The beginning and the end, and other users of roctracer.
+
+use std::fs;
+
+use rocprof_regions_tests::{Outcome, Trace};
+
+use crate::host::{Host, LAUNCH, of_category};
+
+on_both_hosts!(
+    preloading_is_enough_however_hip_is_loaded,
+    ranges_before_the_first_hip_call_are_kept,
+    a_program_that_never_uses_rocm_leaves_nothing,
+    work_in_flight_is_waited_for,
+    a_killed_process_keeps_its_finished_work,
+    a_forked_child_neither_hangs_nor_repeats_records,
+    a_child_forked_before_the_first_call_has_the_gpu,
+    a_programs_own_use_of_roctracer_is_left_alone,
+    stopping_roctracer_is_reported,
+    hip_after_hsa_is_reported,
+);
+
+fn kernels(run: &Outcome) -> usize {
+    of_category(&run.trace(), "device_hip").len()
+}
+
+#[track_caller]
+fn assert_warns(run: &Outcome, part: &str) {
+    assert!(matches!(run.messages()[..], [only] if only.contains(part)), "{}", run.stderr);
+}
+
+fn preloading_is_enough_however_hip_is_loaded(host: Host) {
+    let hip = host.library("libamdhip64.so.6");
+    let with_roctracer = [hip.clone(), host.library("libroctracer64.so.4")];
+    for preloaded in [&[][..], &[hip], &with_roctracer] {
+        let run = host.script_with(preloaded, 0, "launch:0:3 sync").run();
+        assert_eq!((run.messages(), kernels(&run)), (vec![], 3));
+        assert_eq!(run.trace().names()[0], "hipModuleLoad");
+    }
+}
+
+fn ranges_before_the_first_hip_call_are_kept(host: Host) {
+    let linked = ["libamdhip64.so.6", "libroctx64.so.4"].map(|name| host.library(name));
+    let program = host.script_with(&linked, 0, "roctxRangePushA:all launch copy roctxRangePop");
+    let run = program.set("ROCTRACER_HSA_API=on ROCTRACER_HSA_ACTIVITY=on").run();
+    assert_eq!((run.messages(), &*run.profile("roctracer").outline()[0]), (vec![], "|0>>> all x3"));
+}
+
+fn a_program_that_never_uses_rocm_leaves_nothing(host: Host) {
+    let linked = ["libamdhip64.so.6", "libroctx64.so.4"].map(|name| host.library(name));
+    for preloaded in [&[][..], &linked] {
+        let run = host.script_with(preloaded, 0, "sleep:1").set("CRITICAL_TRACE=on").run();
+        assert_eq!((&*run.stderr, run.listing()), ("", vec![]));
+    }
+}
+
+fn work_in_flight_is_waited_for(host: Host) {
+    for ending in ["", "finalize launch"] {
+        let run = host.script(30, &format!("launch:1:3 device:1 launch:0:4 {ending}")).run();
+        assert_eq!((run.messages(), kernels(&run)), (vec![], 7));
+    }
+}
+
+fn a_killed_process_keeps_its_finished_work(host: Host) {
+    let steps = "launch copy until-file-has:out/perfetto-trace.proto:CopyHostToDevice abort";
+    let run =
+        host.script(0, steps).set("USE_PID=off PERFETTO_FLUSH_PERIOD_MS=10").run_to_status(134);
+    assert_eq!(of_category(&Trace::read(&run.file("", ".proto")), "device_hip").len(), 2);
+}
+
+fn work_by_process(run: &Outcome) -> Vec<usize> {
+    let count = |path: &_| of_category(&Trace::read_whole(path), "device_hip").len();
+    let mut counts: Vec<_> = run.files(".proto").iter().map(|path| count(path)).collect();
+    counts.sort();
+    counts
+}
+
+fn a_forked_child_neither_hangs_nor_repeats_records(host: Host) {
+    let program = host.script(0, "launch:0:2 sync fork push:child,pop:child launch sync");
+    assert_eq!(work_by_process(&program.set("CRITICAL_TRACE=on").run()), [0, 3]);
+}
+
+fn a_child_forked_before_the_first_call_has_the_gpu(host: Host) {
+    let hip = [host.library("libamdhip64.so.6")];
+    let run = host.script_with(&hip, 0, "push:parent fork launch:0:2 pop:parent").run();
+    assert_eq!(work_by_process(&run), [0, 2]);
+}
+
+fn a_programs_own_use_of_roctracer_is_left_alone(host: Host) {
+    let run = host.script(0, "own-pool push:a launch sync pop:a").run();
+    assert_warns(&run, "roctracer");
+    assert_eq!(kernels(&run), 0);
+}
+
+fn stopping_roctracer_is_reported(host: Host) {
+    let run = host.script(0, "launch sync roctracer_stop launch sync").run();
+    assert_warns(&run, "GPU activity is incomplete");
+    assert_eq!(run.trace().totals()[LAUNCH].0, 1);
+}
+
+fn hip_after_hsa_is_reported(host: Host) {
+    assert_warns(&host.script(0, "hsa_init launch sync").run(), "HIP was loaded after hsa_init");
+}
+
+#[test]
+fn without_rocm_no_library_is_loaded() {
+    let program = Host::StandIn.script(0, "push:a pop:a").variable("LD_DEBUG", "libs");
+    let run = program.variable("LD_LIBRARY_PATH", Host::StandIn.library("")).run();
+    assert!(run.stderr.contains("librocprof-regions") && !run.stderr.contains("roctracer"));
+    assert_eq!(run.trace().names(), ["a"]);
+}
+
+#[test]
+fn a_roctracer_that_does_not_fit_is_refused() {
+    for (fault, cause) in [("version", "has interface 5.1"), ("layout", "unknown layout")] {
+        let program = Host::StandIn.script(0, "push:a launch sync pop:a");
+        let run = program.variable("STAND_IN_FAULT", fault).run();
+        assert_warns(&run, cause);
+        assert_eq!(run.trace().names(), ["a"]);
+    }
+}
+
+#[test]
+fn work_with_senseless_times_is_counted() {
+    let run = Host::StandIn.script(1, "launch:0:2").variable("STAND_IN_FAULT", "times").run();
+    assert_warns(&run, "2 kernels or copies are left out");
+}
+
+#[test]
+fn only_a_roctracer_that_belongs_with_hip_is_used() {
+    let prefix = tempfile::tempdir().unwrap();
+    fs::create_dir(prefix.path().join("lib")).unwrap();
+    for name in ["libamdhip64.so.6", "libhsa-runtime64.so.1"] {
+        fs::copy(Host::StandIn.library(name), prefix.path().join("lib").join(name)).unwrap();
+    }
+    let program =
+        || Host::StandIn.script(0, "push:a launch pop:a").variable("ROCM_PATH", prefix.path());
+    assert_warns(&program().run(), "there is no libroctracer64.so beside");
+    assert_eq!(kernels(&program().variable("LD_LIBRARY_PATH", Host::StandIn.library("")).run()), 1);
+}
+
+#[test]
+fn rocprofs_trace_comes_first() {
+    let program = Host::StandIn.script(0, "push:a launch sync pop:a");
+    let run =
+        program.variable("HSA_TOOLS_LIB", "/opt/rocm/lib/roctracer/libroctracer_tool.so").run();
+    assert_warns(&run, "rocprof is tracing this process");
+    assert_eq!(run.trace().names(), ["a"]);
+}
+
+#[test]
+fn a_kernel_that_never_ends_does_not_hold_the_exit() {
+    let run = Host::StandIn.script(3_600_000, "launch").run();
+    assert_warns(&run, "still running after 10 s");
+    assert_eq!(run.trace().totals()[LAUNCH].0, 1);
+}

@@ -1,0 +1,9 @@
+//! GPU activity and the critical trace, in programs that have the region library preloaded.
+
+#[macro_use]
+mod host;
+
+mod activity;
+mod attaching;
+mod critical_trace;
+mod rocm_only;

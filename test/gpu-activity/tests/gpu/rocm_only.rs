@@ -1,0 +1,110 @@
+//! What only AMD's own libraries and headers can show.
+
+use std::fmt::Write;
+use std::fs;
+use std::process::Command;
+
+use rocprof_critical_path::Role;
+use rocprof_gpu_activity::LAYOUTS;
+use rocprof_regions_tests::Program;
+use rocprof_rocm_tests::stack;
+use rocprof_test_support::{run, skip};
+
+use crate::host::{Host, SCRIPT, of_category};
+
+fn workload(command: &str) -> Option<Program> {
+    if !stack().emulated {
+        skip("it runs on the virtual GPU");
+        return None;
+    }
+    let (program, arguments) = command.split_once(' ').unwrap();
+    Some(Host::Rocm.program(program, &[]).arguments(arguments.split(' ')))
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn the_offsets_are_those_of_the_installed_header() {
+    let mut source = "#include <hip/hip_runtime.h>\n\
+                      #include <hip/hip_deprecated.h>\n#include <hip/amd_detail/hip_prof_str.h>\n\
+                      static_assert(offsetof(hip_api_data_t, phase) == 8);\n"
+        .to_owned();
+    for layout in LAYOUTS {
+        let function = layout.function;
+        let is_extended =
+            ["hipExtModule", "hipHccModule"].iter().any(|own| function.starts_with(own));
+        let stream = (if is_extended { "hStream" } else { "stream" }, layout.stream);
+        for (field, offset) in
+            [stream, (Role::of(function).argument().unwrap_or(""), layout.argument)]
+        {
+            if let Some(offset) = offset {
+                let found = format!("offsetof(hip_api_data_t, args.{function}.{field})");
+                writeln!(source, "static_assert({found} == 16 + {offset});").unwrap();
+            }
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("offsets.cpp"), source).unwrap();
+    let mut compiler = Command::new("c++");
+    compiler.args(["-std=c++17", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "offsets.cpp", "-I"]);
+    let compiled = run(compiler.arg(Host::Rocm.prefix().join("include")).current_dir(&folder));
+    assert_eq!(compiled.status, 0, "{}", compiled.stderr);
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn every_kernel_of_a_busy_compiled_program_is_recorded() {
+    for ending in ["wait=1", "wait=0", "wait=0 end=exit"] {
+        let command =
+            format!("hip_workload dispatches=5000 threads=3 streams=2 gpus=2 roctx=1 {ending}");
+        let Some(program) = workload(&command) else { return };
+        let run = program.set("CRITICAL_TRACE=on").run();
+        let trace = run.trace();
+        assert_eq!((run.messages(), of_category(&trace, "device_hip").len()), (vec![], 15_000));
+        assert_eq!(run.profile("roctracer").totals()["scale(float*, float)"].0, 3000);
+        assert_eq!(trace.totals()["whole run"].0, 3);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn launches_during_the_exit_do_no_harm() {
+    let Some(program) = workload("hip_workload dispatches=50 linger=1 late=20") else { return };
+    assert!(of_category(&program.run().trace(), "device_hip").len() >= 50);
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn endless_work_neither_hangs_nor_crashes_the_exit() {
+    let Some(program) = workload(&format!("{SCRIPT} launch:0:600")) else { return };
+    let run = program.variable("VGPU_KERNEL_NS", "500000000").run();
+    assert!(run.stderr.contains("still running after 10 s"), "{}", run.stderr);
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn hsa_may_be_shut_down_and_started_again() {
+    let Some(program) = workload("hsa_workload rounds=3") else { return };
+    let run = program.set("ROCTRACER_HSA_API=on ROCTRACER_HSA_API_TYPES=hsa_queue_create").run();
+    assert_eq!((run.messages(), run.trace().names()), (vec![], vec!["hsa_queue_create"; 3]));
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn rocprof_keeps_its_trace() {
+    let Some(program) = workload("rocprof --hip-trace hip_workload dispatches=7") else { return };
+    let run = program.run();
+    // The script joins the program's two streams.
+    assert!(run.stdout.contains("rocprof is tracing this process"), "{}", run.stdout);
+    let statistics = fs::read_to_string(run.file("results.stats", ".csv")).unwrap();
+    let calls = |row: &str| row.rsplit(',').nth(3).unwrap().parse::<u32>().unwrap();
+    assert_eq!(statistics.lines().skip(1).map(calls).sum::<u32>(), 7);
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn rocprof_may_collect_counters_meanwhile() {
+    let Some(program) = workload("rocprof -i in.txt hip_workload dispatches=7") else { return };
+    let run = program.file("in.txt", "pmc: SQ_WAVES\n").run();
+    assert_eq!(fs::read_to_string(run.file("in", ".csv")).unwrap().lines().count(), 8);
+    assert_eq!(of_category(&run.trace(), "device_hip").len(), 7);
+}
