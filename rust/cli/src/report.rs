@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
-use rocprof_report::{Format, Request, Sources, Summary};
+use rocprof_report::{CriticalPaths, Format, Request, Sources, Summary};
 
 use crate::progress::Bar;
 use crate::say;
@@ -66,14 +66,24 @@ pub enum Output {
     Html,
     /// NAME.sysinfo.txt: what rocminfo prints on this machine.
     Sysinfo,
+    /// NAME.critical_path.csv: the work and waits that set each process's length.
+    CriticalPathCsv,
     /// All of these.
     All,
+    /// The critical path of the longest process, on the terminal.
+    CriticalPath,
 }
 
 impl Output {
+    /// What `all` stands for.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::value_variants().iter().copied().take_while(|&output| output != Self::All)
+    }
+
     fn format(self) -> Option<Format> {
         Some(match self {
-            Self::Summary | Self::All => return None,
+            Self::Summary | Self::CriticalPath | Self::All => return None,
+            Self::CriticalPathCsv => Format::CriticalPath,
             Self::SummaryCsv => Format::SummaryCsv,
             Self::SummaryJson => Format::SummaryJson,
             Self::Csv => Format::Counters,
@@ -91,7 +101,9 @@ impl Arguments {
     pub fn into_job(self) -> anyhow::Result<Job> {
         let default = if self.output.is_some() { Output::All } else { Output::Summary };
         let outputs = if self.format.is_empty() { vec![default] } else { self.format };
-        if self.output.is_some() && outputs.iter().all(|&output| output == Output::Summary) {
+        if self.output.is_some()
+            && outputs.iter().all(|output| matches!(output, Output::Summary | Output::CriticalPath))
+        {
             say("warning", "-o has no effect: the summary goes to the terminal");
         }
         if self.roctx_rename
@@ -142,9 +154,10 @@ impl Job {
     }
 
     pub fn outcome(self) -> anyhow::Result<Outcome> {
-        let Self { sources, stem, outputs, top, rename_kernels, is_tblextr } = self;
-        let outputs =
-            if outputs.contains(&Output::All) { Output::value_variants() } else { &outputs };
+        let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr } = self;
+        if outputs.contains(&Output::All) {
+            outputs.extend(Output::all());
+        }
         let formats = outputs.iter().filter_map(|output| output.format()).collect();
         let request = Request { stem, formats, rename_kernels };
         if let Some(folder) = request.stem.parent().filter(|_| !request.formats.is_empty()) {
@@ -168,6 +181,12 @@ impl Job {
         }
         if outputs.contains(&Output::Summary) {
             text += &Summary::of(&run).text(top as usize, terminal_width());
+        }
+        if outputs.contains(&Output::CriticalPath) {
+            match CriticalPaths::of(&run) {
+                Some(paths) => text += &paths.text(top as usize),
+                None => say("warning", "there is no critical path without a HIP trace"),
+            }
         }
         print(&text)?;
         Ok(Outcome { written: written.errors.is_empty(), read_cleanly: run.warnings.is_empty() })

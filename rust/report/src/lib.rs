@@ -6,6 +6,7 @@
 
 mod arrows;
 mod cells;
+mod critical_path;
 mod diff;
 mod error;
 mod kernels;
@@ -18,6 +19,7 @@ mod read;
 mod summary;
 mod tables;
 
+pub use critical_path::CriticalPaths;
 pub use diff::{Comparison, Criteria};
 pub use error::Error;
 pub use model::Run;

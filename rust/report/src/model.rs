@@ -27,6 +27,8 @@ pub struct Run {
     /// `None` where there was no file of the kind.
     pub(crate) hip: Option<Calls>,
     pub(crate) hsa: Option<Calls>,
+    /// The handle of stream 1, 2 and so on, as the trace spells it.
+    pub(crate) streams: IndexSet<Box<str>>,
     pub(crate) operations: Option<Vec<Operation>>,
     pub(crate) hsa_copies: Option<Vec<Operation>>,
     pub(crate) ranges: Option<Vec<Range>>,

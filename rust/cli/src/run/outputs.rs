@@ -18,7 +18,7 @@ use crate::say;
 
 /// What `rocprof --stats` and its traces write beside the CSV.
 const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
-const ENDINGS: [&str; 12] = [
+const ENDINGS: [&str; 13] = [
     ".csv",
     ".stats.csv",
     ".hip_stats.csv",
@@ -31,6 +31,7 @@ const ENDINGS: [&str; 12] = [
     ".pftrace",
     ".summary.csv",
     ".summary.json",
+    ".critical_path.csv",
 ];
 
 /// How a report went, from the best to the worst.
@@ -157,7 +158,7 @@ impl Outputs {
         let _ = folder.map(fs::create_dir_all);
         let outcome = sources(raw).and_then(|(sources, has_records)| {
             if outputs.contains(&Output::All) {
-                outputs = <Output as clap::ValueEnum>::value_variants().to_vec();
+                outputs.extend(Output::all());
             }
             outputs.retain(|output| !matches!(output, Output::All | Output::Summary));
             outputs.extend((top > 0 && has_records).then_some(Output::Summary));

@@ -1,5 +1,6 @@
 //! The built `rocprof-rs`, run as users run it.
 
+mod critical_path;
 mod csv_input;
 mod damage;
 mod diff;

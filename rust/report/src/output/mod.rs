@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::{Error, Progress, Run, Summary, tables};
+use crate::{CriticalPaths, Error, Progress, Run, Summary, tables};
 use file::Outputs;
 
 /// An output, or a family of them. Each file's name is the request's stem and an ending.
@@ -37,6 +37,8 @@ pub enum Format {
     SummaryCsv,
     /// `.summary.json`.
     SummaryJson,
+    /// `.critical_path.csv`, if there is a HIP trace.
+    CriticalPath,
 }
 
 /// What to write.
@@ -117,6 +119,9 @@ pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
         if wants(Format::SummaryJson) {
             outputs.create(".summary.json", |file| file.write_all(summary.json().as_bytes()));
         }
+    }
+    if let Some(paths) = wants(Format::CriticalPath).then(|| CriticalPaths::of(run)).flatten() {
+        outputs.create(".critical_path.csv", |file| file.write_all(paths.csv().as_bytes()));
     }
     outputs.finish()
 }

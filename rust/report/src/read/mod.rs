@@ -63,6 +63,7 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
     let mut streams = IndexSet::default();
     run.hsa = calls::read(&of_kind(Kind::HsaApi), &mut streams, &mut run, progress)?;
     run.hip = calls::read(&of_kind(Kind::HipApi), &mut streams, &mut run, progress)?;
+    run.streams = streams;
     run.hsa_copies = operations::read(&of_kind(Kind::AsyncCopies), &nesting, &mut run, progress)?;
     run.operations = operations::read(&of_kind(Kind::Operations), &nesting, &mut run, progress)?;
     ranges::end_unfinished(&mut run);

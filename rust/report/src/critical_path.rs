@@ -1,0 +1,147 @@
+//! The critical path of each process that has a HIP trace.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use foldhash::HashMap;
+use rocprof_critical_path::{self as critical, Name, Path, Role, Stream, analyse};
+
+use crate::model::{Call, Calls, OperationKind, ProcessId, RangeKind, Span};
+use crate::names::{NameId, csv_field, printable};
+use crate::{Run, shorten};
+
+const COLUMNS: &str = "Process,Kind,Name,Within,Parts,DurationNs,Percentage";
+/// Leaves room on a line for the figures, and for some ranges around a kernel.
+const NAME_WIDTH: usize = 60;
+
+/// What set the length of each process.
+pub struct CriticalPaths<'a> {
+    run: &'a Run,
+    paths: Vec<(ProcessId, Path)>,
+}
+
+#[derive(Default)]
+struct Records {
+    threads: BTreeMap<u32, critical::Thread>,
+    operations: Vec<critical::Operation>,
+}
+
+fn span(Span { begin, end }: Span) -> critical::Span {
+    critical::Span { begin, end }
+}
+
+fn number(text: &str) -> Option<u64> {
+    text.strip_prefix("0x").map_or(text.parse(), |hex| u64::from_str_radix(hex, 16)).ok()
+}
+
+/// The value of one parameter in `(a=1, b=0x2)`.
+fn argument(arguments: &str, key: &str) -> Option<u64> {
+    let mut parts = arguments.split(['(', ',', ')']);
+    number(parts.find_map(|part| part.trim_start().strip_prefix(key)?.strip_prefix('='))?)
+}
+
+fn stream_handle(run: &Run, calls: &Calls, call: &Call) -> Option<u64> {
+    match call.stream.checked_sub(1) {
+        Some(at) => number(&run.streams[at as usize]),
+        // `nil` has become 0.
+        None => argument(calls.arguments.get(call.arguments), "stream"),
+    }
+}
+
+fn records_by_process(run: &Run) -> HashMap<ProcessId, Records> {
+    let (mut all, mut roles) = (HashMap::<_, Records>::default(), HashMap::default());
+    let Some(calls) = &run.hip else { return all };
+    for call in &calls.rows {
+        let function = &run.names[call.function];
+        let role = *roles.entry(call.function.0).or_insert_with(|| Role::of(function));
+        let value =
+            role.argument().and_then(|key| argument(calls.arguments.get(call.arguments), key));
+        let thread = all.entry(call.process).or_default().threads.entry(call.tid).or_default();
+        thread.calls.push(critical::Call {
+            span: span(call.span),
+            name: call.function.0,
+            correlation: call.correlation,
+            role,
+            stream: Stream::of(function, stream_handle(run, calls, call)),
+            argument: value.unwrap_or(0),
+        });
+    }
+    for range in run.ranges.iter().flatten().filter(|range| range.kind == RangeKind::Pushed) {
+        if let Some(records) = all.get_mut(&range.process) {
+            let region = critical::Region { span: span(range.span), name: range.name.0 };
+            records.threads.entry(range.tid).or_default().regions.push(region);
+        }
+    }
+    for operation in run.hip_operations().iter().filter(|own| own.kind != OperationKind::Barrier) {
+        if let Some(records) = all.get_mut(&operation.process) {
+            records.operations.push(critical::Operation {
+                span: span(operation.span),
+                name: operation.name.0,
+                correlation: operation.correlation,
+                is_copy: operation.kind == OperationKind::Copy,
+                gpu: operation.gpu.unwrap_or(0),
+                queue: operation.queue,
+            });
+        }
+    }
+    all
+}
+
+impl<'a> CriticalPaths<'a> {
+    /// `None` without a HIP trace: nothing else says what waited for what.
+    pub fn of(run: &'a Run) -> Option<Self> {
+        let mut all = records_by_process(run);
+        let workers = std::thread::available_parallelism().map_or(1, usize::from);
+        let path_of = |process| {
+            let Records { mut threads, operations } = all.remove(&process)?;
+            let main = threads.remove(&run.pid(process));
+            let threads = main.into_iter().chain(threads.into_values()).collect();
+            Some((process, analyse(&critical::Run { threads, operations }, workers)))
+        };
+        let paths: Vec<_> = run.processes_in_order().into_iter().filter_map(path_of).collect();
+        (!paths.is_empty()).then_some(Self { run, paths })
+    }
+
+    fn name(&self, name: Name) -> &'a str {
+        &self.run.names[NameId(name)]
+    }
+
+    /// The first chains of the longest process.
+    pub fn text(&self, most_rows: usize) -> String {
+        let longest = self.paths.iter().min_by_key(|(_, path)| u64::MAX - path.span.nanoseconds());
+        let (process, path) = longest.expect("there is at least one path");
+        let short = |name| (name, shorten(self.name(name), NAME_WIDTH));
+        let names: HashMap<_, _> =
+            path.chains.iter().filter_map(|own| own.name).map(short).collect();
+        let table = path.table(most_rows, &|name| &names[&name]);
+        match self.paths.len() {
+            1 => table,
+            count => {
+                let label = printable(&self.run.process_label(*process));
+                format!("The longest of {count} processes is {label}.\n{table}")
+            }
+        }
+    }
+
+    /// Every chain of every process.
+    pub fn csv(&self) -> String {
+        let (mut text, name) = (format!("{COLUMNS}\n"), |name| self.name(name));
+        for (process, path) in &self.paths {
+            let process = csv_field(&self.run.process_label(*process));
+            for &at in &path.ranking {
+                let chain = &path.chains[at];
+                let _ = writeln!(
+                    text,
+                    "{process},{},{},{},{},{},{}",
+                    chain.kind.word(),
+                    csv_field(path.label(at, &name)),
+                    csv_field(&path.surroundings(at, &name)),
+                    chain.parts,
+                    chain.own_ns,
+                    100.0 * path.share(chain.own_ns)
+                );
+            }
+        }
+        text
+    }
+}
