@@ -12,6 +12,9 @@ use crate::{COLLECTOR_NAME, Options, probe, procfs};
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(1 << 24);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+/// The pause grows, up to this, to keep the rounds at 1/400 of a CPU.
+const LONGEST_THRIFTY_PAUSE: Duration = Duration::from_millis(40);
+const PAUSE_PER_COST: u32 = 400;
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Collector {
@@ -24,6 +27,7 @@ pub struct Collector {
     start_cpu_ns: Option<u64>,
     last_round_ns: u64,
     next_look_ns: u64,
+    own_cpu_ns: u64,
     was_without_signal: bool,
 }
 
@@ -39,6 +43,7 @@ impl Collector {
             start_cpu_ns: None,
             last_round_ns: 0,
             next_look_ns: 0,
+            own_cpu_ns: 0,
             was_without_signal: false,
         }
     }
@@ -46,9 +51,10 @@ impl Collector {
     /// Returns the pause before the next round. There is none when the program has no thread
     /// left, since ours would keep the process from ending.
     pub fn round(&mut self) -> Option<Duration> {
-        let signal = probe::claim_signal();
+        let (signal, is_new) = probe::claim_signal().unzip();
         self.was_without_signal |= signal.is_none();
-        if std::mem::replace(&mut self.shared.signal, signal) != signal {
+        // The kernel suspends a timer whose signal it found ignored.
+        if std::mem::replace(&mut self.shared.signal, signal) != signal || is_new == Some(true) {
             self.watches.values_mut().for_each(|watch| watch.arm(&mut self.shared));
         }
 
@@ -68,7 +74,15 @@ impl Collector {
 
         // A list that could not be read, for want of a file descriptor, shows nothing.
         let is_over = self.watches.is_empty() && count.is_none_or(|it| it <= self.ignored.len());
-        (!is_over).then(|| (self.shared.period / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+        (!is_over).then(|| self.pause())
+    }
+
+    fn pause(&mut self) -> Duration {
+        let before_ns = self.own_cpu_ns;
+        self.own_cpu_ns = Clock::THREAD_CPU.read_ns().unwrap_or(before_ns);
+        let cost = Duration::from_nanos(self.own_cpu_ns - before_ns);
+        let thrifty = (cost * PAUSE_PER_COST).min(LONGEST_THRIFTY_PAUSE);
+        (self.shared.period / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(thrifty)
     }
 
     fn is_own(options: &Options, name: &str) -> bool {
@@ -78,21 +92,21 @@ impl Collector {
     /// Returns whether a thread has ended.
     fn visit(&mut self, is_look_due: bool) -> bool {
         let mut ended = vec![];
-        let is_done = |&tid: &Tid, watch: &mut Watch| {
+        let stays = |&tid: &Tid, watch: &mut Watch| {
             // Read first: a thread that has ended by now adds nothing after the draining.
             let cpu_ns = watch.cpu_ns();
             watch.drain(&mut self.shared);
             let Some(cpu_ns) = cpu_ns else {
                 ended.push(tid);
-                return false;
+                return true;
             };
             watch.refresh_name(&mut self.shared);
             let is_ignored = Self::is_own(&self.options, &watch.name)
                 || is_look_due && !watch.look(&mut self.shared, cpu_ns);
             self.ignored.extend(is_ignored.then_some(tid));
-            is_ignored
+            !is_ignored
         };
-        self.watches.extract_if(.., is_done).for_each(drop);
+        self.watches.retain(stays);
         ended.iter().filter_map(|tid| self.watches.remove(tid)).for_each(Watch::release);
         !ended.is_empty()
     }

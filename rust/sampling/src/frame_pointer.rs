@@ -3,6 +3,7 @@
 //! It is needed in the innermost function that has one, unless a callee happened to save it. It
 //! points just below that function's return address.
 
+use crate::modules::Module;
 use crate::os;
 use crate::rules::Rule;
 
@@ -12,6 +13,7 @@ const PROLOGUE_BYTES: usize = 64;
 
 /// The frame pointer of the function that is at `address`.
 pub fn recover(
+    module: &Module,
     rule: &Rule,
     address: u64,
     stack_pointer: u64,
@@ -24,6 +26,10 @@ pub fn recover(
     let lowest = stack_pointer.checked_add(fixed_bytes)?;
     for candidate in (lowest..lowest.checked_add(SEARCH_BYTES)?).step_by(8) {
         let return_address = read(candidate + 8)?;
+        // Spares a system call for each word of data.
+        if candidate != lowest && !module.contains(return_address) {
+            continue;
+        }
         let Some(before) = return_address.checked_sub(8).and_then(os::read_array) else { continue };
         // Above the expected place, old return addresses lie about: only a call of this very
         // function will do.

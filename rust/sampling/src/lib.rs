@@ -93,16 +93,18 @@ impl Sampler {
 
         let collector = Arc::new(Mutex::new(Some(Collector::new(options))));
         let shared = Arc::clone(&collector);
-        let collect = move || {
-            let mut pause = Some(options.delay);
-            while let Some(duration) = pause {
-                thread::sleep(duration);
-                pause = lock(&shared).as_mut().and_then(Collector::round);
-            }
+        // This thread keeps the program's descriptors, for it runs the exit handlers if the
+        // program's own threads have all ended.
+        let keep = move || {
+            thread::sleep(options.delay);
+            let apart = Arc::clone(&shared);
+            let collecting = new_thread().spawn(move || {
+                os::leave_descriptor_table();
+                collect(&apart);
+            });
+            collecting.map_or_else(|_| collect(&shared), |thread| _ = thread.join());
         };
-        let builder =
-            thread::Builder::new().name(COLLECTOR_NAME.into()).stack_size(COLLECTOR_STACK_BYTES);
-        rocprof_guest::os::with_signals_blocked(|| builder.spawn(collect))
+        rocprof_guest::os::with_signals_blocked(|| new_thread().spawn(keep))
             .map_err(|error| Error::System("start a thread", error))?;
         Ok(Self(collector))
     }
@@ -113,5 +115,16 @@ impl Sampler {
         let Some(collector) = lock(&self.0).take() else { return Recording::default() };
         machine::on_stack(&mut vec![0; NAMING_STACK_BYTES], || collector.finish())
             .unwrap_or_else(|_| Recording::failed())
+    }
+}
+
+fn new_thread() -> thread::Builder {
+    thread::Builder::new().name(COLLECTOR_NAME.into()).stack_size(COLLECTOR_STACK_BYTES)
+}
+
+fn collect(collector: &Mutex<Option<Collector>>) {
+    let round = || lock(collector).as_mut()?.round();
+    while let Some(pause) = round() {
+        thread::sleep(pause);
     }
 }

@@ -49,6 +49,7 @@ pub struct Module {
     range: Range<u64>,
     /// What the loader added to the file's addresses.
     bias: u64,
+    is_permanent: bool,
     pub tables: Option<&'static Tables>,
 }
 
@@ -62,7 +63,8 @@ impl Module {
     }
 
     fn is_loaded(&self) -> bool {
-        os::read_array(self.range.start).is_some_and(|header| header == self.header)
+        self.is_permanent
+            || os::read_array(self.range.start).is_some_and(|header| header == self.header)
     }
 }
 
@@ -118,9 +120,11 @@ impl Modules {
                 .find_map(|(index, size)| Tables::copy(bias, index, size))
                 .map(|tables| &*Box::leak(Box::new(tables))),
         };
+        let is_permanent = os::permanent_addresses().iter().any(|it| range.contains(it));
         // The number is taken first, so that a fork at any moment leaves the child a usable list.
         let number = self.count.fetch_add(1, Ordering::AcqRel);
-        let module = Box::leak(Box::new(Module { number, path, header, range, bias, tables }));
+        let module =
+            Box::leak(Box::new(Module { number, path, header, range, bias, is_permanent, tables }));
         Some(self.entries.get(number)?.get_or_init(|| module))
     }
 }

@@ -12,6 +12,21 @@ pub fn current_tid() -> Tid {
     unsafe { libc::syscall(libc::SYS_gettid) as Tid }
 }
 
+/// Gives the calling thread an empty table of file descriptors of its own, from Linux 5.9 on. In a
+/// shared one, it could take a number that the program counts on, or close the program's file.
+pub fn leave_descriptor_table() {
+    // SAFETY: the descriptors stay open for all other threads, and this one holds none.
+    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+}
+
+/// An address each in the program, the vDSO and the C library, which are never unloaded.
+pub fn permanent_addresses() -> [u64; 3] {
+    // SAFETY: no preconditions.
+    let [program, vdso] =
+        [libc::AT_PHDR, libc::AT_SYSINFO_EHDR].map(|it| unsafe { libc::getauxval(it) });
+    [program as _, vdso as _, libc::getauxval as *const () as u64]
+}
+
 /// Copies from any address of this process, as far as it is readable: a wild one is an error, not
 /// a fault. Returns how many bytes it copied.
 pub fn read_memory(address: u64, into: &mut [u8]) -> io::Result<usize> {

@@ -26,18 +26,19 @@ const RING_WORDS: usize = 16 << 10;
 const MAX_COPIED_WORDS: usize = 4 << 10;
 /// Below the stack pointer, where a leaf function may save registers.
 const RED_ZONE_BYTES: u64 = 128;
-/// Many times what the handler needs. Only what it touches takes memory.
-const STACK_BYTES: usize = 256 << 10;
+/// Several times what the handler needs.
+const STACK_BYTES: usize = 96 << 10;
 
 /// Makes sure that one of the signals has our handler, without displacing one of the program's.
-pub fn claim_signal() -> Option<c_int> {
+/// Returns it, and whether the handler had to be set.
+pub fn claim_signal() -> Option<(c_int, bool)> {
     let ours = handle as *const () as usize;
     // SAFETY: any bytes are a valid `sigaction`, and `handle` has the form that SA_SIGINFO asks for.
-    SIGNALS.into_iter().find(|&signal| unsafe {
+    SIGNALS.into_iter().find_map(|signal| unsafe {
         let mut action: libc::sigaction = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &raw mut action);
         if ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction) {
-            return action.sa_sigaction == ours;
+            return (action.sa_sigaction == ours).then_some((signal, false));
         }
         action.sa_sigaction = ours;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
@@ -50,7 +51,7 @@ pub fn claim_signal() -> Option<c_int> {
             // The program set its own between our two calls.
             libc::sigaction(signal, &raw const displaced, ptr::null_mut());
         }
-        was_free
+        was_free.then_some((signal, true))
     })
 }
 

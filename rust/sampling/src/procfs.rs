@@ -1,4 +1,4 @@
-//! What `/proc` says of this process. No file is kept open, since the program may close any.
+//! What `/proc` says of this process.
 
 use std::ffi::OsStr;
 use std::ops::Range;

@@ -59,6 +59,7 @@ impl Rule {
     /// The guess for code without tables.
     pub const FRAME_POINTER: Self = {
         let mut registers = [Place::Lost; REGISTER_COUNT];
+        registers[STACK_POINTER] = Place::Offset(0);
         registers[FRAME_POINTER] = Place::Saved(-16);
         registers[PROGRAM_COUNTER] = Place::Saved(-8);
         let frame_address = Place::Register(FRAME_POINTER as u16, 16);

@@ -113,13 +113,13 @@ impl Unwinder {
             frames.push(location);
 
             let rule = module.and_then(|module| self.rule(module, location));
-            if let Some(rule) = rule {
+            if let Some((module, rule)) = module.zip(rule) {
                 if rule.is_outermost() {
                     return End::Outermost;
                 }
                 if registers[FRAME_POINTER].is_none() && !rule.is_based_on_stack_pointer() {
                     registers[FRAME_POINTER] =
-                        frame_pointer::recover(rule, address, stack_pointer, &mut read);
+                        frame_pointer::recover(module, rule, address, stack_pointer, &mut read);
                 }
             }
             let rule = rule.unwrap_or(&Rule::FRAME_POINTER);
