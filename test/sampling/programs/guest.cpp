@@ -1,0 +1,233 @@
+// Programs that a careless sampler would break. Each exits with 0 if it noticed nothing.
+#include <alloca.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <thread>
+
+#include "work.h"
+
+FRAME void leaf() { work(0.3); }
+
+static volatile sig_atomic_t received[NSIG];
+static void count(int signal) { received[signal] = received[signal] + 1; }
+
+FRAME void own_timers() {
+  signal(SIGPROF, count);
+  signal(SIGALRM, count);
+  const itimerval once = {{0, 0}, {0, 50000}};
+  CHECK(setitimer(ITIMER_PROF, &once, nullptr) == 0 && setitimer(ITIMER_REAL, &once, nullptr) == 0);
+  leaf();
+  while (!received[SIGPROF]) work(0.01);
+  CHECK(received[SIGPROF] == 1 && received[SIGALRM] == 1);
+}
+
+// Takes the signals whose numbers are given, and checks that they stay its own.
+FRAME void take_signals() {
+  for (char** number = arguments; *number; ++number) signal(std::atoi(*number), count);
+  usleep(300000);
+  leaf();
+  for (char** number = arguments; *number; ++number) {
+    raise(std::atoi(*number));
+    CHECK(received[std::atoi(*number)] == 1);
+  }
+}
+
+FRAME void reset_signals() {
+  for (int round = 0; round < 30; ++round) {
+    for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+    work(0.005);
+  }
+  leaf();
+  stay();
+}
+
+// SA_RESTART restarts neither of these calls.
+FRAME void system_calls() {
+  for (int round = 0; round < 150; ++round) {
+    errno = EDOM;
+    work(0.002);
+    CHECK(errno == EDOM);
+    CHECK(usleep(1000) == 0);
+    CHECK(poll(nullptr, 0, 1) == 0);
+  }
+}
+
+// Like a daemon, it counts on getting the lowest descriptor that is free.
+FRAME void descriptors() {
+  for (int count = 0; count < 8; ++count) {
+    std::thread([] {
+      for (;;) usleep(3000);
+    }).detach();
+  }
+  const int lowest = dup(0);
+  while (seconds(CLOCK_THREAD_CPUTIME_ID) < 0.5) CHECK(close(lowest) == 0 && dup(0) == lowest);
+}
+
+static void set_all_signals(int how) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(how, &all, nullptr);
+}
+
+FRAME void blocked_signals() {
+  set_all_signals(SIG_BLOCK);
+  work(0.5);
+  set_all_signals(SIG_UNBLOCK);
+  leaf();
+  stay();
+}
+
+FRAME void exec_with_signal_pending() {
+  set_all_signals(SIG_BLOCK);
+  work(0.2);
+  unsetenv("LD_PRELOAD");
+  execl("/proc/self/exe", "guest", "blocked_signals", nullptr);
+  CHECK(false);
+}
+
+// Leaves the room that the kernel needs for any signal, and 2 KB.
+FRAME void* fill_stack(void*) {
+  pthread_attr_t attributes;
+  void* bottom;
+  size_t size;
+  pthread_getattr_np(pthread_self(), &attributes);
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  const size_t left = static_cast<char*>(__builtin_frame_address(0)) - static_cast<char*>(bottom);
+  const size_t for_signal = getauxval(AT_MINSIGSTKSZ) ? getauxval(AT_MINSIGSTKSZ) : 4096;
+  work(0.001);  // binds its symbols, which takes more stack
+  void* filler = alloca(left - for_signal - 2048);
+  asm volatile("" ::"r"(filler));
+  leaf();
+  return nullptr;
+}
+
+FRAME void full_stack() {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, nullptr, fill_stack, nullptr) == 0);
+  pthread_join(thread, nullptr);
+}
+
+// Both count down from their second argument. One has its first as the stack pointer meanwhile;
+// the other as a frame pointer, with unwind data that leads there and then round in a circle.
+extern "C" void with_stack_pointer(unsigned long, long);
+extern "C" void with_bad_unwind_data(unsigned long, long);
+asm(R"(
+  .pushsection .text
+  .type with_stack_pointer, @function
+with_stack_pointer:
+  .cfi_startproc
+  xchg %rdi, %rsp
+1:dec %rsi
+  jnz 1b
+  mov %rdi, %rsp
+  ret
+  .cfi_endproc
+  .size with_stack_pointer, . - with_stack_pointer
+  .type with_bad_unwind_data, @function
+with_bad_unwind_data:
+  .cfi_startproc
+  .cfi_def_cfa %rdi, 8
+  mov %rsi, %rax
+1:dec %rax
+  jnz 1b
+  .cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff
+2:dec %rsi
+  jnz 2b
+  ret
+  .cfi_endproc
+  .size with_bad_unwind_data, . - with_bad_unwind_data
+  .popsection
+)");
+
+FRAME void wild_stacks() {
+  static char alternate[64 << 10];
+  const stack_t stack = {alternate, 0, sizeof alternate};
+  CHECK(sigaltstack(&stack, nullptr) == 0);
+  static unsigned long noise[4096];
+  for (unsigned long& word : noise) word = reinterpret_cast<unsigned long>(leaf) + rand() % 4096;
+  const auto in_noise = reinterpret_cast<unsigned long>(noise + 2048);
+  const double end = seconds(CLOCK_THREAD_CPUTIME_ID) + 0.6;
+  while (seconds(CLOCK_THREAD_CPUTIME_ID) < end) {
+    for (unsigned long address : {0ul, 4095ul, 1ul << 47, ~7ul, in_noise, in_noise + 3}) {
+      with_stack_pointer(address, 1000000);
+      with_bad_unwind_data(address, 500000);
+    }
+  }
+}
+
+FRAME void for_ever() {
+  for (;;) work(1);
+}
+
+// The thread that exits has a small stack.
+FRAME void exit_among_threads() {
+  for (int count = 0; count < 3; ++count) std::thread(for_ever).detach();
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 64 << 10);
+  pthread_t thread;
+  const auto leave = [](void*) -> void* {
+    leaf();
+    std::exit(7);
+  };
+  CHECK(pthread_create(&thread, &small, leave, nullptr) == 0);
+  pthread_join(thread, nullptr);
+}
+
+FRAME void main_thread_leaves() {
+  std::printf("still buffered");
+  std::thread(leaf).detach();
+  pthread_exit(nullptr);
+}
+
+FRAME void no_timers() {
+  const rlimit none = {0, 0};
+  CHECK(setrlimit(RLIMIT_SIGPENDING, &none) == 0);
+  std::thread(leaf).join();
+}
+
+// Starts again, as in a container whose rules forbid process_vm_readv.
+FRAME void confined() {
+  sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const sock_fprog filter = {4, rules};
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  execl("/proc/self/exe", "guest", "own_timers", nullptr);
+  CHECK(false);
+}
+
+FRAME void brief_threads() {
+  for (int count = 0; count < 500; ++count) std::thread([] { work(0.001); }).join();
+}
+
+int main(int, char** argv) {
+  return run_scenario(argv, {{"own_timers", own_timers},
+                             {"take_signals", take_signals},
+                             {"reset_signals", reset_signals},
+                             {"system_calls", system_calls},
+                             {"descriptors", descriptors},
+                             {"blocked_signals", blocked_signals},
+                             {"exec_with_signal_pending", exec_with_signal_pending},
+                             {"full_stack", full_stack},
+                             {"wild_stacks", wild_stacks},
+                             {"exit_among_threads", exit_among_threads},
+                             {"main_thread_leaves", main_thread_leaves},
+                             {"no_timers", no_timers},
+                             {"confined", confined},
+                             {"brief_threads", brief_threads}});
+}

@@ -1,0 +1,103 @@
+//! The program runs as it would without us, and what could not be sampled is reported.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use rocprof_regions_tests::Program;
+
+use crate::{Sampled, compile, sampled};
+
+fn guest(scenario: &str) -> Program {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("guest", "guest", &[]));
+    sampled(&PROGRAM, scenario)
+}
+
+#[test]
+fn the_programs_own_timers_stay_its_own() {
+    guest("own_timers").run().cpu().assert_time(&["leaf"], 0.3);
+}
+
+#[test]
+fn sampling_moves_to_another_signal_if_the_program_takes_one() {
+    let [first, second] = [libc::SIGURG, libc::SIGWINCH].map(|number| number.to_string());
+    guest("take_signals").arguments([&first]).run().cpu().assert_time(&["leaf"], 0.3);
+
+    let outcome = guest("take_signals").arguments([first]).arguments([second]).run();
+    outcome.assert_says("[not sampled]: the program handles both SIGURG and SIGWINCH");
+    outcome.cpu().assert_time(&["[not sampled]"], 0.3);
+}
+
+#[test]
+fn a_program_that_resets_all_signals_lives_and_is_sampled() {
+    assert!(guest("reset_signals").run().cpu().sum(&["leaf"]) > 0.15);
+}
+
+#[test]
+fn system_calls_are_not_interrupted_and_errno_stays() {
+    let outcome = guest("system_calls").set("SAMPLING_FREQ=1000").run();
+    assert!(outcome.tree("trip_count").sum(&["system_calls"]) > 0.0);
+}
+
+#[test]
+fn time_with_signals_blocked_is_shown_as_such() {
+    let outcome = guest("blocked_signals").run();
+    outcome.assert_says("[not sampled]: threads blocked the sampling signal");
+    outcome.cpu().assert_time(&["[not sampled]"], 0.5);
+    outcome.cpu().assert_time(&["leaf"], 0.3);
+}
+
+#[test]
+fn a_pending_signal_does_not_kill_the_next_image() {
+    assert_eq!(guest("exec_with_signal_pending").run().files("").len(), 0);
+}
+
+#[test]
+fn the_handler_fits_on_a_full_stack() {
+    guest("full_stack").run().cpu().assert_time(&["fill_stack", "leaf"], 0.3);
+}
+
+#[test]
+fn wild_stack_pointers_and_bad_unwind_data_end_the_stack() {
+    let cpu = guest("wild_stacks").set("SAMPLING_FREQ=1000").run().cpu();
+    for function in ["with_stack_pointer", "with_bad_unwind_data"] {
+        assert!(cpu.sum(&["[unknown callers]", function]) > 0.0, "{cpu:?}");
+    }
+}
+
+#[test]
+fn a_thread_may_exit_while_others_are_sampled() {
+    let cpu = guest("exit_among_threads").run_to_status(7).cpu();
+    cpu.assert_time(&["leaf"], 0.3);
+    assert_eq!(cpu.rows(&["for_ever"]).count(), 3);
+}
+
+#[test]
+fn the_process_ends_with_its_last_thread() {
+    let outcome = guest("main_thread_leaves").set("TRACE=on").run();
+    outcome.cpu().assert_time(&["leaf"], 0.3);
+    assert_eq!(outcome.stdout, "still buffered");
+}
+
+#[test]
+fn the_sampler_takes_none_of_the_programs_descriptors() {
+    assert!(guest("descriptors").run().cpu().sum(&["descriptors"]) > 0.0);
+}
+
+#[test]
+fn a_thread_that_gets_no_timer_is_reported() {
+    guest("no_timers").run().assert_says("a thread could not be given a timer");
+}
+
+#[test]
+fn threads_too_brief_to_be_sampled_are_reported() {
+    guest("brief_threads")
+        .run()
+        .assert_says("is in no sample: threads ended before their next one");
+}
+
+#[test]
+fn a_system_that_forbids_reading_stacks_is_reported() {
+    let outcome = guest("confined").run();
+    outcome.assert_says("cannot read stacks with process_vm_readv: Operation not permitted");
+    assert_eq!(outcome.files("").len(), 0);
+}

@@ -1,0 +1,36 @@
+//! The signal handler neither allocates nor locks.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use rocprof_regions_tests::Program;
+
+use crate::{Sampled, compile, plugin, sampled};
+
+fn stress(scenario: &str) -> Program {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("stress", "stress", &[]));
+    sampled(&PROGRAM, scenario).set("SAMPLING_FREQ=1000")
+}
+
+/// `ROCPROF_TEST_STRESS_SECONDS` makes it longer.
+#[test]
+fn a_program_busy_in_malloc_dlopen_fork_and_threads_runs_to_its_end() {
+    let seconds = std::env::var("ROCPROF_TEST_STRESS_SECONDS").unwrap_or("4".into());
+    let plugins = ["churned", "rechurned"].map(|name| plugin(name, &[]));
+    let cpu = stress("churn").arguments([seconds]).arguments(plugins).set("TRACE=on").run().cpu();
+    for path in
+        [&["allocate", "malloc"][..], &["load_libraries"], &["throw_exceptions"], &["short_lived"]]
+    {
+        assert!(cpu.sum(path) > 0.0, "no sample in {path:?}");
+    }
+    let roots = || cpu.0.iter().filter(|row| row.path.len() == 1);
+    let lost = cpu.sum(&["[unknown callers]"]) / roots().map(|row| row.sum).sum::<f64>();
+    assert!(lost < 0.1, "{lost} of the stacks are incomplete");
+}
+
+#[test]
+fn samples_that_find_the_buffer_full_are_counted_and_their_time_is_kept() {
+    let outcome = stress("overflow").run();
+    outcome.assert_says("samples were dropped because a buffer was full");
+    outcome.cpu().assert_time(&["overflow"], 1.4);
+}
