@@ -24,6 +24,9 @@ pub enum Error {
          Index and KernelName, or Name, Calls and TotalDurationNs"
     )]
     NoHeader(PathBuf),
+    /// A results CSV is read several times over, which only a file allows.
+    #[error("{0}: a results CSV cannot come from a pipe or a device; save it as a file")]
+    NoFile(PathBuf),
     /// From this line on, a results CSV would be misread.
     #[error("{0}:{1}: {2}")]
     Csv(PathBuf, u64, String),

@@ -213,3 +213,29 @@ fn other_peoples_results_are_read_and_agree_with_their_statistics() {
     }
     assert!(compared >= 4, "{compared}");
 }
+
+#[test]
+fn a_counter_with_two_values_in_a_row_is_reported() {
+    let outcome = convert("Index,KernelName,A,B,A,B\n0,k,1,2,5,2\n1,k,3,4,3,4\n").succeeded();
+    outcome.warns(&["in.csv:2: the columns named A differ, and the last is kept"]);
+    assert_eq!(outcome.columns("r.csv", &["A", "B"]), ["5|2", "3|4"]);
+}
+
+#[test]
+fn only_the_ending_of_a_name_tells_what_its_statistics_are_of() {
+    for (name, expected) in [
+        ("hip_stats.stats.csv", &["k|2|200"][..]),
+        ("chip_stats.csv", &["k|2|200"]),
+        ("stats.hip_stats.csv", &[]),
+        ("copy_stats-old.csv", &[]),
+    ] {
+        let files = [(name, format!("{STATISTICS}k,2,200,100,100\n"))];
+        let outcome = Outcome::among(&files, &format!("report {name} -o r -f summary-csv"));
+        assert_eq!(kernels(&outcome), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_pipe_or_device_is_refused_for_what_it_is() {
+    Outcome::among(&[("in.csv", CLEAN)], "diff /dev/null in.csv").failed(2, "save it as a file");
+}

@@ -122,10 +122,12 @@ impl Sources {
         let (mut found, mut nested) = (Vec::new(), Vec::new());
         for path in paths {
             let before = found.len();
-            if path.metadata().map_err(Error::reading(path))?.is_dir() {
+            let metadata = path.metadata().map_err(Error::reading(path))?;
+            if metadata.is_dir() {
                 sources.search(path, 0, &mut found, &mut nested)?;
             } else {
-                found.extend(RawFile::at(path, Some(Kind::Csv))?);
+                let file = RawFile::at(path, metadata.is_file().then_some(Kind::Csv))?;
+                found.push(file.ok_or_else(|| Error::NoFile(path.clone()))?);
             }
             if found.len() == before {
                 return Err(Error::NoRawFiles(path.clone()));

@@ -1,6 +1,7 @@
 //! What the columns of a results CSV mean, by the names that rocprof and Omniperf give them.
 
 use csv::ByteRecord;
+use foldhash::HashMap;
 
 use crate::names::{text, without_formula_guard};
 use crate::read::results::MOST_COLUMNS;
@@ -49,6 +50,8 @@ pub struct Header {
     pub name: usize,
     /// Otherwise each row is a dispatch.
     pub is_statistics: bool,
+    /// Each counter that comes again, with the places of its previous column and of this one.
+    pub repeats: Vec<(String, [usize; 2])>,
 }
 
 /// A heading without its letter case and separators.
@@ -88,10 +91,17 @@ impl Header {
         let name = columns.iter().position(|column| *column == Meaning::Name)?;
         let is_statistics = columns.contains(&Meaning::Calls) && columns.contains(&Meaning::Total);
         let of_dispatch = |column: &_| matches!(column, Meaning::Index | Meaning::Time(_));
+        let mut latest = HashMap::default();
+        let repeats = columns.iter().enumerate().filter_map(|(at, column)| match column {
+            Meaning::Counter(key) => Some((key.clone(), [latest.insert(key, at)?, at])),
+            _ => None,
+        });
+        let repeats = repeats.collect();
         (is_statistics || columns.iter().any(of_dispatch)).then_some(Self {
             columns,
             name,
             is_statistics,
+            repeats,
         })
     }
 

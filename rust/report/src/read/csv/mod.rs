@@ -17,7 +17,7 @@ use crate::{Error, Progress, Run};
 use dispatches::Dispatches;
 use header::{Header, MOST_FIELDS, Meaning};
 use numbers::Whole;
-use sheet::{Fault, Sheet};
+use sheet::{Fault, Sheet, is_missing};
 
 /// Bytes between two reports of progress.
 const PROGRESS_STEP: u64 = 1 << 20;
@@ -59,6 +59,14 @@ pub fn read(
                 ));
             }
             let (name, fields) = sheet::split(row, header)?;
+            if !header.repeats.is_empty() {
+                let fields: Vec<_> = sheet::split(row, header)?.1.collect();
+                for (key, _) in header.repeats.iter().filter(|(_, [a, b])| {
+                    fields[*a] != fields[*b] && ![a, b].iter().any(|&&at| is_missing(fields[at]))
+                }) {
+                    notes.once(format!("the columns named {key} differ, and the last is kept"));
+                }
+            }
             let (name, fields) = (text(&name), header.columns.iter().zip(fields));
             if name.trim().is_empty() {
                 return Err(Fault::Damaged("expected a name".into()));
@@ -112,12 +120,14 @@ pub fn read(
 /// All statistics files have the same columns, so only their names tell them apart.
 fn kind_of(file: &RawFile) -> TotalKind {
     let name = file.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let kinds = [
-        ("hip_stats", TotalKind::HipCall),
-        ("hsa_stats", TotalKind::HsaCall),
-        ("copy_stats", TotalKind::Copy),
-    ];
-    kinds.iter().find(|(part, _)| name.contains(part)).map_or(TotalKind::Kernel, |&(_, kind)| kind)
+    // The run's own name comes first, and may have any of these words.
+    let before = name.rsplit_once("stats").and_then(|(before, _)| before.strip_suffix('_'));
+    match before.and_then(|before| before.rsplit(|c: char| !c.is_alphanumeric()).next()) {
+        Some("hip") => TotalKind::HipCall,
+        Some("hsa") => TotalKind::HsaCall,
+        Some("copy") => TotalKind::Copy,
+        _ => TotalKind::Kernel,
+    }
 }
 
 fn add_total<'r>(
