@@ -7,7 +7,7 @@ use anyhow::ensure;
 use rocprof_report::{Comparison, Criteria, Run, Sources};
 
 use crate::progress::Bar;
-use crate::report::{print, terminal_width};
+use crate::report::{print_with, terminal_width};
 use crate::say;
 
 const DEFAULT_TOLERANCE: f64 = 2.0;
@@ -86,7 +86,8 @@ impl Arguments {
         let tolerance = tolerance
             .unwrap_or(fail_above.map_or(DEFAULT_TOLERANCE, |limit| limit.min(DEFAULT_TOLERANCE)));
         let criteria = Criteria { tolerance, fail_above, least_share: min_share.unwrap_or(0.0) };
-        let comparison = Comparison::of(&read(&old)?, &read(&new)?, criteria);
+        let runs = [read(&old)?, read(&new)?];
+        let comparison = Comparison::of(&runs[0], &runs[1], criteria);
         comparison.warnings.iter().for_each(|warning| say("warning", warning));
         for (path, calls) in [old, new].iter().zip(comparison.calls()) {
             ensure!(calls > 0, "{}: no kernel was recorded", path.display());
@@ -95,10 +96,12 @@ impl Arguments {
             fail_above.is_none() || comparison.has_times(),
             "--fail-above needs kernel times in both runs; record them with --timestamp on or --stats"
         );
-        print(&match format {
-            Output::Text => comparison.text(top as usize, terminal_width()),
-            Output::Csv => comparison.csv(),
-            Output::Json => comparison.json(),
+        print_with(|out| match format {
+            Output::Text => {
+                out.write_all(comparison.text(top as usize, terminal_width()).as_bytes())
+            }
+            Output::Csv => comparison.write_csv(out),
+            Output::Json => comparison.write_json(out),
         })?;
         Ok(if comparison.fails() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }

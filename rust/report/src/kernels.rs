@@ -17,7 +17,7 @@ pub struct Kernel {
     pub calls: u64,
     /// `None` if no call was timed.
     pub total_ns: Option<u64>,
-    /// Process after process, each one's as they began. Statistics files have none.
+    /// Each process's as they began. Statistics files have none.
     pub durations: Vec<u64>,
     /// Its rows among the dispatches, process after process.
     rows: Vec<u32>,
@@ -63,7 +63,17 @@ pub fn stretches<T>(values: &[T], count: usize) -> impl Iterator<Item = &[T]> {
 }
 
 impl<'a> Kernels<'a> {
+    /// With the durations process after process.
     pub fn of(run: &'a Run) -> Self {
+        Self::ordered(run, false)
+    }
+
+    /// With the processes' durations shuffled evenly, so that each stretch has its part of all.
+    pub fn interleaved(run: &'a Run) -> Self {
+        Self::ordered(run, true)
+    }
+
+    fn ordered(run: &'a Run, is_interleaved: bool) -> Self {
         let mut places = vec![0; run.processes.len()];
         (0_u32..).zip(run.processes_in_order()).for_each(|(at, id)| places[id as usize] = at);
         let place = |process: ProcessId| places[process as usize];
@@ -84,6 +94,13 @@ impl<'a> Kernels<'a> {
             work.kernels().map(|job| (place(job.process), job.span.begin, job.name, job.span.end));
         let mut calls: Vec<_> = calls.collect();
         calls.sort_by_key(|&(place, begin, ..)| (place, begin));
+        if is_interleaved {
+            for own in calls.chunk_by_mut(|a, b| a.0 == b.0) {
+                let count = own.len() as u64;
+                (0_u64..).zip(own).for_each(|(at, call)| call.0 = ((at << 32) / count) as u32);
+            }
+            calls.sort_by_key(|&(progress, ..)| progress);
+        }
         for (_, begin, name, end) in calls {
             let at = find(&mut by_name, name);
             by_name[at].add(1, end - begin);

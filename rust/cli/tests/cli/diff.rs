@@ -138,6 +138,61 @@ fn without_a_measure_of_noise_the_figures_decide() {
     assert_eq!(parsed(&mixed)["kernels"][0]["mean_ns"]["change_percent"], 50.0);
 }
 
+/// Compares one kernel's durations, which are given for each process.
+fn gate(old: &[&[u64]], new: &[&[u64]]) -> Outcome {
+    let results = |processes: &[&[u64]]| {
+        let mut text = String::from("Index,KernelName,pid,BeginNs,EndNs\n");
+        for (pid, times) in (1..).zip(processes) {
+            for (index, time) in (1_u64..).zip(*times) {
+                let begin = index * 10_000_000;
+                text += &format!("{index},k,{pid},{begin},{}\n", begin + time);
+            }
+        }
+        text
+    };
+    let files = [("old.csv", results(old)), ("new.csv", results(new))];
+    Outcome::among(&files, "diff old.csv new.csv --fail-above 10")
+}
+
+#[test]
+fn a_quarter_more_fails_at_any_number_of_noisy_calls() {
+    let old = [1000, 1060, 950, 1020, 930, 1040, 990, 1070, 960, 1010];
+    let same = [1040, 970, 1030, 940, 1010, 1050, 930, 1000, 1060, 980];
+    for calls in 1..=10 {
+        let slower = same.map(|time| time * 5 / 4);
+        let status = |new: &[u64]| gate(&[&old[..calls]], &[&new[..calls]]).finished.status;
+        assert_eq!([status(&same), status(&slower)], [0, 1], "{calls} calls");
+    }
+}
+
+#[test]
+fn a_slow_first_call_neither_fails_nor_hides_a_slowdown() {
+    let cold = [&[90_000][..], &[1000; 19]].concat();
+    assert_eq!(gate(&[&[1000; 20]], &[&cold]).finished.status, 0);
+    let text = gate(&[&cold], &[&[1500; 20]]).finished.stdout;
+    assert!(text.contains("FAILS: slower") && text.contains("median +50.0%"), "{text}");
+}
+
+#[test]
+fn one_slow_rank_is_a_slowdown() {
+    let (usual, slow) = (&[1000; 200][..], &[2000; 200][..]);
+    assert_eq!(gate(&[usual; 4], &[usual, slow, usual, usual]).finished.status, 1);
+}
+
+#[test]
+fn a_pass_admits_that_rows_were_skipped() {
+    let files = [("old.csv", results(OLD, 3)), ("new.csv", results(OLD, 3) + "9,\"slow")];
+    let text = Outcome::among(&files, "diff old.csv new.csv --fail-above 0").finished.stdout;
+    assert!(text.contains("PASSED with 1 warning: "), "{text}");
+}
+
+#[test]
+fn runs_without_times_show_calls_alone() {
+    let files = [("a.csv", "Index,KernelName\n0,k\n"), ("b.csv", "Index,KernelName\n0,k\n1,k\n")];
+    let text = Outcome::among(&files, "diff a.csv b.csv").succeeded().finished.stdout;
+    assert!(text.contains("Calls\n  verdict  calls  name\n  untimed  1 > 2  k\n"), "{text}");
+}
+
 #[test]
 fn errors_exit_with_2() {
     let files = [
@@ -169,7 +224,7 @@ fn version_1_has_its_fields_and_names_stay_text() {
     let kernels = [(name, 1, 1000)];
     let figure = |name, value: f64, verdict: Option<&str>| {
         json!({"name": name, "old": value, "new": value, "change_percent": 0.0,
-               "low_percent": null, "high_percent": null, "verdict": verdict})
+               "low_percent": null, "high_percent": null, "verdict": verdict, "median_percent": null})
     };
     let document = parsed(&diff(&kernels, &kernels, "-f json --fail-above 5"));
     let untested = Some("untested");
@@ -188,11 +243,11 @@ fn version_1_has_its_fields_and_names_stay_text() {
     let lines: Vec<_> = csv.lines().collect();
     assert_eq!(
         lines[0],
-        "format_version,kernel,kernel_verdict,fails,figure,old,new,change_percent,low_percent,high_percent,verdict"
+        "format_version,kernel,kernel_verdict,fails,figure,old,new,change_percent,low_percent,high_percent,verdict,median_percent"
     );
     assert_eq!(
         lines[6],
-        "1,\"'=a\"\"\u{1b}[2J,b\",untested,false,\"mean_ns\",1000,1000,0,,,untested"
+        "1,\"'=a\"\"\u{1b}[2J,b\",untested,false,\"mean_ns\",1000,1000,0,,,untested,"
     );
     assert!(!diff(&kernels, &kernels, "").finished.stdout.contains('\u{1b}'));
 }

@@ -6,10 +6,11 @@ mod render;
 use crate::Run;
 use crate::kernels::{Kernel, Kernels};
 use crate::names::IndexSet;
-use noise::{Change, LEAST_CALLS, USUAL_BATCHES, Verdict, batch_means, judge};
+use noise::{Batches, Change, FALSE_ALARM_RATE, LEAST_CALLS, USUAL_BATCHES, Verdict, judge};
 
-/// Untested kernels with less of the time than this are too noisy to fail a comparison alone.
-const LEAST_UNTESTED_SHARE: f64 = 1.0;
+/// Kernels with this percentage of the time are tested apart from the many small ones, and can fail
+/// a comparison on few calls.
+const LARGE_SHARE: f64 = 1.0;
 /// The total is tested if kernels with enough calls have this much of the time.
 const LEAST_TESTED_PART: f64 = 0.9;
 
@@ -26,26 +27,26 @@ pub struct Criteria {
 
 /// How a new run differs from an old one.
 #[derive(Debug)]
-pub struct Comparison {
+pub struct Comparison<'a> {
     /// What could not be compared.
     pub warnings: Vec<String>,
     criteria: Criteria,
     /// All kernels together. Its `time` is their total.
-    whole: Pair,
+    whole: Pair<'a>,
     /// Failures first, then other changes, each by the difference of the totals.
-    kernels: Vec<Pair>,
+    kernels: Vec<Pair<'a>>,
 }
 
 /// A kernel in the old run and the new.
 #[derive(Debug)]
-struct Pair {
-    name: String,
+struct Pair<'a> {
+    name: &'a str,
     calls: [u64; 2],
     total_ns: [Option<u64>; 2],
     /// Of a call.
     time: Option<Change>,
     /// With its launch properties.
-    counters: Vec<(String, Change)>,
+    counters: Vec<(&'a str, Change)>,
     fails: bool,
 }
 
@@ -72,16 +73,15 @@ fn total_time(old: &Kernels, new: &Kernels) -> Option<Change> {
         unmeasured.map(|(_, kernel)| time(kernel)).sum::<f64>() <= (1.0 - LEAST_TESTED_PART) * all
     };
     let totals = |kernels: &Kernels, batches: usize| {
-        let mut totals = vec![0.0; batches];
+        let mut totals = Batches { means: vec![0.0; batches], medians: vec![0.0; batches] };
         for kernel in kernels.by_name.values() {
-            if kernel.durations.len() < batches {
-                totals.iter_mut().for_each(|total| *total += time(kernel));
-            } else {
-                let means = batch_means(&as_reals(kernel), batches);
-                totals
-                    .iter_mut()
-                    .zip(means)
-                    .for_each(|(total, mean)| *total += mean * kernel.calls as f64);
+            let own = (kernel.durations.len() >= batches)
+                .then(|| Batches::of(&as_reals(kernel), batches));
+            let total =
+                |call: Option<f64>| call.map_or(time(kernel), |ns| ns * kernel.calls as f64);
+            for at in 0..batches {
+                totals.means[at] += total(own.as_ref().map(|own| own.means[at]));
+                totals.medians[at] += total(own.as_ref().map(|own| own.medians[at]));
             }
         }
         totals
@@ -95,28 +95,25 @@ fn total_time(old: &Kernels, new: &Kernels) -> Option<Change> {
             kernels.by_name.values().map(|kernel| time(kernel) * (kernel.calls as f64).ln());
         (weighted.sum::<f64>() / kernels.total_ns().unwrap_or(0).max(1) as f64).exp()
     };
-    Some(batches.map_or(change, |batches| {
-        change.with_batches(
-            &totals(old, batches),
-            &totals(new, batches),
-            calls(old).min(calls(new)),
-        )
-    }))
+    let Some(batches) = batches else { return Some(change) };
+    let calls = calls(old).min(calls(new));
+    Some(change.with_batches(&totals(old, batches), &totals(new, batches), calls))
 }
 
-impl Pair {
-    fn of(name: &str, runs: [&Kernels; 2]) -> Self {
+impl<'a> Pair<'a> {
+    fn of(name: &'a str, runs: [&Kernels<'a>; 2]) -> Self {
         let kernels = runs.map(|run| run.by_name.get(name));
         let (mut time, mut counters) = (None, Vec::new());
         if let [Some(old), Some(new)] = kernels {
             time = time_per_call(old, new);
             let later = runs[1].series(new);
             counters.extend(runs[0].series(old).into_iter().filter_map(|(name, series)| {
-                Some((name.into(), Change::of_values(&series.values, &later.get(name)?.values)))
+                Some((name, Change::of_values(&series.values, &later.get(name)?.values)))
             }));
+            counters.shrink_to_fit();
         }
         Self {
-            name: name.into(),
+            name,
             calls: kernels.map(|kernel| kernel.map_or(0, |kernel| kernel.calls)),
             total_ns: kernels.map(|kernel| kernel?.total_ns),
             time,
@@ -131,11 +128,11 @@ impl Pair {
     }
 
     fn is_above(&self, limit: f64) -> bool {
-        self.time.is_some_and(|time| 100.0 * (time.new - time.old) > limit * time.old)
+        self.time.as_ref().is_some_and(|time| time.is_above(limit))
     }
 
     fn verdict(&self) -> Option<Verdict> {
-        self.time.map(|time| time.verdict)
+        self.time.as_ref().map(Change::verdict)
     }
 
     fn has_changed(&self) -> bool {
@@ -159,35 +156,40 @@ fn lone_counters(own: &Run, other: &Run, which: &str) -> Option<String> {
         .then(|| format!("only the {which} run has {named}{}", more.unwrap_or_default()))
 }
 
-impl Comparison {
+impl<'a> Comparison<'a> {
     /// Compares the kernels that have the same name.
-    pub fn of(old: &Run, new: &Run, criteria: Criteria) -> Self {
-        let runs = [&Kernels::of(old), &Kernels::of(new)];
+    pub fn of(old: &'a Run, new: &'a Run, criteria: Criteria) -> Self {
+        let runs = [&Kernels::interleaved(old), &Kernels::interleaved(new)];
         let names: IndexSet<_> = runs.iter().flat_map(|run| run.by_name.keys()).collect();
         let mut kernels: Vec<_> = names.into_iter().map(|name| Pair::of(name, runs)).collect();
         let mut whole = Pair {
-            name: String::new(),
+            name: "",
             calls: runs.map(Kernels::calls),
             total_ns: runs.map(Kernels::total_ns),
             time: total_time(runs[0], runs[1]),
             counters: Vec::new(),
             fails: false,
         };
-        judge(whole.time.iter_mut(), criteria.tolerance);
-        judge(kernels.iter_mut().filter_map(|pair| pair.time.as_mut()), criteria.tolerance);
+        let all = whole.total_ns[1].unwrap_or(0) as f64;
+        let has_share =
+            |pair: &Pair, share: f64| 100.0 * pair.total_ns[1].unwrap_or(0) as f64 >= share * all;
+        judge(whole.time.iter_mut(), FALSE_ALARM_RATE, criteria.tolerance);
+        for is_large in [true, false] {
+            let family = kernels.iter_mut().filter(|pair| has_share(pair, LARGE_SHARE) == is_large);
+            let times = family.filter_map(|pair| pair.time.as_mut());
+            judge(times, FALSE_ALARM_RATE / 2.0, criteria.tolerance);
+        }
         let counters = kernels.iter_mut().flat_map(|pair| &mut pair.counters);
-        judge(counters.map(|(_, change)| change), criteria.tolerance);
+        judge(counters.map(|(_, change)| change), FALSE_ALARM_RATE, criteria.tolerance);
 
         if let Some(limit) = criteria.fail_above {
-            let all = whole.total_ns[1].unwrap_or(0) as f64;
             for pair in kernels.iter_mut().chain([&mut whole]) {
-                let least_share = match pair.verdict() {
-                    Some(Verdict::Higher) => criteria.least_share,
-                    Some(Verdict::Untested) => criteria.least_share.max(LEAST_UNTESTED_SHARE),
-                    _ => continue,
-                };
-                let time = pair.total_ns[1].unwrap_or(0) as f64;
-                pair.fails = pair.is_above(limit) && 100.0 * time >= least_share * all;
+                let is_unopposed = pair.time.as_ref().is_some_and(Change::is_unopposed)
+                    && pair.is_above(criteria.tolerance)
+                    && has_share(pair, LARGE_SHARE);
+                pair.fails = (pair.verdict() == Some(Verdict::Higher) || is_unopposed)
+                    && pair.is_above(limit)
+                    && has_share(pair, criteria.least_share);
             }
         }
         kernels

@@ -1,8 +1,9 @@
 //! A comparison as text for people, as CSV and as JSON.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::{self, Write};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::noise::{Change, FALSE_ALARM_RATE, LEAST_CALLS, Verdict};
 use super::{Comparison, Pair};
@@ -34,18 +35,20 @@ struct Figure<'a> {
     low_percent: Option<f64>,
     high_percent: Option<f64>,
     verdict: Option<&'static str>,
+    median_percent: Option<f64>,
 }
 
 impl<'a> Figure<'a> {
-    fn tested(name: &'a str, change: Change, words: [&'static str; 2]) -> Self {
+    fn tested(name: &'a str, change: &Change, words: [&'static str; 2]) -> Self {
         Self {
             name,
             old: Some(change.old),
             new: Some(change.new),
             change_percent: change.percent(),
-            low_percent: change.interval.map(|(low, _)| low),
-            high_percent: change.interval.map(|(_, high)| high).filter(|high| high.is_finite()),
-            verdict: Some(word(change.verdict, words)),
+            low_percent: change.interval().map(|(low, _)| low),
+            high_percent: change.interval().map(|(_, high)| high).filter(|high| high.is_finite()),
+            verdict: Some(word(change.verdict(), words)),
+            median_percent: change.median_percent(),
         }
     }
 
@@ -60,11 +63,15 @@ impl<'a> Figure<'a> {
             low_percent: None,
             high_percent: None,
             verdict: None,
+            median_percent: None,
         }
     }
 
     fn change_text(&self) -> String {
-        self.change_percent.map_or("-".into(), signed)
+        match self.median_percent {
+            Some(percent) => format!("median {}", signed(percent)),
+            None => self.change_percent.map_or("-".into(), signed),
+        }
     }
 
     fn interval_text(&self) -> String {
@@ -107,7 +114,7 @@ struct Entry<'a> {
     counters: Vec<Figure<'a>>,
 }
 
-impl Pair {
+impl Pair<'_> {
     fn word(&self) -> &'static str {
         match (self.calls, self.verdict()) {
             ([0, _], _) => "added",
@@ -120,20 +127,21 @@ impl Pair {
     fn entry(&self, is_whole: bool) -> Entry<'_> {
         let totals = self.total_ns.map(|total| total.map(|total| total as f64));
         let means = [0, 1].map(|run| Some(totals[run]? / self.calls[run] as f64));
-        let figure = |name, values, is_tested: bool| match self.time.filter(|_| is_tested) {
+        let figure = |name, values, is_tested: bool| match self.time.as_ref().filter(|_| is_tested)
+        {
             Some(time) => Figure::tested(name, time, TIME_WORDS),
             None => Figure::plain(name, values),
         };
         let counters = self.counters.iter();
         Entry {
-            name: &self.name,
+            name: self.name,
             verdict: self.word(),
             fails: self.fails,
             calls: Figure::plain("calls", self.calls.map(|calls| Some(calls as f64))),
             total_ns: figure("total_ns", totals, is_whole),
             mean_ns: figure("mean_ns", means, !is_whole),
             counters: counters
-                .map(|(name, change)| Figure::tested(name, *change, COUNTER_WORDS))
+                .map(|(name, change)| Figure::tested(name, change, COUNTER_WORDS))
                 .collect(),
         }
     }
@@ -164,7 +172,7 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-impl Comparison {
+impl Comparison<'_> {
     /// The first `most_rows` of each table, for a terminal of `width` columns.
     pub fn text(&self, most_rows: usize, width: usize) -> String {
         let mut out = String::from("All kernels\n");
@@ -186,13 +194,21 @@ impl Comparison {
                 "  kernels: {}\n",
                 tally.into_iter().flatten().collect::<Vec<_>>().join(", ")
             );
-            let headings = ["verdict", "old", "new", "change", "interval", "calls", "total"];
-            let rows = self.kernels.iter().take(most_rows).map(|pair| (pair.cells(), &*pair.name));
-            out +=
-                &text_table("Time per call", &headings, rows.collect(), self.kernels.len(), width);
+            out += &self.kernel_text(most_rows, width);
         }
         out += &self.counter_text(most_rows, width);
         out + &self.conclusion()
+    }
+
+    fn kernel_text(&self, most_rows: usize, width: usize) -> String {
+        let (shown, count) = (self.kernels.iter().take(most_rows), self.kernels.len());
+        if self.whole.total_ns == [None, None] {
+            let rows = shown.map(|pair| (vec![pair.word().into(), pair.calls_text()], pair.name));
+            return text_table("Calls", &["verdict", "calls"], rows.collect(), count, width);
+        }
+        let headings = ["verdict", "old", "new", "change", "interval", "calls", "total"];
+        let rows = shown.map(|pair| (pair.cells(), pair.name));
+        text_table("Time per call", &headings, rows.collect(), count, width)
     }
 
     fn counter_text(&self, most_rows: usize, width: usize) -> String {
@@ -203,20 +219,20 @@ impl Comparison {
         let size = |change: &Change| change.percent().map_or(f64::INFINITY, f64::abs);
         let mut changed: Vec<_> = (all.clone())
             .filter(|(_, (_, change))| {
-                change.verdict != Verdict::WithinNoise && size(change) > self.criteria.tolerance
+                change.verdict() != Verdict::WithinNoise && size(change) > self.criteria.tolerance
             })
             .collect();
-        changed.sort_by_key(|(_, (_, change))| change.verdict == Verdict::Untested);
+        changed.sort_by_key(|(_, (_, change))| change.verdict() == Verdict::Untested);
         let title = format!(
             "Counters and launch properties per call: {} of {} differ",
             changed.len(),
             all.count()
         );
         let rows = changed.iter().take(most_rows).map(|(pair, (name, change))| {
-            let mut cells = vec![word(change.verdict, COUNTER_WORDS).into()];
-            cells.extend(Figure::tested(name, *change, COUNTER_WORDS).texts(readable_count));
+            let mut cells = vec![word(change.verdict(), COUNTER_WORDS).into()];
+            cells.extend(Figure::tested(name, change, COUNTER_WORDS).texts(readable_count));
             cells.push(crate::summary::shorten(&crate::printable(name), 40));
-            (cells, &*pair.name)
+            (cells, pair.name)
         });
         let headings = ["verdict", "old", "new", "change", "interval", "counter"];
         match changed.len() {
@@ -245,6 +261,11 @@ impl Comparison {
             (failed > 0).then(|| counted(failed, "kernel")),
         ];
         let _ = match what.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
+            what if what.is_empty() && !self.warnings.is_empty() => writeln!(
+                out,
+                "PASSED with {}: no slowdown above {limit}% was shown in what was read.",
+                counted(self.warnings.len(), "warning")
+            ),
             what if what.is_empty() => {
                 writeln!(out, "PASSED: no slowdown above {limit}% was shown.")
             }
@@ -266,34 +287,38 @@ impl Comparison {
     }
 
     /// A row for each figure of each kernel. Those of all kernels together have no kernel's name.
-    pub fn csv(&self) -> String {
-        let mut out = String::from(
-            "format_version,kernel,kernel_verdict,fails,figure,old,new,change_percent,low_percent,high_percent,verdict\n",
-        );
+    pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
+        writeln!(
+            out,
+            "format_version,kernel,kernel_verdict,fails,figure,old,new,change_percent,low_percent,high_percent,verdict,median_percent",
+        )?;
+        let text =
+            |number: Option<f64>| number.map(|number| number.to_string()).unwrap_or_default();
         let kernels = self.kernels.iter().map(|pair| pair.entry(false));
         for entry in [self.whole.entry(true)].into_iter().chain(kernels) {
             let Entry { name, verdict, fails, calls, total_ns, mean_ns, counters } = entry;
             let start = format!("{FORMAT_VERSION},{},{verdict},{fails}", csv_field(name));
             for figure in [calls, total_ns, mean_ns].into_iter().chain(counters) {
-                let Figure { name, old, new, change_percent, low_percent, high_percent, verdict } =
+                let Figure { name, old, new, change_percent, low_percent, high_percent, .. } =
                     figure;
-                let numbers = [old, new, change_percent, low_percent, high_percent];
-                let numbers = numbers
-                    .map(|number| number.map(|number| number.to_string()).unwrap_or_default());
-                let _ = writeln!(
+                writeln!(
                     out,
-                    "{start},{},{},{}",
+                    "{start},{},{},{},{}",
                     csv_field(name),
-                    numbers.join(","),
-                    verdict.unwrap_or_default()
-                );
+                    [old, new, change_percent, low_percent, high_percent].map(text).join(","),
+                    figure.verdict.unwrap_or_default(),
+                    text(figure.median_percent),
+                )?;
             }
         }
-        out
+        Ok(())
     }
 
     /// An object with the criteria, the whole, and every kernel.
-    pub fn json(&self) -> String {
+    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+        fn entries<S: Serializer>(kernels: &&[Pair], out: S) -> Result<S::Ok, S::Error> {
+            out.collect_seq(kernels.iter().map(|pair| pair.entry(false)))
+        }
         #[derive(Serialize)]
         struct Document<'a> {
             format_version: u32,
@@ -302,7 +327,8 @@ impl Comparison {
             fail_above_percent: Option<f64>,
             fails: bool,
             all: Entry<'a>,
-            kernels: Vec<Entry<'a>>,
+            #[serde(serialize_with = "entries")]
+            kernels: &'a [Pair<'a>],
             warnings: &'a [String],
         }
         let document = Document {
@@ -312,9 +338,10 @@ impl Comparison {
             fail_above_percent: self.criteria.fail_above,
             fails: self.fails(),
             all: self.whole.entry(true),
-            kernels: self.kernels.iter().map(|pair| pair.entry(false)).collect(),
+            kernels: &self.kernels,
             warnings: &self.warnings,
         };
-        serde_json::to_string_pretty(&document).expect("it has only texts and numbers") + "\n"
+        serde_json::to_writer_pretty(&mut out, &document)?;
+        writeln!(out)
     }
 }

@@ -1,23 +1,27 @@
-//! Tells a change of a mean from noise.
+//! Tells a change from noise.
 //!
 //! Durations are skewed, follow the program's phases, and resemble their neighbours, so single
 //! calls are neither normal nor independent. Each run's calls are therefore cut into the same number
-//! of consecutive batches, whose means are nearly both. Batches at the same place are paired, which
-//! cancels phases that the runs share. Leaving out one pair at a time (the jackknife) gives the
-//! standard error of the logarithm of the ratio of the means, and Student's t gives an interval.
+//! of consecutive batches. Batches at the same place are paired, which cancels phases that the runs
+//! share. The pairs give two estimates with Student's t: one from their means, which sees every
+//! call, and one from their medians, which a few very slow calls cannot blur.
 
+mod estimate;
+
+use foldhash::HashMap;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::kernels::{mean, stretches};
+use estimate::Estimate;
 
 /// With fewer calls, no interval would be narrow enough to show anything.
 pub const LEAST_CALLS: usize = 5;
 /// Below this many calls, each is a batch.
 pub const USUAL_BATCHES: usize = 10;
-/// Neighbouring calls are alike, so this many count for no more than one independent value.
+/// However alike neighbouring calls are, this many count for one independent value.
 const ALIKE_CALLS: f64 = 10.0;
 const MOST_BATCHES: usize = 20;
-/// The chance that any interval of a family misses the truth.
+/// The chance that any interval of a table misses the truth.
 pub const FALSE_ALARM_RATE: f64 = 0.01;
 
 /// What the figures say about a mean.
@@ -31,37 +35,56 @@ pub enum Verdict {
 }
 
 /// A mean in both runs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Change {
     pub old: f64,
     pub new: f64,
-    noise: Option<Noise>,
-    /// The least and greatest change in percent that the data allow.
-    pub interval: Option<(f64, f64)>,
-    pub verdict: Verdict,
+    /// Boxed, since a run with very many kernels has few calls of each.
+    test: Option<Box<Test>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Noise {
-    batches: usize,
-    /// Otherwise there are zeros or negative values, and `error` is that of the difference.
+#[derive(Clone, Debug)]
+struct Test {
+    of_means: Estimate,
+    of_medians: Option<Estimate>,
+    /// Otherwise there are zeros or negative values, and the estimate is of the difference.
     is_logarithmic: bool,
-    error: f64,
+    /// The factor by which alike neighbours can raise a variance.
+    most_inflation: f64,
+    /// Whether there are too few calls to show much, and each is above its counterpart.
+    are_few_and_all_higher: bool,
+    verdict: Verdict,
+    interval: Option<(f64, f64)>,
+    median_percent: Option<f64>,
 }
 
-pub fn batch_means(values: &[f64], batches: usize) -> Vec<f64> {
-    stretches(values, batches).map(mean).collect()
+/// The mean and the median of each of a run's batches.
+pub struct Batches {
+    pub means: Vec<f64>,
+    pub medians: Vec<f64>,
 }
 
-/// For each batch, the mean of the others.
-fn without_each(batches: &[f64]) -> Vec<f64> {
-    let others = |at: usize| mean(&[&batches[..at], &batches[at + 1..]].concat());
-    (0..batches.len()).map(others).collect()
+impl Batches {
+    pub fn of(values: &[f64], count: usize) -> Self {
+        let median = |batch: &[f64]| {
+            let mut batch = batch.to_vec();
+            let (length, mut at) =
+                (batch.len(), |at| *batch.select_nth_unstable_by(at, f64::total_cmp).1);
+            f64::midpoint(at((length - 1) / 2), at(length / 2))
+        };
+        let (means, medians) =
+            stretches(values, count).map(|batch| (mean(batch), median(batch))).unzip();
+        Self { means, medians }
+    }
+}
+
+fn as_percent(log_ratio: f64) -> f64 {
+    100.0 * log_ratio.exp_m1()
 }
 
 impl Change {
     pub fn untested(old: f64, new: f64) -> Self {
-        Self { old, new, noise: None, interval: None, verdict: Verdict::Untested }
+        Self { old, new, test: None }
     }
 
     /// From each run's values, in the order of the calls. Neither is empty.
@@ -71,22 +94,27 @@ impl Change {
             return change;
         }
         let batches = calls.isqrt().clamp(USUAL_BATCHES, MOST_BATCHES).min(calls);
-        change.with_batches(&batch_means(old, batches), &batch_means(new, batches), calls as f64)
+        change.with_batches(&Batches::of(old, batches), &Batches::of(new, batches), calls as f64)
     }
 
     /// Measures the noise from equally many batches of each run, the shorter of which has `calls`.
-    pub fn with_batches(self, old: &[f64], new: &[f64], calls: f64) -> Self {
-        let (batches, old, new) = (old.len(), without_each(old), without_each(new));
-        let is_logarithmic =
-            old.iter().chain(&new).chain([&self.old, &self.new]).all(|&mean| mean > 0.0);
-        let step =
-            |(old, new): (&f64, &f64)| if is_logarithmic { (new / old).ln() } else { new - old };
-        let steps: Vec<_> = old.iter().zip(&new).map(step).collect();
-        let centre = mean(&steps);
-        let squares: f64 = steps.iter().map(|step| (step - centre).powi(2)).sum();
-        let independent = (calls / ALIKE_CALLS).clamp(1.0, batches as f64);
-        let error = (squares * (batches - 1) as f64 / independent).sqrt();
-        Self { noise: Some(Noise { batches, is_logarithmic, error }), ..self }
+    pub fn with_batches(self, old: &Batches, new: &Batches, calls: f64) -> Self {
+        let batches = old.means.len();
+        let ratio = Estimate::of_ratio([self.old, self.new], &old.means, &new.means);
+        let test = Test {
+            is_logarithmic: ratio.is_some(),
+            of_medians: ratio.and_then(|_| Estimate::of_usual_ratio(&old.medians, &new.medians)),
+            of_means: ratio.unwrap_or_else(|| {
+                Estimate::of_difference(self.new - self.old, &old.means, &new.means)
+            }),
+            most_inflation: batches as f64 / (calls / ALIKE_CALLS).clamp(1.0, batches as f64),
+            are_few_and_all_higher: batches < USUAL_BATCHES
+                && old.means.iter().zip(&new.means).all(|(old, new)| new > old),
+            verdict: Verdict::WithinNoise,
+            interval: None,
+            median_percent: None,
+        };
+        Self { test: Some(Box::new(test)), ..self }
     }
 
     /// `None` if something came of nothing.
@@ -94,30 +122,80 @@ impl Change {
         let percent = 100.0 * (self.new - self.old) / self.old.abs();
         if self.new == self.old { Some(0.0) } else { percent.is_finite().then_some(percent) }
     }
+
+    pub fn verdict(&self) -> Verdict {
+        self.test.as_ref().map_or(Verdict::Untested, |test| test.verdict)
+    }
+
+    /// The least and greatest change in percent that the data allow.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        self.test.as_ref()?.interval
+    }
+
+    /// The change of the medians, if the verdict and the interval are theirs.
+    pub fn median_percent(&self) -> Option<f64> {
+        self.test.as_ref()?.median_percent
+    }
+
+    /// Whether it rose by more than `limit` percent, by the estimate that gave the verdict.
+    pub fn is_above(&self, limit: f64) -> bool {
+        // Equal sums round differently in another order.
+        let limit = limit + 1e-9;
+        let of_means = 100.0 * (self.new - self.old) > limit * self.old;
+        self.median_percent().map_or(of_means, |percent| percent > limit)
+    }
+
+    /// Whether there are too few calls to show a rise, and none speaks against it.
+    pub fn is_unopposed(&self) -> bool {
+        self.test.as_ref().is_none_or(|test| test.are_few_and_all_higher)
+    }
 }
 
-/// Gives each change its interval and verdict. The intervals are widened to hold all at once
-/// (Bonferroni), and one must lie wholly beyond `tolerance` percent to show a change.
-pub fn judge<'a>(family: impl Iterator<Item = &'a mut Change>, tolerance: f64) {
-    let tested: Vec<_> = family.filter_map(|change| Some((change.noise?, change))).collect();
-    let tail = FALSE_ALARM_RATE / 2.0 / tested.len() as f64;
-    let mut widths = [None; MOST_BATCHES + 1];
-    for (Noise { batches, is_logarithmic, error }, change) in tested {
-        let margin = error * *widths[batches].get_or_insert_with(|| critical_t(batches - 1, tail));
-        let (low, high) = if is_logarithmic {
-            let bound = |margin: f64| 100.0 * (change.new / change.old * margin.exp() - 1.0);
-            change.interval = Some((bound(-margin), bound(margin)));
-            (bound(-margin), bound(margin))
-        } else {
-            let size = change.old.abs().max(change.new.abs());
-            let bound = |margin: f64| 100.0 * (change.new - change.old + margin) / size;
-            (bound(-margin), bound(margin))
+/// By how much alike neighbours raise the variances of a family's short series. One such series
+/// says little about that, so all are taken together.
+fn inflation<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> f64 {
+    // The power is fitted: ten values correlated by 0.8 have a roughness near 0.47, and the
+    // variance of their mean is ten times what it seems.
+    let roughness: Vec<_> = estimates.filter_map(|estimate| estimate.roughness).collect();
+    if roughness.is_empty() { 1.0 } else { mean(&roughness).powi(-3).max(1.0) }
+}
+
+/// Gives each change its interval and verdict. The intervals are widened (Bonferroni) so that the
+/// chance of any missing the truth is `rate`. One must lie wholly beyond `tolerance` percent to
+/// show a change.
+pub fn judge<'a>(family: impl Iterator<Item = &'a mut Change>, rate: f64, tolerance: f64) {
+    let tests: Vec<_> = family
+        .filter_map(|Change { old, new, test }| Some((old.abs().max(new.abs()), test.as_mut()?)))
+        .collect();
+    let count: usize = tests.iter().map(|(_, test)| 1 + test.of_medians.iter().len()).sum();
+    let short = || tests.iter().map(|(_, test)| test).filter(|test| test.most_inflation > 1.0);
+    let of_means = inflation(short().map(|test| &test.of_means));
+    let of_medians = inflation(short().filter_map(|test| test.of_medians.as_ref()));
+    let verdict = |(low, high): (f64, f64)| match (low > tolerance, high < -tolerance) {
+        (true, _) => Verdict::Higher,
+        (_, true) => Verdict::Lower,
+        _ => Verdict::WithinNoise,
+    };
+    let mut widths = HashMap::default();
+    for (size, test) in tests {
+        let mut interval = |estimate: Estimate, inflation: f64| {
+            let Estimate { centre, error, degrees, .. } = estimate;
+            let width = (widths.entry(degrees))
+                .or_insert_with(|| critical_t(degrees, rate / 2.0 / count as f64));
+            let margin = *width * error * inflation.min(test.most_inflation).sqrt();
+            let percent =
+                |step| if test.is_logarithmic { as_percent(step) } else { 100.0 * step / size };
+            (percent(centre - margin), percent(centre + margin))
         };
-        change.verdict = match (low > tolerance, high < -tolerance) {
-            (true, _) => Verdict::Higher,
-            (_, true) => Verdict::Lower,
-            _ => Verdict::WithinNoise,
-        };
+        let mut shown = interval(test.of_means, of_means);
+        if let Some(estimate) = test.of_medians.filter(|_| verdict(shown) == Verdict::WithinNoise) {
+            // The medians ignore long calls, so they count only where the means allow for them.
+            let (percent, own) = (as_percent(estimate.centre), interval(estimate, of_medians));
+            if verdict(own) != Verdict::WithinNoise && (shown.0..=shown.1).contains(&percent) {
+                (shown, test.median_percent) = (own, Some(percent));
+            }
+        }
+        (test.verdict, test.interval) = (verdict(shown), test.is_logarithmic.then_some(shown));
     }
 }
 

@@ -78,8 +78,8 @@ fn compare(
         )
     };
     let mut changes: Vec<_> = (0..kernels).map(change).collect();
-    judge(changes.iter_mut(), tolerance);
-    changes.iter().map(|change| change.verdict).collect()
+    judge(changes.iter_mut(), FALSE_ALARM_RATE / 2.0, tolerance);
+    changes.iter().map(Change::verdict).collect()
 }
 
 /// The percentage of comparisons of equal runs in which any kernel is said to have changed.
@@ -114,7 +114,8 @@ fn critical_values_are_those_of_the_tables() {
 #[test]
 fn the_interval_holds_the_truth_as_often_as_it_says() {
     let rate = false_alarms((Shape::Steady, [100, 100]), 1, 10_000, 0.0);
-    assert!((0.7..1.3).contains(&rate), "{rate}");
+    // Half the rate, as for kernels' times, shared by two estimates that tend to agree.
+    assert!((0.2..0.7).contains(&rate), "{rate}");
 }
 
 #[test]
@@ -122,30 +123,34 @@ fn equal_runs_rarely_raise_an_alarm_however_many_kernels_they_have() {
     for shape in SHAPES {
         for (calls, kernels) in [([10, 10], 100), ([100, 100], 10), ([40, 120], 10)] {
             let rate = false_alarms((shape, calls), kernels, 200, 2.0);
-            assert!(rate <= 3.0, "{shape:?} {calls:?}: {rate}");
+            // Ten calls say little about how alike they are.
+            let most = if matches!((shape, calls), (Shape::Drifting, [10, _])) { 5.0 } else { 2.0 };
+            assert!(rate <= most, "{shape:?} {calls:?}: {rate}");
         }
     }
 }
 
 #[test]
 fn slowdowns_are_found_among_many_kernels() {
-    for (shape, calls, factor) in [
-        (Shape::Steady, 100, 1.1),
-        (Shape::Tight, 10, 1.2),
-        (Shape::Skewed, 1000, 1.2),
-        (Shape::Outliers, 1000, 1.5),
-        (Shape::Drifting, 1000, 1.1),
-        (Shape::Phases, 1000, 1.1),
+    for (shape, calls, kernels, factor) in [
+        (Shape::Steady, 10, 10, 1.25),
+        (Shape::Steady, 100, 10, 1.1),
+        (Shape::Tight, 10, 100, 1.1),
+        (Shape::Skewed, 1000, 100, 1.25),
+        (Shape::Outliers, 100, 100, 1.25),
+        (Shape::Outliers, 1000, 100, 1.1),
+        (Shape::Drifting, 1000, 100, 1.1),
+        (Shape::Phases, 1000, 100, 1.1),
     ] {
-        let found = power((shape, [calls; 2]), 100, 2, factor);
+        let found = power((shape, [calls; 2]), kernels, 200 / kernels, factor);
         assert!(found >= 90.0, "{shape:?} {calls}: {found}");
     }
 }
 
 fn verdict(old: &[f64], new: &[f64]) -> Verdict {
     let mut change = Change::of_values(old, new);
-    judge([&mut change].into_iter(), 2.0);
-    change.verdict
+    judge([&mut change].into_iter(), FALSE_ALARM_RATE, 2.0);
+    change.verdict()
 }
 
 #[test]
@@ -153,6 +158,20 @@ fn one_slow_call_is_no_slowdown() {
     let mut new = [100.0; 50];
     new[0] = 1e6;
     assert_eq!(verdict(&[100.0; 50], &new), Verdict::WithinNoise);
+}
+
+#[test]
+fn one_slow_call_hides_no_slowdown() {
+    let mut old = [100.0; 10];
+    old[0] = 1e4;
+    assert_eq!(verdict(&old, &[125.0; 10]), Verdict::Higher);
+    assert_eq!(verdict(&[125.0; 10], &old), Verdict::Lower);
+}
+
+#[test]
+fn slower_short_calls_do_not_outvote_the_long_ones() {
+    let calls = |short| [short, short, 1e6].repeat(300);
+    assert_eq!(verdict(&calls(100.0), &calls(200.0)), Verdict::WithinNoise);
 }
 
 #[test]
@@ -177,10 +196,13 @@ fn table() {
     for shape in SHAPES {
         for calls in [10, 100, 1000] {
             let case = (shape, [calls; 2]);
-            let alarms = false_alarms(case, 100, 500, 2.0);
-            let found =
-                [1.1, 1.25, 2.0].map(|factor| format!("{:.0}%", power(case, 100, 20, factor)));
-            println!("| {shape:?} | {calls} | {alarms:.1}% | {} |", found.join(" | "));
+            let alarms = [1, 10, 100].map(|kernels| false_alarms(case, kernels, 500, 2.0));
+            let found = [1.1, 1.25, 2.0].map(|factor| {
+                let [few, many] = [10, 100].map(|count| power(case, count, 2000 / count, factor));
+                format!("{few:.0}, {many:.0}")
+            });
+            let alarms = alarms.map(|rate| format!("{rate:.1}")).join(", ");
+            println!("| {shape:?} | {calls} | {alarms} | {} |", found.join(" | "));
         }
     }
 }
