@@ -8,8 +8,9 @@ use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::{self, Metric};
 use rocprof_report::printable;
 
+use crate::report::print;
 use crate::run::installation::Rocm;
-use crate::run::{hsa, print, probe};
+use crate::run::{hsa, probe};
 use crate::say;
 
 const EXAMPLES: &str = "\
@@ -80,13 +81,10 @@ impl Arguments {
             }
             _ if lines.is_empty() => bail!("no counter or metric fits the search"),
             _ => print(
-                lines
-                    .iter()
-                    .map(|line| format!("{}\n", printable(line)))
-                    .collect::<String>()
-                    .as_bytes(),
-            ),
+                &lines.iter().map(|line| format!("{}\n", printable(line))).collect::<String>(),
+            )?,
         }
+        Ok(ExitCode::SUCCESS)
     }
 
     fn wants(&self, metric: &Metric) -> bool {

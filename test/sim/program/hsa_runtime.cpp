@@ -21,6 +21,7 @@ extern "C" hsa_status_t hsa_init() {
   if (const char* script = getenv("SIM_MACHINE"))
     for (sim::Command& command : sim::read_script(script))
       if (!sim::define(world, command)) other_verbs.insert(command.verb());
+  if (other_verbs.count("abort")) abort();
   if (other_verbs.count("no_driver")) return kOutOfResources;
   if (world.gpus.empty() && !other_verbs.count("no_gpu"))
     world.gpus.push_back({"gfx90a", "Stand-in GPU", world.cpus, world.cpus});

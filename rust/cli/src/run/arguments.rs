@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::bail;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use rocprof_input::plan::Wishes;
 use rocprof_input::{FilterKind, Place, text};
 use rocprof_settings::Value;
@@ -90,7 +91,8 @@ pub struct Arguments {
     gpu: Option<String>,
 
     /// NAME.csv, which may have %rank%, %pid% and %hostname% [default: the input's name, or results]
-    #[arg(short, long, value_name = "FILE", help_heading = OUTPUT)]
+    #[arg(short, long, value_name = "FILE", help_heading = OUTPUT,
+          value_parser = OsStringValueParser::new().try_map(output_name))]
     pub output: Option<OsString>,
     /// Outputs beside rocprof's, as for 'rocprof-rs report': html, perfetto, summary-csv, all, ...
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', hide_possible_values = true,
@@ -229,6 +231,16 @@ fn setting<T: Value>(text: &str) -> Result<T, String> {
 
 fn checked<T: Value>(text: &str) -> Result<String, String> {
     setting::<T>(text).map(|_| text.into())
+}
+
+/// `-o "$NAME.csv"` with the variable unset would write hidden files.
+fn output_name(name: OsString) -> Result<OsString, &'static str> {
+    let last = name.as_encoded_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    match last {
+        b"." | b".." => Ok(Path::new(&name).join("").into()),
+        _ if name.is_empty() || last.eq_ignore_ascii_case(b".csv") => Err("the name is empty"),
+        _ => Ok(name),
+    }
 }
 
 fn counter(text: &str) -> Result<String, &'static str> {

@@ -20,7 +20,7 @@ struct Launcher {
 }
 
 /// The innermost come first: under `mpirun` in a Slurm job, only some ranks inherit a step.
-const LAUNCHERS: [Launcher; 7] = [
+const LAUNCHERS: [Launcher; 8] = [
     Launcher {
         sign: "OMPI_COMM_WORLD_RANK",
         size: "OMPI_COMM_WORLD_SIZE",
@@ -42,6 +42,7 @@ const LAUNCHERS: [Launcher; 7] = [
     },
     Launcher { sign: "PMIX_RANK", size: "PMI_SIZE", launch: &["PMIX_NAMESPACE"] },
     Launcher { sign: "PMI_RANK", size: "PMI_SIZE", launch: &[] },
+    Launcher { sign: "MV2_COMM_WORLD_RANK", size: "MV2_COMM_WORLD_SIZE", launch: &[] },
 ];
 
 /// The user's own name for a launch, for launchers that give none.
@@ -63,8 +64,9 @@ impl Rank {
         let names =
             if inherited(LAUNCH_VARIABLE).is_some() { &[LAUNCH_VARIABLE] } else { launcher.launch };
         let launch = names.first().and_then(|name| inherited(name)).map(|_| {
-            let values: Vec<_> =
-                names.iter().map(|name| inherited(name).unwrap_or_default()).collect();
+            // Under a name that is used again, a larger launch would join the earlier one's ranks.
+            let names = names.iter().chain([&launcher.size]);
+            let values: Vec<_> = names.map(|name| inherited(name).unwrap_or_default()).collect();
             let digest = md5::compute(values.join("\n".as_ref()).as_encoded_bytes());
             let job = inherited("SLURM_JOB_ID").and_then(|job| job.to_str()?.parse::<u64>().ok());
             job.map_or(String::new(), |job| format!("{job}_")) + &format!("{digest:x}")[..12]
@@ -84,10 +86,11 @@ pub fn export_through_open_mpi(variables: &mut Variables, file: &Path) -> anyhow
     const LIST: &str = "OMPI_MCA_mca_base_env_list";
     const FILES: &str = "OMPI_MCA_mca_base_envar_file_prefix";
     let names = variables.names_for_other_machines();
-    if let Some(list) = inherited(LIST) {
+    // A comma would cut the file's path in two.
+    if inherited(LIST).is_some() || file.to_string_lossy().contains(',') {
         let separator = inherited(&format!("{LIST}_delimiter")).unwrap_or(";".into());
         let names: Vec<_> =
-            [list].into_iter().chain(names.into_iter().map(OsString::from)).collect();
+            inherited(LIST).into_iter().chain(names.into_iter().map(OsString::from)).collect();
         variables.set(LIST, names.join(&*separator));
         return Ok(());
     }

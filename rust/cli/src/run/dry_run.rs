@@ -36,7 +36,13 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
     for kind in FilterKind::ALL {
         let key = kind.attribute().trim_end_matches("_index");
         let written = first.filters.written(kind).filter(|text| !text.is_empty());
-        lines.extend(written.map(|text| format!("{key}: {text}")));
+        lines.extend(written.map(|text| format!("{key}: {text}")).map(|line| match kind {
+            // In an input, spaces run together and a word that begins with # is a comment.
+            FilterKind::Include | FilterKind::Exclude => {
+                line.replace("  ", r" \x20").replace(" #", r" \x23")
+            }
+            _ => line,
+        }));
     }
 
     if !arguments.no_report {

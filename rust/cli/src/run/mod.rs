@@ -7,6 +7,7 @@ mod dry_run;
 mod environment;
 pub mod hsa;
 pub mod installation;
+mod name_claim;
 mod outputs;
 pub mod probe;
 mod program;
@@ -15,11 +16,10 @@ mod roll_call;
 mod session;
 mod signals;
 
-use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 pub use arguments::Arguments;
 use cluster::Rank;
 use collectors::Collectors;
@@ -33,6 +33,7 @@ use rocprof_report::Sources;
 use rocprof_settings::tags::{self, Scope};
 use session::Session;
 
+use crate::report::print;
 use crate::say;
 
 impl Arguments {
@@ -51,18 +52,18 @@ impl Arguments {
             None => bail!("no program is named; put -- between the counters and the program"),
             Some(name) => match Program::find(&self.command, self.cmd_qts == Some(false)) {
                 Ok(program) => Some(program),
-                // The statuses are the shell's.
                 Err(error) => {
                     say("error", format!("cannot run {}: {error}", quoted(name)));
-                    return Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }.into());
+                    return Ok(program::failure_status(&error).into());
                 }
             },
         };
+        let launcher = program.as_ref().and_then(|program| program.launcher.as_deref());
         ensure!(
-            !program.as_ref().is_some_and(|program| program.is("sbatch")),
+            launcher != Some("sbatch"),
             "sbatch ends before its job begins; put 'rocprof-rs run' inside the batch script"
         );
-        let is_launcher = program.as_ref().is_some_and(Program::is_launcher);
+        let is_launcher = launcher.is_some();
 
         let collectors = Collectors::choose(&self, &wishes)?;
         collectors.warnings(&self, &wishes).iter().for_each(|warning| say("warning", warning));
@@ -78,7 +79,8 @@ impl Arguments {
         let session = Session { arguments: &self, collectors, passes, outputs, rank, is_launcher };
         match program.filter(|_| !self.dry_run) {
             Some(program) => session.run(program),
-            None => print(dry_run::text(&session, &survey.unwrap_or_default().gpus).as_bytes()),
+            None => print(&dry_run::text(&session, &survey.unwrap_or_default().gpus))
+                .map(|()| ExitCode::SUCCESS),
         }
     }
 
@@ -168,13 +170,4 @@ impl Arguments {
         let verdict = Outputs::new(self, true, None).write(&raw);
         Ok(if verdict == Verdict::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
-}
-
-/// A reader that has had enough, such as `head`, is no error.
-pub fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
-    match io::stdout().write_all(text) {
-        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => {}
-        printed => printed.context("cannot write to standard output")?,
-    }
-    Ok(ExitCode::SUCCESS)
 }

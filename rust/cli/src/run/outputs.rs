@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use rocprof_settings::tags::{self, Scope};
 
 use super::cluster::Rank;
 use super::environment::inherited;
+use super::name_claim::NameClaim;
 use super::{Arguments, raw};
 use crate::report::{Job, Outcome, Output};
 use crate::say;
@@ -33,6 +35,9 @@ const ENDINGS: [&str; 13] = [
     ".summary.json",
     ".critical_path.csv",
 ];
+
+/// Programs have a `results.csv` or `results.json` of their own. Near its start, a profile has this.
+const SIGNS: [(&str, &str); 2] = [(".csv", "Index,KernelName"), (".json", "traceEvents")];
 
 /// How a report went, from the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,10 +110,33 @@ impl Outputs {
             .with_context(|| format!("cannot write the outputs into {}", folder.display()))
     }
 
+    /// Takes `NAME_2`, `NAME_3` and so on while other runs are using the name.
+    pub fn claim_name(&mut self) -> Option<NameClaim> {
+        let first = self.template.clone();
+        for number in 2_u64.. {
+            if let Some(claim) = NameClaim::on(&self.shared_folder(), &self.stem) {
+                if self.template != first {
+                    let (taken, own) = (self.process.expand(&first), self.stem.display());
+                    let taken = taken.display();
+                    say(
+                        "warning",
+                        format!("another run is using {taken}.*, so this one writes {own}.*"),
+                    );
+                }
+                return Some(claim);
+            }
+            self.template = with_ending(first.as_ref(), &format!("_{number}")).into();
+            self.stem = self.process.expand(&self.template);
+        }
+        None
+    }
+
     /// As rocprof does, so that no script takes an earlier run's table for that of a killed one.
     pub fn remove_earlier_table(&self) {
         let table = with_ending(&self.stem, ".csv");
-        if table.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        if table.symlink_metadata().is_ok_and(|found| found.is_file())
+            && !strangers(&self.stem).contains(&table)
+        {
             let _ = fs::remove_file(table);
         }
     }
@@ -153,10 +181,16 @@ impl Outputs {
 
     fn report(&self, raw: &[PathBuf], stem: &Path, mut outputs: Vec<Output>, top: u32) -> Verdict {
         let earlier = if outputs.is_empty() { vec![] } else { existing(stem) };
+        let strangers = if outputs.is_empty() { vec![] } else { strangers(stem) };
+        let backup = |path: &Path| with_ending(path, &format!(".{}.bak", std::process::id()));
         let folder = stem.parent().filter(|_| !outputs.is_empty());
         // If this fails, the report says so.
         let _ = folder.map(fs::create_dir_all);
         let outcome = sources(raw).and_then(|(sources, has_records)| {
+            for path in &strangers {
+                fs::copy(path, backup(path))
+                    .with_context(|| format!("cannot keep a copy of {}", path.display()))?;
+            }
             if outputs.contains(&Output::All) {
                 outputs.extend(Output::all());
             }
@@ -165,8 +199,18 @@ impl Outputs {
             let (stem, rename_kernels) = (stem.into(), self.rename_kernels);
             Job { sources, stem, outputs, top, rename_kernels, is_tblextr: false }.outcome()
         });
-        let stale = existing(stem).into_iter().filter(|file| earlier.contains(file));
-        let stale: Vec<_> = stale.map(|(path, _)| path.display().to_string()).collect();
+        let mut stale = existing(stem);
+        stale.retain(|file| earlier.contains(file));
+        for path in &strangers {
+            if let Some(at) = stale.iter().position(|(untouched, _)| untouched == path) {
+                stale.remove(at);
+                let _ = fs::remove_file(backup(path));
+            } else {
+                let (backup, path) = (backup(path), path.display());
+                say("warning", format!("{path} was no profile, and is now {}", backup.display()));
+            }
+        }
+        let stale: Vec<_> = stale.iter().map(|(path, _)| path.display().to_string()).collect();
         if !stale.is_empty() {
             say("warning", format!("left from an earlier run: {}", stale.join(", ")));
         }
@@ -198,6 +242,18 @@ fn with_ending(stem: &Path, ending: &str) -> PathBuf {
     let mut name = stem.to_owned();
     name.as_mut_os_string().push(ending);
     name
+}
+
+/// The files that have an output's name and hold something else.
+fn strangers(stem: &Path) -> Vec<PathBuf> {
+    let stranger = |(ending, sign)| {
+        let path = Some(with_ending(stem, ending)).filter(|path| path.is_file())?;
+        let mut start = Vec::new();
+        File::open(&path).ok()?.take(32).read_to_end(&mut start).ok()?;
+        let start = String::from_utf8_lossy(&start).replace('"', "");
+        (!start.is_empty() && !start.contains(sign)).then_some(path)
+    };
+    SIGNS.into_iter().filter_map(stranger).collect()
 }
 
 /// The outputs of this name, each with what changes when it is written again.

@@ -2,6 +2,7 @@
 
 use std::fs::OpenOptions;
 use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::{env, fmt};
@@ -12,6 +13,9 @@ use rocprof_input::survey::{self, Survey};
 use super::environment::Variables;
 use super::hsa::{self, AQLPROFILE};
 use super::installation::{Profiler, Rocm, Tracer};
+
+/// ROCr 6.1 now and then aborts in `hsa_init` on a busy machine. A mere check must not end a job so.
+const ATTEMPTS: u32 = 3;
 
 /// The error that a launcher's other machines need not share.
 #[derive(Debug)]
@@ -53,7 +57,7 @@ pub fn survey(rocm: &Rocm, profiler: &Profiler) -> anyhow::Result<Survey> {
 }
 
 /// What `rocprof --list-basic` (`b`) or `--list-derived` (`d`) prints. [`check`] comes first.
-pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<Vec<u8>> {
+pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<String> {
     let mut variables = Variables::for_profiler(rocm, profiler);
     variables.set("ROCP_INFO", kind);
     let output = start(rocm, &variables, &[])?;
@@ -61,7 +65,7 @@ pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<V
     if output.status.code() != Some(1) || !output.stdout.ends_with(b"collected\n") {
         bail!(explain(&output, rocm));
     }
-    Ok(output.stdout)
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Result<Output> {
@@ -69,13 +73,25 @@ fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Res
     command.args(["counters", "--start-runtime"]).arg(rocm.runtime()).args(libraries);
     command.env_remove("HSA_TOOLS_LIB").stdin(Stdio::null());
     variables.apply(&mut command);
-    command.output().context("cannot start a process to look at the GPUs")
+    let mut attempt = || command.output().context("cannot start a process to look at the GPUs");
+    let mut output = attempt()?;
+    for _ in 1..ATTEMPTS {
+        if output.status.signal().is_some() {
+            output = attempt()?;
+        }
+    }
+    Ok(output)
 }
 
 fn explain(output: &Output, rocm: &Rocm) -> anyhow::Error {
     let printed = [&output.stdout[..], b" ", &output.stderr].concat();
     let said = String::from_utf8_lossy(&printed).split_whitespace().collect::<Vec<_>>().join(" ");
     let root = rocm.root.display();
+    if let (Some(1), Some((_, own))) =
+        (output.status.code(), said.split_once("ROCProfiler: error: "))
+    {
+        return anyhow!("{own}");
+    }
     match output.status.code() {
         Some(hsa::NO_AQLPROFILE) => anyhow!(
             "ROCm's profiler cannot load {AQLPROFILE}; install ROCm's package hsa-amd-aqlprofile, \
@@ -86,7 +102,6 @@ fn explain(output: &Output, rocm: &Rocm) -> anyhow::Error {
             "{said}; check that ROCM_PATH ({root}) is a whole ROCm, and that LD_LIBRARY_PATH has \
              its lib folder"
         ),
-        Some(1) if let Some((_, own)) = said.split_once("ROCProfiler: error: ") => anyhow!("{own}"),
         Some(0) => anyhow!("the runtime did not load ROCm's profiler. It said: {said}"),
         _ => anyhow!(
             "ROCm fails as it starts ({}); --no-check runs the program all the same. It said: {said}",

@@ -38,6 +38,8 @@ pub struct RawFolder {
     pub own: PathBuf,
     /// Those that have begun.
     pub passes: Vec<PathBuf>,
+    /// Whether processes that the program left running may yet write here.
+    pub is_in_use: bool,
     stamp: String,
 }
 
@@ -69,7 +71,7 @@ impl RawFolder {
         let top = top.with_context(|| {
             format!("cannot make a folder for raw files in {}", parent.display())
         })?;
-        Ok(Self { own: own(&top), top, passes: vec![], stamp })
+        Ok(Self { own: own(&top), top, passes: vec![], is_in_use: false, stamp })
     }
 
     /// Writes a pass's input and makes its folder, and gives both. rocprof numbers the passes only
@@ -82,6 +84,16 @@ impl RawFolder {
             .with_context(|| format!("cannot write into {}", self.own.display()))?;
         self.passes.push(folder.clone());
         Ok((file, folder))
+    }
+
+    /// For each pass, how many processes recorded dispatches.
+    pub fn dispatching_processes(&self) -> Vec<usize> {
+        let has_dispatches = |path: &PathBuf| {
+            path.as_os_str().as_encoded_bytes().ends_with(b"_results.txt")
+                && path.metadata().is_ok_and(|file| file.len() > 0)
+        };
+        let files = |pass| processes(pass).into_values().flat_map(|process| process.files);
+        self.passes.iter().map(|pass| files(pass).filter(has_dispatches).count()).collect()
     }
 
     /// Whether the host or one of our libraries says that something went wrong.

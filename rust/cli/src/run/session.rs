@@ -13,10 +13,10 @@ use super::cluster::{self, Rank};
 use super::collectors::Collectors;
 use super::environment::Variables;
 use super::outputs::{Outputs, Verdict};
-use super::program::{Program, quoted};
+use super::program::{self, Program, quoted};
 use super::raw::{self, RawFolder};
 use super::roll_call::RollCall;
-use super::signals::{self, Supervisor};
+use super::signals::{self, Supervisor, Tether};
 use super::{Arguments, dry_run};
 use crate::say;
 
@@ -58,12 +58,14 @@ impl Session<'_> {
         }
     }
 
-    pub fn run(self, mut program: Program) -> anyhow::Result<ExitCode> {
+    pub fn run(mut self, mut program: Program) -> anyhow::Result<ExitCode> {
         let reports = !self.arguments.no_report;
         if reports {
             self.outputs.check_folder()?;
         }
         let mut supervisor = Supervisor::new();
+        // Ranks keep their raw files, and so lose nothing to another launch.
+        let claim = (reports && self.rank.is_none()).then(|| self.outputs.claim_name());
         let mut raw = RawFolder::create(&self.raw_parent(), self.rank.as_ref())?;
         let roll_call = self.join_roll_call(&raw)?;
         self.inform("raw files", raw.top.display().to_string());
@@ -79,9 +81,13 @@ impl Session<'_> {
         let was_stopped = supervisor.stop().is_some();
         supervisor.release();
 
+        let passes_agree = passes_agree(&raw);
         let verdict = if reports { self.report(&raw, roll_call) } else { None };
+        drop(claim);
         let is_clean = status.success()
             && !was_stopped
+            && passes_agree
+            && !raw.is_in_use
             && verdict.is_none_or(|verdict| verdict == Verdict::Clean)
             && !raw.has_faults();
         if is_clean && !self.keeps_raw_files() {
@@ -99,20 +105,20 @@ impl Session<'_> {
         Ok(signals::end_like(status))
     }
 
-    fn join_roll_call(&self, raw: &RawFolder) -> anyhow::Result<Option<RollCall>> {
-        let Outputs { stem, scope, .. } = &self.outputs;
-        match &self.rank {
-            Some(Rank { number, launch: Some(launch), .. })
-                if *scope < Scope::Rank && !self.arguments.no_report =>
-            {
-                let joined = RollCall::join(stem, launch, *number, &raw.own).map(Some);
-                joined.with_context(|| format!("cannot write beside {}", stem.display()))
-            }
-            _ => Ok(None),
-        }
+    /// The launch and our rank in it, if other ranks may share our outputs.
+    fn shared_launch(&self) -> Option<(&str, u32)> {
+        let rank = self.rank.as_ref().filter(|_| self.outputs.scope < Scope::Rank)?;
+        Some((rank.launch.as_deref()?, rank.number))
     }
 
-    /// Gives the first status that is a failure.
+    fn join_roll_call(&self, raw: &RawFolder) -> anyhow::Result<Option<RollCall>> {
+        let stem = &self.outputs.stem;
+        let launch = self.shared_launch().filter(|_| !self.arguments.no_report);
+        let joined = launch.map(|(launch, rank)| RollCall::join(stem, launch, rank, &raw.own));
+        joined.transpose().with_context(|| format!("cannot write beside {}", stem.display()))
+    }
+
+    /// Gives the signal that ended the run, or else the first status that is a failure.
     fn run_passes(
         &self,
         program: &mut Program,
@@ -122,10 +128,13 @@ impl Session<'_> {
         let (count, mut first_failure) = (self.passes.len(), None);
         let mut is_hopeless = false;
         for (pass, number) in self.passes.iter().zip(1..) {
-            let stop = supervisor.stop().map(ExitStatus::from_raw);
+            // The program's own death says more than the signal that asked for it.
+            let has_died =
+                first_failure.is_some_and(|status: ExitStatus| status.signal().is_some());
+            let stop = supervisor.stop().filter(|_| !has_died).map(ExitStatus::from_raw);
             if is_hopeless || stop.is_some() {
                 say("warning", format!("stopped after {} of {count} passes", number - 1));
-                first_failure = first_failure.or(stop);
+                first_failure = stop.or(first_failure);
                 break;
             }
             if count > 1 {
@@ -137,16 +146,33 @@ impl Session<'_> {
             variables.set("ROCP_INPUT", &input);
             variables.set("ROCP_OUTPUT_DIR", &folder);
             variables.set("ROCPROFILER_SESS", &raw.own);
-            if ["mpirun", "mpiexec", "orterun"].iter().any(|name| program.is(name)) {
+            if matches!(program.launcher.as_deref(), Some("mpirun" | "mpiexec" | "orterun")) {
                 cluster::export_through_open_mpi(&mut variables, &input.with_extension("exports"))?;
             }
             let mut command = program.command();
             variables.apply(&mut command);
-            let status = supervisor.run(command).context("cannot start the program")?;
+            let tether = Tether::tie(&mut command)?;
+            let status = match supervisor.run(command) {
+                Ok(status) => status,
+                Err(error) => {
+                    say("error", format!("cannot start the program, or its interpreter: {error}"));
+                    return Ok(ExitStatus::from_raw(
+                        i32::from(program::failure_status(&error)) << 8,
+                    ));
+                }
+            };
+            if tether.stays_held() {
+                say(
+                    "warning",
+                    "the program left processes running, whose later records will be in the raw files only",
+                );
+                raw.is_in_use = true;
+            }
             if !status.success() {
                 let pass = if count > 1 { format!(" in pass {number}") } else { String::new() };
                 say("warning", format!("the program ended with {status}{pass}"));
-                first_failure.get_or_insert(status);
+                first_failure =
+                    first_failure.filter(|_| status.signal().is_none()).or(Some(status));
                 // Many a program fails its own checks, and is still worth the other passes.
                 let found = raw::processes(&folder).into_values();
                 is_hopeless = status.signal().is_some()
@@ -186,4 +212,20 @@ impl Session<'_> {
             Some(Verdict::Failed)
         })
     }
+}
+
+/// A program that finds its work done, as from a cache or a checkpoint, leaves a pass nothing to count.
+fn passes_agree(raw: &RawFolder) -> bool {
+    let counts = raw.dispatching_processes();
+    let most = counts.iter().copied().max().unwrap_or(0);
+    let short: Vec<_> = counts.into_iter().zip(1..).filter(|&(count, _)| count < most).collect();
+    for (count, pass) in &short {
+        say(
+            "warning",
+            format!(
+                "pass {pass} has dispatches of only {count} of {most} processes, so counters are missing"
+            ),
+        );
+    }
+    short.is_empty()
 }

@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::io::{PipeReader, PipeWriter};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
 use std::time::Duration;
@@ -116,10 +118,41 @@ impl Supervisor {
         }
     }
 
-    /// Lets a further Ctrl-C end this process. A scheduler's notices stay blocked.
+    /// Lets a further Ctrl-C end this process. A scheduler's notices stay blocked, and an output
+    /// past `ulimit -f` is an error and no signal.
     pub fn release(self) {
         take_pending();
+        change_mask(libc::SIG_BLOCK, &set_of([libc::SIGXFSZ]));
         change_mask(libc::SIG_UNBLOCK, &set_of(STOPPING));
+    }
+}
+
+/// A pipe that the program and its children inherit, which hangs up when the last of them has ended.
+pub struct Tether(PipeReader, PipeWriter);
+
+impl Tether {
+    /// How long the program's helpers may take to follow it.
+    const GRACE_MS: c_int = 1000;
+
+    pub fn tie(command: &mut Command) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let end = writer.as_raw_fd();
+        // SAFETY: the closure makes one system call, which keeps the end open through `exec`.
+        unsafe {
+            command.pre_exec(move || {
+                libc::fcntl(end, libc::F_SETFD, 0);
+                Ok(())
+            });
+        }
+        Ok(Self(reader, writer))
+    }
+
+    /// Whether the program, which has ended, left processes running.
+    pub fn stays_held(self) -> bool {
+        drop(self.1);
+        let mut pipe = libc::pollfd { fd: self.0.as_raw_fd(), events: 0, revents: 0 };
+        // SAFETY: there is one valid entry. A hang-up is reported without being asked for.
+        unsafe { libc::poll(&raw mut pipe, 1, Self::GRACE_MS) == 0 }
     }
 }
 

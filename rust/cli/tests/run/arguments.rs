@@ -63,6 +63,8 @@ fn what_cannot_work_is_refused_before_anything_runs() {
         ("--flush-rate 5 app", 2, "expected a time in m, s, ms or us"),
         ("--trace-period 1s:2s:1s app", 2, "the length is more than the period"),
         ("--trace-period 72m:1s:1s app", 2, "limit of 71 minutes"),
+        ("-o '' app", 2, "the name is empty"),
+        ("-o d/$UNSET.csv app", 2, "the name is empty"),
         ("--tool-version 2 app", 2, "run rocprofv2 itself"),
         ("--pmc A ./app", 2, "put -- between the counters and the program"),
         ("--pmc A app", 1, "put -- between the counters and the program"),

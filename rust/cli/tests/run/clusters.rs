@@ -94,9 +94,13 @@ fn ranks_on_other_machines_get_the_variables() {
     let elsewhere = "printf '#!/bin/sh\\nshift; exec env -i PATH=\"$PATH\" SIM=\"%s\" sh -c \"$*\"\\n' \"$SIM\" > agent
         chmod +x agent; export OMPI_MCA_plm_rsh_agent=$PWD/agent OMPI_MCA_if_base_do_not_resolve=1
         export ROCP_KERNEL_INCLUDE=scale OWN=1";
-    for (list, option) in [("", "-x OWN"), ("OMPI_MCA_mca_base_env_list=OWN", "")] {
-        let command =
-            format!("{list} run mpirun --host elsewhere:2 -n 2 {option} sh -c 'test $OWN && app'");
+    for start in [
+        "run mpirun -x OWN",
+        "OMPI_MCA_mca_base_env_list=OWN run mpirun",
+        "run timeout 200 env A=1 mpirun -x OWN",
+        "ROCP_OWN=1 run -t a,b mpirun",
+    ] {
+        let command = format!("{start} --host elsewhere:2 -n 2 sh -c 'test $OWN$ROCP_OWN && app'");
         let Some(job) = with_mpi(&format!("{elsewhere}; {command}")) else { return };
         assert_eq!(job.ends_with(0).column("results.csv", "Index"), ["2", "2"]);
     }
@@ -144,6 +148,11 @@ fn ranks_of_a_nameless_launch_keep_apart_unless_the_user_names_it() {
     let ranks = "for rank in 0 1; do MPI_LOCALRANKID=0 PMI_SIZE=2 PMI_RANK=$rank run app; done";
     assert_eq!(job(ranks).names(".", "results"), ["results.rank0.csv", "results.rank1.csv"]);
     assert_eq!(processes(&job(&format!("export ROCP_LAUNCH_ID=a/b; {ranks}")), "results.csv"), 2);
+    let larger = "PMI_SIZE=3 PMI_RANK=2 run app";
+    let again = job(&format!("export ROCP_LAUNCH_ID=a; {ranks}; {larger}"));
+    assert_eq!(processes(&again, "results.csv"), 1);
+    let mvapich = job("MV2_COMM_WORLD_SIZE=2 MV2_COMM_WORLD_RANK=1 run app");
+    assert_eq!(mvapich.names(".", "results"), ["results.rank1.csv"]);
 }
 
 #[test]
@@ -161,4 +170,25 @@ fn a_launcher_may_start_from_a_machine_without_a_gpu() {
          echo no_driver > login; SIM_MACHINE=login run --pmc C0 -- srun app",
     );
     assert_eq!(processes(job.ends_with(0).says("neither checked nor split"), "results.csv"), 2);
+}
+
+#[test]
+fn launchers_are_told_from_programs_of_like_names() {
+    for (command, is_launcher) in [
+        ("./mpiexec.hydra app", true),
+        ("./flux run app", true),
+        ("env A=1 /bin/srun app", true),
+        ("bash -c 'cd .;srun app'", true),
+        ("--cmd-qts off A=1 srun app", true),
+        ("./flux in.dat", false),
+        ("./flux.exe run", false),
+        ("app srun", false),
+        ("env app srun.log", false),
+    ] {
+        let job = job(&format!(
+            "for name in mpiexec.hydra flux flux.exe; do ln -s /bin/true $name; done
+             run --no-check --dry-run {command}"
+        ));
+        assert_eq!(job.ends_with(0).times_said("below ./,") == 1, is_launcher, "{command}");
+    }
 }

@@ -80,8 +80,27 @@ fn a_signal_that_the_caller_ignores_stops_nothing() {
 fn the_program_does_not_outlive_us() {
     let start = in_background("", "app; touch ready; exec flock -F held sleep 200");
     let job = job(&format!(
-        "echo old > results.csv; {start}; while flock -n held true; do sleep 0.02; done
+        "echo Index,KernelName > results.csv; {start}; while flock -n held true; do sleep 0.02; done
          kill -KILL $!; flock -w 100 held true"
     ));
     assert!(!job.ends_with(0).says("raw files: /").path("results.csv").exists());
+}
+
+#[test]
+fn a_signal_outweighs_an_earlier_failure() {
+    job("run --pmc C0 C1 C2 -- sh -c '[ -e starts ] && exec app raise 15; app exit 3'")
+        .ends_with(143);
+}
+
+#[test]
+fn a_missing_interpreter_has_the_shells_status() {
+    job("echo '#!/none' > s; chmod +x s; run ./s").ends_with(127).says("or its interpreter");
+}
+
+#[test]
+fn a_process_that_outlives_the_program_keeps_its_raw_files() {
+    let job =
+        job("run sh -c '{ until_there go; app; touch ended; } & app'; touch go; until_there ended");
+    assert_eq!(job.ends_with(0).says("left processes running").raw_results("tmp"), 2);
+    assert_eq!(self::job("run sh -c 'app & app; wait'").times_said("warning"), 0);
 }

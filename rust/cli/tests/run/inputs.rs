@@ -91,3 +91,11 @@ fn xml_keeps_its_sets_and_thread_traces() {
     let raw = job.path(&job.says("the raw files stay in").names(".", "rpl_data_")[0]);
     assert!(!rocprof_test_support::files_ending(&raw, "_se0.out").is_empty());
 }
+
+#[test]
+fn a_dry_run_keeps_the_meaning_of_regular_expressions() {
+    let job = job(
+        "run --dry-run --kernel-include '#2|scale|void  gemm|x #' > plan.txt; run -i plan.txt app",
+    );
+    assert_eq!(job.ends_with(0).column("plan.csv", "Index"), ["2", "3"]);
+}

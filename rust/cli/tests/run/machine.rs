@@ -79,3 +79,11 @@ fn traces_get_small_buffers_and_preload_only_roctracer() {
         assert!(plan.contains(present) && !plan.contains(absent), "{plan}");
     }
 }
+
+#[test]
+fn a_runtime_that_crashes_once_in_the_check_stops_no_run() {
+    let crashing = "mv machine.sim good; echo abort > bad; mkfifo machine.sim
+        { mv good machine.sim; cat bad; } > machine.sim &";
+    assert_eq!(job(&format!("{crashing} run app")).ends_with(0).starts(), 1);
+    job("echo abort > bad; SIM_MACHINE=bad run app").ends_with(1).says("ROCm fails as it starts");
+}

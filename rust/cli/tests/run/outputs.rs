@@ -92,7 +92,7 @@ fn each_process_gets_a_name_of_its_own() {
 
 #[test]
 fn a_program_without_gpu_work_gives_an_empty_table_and_the_reason() {
-    let job = job("echo old > results.csv; run true");
+    let job = job("run true");
     assert_eq!(
         job.ends_with(0).says("no process used a GPU").read("results.csv"),
         "Index,KernelName\n"
@@ -105,4 +105,49 @@ fn merging_traces_reports_on_the_folders_or_fails() {
     assert_eq!(job.ends_with(0).column("both/results.stats.csv", "Calls"), ["4", "2", "2"]);
     self::job("run --merge-traces -o out missing").ends_with(1).says("missing");
     self::job("run -d a app; run --merge-traces -o work.sim a").ends_with(1).says("work.sim");
+}
+
+#[test]
+fn two_runs_at_once_take_different_names() {
+    let job = job("run --stats sh -c 'app; touch ready; until_there go' & until_there ready
+         run --stats -o $PWD/results.csv --range 3 app; touch go; wait");
+    assert_eq!(job.says("another run is using").column("results_2.csv", "Index"), ["3"]);
+    assert_eq!((job.column("results.csv", "Index").len(), job.names(".", ".roc")), (4, vec![]));
+}
+
+#[test]
+fn the_programs_own_files_are_not_lost_to_outputs_of_their_name() {
+    let program = "sh -c 'cp results.csv results.json && app'";
+    let job = job(&format!("echo x,y > results.csv; run {program}; run app"));
+    assert_eq!(job.ends_with(0).times_said("results.csv was no profile"), 1);
+    assert_eq!(job.times_said("warning"), 1, "{}", job.text());
+    let names = job.names(".", "results");
+    assert_eq!((names.len(), job.column(&names[0], "Index").len()), (3, 4));
+    assert_eq!([job.read(&names[1]), job.read("results.json")], ["x,y\n"; 2]);
+
+    let job = self::job("run --stats sh -c 'app; echo {} > results.json'; run --stats app");
+    let backups = job.says("results.json was no profile").names(".", "results.json.");
+    assert_eq!((backups.len(), job.read(&backups[0])), (1, "{}\n".into()));
+}
+
+#[test]
+fn a_pass_in_which_the_program_did_nothing_is_named() {
+    for name in ["r", "r%pid%"] {
+        let job = job(&format!("run -o {name} --pmc C0 C1 C2 -- sh -c '[ -e starts ] || app'"));
+        job.ends_with(0).says("pass 2 has dispatches of only 0 of 1 processes");
+        assert_eq!(job.raw_results("tmp"), 1);
+    }
+}
+
+#[test]
+fn a_limit_on_file_size_costs_only_the_outputs_that_pass_it() {
+    let job = job("ulimit -f 4; run --stats app");
+    job.ends_with(1).says("results.db").says("the raw files stay");
+    assert_eq!((job.column("results.csv", "Index").len(), job.names(".", ".roc")), (4, vec![]));
+}
+
+#[test]
+fn a_folder_as_the_name_gets_the_usual_one() {
+    let job = job("run -o . app; run -o d/ app");
+    assert_eq!([job.names(".", "res"), job.names("d", "")], [["results.csv"]; 2]);
 }
