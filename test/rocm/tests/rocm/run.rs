@@ -154,6 +154,19 @@ fn a_crash_keeps_its_status_and_its_records() {
 
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
+fn a_kill_loses_only_what_the_handler_thread_has_not_reached() {
+    // The second program idles after its kernel, whose record so comes without an exit's help.
+    let job = job("run --stats hip_workload dispatches=100 batch=1 end=sigkill
+         cp results.csv hasty.csv
+         run --stats sh -c 'hip_workload dispatches=1 batch=1 pause_us=200000000 &
+           until grep -qs ^dispatch \"$ROCP_OUTPUT_DIR\"/*_results.txt; do sleep 0.1; done; kill -9 $!; wait'");
+    let kept = column(&job, "hasty.csv", "Index");
+    assert!(kept.iter().cloned().eq((0..kept.len()).map(|n| n.to_string())), "{kept:?}");
+    assert_eq!(calls(&job, "results.stats.csv"), 1);
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
 fn ctrl_c_keeps_the_dispatches_and_the_trace() {
     for (options, raw) in [("--stats", "results"), ("--hip-trace", "hcc_ops_trace")] {
         let job = job(&format!(
