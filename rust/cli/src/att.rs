@@ -98,10 +98,10 @@ fn loaded_at(text: &str) -> anyhow::Result<(PathBuf, u64)> {
 }
 
 /// A reader that stops early, as `head` does, is no failure.
-fn print(text: &str) -> std::io::Result<()> {
+fn print(text: &str) -> anyhow::Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        other => other,
+        other => other.context("standard output"),
     }
 }
 
@@ -151,6 +151,9 @@ impl Arguments {
 
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let [json, csv] = [Format::Json, Format::Csv].map(|format| self.format.contains(&format));
+        if !json && !self.counters.is_empty() {
+            say("warning", "--counters has no effect: only the viewer's files hold counters");
+        }
         let options = Options {
             helper,
             decoder,
@@ -172,6 +175,6 @@ impl Arguments {
         report.warnings.iter().for_each(warn);
         let decoded = report.dispatches.iter().any(Outcome::decoded);
         ensure!(decoded, "nothing was decoded from {}", input.display());
-        Ok(print(&summary::report(&report, output))?)
+        print(&summary::report(&report, output))
     }
 }

@@ -172,6 +172,7 @@ fn an_option_that_cannot_work_says_so() {
     let case = Case::new();
     case.trace(0, 1, BARE_WAVE);
     assert_has(&case.decode(&["--gfx9-header", "gfx942:0"]).stderr, "--gfx9-header has no effect");
+    assert_has(&case.decode(&["--counters=A", "--format=csv"]).stderr, "--counters has no effect");
     for (option, value, cause) in [
         ("--source-root", "gone", "gone: No such file"),
         ("--disassembler", "gone", "gone: No such file"),
