@@ -21,6 +21,7 @@ target_link_options(rocprof-regions PRIVATE "LINKER:--version-script=${regions_m
 install(TARGETS rocprof-regions LIBRARY DESTINATION lib COMPONENT regions)
 
 add_custom_target(regions)
+include("${CMAKE_CURRENT_LIST_DIR}/SystemBackend.cmake")
 
 # add_region_names(<product> [DEFINE <macro>] [LINKED <version>] VERSIONS <version>...):
 # lib<product>-user.so.<version> for each version. -l<product>-user finds the LINKED one.

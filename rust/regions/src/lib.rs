@@ -28,6 +28,7 @@ mod findings;
 mod finish;
 mod gpu;
 mod metadata;
+mod mpi;
 mod names;
 mod os;
 mod output;

@@ -1,11 +1,11 @@
-//! Starts sampling and GPU activity as the library is loaded, since the program may never call it.
+//! Starts sampling, GPU activity and MPI regions on loading, since the program may never call us.
 #![allow(unsafe_code)]
 
 use rocprof_settings::regions::{Configuration, Flavour};
 
 use crate::ffi::contained;
 use crate::runtime::Runtime;
-use crate::{gpu, process, thread};
+use crate::{gpu, mpi, process, thread};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -17,6 +17,7 @@ extern "C" fn at_load() {
         let flavour = flavour();
         let settings = thread::shielded(|| Configuration::load(flavour, &[]).settings);
         gpu::start_for_roctx(&settings);
+        mpi::start(&settings);
         if settings.use_sampling.value {
             process::with(|process| {
                 process.flavour = flavour;

@@ -10,6 +10,7 @@ use std::{fs, hint};
 use rocprof_guest::os::at_exit;
 use rocprof_guest::{Latest, identity, lock};
 use rocprof_perfetto::live::{self, Owner, Sequence};
+use rocprof_settings::regions::Backend;
 
 use crate::config::Config;
 use crate::findings::Findings;
@@ -20,9 +21,9 @@ use crate::profile::{CallTree, Tree};
 use crate::recorder::Recorder;
 use crate::slot::Slot;
 use crate::trace::writer::Writer;
-use crate::trace::{Outbox, Timeline, TraceFile};
+use crate::trace::{Outbox, Relay, Timeline, TraceFile};
 use crate::{
-    Category, Counts, Track, critical, finish, gpu, os, preload, process, sampling, thread,
+    Category, Counts, Track, critical, finish, gpu, mpi, os, preload, process, sampling, thread,
 };
 
 static RUNTIME: Latest<Runtime> = Latest::new();
@@ -85,7 +86,12 @@ impl Runtime {
     pub fn get() -> Option<&'static Self> {
         Self::current().or_else(|| {
             let runtime = process::with(|process| Self::current().or_else(|| Self::start(process)));
-            runtime.inspect(|runtime| gpu::start(&runtime.config.loaded.settings))
+            runtime.inspect(|Self { config, .. }| {
+                gpu::start(&config.loaded.settings);
+                if !mpi::start(&config.loaded.settings) {
+                    config.tell(0, "USE_MPIP: no code that is loaded calls a shared MPI library");
+                }
+            })
         })
     }
 
@@ -262,12 +268,18 @@ impl Runtime {
 
 fn create_trace(config: &Config) -> Option<TraceFile> {
     let path = config.loaded.trace_path();
-    let file = OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok()?;
+    let relay = Relay::start(config);
+    let has_file = relay.is_none() || config.loaded.settings.backend.value == Backend::All;
+    let create = || OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok();
+    let file = has_file.then(create).flatten();
+    if file.is_none() && relay.is_none() {
+        return None;
+    }
     let pid = std::process::id();
     // The pid, because a forked child inherits the generator's state.
     let process = live::Process { pid: pid as i32, salt: RandomState::new().hash_one(pid) };
     let name = identity::command_line().into_iter().next().unwrap_or_default();
-    Some(TraceFile::new(file, process, &name, config.buffer_bytes))
+    Some(TraceFile::new(file, relay, process, &name, config.buffer_bytes))
 }
 
 /// Names a thread after its index, unless the program has named it. Returns its name.

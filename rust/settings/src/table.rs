@@ -65,8 +65,6 @@ pub struct Definition {
     pub categories: &'static str,
     /// The options of `rocprof` that set it, with commas between them.
     pub option: &'static str,
-    /// It is read and checked, but has no effect yet, and says so.
-    pub pending: bool,
 }
 
 impl Definition {
@@ -79,18 +77,11 @@ impl Definition {
         description: "",
         categories: "",
         option: "",
-        pending: false,
     };
 
-    /// The description, with a word on a setting that has no effect yet.
-    pub fn meaning(&self) -> String {
-        let warning = if self.pending { " No effect yet." } else { "" };
-        format!("{}{warning}", self.description)
-    }
-
-    /// [`Self::meaning`] for readers away from the manual: links are reduced to their text.
+    /// The description for readers away from the manual: links are reduced to their text.
     pub fn plain_meaning(&self) -> String {
-        let mut text = self.meaning();
+        let mut text = self.description.to_owned();
         while let Some((before, link)) = text.split_once("](")
             && let Some((before, label)) = before.rsplit_once('[')
             && let Some((_, after)) = link.split_once(')')
@@ -252,6 +243,7 @@ macro_rules! table {
         }
 
         impl $crate::Table for $table {
+            #[allow(clippy::needless_update, reason = "a row may give every field")]
             const DEFINITIONS: &'static [$crate::Definition] = &[$($crate::Definition {
                 variables: &$variables,
                 kind: <$type as $crate::Value>::KIND,

@@ -32,7 +32,7 @@ fn row(definition: &Definition) -> Vec<String> {
         list(&definition.option.split(", ").collect::<Vec<_>>()),
         definition.kind.into(),
         default,
-        definition.meaning(),
+        definition.description.into(),
     ]
 }
 

@@ -12,7 +12,7 @@ use perfetto_protos::track_event::track_event::Type;
 use protobuf::Message;
 
 /// A slice or an instant.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slice {
     /// The name of its thread or track, after those of the thread or track above that.
     pub track: String,
@@ -83,8 +83,13 @@ impl Sequence {
         let mut slice = Slice { begin_ns, annotations: annotations.collect(), ..Slice::default() };
         if event.type_() != Type::TYPE_SLICE_END {
             slice.flows = event.flow_ids.clone();
-            slice.name = self.names[&event.name_iid()].clone();
-            slice.category = self.categories[&event.category_iids[0]].clone();
+            (slice.name, slice.category) = match &*event.categories {
+                [category] => (event.name().into(), category.clone()),
+                _ => (
+                    self.names[&event.name_iid()].clone(),
+                    self.categories[&event.category_iids[0]].clone(),
+                ),
+            };
         }
         (event.type_(), event.track_uuid.unwrap_or(self.track), slice)
     }
@@ -110,7 +115,8 @@ impl Trace {
             sequence.learn(&packet);
             if packet.has_track_descriptor() {
                 let track = packet.track_descriptor().clone();
-                assert_eq!(tracks.insert(track.uuid(), track), None);
+                // A session of `traced` may be told of a track again.
+                assert!(tracks.insert(track.uuid(), track.clone()).is_none_or(|old| old == track));
             } else if packet.has_track_event() {
                 events.push(sequence.event(&packet));
             }

@@ -30,10 +30,6 @@ fn cells(row: &Row, describe: bool, protect: fn(&str) -> String) -> Vec<String> 
         Origin::Default => row.origin.to_string(),
         named => protect(&named.to_string()),
     };
-    let remark = match row.definition {
-        definition if describe => definition.plain_meaning(),
-        definition if definition.pending => "(no effect yet)".into(),
-        _ => String::new(),
-    };
+    let remark = if describe { row.definition.plain_meaning() } else { String::new() };
     vec![protect(&row.name()), protect(&row.value), origin, remark]
 }

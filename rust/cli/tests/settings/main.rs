@@ -66,7 +66,7 @@ fn every_library_is_listed_with_values_and_origins() {
         "ROCP_TRUNCATE_NAMES on ROCP_TRUNCATE_NAMES",
         "OMNITRACE_TRACE off ./.omnitrace.cfg:2",
         "OMNITRACE_PROFILE on follows TRACE",
-        "OMNITRACE_USE_MPIP on ./.omnitrace.cfg:3 (no effect yet)",
+        "OMNITRACE_USE_MPIP on ./.omnitrace.cfg:3",
     ];
     assert_eq!(outcome.rows(), expected);
     assert!(home.run(&[], &[]).rows().contains(&"ROCP_LAYOUT auto default".into()));

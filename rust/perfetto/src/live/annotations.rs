@@ -41,7 +41,7 @@ impl Annotations {
 }
 
 /// prost's own takes only owned bytes.
-fn delimited(field: u32, bytes: &[u8], out: &mut Vec<u8>) {
+pub(super) fn delimited(field: u32, bytes: &[u8], out: &mut Vec<u8>) {
     encode_key(field, WireType::LengthDelimited, out);
     encode_varint(bytes.len() as u64, out);
     out.extend_from_slice(bytes);

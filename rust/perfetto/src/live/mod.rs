@@ -18,6 +18,7 @@
 
 mod annotations;
 mod buffer;
+pub mod relay;
 #[cfg(test)]
 mod tests;
 
@@ -215,6 +216,11 @@ impl Sequence {
 
     fn intern(&mut self, data: InternedData) {
         self.push(Packet { interned_data: Some(data), ..Default::default() });
+    }
+
+    /// The number that its packets carry.
+    pub fn id(&self) -> u32 {
+        self.id
     }
 
     /// The packets so far. The caller may swap it for an empty one.

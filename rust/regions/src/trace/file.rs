@@ -1,4 +1,4 @@
-//! The trace's file, and the buffers that are on their way to it.
+//! The trace's file or its relay to `traced`, and the buffers that are on their way there.
 
 use std::io;
 use std::path::PathBuf;
@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use rocprof_guest::lock;
-use rocprof_perfetto::live::{Buffer, Process};
+use rocprof_perfetto::live::{Buffer, Process, relay};
 
+use super::Relay;
 use crate::console;
 use crate::output::OutputFile;
 
@@ -24,14 +25,23 @@ pub struct TraceFile {
 }
 
 struct State {
-    file: OutputFile,
+    file: Option<OutputFile>,
+    relay: Option<Relay>,
+    /// Of all that was appended.
+    length: u64,
     /// Nothing is written after a failure: each packet builds on those before it.
     lost_bytes: Option<u64>,
 }
 
 impl TraceFile {
-    pub fn new(file: OutputFile, process: Process, name: &str, memory_bytes: usize) -> Self {
-        let state = Mutex::new(State { file, lost_bytes: None });
+    pub fn new(
+        file: Option<OutputFile>,
+        relay: Option<Relay>,
+        process: Process,
+        name: &str,
+        memory_bytes: usize,
+    ) -> Self {
+        let state = Mutex::new(State { file, relay, length: 0, lost_bytes: None });
         let trace = Self { process, state, spare_bytes: memory_bytes.into() };
         trace.append(process.describe(name).bytes());
         trace
@@ -57,25 +67,36 @@ impl TraceFile {
     /// Returns where the bytes went.
     pub fn append(&self, bytes: &[u8]) -> u64 {
         let mut state = lock(&self.state);
-        let offset = state.file.length();
+        let offset = state.length;
+        state.length += bytes.len() as u64;
         state.attempt(|file| file.append(bytes));
         if let Some(lost_bytes) = &mut state.lost_bytes {
             *lost_bytes += bytes.len() as u64;
         }
+        state.relay.iter_mut().for_each(|to| to.send(bytes));
         offset
     }
 
     pub fn overwrite(&self, offset: u64, bytes: &[u8]) {
-        lock(&self.state).attempt(|file| file.overwrite(offset, bytes));
+        let mut state = lock(&self.state);
+        state.attempt(|file| file.overwrite(offset, bytes));
+        state.relay.iter_mut().for_each(|to| to.send(&relay::lane_change(offset, bytes)));
+    }
+
+    /// Lets the relay forget a sequence.
+    pub fn end_sequence(&self, id: u32) {
+        lock(&self.state).relay.iter_mut().for_each(|to| to.send(&relay::sequence_end(id)));
     }
 
     /// Returns the path if the file is whole, and otherwise says how much it lacks.
     pub fn finish(&self) -> Option<PathBuf> {
         let mut state = lock(&self.state);
         state.attempt(OutputFile::check_written);
-        let path = state.file.path();
+        state.relay.take().into_iter().for_each(Relay::finish);
+        let file = state.file.as_ref()?;
+        let path = file.path();
         let Some(lost_bytes) = state.lost_bytes else { return Some(path.into()) };
-        let (path, length) = (path.display(), state.file.length());
+        let (path, length) = (path.display(), file.length());
         console::error(format_args!(
             "{path} is incomplete: {length} bytes were written, and {lost_bytes} could not be"
         ));
@@ -86,9 +107,10 @@ impl TraceFile {
 impl State {
     fn attempt(&mut self, write: impl FnOnce(&mut OutputFile) -> io::Result<()>) {
         if self.lost_bytes.is_none()
-            && let Err(error) = write(&mut self.file)
+            && let Some(file) = &mut self.file
+            && let Err(error) = write(file)
         {
-            let path = self.file.path().display();
+            let path = file.path().display();
             console::error(format_args!("cannot write {path}: {error}; the trace ends here"));
             self.lost_bytes = Some(0);
         }

@@ -137,6 +137,7 @@ impl Timeline {
     pub fn finish(mut self) {
         self.hand_over();
         mem::take(&mut *lock(&self.outbox.parcel)).deliver(self.file);
+        self.file.end_sequence(self.sequence.id());
         self.file.release_buffers(self.reserved);
     }
 }

@@ -204,19 +204,11 @@ impl Loader {
     }
 
     fn note_what_has_no_effect(&mut self) {
-        let (defaults, settings) =
-            (RegionSettings::initial(self.flavour), self.settings.settings());
-        let defaults = defaults.settings();
-        for (&row, (key, _)) in &self.keys {
-            let (definition, setting) = (&RegionSettings::DEFINITIONS[row], settings[row]);
-            let asks = match definition.kind {
-                bool::KIND => bool::parse(&setting.text()) == Some(true),
-                _ => setting.text() != defaults[row].text(),
-            };
-            if definition.pending && asks {
-                self.no_effect
-                    .add(&place(key, setting.origin()), || "this setting has no effect yet");
-            }
+        if let Setting { value: true, origin } = &self.settings.collapse_processes {
+            self.no_effect.add(origin, || {
+                "merging the ranks' profiles takes MPI, which this library does not link to; \
+                 each rank writes its own"
+            });
         }
         let RegionSettings { suppress_config, config_file, trace, profile, .. } = &self.settings;
         let late = [(suppress_config.value, &suppress_config.origin), (true, &config_file.origin)];

@@ -2,7 +2,7 @@
 
 use super::Configuration;
 use crate::layout::{self, code, printable};
-use crate::{AnySetting, Definition, Table};
+use crate::{Definition, Table};
 
 /// Wider than any description, so that the box stays a box for all but a very long value.
 const WIDEST_CELL: usize = 200;
@@ -16,7 +16,7 @@ impl Configuration {
         if !self.is_first_rank() || !(describe || as_markdown || settings.verbose.value > 0) {
             return None;
         }
-        let mut shown: Vec<_> = settings.rows().filter(is_relevant).collect();
+        let mut shown: Vec<_> = settings.rows().collect();
         shown.sort_by_key(|(definition, _)| order(definition));
         let rows = shown.into_iter().map(|(definition, setting)| {
             let name = [self.flavour.prefix(), definition.variables[0]].concat();
@@ -32,11 +32,6 @@ impl Configuration {
     fn files_read(&self) -> String {
         self.files.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(":")
     }
-}
-
-/// A setting that has no effect yet is shown only to someone who assigned it.
-fn is_relevant((definition, setting): &(&Definition, &dyn AnySetting)) -> bool {
-    !definition.pending || setting.origin().is_assigned()
 }
 
 /// Upstream's order: the files, then what is used, then the rest by name.

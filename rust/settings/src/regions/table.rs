@@ -63,16 +63,16 @@ table! {
             categories: "perfetto data";
         /// How often, in milliseconds, waiting events are written.
         flush_period_ms: u64 = "1000", ["PERFETTO_FLUSH_PERIOD_MS"], categories: "perfetto data";
-        /// Where the trace goes: to a file (`inprocess`), to a running `traced` (`system`), or to
-        /// both (`all`).
+        /// Where the trace goes: to a file (`inprocess`), to a
+        /// [running `traced`](system-backend.md) (`system`), or to both (`all`).
         backend: Backend = "inprocess", ["PERFETTO_BACKEND", "BACKEND"], categories: "perfetto",
-            unset: "`inprocess`, or `system` if `PERFETTO_BACKEND_SYSTEM` is on", pending: true;
+            unset: "`inprocess`, or `system` if `PERFETTO_BACKEND_SYSTEM` is on";
         /// Make `system` the default of `PERFETTO_BACKEND`.
         backend_system: bool = "off", ["PERFETTO_BACKEND_SYSTEM", "BACKEND_SYSTEM"],
-            categories: "perfetto", pending: true;
-        /// The memory, in KiB, to ask `traced` to share.
+            categories: "perfetto";
+        /// The memory, in KiB, to ask `traced` to share. It gives 32768 at most.
         shmem_size_hint_kb: u64 = "40960", ["PERFETTO_SHMEM_SIZE_HINT_KB", "SHMEM_SIZE_HINT_KB"],
-            categories: "perfetto data", pending: true;
+            categories: "perfetto data";
 
         /// What each region measures: any of `wall_clock`, `cpu_clock`, `thread_cpu_clock` and
         /// `peak_rss`.
@@ -86,9 +86,10 @@ table! {
         max_depth: u64 = "65535", ["MAX_DEPTH"], categories: "timemory data_layout";
         /// Merge the threads' equal rows.
         collapse_threads: bool = "off", ["COLLAPSE_THREADS"], categories: "timemory data_layout";
-        /// Merge the ranks' equal rows.
+        /// Upstream merges the ranks' equal rows over MPI. This library does not link to MPI, so it
+        /// says that each rank writes its own profile.
         collapse_processes: bool = "off", ["COLLAPSE_PROCESSES"],
-            categories: "timemory data_layout", pending: true;
+            categories: "timemory data_layout";
         /// Off, no file of the profile is written.
         file_output: bool = "on", ["FILE_OUTPUT"], categories: "timemory io";
         /// Write the profile as a text table.
@@ -165,8 +166,8 @@ table! {
         /// Which HSA calls to record.
         roctracer_hsa_api_types: Vec<String> = "", ["ROCTRACER_HSA_API_TYPES"],
             categories: "roctracer", unset: "all";
-        /// Record MPI calls.
-        use_mpip: bool = "off", ["USE_MPIP"], categories: "mpi backend", pending: true;
+        /// Record [MPI calls](mpi-calls.md) as regions.
+        use_mpip: bool = "off", ["USE_MPIP"], categories: "mpi backend";
 
         /// Find the chains of work that set the run's length.
         critical_trace: bool = "off", ["CRITICAL_TRACE"],

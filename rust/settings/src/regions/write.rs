@@ -53,9 +53,9 @@ impl Configuration {
         })
     }
 
-    /// Every setting that has an effect, as the `settings` object of a `metadata.json`.
+    /// Every setting, as the `settings` object of a `metadata.json`.
     pub fn to_json_settings(&self) -> String {
-        self.json_object(self.portable_rows().filter(|(definition, _)| !definition.pending))
+        self.json_object(self.portable_rows())
     }
 
     /// All but the two that choose the files: what those gave is in the others already.

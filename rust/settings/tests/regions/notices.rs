@@ -65,19 +65,12 @@ fn an_upstream_key_gets_one_line_when_it_is_switched_on() {
 }
 
 #[test]
-fn a_pending_setting_says_so_when_it_asks_for_something() {
-    let defaults = from_variables(&[]).settings;
-    for (definition, default) in defaults.rows().filter(|(definition, _)| definition.pending) {
-        let name = format!("OMNITRACE_{}", definition.variables[0]);
-        let mut tries = ["on", "77", "system", "sampling"]
-            .into_iter()
-            .map(|value| from_variables(&[(&name, value)]));
-        let accepted = tries.find(|loaded| !changed(loaded).is_empty()).expect(&name);
-        assert_eq!(notices(&accepted), [format!("{name}: this setting has no effect yet")]);
-        let default = default.text().into_string().unwrap();
-        let idle = if definition.kind == "switch" { "off" } else { &default };
-        assert_eq!(from_variables(&[(&name, idle)]).notices, [], "{name}");
-    }
+fn merging_ranks_says_why_it_is_not_done() {
+    let said = "OMNITRACE_COLLAPSE_PROCESSES: merging the ranks' profiles takes MPI, which this \
+                library does not link to; each rank writes its own";
+    assert_eq!(notices(&from_variables(&[("OMNITRACE_COLLAPSE_PROCESSES", "on")])), [said]);
+    let others = "COLLAPSE_PROCESSES = off\nUSE_MPIP = on\nBACKEND = all\nSHMEM_SIZE_HINT_KB = 64";
+    assert_eq!(from_file(others, &[]).notices, []);
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod guest;
 mod interface;
 mod linking;
 mod matching;
+mod mpi;
 mod profile;
 mod settings;
 mod streaming;
+mod system;

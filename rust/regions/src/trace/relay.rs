@@ -1,0 +1,191 @@
+//! The way to Perfetto's `traced`: a socket to a `rocprof-traced-relay` of this process's own.
+#![allow(unsafe_code)]
+
+use std::env;
+use std::ffi::{CStr, OsStr};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::mem::{self, ManuallyDrop};
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use rocprof_perfetto::live::relay::{FAREWELL, GREETING};
+use rocprof_settings::regions::Backend;
+
+use crate::config::Config;
+use crate::console;
+
+const PROGRAM: &str = "rocprof-traced-relay";
+/// The longest that the program waits for a relay that makes no progress.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Relay {
+    /// Closed only by [`Self::close`], since the number may have become the program's.
+    socket: ManuallyDrop<BufReader<UnixStream>>,
+    inode: Option<(u64, u64)>,
+    /// `Some` after a failure.
+    lost_bytes: Option<u64>,
+}
+
+impl Relay {
+    /// Starts one if `BACKEND` asks for it, or says why the trace goes only to its file.
+    pub fn start(config: &Config) -> Option<Self> {
+        if config.loaded.settings.backend.value == Backend::InProcess {
+            return None;
+        }
+        let complain = |error: &io::Error| {
+            let cause = error.to_string();
+            let cause = console::printable(&cause);
+            console::warn(format_args!("PERFETTO_BACKEND: {cause}; the trace goes to a file only"));
+        };
+        Self::launch(config).inspect_err(complain).ok()
+    }
+
+    fn launch(config: &Config) -> io::Result<Self> {
+        let path = find_program().ok_or_else(|| {
+            io::Error::other(format!(
+                "this build cannot reach traced, as it has no {PROGRAM} \
+                 (CMake's -DROCPROF_SYSTEM_BACKEND=ON adds it)"
+            ))
+        })?;
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(PATIENCE))?;
+        ours.set_write_timeout(Some(PATIENCE))?;
+        let settings = &config.loaded.settings;
+        let numbers = [settings.shmem_size_hint_kb.value, settings.flush_period_ms.value];
+        // Above all not LD_PRELOAD, or the relay would be traced in its turn.
+        let passed = ["PERFETTO_PRODUCER_SOCK_NAME", "LD_LIBRARY_PATH"];
+        // For a whole path std uses `posix_spawn`. A fork would wait for a lock that we hold.
+        let mut child = Command::new(&path)
+            .args(numbers.map(|number| number.to_string()))
+            .env_clear()
+            .envs(passed.into_iter().filter_map(|name| Some((name, env::var_os(name)?))))
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(|error| io::Error::other(format!("cannot run {}: {error}", path.display())))?;
+        let (inode, socket) = (inode(&ours), ManuallyDrop::new(BufReader::new(ours)));
+        let mut relay = Self { socket, inode, lost_bytes: None };
+        let answer = relay.read_line();
+        // It has left a copy of itself, or has failed.
+        if answer.is_err() && matches!(child.try_wait(), Ok(None)) {
+            let _ = child.kill();
+        }
+        let _ = child.wait();
+        match answer {
+            Ok(line) if line == GREETING => Ok(relay),
+            other => {
+                relay.close();
+                Err(other.map_or_else(|error| error, io::Error::other))
+            }
+        }
+    }
+
+    /// A program may close all descriptors, as a daemon does, and get this number for its own use.
+    fn socket(&self) -> io::Result<&UnixStream> {
+        let socket = Some(self.socket.get_ref()).filter(|socket| inode(socket) == self.inode);
+        socket.ok_or_else(|| io::Error::other("the program has closed the library's socket"))
+    }
+
+    fn read_line(&mut self) -> io::Result<String> {
+        let mut line = String::new();
+        match self.socket.read_line(&mut line).map_err(explain)? {
+            0 => Err(explain(ErrorKind::BrokenPipe.into())),
+            _ => Ok(line.trim_end().into()),
+        }
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) {
+        if self.lost_bytes.is_none()
+            && let Err(error) = self.socket().and_then(|socket| send_all(socket, bytes))
+        {
+            console::error(format_args!("{}; traced gets no more events", explain(error)));
+            // A relay that recovers then knows that it is done.
+            let _ = self.socket().and_then(|socket| socket.shutdown(Shutdown::Write));
+            self.lost_bytes = Some(0);
+        }
+        if let Some(lost_bytes) = &mut self.lost_bytes {
+            *lost_bytes += bytes.len() as u64;
+        }
+    }
+
+    /// Waits until the daemon has the trace, and otherwise says what it lacks.
+    pub fn finish(mut self) {
+        if let Some(lost_bytes) = self.lost_bytes {
+            console::error(format_args!("at least {lost_bytes} bytes did not reach traced"));
+        } else if let Err(error) = self.take_leave() {
+            console::error(format_args!("{error}; traced may lack events"));
+        }
+        self.close();
+    }
+
+    fn take_leave(&mut self) -> io::Result<()> {
+        // Closing would not do: forked children have the socket too.
+        self.socket()?.shutdown(Shutdown::Write)?;
+        loop {
+            match self.read_line()? {
+                line if line == FAREWELL => return Ok(()),
+                line => console::warn(console::printable(&line)),
+            }
+        }
+    }
+
+    fn close(self) {
+        if self.socket().is_ok() {
+            drop(ManuallyDrop::into_inner(self.socket));
+        }
+    }
+}
+
+fn explain(error: io::Error) -> io::Error {
+    io::Error::other(match error.kind() {
+        ErrorKind::WouldBlock => format!("{PROGRAM} has not answered for {PATIENCE:?}"),
+        ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => format!("{PROGRAM} has ended"),
+        _ => return error,
+    })
+}
+
+/// Installed in `libexec`, or else beside the library, or the Rust program that this is part of.
+fn find_program() -> Option<PathBuf> {
+    // SAFETY: all zeros is a valid `Dl_info`, and the name that `dladdr` gives is a C string that
+    // lasts as long as this code.
+    let name = unsafe {
+        let mut info: libc::Dl_info = mem::zeroed();
+        libc::dladdr(PROGRAM.as_ptr().cast(), &raw mut info);
+        (!info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))
+    };
+    let library = name.and_then(|name| fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok());
+    let file = library.or_else(|| env::current_exe().ok())?;
+    let folder = file.parent()?;
+    let places = [folder.join("../libexec/rocprof-tool"), folder.into()];
+    places.into_iter().map(|folder| folder.join(PROGRAM)).find(|path| path.is_file())
+}
+
+fn inode(socket: &UnixStream) -> Option<(u64, u64)> {
+    // SAFETY: the file is only asked about, and never closed.
+    let file = ManuallyDrop::new(unsafe { File::from_raw_fd(socket.as_raw_fd()) });
+    file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+/// As `write_all`, but it raises no SIGPIPE.
+fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        let (start, length) = (bytes.as_ptr().cast(), bytes.len());
+        // SAFETY: `length` bytes can be read at `start`.
+        let sent = unsafe { libc::send(socket.as_raw_fd(), start, length, libc::MSG_NOSIGNAL) };
+        match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
+            Ok(sent) => bytes = &bytes[sent..],
+            // Even with signals blocked, when the process is stopped and continued.
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

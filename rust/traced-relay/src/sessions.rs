@@ -1,0 +1,147 @@
+//! The daemon's sessions that record `track_event`, through the SDK.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
+use std::{io, mem, thread};
+
+use perfetto_sdk::data_source::{
+    DataSource, DataSourceArgsBuilder, DataSourceBufferExhaustedPolicy, StopGuard, TraceContext,
+};
+use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
+use rocprof_guest::lock;
+use rocprof_perfetto::live::relay::{Outgoing, Translator};
+use rocprof_traced_relay::Categories;
+
+/// The daemon shares whole pages, and no more than this.
+const PAGE_KB: u64 = 4;
+const MOST_SHARED_KB: u64 = 32 << 10;
+/// How long a session that is already recording may take to reach us.
+const GREETING_TIME: Duration = Duration::from_secs(2);
+/// The daemon gives a producer five seconds to stop.
+const LONGEST_STOP: Duration = Duration::from_secs(3);
+const STOP_MARGIN: Duration = Duration::from_millis(250);
+const CONFIRMATION_TIME: Duration = Duration::from_secs(5);
+
+/// By the SDK's index of the session. Its thread fills these two, and must never wait for ours.
+static CATEGORIES: Mutex<BTreeMap<u32, Categories>> = Mutex::new(BTreeMap::new());
+static STOPPING: Mutex<Vec<Stopping>> = Mutex::new(Vec::new());
+
+/// A session that is kept going until the program's threads have handed over their buffers.
+struct Stopping {
+    index: u32,
+    until: Instant,
+    _guard: StopGuard,
+}
+
+pub struct Sessions {
+    source: &'static DataSource<'static>,
+    has_uncommitted: bool,
+    events: u64,
+    /// Events that came while no session was recording.
+    unheard: u64,
+}
+
+impl Sessions {
+    pub fn join(shared_kb: u64, flush_period: Duration) -> io::Result<Self> {
+        let shared_kb = shared_kb.min(MOST_SHARED_KB).next_multiple_of(PAGE_KB) as u32;
+        let producer = ProducerInitArgsBuilder::new().backends(Backends::SYSTEM);
+        Producer::init(producer.shmem_size_hint_kb(shared_kb).build());
+        let stop_time = flush_period.saturating_add(STOP_MARGIN).min(LONGEST_STOP);
+        let arguments = DataSourceArgsBuilder::new()
+            // The library reports a relay that has gone, but could not know of dropped packets.
+            .buffer_exhausted_policy(DataSourceBufferExhaustedPolicy::StallAndAbort)
+            .will_notify_on_stop(true)
+            .handles_incremental_state_clear(true)
+            .on_setup(|index, config, _| {
+                drop(lock(&CATEGORIES).insert(index, Categories::of(config)))
+            })
+            .on_stop(move |index, stop| {
+                let until = Instant::now() + stop_time;
+                lock(&STOPPING).push(Stopping { index, until, _guard: stop.postpone() });
+            });
+        let source = Box::leak(Box::new(DataSource::new()));
+        source.register("track_event", arguments.build()).map_err(io::Error::other)?;
+        Ok(Self { source, has_uncommitted: false, events: 0, unheard: 0 })
+    }
+
+    /// Without this, a short program would be over before the daemon had spoken.
+    pub fn await_first(&self) {
+        let start = Instant::now();
+        while !self.source.is_enabled() && start.elapsed() < GREETING_TIME {
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    pub fn send(&mut self, translator: &Translator, packets: &[Outgoing]) {
+        let mut is_heard = false;
+        self.source.trace(|session| {
+            write(session, translator, packets);
+            is_heard = true;
+        });
+        let events = packets.iter().filter(|packet| packet.category.is_some()).count() as u64;
+        self.events += events;
+        self.unheard += if is_heard { 0 } else { events };
+        self.has_uncommitted |= is_heard;
+    }
+
+    /// The SDK would wait for a full page.
+    pub fn commit(&mut self) {
+        if mem::take(&mut self.has_uncommitted) {
+            self.source.trace(|session| session.flush(|| {}));
+        }
+    }
+
+    /// Lets the sessions end whose time has come, and gives them the slices that are open.
+    pub fn release_stopped(&self, translator: &Translator) {
+        let now = Instant::now();
+        let due: Vec<_> = lock(&STOPPING).extract_if(.., |one| one.until <= now).collect();
+        for stopping in due {
+            self.source.trace(|session| {
+                if session.instance_index() == stopping.index {
+                    write(session, translator, &translator.unfinished());
+                    session.flush(|| {});
+                }
+            });
+        }
+    }
+
+    /// Waits until the daemon has everything. Returns what the user should know.
+    pub fn leave(mut self, translator: &Translator) -> Vec<String> {
+        self.send(translator, &translator.unfinished());
+        let (confirm, confirmed) = mpsc::channel();
+        let mut asked = 0;
+        self.source.trace(|session| {
+            let confirm = confirm.clone();
+            session.flush(move || _ = confirm.send(()));
+            asked += 1;
+        });
+        let mut warnings = Vec::new();
+        if !(0..asked).all(|_| confirmed.recv_timeout(CONFIRMATION_TIME).is_ok()) {
+            warnings.push("traced has not confirmed that it has the last events".into());
+        }
+        if self.unheard > 0 {
+            let Self { unheard, events, .. } = self;
+            warnings.push(format!(
+                "traced lacks {unheard} of {events} events, which came while no session recorded \
+                 track_event"
+            ));
+        }
+        warnings
+    }
+}
+
+fn write(session: &mut TraceContext, translator: &Translator, packets: &[Outgoing]) {
+    // The session is new, or its ring buffer may have lost the descriptors.
+    let mut lacks_tracks = false;
+    session.with_incremental_state(|_, state| lacks_tracks = mem::take(&mut state.was_cleared));
+    let tracks = lacks_tracks.then(|| translator.tracks()).into_iter().flatten();
+    let categories = lock(&CATEGORIES).get(&session.instance_index()).cloned().unwrap_or_default();
+    let is_wanted = |packet: &&Outgoing| match &packet.category {
+        Some(category) => categories.include(category),
+        None => !lacks_tracks,
+    };
+    for packet in tracks.chain(packets.iter().filter(is_wanted)) {
+        session.add_packet(|out| out.msg.append_bytes(&packet.bytes));
+    }
+}

@@ -1,0 +1,195 @@
+//! `BACKEND=system` and `all`. Every socket is in a folder of the test's own.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use rocprof_regions_tests::{Program, Slice, Trace, prefix};
+use rocprof_test_support::skip;
+use tempfile::TempDir;
+
+fn has_relay() -> bool {
+    prefix().join("libexec/rocprof-tool/rocprof-traced-relay").exists()
+}
+
+fn await_that(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "{what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Killed when a test fails.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+struct Daemon {
+    process: Running,
+    folder: TempDir,
+}
+
+fn perfetto_command(name: &str, folder: &Path) -> Command {
+    let programs = PathBuf::from(env::var_os("ROCPROF_TEST_PERFETTO").unwrap());
+    let mut command = Command::new(programs.join(name));
+    command.current_dir(folder).stderr(Stdio::null());
+    command.env("PERFETTO_PRODUCER_SOCK_NAME", folder.join("producer"));
+    command.env("PERFETTO_CONSUMER_SOCK_NAME", folder.join("consumer"));
+    command
+}
+
+impl Daemon {
+    fn start() -> Option<Self> {
+        if env::var_os("ROCPROF_TEST_PERFETTO").is_none() || !has_relay() {
+            skip("it needs traced in ROCPROF_TEST_PERFETTO, and ROCPROF_SYSTEM_BACKEND in build/");
+            return None;
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let process = Running(perfetto_command("traced", folder.path()).spawn().unwrap());
+        let daemon = Self { process, folder };
+        await_that("traced answers", || !daemon.state().is_empty());
+        Some(daemon)
+    }
+
+    fn perfetto(&self) -> Command {
+        perfetto_command("perfetto", self.folder.path())
+    }
+
+    fn state(&self) -> String {
+        String::from_utf8(self.perfetto().arg("--query").output().unwrap().stdout).unwrap()
+    }
+
+    /// Starts a session, with this in its `track_event_config`.
+    fn record(&self, categories: &str) -> Running {
+        let config = format!(
+            "buffers {{ size_kb: 65536 }} data_sources {{ config {{ name: \"track_event\" \
+             track_event_config {{ {categories} }} }} }}"
+        );
+        fs::write(self.folder.path().join("config"), config).unwrap();
+        let session = self.perfetto().args(["--txt", "-c", "config", "-o", "trace"]).spawn();
+        let session = Running(session.unwrap());
+        await_that("the session starts", || self.state().contains("STARTED"));
+        session
+    }
+
+    fn stop(&self, mut session: Running) -> Trace {
+        let pid = session.0.id().to_string();
+        assert!(Command::new("sh").args(["-c", "kill $0", &pid]).status().unwrap().success());
+        session.0.wait().unwrap();
+        Trace::read(&self.folder.path().join("trace"))
+    }
+
+    fn script(&self, backend: &str, words: &str) -> Program {
+        let program = Program::script(words).set(&format!("BACKEND={backend}"));
+        program.variable("PERFETTO_PRODUCER_SOCK_NAME", self.folder.path().join("producer"))
+    }
+
+    /// Words that make a script wait for [`Self::release`].
+    fn pause(&self) -> String {
+        format!("await {} go", self.folder.path().join("gate").display())
+    }
+
+    fn release(&self) {
+        fs::write(self.folder.path().join("gate"), "go").unwrap();
+    }
+}
+
+fn sorted(mut trace: Trace) -> Vec<Slice> {
+    trace.0.sort();
+    trace.0
+}
+
+#[test]
+fn without_a_relay_or_a_daemon_it_says_so_and_writes_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let cause = if has_relay() { "no traced listens at" } else { "-DROCPROF_SYSTEM_BACKEND=ON" };
+    for setting in ["BACKEND=system", "PERFETTO_BACKEND=all", "BACKEND_SYSTEM=on"] {
+        let program = Program::script("push a pop a").set(setting);
+        let outcome =
+            program.variable("PERFETTO_PRODUCER_SOCK_NAME", folder.path().join("none")).run();
+        let [message] = outcome.messages()[..] else { panic!("{}", outcome.stderr) };
+        assert!(message.contains(cause) && message.ends_with("goes to a file only"), "{message}");
+        assert_eq!(outcome.trace().names(), ["a"]);
+    }
+}
+
+#[test]
+fn the_daemon_gets_what_the_file_holds() {
+    let Some(daemon) = Daemon::start() else { return };
+    let session = daemon.record("");
+    let words = "push a push b thread { repeat 3000 { push t%d pop t%d } } \
+                 repeat 20000 { push c pop c } pop a progress p burn 300 pop b join \
+                 track-begin gpu 1 queue k 100 track-begin gpu 1 queue l 100 \
+                 track-end gpu 1 queue l 150 track-end gpu 1 queue k 200";
+    let settings = "USE_SAMPLING=on SAMPLING_FREQ=100 CRITICAL_TRACE=on SHMEM_SIZE_HINT_KB=250";
+    let outcome = daemon.script("all", words).set(settings).run();
+    assert_eq!(outcome.messages(), [""; 0]);
+    let (delivered, written) = (sorted(daemon.stop(session)), sorted(outcome.trace()));
+    assert!(written.iter().any(|slice| slice.category == "timer_sampling"));
+    assert!(written.iter().any(|slice| slice.track.ends_with("/overlapping")));
+    assert_eq!(delivered.len(), written.len());
+    delivered.iter().zip(&written).for_each(|(delivered, written)| assert_eq!(delivered, written));
+}
+
+#[test]
+fn children_deliver_too_in_the_categories_of_the_session() {
+    let Some(daemon) = Daemon::start() else { return };
+    let session = daemon.record("disabled_categories: \"*\" enabled_categories: \"user\"");
+    let words =
+        "push a pop a push-host h pop-host h fork { push b pop b } push c pop c leave-thread";
+    let outcome = daemon.script("system", words).run();
+    assert_eq!((outcome.messages(), outcome.files(".proto")), (vec![], vec![]));
+    assert_eq!(daemon.stop(session).names(), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_session_may_start_and_end_while_the_program_runs() {
+    let Some(daemon) = Daemon::start() else { return };
+    let program = daemon.script("system", &format!("push long {} pop long", daemon.pause()));
+    let program = program.set("SHMEM_SIZE_HINT_KB=510");
+    let running = thread::spawn(|| program.run());
+    await_that("the relay joins", || daemon.state().contains("track_event"));
+    let session = daemon.record("");
+    let maps = format!("/proc/{}/maps", daemon.process.0.id());
+    let size = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        Some(u64::from_str_radix(end, 16).ok()? - u64::from_str_radix(start, 16).ok()?)
+    };
+    await_that("the hint is followed", || {
+        let maps = fs::read_to_string(&maps).unwrap();
+        maps.lines().any(|line| line.contains("perfetto_shmem") && size(line) == Some(512 << 10))
+    });
+    let trace = daemon.stop(session);
+    daemon.release();
+    assert_eq!((trace.names(), trace.0[0].end_ns), (vec!["long"], None));
+    let said =
+        "warning: traced lacks 2 of 2 events, which came while no session recorded track_event";
+    assert_eq!(running.join().unwrap().messages(), [said]);
+}
+
+#[test]
+fn the_program_outlives_its_daemon_and_its_socket() {
+    let Some(mut daemon) = Daemon::start() else { return };
+    let _session = daemon.record("");
+    let outcome = daemon.script("all", "push a close-all create own pop a").run();
+    assert!(outcome.stderr.contains("closed the library's socket"), "{}", outcome.stderr);
+    assert_eq!(fs::read(outcome.folder().join("own")).unwrap(), b"");
+    assert_eq!(outcome.trace().names(), ["a"]);
+
+    await_that("the first relay leaves", || !daemon.state().contains("track_event"));
+    let program = daemon.script("all", &format!("push a {} pop a", daemon.pause()));
+    let running = thread::spawn(|| program.run());
+    await_that("the relay joins", || daemon.state().contains("track_event"));
+    daemon.process.0.kill().unwrap();
+    daemon.process.0.wait().unwrap();
+    daemon.release();
+    let outcome = running.join().unwrap();
+    assert!(outcome.stderr.contains("traced"), "{}", outcome.stderr);
+    assert_eq!(outcome.trace().names(), ["a"]);
+}
