@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::os::fd::FromRawFd;
+use std::os::fd::{FromRawFd, IntoRawFd};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -105,6 +105,23 @@ pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
     // SAFETY: `before` was filled above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     result
+}
+
+/// The largest file that this process may write (`ulimit -f`). Passing it raises SIGXFSZ.
+pub fn largest_file() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is a valid place for the result, and stays as it is on failure.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    limit.rlim_cur
+}
+
+/// Closes a file and returns the error, which dropping it would discard.
+pub fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor was owned by `file`, which has given it up.
+    match unsafe { libc::close(file.into_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Runs `write` so that passing `ulimit -f` gives an error, and not the signal that ends a process.

@@ -17,7 +17,6 @@ pub mod cursor;
 mod decimal;
 pub mod escape;
 mod info_file;
-mod os;
 pub mod process_info;
 pub mod results;
 pub mod run_info;

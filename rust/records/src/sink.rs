@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crate::os;
+use rocprof_guest::os;
 
 /// Above every process id that Linux hands out (2^22).
 const PID_SPAN: u64 = 10_000_000;

@@ -6,7 +6,9 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{mem, process};
 
-use crate::{console, os};
+use rocprof_guest::os;
+
+use crate::console;
 
 pub struct OutputFile {
     file: File,
