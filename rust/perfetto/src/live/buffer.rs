@@ -7,6 +7,7 @@ use crate::schema::{Packet, TRACE_PACKET};
 
 /// A [`Cursor`] counts in a `u8` and stores up to eight bytes at once, so no store can leave this.
 const WINDOW: usize = 256 + 8;
+pub(super) type Window = [u8; WINDOW];
 
 /// Whole packets. Buffers written one after another, in any mix of sequences, form a trace.
 #[derive(Debug, Default)]
@@ -51,11 +52,21 @@ impl Buffer {
         self.bytes.resize(needed + needed.min(4096), 0);
     }
 
+    /// The room for the next packet, which [`Self::advance`] then adds.
+    #[inline(always)]
+    pub(super) fn window(&mut self) -> &mut Window {
+        self.room(WINDOW).try_into().expect("room gives the size asked for")
+    }
+
+    #[inline(always)]
+    pub(super) fn advance(&mut self, size: usize) {
+        self.len += size;
+    }
+
     /// Adds what `write` writes, which must be under 256 bytes.
     #[inline(always)]
     pub(super) fn write<T>(&mut self, write: impl FnOnce(&mut Cursor) -> T) -> T {
-        let window = self.room(WINDOW).try_into().expect("room gives the size asked for");
-        let mut cursor = Cursor { window, at: 0 };
+        let mut cursor = Cursor { window: self.window(), at: 0 };
         let result = write(&mut cursor);
         self.len += usize::from(cursor.at);
         result
@@ -76,7 +87,7 @@ impl Buffer {
 
 /// Appends fields whose numbers are under 2048.
 pub(super) struct Cursor<'a> {
-    window: &'a mut [u8; WINDOW],
+    window: &'a mut Window,
     pub at: u8,
 }
 
@@ -106,13 +117,6 @@ impl Cursor<'_> {
     pub fn number(&mut self, field: u32, value: u64) {
         self.varint(u64::from(field << 3));
         self.varint(value);
-    }
-
-    /// A number under 2^14, always in two bytes.
-    #[inline(always)]
-    pub fn short_number(&mut self, field: u32, value: u16) {
-        self.varint(u64::from(field << 3));
-        self.put([value as u8 | 0x80, (value >> 7) as u8]);
     }
 
     /// A number that is nearly always long, written without a loop.

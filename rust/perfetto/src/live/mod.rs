@@ -18,6 +18,7 @@
 
 mod annotations;
 mod buffer;
+mod plain;
 pub mod relay;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ mod tests;
 pub use annotations::Annotations;
 pub use buffer::Buffer;
 use buffer::{Cursor, padded};
+use plain::Tail;
 
 use crate::schema::{
     self, Clock, ClockSnapshot, EventType, InternedData, InternedText, Packet, PacketDefaults,
@@ -147,6 +149,7 @@ pub struct Event<'a> {
 pub struct Sequence {
     buffer: Buffer,
     id: u32,
+    tail: Tail,
     latest_ns: u64,
     uuid: u64,
     padded_uuid: [u8; 8],
@@ -173,10 +176,12 @@ impl Sequence {
                 (track, parent_uuid, name)
             }
         };
+        // Number 1 has the process's packet.
+        let id = number.saturating_add(2);
         let mut sequence = Self {
             buffer: Buffer::default(),
-            // Number 1 has the process's packet.
-            id: number.saturating_add(2),
+            id,
+            tail: Tail::new(id),
             latest_ns: 0,
             uuid,
             padded_uuid: padded(uuid),
@@ -260,24 +265,13 @@ impl Sequence {
     /// Begins a slice on the main lane. Returns where in the buffer its [`Lane::bytes`] are.
     #[inline(always)]
     pub fn begin(&mut self, label: Label, event: Event) -> usize {
-        if !self.is_usual(event) || label.name_iid >= 1 << 14 || label.category >= 127 {
-            return self.begin_any(label, event);
+        if self.is_plain(event) && label.name_iid < 1 << 14 && label.category < 127 {
+            return self.begin_plain(label, event.time_ns);
         }
-        let (start, uuid) = (self.buffer.len(), self.padded_uuid);
-        self.usual_event(
-            EventType::SliceBegin,
-            event.time_ns,
-            #[inline(always)]
-            |cursor| {
-                cursor.short_number(field::NAME_IID, label.name_iid as u16);
-                cursor.number(field::CATEGORY_IID, u64::from(label.category + 1) & 0x7f);
-                cursor.padded_number(field::TRACK_UUID, uuid);
-                start + usize::from(cursor.at) - uuid.len()
-            },
-        )
+        self.begin_any(label, event)
     }
 
-    #[inline(never)]
+    #[cold]
     fn begin_any(&mut self, label: Label, event: Event) -> usize {
         let (start, uuid) = (self.buffer.len(), self.padded_uuid);
         self.event(EventType::SliceBegin, event, |cursor| {
@@ -290,14 +284,14 @@ impl Sequence {
     /// Ends the slice of a lane that began last.
     #[inline(always)]
     pub fn end(&mut self, lane: Lane, event: Event) {
-        if lane == Lane::MAIN && self.is_usual(event) {
-            self.usual_event(EventType::SliceEnd, event.time_ns, |_| {});
+        if lane == Lane::MAIN && self.is_plain(event) {
+            self.end_plain(event.time_ns);
         } else {
             self.end_any(lane, event);
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn end_any(&mut self, lane: Lane, event: Event) {
         let uuid = self.uuid | u64::from(lane.0);
         self.event(EventType::SliceEnd, event, |cursor| {
@@ -313,36 +307,8 @@ impl Sequence {
     }
 
     #[inline(always)]
-    fn is_usual(&self, event: Event) -> bool {
-        let is_in_range = (self.latest_ns..1 << 56).contains(&event.time_ns);
-        is_in_range && event.is_stamped && event.annotate.is_none()
-    }
-
-    /// The fields whose length varies come last, so the others compile to stores at fixed offsets.
-    #[inline(always)]
-    fn usual_event<T>(
-        &mut self,
-        kind: EventType,
-        time_ns: u64,
-        own: impl FnOnce(&mut Cursor) -> T,
-    ) -> T {
-        let (id, delta_ns) = (self.id, time_ns - self.latest_ns);
-        self.latest_ns = time_ns;
-        self.buffer.write(
-            #[inline(always)]
-            |cursor| {
-                let packet = cursor.open(schema::TRACE_PACKET, false);
-                let track_event = cursor.open(field::TRACK_EVENT, false);
-                cursor.number(field::TYPE, kind as u64);
-                let result = own(cursor);
-                write_stamp(cursor, kind, time_ns & ((1 << 56) - 1));
-                cursor.close(track_event, 0);
-                cursor.number(field::SEQUENCE_ID, id.into());
-                cursor.number(field::TIMESTAMP, delta_ns);
-                cursor.close(packet, 0);
-                result
-            },
-        )
+    fn is_plain(&self, event: Event) -> bool {
+        event.is_stamped && event.annotate.is_none() && self.suits_template(event.time_ns)
     }
 
     #[inline(always)]
