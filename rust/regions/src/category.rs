@@ -140,8 +140,9 @@ impl Category {
 }
 
 impl PartialEq for Category {
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.index() == other.index()
+        std::ptr::eq(self.0, other.0)
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Config {
     pub threads_start_on: AtomicBool,
     /// Our pid, if a running process has our file names, as one of the same rank does.
     pub crowded_pid: AtomicU32,
+    /// How many programs of this process left files under our names before they called `exec`.
+    pub earlier_programs: AtomicU32,
 }
 
 impl Config {
@@ -40,7 +42,7 @@ impl Config {
         let loaded = Configuration::load(flavour, overrides);
         loaded.messages().into_iter().for_each(console::note);
         if let Some(table) = loaded.startup_table() {
-            let _ = os::write_stderr(table.as_bytes());
+            console::write(os::write_stderr, table.as_bytes());
         }
         let settings = &loaded.settings;
         let debugs = [&settings.debug_push, &settings.debug_pop, &settings.debug_user_regions];
@@ -64,14 +66,25 @@ impl Config {
                 .then(|| Measuring { components: settings.components(), layout }),
             threads_start_on: settings.init_enabled.value.into(),
             crowded_pid: 0.into(),
+            earlier_programs: 0.into(),
             loaded,
         }
     }
 
     /// Where one of this process's results goes.
     pub fn output_path(&self, name: &str, extension: &str) -> PathBuf {
-        let (path, pid) = (self.loaded.output_path(name, extension), process::id());
+        let (path, pid) =
+            (self.after_exec(self.loaded.output_path(name, extension)), process::id());
         if self.crowded_pid.load(Relaxed) == pid { output::with_suffix(&path, pid) } else { path }
+    }
+
+    /// Keeps a path apart from those of the earlier programs of this process.
+    pub fn after_exec(&self, path: PathBuf) -> PathBuf {
+        let is_device = || path.metadata().is_ok_and(|file| !file.is_file());
+        match self.earlier_programs.load(Relaxed) {
+            count if count == 0 || is_device() => path,
+            count => output::with_suffix(&path, format_args!("exec{count}")),
+        }
     }
 
     /// Says something if `VERBOSE` is at least `level`.

@@ -2,13 +2,26 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::io::{self, ErrorKind};
 use std::process;
 
-use rocprof_guest::os;
+use rocprof_guest::os::write_stderr;
+
+use crate::{os, thread};
+
+/// Writes to one of the program's streams. If that is a closed pipe or a file at its limit, the
+/// program does not get the signal for it.
+pub fn write(stream: fn(&[u8]) -> io::Result<()>, text: &[u8]) {
+    thread::shielded(|| match stream(text).map_err(|error| error.kind()) {
+        Err(ErrorKind::BrokenPipe) => os::discard_signal(libc::SIGPIPE),
+        Err(ErrorKind::FileTooLarge) => os::discard_signal(libc::SIGXFSZ),
+        _ => {}
+    });
+}
 
 pub fn note(message: impl Display) {
     let line = format!("[rocprof-regions][{}] {message}\n", process::id());
-    let _ = os::write_stderr(line.as_bytes());
+    write(write_stderr, line.as_bytes());
 }
 
 pub fn warn(message: impl Display) {

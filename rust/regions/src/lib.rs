@@ -32,6 +32,7 @@ mod mpi;
 mod names;
 mod os;
 mod output;
+mod polled_lock;
 mod preload;
 mod process;
 mod profile;

@@ -1,10 +1,10 @@
 //! `metadata.json`: the process, its threads, its counts and its settings.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{fmt, fs};
 
 use rocprof_guest::lock;
 use serde::Serialize;
@@ -52,7 +52,11 @@ pub struct Metadata(Mutex<OutputFile>);
 
 impl Metadata {
     pub fn create(config: &Config) -> Option<Self> {
-        let path = config.loaded.output_path("metadata", "json");
+        let next_path = |count| {
+            config.earlier_programs.store(count, Relaxed);
+            config.after_exec(config.loaded.output_path("metadata", "json"))
+        };
+        let path = (0..).map(next_path).find(|path| !is_of_this_process(path))?;
         let file = OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok()?;
         if file.path() != path {
             config.crowded_pid.store(std::process::id(), Relaxed);
@@ -74,6 +78,7 @@ impl Metadata {
             "version": VERSION,
             "info": {
                 "pid": std::process::id(),
+                "start_ticks": start_ticks(),
                 "rank": about.rank,
                 "host": about.host_name,
                 "command": command,
@@ -87,6 +92,19 @@ impl Metadata {
             file.replace(text.as_bytes()).inspect_err(|error| complain(file.path(), error));
         written.ok().map(|()| file.path().into())
     }
+}
+
+/// When the process began, in the kernel's ticks. Like its pid, this outlasts an `exec`.
+fn start_ticks() -> Option<u64> {
+    let status = fs::read("/proc/self/stat").ok()?;
+    String::from_utf8_lossy(&status).rsplit(')').next()?.split_whitespace().nth(19)?.parse().ok()
+}
+
+fn is_of_this_process(path: &Path) -> bool {
+    let text = path.is_file().then(|| fs::read(path).ok()).flatten().unwrap_or_default();
+    let earlier: Value = serde_json::from_slice(&text).unwrap_or_default();
+    let info = &earlier["omnitrace"]["metadata"]["info"];
+    info["pid"] == std::process::id() && info["start_ticks"].as_u64() == start_ticks()
 }
 
 #[derive(Serialize)]

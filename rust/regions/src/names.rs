@@ -11,22 +11,65 @@ pub struct NameId(u32);
 /// Names that are made up as the program runs must not fill the memory.
 const MOST_BYTES: usize = 1 << 20;
 const ENTRY_BYTES: usize = 80;
+const HINT_BITS: u32 = 7;
 
-#[derive(Default)]
+/// Compares the usual short names without a call.
+#[inline(always)]
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn has_same_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+        let tail = one.len() - N;
+        one[..N] == other[..N] && one[tail..][..N] == other[tail..][..N]
+    }
+    one.len() == other.len()
+        && match one.len() {
+            8..=16 => has_same_ends::<8>(one, other),
+            17..=32 => has_same_ends::<16>(one, other),
+            4..=7 => has_same_ends::<4>(one, other),
+            _ => one == other,
+        }
+}
+
 pub struct Names {
     /// With the label under which the trace knows each, once it does.
     known: IndexMap<Box<[u8]>, Option<Label>, FixedState>,
     /// Since the last [`Self::keep_only`].
     new_bytes: usize,
+    /// By a hash of the caller's address, the name that was there last. It saves hashing the text.
+    hints: [NameId; 1 << HINT_BITS],
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self { known: IndexMap::default(), new_bytes: 0, hints: [NameId(0); 1 << HINT_BITS] }
+    }
 }
 
 impl Names {
-    #[inline(always)]
     pub fn id(&mut self, name: &[u8]) -> NameId {
-        match self.known.get_index_of(name) {
-            Some(index) => NameId(index as u32),
-            None => self.add(name),
+        self.find(name).map_or_else(|| self.add(name), |(id, _)| id)
+    }
+
+    #[inline(always)]
+    pub fn find(&mut self, name: &[u8]) -> Option<(NameId, Option<Label>)> {
+        let hash = (name.as_ptr().addr() as u32).wrapping_mul(0x9e37_79b1);
+        let place = (hash >> (u32::BITS - HINT_BITS)) as usize;
+        let hint = self.hints[place];
+        match self.known.get_index(hint.0 as usize) {
+            Some((text, &label)) if is_same(text, name) => Some((hint, label)),
+            _ => self.find_by_text(name, place).map(|id| (id, *self.label(id))),
         }
+    }
+
+    #[inline(never)]
+    fn find_by_text(&mut self, name: &[u8], place: usize) -> Option<NameId> {
+        self.hints[place] = NameId(self.known.get_index_of(name)? as u32);
+        Some(self.hints[place])
+    }
+
+    #[inline(always)]
+    pub fn has_text(&self, id: NameId, name: &[u8]) -> bool {
+        is_same(self.text(id), name)
     }
 
     #[cold]
@@ -58,5 +101,25 @@ impl Names {
             *id = self.id(old.text(*id));
         }
         self.new_bytes = 0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_at_one_address_are_told_apart_by_any_byte() {
+        let (mut names, mut buffer) = (Names::default(), [b'a'; 40]);
+        for length in 0..=buffer.len() {
+            for at in 0..length {
+                let plain = [(); 2].map(|()| names.id(&buffer[..length]))[1];
+                buffer[at] = b'b';
+                let changed = names.id(&buffer[..length]);
+                assert_eq!(names.text(changed), &buffer[..length]);
+                assert!(!names.has_text(plain, &buffer[..length]));
+                buffer[at] = b'a';
+            }
+        }
     }
 }

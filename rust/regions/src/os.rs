@@ -2,11 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_void};
-use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::IntoRawFd;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 
 /// The time by which regions are stamped: `CLOCK_MONOTONIC`, which is C++'s `steady_clock`.
@@ -32,23 +30,6 @@ pub fn peak_rss_bytes() -> u64 {
         usage.assume_init()
     };
     usage.ru_maxrss as u64 * 1024
-}
-
-/// The largest file that this process may write (`ulimit -f`). Passing it raises SIGXFSZ.
-pub fn largest_file() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is a valid place for the result, and stays as it is on failure.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
-    limit.rlim_cur
-}
-
-/// Closes a file and returns the error, which dropping it would discard.
-pub fn close(file: File) -> io::Result<()> {
-    // SAFETY: the descriptor was owned by `file`, which has given it up.
-    match unsafe { libc::close(file.into_raw_fd()) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
 }
 
 /// The kernel's id of the calling thread.
@@ -95,9 +76,61 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
     }
 }
 
+/// Starts a detached thread. std's way takes the loader's lock, which a library's constructor holds
+/// while it waits for threads of its own, and those may mark regions.
+pub fn spawn<F: FnOnce() + Send + 'static>(work: F) -> io::Result<()> {
+    extern "C" fn start<F: FnOnce()>(work: *mut c_void) -> *mut c_void {
+        // SAFETY: `spawn` gave up this box to this thread.
+        crate::ffi::contained(unsafe { Box::from_raw(work.cast::<F>()) });
+        ptr::null_mut()
+    }
+    let (work, mut thread) = (Box::into_raw(Box::new(work)), 0);
+    // SAFETY: `start` gets the type that it expects, and without a thread the box is still ours.
+    unsafe {
+        match libc::pthread_create(&raw mut thread, ptr::null(), start::<F>, work.cast()) {
+            0 => libc::pthread_detach(thread),
+            error => {
+                drop(Box::from_raw(work));
+                return Err(io::Error::from_raw_os_error(error));
+            }
+        }
+    };
+    Ok(())
+}
+
+/// Takes back a signal that a failed write raised while it was blocked.
+pub fn discard_signal(signal: libc::c_int) {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` fills `set`, and a time of zero waits for nothing.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), signal);
+        libc::sigtimedwait(set.as_ptr(), ptr::null_mut(), &std::mem::zeroed());
+    }
+}
+
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
     // SAFETY: the library is never unmapped, so the handlers stay callable.
     unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
+}
+
+/// Keeps `dlclose` from unmapping our thread's code and our handlers. Our own libraries are linked
+/// so, but this crate may be in someone else's, such as a Python extension.
+#[used]
+#[unsafe(link_section = ".init_array")]
+pub static STAY_LOADED: extern "C" fn() = stay_loaded;
+
+extern "C" fn stay_loaded() {
+    let mut own = MaybeUninit::<libc::Dl_info>::uninit();
+    let mode = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+    // SAFETY: `dladdr` fills `own` if it succeeds, and nothing is loaded. In a program rather than
+    // a library `dlopen` fails, and `dlerror` clears that.
+    keeping_errno(|| unsafe {
+        if libc::dladdr(stay_loaded as *const c_void, own.as_mut_ptr()) != 0 {
+            libc::dlopen(own.assume_init().dli_fname, mode);
+            libc::dlerror();
+        }
+    });
 }
 
 /// Runs after the `atexit` handlers, and so after the destructors of C++'s static objects.

@@ -88,7 +88,7 @@ extern "C" fn before_fork() {
     let forking = thread::shielded(|| {
         let mut open = Vec::new();
         if let Some(slot) = thread::slot() {
-            let recorder = lock(&slot.recorder);
+            let recorder = slot.recorder.lock();
             open.extend(recorder.open_regions().map(|(category, name)| (category, name.into())));
         }
         (lock(&PROCESS), Fork { time_ns: os::now_ns(), open })

@@ -81,6 +81,13 @@ pub struct Recorder {
     pub log: Option<Box<Log>>,
     pub findings: Findings,
     pub is_closed: bool,
+    /// Every call is recorded, and none printed.
+    has_shortcuts: bool,
+}
+
+#[inline(always)]
+fn plain_event(config: &Config, time_ns: u64) -> Event<'static> {
+    Event { time_ns, is_stamped: config.annotates, annotate: None }
 }
 
 impl Recorder {
@@ -101,6 +108,7 @@ impl Recorder {
             log: None,
             findings: Findings::default(),
             is_closed: false,
+            has_shortcuts: config.interval == 1 && !config.debugs_calls,
         }
     }
 
@@ -139,7 +147,66 @@ impl Recorder {
         recorded.map(|open| (open.category, self.names.text(open.name)))
     }
 
+    /// A shortcut for a plain push of a name that the recorder has seen in this category. For any
+    /// other it does nothing, and returns false.
     #[inline(always)]
+    pub fn push_known(&mut self, category: Category, name: &[u8]) -> bool {
+        if !self.has_shortcuts || self.open.len() >= MOST_OPEN {
+            return false;
+        }
+        let index = category.index();
+        let Some((name, label)) = self.names.find(name) else { return false };
+        let Some(tally) = self.tallies.get_mut(index as usize) else { return false };
+        let traced = match (&mut self.timeline, label) {
+            (None, _) => None,
+            (Some(timeline), Some(label)) if label.category == index => Some((timeline, label)),
+            _ => return false,
+        };
+        tally.open += 1;
+        tally.counts.pushes += 1;
+        let begin_ns = os::now_ns();
+        if let Some((timeline, label)) = traced {
+            timeline.begin(label, plain_event(self.config, begin_ns));
+        }
+        if let Some(tree) = &mut self.tree {
+            tree.start(name, begin_ns);
+        }
+        self.open.push(Open {
+            name,
+            category,
+            begin_ns,
+            is_recorded: true,
+            is_profiled: self.tree.is_some(),
+            is_inherited: false,
+        });
+        true
+    }
+
+    /// As [`Self::push_known`], for a plain pop of the innermost region.
+    #[inline(always)]
+    pub fn pop_innermost(&mut self, category: Category, name: &[u8]) -> bool {
+        let Some(&open) = self.open.last() else { return false };
+        let is_usual = self.has_shortcuts && self.refused == 0 && self.log.is_none();
+        let is_its_pop = open.category == category && self.names.has_text(open.name, name);
+        if !(is_usual && open.is_recorded && is_its_pop) {
+            return false;
+        }
+        self.open.pop();
+        let tally = &mut self.tallies[category.index() as usize];
+        tally.open -= 1;
+        tally.counts.pops += 1;
+        let end_ns = os::now_ns().max(open.begin_ns);
+        if let Some(tree) = self.tree.as_mut().filter(|_| open.is_profiled) {
+            tree.stop(0, end_ns);
+        }
+        if let Some(timeline) = &mut self.timeline
+            && !timeline.end(0, open.begin_ns, plain_event(self.config, end_ns))
+        {
+            self.findings.without_lane.add(name);
+        }
+        true
+    }
+
     pub fn push(&mut self, call: &Call) {
         if self.config.debugs_calls {
             self.debug("push", self.config.debugs_push, call.category, call.name);
@@ -188,7 +255,6 @@ impl Recorder {
     }
 
     /// Returns the category of the region that it closed.
-    #[inline(always)]
     pub fn pop(&mut self, call: &Call) -> Option<Category> {
         if self.config.debugs_calls {
             self.debug("pop", self.config.debugs_pop, call.category, call.name);
@@ -197,9 +263,7 @@ impl Recorder {
             self.refused -= 1;
             return None;
         }
-        let Some(index) =
-            self.open.iter().rposition(|open| self.names.text(open.name) == call.name)
-        else {
+        let Some(index) = self.matching(call) else {
             // The push of a category that is being switched off was ignored too.
             if call.category.is_on() || call.time_ns.is_some() {
                 self.count_surplus_pop(call.category, call.name);
@@ -212,7 +276,15 @@ impl Recorder {
         Some(open.category)
     }
 
-    #[inline(always)]
+    /// The newest open region of the name, in the pop's own category if there is one.
+    fn matching(&self, pop: &Call) -> Option<usize> {
+        let has_name = |open: &Open| self.names.has_text(open.name, pop.name);
+        let own =
+            self.open.iter().rposition(|open| open.category == pop.category && has_name(open));
+        // With its category off, the pop's push was ignored, and another's region must stay open.
+        own.or_else(|| self.open.iter().rposition(has_name).filter(|_| pop.category.is_on()))
+    }
+
     fn end(&mut self, index: usize, call: &Call) {
         let open = self.open[index];
         self.tally(open.category).open -= 1;
@@ -261,7 +333,7 @@ impl Recorder {
 
     /// Closes what is open, and gives up the names, which the call tree refers to.
     pub fn close(&mut self) -> Names {
-        self.is_closed = true;
+        (self.is_closed, self.has_shortcuts) = (true, false);
         while let Some(&open) = self.open.last() {
             let name = self.names.text(open.name).to_vec();
             if open.is_recorded && !open.is_inherited {

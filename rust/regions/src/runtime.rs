@@ -107,7 +107,7 @@ impl Runtime {
                 .for_each(|category| category.force(process.starts_enabled(category)));
             at_exit(finish::at_exit);
             // Makes the linker take them from a static library.
-            hint::black_box((&os::LAST_AT_EXIT, &preload::AT_LOAD));
+            hint::black_box((&os::STAY_LOADED, &os::LAST_AT_EXIT, &preload::AT_LOAD));
             sampling::start(config);
         }
         process.config.filter(|_| !process.is_finished)
@@ -267,7 +267,7 @@ impl Runtime {
 }
 
 fn create_trace(config: &Config) -> Option<TraceFile> {
-    let path = config.loaded.trace_path();
+    let path = config.after_exec(config.loaded.trace_path());
     let relay = Relay::start(config);
     let has_file = relay.is_none() || config.loaded.settings.backend.value == Backend::All;
     let create = || OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok();

@@ -1,16 +1,16 @@
 //! A recorder, and the lock by which the writer and the end of the process get at it.
 
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use rocprof_guest::lock;
 use rocprof_guest::os::current_thread;
 
 use crate::metadata::ThreadTimer;
+use crate::polled_lock::{Guard, PolledLock};
 use crate::recorder::Recorder;
 use crate::runtime::Runtime;
 use crate::trace::{Outbox, Timeline, TraceFile};
-use crate::{console, os, thread};
+use crate::{console, thread};
 
 /// How long to wait for another thread to leave a push or pop. One that a signal handler has
 /// taken out of it never does.
@@ -23,7 +23,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_millis(2);
 /// a cache line.
 #[repr(align(128))]
 pub struct Slot {
-    pub recorder: Mutex<Recorder>,
+    pub recorder: PolledLock<Recorder>,
     pub outbox: Arc<Outbox>,
     pub runtime: &'static Runtime,
     number: u32,
@@ -41,7 +41,7 @@ impl Slot {
         timer: Option<ThreadTimer>,
     ) -> Self {
         Self {
-            recorder: Mutex::new(recorder),
+            recorder: PolledLock::new(recorder),
             outbox,
             runtime,
             number,
@@ -54,23 +54,18 @@ impl Slot {
         self.timer.as_ref().map(|timer| timer.index)
     }
 
-    #[inline(always)]
     pub fn record<T>(&self, work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-        let mut recorder =
-            self.recorder.try_lock().ok().unwrap_or_else(|| self.wait_for_recorder());
-        if recorder.is_closed {
-            return None;
-        }
-        let result = work(&mut recorder);
+        let mut recorder = self.recorder.lock();
+        let result = (!recorder.is_closed).then(|| work(&mut recorder));
+        self.send_if_full(&mut recorder);
+        result
+    }
+
+    #[inline(always)]
+    pub fn send_if_full(&self, recorder: &mut Recorder) {
         if let Some(timeline) = recorder.timeline.as_mut().filter(|timeline| timeline.is_full()) {
             self.send(timeline);
         }
-        Some(result)
-    }
-
-    #[cold]
-    fn wait_for_recorder(&self) -> MutexGuard<'_, Recorder> {
-        os::keeping_errno(|| lock(&self.recorder))
     }
 
     #[cold]
@@ -83,28 +78,16 @@ impl Slot {
 
     /// Writes what is buffered, unless the thread stays in a push or pop for some milliseconds.
     pub fn flush(&self, file: &TraceFile) {
-        if let Some(mut recorder) = self.visit_within(FLUSH_PATIENCE) {
+        if let Some(mut recorder) = self.recorder.lock_within(FLUSH_PATIENCE) {
             recorder.timeline.iter_mut().for_each(Timeline::hand_over);
         }
         self.outbox.deliver(file);
     }
 
     /// The recorder, for a caller that must not hang.
-    pub fn visit(&self) -> Option<MutexGuard<'_, Recorder>> {
+    pub fn visit(&self) -> Option<Guard<'_, Recorder>> {
         let is_own = self.timer.is_some() && self.maker == current_thread();
-        self.visit_within(if is_own { OWN_PATIENCE } else { PATIENCE })
-    }
-
-    fn visit_within(&self, patience: Duration) -> Option<MutexGuard<'_, Recorder>> {
-        let start = Instant::now();
-        loop {
-            match self.recorder.try_lock() {
-                Ok(recorder) => return Some(recorder),
-                Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
-                Err(_) if start.elapsed() > patience => return None,
-                Err(_) => std::thread::sleep(Duration::from_micros(50)),
-            }
-        }
+        self.recorder.lock_within(if is_own { OWN_PATIENCE } else { PATIENCE })
     }
 
     /// Closes what is open, writes what is buffered, and leaves the rest for the end.

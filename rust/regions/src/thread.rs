@@ -91,17 +91,8 @@ pub fn forget_slot() {
     LOCAL.with(|local| local.slot.set(None));
 }
 
-#[inline(always)]
 pub fn record<T>(work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-    // `with` would not be inlined around this much work.
-    let slot = LOCAL.with(
-        #[inline(always)]
-        |local| local.take_slot(),
-    );
-    let taken = match slot {
-        Some(slot) => slot,
-        None => take_new_slot()?,
-    };
+    let taken = LOCAL.with(Local::take_slot).or_else(take_new_slot)?;
     taken.0.as_ref()?.record(work)
 }
 
@@ -140,57 +131,47 @@ fn take_new_slot() -> Option<Taken> {
     LOCAL.with(Local::take_slot)
 }
 
-/// The usual call gets a copy of the code from which the compiler has taken all other cases.
-macro_rules! specialised {
-    ($name:ident, $body:ident) => {
+/// Defines a function that tries the recorder's shortcut before it takes the general way.
+macro_rules! with_shortcut {
+    ($name:ident, $shortcut:ident, $general:ident) => {
         #[inline(always)]
         pub fn $name(call: &Call) {
             #[inline(never)]
             fn plain(category: Category, name: &[u8]) {
-                $body(&Call::new(category, name));
+                if let Some(Taken(Some(slot))) = &LOCAL.with(Local::take_slot)
+                    && let Some(mut recorder) = slot.recorder.try_lock()
+                    && category.is_on()
+                    && recorder.$shortcut(category, name)
+                {
+                    return slot.send_if_full(&mut recorder);
+                }
+                $general(&Call::new(category, name));
             }
-            #[inline(never)]
-            fn any(call: &Call) {
-                $body(call);
-            }
-            if call.is_plain() { plain(call.category, call.name) } else { any(call) }
+            if call.is_plain() { plain(call.category, call.name) } else { $general(call) }
         }
     };
 }
 
-specialised!(push, record_push);
-specialised!(pop, record_pop);
+with_shortcut!(push, push_known, push_any);
+with_shortcut!(pop, pop_innermost, pop_any);
 
-#[inline(always)]
-fn record_push(call: &Call) {
-    record(
-        #[inline(always)]
-        |recorder| {
-            // Looked at again under the lock, which whoever switches the category off takes too.
-            if call.category.is_on() {
-                recorder.push(call);
-            } else {
-                push_while_closing(recorder, call.category, call.name);
-            }
-        },
-    );
+#[inline(never)]
+fn push_any(call: &Call) {
+    record(|recorder| {
+        // Looked at again under the lock, which whoever switches the category off takes too.
+        if call.category.is_on() {
+            recorder.push(call);
+        } else if recorder.has_open(call.category) {
+            recorder.push(&Call { is_muted: true, ..*call });
+        }
+    });
 }
 
-#[cold]
-fn push_while_closing(recorder: &mut Recorder, category: Category, name: &[u8]) {
-    if recorder.has_open(category) {
-        recorder.push(&Call { is_muted: true, ..Call::new(category, name) });
-    }
-}
-
-#[inline(always)]
-fn record_pop(call: &Call) {
-    let last_of_closing = record(
-        #[inline(always)]
-        |recorder| {
-            recorder.pop(call).filter(|&closed| !closed.is_on() && !recorder.has_open(closed))
-        },
-    );
+#[inline(never)]
+fn pop_any(call: &Call) {
+    let last_of_closing = record(|recorder| {
+        recorder.pop(call).filter(|&closed| !closed.is_on() && !recorder.has_open(closed))
+    });
     if let Some(category) = last_of_closing.flatten()
         && let Some(runtime) = Runtime::current()
     {

@@ -1,6 +1,7 @@
 /* Marks regions as its arguments say, through AMD's names alone unless NATIVE is defined.
  * With ROCPROFSYS it uses that prefix. In a name, %d is the round of the innermost `repeat`. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -85,10 +86,22 @@ static void print_peak(void) {
 /* Waits until a file has this text in it. */
 static void await_text(const char* path, const char* text) {
   static char bytes[1 << 20];
+  alarm(60); /* Ends a wait in vain. */
   for (size_t size = 0; !memmem(bytes, size, text, strlen(text)); usleep(1000)) {
     FILE* file = fopen(path, "r");
     if (file) size = fread(bytes, 1, sizeof bytes, file), fclose(file);
   }
+}
+
+static void load_and_close(const char* path) {
+  void* library = dlopen(path, RTLD_NOW);
+  check(!library || dlclose(library));
+}
+
+/* As `| head` leaves a stream. */
+static void break_stream(int stream) {
+  int ends[2];
+  check(pipe(ends) || close(ends[0]) || dup2(ends[1], stream) < 0);
 }
 
 static char** handler_block;
@@ -262,6 +275,10 @@ static char** run_system(const char* verb, char** at) {
     for (int file = 3; file < 64; ++file) close(file);
   else if (IS("create"))
     check(!fopen(*at++, "w"));
+  else if (IS("load"))
+    load_and_close(*at++);
+  else if (IS("break-stream"))
+    break_stream(NUMBER);
   else if (IS("exec"))
     execv("/proc/self/exe", at - 1);
   else if (IS("leave-thread"))

@@ -66,7 +66,7 @@ impl Program {
     /// `programs/script.c`, with these words.
     pub fn script(words: &str) -> Self {
         static SCRIPT: OnceLock<PathBuf> = OnceLock::new();
-        let options = ["-DNATIVE", "-lomnitrace-user", "-lrocprof-regions"];
+        let options = ["-DNATIVE", "-lomnitrace-user", "-lrocprof-regions", "-ldl"];
         Self::new(SCRIPT.get_or_init(|| compile("script.c", "script", &options)))
             .arguments(words.split_whitespace())
     }

@@ -42,7 +42,9 @@ pub fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathB
     }
     if settings.cout_output.value {
         let mut text = Vec::new();
-        let _ = text::write(&mut text, metric, table).and_then(|()| os::write_stdout(&text));
+        if text::write(&mut text, metric, table).is_ok() {
+            crate::console::write(os::write_stdout, &text);
+        }
     }
     if settings.file_output.value && settings.text_output.value {
         let path = config.output_path(metric.name, "txt");

@@ -1,60 +1,74 @@
 //! The thread that writes full buffers, and at intervals the others, in case the process is killed.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, Thread};
 use std::time::Instant;
 
 use rocprof_guest::lock;
 
 use super::TraceFile;
-use crate::console;
 use crate::runtime::Runtime;
+use crate::{console, os};
 
 #[derive(Default)]
-pub struct Writer {
-    thread: Mutex<Option<Thread>>,
-    has_failed: AtomicBool,
+pub struct Writer(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    is_running: bool,
+    /// `None` also while it starts. It looks for work before it first waits.
+    thread: Option<Thread>,
+    /// How often it was asked for.
+    requests: u64,
+    has_failed: bool,
 }
 
 impl Writer {
     /// Starts the thread unless it runs. The caller has signals blocked, and so will the thread.
     pub fn start(&'static self, runtime: &'static Runtime, file: &'static TraceFile) {
-        let mut running = lock(&self.thread);
-        if running.is_some() {
+        let mut state = lock(&self.0);
+        state.requests += 1;
+        if state.is_running {
             return;
         }
-        let work = move || crate::thread::shielded(|| self.run(runtime, file));
-        match thread::Builder::new().name("rocprof-regions".into()).spawn(work) {
-            Ok(handle) => *running = Some(handle.thread().clone()),
-            Err(error) if !self.has_failed.swap(true, SeqCst) => console::warn(format_args!(
-                "cannot start a thread: {error}; the program's threads write their own buffers, \
-                 and only full ones until they end"
-            )),
+        match os::spawn(move || crate::thread::shielded(|| self.run(runtime, file))) {
+            Ok(()) => state.is_running = true,
+            Err(error) if !state.has_failed => {
+                state.has_failed = true;
+                console::warn(format_args!(
+                    "cannot start a thread: {error}; the program's threads write their own \
+                     buffers, and only full ones until they end"
+                ));
+            }
             Err(_) => {}
         }
     }
 
     /// Never waits.
     pub fn wake(&self) {
-        // Whoever holds the lock is waking the thread too, or it is starting or has just looked.
-        if let Ok(Some(thread)) = self.thread.try_lock().as_deref() {
+        // If it sleeps on, the buffer is written with the next, or at the next flush.
+        if let Ok(State { thread: Some(thread), .. }) = self.0.try_lock().as_deref() {
             thread.unpark();
         }
     }
 
     /// Has the thread see whether it is still needed.
     pub fn wake_surely(&self) {
-        lock(&self.thread).iter().for_each(Thread::unpark);
+        lock(&self.0).thread.iter().for_each(Thread::unpark);
     }
 
     fn run(&self, runtime: &Runtime, file: &TraceFile) {
+        os::set_thread_name("rocprof-regions");
+        let own = thread::current();
+        lock(&self.0).thread = Some(own);
         let (mut slots, mut flushed) = (Vec::new(), Instant::now());
         let period = runtime.config.flush_period;
         loop {
-            thread::park_timeout(period.saturating_sub(flushed.elapsed()));
-            let is_due = flushed.elapsed() >= period;
+            let requests = lock(&self.0).requests;
+            // A process whose main thread left by `pthread_exit` ends with its last thread. What
+            // the threads left on tracks is written first.
+            let is_last = !runtime.has_threads();
+            let is_due = is_last || flushed.elapsed() >= period;
             if is_due {
                 flushed = Instant::now();
             }
@@ -65,14 +79,14 @@ impl Writer {
                     slot.flush(file);
                 }
             }
-            // A process whose main thread left by `pthread_exit` ends with its last thread.
-            if !runtime.has_threads() {
-                let mut running = lock(&self.thread);
-                if !runtime.has_threads() {
-                    *running = None;
+            if is_last {
+                let mut state = lock(&self.0);
+                if state.requests == requests {
+                    (state.is_running, state.thread) = (false, None);
                     return;
                 }
             }
+            thread::park_timeout(period.saturating_sub(flushed.elapsed()));
         }
     }
 }

@@ -62,6 +62,17 @@ fn a_program_started_by_one_of_the_same_rank_writes_its_own_files() {
 }
 
 #[test]
+fn a_program_leaves_the_files_of_those_that_the_process_was_before_exec() {
+    let script = "push a pop a finalize exec push b pop b finalize exec push c pop c";
+    let run = Program::script(script).set("USE_PID=off JSON_OUTPUT=off TREE_OUTPUT=off").run();
+    assert_eq!(traces(&run), ["a", "b", "c"]);
+    assert_eq!(
+        run.listing()[6..],
+        ["out/wall_clock-exec1.txt", "out/wall_clock-exec2.txt", "out/wall_clock.txt"]
+    );
+}
+
+#[test]
 fn forks_while_other_threads_hold_the_librarys_locks() {
     let busy = "thread { repeat 1000000000 { begin io a track-begin io 0 T t 1 track-end io 0 T t 1 end io a on io } }";
     let run = Program::script(&format!("{busy} {busy} repeat 40 {{ fork {{ begin io c track-begin io 0 T t 1 track-end io 0 T t 2 end io c }} }}"))
@@ -142,5 +153,13 @@ fn a_daemon_that_closes_our_descriptors_keeps_its_files_and_its_trace() {
         [0; 3]
     );
     assert_eq!(run.trace().names(), ["a", "b"]);
+    run.assert_outputs_agree();
+}
+
+#[test]
+fn a_message_to_a_stream_that_takes_none_does_not_end_the_program() {
+    let run = Program::script("break-stream 1 break-stream 2 push a pop a pop b")
+        .set("VERBOSE=1 COUT_OUTPUT=on")
+        .run();
     run.assert_outputs_agree();
 }

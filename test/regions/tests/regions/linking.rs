@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rocprof_regions_tests::{Program, compile, prefix};
-use rocprof_test_support::run;
+use rocprof_test_support::{repository, run};
 
 fn libraries() -> Vec<PathBuf> {
     let omnitrace = ["1".into()].into_iter().chain((3..=12).map(|minor| format!("1.{minor}")));
@@ -77,4 +77,22 @@ fn the_callbacks_of_old_releases_are_refused_in_words() {
     assert!(
         run.stderr.contains("callbacks are ignored in a program built for omnitrace before 1.8")
     );
+}
+
+#[test]
+fn a_librarys_constructor_may_wait_for_a_thread_that_marks_the_first_region() {
+    let options = ["-shared", "-fPIC", "-lrocprof-regions"];
+    let library = compile("constructor.c", "constructor.so", &options);
+    let run = Program::script("load").arguments([library]).run();
+    assert_eq!(run.trace().names(), ["worker", "loader"]);
+}
+
+#[test]
+fn a_library_that_has_the_crate_inside_it_may_be_closed() {
+    let archive = repository().join("build/cargo/release/librocprof_regions.a");
+    let options = ["-shared", "-fPIC", "-Wl,-Bsymbolic,-S", archive.to_str().unwrap(), "-ldl"];
+    let library = compile("constructor.c", "embedding.so", &options);
+    let words = ["load", library.to_str().unwrap()].repeat(2);
+    let run = Program::script("thread {").arguments(words).arguments(["}", "join"]).run();
+    assert_eq!(run.trace().names(), ["worker", "loader"]);
 }

@@ -87,6 +87,17 @@ fn a_pop_takes_the_newest_region_of_its_name() {
 }
 
 #[test]
+fn a_pop_prefers_its_own_category_and_takes_no_other_while_that_is_off() {
+    let counts =
+        |script: &str| Program::script(&format!("{script} counts user counts io")).run().stdout;
+    assert_eq!(counts("push a begin io a pop a"), "1 1 0\n1 0 0\n");
+    assert_eq!(counts("push a end io a"), "1 1 0\n0 0 0\n");
+    let closing =
+        "begin io held off io thread { push a begin io a end io a counts user pop a } join";
+    assert_eq!(counts(closing), "1 0 0\n1 1 0\n1 0 0\n");
+}
+
+#[test]
 fn surplus_pops_and_open_regions_are_reported_and_cost_nothing() {
     let run = Program::script("pop early push main push a pop a pop a thread { pop main push left } join repeat 9 { pop n%d }").run();
     assert_eq!(

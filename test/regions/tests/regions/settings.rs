@@ -3,6 +3,7 @@
 use std::fs;
 
 use rocprof_regions_tests::{Program, compile};
+use rocprof_test_support::{files_ending, outside_data};
 
 const PAIR: &str = "push a pop a";
 
@@ -164,4 +165,16 @@ fn the_metadata_has_version_1_and_loads_back_as_settings() {
         .variable("OMNITRACE_CONFIG_FILE", first.file("again-meta", ".json"))
         .run();
     assert_eq!((&*second.listing()[0], second.messages()), ("out/again-metadata-N.json", vec![]));
+}
+
+#[test]
+fn a_region_is_traced_under_each_collected_config_file() {
+    let Some(folder) = outside_data("corpus/configs") else { return };
+    let configs = files_ending(&folder, ".cfg");
+    assert!(!configs.is_empty());
+    for config in configs {
+        let run = Program::script(PAIR).variable("OMNITRACE_CONFIG_FILE", &config).run();
+        assert_eq!(run.trace().slice("a").depth, 0, "{config:?}");
+        assert!(!run.stderr.contains("error"), "{}", run.stderr);
+    }
 }

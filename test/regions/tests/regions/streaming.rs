@@ -115,3 +115,10 @@ fn a_folder_that_cannot_be_made_is_named_at_the_start() {
             && run.messages()[0].contains("/out/")
     );
 }
+
+#[test]
+fn a_track_is_written_when_the_last_thread_that_marks_regions_ends() {
+    let script = "thread { track-begin io 0 T left 1 track-end io 0 T left 2 } join await out/perfetto-trace.proto left kill";
+    let run = Program::script(script).set("USE_PID=off").run_to_status(KILLED);
+    assert_eq!(Trace::read(&run.file("", ".proto")).slice("left").end_ns, Some(2));
+}
