@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{mem, process};
@@ -23,12 +24,14 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
 
 fn open(path: &Path) -> io::Result<File> {
     // Opening a named pipe would otherwise wait for a reader.
-    OpenOptions::new()
+    let file = OpenOptions::new()
         .write(true)
         .create(true)
         .truncate(false)
         .custom_flags(libc::O_NONBLOCK)
-        .open(path)
+        .open(path)?;
+    // With the number of a standard stream that the program has closed, it would get its output.
+    if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
 }
 
 /// `path` with `-suffix` before its extension.

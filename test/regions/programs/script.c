@@ -271,6 +271,8 @@ static char** run_system(const char* verb, char** at) {
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){NUMBER, RLIM_INFINITY});
   else if (IS("chdir"))
     check(chdir(*at++));
+  else if (IS("close"))
+    check(close(NUMBER));
   else if (IS("close-all"))
     for (int file = 3; file < 64; ++file) close(file);
   else if (IS("create"))

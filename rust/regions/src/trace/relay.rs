@@ -54,7 +54,9 @@ impl Relay {
                  (CMake's -DROCPROF_SYSTEM_BACKEND=ON adds it)"
             ))
         })?;
-        let (ours, theirs) = UnixStream::pair()?;
+        // A copy never has the number of a standard stream, which the program may have closed.
+        let (ours, theirs) =
+            UnixStream::pair().and_then(|(ours, theirs)| Ok((ours.try_clone()?, theirs)))?;
         ours.set_read_timeout(Some(PATIENCE))?;
         ours.set_write_timeout(Some(PATIENCE))?;
         let settings = &config.loaded.settings;

@@ -163,3 +163,10 @@ fn a_message_to_a_stream_that_takes_none_does_not_end_the_program() {
         .run();
     run.assert_outputs_agree();
 }
+
+#[test]
+fn our_files_do_not_take_the_place_of_closed_standard_streams() {
+    let run = Program::script("print buffered close 1 close 2 push a pop a").run();
+    assert_eq!(run.metadata()["version"], 1);
+    run.assert_outputs_agree();
+}
