@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::os::fd::{FromRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -23,13 +23,13 @@ const STREAM_PATIENCE: Duration = Duration::from_millis(200);
 /// Writes to the program's own `stdout`, so that its lines and ours keep their order.
 pub fn write_stdout(text: &[u8]) -> io::Result<()> {
     // SAFETY: the C library keeps `stdout` valid for the life of the process.
-    unsafe { write_stream(stdout, text) }
+    without_write_signals(|| unsafe { write_stream(stdout, text) })
 }
 
 /// Writes to the program's own `stderr`.
 pub fn write_stderr(text: &[u8]) -> io::Result<()> {
     // SAFETY: as for `stdout`.
-    unsafe { write_stream(stderr, text) }
+    without_write_signals(|| unsafe { write_stream(stderr, text) })
 }
 
 unsafe fn write_stream(stream: *mut libc::FILE, text: &[u8]) -> io::Result<()> {
@@ -124,20 +124,29 @@ pub fn close(file: File) -> io::Result<()> {
     }
 }
 
-/// Runs `write` so that passing `ulimit -f` gives an error, and not the signal that ends a process.
-pub fn without_file_size_signal<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let (mut signal, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigemptyset` fills `signal`, and `pthread_sigmask` fills `before`.
+/// Moves a new file off the number of a standard stream that the program has closed, where the
+/// program's output would land in it.
+pub fn above_standard_streams(file: File) -> io::Result<File> {
+    // std's duplicates start at 3.
+    if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
+}
+
+/// Runs `write` so that a closed pipe or `ulimit -f` gives an error, and not the signal that ends
+/// a process.
+pub fn without_write_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let (mut signals, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigemptyset` fills `signals`, and `pthread_sigmask` fills `before`.
     unsafe {
-        libc::sigemptyset(signal.as_mut_ptr());
-        libc::sigaddset(signal.as_mut_ptr(), libc::SIGXFSZ);
-        libc::pthread_sigmask(libc::SIG_BLOCK, signal.as_ptr(), before.as_mut_ptr());
+        libc::sigemptyset(signals.as_mut_ptr());
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGXFSZ);
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), before.as_mut_ptr());
     }
     let result = write();
     // SAFETY: both sets were filled above, and a time of zero waits for nothing.
     unsafe {
         if result.is_err() {
-            libc::sigtimedwait(signal.as_ptr(), ptr::null_mut(), &std::mem::zeroed());
+            libc::sigtimedwait(signals.as_ptr(), ptr::null_mut(), &std::mem::zeroed());
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
     }

@@ -94,7 +94,7 @@ impl Output {
             return;
         }
         let mut written = 0;
-        let result = os::without_file_size_signal(|| match &mut self.folder {
+        let result = os::without_write_signals(|| match &mut self.folder {
             None => os::write_stdout(text),
             Some(folder) => folder.file(place).and_then(|file| {
                 // As many lines as still fit.
@@ -117,7 +117,7 @@ impl Output {
     pub fn account(&mut self, finished: bool) {
         self.flush();
         if let Some(folder) = &mut self.folder {
-            let stored = os::without_file_size_signal(|| folder.account(self.counts, finished));
+            let stored = os::without_write_signals(|| folder.account(self.counts, finished));
             self.report(stored);
         }
     }

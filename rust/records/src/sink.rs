@@ -22,7 +22,8 @@ pub struct RecordFile {
 impl RecordFile {
     /// Creates the file, which must not exist: another process may be writing it.
     pub fn create(path: PathBuf) -> io::Result<Self> {
-        Ok(Self { file: File::create_new(&path)?, path, length: 0, largest: os::largest_file() })
+        let file = os::above_standard_streams(File::create_new(&path)?)?;
+        Ok(Self { file, path, length: 0, largest: os::largest_file() })
     }
 
     /// Creates `<number>_<kind>` in `folder`, and returns the number too.

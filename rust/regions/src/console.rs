@@ -2,21 +2,16 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::process;
 
 use rocprof_guest::os::write_stderr;
 
-use crate::{os, thread};
+use crate::thread;
 
-/// Writes to one of the program's streams. If that is a closed pipe or a file at its limit, the
-/// program does not get the signal for it.
+/// Writes to one of the program's streams.
 pub fn write(stream: fn(&[u8]) -> io::Result<()>, text: &[u8]) {
-    thread::shielded(|| match stream(text).map_err(|error| error.kind()) {
-        Err(ErrorKind::BrokenPipe) => os::discard_signal(libc::SIGPIPE),
-        Err(ErrorKind::FileTooLarge) => os::discard_signal(libc::SIGXFSZ),
-        _ => {}
-    });
+    let _ = thread::shielded(|| stream(text));
 }
 
 pub fn note(message: impl Display) {

@@ -98,17 +98,6 @@ pub fn spawn<F: FnOnce() + Send + 'static>(work: F) -> io::Result<()> {
     Ok(())
 }
 
-/// Takes back a signal that a failed write raised while it was blocked.
-pub fn discard_signal(signal: libc::c_int) {
-    let mut set = MaybeUninit::uninit();
-    // SAFETY: `sigemptyset` fills `set`, and a time of zero waits for nothing.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        libc::sigaddset(set.as_mut_ptr(), signal);
-        libc::sigtimedwait(set.as_ptr(), ptr::null_mut(), &std::mem::zeroed());
-    }
-}
-
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
     // SAFETY: the library is never unmapped, so the handlers stay callable.
     unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };

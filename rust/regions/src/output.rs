@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, BufWriter, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{mem, process};
@@ -30,8 +29,7 @@ fn open(path: &Path) -> io::Result<File> {
         .truncate(false)
         .custom_flags(libc::O_NONBLOCK)
         .open(path)?;
-    // With the number of a standard stream that the program has closed, it would get its output.
-    if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
+    os::above_standard_streams(file)
 }
 
 /// `path` with `-suffix` before its extension.

@@ -254,6 +254,12 @@ const std::map<std::string, void (*)()> kCommands = {
                             deliver_one({ACTIVITY_DOMAIN_ROCTX, 0, "late"});
                           }); }},
     {"stdout", [] { check(!freopen(word().c_str(), "w", stdout)); }},
+    {"close_streams", [] { check(close(STDOUT_FILENO) + close(STDERR_FILENO)); }},
+    {"break_pipe",
+     [] {
+       int ends[2];
+       check(pipe(ends) || close(ends[0]) || dup2(ends[1], number()) < 0);
+     }},
     {"kill", [] { raise(SIGKILL); }},
 };
 

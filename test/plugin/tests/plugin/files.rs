@@ -64,6 +64,23 @@ fn a_full_standard_output_is_reported() {
 }
 
 #[test]
+fn a_closed_pipe_does_not_kill() {
+    let script = "break_pipe 1 initialize expect -1 kernel k";
+    let traced = Tracer::new().without("ROCP_OUTPUT_DIR").then(script).ends_with(0);
+    assert!(traced.warnings()[0].contains("Broken pipe"));
+    let traced = Tracer::new().then("break_pipe 2 initialize call 4 0 kernel k").quietly();
+    assert_eq!(account(&traced), (true, [1, 0, 1]));
+}
+
+#[test]
+fn what_is_printed_to_closed_streams_stays_out_of_the_files() {
+    let script = "close_streams initialize pid call 4 0 kernel k";
+    let traced = Tracer::new().then(script).quietly();
+    assert_eq!(traced.file("hsa_handles.txt"), "0xc0 agent cpu\n0x55d0a1b2 agent gpu\n");
+    assert_eq!(traced.file("begin_ts_file.txt"), "999\n");
+}
+
+#[test]
 fn another_machines_process_with_the_same_pid_keeps_its_files() {
     let script = "pid create hsa_handles.txt create roctx_trace.txt initialize roctx 0 0 ours";
     let traced = Tracer::new().env("SLURM_PROCID", "5").then(script).quietly();
