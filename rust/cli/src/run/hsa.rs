@@ -33,7 +33,7 @@ pub fn start(libraries: &[PathBuf]) -> ! {
         Ok(if has_aqlprofile(&runtime)? { 0 } else { NO_AQLPROFILE })
     });
     let status = status.unwrap_or_else(|cause| {
-        eprintln!("{cause}");
+        eprintln!("{}", std::error::Error::source(&cause).unwrap_or(&cause));
         UNLOADABLE
     });
     // SAFETY: a null stream flushes all of them. ROCm's exit handlers have nothing to save.
