@@ -69,17 +69,19 @@ pub fn is_installation(name: &str) -> bool {
 pub fn nearest_key(key: &str, flavour: Flavour) -> String {
     let nearest = |name: &str| suggest::nearest(name, all()).unwrap_or_default();
     let (prefix, name) = split_key(key);
-    let meant = match misspelt_prefix(&name) {
-        Some(meant) if prefix.is_empty() => meant,
+    let meant = if prefix.is_empty()
+        && let Some(meant) = misspelt_prefix(&name)
+    {
+        meant
+    } else if prefix.is_empty()
+        && let Some((_, rest)) = name.split_once('_')
+        && suggest::close(&name, all()).is_none()
+        && find(rest).is_some()
+    {
         // TIMEMORY_VERBOSE, say.
-        _ if prefix.is_empty()
-            && let Some((_, rest)) = name.split_once('_')
-            && suggest::close(&name, all()).is_none()
-            && find(rest).is_some() =>
-        {
-            format!("{}{rest}", flavour.prefix())
-        }
-        _ => format!("{prefix}{}", nearest(&name)),
+        format!("{}{rest}", flavour.prefix())
+    } else {
+        format!("{prefix}{}", nearest(&name))
     };
     if key.contains(|c: char| c.is_ascii_uppercase()) { meant } else { meant.to_ascii_lowercase() }
 }
