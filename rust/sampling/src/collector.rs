@@ -1,7 +1,7 @@
 //! The rounds of our own thread: it finds the program's threads, and gathers their samples.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::modules::{MAX_MODULES, MODULES};
 use crate::os::{self, Clock, Tid};
@@ -15,7 +15,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 /// The pause grows, up to this, to keep the rounds at 1/400 of a CPU.
 const LONGEST_THRIFTY_PAUSE: Duration = Duration::from_millis(40);
 const PAUSE_PER_COST: u32 = 400;
-const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+pub const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Collector {
     options: Options,
@@ -23,6 +23,7 @@ pub struct Collector {
     watches: BTreeMap<Tid, Watch>,
     /// The profiler's threads, and a main thread that has ended.
     ignored: Vec<Tid>,
+    created: Instant,
     /// The program's CPU time when sampling began.
     start_cpu_ns: Option<u64>,
     last_round_ns: u64,
@@ -40,6 +41,7 @@ impl Collector {
             shared: Shared::new(Store::new(Limits { timeline, ..Limits::USUAL }), period),
             watches: BTreeMap::new(),
             ignored: vec![],
+            created: Instant::now(),
             start_cpu_ns: None,
             last_round_ns: 0,
             next_look_ns: 0,
@@ -51,6 +53,15 @@ impl Collector {
     /// Returns the pause before the next round. There is none when the program has no thread
     /// left, since ours would keep the process from ending.
     pub fn round(&mut self) -> Option<Duration> {
+        if let Some(rest) = self.options.delay.checked_sub(self.created.elapsed()) {
+            return self.has_program_threads().then_some(rest.min(LONGEST_PAUSE));
+        }
+        if self.start_cpu_ns.is_none() {
+            // Every stack passes through these, so the first samples need no copy of it.
+            for address in os::permanent_addresses() {
+                MODULES.loaded_at(address).or_else(|| MODULES.discover(address));
+            }
+        }
         let (signal, is_new) = probe::claim_signal().unzip();
         self.was_without_signal |= signal.is_none();
         // The kernel suspends a timer whose signal it found ignored.
@@ -65,6 +76,8 @@ impl Collector {
                 now_ns.max(self.next_look_ns + self.shared.period.as_nanos() as u64);
         }
         let has_lost_thread = self.visit(is_look_due);
+        // Or a new thread could hide in the count behind one of ours that has ended.
+        self.ignored.retain(|&tid| Clock::cpu_of(tid).read_ns().is_some());
         let known = self.watches.len() + self.ignored.len();
         let count = procfs::thread_count().ok();
         if has_lost_thread || count != Some(known) {
@@ -89,6 +102,13 @@ impl Collector {
         name == COLLECTOR_NAME || options.own_threads.contains(&name)
     }
 
+    fn has_program_threads(&self) -> bool {
+        let main = std::process::id() as Tid;
+        let is_own =
+            |tid| procfs::thread_name(tid).is_some_and(|it| Self::is_own(&self.options, &it));
+        !procfs::has_ended(main) || procfs::threads().any(|tid| tid != main && !is_own(tid))
+    }
+
     /// Returns whether a thread has ended.
     fn visit(&mut self, is_look_due: bool) -> bool {
         let mut ended = vec![];
@@ -100,7 +120,8 @@ impl Collector {
                 ended.push(tid);
                 return true;
             };
-            watch.refresh_name(&mut self.shared);
+            watch.refresh_name(&mut self.shared, cpu_ns);
+            watch.arm_if_unblocked(&mut self.shared, cpu_ns);
             let is_ignored = Self::is_own(&self.options, &watch.name)
                 || is_look_due && !watch.look(&mut self.shared, cpu_ns);
             self.ignored.extend(is_ignored.then_some(tid));
@@ -113,7 +134,6 @@ impl Collector {
 
     fn find_threads(&mut self) {
         let is_first = self.start_cpu_ns.is_none();
-        self.ignored.retain(|&tid| Clock::cpu_of(tid).read_ns().is_some());
         for tid in procfs::threads() {
             if self.watches.contains_key(&tid) || self.ignored.contains(&tid) {
                 continue;
@@ -149,7 +169,10 @@ impl Collector {
     pub fn finish(mut self) -> Recording {
         self.watches.values_mut().for_each(Watch::disarm);
         let used_ns = self.start_cpu_ns.map_or(0, |ns| self.program_cpu_ns().saturating_sub(ns));
-        self.watches.values_mut().for_each(|watch| watch.drain(&mut self.shared));
+        for watch in self.watches.values_mut() {
+            watch.drain(&mut self.shared);
+            watch.read_name(&mut self.shared);
+        }
         let notes = self.notes(used_ns);
         Recording::new(self.shared.store.threads, notes)
     }

@@ -96,7 +96,8 @@ impl Sampler {
         // This thread keeps the program's descriptors, for it runs the exit handlers if the
         // program's own threads have all ended.
         let keep = move || {
-            thread::sleep(options.delay);
+            // Most forked children are gone by then, and have cost only one thread.
+            thread::sleep(options.delay.min(collector::LONGEST_PAUSE));
             let apart = Arc::clone(&shared);
             let collecting = new_thread().spawn(move || {
                 os::leave_descriptor_table();

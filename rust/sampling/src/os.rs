@@ -19,11 +19,11 @@ pub fn leave_descriptor_table() {
     unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
 }
 
-/// An address each in the program, the vDSO and the C library, which are never unloaded.
+/// An address each in the code of the program, the vDSO and the C library, which are never unloaded.
 pub fn permanent_addresses() -> [u64; 3] {
     // SAFETY: no preconditions.
     let [program, vdso] =
-        [libc::AT_PHDR, libc::AT_SYSINFO_EHDR].map(|it| unsafe { libc::getauxval(it) });
+        [libc::AT_ENTRY, libc::AT_SYSINFO_EHDR].map(|it| unsafe { libc::getauxval(it) });
     [program as _, vdso as _, libc::getauxval as *const () as u64]
 }
 

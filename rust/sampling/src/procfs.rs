@@ -35,10 +35,21 @@ pub fn thread_name(tid: Tid) -> Option<String> {
     Some(thread_file(tid, "comm")?.trim_end_matches('\n').into())
 }
 
+fn status(tid: Tid, key: &str) -> Option<String> {
+    Some(thread_file(tid, "status")?.lines().find_map(|line| line.strip_prefix(key))?.trim().into())
+}
+
 pub fn blocks_signal(tid: Tid, signal: libc::c_int) -> bool {
-    let mask =
-        |status: String| hexadecimal(status.lines().find_map(|line| line.strip_prefix("SigBlk:"))?);
-    thread_file(tid, "status").and_then(mask).is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+    let mask = status(tid, "SigBlk:").and_then(|mask| hexadecimal(&mask));
+    // The kernel lifts the mask for as long as a thread is in `sigwait`.
+    let call = || thread_file(tid, "syscall")?.split(' ').next()?.parse().ok();
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+        || call() == Some(libc::SYS_rt_sigtimedwait)
+}
+
+/// A main thread stays listed after `pthread_exit`.
+pub fn has_ended(tid: Tid) -> bool {
+    status(tid, "State:").is_some_and(|state| state.starts_with('Z'))
 }
 
 pub enum Activity {
@@ -46,12 +57,15 @@ pub enum Activity {
     Running,
     /// Asleep in the kernel, which tells only these two registers.
     Waiting { stack_pointer: u64, program_counter: u64 },
-    /// A main thread stays listed after `pthread_exit`.
+    /// See [`has_ended`].
     Ended,
 }
 
 pub fn activity(tid: Tid) -> Option<Activity> {
-    let line = thread_file(tid, "syscall")?;
+    // A process that has changed its user, or forbidden core dumps, may not read this file.
+    let Some(line) = thread_file(tid, "syscall") else {
+        return has_ended(tid).then_some(Activity::Ended);
+    };
     let mut from_end = line.rsplit(' ').map(hexadecimal);
     Some(match (from_end.next().flatten(), from_end.next().flatten()) {
         (Some(0), Some(0)) => Activity::Ended,

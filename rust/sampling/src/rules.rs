@@ -49,6 +49,8 @@ enum Place {
 pub struct Rule {
     frame_address: Place,
     registers: [Place; REGISTER_COUNT],
+    /// A bit for each register that is not [`Place::Unchanged`]. Most frames save only a few.
+    changed: u32,
     /// Whether the caller was interrupted by a signal, and made no call.
     pub is_signal_frame: bool,
     /// How far into its function the instruction is.
@@ -63,7 +65,8 @@ impl Rule {
         registers[FRAME_POINTER] = Place::Saved(-16);
         registers[PROGRAM_COUNTER] = Place::Saved(-8);
         let frame_address = Place::Register(FRAME_POINTER as u16, 16);
-        Self { frame_address, registers, is_signal_frame: false, offset_in_function: 0 }
+        let changed = (1 << REGISTER_COUNT) - 1;
+        Self { frame_address, registers, changed, is_signal_frame: false, offset_in_function: 0 }
     };
 
     /// Whether this is the first function of its thread.
@@ -108,8 +111,11 @@ impl Rule {
         let frame_address = Some(value(self.frame_address, None, None)?);
         let mut caller = *registers;
         caller[STACK_POINTER] = frame_address;
-        for (register, &place) in caller.iter_mut().zip(&self.registers) {
-            *register = value(place, *register, frame_address);
+        let mut changed = self.changed;
+        while changed != 0 {
+            let index = changed.trailing_zeros() as usize;
+            caller[index] = value(self.registers[index], caller[index], frame_address);
+            changed &= changed - 1;
         }
         Some(caller)
     }
@@ -215,9 +221,11 @@ impl Tables {
                 _ => Place::Lost,
             };
         }
+        let with_bit = |bits, place: &Place| bits << 1 | u32::from(*place != Place::Unchanged);
         Some(Rule {
             frame_address,
             registers,
+            changed: registers.iter().rev().fold(0, with_bit),
             is_signal_frame: entry.is_signal_trampoline(),
             offset_in_function: address.checked_sub(entry.initial_address())?.try_into().ok()?,
         })

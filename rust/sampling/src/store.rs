@@ -198,7 +198,11 @@ impl Store {
         let Thread { nodes, callees, .. } = &mut self.threads[thread];
         let mut stack = StackId::EMPTY;
         for location in frames {
-            if let Some(&known) = callees.get(&(stack, location)) {
+            // A stack's new frames were stored in a row, which is cheaper to follow than the map.
+            let next = StackId(stack.0.wrapping_add(1));
+            let is_callee = |node: &&Node| (node.caller, node.location) == (stack, location);
+            let in_row = nodes.get(next.0 as usize).filter(is_callee).map(|_| next);
+            if let Some(known) = in_row.or_else(|| callees.get(&(stack, location)).copied()) {
                 stack = known;
                 continue;
             }

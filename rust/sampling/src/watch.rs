@@ -81,6 +81,8 @@ pub struct Watch {
     tid: Tid,
     pub name: String,
     timer: Option<CpuTimer>,
+    /// Its CPU time when it was last found to block the signal, if it has no timer for that reason.
+    blocked_cpu_ns: Option<u64>,
     /// Freed only once the thread has ended, since a signal may be on its way until then.
     probe: ManuallyDrop<Box<Probe>>,
     /// Its place in the store, from its first sample on.
@@ -95,6 +97,8 @@ pub struct Watch {
     /// Where it waited at the last look.
     wait: Option<StackId>,
     rounds: u64,
+    /// Its CPU time when its name was last read.
+    named_cpu_ns: Option<u64>,
 }
 
 impl Watch {
@@ -104,6 +108,7 @@ impl Watch {
             tid,
             name,
             timer: None,
+            blocked_cpu_ns: None,
             probe: ManuallyDrop::new(Box::new(Probe::new())),
             index: None,
             given_wall_ns: wall_ns,
@@ -113,6 +118,7 @@ impl Watch {
             latest_sample_ns: wall_ns,
             wait: None,
             rounds: 0,
+            named_cpu_ns: None,
         }
     }
 
@@ -120,6 +126,11 @@ impl Watch {
     pub fn arm(&mut self, shared: &mut Shared) {
         self.disarm();
         let (Some(signal), Some(cpu_ns)) = (shared.signal, self.cpu_ns()) else { return };
+        // The signal would stay pending, and the program's `sigwait` or `signalfd` would get it.
+        if procfs::blocks_signal(self.tid, signal) {
+            self.blocked_cpu_ns = Some(cpu_ns);
+            return;
+        }
         let used = Duration::from_nanos(cpu_ns.saturating_sub(self.given_cpu_ns));
         // A timer that is already due would fire at once, even into a system call.
         let first = shared.period.saturating_sub(used).max(Duration::from_micros(100));
@@ -132,8 +143,15 @@ impl Watch {
         }
     }
 
+    /// Tries again for a thread that blocked the signal, and has run since.
+    pub fn arm_if_unblocked(&mut self, shared: &mut Shared, cpu_ns: u64) {
+        if self.blocked_cpu_ns.is_some_and(|blocked_ns| cpu_ns > blocked_ns) {
+            self.arm(shared);
+        }
+    }
+
     pub fn disarm(&mut self) {
-        self.timer = None;
+        (self.timer, self.blocked_cpu_ns) = (None, None);
     }
 
     /// `None` if the thread has ended, even if another has its id by now.
@@ -196,6 +214,9 @@ impl Watch {
         if Duration::from_nanos(unsampled_ns) > overdue
             && (self.timer.is_none() || shared.signal.is_some_and(is_blocked))
         {
+            if self.timer.take().is_some() {
+                self.blocked_cpu_ns = Some(cpu_ns);
+            }
             shared.troubles.unreachable_ns += unsampled_ns;
             let stack = self.store(shared, &[Location::NOT_SAMPLED], true);
             self.add_running(shared, stack, time_ns, cpu_ns);
@@ -225,12 +246,16 @@ impl Watch {
     }
 
     /// Called in every round. Threads are mostly named soon after their start, so this reads the
-    /// name ever more rarely.
-    pub fn refresh_name(&mut self, shared: &mut Shared) {
+    /// name ever more rarely, and not again while the thread sleeps.
+    pub fn refresh_name(&mut self, shared: &mut Shared, cpu_ns: u64) {
         self.rounds += 1;
-        if self.rounds.is_power_of_two()
-            && let Some(name) = procfs::thread_name(self.tid)
-        {
+        if self.rounds.is_power_of_two() && self.named_cpu_ns.replace(cpu_ns) != Some(cpu_ns) {
+            self.read_name(shared);
+        }
+    }
+
+    pub fn read_name(&mut self, shared: &mut Shared) {
+        if let Some(name) = procfs::thread_name(self.tid) {
             let stored = self.index.map(|index| &mut shared.store.threads[index]);
             if let Some(stored) = stored.filter(|stored| stored.tid == self.tid) {
                 stored.name.clone_from(&name);

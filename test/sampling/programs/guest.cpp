@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -87,6 +88,21 @@ FRAME void blocked_signals() {
   set_all_signals(SIG_UNBLOCK);
   leaf();
   stay();
+}
+
+// Like a server, it takes any signal that comes for the order to shut down.
+FRAME void waits_for_signals() {
+  set_all_signals(SIG_BLOCK);
+  std::thread([] {
+    sigset_t all;
+    sigfillset(&all);
+    const timespec patience = {0, 200000000};
+    for (int round = 0; round < 2; ++round) {
+      CHECK(sigtimedwait(&all, nullptr, &patience) == -1 && errno == EAGAIN);
+      work(0.15);
+    }
+    CHECK(sigtimedwait(&all, nullptr, &patience) == -1 && errno == EAGAIN);
+  }).join();
 }
 
 FRAME void exec_with_signal_pending() {
@@ -192,6 +208,13 @@ FRAME void main_thread_leaves() {
   pthread_exit(nullptr);
 }
 
+// Much of /proc/self is closed to such a process, unless it is root's.
+FRAME void private_main_thread_leaves() {
+  CHECK(chmod(".", 0777) == 0 && (geteuid() != 0 || seteuid(65534) == 0));
+  CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+  main_thread_leaves();
+}
+
 FRAME void no_timers() {
   const rlimit none = {0, 0};
   CHECK(setrlimit(RLIMIT_SIGPENDING, &none) == 0);
@@ -222,11 +245,13 @@ int main(int, char** argv) {
                              {"system_calls", system_calls},
                              {"descriptors", descriptors},
                              {"blocked_signals", blocked_signals},
+                             {"waits_for_signals", waits_for_signals},
                              {"exec_with_signal_pending", exec_with_signal_pending},
                              {"full_stack", full_stack},
                              {"wild_stacks", wild_stacks},
                              {"exit_among_threads", exit_among_threads},
                              {"main_thread_leaves", main_thread_leaves},
+                             {"private_main_thread_leaves", private_main_thread_leaves},
                              {"no_timers", no_timers},
                              {"confined", confined},
                              {"brief_threads", brief_threads}});

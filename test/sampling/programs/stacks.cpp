@@ -53,6 +53,14 @@ FRAME void load_late() {
   early.join();
 }
 
+// The thread sleeps through its naming.
+FRAME void named_late() {
+  std::thread sleeper(pause);
+  usleep(600000);
+  CHECK(pthread_setname_np(sleeper.native_handle(), "sleeper") == 0);
+  sleeper.detach();
+}
+
 FRAME void recurse(int depth) {
   depth > 1 ? recurse(depth - 1) : leaf();
   stay();
@@ -201,6 +209,7 @@ int main(int, char** argv) {
                              {"nothing", nothing},
                              {"threads", threads},
                              {"load_late", load_late},
+                             {"named_late", named_late},
                              {"recursion", recursion},
                              {"odd_frames", odd_frames},
                              {"names", names},

@@ -47,6 +47,11 @@ fn time_with_signals_blocked_is_shown_as_such() {
 }
 
 #[test]
+fn a_thread_that_waits_for_any_signal_gets_none_of_ours() {
+    guest("waits_for_signals").run().cpu().assert_time(&["[not sampled]"], 0.3);
+}
+
+#[test]
 fn a_pending_signal_does_not_kill_the_next_image() {
     assert_eq!(guest("exec_with_signal_pending").run().files("").len(), 0);
 }
@@ -76,6 +81,17 @@ fn the_process_ends_with_its_last_thread() {
     let outcome = guest("main_thread_leaves").set("TRACE=on").run();
     outcome.cpu().assert_time(&["leaf"], 0.3);
     assert_eq!(outcome.stdout, "still buffered");
+}
+
+#[test]
+fn the_process_ends_with_its_last_thread_during_the_delay() {
+    let outcome = guest("main_thread_leaves").set("SAMPLING_DELAY=100000").run();
+    assert_eq!(outcome.stdout, "still buffered");
+}
+
+#[test]
+fn the_process_ends_with_its_last_thread_when_its_waits_are_hidden() {
+    assert_eq!(guest("private_main_thread_leaves").run().stdout, "still buffered");
 }
 
 #[test]

@@ -123,6 +123,12 @@ fn a_thread_has_the_same_index_as_in_the_profile_of_regions() {
 }
 
 #[test]
+fn a_thread_has_the_name_that_it_was_given_last() {
+    let trace = stacks("named_late").set("TRACE=on").run().trace();
+    assert!(trace.0.iter().any(|slice| slice.track.contains("(sleeper, ")), "{:?}", trace.0);
+}
+
+#[test]
 fn finalising_writes_the_samples() {
     stacks("finalize_early").run().cpu().assert_time(&["finalize_early", "leaf"], 0.3);
 }

@@ -44,6 +44,8 @@ fn a_stack_is_followed_through_huge_realigned_and_signal_frames() {
     let cpu = stacks("odd_frames").run().cpu();
     let inner = ["on_signal", "realigned_frame", "huge_frame", "leaf"];
     cpu.assert_time(&inner, 0.3);
+    // The first samples too, for which a copy of the stack would be too short.
+    assert_eq!(cpu.sum(&["[unknown callers]", "huge_frame"]), 0.0, "{cpu:?}");
     let path = &cpu.row(&inner).path;
     assert!(path[0] == "_start" && path.contains(&"odd_frames".into()), "{path:?}");
 }
