@@ -7,6 +7,7 @@ use crate::modules::{MAX_MODULES, MODULES};
 use crate::os::{self, Clock, Tid};
 use crate::recording::Recording;
 use crate::store::{Limits, Store};
+use crate::unwritten::Unwritten;
 use crate::watch::{Shared, Watch};
 use crate::{COLLECTOR_NAME, Options, probe, procfs};
 
@@ -16,6 +17,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_THRIFTY_PAUSE: Duration = Duration::from_millis(40);
 const PAUSE_PER_COST: u32 = 400;
 pub const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// Less would be shown as 0.00 s.
+const SHORTEST_REPORTED_NS: u64 = 10_000_000;
 
 pub struct Collector {
     options: Options,
@@ -30,6 +33,7 @@ pub struct Collector {
     next_look_ns: u64,
     own_cpu_ns: u64,
     was_without_signal: bool,
+    unwritten: Unwritten,
 }
 
 impl Collector {
@@ -47,6 +51,7 @@ impl Collector {
             next_look_ns: 0,
             own_cpu_ns: 0,
             was_without_signal: false,
+            unwritten: Unwritten::new(),
         }
     }
 
@@ -84,6 +89,7 @@ impl Collector {
             self.find_threads();
         }
         self.last_round_ns = now_ns;
+        self.unwritten.set(self.shared.store.cpu_ns);
 
         // A list that could not be read, for want of a file descriptor, shows nothing.
         let is_over = self.watches.is_empty() && count.is_none_or(|it| it <= self.ignored.len());
@@ -173,6 +179,7 @@ impl Collector {
             watch.drain(&mut self.shared);
             watch.read_name(&mut self.shared);
         }
+        self.unwritten.set(0);
         let notes = self.notes(used_ns);
         Recording::new(self.shared.store.threads, notes)
     }
@@ -180,8 +187,7 @@ impl Collector {
     fn notes(&self, used_ns: u64) -> Vec<String> {
         let Shared { store, troubles, .. } = &self.shared;
         let seconds = |ns: u64| format!("{:.2} s", ns as f64 / 1e9);
-        let stacks = store.threads.iter().flat_map(|thread| thread.stacks());
-        let missed_ns = used_ns.saturating_sub(stacks.map(|(_, totals)| totals.cpu.sum_ns).sum());
+        let missed_ns = used_ns.saturating_sub(store.cpu_ns);
         // Each thread has run for up to a period since its last sample.
         let period_ns = self.shared.period.as_nanos() as u64;
         let usual_ns = period_ns.saturating_mul(self.watches.len() as u64 + 10);
@@ -219,6 +225,15 @@ impl Collector {
                 "{} of {} of CPU time is in no sample: threads ended before their next one",
                 seconds(missed_ns),
                 seconds(used_ns)
+            ),
+        );
+        let forked_ns = self.unwritten.of_descendants_ns();
+        note(
+            forked_ns >= SHORTEST_REPORTED_NS,
+            format!(
+                "forked processes have not written the samples of {} of CPU time: they ended by \
+                 _exit, exec or a signal without calling omnitrace_finalize, or still run",
+                seconds(forked_ns)
             ),
         );
         note(

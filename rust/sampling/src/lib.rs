@@ -36,6 +36,7 @@ mod rules;
 mod store;
 mod symbols;
 mod unwind;
+mod unwritten;
 mod watch;
 
 use std::sync::{Arc, Mutex};

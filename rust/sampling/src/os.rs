@@ -1,6 +1,7 @@
 //! Clocks, timers and memory. All are bare system calls, so a signal handler may use them.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
@@ -51,6 +52,17 @@ pub fn read_vec(address: u64, length: u64) -> Option<Vec<u8>> {
     const LONGEST: u64 = 1 << 30;
     let mut bytes = vec![0; (length <= LONGEST).then_some(length as usize)?];
     (read_memory(address, &mut bytes).ok()? == bytes.len()).then_some(bytes)
+}
+
+/// A counter at 0, which forked children share with this process.
+pub fn shared_counter() -> Option<&'static AtomicU64> {
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+    // SAFETY: a new mapping is aligned and zeroed, and this one is never unmapped.
+    unsafe {
+        let page = libc::mmap(ptr::null_mut(), size_of::<AtomicU64>(), access, flags, -1, 0);
+        (page != libc::MAP_FAILED).then(|| AtomicU64::from_ptr(page.cast()))
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -174,12 +174,23 @@ pub struct Store {
     pub shortened: u64,
     /// Threads that share the last record.
     pub pooled: u64,
+    /// The CPU time in all samples.
+    pub cpu_ns: u64,
 }
 
 impl Store {
     pub fn new(limits: Limits) -> Self {
         let threads = vec![];
-        Self { limits, threads, nodes: 0, timeline_length: 0, stride: 1, shortened: 0, pooled: 0 }
+        Self {
+            limits,
+            threads,
+            nodes: 0,
+            timeline_length: 0,
+            stride: 1,
+            shortened: 0,
+            pooled: 0,
+            cpu_ns: 0,
+        }
     }
 
     /// Returns the thread's place in [`Self::threads`].
@@ -225,6 +236,7 @@ impl Store {
         let (totals, more) = (&mut nodes[sample.stack.0 as usize].totals, sample.totals());
         totals.wall.add(more.wall);
         totals.cpu.add(more.cpu);
+        self.cpu_ns += sample.cpu_ns;
         if self.limits.timeline == 0 || *tid == 0 {
             return;
         }

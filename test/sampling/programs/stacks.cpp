@@ -190,12 +190,13 @@ FRAME void finalize_early() {
 
 FRAME void in_child() { work(0.4); }
 
-// Prints the child's id.
+// Prints the child's id. With an argument, the child leaves as Python's workers do.
 FRAME void forks() {
   leaf();
   const pid_t child = fork();
   if (child == 0) {
     in_child();
+    if (arguments[0]) _exit(0);
     std::exit(0);
   }
   int status;
