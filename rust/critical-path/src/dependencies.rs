@@ -1,17 +1,22 @@
 //! What each operation and each waiting call had to wait for.
 //!
 //! Only the last thing to finish can hold anything up. So all that a stream, an event or a device
-//! stands for at some moment is one operation: its *tail*.
+//! stands for at some moment is one operation: its *tail*. Where the times show that something did
+//! not wait for the tail, the last operation that was done by then takes its place.
+
+use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::run::CallId;
-use crate::{Call, Role, Run, Stream};
+use crate::{Role, Run, Stream};
 
 /// `hipStreamNonBlocking`.
 const NON_BLOCKING: u64 = 1;
 /// Queries that are further apart have work between them, rather than a wait.
 const LONGEST_POLL_PERIOD_NS: u64 = 1_000_000;
+/// How far the GPU's clock may put an operation's end after the return of a call that waited for it.
+const MOST_SKEW_NS: u64 = 100_000;
 
 type Tail = Option<u32>;
 
@@ -88,7 +93,10 @@ struct ThreadState {
 struct Sweep<'a> {
     run: &'a Run,
     found: Dependencies,
-    tails: HashMap<Holder, u32>,
+    /// By their ends: the operations that are not done yet, and the last that is.
+    held: HashMap<Holder, BTreeSet<(u64, u32)>>,
+    /// The beginning of the present call.
+    now: u64,
     threads: Vec<ThreadState>,
     non_blocking: HashSet<u64>,
     stream_devices: HashMap<u64, u64>,
@@ -104,7 +112,8 @@ impl<'a> Sweep<'a> {
                 awaited: HashMap::default(),
                 launches: run.threads.iter().map(|own| vec![false; own.calls.len()]).collect(),
             },
-            tails: HashMap::default(),
+            held: HashMap::default(),
+            now: 0,
             threads: vec![ThreadState::default(); run.threads.len()],
             non_blocking: HashSet::default(),
             stream_devices: HashMap::default(),
@@ -117,19 +126,39 @@ impl<'a> Sweep<'a> {
     }
 
     fn tail(&self, holder: Holder) -> Tail {
-        self.tails.get(&holder).copied()
+        self.done_by(holder, u64::MAX)
     }
 
     fn extend(&mut self, holder: Holder, operation: u32) {
-        let tail = self.tails.entry(holder).or_insert(operation);
-        if self.run.span_of(*tail).end < self.run.span_of(operation).end {
-            *tail = operation;
+        let held = self.held.entry(holder).or_default();
+        held.insert((self.run.span_of(operation).end, operation));
+        while held.iter().nth(1).is_some_and(|&(end, _)| end <= self.now) {
+            held.pop_first();
         }
     }
 
-    /// The tail, if the times allow that something waited for it until `time`.
-    fn done_by(&self, tail: Tail, time: u64) -> Tail {
-        tail.filter(|&operation| self.run.span_of(operation).end <= time)
+    /// The last of its operations to finish by `time`.
+    fn done_by(&self, holder: Holder, time: u64) -> Tail {
+        Some(self.held.get(&holder)?.range(..=(time, u32::MAX)).next_back()?.1)
+    }
+
+    /// Whether an operation ended by `time`, give or take what the clocks may differ by.
+    fn seems_done(&self, operation: u32, time: u64) -> bool {
+        let span = self.run.span_of(operation);
+        span.end.saturating_sub(time) <= MOST_SKEW_NS.min(span.nanoseconds() / 10)
+    }
+
+    /// What a call that is sure to wait has waited for. Its thread's own work counts whatever the
+    /// GPU's clock says, but another thread's launch may have been overtaken.
+    fn waited_out(&self, holder: Holder, id: CallId) -> Tail {
+        let returned = self.run.call(id).span.end;
+        let is_credible = |&operation: &u32| {
+            let launch = self.found.causes[operation as usize].launch;
+            let is_own = launch.is_some_and(|launch| launch.thread == id.thread);
+            self.seems_done(operation, returned)
+                || is_own && self.run.span_of(operation).begin < returned
+        };
+        self.tail(holder).filter(is_credible).or_else(|| self.done_by(holder, returned))
     }
 
     fn device_of(&self, stream: Option<StreamKey>, current: u64) -> u64 {
@@ -146,17 +175,19 @@ impl<'a> Sweep<'a> {
         !matches!(stream, StreamKey::Created(handle) if self.non_blocking.contains(&handle))
     }
 
-    /// What a stream waits for because of the null stream's rules.
-    fn implied_tail(&self, stream: StreamKey, device: u64) -> Tail {
-        match stream {
-            StreamKey::Null { .. } => self.tail(Holder::BlockingStreams(device)),
-            _ if self.is_blocking(stream) => self.tail(Holder::Stream(StreamKey::Null { device })),
-            _ => None,
-        }
+    /// What a stream waits for because of the null stream's rules, if that was done by `time`.
+    fn implied_tail(&self, stream: StreamKey, device: u64, time: u64) -> Tail {
+        let holder = match stream {
+            StreamKey::Null { .. } => Holder::BlockingStreams(device),
+            _ if self.is_blocking(stream) => Holder::Stream(StreamKey::Null { device }),
+            _ => return None,
+        };
+        self.done_by(holder, time)
     }
 
     fn call(&mut self, id: CallId, operations: &[u32]) {
         let call = self.run.call(id);
+        self.now = call.span.begin;
         let current = self.threads[id.thread as usize].device;
         let stream = match call.stream {
             Stream::Unknown => None,
@@ -174,7 +205,7 @@ impl<'a> Sweep<'a> {
             (Role::Plain, _) => {}
             (Role::SetDevice, _) => self.threads[id.thread as usize].device = call.argument,
             (Role::CreateStream, Some(key @ StreamKey::Created(handle))) => {
-                self.tails.remove(&Holder::Stream(key));
+                self.held.remove(&Holder::Stream(key));
                 self.stream_devices.insert(handle, current);
                 if call.argument & NON_BLOCKING == 0 {
                     self.non_blocking.remove(&handle);
@@ -184,10 +215,11 @@ impl<'a> Sweep<'a> {
             }
             (Role::RecordEvent, _) => {
                 let event = Holder::Event(call.argument);
-                match self.stream_tail(stream, current, u64::MAX) {
-                    Some(tail) => self.tails.insert(event, tail),
-                    None => self.tails.remove(&event),
-                };
+                let device = self.device_of(stream, current);
+                let implied = stream.and_then(|key| self.implied_tail(key, device, u64::MAX));
+                let tail = self.last_of([self.stream_tail(stream, current, u64::MAX), implied]);
+                self.held.entry(event).or_default().clear();
+                tail.into_iter().for_each(|tail| self.extend(event, tail));
             }
             (Role::StreamWaitsForEvent, Some(stream)) => {
                 if let Some(tail) = self.tail(Holder::Event(call.argument)) {
@@ -197,7 +229,7 @@ impl<'a> Sweep<'a> {
             (Role::PollStream, _) => self.poll(id, self.stream_tail(stream, current, 0), polled),
             (Role::PollEvent, _) => self.poll(id, self.tail(Holder::Event(call.argument)), polled),
             _ => {
-                let awaited = self.awaited(call, stream, current, own).filter(|&operation| {
+                let awaited = self.awaited(id, stream, current, own).filter(|&operation| {
                     let span = self.run.span_of(operation);
                     span.end > call.span.begin && span.begin < call.span.end
                 });
@@ -208,28 +240,39 @@ impl<'a> Sweep<'a> {
 
     /// A stream's tail, with what else it may have waited for if that was done by `time`.
     fn stream_tail(&self, stream: Option<StreamKey>, current: u64, time: u64) -> Tail {
-        let Some(key) = stream else {
-            return self.done_by(self.tail(Holder::Device(current)), time);
-        };
-        let is_null = matches!(key, StreamKey::Null { .. });
-        let implied = self.implied_tail(key, self.device_of(stream, current)).filter(|_| is_null);
-        let unknown = self.tail(Holder::UnknownStream);
-        let own = self.tail(Holder::Stream(key));
-        self.last_of([own, self.done_by(implied, time), self.done_by(unknown, time)])
+        let own = stream.and_then(|key| self.tail(Holder::Stream(key)));
+        self.last_of([own, self.beside_stream(stream, current, time)])
     }
 
-    /// A call that is sure to wait does so even if the GPU's clock puts the end after its return.
-    fn awaited(&self, call: &Call, stream: Option<StreamKey>, device: u64, own: Tail) -> Tail {
-        let returned = call.span.end;
+    /// What a wait for a stream may have included, besides the stream's own work.
+    fn beside_stream(&self, stream: Option<StreamKey>, current: u64, time: u64) -> Tail {
+        let implied = match stream {
+            None => return self.done_by(Holder::Device(current), time),
+            Some(key @ StreamKey::Null { device }) => self.implied_tail(key, device, time),
+            Some(_) => None,
+        };
+        self.last_of([implied, self.done_by(Holder::UnknownStream, time)])
+    }
+
+    fn awaited(&self, id: CallId, stream: Option<StreamKey>, device: u64, own: Tail) -> Tail {
+        let call = self.run.call(id);
+        let (returned, event) = (call.span.end, Holder::Event(call.argument));
+        let own = own.filter(|&operation| self.seems_done(operation, returned));
+        let beside = || self.beside_stream(stream, device, returned);
         match call.role {
-            Role::AwaitStream => self.stream_tail(stream, device, returned),
-            Role::AwaitEvent => self.tail(Holder::Event(call.argument)),
-            Role::AwaitDevice => self.tail(Holder::Device(device)),
-            Role::Free => self.done_by(self.tail(Holder::Device(device)), returned),
-            Role::AsyncCopy => self.done_by(own, returned),
+            Role::AwaitStream => {
+                let work = stream.and_then(|key| self.waited_out(Holder::Stream(key), id));
+                self.last_of([work, beside()])
+            }
+            Role::AwaitEvent if self.held.contains_key(&event) => self.tail(event),
+            Role::AwaitDevice => self.waited_out(Holder::Device(device), id),
+            // Some launches record events themselves.
+            Role::AwaitEvent | Role::Free => self.done_by(Holder::Device(device), returned),
+            Role::AsyncCopy => own,
             // Between two buffers on a GPU, even these return early.
             Role::BlockingCopy => {
-                self.done_by(self.stream_tail(stream, device, returned), returned)
+                let work = stream.and_then(|key| self.done_by(Holder::Stream(key), returned));
+                self.last_of([own, work, beside()])
             }
             _ => None,
         }
@@ -257,7 +300,7 @@ impl<'a> Sweep<'a> {
         self.found.causes[operation as usize].launch = Some(id);
         self.found.launches[id.thread as usize][id.call as usize] = true;
         if let Some(stream) = stream {
-            let implied = self.done_by(self.implied_tail(stream, device), record.span.begin);
+            let implied = self.implied_tail(stream, device, record.span.begin);
             self.runs_after(operation, implied);
             self.runs_after(operation, self.tail(Holder::Stream(stream)));
             if self.is_blocking(stream) {

@@ -53,11 +53,12 @@ pub struct Known {
     streams: Streams,
     pub clock: Mutex<Clock>,
     names: Mutex<Names>,
+    /// Set by [`Attached::load_demangler`].
+    demangler: OnceLock<Option<Comgr>>,
 }
 
 #[derive(Default)]
 struct Names {
-    demangler: Option<Option<Comgr>>,
     kernels: HashMap<Box<[u8]>, Box<str>>,
     copies: HashMap<u32, Box<str>>,
 }
@@ -65,8 +66,8 @@ struct Names {
 impl Default for Known {
     fn default() -> Self {
         let functions = [(); 2].map(|()| (0..MOST_FUNCTIONS).map(|_| OnceLock::new()).collect());
-        let (streams, clock, names) = Default::default();
-        Self { functions, streams, clock, names }
+        let (streams, clock, names, demangler) = Default::default();
+        Self { functions, streams, clock, names, demangler }
     }
 }
 
@@ -116,6 +117,14 @@ pub unsafe extern "C" fn on_records(
 }
 
 impl Attached {
+    /// On the program's thread, with no lock held. A library's constructor keeps the loader's lock
+    /// while it waits for the GPU, so the thread that delivers the records must never need it.
+    fn load_demangler(&self) {
+        if self.known.demangler.get().is_none() {
+            let _ = self.known.demangler.set(Comgr::load(&self.folder).ok());
+        }
+    }
+
     fn function(&self, api: Api, id: u32) -> Option<&Function> {
         let function = self.known.functions[api as usize].get(id as usize)?.get_or_init(|| {
             let domain = if api == Api::Hip { Domain::HipCalls } else { Domain::HsaCalls };
@@ -146,7 +155,11 @@ impl Attached {
         let mut call = Call { correlation, ..function.call };
         if phase == 0 {
             if api == Api::Hip {
+                self.load_demangler();
                 self.hip_is_running();
+                if call.may_launch && self.is_finishing.load(Relaxed) {
+                    self.late_launches.fetch_add(1, Relaxed);
+                }
             }
             return self.listener.call_begins(&call);
         }
@@ -188,7 +201,7 @@ impl Attached {
             };
             let name = if is_kernel && !record.detail.is_null() {
                 // SAFETY: the caller's promise.
-                names.kernel(unsafe { text(record.detail) }, self)
+                names.kernel(unsafe { text(record.detail) }, &self.known)
             } else if is_hip {
                 let name =
                     || self.roctracer.name(Domain::HipOperations, record.operation, record.kind);
@@ -212,11 +225,10 @@ impl Attached {
 
 impl Names {
     /// Without comgr, names stay as they came.
-    fn kernel(&mut self, mangled: &[u8], attached: &Attached) -> &str {
+    fn kernel(&mut self, mangled: &[u8], known: &Known) -> &str {
         if !self.kernels.contains_key(mangled) {
-            let demangler =
-                self.demangler.get_or_insert_with(|| Comgr::load(&attached.folder).ok());
-            let demangled = demangler.as_ref().and_then(|comgr| comgr.demangle(mangled));
+            let demangler = known.demangler.get().and_then(Option::as_ref);
+            let demangled = demangler.and_then(|comgr| comgr.demangle(mangled));
             let name = String::from_utf8_lossy(demangled.as_deref().unwrap_or(mangled)).into();
             self.kernels.insert(mangled.into(), name);
         }

@@ -60,6 +60,9 @@ pub(crate) struct Attached {
     pub devices: AtomicU64,
     /// Operations without usable times.
     pub untimed: AtomicU64,
+    /// Launches after the last wait for the devices began.
+    pub late_launches: AtomicU64,
+    pub is_finishing: AtomicBool,
     pub is_finished: AtomicBool,
     /// HIP's library, once its calls have been asked for.
     hip: OnceLock<PathBuf>,
@@ -70,7 +73,6 @@ pub(crate) struct Attached {
     stands_in_for_rocr: AtomicBool,
     /// The process that has the pool's threads; 0 in one that was forked from it.
     pool_owner: AtomicU32,
-    is_finishing: AtomicBool,
 }
 
 impl Tracer {
@@ -100,12 +102,13 @@ impl Tracer {
     pub fn finish() {
         if let Some(attached) = ATTACHED.get() {
             attached.finish();
+            attached.report_late_launches();
         }
     }
 }
 
 extern "C" fn finish_at_exit() {
-    let _ = std::panic::catch_unwind(Tracer::finish);
+    let _ = std::panic::catch_unwind(|| ATTACHED.get().map(Attached::finish));
 }
 
 extern "C" fn disown_pool() {
@@ -176,6 +179,7 @@ fn connect(
         known: Known::default(),
         devices: 1.into(),
         untimed: 0.into(),
+        late_launches: 0.into(),
         is_finished: false.into(),
         hip: OnceLock::new(),
         first_hip_call: Once::new(),
@@ -323,6 +327,21 @@ impl Attached {
             }
         }
         self.is_finished.store(true, SeqCst);
+    }
+
+    /// Once: what follows the listener's own end is not missed.
+    fn report_late_launches(&self) {
+        static REPORT: Once = Once::new();
+        if self.is_own_process() {
+            REPORT.call_once(|| {
+                if let count @ 1.. = self.late_launches.load(SeqCst) {
+                    self.listener.warn(&format!(
+                        "{count} launches came while the process was ending, so their kernels and \
+                         copies may be missing"
+                    ));
+                }
+            });
+        }
     }
 
     fn wait_for_devices(&self, hip: &'static Path) {

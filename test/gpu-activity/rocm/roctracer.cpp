@@ -41,12 +41,30 @@ bool has_fault(const char* fault) {
   return chosen && !strcmp(chosen, fault);
 }
 
+void flush(Pool* pool) {
+  const std::lock_guard one_at_a_time(delivery);
+  std::vector<Record> records;
+  {
+    const std::lock_guard lock(mutex);
+    records.swap(pool->records);
+  }
+  if (records.empty()) return;
+  const Record* begin = records.data();
+  std::thread(pool->properties.deliver, begin, begin + records.size(), pool->properties.argument)
+      .join();
+}
+
 void on_report(Domain domain, uint32_t id, void* data) {
   std::unique_lock lock(mutex);
   if (is_stopped) return;
   if (const auto pool = pools.find({domain, id}); pool != pools.end()) {
     Record& record = pool->second->records.emplace_back(*static_cast<Record*>(data));
     if (has_fault("times")) std::swap(record.begin_ns, record.end_ns);
+    // A full buffer holds HIP up until it has been delivered.
+    Pool* const own = pool->second;
+    const bool is_full = own->records.size() * sizeof(Record) >= own->properties.buffer_size;
+    lock.unlock();
+    if (is_full) flush(own);
     return;
   }
   auto found = callbacks.find({domain, id});
@@ -104,17 +122,5 @@ int roctracer_enable_op_activity_expl(uint32_t domain, uint32_t id, Pool* pool) 
   return pools[{domain, id}] = pool, 0;
 }
 
-int roctracer_flush_activity_expl(Pool* pool) {
-  const std::lock_guard one_at_a_time(delivery);
-  std::vector<Record> records;
-  {
-    const std::lock_guard lock(mutex);
-    records.swap(pool->records);
-  }
-  if (records.empty()) return 0;
-  const Record* begin = records.data();
-  std::thread(pool->properties.deliver, begin, begin + records.size(), pool->properties.argument)
-      .join();
-  return 0;
-}
+int roctracer_flush_activity_expl(Pool* pool) { return flush(pool), 0; }
 }

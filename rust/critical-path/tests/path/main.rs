@@ -3,3 +3,4 @@
 mod known;
 mod properties;
 mod script;
+mod waits;

@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::mem::ManuallyDrop;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 use std::{env, process, thread};
 
@@ -69,6 +69,22 @@ fn kernel(device: usize) -> usize {
 
 extern "C" fn ignore_records() {}
 
+/// The steps, joined by commas, of the constructor or exit handler.
+static PUT_OFF: OnceLock<String> = OnceLock::new();
+
+extern "C" fn run_put_off() {
+    run_joined(PUT_OFF.get().unwrap());
+}
+
+/// On a thread, since HIP's state on the exiting one is destroyed.
+extern "C" fn run_at_exit() {
+    thread::spawn(|| run_put_off()).join().unwrap();
+}
+
+fn run_joined(steps: &str) {
+    run(&steps.split(',').map(String::from).collect::<Vec<_>>());
+}
+
 fn run(script: &[String]) {
     let (mut steps, mut workers, mut device) = (script.iter(), Vec::new(), 0);
     while let Some(step) = steps.next() {
@@ -112,6 +128,20 @@ fn run(script: &[String]) {
                     thread::sleep(Duration::from_millis(10));
                 }
             }
+            "in-constructor" => {
+                PUT_OFF.set(name.into()).unwrap();
+                // SAFETY: the script has no other thread yet, and the library calls only that.
+                unsafe {
+                    env::set_var("CONSTRUCTOR", (run_put_off as *const () as usize).to_string());
+                    let path = concat!(env!("STAND_IN_ROCM"), "/lib/libconstructor.so.1");
+                    Library::open(Some(path), RTLD_LAZY).unwrap();
+                }
+            }
+            "at-exit" => {
+                PUT_OFF.set(name.into()).unwrap();
+                // SAFETY: the function lives as long as the process.
+                unsafe { libc::atexit(run_at_exit) };
+            }
             "abort" => process::abort(),
             // The child does the next step and exits, and the parent waits for it.
             "fork" => {
@@ -119,7 +149,7 @@ fn run(script: &[String]) {
                 // SAFETY: plain system calls.
                 match unsafe { libc::fork() } {
                     0 => {
-                        run(&own.unwrap().split(',').map(String::from).collect::<Vec<_>>());
+                        run_joined(&own.unwrap());
                         process::exit(0);
                     }
                     child => {

@@ -11,6 +11,7 @@ on_both_hosts!(
     ranges_before_the_first_hip_call_are_kept,
     a_program_that_never_uses_rocm_leaves_nothing,
     work_in_flight_is_waited_for,
+    a_constructor_may_fill_roctracers_buffers,
     a_killed_process_keeps_its_finished_work,
     a_forked_child_neither_hangs_nor_repeats_records,
     a_child_forked_before_the_first_call_has_the_gpu,
@@ -58,6 +59,19 @@ fn work_in_flight_is_waited_for(host: Host) {
         let run = host.script(30, &format!("launch:1:3 device:1 launch:0:4 {ending}")).run();
         assert_eq!((run.messages(), kernels(&run)), (vec![], 7));
     }
+}
+
+fn a_constructor_may_fill_roctracers_buffers(host: Host) {
+    let run = host.script(0, &format!("in-constructor:{}", ["launch:0:1000,sync"; 30].join(",")));
+    let run = run.run();
+    assert_eq!((run.messages(), run.trace().totals()[host.kernel()].0), (vec![], 30_000));
+}
+
+#[test]
+fn launches_that_come_too_late_are_counted() {
+    let run = Host::StandIn.script(0, "at-exit:launch:0:3 launch").run();
+    assert_warns(&run, "3 launches came while the process was ending");
+    assert_eq!((kernels(&run), run.trace().totals()[LAUNCH].0), (1, 4));
 }
 
 fn a_killed_process_keeps_its_finished_work(host: Host) {

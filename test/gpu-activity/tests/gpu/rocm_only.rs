@@ -69,7 +69,9 @@ fn every_kernel_of_a_busy_compiled_program_is_recorded() {
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn launches_during_the_exit_do_no_harm() {
     let Some(program) = workload("hip_workload dispatches=50 linger=1 late=20") else { return };
-    assert!(of_category(&program.run().trace(), "device_hip").len() >= 50);
+    let run = program.run();
+    assert!(of_category(&run.trace(), "device_hip").len() >= 50);
+    assert!(run.stderr.contains("launches came while the process was ending"), "{}", run.stderr);
 }
 
 #[test]
