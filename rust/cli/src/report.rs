@@ -115,7 +115,9 @@ impl Arguments {
         if stem.as_os_str().as_encoded_bytes().ends_with(b"/") {
             stem.push("results");
         } else if stem.extension().is_some_and(|ending| {
-            ["csv", "db", "json", "pftrace", "html"].iter().any(|known| ending == *known)
+            // Scripts that are older than the page get NAME.html.csv, as they always did.
+            ["csv", "db", "json", "pftrace"].iter().any(|known| ending == *known)
+                || ending == "html" && outputs.contains(&Output::Html)
         }) {
             stem.set_extension("");
         }

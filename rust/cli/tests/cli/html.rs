@@ -94,3 +94,12 @@ fn nothing_makes_it_large() {
     assert_eq!(lanes.iter().map(|lane| lane["gpus"].as_u64().unwrap()).sum::<u64>(), 2500);
     assert_eq!(page["kernels"]["rows"][1]["name"].as_str().unwrap().chars().count(), 4000);
 }
+
+#[test]
+fn the_ending_html_is_dropped_only_if_the_page_is_asked_for() {
+    let files = [("in.stats.csv", b"Name,Calls,TotalDurationNs\nk,1,5\n".as_slice())];
+    for (format, written) in [("html", "x.html"), ("summary-csv", "x.html.summary.csv")] {
+        let outcome = Outcome::among(&files, &format!("report in.stats.csv -o x.html -f {format}"));
+        assert!(outcome.succeeded().path().join(written).exists(), "{format}");
+    }
+}
