@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use rocprof_records::run_info::{Counts, RunInfo};
 use rocprof_test_support::{
-    Record, files_ending, read_records, read_run_infos, skip, tool_library,
+    Record, files_ending, read_records, read_run_infos, skip, tool_library, under_valgrind,
 };
 use tempfile::TempDir;
 
@@ -52,16 +52,12 @@ impl Mode {
     }
 }
 
-fn uses_valgrind() -> bool {
-    env::var_os("ROCPROF_TEST_VALGRIND").is_some_and(|value| value == "1")
-}
-
 /// True, after saying that the test is skipped, if programs run under valgrind.
 pub fn skipped_under_valgrind(reason: &str) -> bool {
-    if uses_valgrind() {
+    if under_valgrind() {
         skip(&format!("under valgrind, {reason}"));
     }
-    uses_valgrind()
+    under_valgrind()
 }
 
 pub struct Sim {
@@ -153,7 +149,7 @@ impl Sim {
         command.env("PATH", env::var_os("PATH").unwrap());
         let shell = format!("ulimit -c 0\nprintf $$ > pid\n{}exec \"$@\"", self.shell);
         command.args(["-c", &shell, "sh"]);
-        if uses_valgrind() {
+        if under_valgrind() {
             command.args(["valgrind", "--error-exitcode=99", "--quiet", "--vgdb=no"]);
             command.args(["--fair-sched=yes", "--read-inline-info=no"]);
             command.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
