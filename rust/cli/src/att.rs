@@ -2,7 +2,6 @@
 
 mod summary;
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,7 +14,7 @@ use rocprof_thread_trace::{
 };
 
 use crate::progress::Bar;
-use crate::say;
+use crate::terminal::{print, say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -95,14 +94,6 @@ fn loaded_at(text: &str) -> anyhow::Result<(PathBuf, u64)> {
     let number =
         address.strip_prefix("0x").map_or(address.parse(), |hex| u64::from_str_radix(hex, 16));
     Ok((file.into(), number.context("the address is neither decimal nor hex after 0x")?))
-}
-
-/// A reader that stops early, as `head` does, is no failure.
-fn print(text: &str) -> anyhow::Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        other => other.context("standard output"),
-    }
 }
 
 impl Arguments {

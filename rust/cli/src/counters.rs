@@ -6,12 +6,11 @@ use std::process::ExitCode;
 use anyhow::bail;
 use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::{self, Metric};
-use rocprof_report::printable;
+use rocprof_text::printable;
 
-use crate::report::print;
 use crate::run::installation::Rocm;
 use crate::run::{hsa, probe};
-use crate::say;
+use crate::terminal::{print, say};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,8 +7,7 @@ use anyhow::ensure;
 use rocprof_report::{Comparison, Criteria, Run, Sources};
 
 use crate::progress::Bar;
-use crate::report::{print_with, terminal_width};
-use crate::say;
+use crate::terminal::{self, print_with, say};
 
 const DEFAULT_TOLERANCE: f64 = 2.0;
 /// As with `diff` and `grep`, 1 is an answer and 2 is trouble.
@@ -98,7 +97,7 @@ impl Arguments {
         );
         print_with(|out| match format {
             Output::Text => {
-                out.write_all(comparison.text(top as usize, terminal_width()).as_bytes())
+                out.write_all(comparison.text(top as usize, terminal::width()).as_bytes())
             }
             Output::Csv => comparison.write_csv(out),
             Output::Json => comparison.write_json(out),

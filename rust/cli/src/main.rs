@@ -9,11 +9,12 @@ mod report;
 mod run;
 mod settings;
 mod tblextr;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use rocprof_report::printable;
+use terminal::say;
 
 /// AMD GPU profiling, from a command line to an answer.
 #[derive(Parser)]
@@ -35,12 +36,6 @@ enum Command {
     Tblextr(tblextr::Arguments),
     #[command(hide = true)]
     WriteManual(manual::Arguments),
-}
-
-/// Prints a message that may hold text from the user's files. A closed stderr stops nothing.
-fn say(level: &str, message: impl std::fmt::Display) {
-    let line = format!("rocprof-rs: {level}: {}\n", printable(&message.to_string()));
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
 }
 
 fn main() -> ExitCode {

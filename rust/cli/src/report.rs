@@ -1,18 +1,15 @@
 //! `rocprof-rs report`, and the job that it shares with `tblextr`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::ValueEnum;
 use rocprof_report::{CriticalPaths, Format, Request, Sources, Summary};
 
 use crate::progress::Bar;
-use crate::say;
+use crate::terminal::{self, print, say};
 
-/// The summary's width where there is no terminal to ask.
-const PIPE_WIDTH: usize = 160;
 pub const DEFAULT_TOP: u32 = 10;
 
 const EXAMPLES: &str = "\
@@ -182,7 +179,7 @@ impl Job {
             }
         }
         if outputs.contains(&Output::Summary) {
-            text += &Summary::of(&run).text(top as usize, terminal_width());
+            text += &Summary::of(&run).text(top as usize, terminal::width());
         }
         if outputs.contains(&Output::CriticalPath) {
             match CriticalPaths::of(&run) {
@@ -193,21 +190,4 @@ impl Job {
         print(&text)?;
         Ok(Outcome { written: written.errors.is_empty(), read_cleanly: run.warnings.is_empty() })
     }
-}
-
-pub fn print(text: &str) -> anyhow::Result<()> {
-    print_with(|out| out.write_all(text.as_bytes()))
-}
-
-/// A reader that has gone away, as `head` does, is no error.
-pub fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        printed => printed.context("cannot write to standard output"),
-    }
-}
-
-pub fn terminal_width() -> usize {
-    console::Term::stdout().size_checked().map_or(PIPE_WIDTH, |(_, width)| width.into())
 }

@@ -1,13 +1,17 @@
-//! What a library needs to live in someone else's process: its streams, its exit, and who it is.
+//! What a library needs to live in someone else's process: its streams, files, threads and exit,
+//! and who it is.
 
+pub mod file;
 pub mod identity;
 mod latest;
 pub mod os;
+mod thread;
 mod ticker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use latest::Latest;
+pub use thread::Thread;
 pub use ticker::Ticker;
 
 /// Locks a mutex even if a panic poisoned it: the records so far still have to be accounted for.

@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::os::fd::FromRawFd;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -65,7 +65,7 @@ pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Ends the process from inside `hsa_init`, where HIP's exit handlers would wait on its own locks.
+/// Ends the process even from inside `hsa_init`, where HIP's exit handlers would wait on its locks.
 pub fn exit_without_handlers(status: i32) -> ! {
     // SAFETY: a null stream flushes all of them, and `_exit` has no preconditions.
     unsafe {
@@ -84,6 +84,27 @@ pub fn at_exit(handler: extern "C" fn()) {
 pub fn in_forked_child(handler: extern "C" fn()) {
     // SAFETY: the C library forgets the handler if the library that has it is unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// The time by which regions and samples are stamped: `CLOCK_MONOTONIC`, C++'s `steady_clock`.
+#[inline]
+pub fn now_ns() -> u64 {
+    clock_ns(libc::CLOCK_MONOTONIC).unwrap_or_default()
+}
+
+/// `None` if there is no such clock, as when a CPU clock's thread has ended.
+#[inline]
+pub fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = libc::timespec::default();
+    // SAFETY: `time` is a valid place for the result.
+    let is_read = unsafe { libc::clock_gettime(clock, &raw mut time) } == 0;
+    is_read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// The kernel's id of the calling thread.
+pub fn thread_id() -> i32 {
+    // SAFETY: no preconditions. glibc has had a wrapper only since 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
 /// Tells threads apart without a system call. Never 0.
@@ -105,30 +126,6 @@ pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
     // SAFETY: `before` was filled above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     result
-}
-
-/// The largest file that this process may write (`ulimit -f`). Passing it raises SIGXFSZ.
-pub fn largest_file() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is a valid place for the result, and stays as it is on failure.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
-    limit.rlim_cur
-}
-
-/// Closes a file and returns the error, which dropping it would discard.
-pub fn close(file: File) -> io::Result<()> {
-    // SAFETY: the descriptor was owned by `file`, which has given it up.
-    match unsafe { libc::close(file.into_raw_fd()) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
-}
-
-/// Moves a new file off the number of a standard stream that the program has closed, where the
-/// program's output would land in it.
-pub fn above_standard_streams(file: File) -> io::Result<File> {
-    // std's duplicates start at 3.
-    if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
 }
 
 /// Runs `write` so that a closed pipe or `ulimit -f` gives an error, and not the signal that ends

@@ -1,16 +1,16 @@
-//! A thread of ours that does something at intervals, and takes none of the program's signals.
+//! A thread of ours that does something at intervals.
 
 use std::io;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use crate::os;
+use crate::{Thread, lock};
 
 /// The running thread. Dropping this ends the thread without waiting for it.
 pub struct Ticker {
-    stop: Sender<()>,
-    thread: JoinHandle<()>,
+    /// Not a channel, whose first wait on a thread takes the loader's lock.
+    stop: Arc<(Mutex<bool>, Condvar)>,
+    thread: Option<Thread>,
 }
 
 impl Ticker {
@@ -20,19 +20,60 @@ impl Ticker {
         period: Duration,
         tick: impl Fn() + Send + 'static,
     ) -> io::Result<Self> {
-        let (stop, stopped) = mpsc::channel();
+        let stop = Arc::new((Mutex::new(false), Condvar::new()));
+        let shared = Arc::clone(&stop);
         let work = move || {
-            while stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+            let (is_stopped, changed) = &*shared;
+            let wait = || changed.wait_timeout_while(lock(is_stopped), period, |stop| !*stop);
+            while wait().is_ok_and(|(is_stopped, _)| !*is_stopped) {
                 tick();
             }
         };
-        let builder = thread::Builder::new().name(name.into());
-        Ok(Self { stop, thread: os::with_signals_blocked(|| builder.spawn(work))? })
+        Ok(Self { stop, thread: Some(Thread::start(name, work)?) })
     }
 
     /// Returns once the thread has ended.
-    pub fn stop(self) {
-        drop(self.stop);
-        let _ = self.thread.join();
+    pub fn stop(mut self) {
+        self.end().into_iter().for_each(Thread::join);
+    }
+
+    fn end(&mut self) -> Option<Thread> {
+        let thread = self.thread.take().filter(|thread| !thread.is_inherited())?;
+        *lock(&self.stop.0) = true;
+        self.stop.1.notify_one();
+        Some(thread)
+    }
+}
+
+impl Drop for Ticker {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn it_ticks_until_it_is_stopped_or_dropped() {
+        for end in [Ticker::stop, drop] {
+            let (sender, ticks) = mpsc::channel();
+            let tick = move || sender.send(()).unwrap();
+            let ticker = Ticker::start("ticker", Duration::from_millis(1), tick).unwrap();
+            assert_eq!(ticks.iter().take(3).count(), 3);
+            end(ticker);
+            // This ends only when the thread has dropped the sender.
+            ticks.iter().for_each(drop);
+        }
+    }
+
+    #[test]
+    fn stopping_does_not_wait_for_the_period() {
+        let (sender, ticks) = mpsc::channel();
+        Ticker::start("ticker", Duration::MAX, move || sender.send(()).unwrap()).unwrap().stop();
+        assert_eq!(ticks.try_recv(), Err(mpsc::TryRecvError::Disconnected));
     }
 }

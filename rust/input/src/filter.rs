@@ -64,6 +64,11 @@ enum NamePart {
 }
 
 impl Filters {
+    /// Whether the `gpu` filter lets through the GPU at this place among those the process sees.
+    pub fn wants_gpu(&self, place: usize) -> bool {
+        self.gpus.as_ref().is_none_or(|wanted| wanted.contains(place as u64))
+    }
+
     /// Sets one filter from the user's text; an empty text switches it off.
     pub fn set(&mut self, kind: FilterKind, text: &str) -> Result<(), String> {
         let given = Some(text.trim()).filter(|text| !text.is_empty());

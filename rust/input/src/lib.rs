@@ -30,14 +30,3 @@ pub use ranges::Ranges;
 pub use request::Request;
 use rocprof_settings::{source, suggest};
 pub use trace::{ApiTrace, TraceParameter, TraceRequest};
-
-/// Property tests run the same cases every time.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        cases: 1000,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

@@ -169,7 +169,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 100, ..crate::seeded() })]
+        #![proptest_config(ProptestConfig { cases: 100, ..rocprof_test_support::seeded(1000) })]
 
         #[test]
         fn small_packings_are_the_best_possible(

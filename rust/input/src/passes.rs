@@ -168,7 +168,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(1000))]
 
         #[test]
         fn every_pass_fits_and_nothing_is_lost(

@@ -131,9 +131,8 @@ struct Gpus<'a>(Vec<(&'a str, Result<Catalogue, &'a Unlisted>)>);
 
 impl<'a> Gpus<'a> {
     fn of(survey: &'a Survey, request: &Request) -> Self {
-        let filter = request.filters.gpus.as_ref();
         let wanted: BTreeSet<&String> = (survey.gpus.iter().zip(0..))
-            .filter(|&(_, place)| filter.is_none_or(|filter| filter.contains(place)))
+            .filter(|&(_, place)| request.filters.wants_gpu(place))
             .map(|(target, _)| target)
             .collect();
         // Under a launcher the filter may mean the GPUs of other machines, which are like these.

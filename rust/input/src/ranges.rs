@@ -98,7 +98,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(1000))]
 
         #[test]
         fn a_list_is_the_union_of_its_items(items in prop::collection::vec((0..20_u64, 0..6_u64), 0..5)) {

@@ -61,14 +61,11 @@ impl Lanes {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(rocprof_test_support::seeded(256))]
 
         #[test]
         fn each_end_closes_its_own_slice(

@@ -34,7 +34,7 @@ struct Plugin {
     trace: Option<Trace>,
     is_open: bool,
     /// Without it, each call's line is written at once: no thread was to be had, or the process is
-    /// ending. It is never joined, since `finalize` may hold the loader's lock, which it may want.
+    /// ending. It is never joined, since it may be waiting for the lock on this.
     flusher: Option<Ticker>,
 }
 
@@ -85,8 +85,6 @@ pub fn on_initialize(host: Version, built_for: Version) -> bool {
             return false;
         }
         let trace = Some(Trace::begin(plugin.trace.take()));
-        // Starting a thread takes the loader's lock. A later caller could be roctracer's flush
-        // thread, for which a library's constructor waits with that lock held.
         let flush = || _ = with_plugin(|plugin| plugin.open_trace().is_some_and(Trace::flush));
         let flusher = Ticker::start("roctracer-flush", FLUSH_PERIOD, flush).ok();
         *plugin = Plugin { trace, is_open: true, flusher };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rocprof_guest::{identity, os};
 use rocprof_records::process_info::{Counts, FORMAT_VERSION, ProcessInfo};
-use rocprof_records::{InfoFile, RecordFile};
+use rocprof_records::{InfoFile, RecordFile, file_name};
 
 use crate::warn;
 
@@ -26,14 +26,14 @@ pub enum Stream {
 
 /// What follows `<number>_`, in the order of [`Stream`].
 const FILE_KINDS: [&str; 8] = [
-    "hsa_handles.txt",
-    "begin_ts_file.txt",
-    "roctx_trace.txt",
-    "hsa_api_trace.txt",
-    "hip_api_trace.txt",
-    "hcc_ops_trace.txt",
-    "async_copy_trace.txt",
-    "pcs_trace.txt",
+    file_name::AGENTS,
+    file_name::BEGIN_TIME,
+    file_name::ROCTX,
+    file_name::HSA_CALLS,
+    file_name::HIP_CALLS,
+    file_name::OPERATIONS,
+    file_name::COPIES,
+    file_name::PC_SAMPLES,
 ];
 
 #[derive(Default)]
@@ -94,16 +94,17 @@ impl Output {
             return;
         }
         let mut written = 0;
-        let result = os::without_write_signals(|| match &mut self.folder {
+        let result = match &mut self.folder {
             None => os::write_stdout(text),
-            Some(folder) => folder.file(place).and_then(|file| {
+            Some(folder) => os::without_write_signals(|| {
+                let file = folder.file(place)?;
                 // As many lines as still fit.
                 file.append(text).or_else(|_| {
                     text.split_inclusive(|&byte| byte == b'\n')
                         .try_for_each(|line| file.append(line).map(|()| written += 1))
                 })
             }),
-        });
+        };
         written = if result.is_ok() { *records } else { written.min(*records) };
         self.counts.written += written;
         self.counts.lost += *records - written;

@@ -175,9 +175,9 @@ fn write_heading(output: &mut Output) -> Result<(), cxx::Exception> {
 /// Loaded now, since most records come at exit, after the destructors of what was loaded later.
 fn demangler(roctracer: &[u8]) -> Option<Comgr> {
     let folder = Path::new(OsStr::from_bytes(roctracer)).parent().unwrap_or("".as_ref());
-    let explain = |error: &libloading::Error| {
-        let cause = std::error::Error::source(error).unwrap_or(error);
+    let explain = |error| {
+        let cause = rocprof_text::cause(error);
         warn(format_args!("kernel names stay mangled, because comgr cannot be loaded: {cause}"));
     };
-    Comgr::load(folder).inspect_err(explain).ok()
+    Comgr::load(folder).map_err(explain).ok()
 }

@@ -115,7 +115,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(2000))]
 
         #[test]
         fn only_the_same_text_is_skipped(text in "[ab]{0,20}", change in 0..40_usize) {

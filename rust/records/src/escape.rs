@@ -63,7 +63,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(2000))]
 
         #[test]
         fn escaping_is_reversible(

@@ -14,8 +14,8 @@
 
 mod basename;
 pub mod cursor;
-mod decimal;
 pub mod escape;
+pub mod file_name;
 mod info_file;
 pub mod process_info;
 pub mod results;
@@ -26,14 +26,3 @@ pub mod trace;
 pub use basename::basename;
 pub use info_file::InfoFile;
 pub use sink::RecordFile;
-
-/// Property tests run the same cases every time.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        cases: 2000,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

@@ -5,13 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::InfoFile;
+use crate::{InfoFile, file_name};
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
 pub const FORMAT_VERSION: u32 = 1;
-
-/// What follows `<number>_` in the file's name.
-pub const FILE_KIND: &str = "process.json";
 
 /// The contents of the file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,7 +44,7 @@ pub struct Counts {
 impl ProcessInfo {
     /// Creates the file beside the traces whose names begin with `number`.
     pub fn create(self, folder: &Path, number: u64) -> io::Result<InfoFile<Self>> {
-        InfoFile::at(folder.join(format!("{number}_{FILE_KIND}")), self)
+        InfoFile::at(folder.join(file_name::numbered(number, file_name::PROCESS_INFO)), self)
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::InfoFile;
 use crate::results::Layout;
+use crate::{InfoFile, file_name};
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
 pub const FORMAT_VERSION: u32 = 1;
@@ -66,8 +66,8 @@ pub type RunInfoFile = InfoFile<RunInfo>;
 impl RunInfoFile {
     /// Creates the file beside the results file that `info` names, which is in `folder`.
     pub fn create(folder: &Path, info: RunInfo) -> io::Result<Self> {
-        let prefix = info.results.trim_end_matches("results.txt");
-        Self::at(folder.join(format!("{prefix}run.json")), info)
+        let prefix = info.results.trim_end_matches(file_name::RESULTS);
+        Self::at(folder.join([prefix, file_name::RUN_INFO].concat()), info)
     }
 
     /// Stores the latest counts.

@@ -2,13 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rocprof_guest::os;
+use rocprof_guest::file;
 
-/// Above every process id that Linux hands out (2^22).
-const PID_SPAN: u64 = 10_000_000;
+use crate::file_name::{self, PID_SPAN};
 
 /// A new file, written one record at a time with no buffer, so that a killed process loses nothing.
 #[derive(Debug)]
@@ -22,15 +20,12 @@ pub struct RecordFile {
 impl RecordFile {
     /// Creates the file, which must not exist: another process may be writing it.
     pub fn create(path: PathBuf) -> io::Result<Self> {
-        let file = os::above_standard_streams(File::create_new(&path)?)?;
-        Ok(Self { file, path, length: 0, largest: os::largest_file() })
+        let file = file::above_standard_streams(File::create_new(&path)?)?;
+        Ok(Self { file, path, length: 0, largest: file::largest() })
     }
 
-    /// Creates `<number>_<kind>` in `folder`, and returns the number too.
-    ///
-    /// The number is `pid`. If that name is taken, by another machine or an earlier process, it
-    /// is `pid` plus the first multiple of ten million that is free: rocprof's scripts merge only
-    /// names that start with digits.
+    /// Creates `<number>_<kind>` in `folder`, with the first free number for `pid`, and returns
+    /// that too.
     pub fn create_numbered(
         folder: &Path,
         pid: impl Into<u64>,
@@ -38,7 +33,7 @@ impl RecordFile {
     ) -> io::Result<(Self, u64)> {
         let mut number = pid.into();
         loop {
-            match Self::create(folder.join(format!("{number}_{kind}"))) {
+            match Self::create(folder.join(file_name::numbered(number, kind))) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += PID_SPAN,
                 result => return Ok((result?, number)),
             }
@@ -65,23 +60,12 @@ impl RecordFile {
 
     /// Reports the errors that a network file system holds back until a file is closed.
     pub fn check_written(&self) -> io::Result<()> {
-        os::close(self.file.try_clone()?)
+        file::check_written(&self.file)
     }
 
     #[inline]
     fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let end = offset + bytes.len() as u64;
-        if end > self.largest {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
-        }
-        match self.file.write_all_at(bytes, offset) {
-            Ok(()) => self.length = end,
-            Err(error) => {
-                // If even this fails, the next record overwrites the torn one.
-                let _ = self.file.set_len(self.length);
-                return Err(error);
-            }
-        }
+        self.length = file::write_whole(&self.file, bytes, offset, self.length, self.largest)?;
         Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! Messages to the user. A stream that cannot be written leaves no one to tell, so errors end here.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io;
 use std::process;
 
 use rocprof_guest::os::write_stderr;
+pub use rocprof_text::printable;
 
 use crate::thread;
 
@@ -25,16 +25,6 @@ pub fn warn(message: impl Display) {
 
 pub fn error(message: impl Display) {
     note(format_args!("error: {message}"));
-}
-
-/// The user's text on one line, with nothing in it that a terminal would obey.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
-        return text.into();
-    }
-    let escape =
-        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
-    text.chars().map(escape).collect::<String>().into()
 }
 
 /// A region's name in a message.

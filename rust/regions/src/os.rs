@@ -4,21 +4,14 @@
 use std::ffi::{CStr, CString, c_void};
 use std::io;
 use std::mem::MaybeUninit;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
-/// The time by which regions are stamped: `CLOCK_MONOTONIC`, which is C++'s `steady_clock`.
-#[inline]
-pub fn now_ns() -> u64 {
-    clock_ns(libc::CLOCK_MONOTONIC)
-}
+pub use rocprof_guest::os::{now_ns, thread_id};
 
 #[inline]
 pub fn clock_ns(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the result.
-    unsafe { libc::clock_gettime(clock, &raw mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    rocprof_guest::os::clock_ns(clock).unwrap_or_default()
 }
 
 /// The most memory that the process has had resident.
@@ -30,12 +23,6 @@ pub fn peak_rss_bytes() -> u64 {
         usage.assume_init()
     };
     usage.ru_maxrss as u64 * 1024
-}
-
-/// The kernel's id of the calling thread.
-pub fn thread_id() -> i32 {
-    // SAFETY: no preconditions. glibc has had a wrapper only since 2.30.
-    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
 pub fn thread_name() -> String {
@@ -79,23 +66,7 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
 /// Starts a detached thread. std's way takes the loader's lock, which a library's constructor holds
 /// while it waits for threads of its own, and those may mark regions.
 pub fn spawn<F: FnOnce() + Send + 'static>(work: F) -> io::Result<()> {
-    extern "C" fn start<F: FnOnce()>(work: *mut c_void) -> *mut c_void {
-        // SAFETY: `spawn` gave up this box to this thread.
-        crate::ffi::contained(unsafe { Box::from_raw(work.cast::<F>()) });
-        ptr::null_mut()
-    }
-    let (work, mut thread) = (Box::into_raw(Box::new(work)), 0);
-    // SAFETY: `start` gets the type that it expects, and without a thread the box is still ours.
-    unsafe {
-        match libc::pthread_create(&raw mut thread, ptr::null(), start::<F>, work.cast()) {
-            0 => libc::pthread_detach(thread),
-            error => {
-                drop(Box::from_raw(work));
-                return Err(io::Error::from_raw_os_error(error));
-            }
-        }
-    };
-    Ok(())
+    rocprof_guest::Thread::start("rocprof-regions", work).map(drop)
 }
 
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {

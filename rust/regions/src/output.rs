@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{mem, process};
 
-use rocprof_guest::os;
+use rocprof_guest::file;
 
 use crate::console;
 
@@ -29,7 +29,7 @@ fn open(path: &Path) -> io::Result<File> {
         .truncate(false)
         .custom_flags(libc::O_NONBLOCK)
         .open(path)?;
-    os::above_standard_streams(file)
+    file::above_standard_streams(file)
 }
 
 /// `path` with `-suffix` before its extension.
@@ -102,13 +102,8 @@ impl OutputFile {
 
     /// On failure the file is left as it was.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (start, end) = (self.length, self.length + bytes.len() as u64);
-        if end > os::largest_file() {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
-        }
-        let file = self.file()?;
-        file.write_all_at(bytes, start).inspect_err(|_| _ = file.set_len(start))?;
-        self.length = end;
+        let length = self.length;
+        self.length = file::write_whole(self.file()?, bytes, length, length, file::largest())?;
         Ok(())
     }
 
@@ -125,7 +120,7 @@ impl OutputFile {
 
     /// Reports the errors that a network file system holds back until a file is closed.
     pub fn check_written(&mut self) -> io::Result<()> {
-        os::close(self.file()?.try_clone()?)
+        file::check_written(self.file()?)
     }
 }
 

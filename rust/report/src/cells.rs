@@ -4,8 +4,7 @@
 //! three bits say how many further bytes it has, so that it is read without a loop.
 
 use rocprof_records::cursor::Cursor;
-
-use crate::number::{push_decimals, push_integer};
+use rocprof_text::number::{push_decimals, push_integer};
 
 const DECIMALS: usize = 10;
 /// The length code of a number that follows in eight whole bytes.
@@ -197,7 +196,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(256))]
 
         #[test]
         fn a_row_gives_back_its_text(texts in prop::collection::vec(

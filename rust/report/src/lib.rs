@@ -23,10 +23,10 @@ pub use critical_path::CriticalPaths;
 pub use diff::{Comparison, Criteria};
 pub use error::Error;
 pub use model::Run;
-pub use names::printable;
-pub use output::{Format, Request, Written, write};
+pub use output::{ENDINGS, Format, Request, Written, write};
 pub use read::{Sources, read};
-pub use summary::{Summary, shorten};
+use rocprof_text::shorten;
+pub use summary::Summary;
 
 /// Hears how far the work has come, from any thread.
 pub trait Progress: Sync {
@@ -34,14 +34,4 @@ pub trait Progress: Sync {
     fn begin(&self, stage: &'static str, total: u64);
     /// So many more steps are done.
     fn advance(&self, steps: u64);
-}
-
-/// Property tests run the same cases every time.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
 }

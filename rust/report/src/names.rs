@@ -5,6 +5,11 @@ use std::fmt::Write;
 use std::ops::Index;
 
 use foldhash::fast::RandomState;
+pub use rocprof_text::csv::field as csv_field;
+
+pub fn printable(text: &str) -> String {
+    rocprof_text::printable(text).into()
+}
 
 pub type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
 pub type IndexMap<K, V> = indexmap::IndexMap<K, V, RandomState>;
@@ -84,36 +89,6 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
         let _ = write!(text, "{}{}", chunk.valid(), chunk.invalid().escape_ascii());
     }
     text.into()
-}
-
-/// Text that cannot move a terminal's cursor, change its colours or reverse its direction.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
-}
-
-/// What a spreadsheet takes for the beginning of a formula.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
-
-/// Undoes the guard of [`csv_field`].
-pub fn without_formula_guard(field: &[u8]) -> &[u8] {
-    match field {
-        [b'\'', first, ..] if FORMULA_STARTS.contains(&char::from(*first)) => &field[1..],
-        _ => field,
-    }
-}
-
-/// A quoted CSV field, which a spreadsheet will not take for a formula.
-pub fn csv_field(text: &str) -> String {
-    let guard = if text.starts_with(FORMULA_STARTS) { "'" } else { "" };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
 }
 
 /// Appends UTF-8 text as the inside of a JSON string.

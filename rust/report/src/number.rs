@@ -1,58 +1,6 @@
-//! Writes numbers. Doubles are as `tblextr.py` gives them: stored by SQLite, printed by Python.
+//! Doubles as `tblextr.py` gives them: stored by SQLite, printed by Python.
 
 const TEN_DECIMALS: u64 = 10_000_000_000;
-
-const EIGHT_DIGITS: u64 = 100_000_000;
-
-/// The digits of a number below 10^8, one in each byte and the first in the lowest.
-#[inline(always)]
-fn eight_digits(value: u64) -> u64 {
-    let fours = (value / 10_000) | ((value % 10_000) << 32);
-    // Each multiplication and shift divides all parts at once, by 100 and then by 10.
-    let high = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = high | ((fours - high * 100) << 16);
-    let high = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    high | ((pairs - high * 10) << 8)
-}
-
-#[inline(always)]
-fn as_text(digits: u64) -> [u8; 8] {
-    (digits | u64::from_le_bytes([b'0'; 8])).to_le_bytes()
-}
-
-/// Appends a number by copies of a fixed size, which need no call to `memcpy` as `itoa`'s text does.
-#[inline(always)]
-pub fn push_integer(out: &mut Vec<u8>, value: u64) {
-    if value >= EIGHT_DIGITS {
-        return push_long_integer(out, value);
-    }
-    let digits = eight_digits(value);
-    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-    let end = out.len() + 8 - zeros as usize;
-    out.extend_from_slice(&as_text(digits >> (8 * zeros)));
-    out.truncate(end);
-}
-
-fn push_long_integer(out: &mut Vec<u8>, value: u64) {
-    push_integer(out, value / EIGHT_DIGITS);
-    out.extend_from_slice(&as_text(eight_digits(value % EIGHT_DIGITS)));
-}
-
-#[inline(always)]
-pub fn push_signed(out: &mut Vec<u8>, value: i64) {
-    if value < 0 {
-        out.push(b'-');
-    }
-    push_integer(out, value.unsigned_abs());
-}
-
-/// Appends a point and ten decimals.
-#[inline(always)]
-pub fn push_decimals(out: &mut Vec<u8>, decimals: u64) {
-    let first = (decimals / EIGHT_DIGITS) as u8;
-    out.extend_from_slice(&[b'.', b'0' + first / 10, b'0' + first % 10]);
-    out.extend_from_slice(&as_text(eight_digits(decimals % EIGHT_DIGITS)));
-}
 
 /// The double that SQLite 3.40 on x86-64 makes of a number with ten decimals.
 ///
@@ -105,14 +53,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn integers_print_as_std_prints_them(value in any::<i64>(), shift in 0..64_u32) {
-            let mut out = Vec::new();
-            push_signed(&mut out, value >> shift);
-            prop_assert_eq!(out, (value >> shift).to_string().into_bytes());
-        }
+        #![proptest_config(rocprof_test_support::seeded(256))]
 
         #[test]
         fn a_stored_double_is_the_nearest_or_its_neighbour(

@@ -2,13 +2,7 @@
 
 /// `text` on one line, with anything that could steer a terminal spelt out.
 pub fn printable(text: &str) -> String {
-    // `escape_debug` knows what is not printable, but would also escape these three.
-    let kept = |c| matches!(c, '\'' | '"' | '\\');
-    let pieces = text.split_inclusive(kept).map(|piece| {
-        let head = piece.strip_suffix(kept).unwrap_or(piece);
-        format!("{}{}", head.escape_debug(), &piece[head.len()..])
-    });
-    pieces.collect()
+    rocprof_text::printable(text).into()
 }
 
 /// `text` as code in the cell of a Markdown table.
@@ -44,24 +38,12 @@ pub fn markdown(rows: &[Vec<String>]) -> String {
 /// Fills each cell with blanks to the width of its column. A cell of more than `widest` characters
 /// sticks out, and does not widen the column.
 pub fn align(rows: &mut [Vec<String>], widest: usize) {
-    for column in 0..rows.first().map_or(0, Vec::len) {
-        let widths = rows.iter().map(|row| row[column].chars().count());
-        let width = widths.filter(|&width| width <= widest).max().unwrap_or(0);
-        for row in &mut *rows {
-            row[column] = format!("{:width$}", row[column]);
-        }
-    }
+    rocprof_text::align(rows, 0, widest);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn control_characters_are_spelt_out_and_the_rest_stays() {
-        assert_eq!(printable("a\n\x1b[2J\u{202e}"), r"a\n\u{1b}[2J\u{202e}");
-        assert_eq!(printable(r#"it's "é" \ 図"#), r#"it's "é" \ 図"#);
-    }
 
     #[test]
     fn a_value_cannot_leave_its_cell() {

@@ -13,6 +13,7 @@
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
+pub mod launch;
 pub mod layout;
 mod os;
 pub mod plugin;
@@ -24,5 +25,6 @@ pub mod tags;
 pub mod tool;
 mod value;
 
+pub use os::local_time;
 pub use table::{AnySetting, Definition, Error, Origin, Refusal, Setting, Table};
 pub use value::{ByteSize, Value};

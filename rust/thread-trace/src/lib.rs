@@ -28,10 +28,3 @@ pub use hotspots::{Cost, HotInstruction, HotKernel, HotSource};
 pub use input::{Gfx9Header, Inputs};
 pub use job::{Formats, Options, Report, decode};
 pub use libraries::{Capability, Decoder, Disassembler, Found};
-
-/// Property tests run the same cases every time.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
-}

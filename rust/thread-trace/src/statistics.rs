@@ -3,13 +3,9 @@
 use std::io;
 use std::path::Path;
 
-use crate::listing::Listing;
+use rocprof_text::csv::guarded;
 
-/// Keeps a spreadsheet from taking a path or a name for a formula.
-fn as_text(text: &str) -> String {
-    let looks_active = text.starts_with(['=', '+', '-', '@', '\t', '\r']);
-    if looks_active { format!("'{text}") } else { text.into() }
-}
+use crate::listing::Listing;
 
 pub fn write(path: &Path, listing: &Listing) -> io::Result<()> {
     let mut file =
@@ -32,12 +28,12 @@ pub fn write(path: &Path, listing: &Listing) -> io::Result<()> {
         let place = (row.function.code_object_id, row.line.address);
         file.serialize((
             place,
-            as_text(&text),
+            guarded(&text),
             cost.hits,
             cost.latency,
             cost.stall,
             cost.idle,
-            as_text(source),
+            guarded(source),
         ))?;
     }
     file.flush()

@@ -28,9 +28,7 @@ pub fn check(
     request: &Request,
     metrics_file: Option<&Path>,
 ) -> Result<CheckedCounters, LoadError> {
-    let wanted = |&(place, _): &(usize, &Gpu)| {
-        request.filters.gpus.as_ref().is_none_or(|wanted| wanted.contains(place as u64))
-    };
+    let wanted = |&(place, _): &(usize, &Gpu)| request.filters.wants_gpu(place);
     let gpus: Vec<(usize, &Gpu)> = machine.gpus.iter().enumerate().filter(wanted).collect();
     let targets = gpus.iter().map(|(_, gpu)| gpu.target.as_str());
     let targets = targets.filter(|_| !request.counters.is_empty()).collect();

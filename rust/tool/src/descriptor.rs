@@ -5,6 +5,8 @@
 
 use rocprof_records::results::{Layout, Registers};
 
+use crate::host::model_and_family;
+
 /// The descriptor's bytes, then those after it up to [`KernelCode::MAX_BYTES`] or the page's end.
 #[derive(Clone, Copy)]
 pub struct KernelCode<'a>(pub &'a [u8]);
@@ -29,10 +31,8 @@ impl KernelCode<'_> {
     pub fn registers(self, target: &str, layout: Layout) -> Registers {
         let (rsrc3, rsrc1, properties) = (self.word(44), self.word(48), self.word(56));
         let (vector_blocks, scalar_blocks) = ((rsrc1 & 0x3f) + 1, rsrc1 >> 6 & 0xf);
-        // `gfx`, the generation, then one digit each for the minor version and the stepping.
-        let model = target.split(':').next().unwrap_or_default().trim_start_matches("gfx");
-        let generation = model.get(..model.len().saturating_sub(2)).and_then(|n| n.parse().ok());
-        let generation: u32 = generation.unwrap_or(9);
+        let (model, family) = model_and_family(target);
+        let generation: u32 = family.trim_start_matches("gfx").parse().unwrap_or(9);
 
         match layout {
             Layout::Of2018 => Registers::Omitted,
@@ -46,7 +46,7 @@ impl KernelCode<'_> {
             Layout::Rocm53 => {
                 let wave32 = properties >> 10 & 1 == 1;
                 let vgprs = vector_blocks * if wave32 { 8 } else { 4 };
-                let (arch_vgpr, accum_vgpr) = match model.as_bytes() {
+                let (arch_vgpr, accum_vgpr) = match model.trim_start_matches("gfx").as_bytes() {
                     // A second register file, allocated in step with the first.
                     b"908" => (vgprs, vgprs),
                     // One file, in blocks of 8, whose upper part starts at ACCUM_OFFSET.

@@ -39,6 +39,13 @@ pub struct Gpu {
     pub name: String,
 }
 
+/// The model and the family in a GPU's target: `gfx90a` and `gfx9` in `gfx90a:xnack-`.
+pub fn model_and_family(target: &str) -> (&str, &str) {
+    let model = target.split(':').next().unwrap_or_default();
+    // One digit each for the minor version and the stepping.
+    (model, model.get(..model.len().saturating_sub(2)).unwrap_or_default())
+}
+
 /// The agents that the process sees.
 pub struct Machine {
     pub cpus: u32,
@@ -78,6 +85,14 @@ pub struct Features<'a> {
     pub trace: Option<&'a TraceRequest>,
     /// The CPU cannot read the trace buffer, so the host must copy it.
     pub trace_in_gpu_memory: bool,
+}
+
+impl Features<'_> {
+    /// Whether there is anything to read, besides the times.
+    #[inline]
+    pub fn measures(&self) -> bool {
+        !self.counters.is_empty() || self.trace.is_some()
+    }
 }
 
 /// One shader engine's part of a thread trace.

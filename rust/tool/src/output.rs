@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use rocprof_guest::lock;
 use rocprof_guest::{identity, os};
-use rocprof_records::RecordFile;
 use rocprof_records::results::Layout;
 use rocprof_records::run_info::{Counts, FORMAT_VERSION, GpuInfo, RunInfo, RunInfoFile};
+use rocprof_records::{RecordFile, file_name};
 
 use crate::console;
 use crate::plan::Plan;
@@ -154,11 +154,12 @@ impl State {
 }
 
 fn create_results(folder: &Path, layout: Layout) -> io::Result<RecordFile> {
-    let numbered = || Ok(RecordFile::create_numbered(folder, std::process::id(), "results.txt")?.0);
+    let numbered =
+        || Ok(RecordFile::create_numbered(folder, std::process::id(), file_name::RESULTS)?.0);
     if layout != Layout::Of2018 {
         return numbered();
     }
-    match RecordFile::create(folder.join("results.txt")) {
+    match RecordFile::create(folder.join(file_name::RESULTS)) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             numbered().inspect(|file: &RecordFile| {
                 console::warn(format!("results.txt exists; writing '{}'", file.path().display()));

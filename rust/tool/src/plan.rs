@@ -124,10 +124,6 @@ impl Plan {
         }
     }
 
-    pub fn wants_gpu(&self, gpu: usize) -> bool {
-        self.filters.gpus.as_ref().is_none_or(|wanted| wanted.contains(gpu as u64))
-    }
-
     /// The place in `sets` of a dispatch's counters.
     #[inline]
     pub fn set_of(&self, index: DispatchIndex) -> usize {

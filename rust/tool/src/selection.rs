@@ -164,7 +164,7 @@ fn describe(dispatch: &Dispatch<'_>, plan: &Plan, history: &mut History) -> Opti
     let (name, call_counter) = history.intern(dispatch.kernel_name);
     let registers = dispatch.kernel_code.registers(&plan.gpus[gpu].target, plan.layout);
     let shown = if plan.basenames { basename(&name) } else { &name };
-    let always_removed = if !plan.wants_gpu(gpu) {
+    let always_removed = if !plan.filters.wants_gpu(gpu) {
         Some(Removal::Filter(FilterKind::Gpu))
     } else if plan.skipped_gpus.contains(&gpu) {
         Some(Removal::GpuLacksCounters)

@@ -59,7 +59,7 @@ pub fn start<H: Host>(
 /// Says now what would otherwise show only when the job is over.
 fn warn_of_empty_results(plan: &Plan, has_folder: bool) {
     let gpus = plan.gpus.len();
-    if gpus > 0 && !(0..gpus).any(|gpu| plan.wants_gpu(gpu)) {
+    if gpus > 0 && !(0..gpus).any(|gpu| plan.filters.wants_gpu(gpu)) {
         console::warn(format!("gpu_index selects none of the {gpus} GPUs, which count from 0"));
     }
     for (name, ranges) in

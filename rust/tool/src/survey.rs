@@ -7,7 +7,7 @@ use std::path::Path;
 use rocprof_input::survey::{self, Metric, Survey, Unlisted};
 use rocprof_input::xml;
 
-use crate::host::{Host, HostError, ListedMetric, Machine};
+use crate::host::{Host, HostError, ListedMetric, Machine, model_and_family};
 
 /// The survey, if this process exists only to make one.
 pub fn if_wanted(
@@ -39,8 +39,7 @@ pub fn list<'a>(
     // A file that we cannot read is left for the host to judge.
     let sections = metrics_file.and_then(|path| xml::read(path).ok());
     let is_defined = |target: &str| {
-        let model = target.split(':').next().unwrap_or_default();
-        let family = model.get(..model.len().saturating_sub(2)).unwrap_or_default();
+        let (model, family) = model_and_family(target);
         sections.as_ref().is_none_or(|all| all.iter().any(|s| s.tag == model || s.tag == family))
     };
 

@@ -1,4 +1,4 @@
-//! What the tests on the stand-in host and on real ROCm have in common.
+//! What the tests have in common.
 
 mod measure;
 mod process;
@@ -9,6 +9,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
+
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 pub use measure::{Cost, measure};
 pub use process::{Finished, run};
@@ -70,6 +72,12 @@ pub fn build_test_target(target: &str, rocm: Option<&Path>) -> PathBuf {
 pub fn plugin_library(prefix: &Path) -> Option<PathBuf> {
     let has_headers = prefix.join("include/roctracer/roctracer_plugin.h").exists();
     has_headers.then(|| build_test_target("file_plugin", Some(prefix)).join("libfile_plugin.so"))
+}
+
+/// Has a property test run the same `cases` every time.
+pub fn seeded(cases: u32) -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(1);
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }
 
 /// Whether the tests are to run their programs under valgrind.

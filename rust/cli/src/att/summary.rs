@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use console::{Alignment, measure_text_width, pad_str};
 use indicatif::HumanCount;
-use rocprof_report::{printable, shorten};
+use rocprof_text::{align, printable, shorten};
 use rocprof_thread_trace::{
     Capability, Cost, Decoder, Disassembler, Found, HotKernel, Losses, Outcome, Report,
 };
@@ -22,17 +21,10 @@ impl Page {
     /// The first `numbers` columns are aligned to the right.
     fn table<const N: usize>(&mut self, numbers: usize, titles: [&str; N], rows: Vec<[String; N]>) {
         let rows = [titles.map(String::from)].into_iter().chain(rows);
-        let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
-        let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max();
-        let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
-        for row in &rows {
-            let mut text = String::new();
-            for (column, cell) in row.iter().enumerate() {
-                let side = if column < numbers { Alignment::Right } else { Alignment::Left };
-                text = text + "  " + &pad_str(cell, widths[column], side, None);
-            }
-            self.line(&text);
-        }
+        let mut rows: Vec<_> =
+            rows.map(|row| row.map(|cell| printable(&cell).into()).to_vec()).collect();
+        align(&mut rows, numbers, usize::MAX);
+        rows.iter().for_each(|row| self.line(&format!("  {}", row.join("  "))));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 use rocprof_input::{FilterKind, Request};
-use rocprof_report::printable;
+use rocprof_text::printable;
 
 use super::environment::Variables;
 use super::program::quoted;

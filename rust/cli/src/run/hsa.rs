@@ -33,14 +33,11 @@ pub fn start(libraries: &[PathBuf]) -> ! {
         Ok(if has_aqlprofile(&runtime)? { 0 } else { NO_AQLPROFILE })
     });
     let status = status.unwrap_or_else(|cause| {
-        eprintln!("{}", std::error::Error::source(&cause).unwrap_or(&cause));
+        eprintln!("{}", rocprof_text::cause(cause));
         UNLOADABLE
     });
-    // SAFETY: a null stream flushes all of them. ROCm's exit handlers have nothing to save.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        libc::_exit(status)
-    }
+    // ROCm's exit handlers have nothing to save.
+    rocprof_guest::os::exit_without_handlers(status)
 }
 
 fn load(path: &Path) -> Result<ManuallyDrop<Library>, libloading::Error> {

@@ -21,7 +21,6 @@ use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 pub use arguments::Arguments;
-use cluster::Rank;
 use collectors::Collectors;
 use installation::Rocm;
 use outputs::{Outputs, Verdict};
@@ -30,11 +29,11 @@ use rocprof_input::Request;
 use rocprof_input::plan::Wishes;
 use rocprof_input::survey::Survey;
 use rocprof_report::Sources;
+use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
 use session::Session;
 
-use crate::report::print;
-use crate::say;
+use crate::terminal::{print, say};
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {

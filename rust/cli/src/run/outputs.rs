@@ -8,33 +8,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use rocprof_report::Sources;
+use rocprof_report::{ENDINGS, Sources};
+use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
 
-use super::cluster::Rank;
 use super::environment::inherited;
 use super::name_claim::NameClaim;
 use super::{Arguments, raw};
 use crate::report::{Job, Outcome, Output};
-use crate::say;
+use crate::terminal::say;
 
 /// What `rocprof --stats` and its traces write beside the CSV.
 const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
-const ENDINGS: [&str; 13] = [
-    ".csv",
-    ".stats.csv",
-    ".hip_stats.csv",
-    ".hsa_stats.csv",
-    ".copy_stats.csv",
-    ".db",
-    ".json",
-    ".sysinfo.txt",
-    ".html",
-    ".pftrace",
-    ".summary.csv",
-    ".summary.json",
-    ".critical_path.csv",
-];
 
 /// Programs have a `results.csv` or `results.json` of their own. Near its start, a profile has this.
 const SIGNS: [(&str, &str); 2] = [(".csv", "Index,KernelName"), (".json", "traceEvents")];

@@ -6,11 +6,12 @@ use std::io::{self, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use rocprof_records::process_info::{self, ProcessInfo};
+use rocprof_records::file_name;
+use rocprof_records::process_info::ProcessInfo;
 use rocprof_records::run_info::RunInfo;
+use rocprof_settings::launch::Rank;
+use rocprof_settings::local_time;
 use serde::de::DeserializeOwned;
-
-use super::cluster::Rank;
 
 /// As rocprof names its folders, since scripts look for them.
 pub const PREFIX: &str = "rpl_data_";
@@ -55,7 +56,7 @@ pub struct ProcessFiles {
 
 impl RawFolder {
     pub fn create(parent: &Path, rank: Option<&Rank>) -> anyhow::Result<Self> {
-        let stamp = chrono::Local::now().format(STAMP).to_string();
+        let stamp = local_time(STAMP).display().to_string();
         let launch = rank.and_then(|rank| rank.launch.clone());
         let name = launch.unwrap_or_else(|| format!("{stamp}_{}", std::process::id()));
         let own =
@@ -89,7 +90,7 @@ impl RawFolder {
     /// For each pass, how many processes recorded dispatches.
     pub fn dispatching_processes(&self) -> Vec<usize> {
         let has_dispatches = |path: &PathBuf| {
-            path.as_os_str().as_encoded_bytes().ends_with(b"_results.txt")
+            path.as_os_str().as_encoded_bytes().ends_with(file_name::RESULTS.as_bytes())
                 && path.metadata().is_ok_and(|file| file.len() > 0)
         };
         let files = |pass| processes(pass).into_values().flat_map(|process| process.files);
@@ -108,20 +109,17 @@ pub fn processes(pass: &Path) -> BTreeMap<u64, ProcessFiles> {
     let mut processes = BTreeMap::<u64, ProcessFiles>::new();
     for path in fs::read_dir(pass).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let Some((Ok(number), kind)) = name.split_once('_').map(|(n, kind)| (n.parse(), kind))
-        else {
-            continue;
-        };
+        let (Some(number), kind) = file_name::split(&name) else { continue };
         let process = processes.entry(number).or_default();
         let described = match kind {
-            "run.json" => read(&path).map(|info: RunInfo| {
+            file_name::RUN_INFO => read(&path).map(|info: RunInfo| {
                 ((info.host, info.pid, info.rank), info.finished && info.dispatches.lost == 0)
             }),
-            process_info::FILE_KIND => read(&path).map(|info: ProcessInfo| {
+            file_name::PROCESS_INFO => read(&path).map(|info: ProcessInfo| {
                 ((info.host, info.pid, info.rank), info.finished && info.records.lost == 0)
             }),
             _ => {
-                let has_records = kind == "results.txt" || kind.ends_with("_trace.txt");
+                let has_records = file_name::WITH_RECORDS.contains(&kind);
                 process.files.extend(has_records.then(|| path.clone()));
                 continue;
             }

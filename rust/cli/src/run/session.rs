@@ -7,9 +7,10 @@ use std::{env, fs};
 
 use anyhow::Context;
 use rocprof_input::Request;
+use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
 
-use super::cluster::{self, Rank};
+use super::cluster;
 use super::collectors::Collectors;
 use super::environment::Variables;
 use super::outputs::{Outputs, Verdict};
@@ -18,7 +19,7 @@ use super::raw::{self, RawFolder};
 use super::roll_call::RollCall;
 use super::signals::{self, Supervisor, Tether};
 use super::{Arguments, dry_run};
-use crate::say;
+use crate::terminal::say;
 
 pub struct Session<'a> {
     pub arguments: &'a Arguments,

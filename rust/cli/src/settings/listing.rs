@@ -1,7 +1,8 @@
 //! The settings as tables, one for each library.
 
 use rocprof_settings::Origin;
-use rocprof_settings::layout::{self, code, printable};
+use rocprof_settings::layout::{self, code};
+use rocprof_text::{align, printable};
 
 use super::libraries::Row;
 
@@ -12,13 +13,13 @@ pub fn tables(rows: &[Row], describe: bool, as_markdown: bool) -> String {
     let tables = rows.chunk_by(|a, b| a.library == b.library).map(|rows| {
         let heading = ["Setting", "Value", "Origin", if describe { "Meaning" } else { "" }];
         let mut table = vec![heading.map(String::from).to_vec()];
-        let protect = if as_markdown { code } else { printable };
+        let protect = if as_markdown { code } else { |text: &str| printable(text).into() };
         table.extend(rows.iter().map(|row| cells(row, describe, protect)));
         let title = rows[0].library.title();
         if as_markdown {
             return format!("## Settings of {title}\n\n{}", layout::markdown(&table));
         }
-        layout::align(&mut table, WIDEST_CELL);
+        align(&mut table, 0, WIDEST_CELL);
         let lines = table.iter().map(|row| format!("  {}\n", row.join("  ").trim_end()));
         format!("Settings of {title}\n{}", lines.collect::<String>())
     });

@@ -14,7 +14,7 @@ use regex::bytes::RegexBuilder;
 use rocprof_settings::regions::{Flavour, Format, Severity};
 use rocprof_settings::{Origin, suggest};
 
-use crate::{report, say};
+use crate::terminal::{print, say};
 use libraries::{Libraries, Library, Row};
 
 #[derive(clap::Args)]
@@ -84,7 +84,7 @@ impl Arguments {
         } else {
             listing::tables(&rows, self.descriptions, self.markdown)
         };
-        report::print(&text).map(|()| ExitCode::SUCCESS)
+        print(&text).map(|()| ExitCode::SUCCESS)
     }
 
     fn wants(&self, library: Library) -> bool {

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use rocprof_critical_path::{Kind, Place, analyse};
 
 use crate::script::Script;
@@ -79,12 +78,7 @@ fn simulate(program: &[(Statement, u64)]) -> (Script, u64) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(9),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(rocprof_test_support::seeded(1000))]
 
     /// The definition: a kernel is on the path if making it longer makes the run longer.
     #[test]

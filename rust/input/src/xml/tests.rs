@@ -152,7 +152,7 @@ fn any_element() -> impl Strategy<Value = (String, String)> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(rocprof_test_support::seeded(1000))]
 
     #[test]
     fn ordinary_xml_reads_back((text, expected) in any_element()) {

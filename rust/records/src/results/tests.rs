@@ -89,7 +89,7 @@ fn a_cut_line_is_refused_unless_it_lacks_only_its_times() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(rocprof_test_support::seeded(2000))]
 
     #[test]
     fn a_dispatch_reads_back(

@@ -1,7 +1,8 @@
 //! Writes the lines of `results.txt`.
 
+use rocprof_text::number::{push_fixed, push_hex, push_integer};
+
 use super::{Launch, Registers, Times, Value};
-use crate::decimal::{push_fixed, push_hex, push_integer};
 use crate::escape;
 
 /// The hardware hands out local data share in blocks of this many bytes.

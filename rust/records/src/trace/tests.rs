@@ -43,7 +43,7 @@ fn a_line_joined_to_a_cut_one_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(rocprof_test_support::seeded(2000))]
 
     #[test]
     fn a_launch_reads_back(begin: u64, end: u64, pid: u32, tid: u32, id: u64, name in "[ -~]{1,30}") {

@@ -1,7 +1,8 @@
 //! Writes roctracer's lines as AMD's plugin does, but for what [`Text`] escapes.
 
+use rocprof_text::number::{push_hex, push_integer};
+
 use super::{AsyncCopy, Call, Marker, Operation, Text};
-use crate::decimal::{push_hex, push_integer};
 
 /// `A:B `
 #[inline(always)]

@@ -3,11 +3,11 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use rocprof_text::{csv, printable, shorten};
 use serde::{Serialize, Serializer};
 
 use super::noise::{Change, FALSE_ALARM_RATE, LEAST_CALLS, Verdict};
 use super::{Comparison, Pair};
-use crate::names::csv_field;
 use crate::summary::{readable_time, text_table};
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
@@ -231,7 +231,7 @@ impl Comparison<'_> {
         let rows = changed.iter().take(most_rows).map(|(pair, (name, change))| {
             let mut cells = vec![word(change.verdict(), COUNTER_WORDS).into()];
             cells.extend(Figure::tested(name, change, COUNTER_WORDS).texts(readable_count));
-            cells.push(crate::summary::shorten(&crate::printable(name), 40));
+            cells.push(shorten(&printable(name), 40));
             (cells, pair.name)
         });
         let headings = ["verdict", "old", "new", "change", "interval", "counter"];
@@ -297,14 +297,14 @@ impl Comparison<'_> {
         let kernels = self.kernels.iter().map(|pair| pair.entry(false));
         for entry in [self.whole.entry(true)].into_iter().chain(kernels) {
             let Entry { name, verdict, fails, calls, total_ns, mean_ns, counters } = entry;
-            let start = format!("{FORMAT_VERSION},{},{verdict},{fails}", csv_field(name));
+            let start = format!("{FORMAT_VERSION},{},{verdict},{fails}", csv::field(name));
             for figure in [calls, total_ns, mean_ns].into_iter().chain(counters) {
                 let Figure { name, old, new, change_percent, low_percent, high_percent, .. } =
                     figure;
                 writeln!(
                     out,
                     "{start},{},{},{},{}",
-                    csv_field(name),
+                    csv::field(name),
                     [old, new, change_percent, low_percent, high_percent].map(text).join(","),
                     figure.verdict.unwrap_or_default(),
                     text(figure.median_percent),

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Write};
 
+use rocprof_text::number::{push_integer, push_signed};
+
 use super::counters::push_number;
 use super::file::OutputFile;
 use super::sysinfo;
 use crate::model::{OperationKind, Span};
 use crate::names::{Texts, push_json};
-use crate::number::{push_integer, push_signed};
 use crate::tables::{Field, Table, Track, is_listed, push_arguments, section, track_of};
 use crate::{Run, arrows};
 

@@ -2,11 +2,14 @@
 
 use std::io::{self, Write};
 
+use rocprof_text::csv;
+use rocprof_text::number::{push_integer, push_signed};
+
 use super::file::OutputFile;
 use crate::Run;
 use crate::cells::Cell;
-use crate::names::{Texts, csv_field};
-use crate::number::{push_double, push_integer, push_signed};
+use crate::names::Texts;
+use crate::number::push_double;
 use crate::tables::{Field, TIME_COLUMNS, dispatch_table};
 
 /// Python's word for a missing value, which readers of these files know.
@@ -17,7 +20,7 @@ pub fn write_as_read(file: &mut OutputFile, run: &Run) -> io::Result<()> {
     let dispatches = &run.dispatches;
     let mut header = vec!["Index".into(), "KernelName".into()];
     header.extend(dispatches.columns.iter().map(|name| {
-        let quoted = csv_field(name);
+        let quoted = csv::field(name);
         if quoted.len() > name.len() + 2 || name.contains([',', '\r']) {
             quoted
         } else {
@@ -27,7 +30,7 @@ pub fn write_as_read(file: &mut OutputFile, run: &Run) -> io::Result<()> {
     header.extend(TIME_COLUMNS.iter().filter(|_| dispatches.any_timed).map(|&name| name.into()));
     file.write_all((header.join(",") + "\n").as_bytes())?;
 
-    let names: Texts = run.names.iter().map(csv_field).collect();
+    let names: Texts = run.names.iter().map(csv::field).collect();
     file.write_rows(dispatches.rows.len(), header.len(), |out, rows| {
         let mut cells = vec![None; dispatches.columns.len()];
         for at in rows {
@@ -60,10 +63,10 @@ fn push_cell(out: &mut Vec<u8>, cell: Option<Cell>) {
 /// The form with `--stats`: the database's values, with all text quoted.
 pub fn write_as_stored(file: &mut OutputFile, run: &Run) -> io::Result<()> {
     let table = dispatch_table(run);
-    let header: Vec<_> = table.columns.iter().copied().map(csv_field).collect();
+    let header: Vec<_> = table.columns.iter().copied().map(csv::field).collect();
     file.write_all((header.join(",") + "\n").as_bytes())?;
 
-    let names: Texts = run.names.iter().map(csv_field).collect();
+    let names: Texts = run.names.iter().map(csv::field).collect();
     file.write_rows(table.len(), header.len(), |out, rows| {
         let mut fields = Vec::new();
         for row in rows {
@@ -73,7 +76,7 @@ pub fn write_as_stored(file: &mut OutputFile, run: &Run) -> io::Result<()> {
                     Field::Name(name) | Field::Quoted(name) => {
                         out.extend(names.get(name.0).as_bytes())
                     }
-                    Field::Text(text) => out.extend(csv_field(text).as_bytes()),
+                    Field::Text(text) => out.extend(csv::field(text).as_bytes()),
                     Field::Hex(_) => {
                         out.push(b'"');
                         push_number(out, field);

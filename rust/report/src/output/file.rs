@@ -45,6 +45,7 @@ impl<'a> Outputs<'a> {
 
     /// Makes the file with this ending, if `fill` succeeds.
     pub fn create(&self, ending: &str, fill: impl FnOnce(&mut OutputFile) -> io::Result<()>) {
+        debug_assert!(super::ENDINGS.contains(&ending));
         let mut path = self.stem.as_os_str().to_owned();
         path.push(ending);
         let path = PathBuf::from(path);

@@ -41,6 +41,23 @@ pub enum Format {
     CriticalPath,
 }
 
+/// The endings of all formats' files.
+pub const ENDINGS: [&str; 13] = [
+    ".csv",
+    ".stats.csv",
+    ".hip_stats.csv",
+    ".hsa_stats.csv",
+    ".copy_stats.csv",
+    ".db",
+    ".json",
+    ".sysinfo.txt",
+    ".html",
+    ".pftrace",
+    ".summary.csv",
+    ".summary.json",
+    ".critical_path.csv",
+];
+
 /// What to write.
 #[derive(Debug)]
 pub struct Request {

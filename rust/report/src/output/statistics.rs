@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::io::Write;
 
+use rocprof_text::csv;
+
 use super::file::Outputs;
 use crate::Run;
 use crate::model::{Calls, OperationKind, TotalKind};
-use crate::names::{IndexMap, NameId, csv_field};
+use crate::names::{IndexMap, NameId};
 use crate::number::push_double;
 use crate::tables::{HSA_DISPATCH, has_copy_statistics, has_listed_operations};
 
@@ -38,7 +40,7 @@ fn write_file(outputs: &Outputs, ending: &str, mut totals: Vec<Total>, name_endi
         b"\"Name\",\"Calls\",\"TotalDurationNs\",\"AverageNs\",\"Percentage\"\n".to_vec();
     for Total { name, calls, nanoseconds } in totals {
         let average = nanoseconds / u128::from(calls);
-        text.extend(format!("{},{calls},{nanoseconds},{average},", csv_field(name)).bytes());
+        text.extend(format!("{},{calls},{nanoseconds},{average},", csv::field(name)).bytes());
         match sum {
             0 => text.extend(b"None"),
             _ => push_double(&mut text, nanoseconds as f64 * 100.0 / sum as f64),

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use rocprof_text::shorten;
 
 use super::layout::Layout;
 use super::sources::Joining;
@@ -198,7 +199,7 @@ fn adopt_times(rows: &mut [Dispatch], places: &[Option<RowPlace>], pass: &[Dispa
 }
 
 fn describe(run: &Run, row: &Dispatch) -> String {
-    let name = crate::summary::shorten(&run.names[row.name], 60);
+    let name = shorten(&run.names[row.name], 60);
     format!("dispatch {} ({name})", row.index)
 }
 

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use rocprof_records::trace::{Marker, MarkerKind, parse_marker, starts_marker};
+use rocprof_text::shorten;
 
 use super::pieces::{FileWarnings, Lines, Parser, Place, parse_files, trim};
 use super::sources::RawFile;
@@ -131,7 +132,7 @@ pub fn read(files: &[&RawFile], run: &mut Run, progress: &dyn Progress) -> Resul
     let pushed = stacks.into_values().flat_map(|stack| stack.into_iter().rev());
     let mut warnings = FileWarnings::default();
     for (range, place) in pushed.chain(started.into_values()).chain(abandoned) {
-        let name = crate::summary::shorten(&run.names[range.name], 60);
+        let name = shorten(&run.names[range.name], 60);
         warnings.add(place, format_args!("range \"{name}\" never ends; it is shown as unfinished"));
         ranges.push(range);
     }

@@ -3,16 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rocprof_records::process_info;
+use rocprof_records::file_name::{self, PID_SPAN};
 
 use crate::Error;
 use crate::model::Process;
 
 /// How far below an argument raw folders are looked for.
 const MOST_DEPTH: usize = 8;
-
-/// A file's number is its pid, plus this for each other machine that had taken the name.
-const NAMESAKE_STEP: u64 = 10_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -36,13 +33,13 @@ impl Kind {
 }
 
 const KINDS: [(&str, Kind); 7] = [
-    ("results.txt", Kind::Results),
-    ("hip_api_trace.txt", Kind::HipApi),
-    ("hsa_api_trace.txt", Kind::HsaApi),
-    ("hcc_ops_trace.txt", Kind::Operations),
-    ("async_copy_trace.txt", Kind::AsyncCopies),
-    ("roctx_trace.txt", Kind::Roctx),
-    (process_info::FILE_KIND, Kind::ProcessInfo),
+    (file_name::RESULTS, Kind::Results),
+    (file_name::HIP_CALLS, Kind::HipApi),
+    (file_name::HSA_CALLS, Kind::HsaApi),
+    (file_name::OPERATIONS, Kind::Operations),
+    (file_name::COPIES, Kind::AsyncCopies),
+    (file_name::ROCTX, Kind::Roctx),
+    (file_name::PROCESS_INFO, Kind::ProcessInfo),
 ];
 
 #[derive(Clone, Debug)]
@@ -61,22 +58,19 @@ impl RawFile {
     /// `None` if the name is not a raw file's and there is no `fallback`.
     fn at(path: &Path, fallback: Option<Kind>) -> Result<Option<Self>, Error> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let (number, rest) = match name.split_once('_') {
-            Some((number, rest)) if number.parse::<u64>().is_ok() => (number.parse().ok(), rest),
-            _ => (None, &*name),
-        };
+        let (number, rest) = file_name::split(&name);
         let kind = KINDS.iter().find(|(known, _)| *known == rest).map(|&(_, kind)| kind);
         let kind = kind.filter(|&kind| kind != Kind::ProcessInfo || number.is_some());
         let Some(kind) = kind.or(fallback) else { return Ok(None) };
         let bytes = path.metadata().map_err(Error::reading(path))?.len();
         let number = number.filter(|_| kind != Kind::Csv);
-        let namesakes = (number.unwrap_or(0) / NAMESAKE_STEP) as u32;
+        let namesakes = (number.unwrap_or(0) / PID_SPAN) as u32;
         Ok(Some(Self { path: path.into(), kind, number, bytes, folder: 0, namesakes }))
     }
 
     /// The pid in its name, or 0.
     pub fn pid(&self) -> u32 {
-        (self.number.unwrap_or(0) % NAMESAKE_STEP) as u32
+        (self.number.unwrap_or(0) % PID_SPAN) as u32
     }
 
     /// The process behind those of its records that have this pid.
@@ -86,8 +80,9 @@ impl RawFile {
 
     /// Where our library that writes such files describes the process.
     pub fn description_path(&self) -> Option<PathBuf> {
-        let kind = if self.kind.is_plugins() { process_info::FILE_KIND } else { "run.json" };
-        Some(self.path.with_file_name(format!("{}_{kind}", self.number?)))
+        let kind =
+            if self.kind.is_plugins() { file_name::PROCESS_INFO } else { file_name::RUN_INFO };
+        Some(self.path.with_file_name(file_name::numbered(self.number?, kind)))
     }
 }
 
@@ -189,7 +184,7 @@ impl Sources {
                     }
                     sources.unread.push(file.path);
                 }
-            } else if input.ends_with(KINDS[0].0) {
+            } else if input.ends_with(file_name::RESULTS) {
                 if inputs.len() > 1 && results.iter().all(|file| file.bytes == 0) {
                     sources.warnings.push(format!("{}: missing or empty", input.display()));
                 }

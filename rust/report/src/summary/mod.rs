@@ -3,12 +3,10 @@
 mod bytes;
 mod render;
 mod sections;
-mod short_name;
 mod work;
 
 pub use bytes::copied_bytes;
 pub use render::{heading, readable_time, text_table};
-pub use short_name::shorten;
 pub use work::{Gpu, Work, omissions};
 
 use crate::Run;

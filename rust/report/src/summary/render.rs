@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use rocprof_text::{align, csv, printable, shorten};
 use serde_json::Value;
 
-use super::{FORMAT_VERSION, Number, Row, Section, Summary, shorten};
-use crate::names::{IndexSet, csv_field, printable};
+use super::{FORMAT_VERSION, Number, Row, Section, Summary};
+use crate::names::IndexSet;
 
 /// Names get at least this many characters, however narrow the terminal.
 const LEAST_NAME_WIDTH: usize = 24;
@@ -101,19 +102,18 @@ pub fn text_table(
     count: usize,
     width: usize,
 ) -> String {
-    let mut lines = vec![String::new(); rows.len() + 1];
-    for (at, heading) in headings.iter().enumerate() {
-        let texts = [heading.as_ref()].into_iter().chain(rows.iter().map(|(cells, _)| &*cells[at]));
-        let room = texts.clone().map(|text| text.chars().count()).max().unwrap_or(0);
-        lines.iter_mut().zip(texts).for_each(|(line, text)| *line += &format!("{text:>room$}  "));
+    let (mut cells, names): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    cells.insert(0, headings.iter().map(|heading| heading.as_ref().into()).collect());
+    align(&mut cells, headings.len(), usize::MAX);
+    let line = |row: &Vec<String>| row.iter().map(|cell| format!("{cell}  ")).collect::<String>();
+    let heading = line(&cells[0]);
+    let room = width.saturating_sub(heading.len() + 2).max(LEAST_NAME_WIDTH);
+    let mut out = format!("{title}\n  {heading}name\n");
+    for (row, name) in cells[1..].iter().zip(&names) {
+        let _ = writeln!(out, "  {}{}", line(row), shorten(&printable(name), room));
     }
-    let room = width.saturating_sub(lines[0].len() + 2).max(LEAST_NAME_WIDTH);
-    let mut out = format!("{title}\n  {}name\n", lines[0]);
-    for (line, (_, name)) in lines[1..].iter().zip(&rows) {
-        let _ = writeln!(out, "  {line}{}", shorten(&printable(name), room));
-    }
-    if rows.len() < count {
-        let _ = writeln!(out, "  and {} more", count - rows.len());
+    if names.len() < count {
+        let _ = writeln!(out, "  and {} more", count - names.len());
     }
     out
 }
@@ -144,7 +144,7 @@ impl Summary {
                 .map(|column| section.columns.iter().position(|own| own == column))
                 .collect();
             for row in &section.rows {
-                let _ = write!(out, "{FORMAT_VERSION},{},{}", section.key, csv_field(&row.name));
+                let _ = write!(out, "{FORMAT_VERSION},{},{}", section.key, csv::field(&row.name));
                 for place in &places {
                     let _ = write!(
                         out,

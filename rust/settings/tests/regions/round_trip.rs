@@ -4,7 +4,6 @@ use std::os::unix::ffi::OsStringExt;
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed};
 use rocprof_settings::regions::{Format, RegionSettings, Severity};
 
 use super::*;
@@ -19,12 +18,7 @@ fn values(configuration: &Configuration) -> Vec<String> {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(rocprof_test_support::seeded(200))]
 
     #[test]
     fn a_written_file_loads_back(

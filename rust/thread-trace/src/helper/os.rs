@@ -42,7 +42,7 @@ impl Loaded {
         // SAFETY: whatever the library's constructors do, they do to this helper alone.
         match unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) } {
             Ok(library) => Ok(Self(Box::leak(Box::new(library)))),
-            Err(error) => Err(std::error::Error::source(&error).unwrap_or(&error).to_string()),
+            Err(error) => Err(rocprof_text::cause(error)),
         }
     }
 

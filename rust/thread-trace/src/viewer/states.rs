@@ -188,7 +188,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(256))]
 
         #[test]
         fn sorting_on_disk_equals_counting_in_memory(

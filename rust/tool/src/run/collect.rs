@@ -52,7 +52,7 @@ impl<H: Host> Run<H> {
         times: Option<Times>,
     ) -> Result<(), HostError> {
         let features = self.plan.features(Some(wanted.set));
-        if !features.counters.is_empty() || features.trace.is_some() {
+        if features.measures() {
             self.host.read(context)?;
         }
         let trace =

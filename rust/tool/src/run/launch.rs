@@ -68,9 +68,7 @@ impl<H: Host> Run<H> {
         // filtered one then gets a context too: declining it costs as much, and leaves a dead
         // signal handler that later ROCr versions never remove.
         let set = wanted.as_ref().map(|wanted| wanted.set);
-        let features = self.plan.features(set);
-        let measures = !features.counters.is_empty() || features.trace.is_some();
-        if !measures && (!timed || self.plan.host.parallel_kernels) {
+        if !self.plan.features(set).measures() && (!timed || self.plan.host.parallel_kernels) {
             if let Some(wanted) = wanted {
                 self.write_unmeasured(&wanted);
             }

@@ -10,12 +10,13 @@ mod processes;
 use std::io::{self, Write};
 use std::path::Path;
 
+use rocprof_text::{printable, shorten};
 use serde_json::{Value, json};
 
 use crate::Run;
 use crate::kernels::{Kernels, plain_name};
-use crate::names::{IndexSet, printable};
-use crate::summary::{self, Section, shorten};
+use crate::names::IndexSet;
+use crate::summary::{self, Section};
 
 /// The greatest kernels each have a colour. Then comes one for the others, and one for copies.
 const COLOURED_KERNELS: usize = 7;
@@ -86,7 +87,7 @@ fn colours(kernels: &Kernels) -> Vec<usize> {
 fn clipped(text: &str, most: usize) -> String {
     let text = printable(text);
     if text.chars().nth(most).is_none() {
-        return text;
+        return text.into();
     }
     let head: String = text.chars().take(most - most / 4 - 1).collect();
     let tail = text.char_indices().rev().take(most / 4).last().map_or(text.len(), |(at, _)| at);

@@ -2,8 +2,9 @@
 
 use csv::ByteRecord;
 use foldhash::HashMap;
+use rocprof_text::csv::unguarded;
 
-use crate::names::{text, without_formula_guard};
+use crate::names::text;
 use crate::read::results::MOST_COLUMNS;
 
 /// The counters and properties, the index, the name and the times.
@@ -60,7 +61,7 @@ fn key(heading: &str) -> impl Iterator<Item = char> {
 }
 
 fn meaning(heading: &[u8]) -> Meaning {
-    let heading = text(without_formula_guard(heading.trim_ascii()));
+    let heading = text(unguarded(heading.trim_ascii()));
     let own: String = key(&heading).collect();
     match &*own {
         "" => Meaning::Unnamed,

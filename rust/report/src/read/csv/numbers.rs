@@ -111,7 +111,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(256))]
 
         #[test]
         fn whatever_is_read_is_a_number(text in "[-+0-9,. eE’é]{0,12}") {

@@ -6,11 +6,13 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use rocprof_text::csv::unguarded;
+use rocprof_text::shorten;
 
 use super::header::Header;
 use super::numbers::{self, Reading, Whole};
 use crate::Error;
-use crate::names::{text, without_formula_guard};
+use crate::names::text;
 use crate::read::pieces::{MOST_RECORD_BYTES, open_text};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -159,7 +161,7 @@ impl<'a> Sheet<'a> {
             return Ok(None);
         }
         let whole = self.plain(field, true)?.as_deref().and_then(Whole::of);
-        let excerpt = || crate::summary::shorten(&text(field), 40);
+        let excerpt = || shorten(&text(field), 40);
         whole
             .map(Some)
             .ok_or_else(|| Fault::Damaged(format!("expected a whole number: {}", excerpt())))
@@ -181,7 +183,7 @@ pub fn split<'r>(
         let found = row.len().min(width + further);
         return Err(Fault::Damaged(format!("expected {width} fields, found {found}")));
     }
-    let mut name = Cow::from(without_formula_guard(&row[at]));
+    let mut name = Cow::from(unguarded(&row[at]));
     for piece in row.iter().skip(at + 1).take(further) {
         name.to_mut().extend([b",", piece].concat());
     }

@@ -17,6 +17,12 @@ static FOUR_DIGITS: [[u8; 4]; 10_000] = {
 };
 const ZEROS: u32 = u32::from_le_bytes(*b"0000");
 
+/// The last four digits.
+#[inline(always)]
+fn group(value: u64) -> [u8; 4] {
+    FOUR_DIGITS[(value % 10_000) as usize]
+}
+
 /// `%lu`. Numbers are most of a record's cost, and copies of a fixed length make them cheaper
 /// than with `itoa`, whose text takes a call to `memcpy`.
 #[inline(always)]
@@ -26,6 +32,15 @@ pub fn push_integer(out: &mut Vec<u8>, value: impl Into<u64>) {
         short @ 10..10_000 => push_first_group(out, short),
         long => push_groups(out, long),
     }
+}
+
+/// `%ld`
+#[inline(always)]
+pub fn push_signed(out: &mut Vec<u8>, value: i64) {
+    if value < 0 {
+        out.push(b'-');
+    }
+    push_integer(out, value.unsigned_abs());
 }
 
 /// A number from 1 to 9999.
@@ -39,7 +54,6 @@ fn push_first_group(out: &mut Vec<u8>, value: u64) {
 
 /// A number from 10000 on. A timestamp takes one call: its upper half is done in place.
 fn push_groups(out: &mut Vec<u8>, value: u64) {
-    let group = |value: u64| FOUR_DIGITS[(value % 10_000) as usize];
     let (upper, lower) = (value / 100_000_000, value % 100_000_000);
     match upper {
         0 => {
@@ -87,10 +101,15 @@ pub fn push_fixed(out: &mut Vec<u8>, value: f64) {
     let fraction = fraction + u64::from(remainder > half || remainder == half && fraction % 2 == 1);
 
     push_integer(out, (mantissa >> shift) as u64 + fraction / SCALE);
-    // The leading 1 keeps the fraction's zeros, and the point takes its place.
-    let point = out.len();
-    push_integer(out, SCALE + fraction % SCALE);
-    out[point] = b'.';
+    push_decimals(out, fraction % SCALE);
+}
+
+/// A point and ten decimals, from a number below 10^10.
+#[inline(always)]
+pub fn push_decimals(out: &mut Vec<u8>, decimals: u64) {
+    let [.., tenths, hundredths] = group(decimals / 100_000_000);
+    out.extend_from_slice(&[b'.', tenths, hundredths]);
+    out.extend_from_slice([group(decimals / 10_000), group(decimals)].as_flattened());
 }
 
 #[cfg(test)]
@@ -125,7 +144,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(2000))]
 
         #[test]
         fn fixed_equals_printf(bits: u64, exponent in -45..70_i32, odd in 0..1_u32 << 20) {
@@ -141,6 +160,13 @@ mod tests {
                 push_integer(&mut ours, value);
                 prop_assert_eq!(ours, format!("x{value}").into_bytes());
             }
+        }
+
+        #[test]
+        fn signed_integers_equal_std(value: i64, shift in 0..64_u32) {
+            let mut ours = Vec::new();
+            push_signed(&mut ours, value >> shift);
+            prop_assert_eq!(ours, (value >> shift).to_string().into_bytes());
         }
 
         #[test]

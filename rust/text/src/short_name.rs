@@ -96,7 +96,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(rocprof_test_support::seeded(2000))]
 
         #[test]
         fn any_name_fits(name in "[a<>():, é]{0,60}", width in 1..50_usize) {

@@ -1,0 +1,89 @@
+//! A thread of ours in the program's process.
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, c_void};
+use std::panic::{self, AssertUnwindSafe};
+use std::{io, mem, process, ptr};
+
+use crate::os;
+
+/// A running thread. Dropping this lets it run on.
+pub struct Thread {
+    handle: libc::pthread_t,
+    /// In a forked child the handle is stale, or another thread's.
+    process: u32,
+}
+
+impl Thread {
+    /// Runs `work` on a thread that takes none of the program's signals. std's way takes the
+    /// loader's lock, which a library's constructor holds while it waits for threads that call us.
+    pub fn start<F: FnOnce() + Send + 'static>(name: &str, work: F) -> io::Result<Self> {
+        extern "C" fn run<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
+            // SAFETY: `start` gave up this box to this thread.
+            let (name, work) = *unsafe { Box::from_raw(start.cast::<(CString, F)>()) };
+            // SAFETY: the kernel reads at most 16 bytes, and none past the end of the string.
+            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            // The panic's message is out, and the program can live without this thread.
+            let _ = panic::catch_unwind(AssertUnwindSafe(work));
+            ptr::null_mut()
+        }
+        let (start, mut handle) = (Box::into_raw(Box::new((CString::new(name)?, work))), 0);
+        // SAFETY: `run` gets the type that it expects.
+        let create = || unsafe {
+            libc::pthread_create(&raw mut handle, ptr::null(), run::<F>, start.cast())
+        };
+        match os::with_signals_blocked(create) {
+            0 => Ok(Self { handle, process: process::id() }),
+            error => {
+                // SAFETY: without a thread, the box is still ours.
+                drop(unsafe { Box::from_raw(start) });
+                Err(io::Error::from_raw_os_error(error))
+            }
+        }
+    }
+
+    /// Whether it was started by a process from which this one was forked, and so is not here.
+    pub fn is_inherited(&self) -> bool {
+        self.process != process::id()
+    }
+
+    /// Returns once the thread has ended.
+    pub fn join(self) {
+        if !self.is_inherited() {
+            // SAFETY: the thread is this process's, and has been neither joined nor detached.
+            unsafe { libc::pthread_join(self.handle, ptr::null_mut()) };
+        }
+        mem::forget(self);
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        if !self.is_inherited() {
+            // SAFETY: as in `join`.
+            unsafe { libc::pthread_detach(self.handle) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn it_has_its_name_blocks_signals_and_may_panic() {
+        let (sender, status) = mpsc::channel();
+        let work = move || {
+            sender.send(std::fs::read_to_string("/proc/thread-self/status").unwrap()).unwrap();
+            panic::resume_unwind(Box::new(()));
+        };
+        Thread::start("our-thread", work).unwrap().join();
+        let status = status.try_recv().unwrap();
+        let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim();
+        assert_eq!(field("Name:"), "our-thread");
+        let blocked = u64::from_str_radix(field("SigBlk:"), 16).unwrap();
+        assert_eq!(blocked >> (libc::SIGINT - 1) & 1, 1);
+    }
+}

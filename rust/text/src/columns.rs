@@ -1,0 +1,27 @@
+//! Lines up the columns of a table.
+
+use unicode_width::UnicodeWidthStr;
+
+/// Fills each cell with blanks to the width of its column, on the left in the first `numbers`
+/// columns. A cell that is wider than `widest` sticks out, and does not widen its column.
+pub fn align(rows: &mut [Vec<String>], numbers: usize, widest: usize) {
+    for column in 0..rows.first().map_or(0, Vec::len) {
+        let widths = rows.iter().map(|row| row[column].width());
+        let width = widths.filter(|&width| width <= widest).max().unwrap_or(0);
+        for cell in rows.iter_mut().map(|row| &mut row[column]) {
+            let blanks = " ".repeat(width.saturating_sub(cell.width()));
+            cell.insert_str(if column < numbers { 0 } else { cell.len() }, &blanks);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn cells_are_as_wide_as_a_terminal_shows_them() {
+        let rows = [["1", "図"], ["100", "abc"], ["20", "too long"]];
+        let mut rows = rows.map(|row| row.map(String::from).to_vec());
+        super::align(&mut rows, 1, 5);
+        assert_eq!(rows.map(|row| row.join("|")), ["  1|図 ", "100|abc", " 20|too long"]);
+    }
+}

@@ -1,0 +1,42 @@
+//! Names, numbers and tables as text, for a terminal or a file, where users' text must stay text.
+
+mod columns;
+pub mod csv;
+pub mod number;
+mod short_name;
+
+use std::borrow::Cow;
+use std::error::Error;
+
+pub use columns::align;
+pub use short_name::shorten;
+
+/// `text` on one line, with what would steer a terminal or hide in it spelt out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
+        let is_hidden = matches!(c, '\u{200b}' | '\u{feff}');
+        let moves_text = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        c.is_control() || is_hidden || moves_text
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let spell = |c: char| if is_unsafe(c) { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(spell).collect::<String>().into()
+}
+
+/// The words of what is behind an error whose own say little, as `libloading`'s do.
+pub fn cause(error: impl Error) -> String {
+    error.source().unwrap_or(&error).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelt_out_and_the_rest_stays() {
+        assert_eq!(printable("a\n\x1b[2J\u{202e}\u{feff}"), r"a\n\u{1b}[2J\u{202e}\u{feff}");
+        assert_eq!(printable(r#"it's "é" \ 図"#), r#"it's "é" \ 図"#);
+    }
+}
