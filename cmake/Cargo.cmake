@@ -49,3 +49,20 @@ function(add_rust_library target package)
   target_include_directories(${target} INTERFACE "${bridge_dir}")
   target_link_libraries(${target} INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
+
+# install_rust_program(<file> <folder> <component>). CMake strips only what it has linked itself.
+function(install_rust_program file folder component)
+  install(PROGRAMS "${file}" DESTINATION "${folder}" COMPONENT ${component})
+  get_filename_component(name "${file}" NAME)
+  install(
+    CODE "if(CMAKE_INSTALL_DO_STRIP)
+            execute_process(COMMAND \"${CMAKE_STRIP}\"
+                                    \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/${name}\")
+          endif()"
+    COMPONENT ${component})
+endfunction()
+
+# give_notices_for(<package>): it is installed, so Notices.cmake is to cover what it links in.
+function(give_notices_for package)
+  set_property(GLOBAL APPEND PROPERTY rocprof_linked_crates "${package}")
+endfunction()

@@ -12,12 +12,6 @@ add_custom_target(
   COMMENT "Building the program rocprof-rs"
   USES_TERMINAL VERBATIM)
 
-install(PROGRAMS "${program}" DESTINATION bin COMPONENT runtime)
-# CMake strips only what it has linked itself.
-install(
-  CODE "if(CMAKE_INSTALL_DO_STRIP)
-          execute_process(COMMAND \"${CMAKE_STRIP}\"
-                                  \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/bin/rocprof-rs\")
-        endif()"
-  COMPONENT runtime)
+install_rust_program("${program}" bin runtime)
+give_notices_for(rocprof-cli)
 install(DIRECTORY "${generated}/" DESTINATION share COMPONENT runtime)

@@ -1,7 +1,8 @@
 # The .deb, the .rpm and the tarball. They install beside ROCm, and rocprof-switch links them in.
 
 install(PROGRAMS cmake/package/rocprof-switch DESTINATION bin COMPONENT runtime)
-install(FILES README.md LICENSE DESTINATION share/doc/rocprof-tool COMPONENT runtime)
+install(FILES cmake/package/rocprof-switch.1 DESTINATION share/man/man1 COMPONENT runtime)
+install(FILES README.md DESTINATION share/doc/rocprof-tool COMPONENT runtime)
 install(DIRECTORY docs DESTINATION share/doc/rocprof-tool COMPONENT runtime)
 
 set(CPACK_GENERATOR DEB RPM TGZ CACHE STRING "The kinds of package to make")
@@ -28,11 +29,16 @@ set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_LICENSE MIT)
 set(CPACK_RPM_PACKAGE_DESCRIPTION "${CPACK_PACKAGE_DESCRIPTION}")
 set(CPACK_RPM_PACKAGE_RELOCATABLE ON)
-set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE "${scripts}/rpm-post")
+# In an upgrade, %post would still see the old version's plugin.
+set(CPACK_RPM_POST_TRANS_SCRIPT_FILE "${scripts}/rpm-posttrans")
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE "${scripts}/rpm-preun")
 # Links under /usr/lib/.build-id would lie outside a prefix that is moved.
 set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none")
-foreach(folder lib/cmake lib/pkgconfig share/man share/man/man1 share/bash-completion
+# dnf must not take this package for AMD's when something needs a library of that name.
+string(APPEND CPACK_RPM_SPEC_MORE_DEFINE
+       "\n%define __provides_exclude ^lib(rocprof-tool|file_plugin)[.]so")
+string(APPEND CPACK_RPM_SPEC_MORE_DEFINE "\n%define __requires_exclude pkg-config")
+foreach(folder lib/cmake libexec share/pkgconfig share/man share/man/man1 share/bash-completion
                share/bash-completion/completions share/zsh share/zsh/site-functions share/fish
                share/fish/vendor_completions.d)
   list(APPEND CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/${folder})

@@ -22,6 +22,7 @@ else()
 endif()
 
 if(parent)
+  set(parent_name "${PROJECT_NAME}")
   set(parent_source_dir "${PROJECT_SOURCE_DIR}")
   set(parent_binary_dir "${PROJECT_BINARY_DIR}")
   if(CMAKE_INSTALL_LIBDIR)

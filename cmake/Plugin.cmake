@@ -26,6 +26,7 @@ if(parent STREQUAL "roctracer")
   add_dependencies(file_plugin roctracer)
   set_target_properties(file_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${parent_binary_dir}")
   install_drop_in_library(file_plugin roctracer)
+  give_notices_for(rocprof-plugin)
   return()
 endif()
 
@@ -43,6 +44,7 @@ message(STATUS "Compiling libfile_plugin.so against ${ROCM_PATH}/include/roctrac
 set(roctracer_include_dirs "${ROCM_PATH}/include/roctracer" "${ROCM_PATH}/include")
 add_file_plugin(file_plugin ${roctracer_include_dirs})
 install_drop_in_library(file_plugin roctracer)
+give_notices_for(rocprof-plugin)
 
 # By these, rocprof-switch tells which ROCms the plugin suits.
 set(checksums "")

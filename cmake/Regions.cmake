@@ -2,6 +2,7 @@
 # forward to it. The target `regions` builds them all.
 
 add_rust_library(rocprof-regions-rust rocprof-regions)
+give_notices_for(rocprof-regions)
 
 # They are C in all but syntax, and a C program should not gain libstdc++ by them.
 set(regions_link_options "LINKER:--as-needed,--gc-sections,--no-undefined,-z,nodelete"
@@ -18,6 +19,7 @@ set_target_properties(rocprof-regions PROPERTIES SOVERSION 1 LINK_DEPENDS "${reg
 # nodelete: its thread, its exit handlers and the program's categories outlive a dlclose.
 target_link_options(rocprof-regions PRIVATE "LINKER:--version-script=${regions_map}"
                     "LINKER:-Bsymbolic" ${regions_link_options})
+install(SCRIPT cmake/KeepAmdRegions.cmake COMPONENT regions)
 install(TARGETS rocprof-regions LIBRARY DESTINATION lib COMPONENT regions)
 
 add_custom_target(regions)

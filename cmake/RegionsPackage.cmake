@@ -11,5 +11,6 @@ install(FILES cmake/package/rocprof-tool-config.cmake "${staged}/rocprof-tool-co
 
 foreach(library omnitrace-user rocprof-sys-user)
   configure_file(cmake/package/regions.pc.in "${staged}/${library}.pc" @ONLY)
-  install(FILES "${staged}/${library}.pc" DESTINATION lib/pkgconfig COMPONENT regions)
+  # Red Hat's and SUSE's pkg-config do not look in /usr/lib.
+  install(FILES "${staged}/${library}.pc" DESTINATION share/pkgconfig COMPONENT regions)
 endforeach()

@@ -4,6 +4,7 @@ add_rust_library(rocprof-tool-rust rocprof-tool)
 add_drop_in_library(rocprof-tool rocprof-tool-rust "${PROJECT_SOURCE_DIR}/cpp/tool.map"
                     cpp/tool_shim.cpp)
 install_drop_in_library(rocprof-tool rocprofiler)
+give_notices_for(rocprof-tool)
 
 if(parent STREQUAL "rocprofiler")
   # The second is its place before ROCm 5.6.

@@ -1,5 +1,6 @@
 //! Building inside a parent project, and the packages. `scripts/test-packages` runs the slow ones.
 
+mod notices;
 mod packages;
 mod parent;
 mod switch;
@@ -34,6 +35,23 @@ fn mock_rocm(prefix: &Path, version: &str) {
         fs::write(prefix.join(name), text).unwrap();
     }
 }
+
+/// Builds `VERSION.deb`, a mock of AMD's package with the prefix `/opt/ROCM`.
+fn mock_deb(folder: &Path, version: &str, rocm: &str) {
+    mock_rocm(&folder.join(version).join("opt").join(rocm), version);
+    shell(
+        folder,
+        &format!(
+            "mkdir -m 755 {version}/DEBIAN; printf '%s\\n' 'Package: rocprofiler' 'Version: {version}' \
+               'Architecture: all' 'Maintainer: none' 'Description: mock' > {version}/DEBIAN/control
+             dpkg-deb --root-owner-group --build {version}"
+        ),
+    );
+}
+
+/// dpkg, for the folder `root` alone.
+const DPKG: &str =
+    "dpkg --root=\"$PWD/root\" --force-script-chrootless,not-root,bad-path --log=dpkg.log";
 
 /// Each file under `folder`, with its text or where it leads.
 fn listing(folder: &Path) -> Vec<String> {

@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
-use rocprof_test_support::{files_ending, repository};
+use rocprof_test_support::{files_ending, repository, skip};
 use tempfile::TempDir;
 
-use crate::{listing, mock_rocm, shell};
+use crate::{DPKG, listing, mock_deb, mock_rocm, shell};
 
 const LINKED: &str = "librocprof-tool.so: -> /usr/lib/rocprofiler/librocprof-tool.so";
 
@@ -51,15 +52,7 @@ fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
     let folder = with_package(".deb");
     let folder = folder.path();
     for (version, rocm) in [("1", "rocm-6"), ("2", "rocm-6"), ("3", "rocm-7")] {
-        mock_rocm(&folder.join(version).join("opt").join(rocm), version);
-        shell(
-            folder,
-            &format!(
-                "mkdir {version}/DEBIAN; printf '%s\\n' 'Package: rocprofiler' 'Version: {version}' \
-                   'Architecture: all' 'Maintainer: none' 'Description: mock' > {version}/DEBIAN/control
-                 dpkg-deb --root-owner-group --build {version}"
-            ),
-        );
+        mock_deb(folder, version, rocm);
     }
     // dpkg runs no trigger of a package whose dependencies are missing.
     shell(
@@ -69,10 +62,7 @@ fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
            'Maintainer: none' 'Description: mock' \
            \"Provides: $(dpkg-deb --field ours Depends | sed 's/>=/=/g')\" > root/var/lib/dpkg/status",
     );
-    let dpkg = |arguments: &str| {
-        let options = "--force-script-chrootless,not-root,bad-path --log=dpkg.log";
-        shell(folder, &format!("dpkg --root=\"$PWD/root\" {options} {arguments}"));
-    };
+    let dpkg = |arguments: &str| shell(folder, &format!("{DPKG} {arguments}"));
 
     dpkg("--install 1.deb");
     let before = listing(&folder.join("root/opt"));
@@ -87,56 +77,128 @@ fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
     dpkg("--install 2.deb");
     dpkg("--install ours");
     assert_eq!(tool_files(folder, "rocm-6"), switched("2"));
+    dpkg("--unpack ours");
+    assert_eq!(tool_files(folder, "rocm-6"), ["librocprof-tool.so: AMD's tool 2"]);
+    dpkg("--configure rocprof-tool");
+    assert_eq!(tool_files(folder, "rocm-6"), switched("2"));
+    shell(folder, &format!("head -c 1000000 ours > cut; ! {DPKG} --install cut"));
+    assert_eq!(tool_files(folder, "rocm-6"), switched("2"));
     dpkg("--install 3.deb");
     assert_eq!(tool_files(folder, "rocm-7"), switched("3"));
-    assert!(listing(&folder.join("root/opt")).iter().all(|file| file.starts_with("rocm-7")));
+    assert!(!folder.join("root/opt/rocm-6").exists());
+    dpkg("--remove rocprofiler");
+    assert!(!folder.join("root/opt/rocm-7").exists());
+    dpkg("--install 3.deb");
+    assert_eq!(tool_files(folder, "rocm-7"), switched("3"));
     dpkg("--purge rocprof-tool");
     assert_eq!(tool_files(folder, "rocm-7"), ["librocprof-tool.so: AMD's tool 3"]);
     assert_eq!(fs::read_to_string(folder.join("root/var/lib/dpkg/diversions")).unwrap(), "");
+    assert!(!folder.join("root/var/lib/rocprof-tool").exists());
 }
 
 #[test]
 #[ignore = "slow: run scripts/test-packages"]
 fn the_rpm_can_be_moved_and_takes_amds_place_through_upgrades() {
+    if !Command::new("unshare").args(["-rm", "true"]).status().unwrap().success() {
+        return skip("it needs user namespaces, for an /opt of its own");
+    }
     let folder = with_package(".rpm");
     let folder = folder.path();
-    for version in ["1", "2"] {
-        mock_rocm(&folder.join(version).join("opt/rocm-6"), version);
+    // The last has the kind of name that AMD gives to versions that are installed side by side.
+    for (version, name, rocm) in
+        [("1", "rocprofiler", 6), ("2", "rocprofiler", 6), ("3", "rocprofiler7.0.0", 7)]
+    {
+        mock_rocm(&folder.join(format!("{version}/opt/rocm-{rocm}")), version);
         shell(
             folder,
             &format!(
-                "printf '%s\\n' 'Name: rocprofiler' 'Version: {version}' 'Release: 1' 'Summary: mock' \
-                   'License: MIT' 'BuildArch: noarch' 'Prefix: /opt' %description %files /opt/rocm-6 > spec
+                "printf '%s\\n' 'Name: {name}' 'Version: {version}' 'Release: 1' 'Summary: mock' \
+                   'License: MIT' 'BuildArch: noarch' %description %files /opt/rocm-{rocm} > spec
                  rpmbuild -bb --buildroot \"$PWD/{version}\" -D \"_topdir $PWD/top\" -D \"_dbpath $PWD/db\" spec
-                 mv top/RPMS/noarch/* {version}.rpm"
+                 mv top/RPMS/noarch/* {version}.rpm; mkdir -p root/opt no-dpkg"
             ),
         );
     }
-    // The variable keeps the package's scripts away from this machine's own ROCm.
-    let rpm = |arguments: &str| {
-        shell(
-            folder,
-            &format!("DPKG_ROOT=$PWD/root rpm --dbpath \"$PWD/db\" --nodeps {arguments}"),
-        );
+    let as_root = |command: &str| {
+        let script = format!("mount --bind root/opt /opt && {command}");
+        shell(folder, &format!("DPKG_ADMINDIR=$PWD/no-dpkg unshare -rm sh -c '{script}'"));
     };
-    let install_ours = "--upgrade --prefix \"$PWD/root/usr\" ours";
+    let rpm = |arguments: &str| as_root(&format!("rpm --dbpath \"$PWD/db\" --nodeps {arguments}"));
+    let install_ours = "--upgrade --replacepkgs --prefix \"$PWD/root/usr\" ours";
+    let moved = format!("-> {}/root/usr", folder.canonicalize().unwrap().display());
+    let switched = |version| switched(version).map(|line| line.replace("-> /usr", &moved));
 
-    rpm("--upgrade --prefix \"$PWD/root/opt\" 1.rpm");
+    rpm("--upgrade 1.rpm");
     rpm(install_ours);
     assert_eq!(tool_files(folder, "rocm-6"), switched("1"));
     assert_profiles(folder, "root/usr");
-    rpm("--upgrade --prefix \"$PWD/root/opt\" 2.rpm");
+    for again in ["--upgrade 2.rpm", "--reinstall 2.rpm", install_ours, "--install 3.rpm"] {
+        rpm(again);
+        assert_eq!(tool_files(folder, "rocm-6"), switched("2"), "{again}");
+    }
+    assert_eq!(tool_files(folder, "rocm-7"), switched("3"));
+    rpm("--erase rocprofiler7.0.0");
+    assert!(!folder.join("root/opt/rocm-7").exists());
     assert_eq!(tool_files(folder, "rocm-6"), switched("2"));
     rpm("--erase rocprof-tool");
     assert_eq!(tool_files(folder, "rocm-6"), ["librocprof-tool.so: AMD's tool 2"]);
-    assert_eq!(listing(&folder.join("root/usr")), [""; 0]);
+    assert!(listing(&folder.join("root")).iter().all(|file| file.starts_with("opt/")));
 
     rpm(install_ours);
+    as_root("root/usr/bin/rocprof-switch off");
+    rpm("--reinstall 2.rpm");
+    assert_eq!(tool_files(folder, "rocm-6"), ["librocprof-tool.so: AMD's tool 2"]);
+    as_root("root/usr/bin/rocprof-switch on");
     rpm("--erase rocprofiler");
     assert_eq!(listing(&folder.join("root/opt")), [""; 0]);
+
+    let provided = shell(folder, "rpm --dbpath \"$PWD/db\" --query --provides rocprof-tool");
+    assert!(provided.contains("libomnitrace-user") && !provided.contains("librocprof-tool.so"));
 }
 
-fn unpacked_tarball() -> TempDir {
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn every_user_can_read_each_package_and_each_has_the_notices() {
+    for (ending, list) in
+        [(".deb", "dpkg -c"), (".rpm", "rpm --dbpath \"$PWD/db\" -qplv"), (".tar.gz", "tar -tvf")]
+    {
+        let files = shell(with_package(ending).path(), &format!("{list} ours"));
+        let is_open = |line: &str| {
+            ["drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx"].contains(&&line[..10])
+        };
+        assert!(files.lines().all(is_open), "{files}");
+        for name in ["LICENSE", "third-party/crates.txt", "third-party/rust-standard-library.html"]
+        {
+            assert!(files.contains(&format!("share/doc/rocprof-tool/{name}\n")), "{files}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn installing_into_rocms_own_prefix_keeps_amds_library() {
+    let folder = tempfile::tempdir().unwrap();
+    let rocm = folder.path().join("my rocm");
+    mock_rocm(&rocm, "6");
+    fs::write(rocm.join("lib/libomnitrace.so.1"), "AMD's").unwrap();
+    let before = listing(&rocm);
+    let install = "cmake --install \"$repository/build\" --prefix 'my rocm'";
+    assert!(shell(folder.path(), &format!("! {install} 2>&1")).contains("omnitrace"));
+    assert_eq!(listing(&rocm), before);
+
+    let install = format!("{install} --component runtime");
+    let names = shell(
+        folder.path(),
+        &format!(
+            "{{ {install}; {install} --strip; {install}; }} >&2; ls 'my rocm/lib/rocprofiler'"
+        ),
+    );
+    assert_eq!(names, "librocprof-tool.so\nlibrocprof-tool.so.before-rocprof-tool\n");
+    let kept = rocm.join("lib/rocprofiler/librocprof-tool.so.before-rocprof-tool");
+    assert_eq!(fs::read_to_string(kept).unwrap(), "AMD's tool 6");
+}
+
+pub fn unpacked_tarball() -> TempDir {
     let folder = with_package(".tar.gz");
     shell(folder.path(), "mkdir home; tar -xf ours -C home --strip-components=1");
     folder
@@ -164,7 +226,7 @@ fn cmake_and_pkg_config_find_the_region_api() {
         folder.path(),
         "user=$repository/test/package/user
          cmake -S \"$user\" -B by-cmake -DCMAKE_PREFIX_PATH=\"$PWD/home\"; cmake --build by-cmake
-         export PKG_CONFIG_PATH=$PWD/home/lib/pkgconfig OMNITRACE_PROFILE=1 HOME=$PWD
+         export PKG_CONFIG_PATH=$PWD/home/share/pkgconfig OMNITRACE_PROFILE=1 HOME=$PWD
          pkg-config --exists rocprof-sys-user
          c++ \"$user/main.cpp\" $(pkg-config --cflags --libs omnitrace-user) -o by-pkg-config
          by-cmake/user; LD_LIBRARY_PATH=home/lib ./by-pkg-config",
@@ -190,6 +252,7 @@ fn the_manual_pages_and_completions_know_the_commands() {
     for (file, text) in [
         ("man/man1/rocprof-rs.1", "rocprof\\-rs\\-run(1)"),
         ("man/man1/rocprof-rs-run.1", "\\-\\-pmc"),
+        ("man/man1/rocprof-switch.1", "before-rocprof-tool"),
         ("zsh/site-functions/_rocprof-rs", "--fail-above"),
         ("fish/vendor_completions.d/rocprof-rs.fish", "fail-above"),
     ] {

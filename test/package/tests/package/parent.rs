@@ -43,8 +43,15 @@ fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_h
         assert_eq!(crates.collect::<BTreeSet<_>>().len(), 1, "{said}");
         assert_eq!(said.contains("checking include/ against it"), parent == "rocprofiler");
         for component in ["runtime", "asan", "all"] {
-            let files = shell(&folder.path().join(component), "find * -not -type d");
+            let files = shell(&folder.path().join(component), "find lib* -not -type d");
             assert_eq!(files.trim(), installed);
+        }
+        for (component, package) in [("runtime", parent.into()), ("asan", format!("{parent}-asan"))]
+        {
+            let notices =
+                format!("{component}/share/doc/{package}/rocprof-tool/third-party/crates.txt");
+            let notices = fs::read_to_string(folder.path().join(notices)).unwrap();
+            assert!(notices.contains("\ncxx ") && !notices.contains("SQLite"), "{notices}");
         }
     }
 }

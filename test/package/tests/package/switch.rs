@@ -1,74 +1,218 @@
 //! `rocprof-switch`, on made-up installations under a root of their own.
 
 use std::fs;
+use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::{listing, mock_rocm, shell};
+use crate::{DPKG, listing, mock_deb, mock_rocm, shell};
 
-const SWITCH: &str = "DPKG_ROOT=$PWD usr/bin/rocprof-switch";
+const TOOL: &str = "root/opt/rocm-6/lib/rocprofiler/librocprof-tool.so";
+const LINKED: &str = "librocprof-tool.so: -> /usr/lib/rocprofiler/librocprof-tool.so";
+const KEPT: &str = "librocprof-tool.so.before-rocprof-tool: AMD's tool 6";
+const AMDS: &str = "librocprof-tool.so: AMD's tool 6";
+
+/// Runs a script in which `switch` is the one in `root/usr`.
+#[track_caller]
+fn run(machine: &TempDir, script: &str) -> String {
+    let switch = "export DPKG_ROOT=$PWD/root; switch() { root/usr/bin/rocprof-switch \"$@\"; }";
+    shell(machine.path(), &format!("{switch}\n{script}"))
+}
 
 /// Ours in `/usr`, with a plugin that was built for the ROCm in `/opt/rocm-6`.
 fn machine() -> TempDir {
-    let root = tempfile::tempdir().unwrap();
-    mock_rocm(&root.path().join("opt/rocm-6"), "6");
-    shell(
-        root.path(),
-        "mkdir -p usr/{bin,lib/{rocprofiler,roctracer}}; ln -s rocm-6 opt/rocm
+    let machine = tempfile::tempdir().unwrap();
+    mock_rocm(&machine.path().join("root/opt/rocm-6"), "6");
+    run(
+        &machine,
+        "cd root; mkdir -p usr/{bin,lib/{rocprofiler,roctracer}}; ln -s rocm-6 opt/rocm
          cp \"$repository/cmake/package/rocprof-switch\" usr/bin
          touch usr/lib/rocprofiler/librocprof-tool.so usr/lib/roctracer/libfile_plugin.so
          (cd opt/rocm-6; sha256sum include/hip/*/*) > usr/lib/roctracer/libfile_plugin.sha256",
     );
-    root
+    machine
+}
+
+/// The same, with dpkg owning the ROCm.
+fn debian_machine() -> TempDir {
+    let machine = machine();
+    mock_deb(machine.path(), "6", "rocm-6");
+    run(&machine, &format!("mkdir -p root/var/lib/dpkg/{{info,updates}}; {DPKG} --install 6.deb"));
+    machine
+}
+
+fn files(machine: &TempDir, folder: &str) -> Vec<String> {
+    listing(&machine.path().join("root").join(folder))
+}
+
+fn tool_files(machine: &TempDir) -> Vec<String> {
+    listing(&machine.path().join(Path::new(TOOL).parent().unwrap()))
+}
+
+/// The first word of each line of the status.
+fn owners(machine: &TempDir) -> String {
+    run(machine, "switch status | cut -d ' ' -f 1 | paste -s -d ' '").trim().into()
 }
 
 #[test]
 fn on_keeps_amds_files_and_off_restores_them_however_often_each_is_run() {
-    let root = machine();
-    let before = listing(root.path());
-    let status = shell(root.path(), &format!("{SWITCH} on >&2; {SWITCH} on; {SWITCH} status"));
-    assert_eq!(status.lines().map(|line| &line[..4]).collect::<Vec<_>>(), ["ours"; 2]);
-    assert_eq!(
-        listing(&root.path().join("opt/rocm-6/lib")),
-        [
-            "rocprofiler/librocprof-tool.so: -> /usr/lib/rocprofiler/librocprof-tool.so",
-            "rocprofiler/librocprof-tool.so.before-rocprof-tool: AMD's tool 6",
-            "roctracer/libfile_plugin.so: -> /usr/lib/roctracer/libfile_plugin.so",
-            "roctracer/libfile_plugin.so.before-rocprof-tool: AMD's plugin 6",
-        ]
-    );
-    shell(root.path(), &format!("{SWITCH} off; {SWITCH} off"));
-    assert_eq!(listing(root.path()), before);
+    for machine in [machine(), debian_machine()] {
+        let before = files(&machine, "opt");
+        run(&machine, "switch on; switch on");
+        assert_eq!(owners(&machine), "ours ours");
+        assert_eq!(tool_files(&machine), [LINKED, KEPT]);
+        assert_eq!(
+            files(&machine, "opt/rocm-6/lib/roctracer"),
+            [
+                "libfile_plugin.so: -> /usr/lib/roctracer/libfile_plugin.so",
+                "libfile_plugin.so.before-rocprof-tool: AMD's plugin 6",
+            ]
+        );
+        run(&machine, "switch off; switch off");
+        assert_eq!(files(&machine, "opt"), before);
+    }
 }
 
 #[test]
 fn a_rocm_with_other_headers_keeps_amds_plugin() {
-    let root = machine();
-    shell(root.path(), &format!("{SWITCH} on"));
-    fs::write(root.path().join("opt/rocm-6/include/hip/amd_detail/hip_prof_str.h"), "new").unwrap();
-    let said = shell(root.path(), &format!("{SWITCH} on"));
+    let machine = machine();
+    let said = run(&machine, "switch on; echo new > root/opt/rocm-6/include/hip/*/*; switch on");
     assert!(said.contains("libfile_plugin.so stays AMD's"), "{said}");
-    let plugins = listing(&root.path().join("opt/rocm-6/lib/roctracer"));
-    assert_eq!(plugins, ["libfile_plugin.so: AMD's plugin 6"]);
+    assert_eq!(files(&machine, "opt/rocm-6/lib/roctracer"), ["libfile_plugin.so: AMD's plugin 6"]);
 }
 
 #[test]
-fn off_finds_a_prefix_that_was_named_once() {
-    let root = machine();
-    mock_rocm(&root.path().join("site apps/rocm"), "5");
-    let before = listing(root.path());
-    let status = shell(root.path(), &format!("{SWITCH} on 'site apps/rocm' >&2; {SWITCH} status"));
-    let owners: Vec<_> = status.lines().map(|line| &line[..3]).collect();
-    assert_eq!(owners, ["AMD", "AMD", "our", "our"]);
-    shell(root.path(), &format!("{SWITCH} off"));
-    assert_eq!(listing(root.path()), before);
+fn a_prefix_that_was_named_once_is_found_after_an_upgrade_and_at_removal() {
+    let machine = machine();
+    mock_rocm(&machine.path().join("root/site apps/[rocm]"), "5");
+    let before = files(&machine, "");
+    run(&machine, "switch on 'root/site apps/[rocm]'");
+    assert_eq!(owners(&machine), "AMD's AMD's ours ours");
+    run(&machine, "switch pause");
+    assert_eq!(owners(&machine), "AMD's AMD's AMD's AMD's");
+    run(&machine, "switch refresh");
+    assert_eq!(owners(&machine), "ours ours ours ours");
+    run(&machine, "switch uninstall");
+    assert_eq!(files(&machine, ""), before);
+}
+
+#[test]
+fn a_prefix_is_found_after_the_link_that_led_to_it_has_changed() {
+    let machine = machine();
+    let before = files(&machine, "opt/rocm-6");
+    run(
+        &machine,
+        "mv root/opt/rocm-6 root/data; ln -sfn ../data root/opt/rocm; switch refresh
+         test -L root/data/lib/rocprofiler/*.so; rm root/opt/rocm; switch uninstall",
+    );
+    assert_eq!(files(&machine, "data"), before);
+}
+
+#[test]
+fn off_lasts_through_upgrades_until_the_next_on() {
+    let machine = machine();
+    run(&machine, "switch refresh; switch off root/opt/rocm");
+    mock_rocm(&machine.path().join("root/opt/rocm-7"), "7");
+    run(&machine, "switch pause; switch refresh");
+    assert_eq!(owners(&machine), "AMD's AMD's ours ours");
+    run(&machine, "switch off");
+    mock_rocm(&machine.path().join("root/opt/rocm-8"), "8");
+    run(&machine, "switch on root/opt/rocm-7; switch pause; switch refresh");
+    assert_eq!(owners(&machine), "AMD's AMD's ours ours AMD's AMD's");
+    run(&machine, "switch on; switch pause; switch refresh");
+    assert_eq!(owners(&machine), ["ours"; 6].join(" "));
+}
+
+#[test]
+fn amds_file_may_itself_be_a_link() {
+    let machine = machine();
+    run(
+        &machine,
+        &format!(
+            "mkdir -p root/store/lib/rocprofiler; mv {TOOL} root/store/lib/rocprofiler
+             ln -s /store/lib/rocprofiler/librocprof-tool.so {TOOL}"
+        ),
+    );
+    let before = tool_files(&machine);
+    run(&machine, "switch off; switch on");
+    assert_eq!(tool_files(&machine)[0], LINKED);
+    run(&machine, "switch off");
+    assert_eq!(tool_files(&machine), before);
+}
+
+#[test]
+fn a_file_that_was_written_over_the_link_destroys_nothing() {
+    let overwrite = format!("switch on; rm {TOOL}; echo -n patched > {TOOL}");
+    let plain = machine();
+    run(&plain, &format!("{overwrite}; switch on; switch off"));
+    let older = "librocprof-tool.so.found-by-rocprof-tool: AMD's tool 6";
+    assert_eq!(tool_files(&plain), ["librocprof-tool.so: patched", older]);
+
+    // Here AMD's package cannot have written it.
+    for then in ["switch on; switch off", "switch uninstall"] {
+        let debian = debian_machine();
+        assert_eq!(
+            run(&debian, &format!("{{ {overwrite}; {then}; }} >&2; dpkg-divert --list")),
+            ""
+        );
+        assert_eq!(
+            tool_files(&debian),
+            [AMDS, "librocprof-tool.so.found-by-rocprof-tool: patched"]
+        );
+    }
+}
+
+#[test]
+fn a_switch_that_was_interrupted_is_finished_or_undone() {
+    for machine in [machine(), debian_machine()] {
+        run(&machine, &format!("switch on; rm {TOOL}; switch refresh"));
+        assert_eq!(tool_files(&machine), [LINKED, KEPT]);
+        run(&machine, &format!("rm {TOOL}; switch off"));
+        assert_eq!(tool_files(&machine), [AMDS]);
+    }
+}
+
+#[test]
+fn a_rocm_that_cannot_be_changed_is_named_and_the_others_are_switched() {
+    let machine = debian_machine();
+    mock_rocm(&machine.path().join("root/opt/rocm-7"), "7");
+    let said = run(
+        &machine,
+        &format!("dpkg-divert --local --no-rename --add {}; ! switch on 2>&1", &TOOL[4..]),
+    );
+    assert!(said.contains("cannot change") && said.contains("clashes"), "{said}");
+    assert_eq!(owners(&machine), "AMD's AMD's ours ours");
+}
+
+#[test]
+fn dpkg_is_told_even_if_opt_is_a_link() {
+    let machine = debian_machine();
+    let again = format!("{DPKG} --install 6.deb");
+    run(&machine, &format!("mv root/opt root/data; ln -s data root/opt; switch on; {again}"));
+    assert_eq!(tool_files(&machine), [LINKED, KEPT]);
+    let gone = "rm -r root/data/* root/var/lib/rocprof-tool; switch uninstall >&2";
+    assert_eq!(run(&machine, &format!("{gone}; dpkg-divert --list")), "");
+}
+
+#[test]
+fn the_package_leaves_another_installations_links_alone_until_that_has_gone() {
+    let machine = machine();
+    run(&machine, "cp -r root/usr root/shared; root/shared/bin/rocprof-switch on");
+    let theirs = tool_files(&machine);
+    assert_eq!(theirs, [LINKED.replace("/usr", "/shared").as_str(), KEPT]);
+    run(&machine, "switch refresh; switch pause; switch uninstall");
+    assert_eq!(tool_files(&machine), theirs);
+    run(&machine, "mv root/shared root/moved; switch refresh");
+    assert_eq!(tool_files(&machine), [LINKED, KEPT]);
 }
 
 #[test]
 fn what_is_not_a_rocm_or_is_our_own_prefix_is_left_alone() {
-    let root = machine();
-    let before = listing(root.path());
-    let said = shell(root.path(), &format!("{SWITCH} on usr; ! {SWITCH} on opt 2>&1"));
+    let machine = machine();
+    let before = files(&machine, "");
+    let said = run(&machine, "switch on root/usr; ! switch on root/opt 2>&1");
     assert!(said.contains("nothing to switch") && said.contains("opt has no rocprof"), "{said}");
-    assert_eq!(listing(root.path()), before);
+    assert_eq!(files(&machine, ""), before);
+    fs::remove_dir_all(machine.path().join("root/opt")).unwrap();
+    assert!(run(&machine, "switch status").contains("there is no /opt/rocm*"));
 }

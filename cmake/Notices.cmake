@@ -1,0 +1,29 @@
+# The licence notices of the crates that are linked into what this build installs.
+
+if(TARGET traced-relay)
+  give_notices_for("rocprof-traced-relay --features sdk")
+endif()
+get_property(linked_crates GLOBAL PROPERTY rocprof_linked_crates)
+
+set(notices "${PROJECT_BINARY_DIR}/third-party")
+add_custom_target(
+  rocprof-notices ALL
+  COMMAND "${CMAKE_COMMAND}" "-DCARGO=${CARGO}" "-DCARGO_OPTIONS=${cargo_options}"
+          "-DCRATES=${linked_crates}" "-DOUTPUT=${notices}" -P
+          "${CMAKE_CURRENT_LIST_DIR}/WriteNotices.cmake"
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  COMMENT "Collecting the licence notices"
+  VERBATIM)
+
+function(install_notices folder component)
+  install(FILES LICENSE DESTINATION "${folder}" COMPONENT ${component})
+  install(DIRECTORY "${notices}" DESTINATION "${folder}" COMPONENT ${component})
+endfunction()
+
+if(parent)
+  # Beside the parent's own licence. Its packages must not have a file in common.
+  install_notices(share/doc/${parent_name}/rocprof-tool runtime)
+  install_notices(share/doc/${parent_name}-asan/rocprof-tool asan)
+else()
+  install_notices(share/doc/rocprof-tool runtime)
+endif()
