@@ -5,6 +5,8 @@ mod counters;
 mod diff;
 mod manual;
 mod progress;
+#[cfg(test)]
+mod released_names;
 mod report;
 mod run;
 mod settings;

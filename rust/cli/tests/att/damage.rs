@@ -202,7 +202,10 @@ fn output_that_cannot_be_written_is_a_failure() {
     let full = fs::File::create("/dev/full").unwrap();
     let printing = case.decode_command("CURRENT", &[]).stdout(full).output().unwrap();
     assert_eq!(printing.status.code(), Some(1));
-    assert_has(&String::from_utf8_lossy(&printing.stderr), "error: cannot write to standard output: No space left");
+    assert_has(
+        &String::from_utf8_lossy(&printing.stderr),
+        "error: cannot write to standard output: No space left",
+    );
 
     fs::remove_file(case.path(&format!("out/stats_{FIRST}.csv"))).unwrap();
     symlink("/dev/full", case.path(&format!("out/stats_{FIRST}.csv"))).unwrap();
