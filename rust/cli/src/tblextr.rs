@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::bail;
+use rocprof_guest::identity::inherited;
 use rocprof_report::Sources;
 
 use crate::report::{DEFAULT_TOP, Job, Output};
@@ -32,7 +33,7 @@ impl Arguments {
             _ => bail!("the output {} must end in .csv or .db", self.output.display()),
         };
         outputs.extend(self.also);
-        let merge_pids = env::var_os("ROCP_MERGE_PIDS").is_some_and(|value| !value.is_empty());
+        let merge_pids = inherited("ROCP_MERGE_PIDS").is_some();
         Ok(Job {
             sources: Sources::of_tblextr(&self.inputs, merge_pids)?,
             stem: self.output.with_extension(""),

@@ -1,5 +1,6 @@
 //! Which process of which job this is.
 
+use std::ffi::OsString;
 use std::{env, fs};
 
 /// Launchers' names for the rank. Slurm's is last, because `mpirun` inside a job inherits it.
@@ -12,6 +13,11 @@ const RANK_VARIABLES: [&str; 7] = [
     "FLUX_TASK_RANK",
     "SLURM_PROCID",
 ];
+
+/// An environment variable, unless it is unset or empty.
+pub fn inherited(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
 
 /// The MPI or Slurm rank, if the process has one.
 pub fn rank() -> Option<u32> {

@@ -1,9 +1,6 @@
 //! What MPI and Slurm say about this process.
 
-use std::env;
-use std::ffi::OsString;
-
-use rocprof_guest::identity;
+use rocprof_guest::identity::{self, inherited};
 
 /// How to recognise a launcher's ranks.
 struct Launcher {
@@ -57,23 +54,19 @@ pub struct Rank {
 impl Rank {
     /// `None` without a launcher, and for its only rank.
     pub fn of_this_process() -> Option<Self> {
-        let launcher = LAUNCHERS.iter().find(|launcher| variable(launcher.sign).is_some())?;
+        let launcher = LAUNCHERS.iter().find(|launcher| inherited(launcher.sign).is_some())?;
         let number = identity::rank()?;
-        let size = variable(launcher.size).and_then(|size| size.to_str()?.parse().ok());
+        let size = inherited(launcher.size).and_then(|size| size.to_str()?.parse().ok());
         let names =
-            if variable(LAUNCH_VARIABLE).is_some() { &[LAUNCH_VARIABLE] } else { launcher.launch };
-        let launch = names.first().and_then(|name| variable(name)).map(|_| {
+            if inherited(LAUNCH_VARIABLE).is_some() { &[LAUNCH_VARIABLE] } else { launcher.launch };
+        let launch = names.first().and_then(|name| inherited(name)).map(|_| {
             // Under a name that is used again, a larger launch would join the earlier one's ranks.
             let names = names.iter().chain([&launcher.size]);
-            let values: Vec<_> = names.map(|name| variable(name).unwrap_or_default()).collect();
+            let values: Vec<_> = names.map(|name| inherited(name).unwrap_or_default()).collect();
             let digest = md5::compute(values.join("\n".as_ref()).as_encoded_bytes());
-            let job = variable("SLURM_JOB_ID").and_then(|job| job.to_str()?.parse::<u64>().ok());
+            let job = inherited("SLURM_JOB_ID").and_then(|job| job.to_str()?.parse::<u64>().ok());
             job.map_or(String::new(), |job| format!("{job}_")) + &format!("{digest:x}")[..12]
         });
         (size != Some(1)).then_some(Self { number, size, launch })
     }
-}
-
-fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
 }

@@ -5,8 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Context;
+use rocprof_guest::identity::inherited;
 
-use super::environment::{Variables, inherited};
+use super::environment::Variables;
 
 /// Whether a script that we run could start ranks on other machines.
 pub fn spans_machines() -> bool {

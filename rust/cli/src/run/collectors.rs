@@ -1,10 +1,10 @@
 //! Which libraries a run needs, and what it cannot do with them.
 
+use rocprof_guest::identity::inherited;
 use rocprof_input::FilterKind;
 use rocprof_input::plan::Wishes;
 use rocprof_input::survey::Survey;
 
-use super::environment::inherited;
 use super::installation::{Profiler, Rocm, Tracer};
 use super::{Arguments, probe};
 

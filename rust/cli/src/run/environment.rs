@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rocprof_guest::identity::inherited;
 use rocprof_input::survey;
 
 use super::Arguments;
@@ -20,10 +21,6 @@ const FLUSH_MICROSECONDS: &str = "100000";
 /// Changes to the environment that we inherit; `None` removes a variable.
 #[derive(Clone, Default)]
 pub struct Variables(BTreeMap<String, Option<OsString>>);
-
-pub fn inherited(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
-}
 
 impl Variables {
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use rocprof_guest::identity::inherited;
 
 const RUNTIME: &str = "libhsa-runtime64.so.1";
 
@@ -32,7 +33,7 @@ pub struct Tracer {
 
 impl Rocm {
     pub fn find() -> anyhow::Result<Self> {
-        let named = env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
+        let named = inherited("ROCM_PATH");
         let root = std::path::absolute(named.unwrap_or("/opt/rocm".into()))?;
         let shown = root.display();
         ensure!(root.is_dir(), "there is no ROCm in {shown}; set ROCM_PATH, or load ROCm's module");

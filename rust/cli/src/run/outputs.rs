@@ -8,11 +8,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use rocprof_guest::identity::inherited;
 use rocprof_report::{ENDINGS, Sources};
 use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
 
-use super::environment::inherited;
 use super::name_claim::NameClaim;
 use super::{Arguments, raw};
 use crate::report::{Job, Outcome, Output};
