@@ -19,6 +19,9 @@ const LONGEST_POLL_PERIOD_NS: u64 = 1_000_000;
 const MOST_SKEW_NS: u64 = 100_000;
 
 type Tail = Option<u32>;
+/// What a query asks about: a stream's or event's tail, and for the null stream that of the
+/// blocking streams.
+type Polled = [Tail; 2];
 
 #[derive(Clone, Copy, Default)]
 pub struct Causes {
@@ -87,7 +90,7 @@ enum Holder {
 struct ThreadState {
     device: u64,
     /// If its last call was a query: what for, and when it began.
-    polled: Option<(u32, u64)>,
+    polled: Option<(Polled, u64)>,
 }
 
 struct Sweep<'a> {
@@ -226,8 +229,14 @@ impl<'a> Sweep<'a> {
                     self.extend(Holder::Stream(stream), tail);
                 }
             }
-            (Role::PollStream, _) => self.poll(id, self.stream_tail(stream, current, 0), polled),
-            (Role::PollEvent, _) => self.poll(id, self.tail(Holder::Event(call.argument)), polled),
+            (Role::PollStream, _) => {
+                let null = stream.filter(|key| matches!(key, StreamKey::Null { .. }));
+                let implied = null.and_then(|key| self.implied_tail(key, current, u64::MAX));
+                self.poll(id, [self.stream_tail(stream, current, 0), implied], polled);
+            }
+            (Role::PollEvent, _) => {
+                self.poll(id, [self.tail(Holder::Event(call.argument)), None], polled);
+            }
             _ => {
                 let awaited = self.awaited(id, stream, current, own).filter(|&operation| {
                     let span = self.run.span_of(operation);
@@ -279,16 +288,18 @@ impl<'a> Sweep<'a> {
     }
 
     /// The query that ends a quick series has waited since the one before.
-    fn poll(&mut self, id: CallId, tail: Tail, before: Option<(u32, u64)>) {
-        let Some(operation) = tail else { return };
-        let (call, done) = (self.run.call(id).span, self.run.span_of(operation).end);
-        let has_waited = before.is_some_and(|(polled, since)| {
-            polled == operation && since < done && call.begin - since <= LONGEST_POLL_PERIOD_NS
-        });
-        if has_waited && done <= call.end {
-            self.found.awaited.insert(id, operation);
+    fn poll(&mut self, id: CallId, tails: Polled, before: Option<(Polled, u64)>) {
+        let (run, call) = (self.run, self.run.call(id).span);
+        self.threads[id.thread as usize].polled = Some((tails, call.begin));
+        let Some((polled, since)) = before else { return };
+        if call.begin - since <= LONGEST_POLL_PERIOD_NS {
+            let ended_meanwhile = |&operation: &u32| {
+                let end = run.span_of(operation).end;
+                polled.contains(&Some(operation)) && since < end && end <= call.end
+            };
+            let awaited = self.last_of(tails.map(|tail| tail.filter(ended_meanwhile)));
+            self.found.awaited.extend(awaited.map(|operation| (id, operation)));
         }
-        self.threads[id.thread as usize].polled = Some((operation, call.begin));
     }
 
     fn launch(&mut self, id: CallId, operation: u32, named: Option<StreamKey>, current: u64) {

@@ -69,3 +69,18 @@ fn an_event_of_unknown_origin_stands_for_what_finished_last() {
         "launch hipExtLaunchKernel 1, kernel k 39, sync hipEventSynchronize 5, cpu after 55";
     assert_eq!(run.region("after", 45, 100).path(), expected);
 }
+
+#[test]
+fn polling_the_null_stream_waits_for_the_blocking_streams() {
+    let path = |flags| {
+        let mut run = Script::default();
+        run.call_with("hipStreamCreateWithFlags", [0, 0], Some(A), flags);
+        run.launch(0, A, "k", [1, 35]);
+        for at in [10, 20, 30, 40] {
+            run.call_with("hipStreamQuery", [at, at + 1], Some(0), 0);
+        }
+        run.path()
+    };
+    assert!(path(0).starts_with("launch hipLaunchKernel 1, kernel k 34, sync "), "{}", path(0));
+    assert!(!path(1).contains("kernel k"), "{}", path(1));
+}
