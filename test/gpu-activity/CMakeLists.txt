@@ -16,6 +16,7 @@ function(add_stand_in name version source)
 endfunction()
 
 add_stand_in(constructor 1 rocm/constructor.cpp)
+add_stand_in(first_thread 1 rocm/first_thread.cpp)
 add_stand_in(hsa-runtime64 1 rocm/hsa.cpp)
 add_stand_in(amd_comgr 3 ../plugin/host/comgr.cpp)
 link_libraries(hsa-runtime64)

@@ -33,11 +33,12 @@ const fn argument_first(function: &'static str) -> Layout {
 }
 
 /// The functions whose arguments are read.
-pub const LAYOUTS: [Layout; 29] = [
+pub const LAYOUTS: [Layout; 30] = [
     argument_first("hipEventQuery"),
     argument_first("hipEventSynchronize"),
     argument_first("hipSetDevice"),
     both_at("hipEventRecord", 8, 0),
+    both_at("hipEventRecordWithFlags", 8, 0),
     both_at("hipStreamCreateWithFlags", 0, 16),
     both_at("hipStreamCreateWithPriority", 0, 16),
     both_at("hipStreamWaitEvent", 0, 8),

@@ -46,8 +46,8 @@ impl HsaLoad {
 pub struct Tracer;
 
 static ATTACHED: OnceLock<Attached> = OnceLock::new();
-/// Held while attaching. True once that has failed for good.
-static HAS_GIVEN_UP: Mutex<bool> = Mutex::new(false);
+/// Attaching has failed for good.
+static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Attached {
     pub listener: &'static dyn Listener,
@@ -76,14 +76,25 @@ pub(crate) struct Attached {
 }
 
 impl Tracer {
-    /// Attaches if the program has loaded HIP or ROCr. It may be called again.
-    pub fn start(options: &Options, listener: &'static dyn Listener) {
-        attach(options, listener, None);
+    /// Whether [`Self::start`] would do anything. Unlike that, this needs no lock of the loader's
+    /// that is held while constructors run.
+    pub fn has_work() -> bool {
+        match ATTACHED.get() {
+            Some(attached) => attached.hip.get().is_none() && libraries::loaded(HIP).is_some(),
+            None => !HAS_GIVEN_UP.load(SeqCst) && runtime().is_some(),
+        }
+    }
+
+    /// Attaches if the program has loaded HIP or ROCr. It may be called again. Returns whether
+    /// recording begins with this call.
+    pub fn start(options: &Options, listener: &'static dyn Listener) -> bool {
+        attach(options, listener, None)
     }
 
     /// For the `OnLoad` that ROCr calls in `hsa_init`, which is before HIP's first call is traced.
     pub fn on_hsa_load(options: &Options, listener: &'static dyn Listener, load: &HsaLoad) {
-        if let Some(attached) = attach(options, listener, Some(load)) {
+        attach(options, listener, Some(load));
+        if let Some(attached) = ATTACHED.get() {
             attached.hsa_is_running();
         }
     }
@@ -115,27 +126,26 @@ extern "C" fn disown_pool() {
     ATTACHED.get().inspect(|attached| attached.pool_owner.store(0, Relaxed));
 }
 
-fn attach(
-    options: &Options,
-    listener: &'static dyn Listener,
-    load: Option<&HsaLoad>,
-) -> Option<&'static Attached> {
+fn runtime() -> Option<PathBuf> {
+    libraries::loaded(HIP).or_else(|| libraries::loaded(HSA))
+}
+
+/// Returns whether recording begins with this call.
+///
+/// Threads may race here, and the first to have loaded roctracer wins. None may wait for another,
+/// since the one that waits could be in a constructor, and so have the lock that loading needs.
+fn attach(options: &Options, listener: &'static dyn Listener, load: Option<&HsaLoad>) -> bool {
     if let Some(attached) = ATTACHED.get() {
-        attached.ask_for_hip();
-        return Some(attached);
+        return attached.ask_for_hip();
     }
-    let runtime = libraries::loaded(HIP).or_else(|| libraries::loaded(HSA))?;
-    let mut has_given_up = lock(&HAS_GIVEN_UP);
-    if *has_given_up || ATTACHED.get().is_some() {
-        return ATTACHED.get();
-    }
-    let result = connect(options, listener, &runtime, load);
-    // A program may link to ROCm and never use it. One that does gets here again, from `hsa_init`.
-    if let (Err(cause), Some(_)) = (&result, load) {
-        *has_given_up = true;
-        listener.warn(&format!("GPU activity is not recorded here: {cause}"));
-    }
-    result.ok()
+    let Some(runtime) = runtime().filter(|_| !HAS_GIVEN_UP.load(SeqCst)) else { return false };
+    connect(options, listener, &runtime, load).unwrap_or_else(|cause| {
+        // A program may link to ROCm and never use it. One that does gets here from `hsa_init`.
+        if load.is_some() && !HAS_GIVEN_UP.swap(true, SeqCst) {
+            listener.warn(&format!("GPU activity is not recorded here: {cause}"));
+        }
+        false
+    })
 }
 
 fn connect(
@@ -143,7 +153,7 @@ fn connect(
     listener: &'static dyn Listener,
     runtime: &Path,
     load: Option<&HsaLoad>,
-) -> Result<&'static Attached, String> {
+) -> Result<bool, String> {
     // roctracer serves one client, and the last to ask takes the records from the first.
     if libraries::is_traced_by_rocprof() {
         return Err("rocprof is tracing this process, so it goes to rocprof's files".into());
@@ -159,45 +169,56 @@ fn connect(
     // roctracer looks for roctx once, so a program that loads it later must get this copy.
     let _ = libraries::find(ROCTX, runtime).map(|path| libraries::open(&path));
 
+    let new = Attached::new(options, listener, roctracer, &path);
+    let is_first = ATTACHED.set(new).is_ok();
+    let attached = ATTACHED.get().expect("it is set");
     let wants_hsa = options.hsa_calls.is_some() || options.hsa_copies;
-    let mut stands_in_for_rocr = false;
     match load {
         _ if was_loaded || !wants_hsa => {}
         Some(load) => {
-            roctracer.load_as_tool(load);
-            stands_in_for_rocr = true;
+            attached.roctracer.load_as_tool(load);
+            attached.stands_in_for_rocr.store(true, SeqCst);
         }
-        None if roctracer.now_ns().is_some() => listener
+        None if is_first && attached.roctracer.now_ns().is_some() => listener
             .warn("HSA's calls and copies are not recorded: the library was loaded after hsa_init"),
         None => {}
     }
-    let attached = ATTACHED.get_or_init(|| Attached {
-        listener,
-        options: options.clone(),
-        roctracer,
-        folder: path.parent().map(PathBuf::from).unwrap_or_default(),
-        known: Known::default(),
-        devices: 1.into(),
-        untimed: 0.into(),
-        late_launches: 0.into(),
-        is_finished: false.into(),
-        hip: OnceLock::new(),
-        first_hip_call: Once::new(),
-        pool: OnceLock::new(),
-        ticker: Mutex::default(),
-        stands_in_for_rocr: stands_in_for_rocr.into(),
-        pool_owner: 0.into(),
-        is_finishing: false.into(),
-    });
-    let argument = attached.as_argument();
-    let ranges = attached.roctracer.call_back(Domain::Roctx, None, on_marker, argument);
-    attached.expect("roctx's ranges", ranges);
-    attached.ask_for_hsa_calls();
-    attached.ask_for_hip();
-    Ok(attached)
+    if is_first {
+        let argument = attached.as_argument();
+        let ranges = attached.roctracer.call_back(Domain::Roctx, None, on_marker, argument);
+        attached.expect("roctx's ranges", ranges);
+        attached.ask_for_hsa_calls();
+    }
+    Ok(attached.ask_for_hip() || is_first)
 }
 
 impl Attached {
+    fn new(
+        options: &Options,
+        listener: &'static dyn Listener,
+        roctracer: Roctracer,
+        path: &Path,
+    ) -> Self {
+        Self {
+            listener,
+            options: options.clone(),
+            roctracer,
+            folder: path.parent().map(PathBuf::from).unwrap_or_default(),
+            known: Known::default(),
+            devices: 1.into(),
+            untimed: 0.into(),
+            late_launches: 0.into(),
+            is_finishing: false.into(),
+            is_finished: false.into(),
+            hip: OnceLock::new(),
+            first_hip_call: Once::new(),
+            pool: OnceLock::new(),
+            ticker: Mutex::default(),
+            stands_in_for_rocr: false.into(),
+            pool_owner: 0.into(),
+        }
+    }
+
     fn as_argument(&'static self) -> *mut c_void {
         ptr::from_ref(self).cast_mut().cast()
     }
@@ -267,7 +288,12 @@ impl Attached {
         let mut ticker = lock(&self.ticker);
         if ticker.is_none() {
             let tick = move || self.tick(pool);
-            *ticker = Ticker::start("gpu-flush", self.options.flush_period, tick).ok();
+            match Ticker::start("gpu-flush", self.options.flush_period, tick) {
+                Ok(started) => *ticker = Some(started),
+                Err(error) => self.listener.warn(&format!(
+                    "cannot start the thread that saves GPU activity, so a kill may lose it: {error}"
+                )),
+            }
         }
         Some(pool)
     }

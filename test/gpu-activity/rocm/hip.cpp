@@ -112,6 +112,12 @@ int hipEventRecord(Timeline* event, Timeline* stream) {
   return *event = own(stream), 0;
 }
 
+int hipEventRecordWithFlags(Timeline* event, Timeline* stream, unsigned flags) {
+  const HipCall call(__func__, {word(event), word(stream), flags});
+  const std::lock_guard lock(mutex);
+  return *event = own(stream), 0;
+}
+
 int hipStreamWaitEvent(Timeline* stream, Timeline* event, unsigned) {
   const HipCall call(__func__, {word(stream), word(event)});
   const std::lock_guard lock(mutex);

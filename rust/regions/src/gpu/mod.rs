@@ -1,6 +1,7 @@
 //! GPU activity: HIP's and HSA's calls as regions, roctx's ranges, and a track for each queue.
 
 mod entry;
+mod late_start;
 mod profile;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use crate::recorder::Call;
 use crate::runtime::Runtime;
 use crate::{Category, Track, console, os, process, thread};
 
+pub const ATTACHING_THREAD: &str = "gpu-attach";
 /// Ranges that are started and never stopped must not fill the memory.
 const MOST_STARTED: usize = 65_536;
 
@@ -63,14 +65,15 @@ pub fn start(settings: &RegionSettings) {
     // Makes the linker take them from a static library.
     std::hint::black_box(&entry::HSA_AMD_TOOL_PRIORITY);
     if let Some(options) = options(settings) {
-        thread::shielded(|| Tracer::start(&options, &Listener));
+        thread::shielded(|| late_start::attach(options));
     }
 }
 
-/// A program may open ranges before it first calls HIP or this library.
+/// A program may open ranges before it first calls HIP or this library. The caller is our own
+/// constructor, so no other thread has the loader's lock.
 pub fn start_for_roctx(settings: &RegionSettings) {
-    if activity::has_roctx() {
-        start(settings);
+    if let Some(options) = options(settings).filter(|_| activity::has_roctx()) {
+        thread::shielded(|| Tracer::start(&options, &Listener));
     }
 }
 

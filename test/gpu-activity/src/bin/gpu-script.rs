@@ -7,11 +7,11 @@
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
-use std::ffi::CString;
+use std::ffi::{CString, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
-use std::{env, process, thread};
+use std::{env, process, ptr, thread};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
@@ -81,6 +81,24 @@ extern "C" fn run_at_exit() {
     thread::spawn(|| run_put_off()).join().unwrap();
 }
 
+/// Marks a region on a new thread, and waits for it. Unlike `[` and [`call`], that thread does not
+/// need the loader's lock.
+fn region_on_thread() {
+    type Mark = extern "C" fn(*const c_char);
+    extern "C" fn work(functions: *mut c_void) -> *mut c_void {
+        // SAFETY: the array below outlives this thread.
+        unsafe { *functions.cast::<[Mark; 2]>() }.iter().for_each(|mark| mark(c"aside".as_ptr()));
+        ptr::null_mut()
+    }
+    let (names, mut thread) = (["omnitrace_user_push_region", "omnitrace_user_pop_region"], 0);
+    // SAFETY: the functions have that type, and the thread is joined here.
+    unsafe {
+        let mut functions = names.map(|name| *Library::this().get::<Mark>(name).unwrap());
+        libc::pthread_create(&raw mut thread, ptr::null(), work, (&raw mut functions).cast());
+        libc::pthread_join(thread, ptr::null_mut());
+    }
+}
+
 fn run_joined(steps: &str) {
     run(&steps.split(',').map(String::from).collect::<Vec<_>>());
 }
@@ -109,6 +127,14 @@ fn run(script: &[String]) {
                 hip("hipMemcpy", &[to, from.as_ptr() as usize, COPY_BYTES, HOST_TO_DEVICE]);
             }
             "record" => hip("hipEventRecord", &[event(), stream(number(0))]),
+            "record-with-flags" => hip("hipEventRecordWithFlags", &[event(), stream(number(0))]),
+            "capture" => hip("hipStreamBeginCapture", &[stream(number(0))]),
+            "replay" => {
+                let (stream, mut graph) = (stream(number(0)), 0_usize);
+                hip("hipStreamEndCapture", &[stream, &raw mut graph as usize]);
+                let ready = made("hipGraphInstantiate", graph, &[graph]);
+                (0..number(1)).for_each(|_| hip("hipGraphLaunch", &[ready, stream]));
+            }
             "wait" => hip("hipStreamWaitEvent", &[stream(number(0)), event()]),
             "sync" if name.is_empty() => hip("hipDeviceSynchronize", &[]),
             "sync" => hip("hipStreamSynchronize", &[stream(number(0))]),
@@ -137,6 +163,7 @@ fn run(script: &[String]) {
                     Library::open(Some(path), RTLD_LAZY).unwrap();
                 }
             }
+            "region-on-thread" => region_on_thread(),
             "at-exit" => {
                 PUT_OFF.set(name.into()).unwrap();
                 // SAFETY: the function lives as long as the process.

@@ -15,6 +15,7 @@ on_both_hosts!(
     roctx_ranges_are_regions,
     hsa_is_recorded_as_asked,
     categories_can_be_switched_off,
+    preloading_alone_gives_samples_gpu_activity_and_the_critical_path,
 );
 
 /// Checks that each operation has an arrow from a call that began before it. Returns the calls.
@@ -156,4 +157,21 @@ fn categories_can_be_switched_off(host: Host) {
     };
     assert_eq!(categories("DISABLE_CATEGORIES=rocm_hip,rocm_roctx"), ["device_hip", "user"]);
     assert_eq!(categories("USE_ROCTRACER=off"), ["user"]);
+}
+
+fn preloading_alone_gives_samples_gpu_activity_and_the_critical_path(host: Host) {
+    let settings = "USE_SAMPLING=on SAMPLING_FREQ=100 SAMPLING_DELAY=0 CRITICAL_TRACE=on";
+    let run = host.script(500, "launch:0:2 sync").set(settings).run();
+    let trace = run.trace();
+    assert_eq!(launchers(&trace, "device_hip"), [LAUNCH; 2]);
+    let on_path = of_category(&trace, "device-critical-trace");
+    assert!(on_path.iter().any(|slice| slice.name == host.kernel()), "{on_path:?}");
+
+    let samples = of_category(&trace, "timer_sampling");
+    let wait = *of_category(&trace, "rocm_hip").last().unwrap();
+    let shows_the_wait = |slice: &&Slice| {
+        slice.name == wait.name && slice.begin_ns < end(wait) && wait.begin_ns < end(slice)
+    };
+    assert!(samples.iter().any(shows_the_wait), "{samples:?}");
+    assert!(!samples.iter().any(|slice| slice.track.contains("(gpu-flush")), "{samples:?}");
 }

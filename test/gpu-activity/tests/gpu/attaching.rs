@@ -12,6 +12,7 @@ on_both_hosts!(
     a_program_that_never_uses_rocm_leaves_nothing,
     work_in_flight_is_waited_for,
     a_constructor_may_fill_roctracers_buffers,
+    a_constructor_may_wait_for_a_thread_that_marks_the_first_region,
     a_killed_process_keeps_its_finished_work,
     a_forked_child_neither_hangs_nor_repeats_records,
     a_child_forked_before_the_first_call_has_the_gpu,
@@ -65,6 +66,25 @@ fn a_constructor_may_fill_roctracers_buffers(host: Host) {
     let run = host.script(0, &format!("in-constructor:{}", ["launch:0:1000,sync"; 30].join(",")));
     let run = run.run();
     assert_eq!((run.messages(), run.trace().totals()[host.kernel()].0), (vec![], 30_000));
+}
+
+fn a_constructor_may_wait_for_a_thread_that_marks_the_first_region(host: Host) {
+    let hip = [host.library("libamdhip64.so.6")];
+    // HIP starts while the region's attempt to load roctracer still waits for the constructor.
+    let run = host.script_with(&hip, 0, "in-constructor:region-on-thread,launch,sync").run();
+    assert_eq!((run.messages(), kernels(&run)), (vec![], 1));
+    assert_eq!(run.trace().names()[0], "aside");
+
+    let run = host.script_with(&hip, 0, "in-constructor:region-on-thread").run();
+    assert_warns(&run, "roctracer could be loaded only now");
+}
+
+#[test]
+fn a_flush_thread_that_cannot_start_is_reported() {
+    let refusing = [Host::StandIn.library("libfirst_thread.so.1")];
+    let run = Host::StandIn.script_with(&refusing, 0, "launch sync").run();
+    assert_warns(&run, "cannot start the thread that saves GPU activity");
+    assert_eq!(kernels(&run), 1);
 }
 
 #[test]

@@ -67,6 +67,15 @@ fn only_the_kernels_that_are_waited_for_are_on_the_path(host: Host) {
     }
 }
 
+/// HIP 6.1 lacks the function.
+#[test]
+fn an_event_that_is_recorded_with_flags_is_followed() {
+    let steps =
+        "push:produce launch:1:2 record-with-flags:1:1 pop:produce wait:2:1 launch:2 sync:2";
+    let chains = chains(&Host::StandIn.script(400, steps).set(ON).run(), "critical-trace");
+    assert_eq!(time_in(10, &chains, "kernel produce/"), 80, "{chains:#?}");
+}
+
 fn cpu_work_can_hide_a_kernel(host: Host) {
     let steps = format!("{WARM_UP} push:step launch:1 push:work sleep:1000 pop:work sync pop:step");
     let chains = chains(&host.script(5, &steps).set(ON).run(), "critical-trace");

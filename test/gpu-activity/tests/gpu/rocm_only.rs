@@ -10,7 +10,7 @@ use rocprof_regions_tests::Program;
 use rocprof_rocm_tests::stack;
 use rocprof_test_support::{run, skip};
 
-use crate::host::{Host, SCRIPT, of_category};
+use crate::host::{Host, MILLISECOND, SCRIPT, of_category};
 
 fn workload(command: &str) -> Option<Program> {
     if !stack().emulated {
@@ -28,7 +28,11 @@ fn the_offsets_are_those_of_the_installed_header() {
                       #include <hip/hip_deprecated.h>\n#include <hip/amd_detail/hip_prof_str.h>\n\
                       static_assert(offsetof(hip_api_data_t, phase) == 8);\n"
         .to_owned();
-    for layout in LAYOUTS {
+    let include = Host::Rocm.prefix().join("include");
+    let header = fs::read_to_string(include.join("hip/amd_detail/hip_prof_str.h")).unwrap();
+    // That one came after HIP 6.1.
+    let exists = |name| name != "hipEventRecordWithFlags" || header.contains(name);
+    for layout in LAYOUTS.iter().filter(|layout| exists(layout.function)) {
         let function = layout.function;
         let is_extended =
             ["hipExtModule", "hipHccModule"].iter().any(|own| function.starts_with(own));
@@ -46,7 +50,7 @@ fn the_offsets_are_those_of_the_installed_header() {
     fs::write(folder.path().join("offsets.cpp"), source).unwrap();
     let mut compiler = Command::new("c++");
     compiler.args(["-std=c++17", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "offsets.cpp", "-I"]);
-    let compiled = run(compiler.arg(Host::Rocm.prefix().join("include")).current_dir(&folder));
+    let compiled = run(compiler.arg(&include).current_dir(&folder));
     assert_eq!(compiled.status, 0, "{}", compiled.stderr);
 }
 
@@ -63,6 +67,32 @@ fn every_kernel_of_a_busy_compiled_program_is_recorded() {
         assert_eq!(run.profile("roctracer").totals()["scale(float*, float)"].0, 3000);
         assert_eq!(trace.totals()["whole run"].0, 3);
     }
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn each_kernel_of_a_graph_belongs_to_its_replay() {
+    let steps = "launch:1 sync capture:1 push:build launch:1:3 pop:build \
+                 push:replay replay:1:2 pop:replay sync:1";
+    let Some(program) = workload(&format!("{SCRIPT} {steps}")) else { return };
+    let length = (200 * MILLISECOND).to_string();
+    let run = program.variable("VGPU_KERNEL_NS", length).set("CRITICAL_TRACE=on").run();
+    assert_eq!(run.messages(), [""; 0]);
+
+    let trace = run.trace();
+    let calls = of_category(&trace, "rocm_hip");
+    let replays = calls.iter().filter(|slice| slice.name == "hipGraphLaunch");
+    let expected: Vec<_> = replays.flat_map(|replay| [&replay.flows; 3]).collect();
+    let kernels = &of_category(&trace, "device_hip")[1..];
+    assert_eq!((kernels.len(), expected.len()), (6, 6), "{kernels:#?}");
+    assert_eq!(Vec::from_iter(kernels.iter().map(|kernel| &kernel.flows)), expected);
+    let outline = ["|0>>> empty x1", "|0>>> replay x6", "|0>>> |_empty x6"];
+    assert_eq!(run.profile("roctracer").outline(), outline);
+
+    let table = fs::read_to_string(run.file("critical-trace", ".txt")).unwrap();
+    let row = table.lines().find(|row| row.ends_with("kernel  replay > hipGraphLaunch > empty"));
+    let seconds = row.and_then(|row| row.split_whitespace().nth(1)?.parse::<f64>().ok());
+    assert!(seconds.is_some_and(|seconds| (seconds - 1.2).abs() < 0.01), "{table}");
 }
 
 #[test]
