@@ -100,6 +100,12 @@ EXPORT(void, trace_finalize, (), rocprof_regions_finalize())
 EXPORT(void, trace_set_env, (Name name, Name value), rocprof_regions_runtime_set_env(name, value))
 EXPORT(void, trace_set_mpi, (bool, bool), )
 
+// Comes before the C library's, so that sampling can replace a stack that is too small for it.
+extern "C" int rocprof_regions_sigaltstack(const void* stack, void* previous);
+extern "C" int sigaltstack(const void* stack, void* previous) {
+  return rocprof_regions_sigaltstack(stack, previous);
+}
+
 #ifdef AS_ROCPROFSYS
 // Exported, since the library's own constructor runs earlier and looks for it.
 extern "C" [[gnu::constructor]] void rocprof_regions_named_rocprofsys() {

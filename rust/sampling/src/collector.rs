@@ -80,7 +80,11 @@ impl Collector {
             self.next_look_ns =
                 now_ns.max(self.next_look_ns + self.shared.period.as_nanos() as u64);
         }
+        let had_samples = !self.shared.store.threads.is_empty();
         let has_lost_thread = self.visit(is_look_due);
+        if !had_samples && !self.shared.store.threads.is_empty() {
+            (self.options.on_first_sample)();
+        }
         // Or a new thread could hide in the count behind one of ours that has ended.
         self.ignored.retain(|&tid| Clock::cpu_of(tid).read_ns().is_some());
         let known = self.watches.len() + self.ignored.len();

@@ -8,9 +8,13 @@
 //! use std::time::Duration;
 //! use rocprof_sampling::{Options, Sampler};
 //!
-//! let period = Duration::from_millis(10);
-//! let options = Options { period, delay: Duration::ZERO, has_timeline: false, own_threads: &[] };
-//! let sampler = Sampler::start(options)?;
+//! let sampler = Sampler::start(Options {
+//!     period: Duration::from_millis(10),
+//!     delay: Duration::ZERO,
+//!     has_timeline: false,
+//!     own_threads: &[],
+//!     on_first_sample: || (),
+//! })?;
 //! // The program runs.
 //! let recording = sampler.finish();
 //! for thread in &recording.threads {
@@ -33,6 +37,7 @@ mod procfs;
 mod recording;
 mod ring;
 mod rules;
+mod signal_stack;
 mod store;
 mod symbols;
 mod unwind;
@@ -47,6 +52,7 @@ use rocprof_guest::lock;
 
 use collector::Collector;
 pub use recording::Recording;
+pub use signal_stack::sigaltstack;
 pub use store::{Sample, Spread, StackId, Thread, Totals};
 pub use symbols::Frame;
 
@@ -66,6 +72,8 @@ pub struct Options {
     pub has_timeline: bool,
     /// The names of threads that are the profiler's, not the program's.
     pub own_threads: &'static [&'static str],
+    /// Called once, on the collector's thread, which has none of the program's file descriptors.
+    pub on_first_sample: fn(),
 }
 
 /// Why there will be no samples.
@@ -92,6 +100,7 @@ impl Sampler {
             .map_err(|error| Error::System("read stacks with process_vm_readv", error))?;
         procfs::thread_count().map_err(|error| Error::System("list threads in /proc", error))?;
 
+        signal_stack::watch();
         let collector = Arc::new(Mutex::new(Some(Collector::new(options))));
         let shared = Arc::clone(&collector);
         // This thread keeps the program's descriptors, for it runs the exit handlers if the
@@ -101,7 +110,9 @@ impl Sampler {
             thread::sleep(options.delay.min(collector::LONGEST_PAUSE));
             let apart = Arc::clone(&shared);
             let collecting = new_thread().spawn(move || {
-                os::leave_descriptor_table();
+                if os::leave_descriptor_table() {
+                    procfs::keep_threads_open();
+                }
                 collect(&apart);
             });
             collecting.map_or_else(|_| collect(&shared), |thread| _ = thread.join());

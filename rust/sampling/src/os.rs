@@ -15,9 +15,10 @@ pub fn current_tid() -> Tid {
 
 /// Gives the calling thread an empty table of file descriptors of its own, from Linux 5.9 on. In a
 /// shared one, it could take a number that the program counts on, or close the program's file.
-pub fn leave_descriptor_table() {
+/// Returns whether it did.
+pub fn leave_descriptor_table() -> bool {
     // SAFETY: the descriptors stay open for all other threads, and this one holds none.
-    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) == 0 }
 }
 
 /// An address each in the code of the program, the vDSO and the C library, which are never unloaded.

@@ -1,6 +1,8 @@
 //! What `/proc` says of this process.
 
+use std::cell::Cell;
 use std::ffi::OsStr;
+use std::fs::File;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -11,9 +13,21 @@ use crate::os::Tid;
 
 const THREADS: &str = "/proc/self/task";
 
+thread_local! {
+    /// Has no destructor, which would take the loader's lock.
+    static OPEN_THREADS: Cell<Option<&'static File>> = const { Cell::new(None) };
+}
+
+/// Spares [`thread_count`] the walk through `/proc`, which is much of the cost of a round. The
+/// calling thread must have a table of descriptors of its own, which ends with it.
+pub fn keep_threads_open() {
+    OPEN_THREADS.set(File::open(THREADS).ok().map(|folder| &*Box::leak(Box::new(folder))));
+}
+
 /// Far cheaper than listing them.
 pub fn thread_count() -> io::Result<usize> {
-    Ok(fs::metadata(THREADS)?.nlink().saturating_sub(2) as usize)
+    let folder = OPEN_THREADS.get().map_or_else(|| fs::metadata(THREADS), File::metadata)?;
+    Ok(folder.nlink().saturating_sub(2) as usize)
 }
 
 /// The threads, oldest first.

@@ -11,11 +11,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <thread>
+#include <vector>
 
 #include "work.h"
 
@@ -135,6 +138,68 @@ FRAME void full_stack() {
   pthread_join(thread, nullptr);
 }
 
+// A stack at the top of memory that shows whether anything ran past its end.
+class FencedStack {
+ public:
+  explicit FencedStack(size_t size) : bytes_(kFence + size, kPaint) {}
+  ~FencedStack() { CHECK(std::count(&bytes_[0], &bytes_[kFence], kPaint) == kFence); }
+  stack_t get() { return {&bytes_[kFence], 0, bytes_.size() - kFence}; }
+
+ private:
+  static constexpr long kFence = 32 << 10;
+  static constexpr char kPaint = 0x5a;
+  std::vector<char> bytes_;
+};
+
+static void work_with_signal_stack(size_t size) {
+  FencedStack memory(size);
+  const stack_t wanted = memory.get(), none = {nullptr, SS_DISABLE, 0};
+  stack_t told;
+  // A strict kernel refuses what is too small, and then there is no danger.
+  const bool is_set = sigaltstack(&wanted, nullptr) == 0;
+  CHECK(is_set || errno == ENOMEM);
+  leaf();
+  if (!is_set) return;
+  CHECK(sigaltstack(&none, &told) == 0);
+  CHECK(told.ss_sp == wanted.ss_sp && told.ss_size == size && told.ss_flags == 0);
+  CHECK(sigaltstack(nullptr, &told) == 0 && told.ss_flags == SS_DISABLE);
+}
+
+// The kernel's signal frame does not fit on the first, and only just on the second.
+FRAME void small_signal_stacks() {
+  std::thread worker(work_with_signal_stack, std::max(2048ul, getauxval(AT_MINSIGSTKSZ)));
+  work_with_signal_stack(2048);
+  worker.join();
+  const stack_t refused = {&worker, 0, 1};
+  CHECK(sigaltstack(&refused, nullptr) == -1 && errno == ENOMEM);
+}
+
+// As in Go, its own stack has no room for a signal, and so it has an alternate one.
+FRAME void fibre() {
+  FencedStack alternate(std::atoi(arguments[0])), own(1024);
+  const stack_t stack = alternate.get();
+  CHECK(sigaltstack(&stack, nullptr) == 0);
+  work(0.001);  // binds its symbols, which takes more stack
+  ucontext_t caller, callee;
+  CHECK(getcontext(&callee) == 0);
+  callee.uc_stack = own.get();
+  callee.uc_link = &caller;
+  makecontext(&callee, leaf, 0);
+  CHECK(swapcontext(&caller, &callee) == 0);
+  const stack_t none = {nullptr, SS_DISABLE, 0};
+  CHECK(sigaltstack(&none, nullptr) == 0);
+}
+
+// Leaves in the way that its argument names, once the sampler has had time to gather.
+FRAME void leave_abruptly() {
+  leaf();
+  usleep(300000);
+  if (std::strcmp(arguments[0], "_exit") == 0) _exit(0);
+  if (std::strcmp(arguments[0], "kill") == 0) raise(SIGKILL);
+  execl("/proc/self/exe", "guest", "own_timers", nullptr);
+  CHECK(false);
+}
+
 // Both count down from their second argument. One has its first as the stack pointer meanwhile;
 // the other as a frame pointer, with unwind data that leads there and then round in a circle.
 extern "C" void with_stack_pointer(unsigned long, long);
@@ -248,6 +313,9 @@ int main(int, char** argv) {
                              {"waits_for_signals", waits_for_signals},
                              {"exec_with_signal_pending", exec_with_signal_pending},
                              {"full_stack", full_stack},
+                             {"small_signal_stacks", small_signal_stacks},
+                             {"fibre", fibre},
+                             {"leave_abruptly", leave_abruptly},
                              {"wild_stacks", wild_stacks},
                              {"exit_among_threads", exit_among_threads},
                              {"main_thread_leaves", main_thread_leaves},

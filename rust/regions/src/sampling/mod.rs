@@ -1,12 +1,14 @@
 //! Call-stack samples: when `rocprof-sampling` starts and stops, and where its results go.
 
+mod entry;
+mod notice;
 mod profile;
 mod trace;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -18,9 +20,9 @@ use crate::config::Config;
 use crate::ffi::contained;
 use crate::metadata::ThreadTimer;
 use crate::runtime::Runtime;
-use crate::{console, thread};
+use crate::{console, gpu, thread};
 
-const OWN_THREADS: &[&str] = &["rocprof-regions", "gpu-drain", "gpu-flush"];
+const OWN_THREADS: &[&str] = &["rocprof-regions", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
 const SHORTEST_DELAY: Duration = Duration::from_millis(1);
 
 /// The sampling of one process.
@@ -35,17 +37,20 @@ struct Session {
 static SESSION: Latest<Session> = Latest::new();
 
 /// Starts sampling, if the settings ask for it.
-pub fn start(config: &Config) {
+pub fn start(config: &'static Config) {
     let settings = &config.loaded.settings;
     if settings.use_sampling.value && settings.enabled.value {
-        static HANDLER: Once = Once::new();
-        HANDLER.call_once(|| in_forked_child(start_in_child));
+        static CONFIG: OnceLock<&Config> = OnceLock::new();
+        if CONFIG.set(config).is_ok() {
+            in_forked_child(start_in_child);
+        }
         start_with(Options {
             period: Duration::try_from_secs_f64(settings.sampling_frequency.value.0.recip())
                 .unwrap_or(Duration::MAX),
             delay: settings.sampling_delay.value.max(SHORTEST_DELAY),
             has_timeline: trace::is_wanted(config) || settings.timeline_sampling.value,
             own_threads: OWN_THREADS,
+            on_first_sample: || CONFIG.get().copied().into_iter().for_each(notice::post),
         });
     }
 }
@@ -100,7 +105,9 @@ pub fn write(runtime: &Runtime, timers: &[ThreadTimer]) -> Vec<PathBuf> {
     if let Some(file) = runtime.trace.as_ref().filter(|_| trace::is_wanted(runtime.config)) {
         trace::write(file, &recording, &indices, runtime.config.annotates);
     }
-    profile::write(runtime.config, &mut recording, &indices)
+    let written = profile::write(runtime.config, &mut recording, &indices);
+    notice::withdraw();
+    written
 }
 
 /// A thread that marked regions keeps its index. The others follow, in the order of their ids.

@@ -1,5 +1,6 @@
 //! The program runs as it would without us, and what could not be sampled is reported.
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -53,12 +54,37 @@ fn a_thread_that_waits_for_any_signal_gets_none_of_ours() {
 
 #[test]
 fn a_pending_signal_does_not_kill_the_next_image() {
-    assert_eq!(guest("exec_with_signal_pending").run().files("").len(), 0);
+    assert_eq!(guest("exec_with_signal_pending").run().files(".json").len(), 0);
 }
 
 #[test]
 fn the_handler_fits_on_a_full_stack() {
     guest("full_stack").run().cpu().assert_time(&["fill_stack", "leaf"], 0.3);
+}
+
+#[test]
+fn a_signal_stack_that_is_too_small_is_replaced_unnoticed() {
+    guest("small_signal_stacks").run().cpu().assert_time(&["leaf"], 0.6);
+    guest("small_signal_stacks").set("USE_SAMPLING=off").run();
+}
+
+#[test]
+fn a_fibre_needs_no_room_for_the_signal() {
+    for signal_stack_bytes in ["12000", "32768"] {
+        guest("fibre").arguments([signal_stack_bytes]).run().cpu().assert_time(&["leaf"], 0.3);
+    }
+}
+
+#[test]
+fn a_process_that_takes_its_samples_with_it_leaves_a_notice() {
+    for (ending, status, profiles) in [("_exit", 0, 0), ("kill", 137, 0), ("exec", 0, 1)] {
+        let outcome = guest("leave_abruptly").arguments([ending]).run_to_status(status);
+        let notice = fs::read_to_string(outcome.file("sampling_unwritten", ".txt")).unwrap();
+        assert!(notice.contains("has not written its samples"), "{notice}");
+        assert!(notice.contains(&format!(r#""leave_abruptly", "{ending}""#)), "{notice}");
+        let is_profile = |name: &&String| name.ends_with("sampling_cpu_clock-N.json");
+        assert_eq!(outcome.listing().iter().filter(is_profile).count(), profiles);
+    }
 }
 
 #[test]
@@ -115,5 +141,5 @@ fn threads_too_brief_to_be_sampled_are_reported() {
 fn a_system_that_forbids_reading_stacks_is_reported() {
     let outcome = guest("confined").run();
     outcome.assert_says("cannot read stacks with process_vm_readv: Operation not permitted");
-    assert_eq!(outcome.files("").len(), 0);
+    assert_eq!(outcome.files(".json").len(), 0);
 }

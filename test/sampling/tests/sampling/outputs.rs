@@ -152,6 +152,7 @@ fn a_forked_child_writes_its_own_samples() {
 fn the_parent_reports_the_samples_that_a_child_took_with_it() {
     let outcome = stacks("forks").arguments(["_exit"]).run();
     outcome.assert_says("forked processes have not written the samples of 0.");
+    outcome.file("sampling_unwritten", &format!("-{}.txt", outcome.stdout.trim()));
     outcome.cpu().assert_time(&["forks", "leaf"], 0.3);
 }
 

@@ -1,0 +1,118 @@
+//! Replaces a `sigaltstack` that is too small for our signal.
+//!
+//! The handler must use a thread's alternate stack, since goroutines and fibres have no room on
+//! their own. But the kernel accepts one of 2 KB, and kills the process when a signal's frame does
+//! not fit there. No thread can ask for another's, so the program's calls have to pass through here.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+use std::{mem, ptr};
+
+use libc::{SS_DISABLE, SS_ONSTACK, stack_t};
+use rocprof_guest::os::with_signals_blocked;
+
+/// The largest frame, which is AMX's 12 KB, and our handler. Without AMX, it also lets a sample
+/// interrupt a handler of the program's.
+const SMALLEST_BYTES: usize = 16 << 10;
+
+/// A thread's replacement. It is kept until the thread ends.
+#[repr(C)]
+struct Spare {
+    bytes: [u8; 64 << 10],
+    /// What the program set, and is told when it asks.
+    replaced: stack_t,
+}
+
+/// Leads to the calling thread's [`Spare`]. It exists once sampling has started.
+static SPARE: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+/// Replaces small stacks from now on, and the one that the calling thread has.
+pub(crate) fn watch() {
+    if SPARE.get().is_some() {
+        return;
+    }
+    let mut key = 0;
+    // SAFETY: `key` is a valid place for the result, and the library is never unmapped.
+    if unsafe { libc::pthread_key_create(&raw mut key, Some(release)) } == 0 {
+        with_signals_blocked(|| replace_if_small(*SPARE.get_or_init(|| key)));
+    }
+}
+
+/// `sigaltstack`, as the program is to see it.
+///
+/// # Safety
+/// As for the C library's.
+pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
+    // SAFETY: the caller's promise.
+    let call = || unsafe { system_call(new, old) };
+    let Some(&key) = SPARE.get() else { return call() };
+    with_signals_blocked(|| {
+        let status = call();
+        if status == 0 {
+            // SAFETY: the kernel has just written `old`, and the key has null or our own `Spare`.
+            if let (Some(old), Some(spare)) = unsafe { (old.as_mut(), spare_of(key).as_ref()) }
+                && ptr::addr_eq(old.ss_sp, spare)
+            {
+                *old = stack_t { ss_flags: old.ss_flags, ..spare.replaced };
+            }
+            replace_if_small(key);
+        }
+        status
+    })
+}
+
+/// The C library's name would lead back to us.
+unsafe fn system_call(new: *const stack_t, old: *mut stack_t) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { libc::syscall(libc::SYS_sigaltstack, new, old) as c_int }
+}
+
+fn current() -> stack_t {
+    // SAFETY: zeros are a valid `stack_t`, and nothing is changed.
+    unsafe {
+        let mut stack = mem::zeroed();
+        system_call(ptr::null(), &raw mut stack);
+        stack
+    }
+}
+
+fn spare_of(key: libc::pthread_key_t) -> *mut Spare {
+    // SAFETY: the key exists.
+    unsafe { libc::pthread_getspecific(key).cast() }
+}
+
+/// Signals must be blocked. It maps rather than allocates, since a signal handler may be the caller.
+fn replace_if_small(key: libc::pthread_key_t) {
+    let replaced = current();
+    if replaced.ss_size >= SMALLEST_BYTES || replaced.ss_flags & (SS_DISABLE | SS_ONSTACK) != 0 {
+        return;
+    }
+    let mut spare = spare_of(key);
+    // SAFETY: a new mapping is a valid `Spare`, which only this thread uses, and not at present.
+    unsafe {
+        if spare.is_null() {
+            let (access, flags) =
+                (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+            let mapped = libc::mmap(ptr::null_mut(), size_of::<Spare>(), access, flags, -1, 0);
+            if mapped == libc::MAP_FAILED {
+                return;
+            }
+            libc::pthread_setspecific(key, mapped);
+            spare = mapped.cast();
+        }
+        (*spare).replaced = replaced;
+        let larger = stack_t { ss_sp: spare.cast(), ss_size: (*spare).bytes.len(), ..replaced };
+        system_call(&raw const larger, ptr::null_mut());
+    }
+}
+
+unsafe extern "C" fn release(spare: *mut c_void) {
+    let none = stack_t { ss_sp: ptr::null_mut(), ss_flags: SS_DISABLE, ss_size: 0 };
+    // SAFETY: the mapping is ours, and the kernel refuses to give up a stack that is in use.
+    unsafe {
+        if current().ss_sp != spare || system_call(&raw const none, ptr::null_mut()) == 0 {
+            libc::munmap(spare, size_of::<Spare>());
+        }
+    }
+}
