@@ -5,6 +5,7 @@ use rocprof_settings::regions::{Configuration, Flavour};
 
 use crate::ffi::contained;
 use crate::runtime::Runtime;
+use crate::trace::Relay;
 use crate::{gpu, mpi, process, thread};
 
 #[used]
@@ -16,6 +17,7 @@ extern "C" fn at_load() {
         // Without sampling, the settings stay open until the first region.
         let flavour = flavour();
         let settings = thread::shielded(|| Configuration::load(flavour, &[]).settings);
+        thread::shielded(Relay::prepare);
         gpu::start_for_roctx(&settings);
         mpi::start(&settings);
         if settings.use_sampling.value {

@@ -1,26 +1,51 @@
-//! Whether a daemon listens. The SDK does not tell: it keeps trying in silence.
+//! Whether a daemon listens, and when it ends. The SDK does not tell: it keeps trying in silence.
 
-use std::env;
+use std::io::{ErrorKind, Read};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, io, thread};
 
-/// Tries the socket that the SDK will use. The error is a message for the user.
-pub fn probe() -> Result<(), String> {
-    let usual = match Path::new("/run/perfetto/.").exists() {
-        true => "/run/perfetto/traced-producer.sock",
-        false => "/tmp/perfetto-producer",
-    };
-    connect(&env::var("PERFETTO_PRODUCER_SOCK_NAME").unwrap_or(usual.into()))
+/// Connecting to a stuck daemon whose queue is full would never end.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A connection on which nothing is said.
+#[derive(Debug)]
+pub struct Daemon(UnixStream);
+
+impl Daemon {
+    /// Tries the socket that the SDK will use. The error is a message for the user.
+    pub fn find() -> Result<Self, String> {
+        let usual = match Path::new("/run/perfetto/.").exists() {
+            true => "/run/perfetto/traced-producer.sock",
+            false => "/tmp/perfetto-producer",
+        };
+        Self::at(&env::var("PERFETTO_PRODUCER_SOCK_NAME").unwrap_or(usual.into()))
+    }
+
+    fn at(name: &str) -> Result<Self, String> {
+        connect(name).map(Self).map_err(|error| format!("no traced listens at {name:?}: {error}"))
+    }
+
+    /// Never waits.
+    pub fn has_ended(&self) -> bool {
+        (&self.0)
+            .read(&mut [0])
+            .map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |n| n == 0)
+    }
 }
 
-fn connect(name: &str) -> Result<(), String> {
+fn connect(name: &str) -> io::Result<UnixStream> {
     let address = match name.strip_prefix('@') {
-        Some(name) => SocketAddr::from_abstract_name(name),
-        None => SocketAddr::from_pathname(name),
+        Some(name) => SocketAddr::from_abstract_name(name)?,
+        None => SocketAddr::from_pathname(name)?,
     };
-    let stream = address.and_then(|address| UnixStream::connect_addr(&address));
-    stream.map(drop).map_err(|error| format!("no traced listens at {name:?}: {error}"))
+    let (answer, answered) = mpsc::channel();
+    thread::Builder::new().spawn(move || answer.send(UnixStream::connect_addr(&address)))?;
+    let stream = answered.recv_timeout(PATIENCE).map_err(|_| ErrorKind::TimedOut)??;
+    stream.set_nonblocking(true).map(|()| stream)
 }
 
 #[cfg(test)]
@@ -34,14 +59,20 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("producer").into_os_string().into_string().unwrap();
         let complaint = format!("no traced listens at \"{path}\": ");
-        assert!(connect(&path).unwrap_err().starts_with(&complaint));
+        assert!(Daemon::at(&path).unwrap_err().starts_with(&complaint));
         let listener = UnixListener::bind(&path).unwrap();
-        assert_eq!(connect(&path), Ok(()));
+        let daemon = Daemon::at(&path).unwrap();
+        assert!(!daemon.has_ended());
         drop(listener);
-        assert!(connect(&path).unwrap_err().contains("refused"));
+        assert!(daemon.has_ended());
+        assert!(Daemon::at(&path).unwrap_err().contains("refused"));
 
         let address = SocketAddr::from_abstract_name(&path).unwrap();
-        let _listener = UnixListener::bind_addr(&address).unwrap();
-        assert_eq!(connect(&format!("@{path}")), Ok(()));
+        let listener = UnixListener::bind_addr(&address).unwrap();
+        let daemon = Daemon::at(&format!("@{path}")).unwrap();
+        let accepted = listener.accept().unwrap();
+        assert!(!daemon.has_ended());
+        drop(accepted);
+        assert!(daemon.has_ended());
     }
 }

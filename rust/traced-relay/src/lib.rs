@@ -4,4 +4,4 @@ mod categories;
 mod daemon;
 
 pub use categories::Categories;
-pub use daemon::probe;
+pub use daemon::Daemon;

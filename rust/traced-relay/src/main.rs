@@ -34,7 +34,6 @@ fn main() {
 
 fn serve(program: &mut UnixStream, shared_kb: u64, flush_period: Duration) -> io::Result<()> {
     os::detach(program)?;
-    rocprof_traced_relay::probe().map_err(io::Error::other)?;
     let mut sessions = Sessions::join(shared_kb, flush_period)?;
     writeln!(program, "{GREETING}")?;
     sessions.await_first();
@@ -43,7 +42,9 @@ fn serve(program: &mut UnixStream, shared_kb: u64, flush_period: Duration) -> io
     let (mut translator, mut packets) = (Translator::default(), Vec::new());
     let mut bytes = vec![0; 256 << 10];
     loop {
-        match program.read(&mut bytes) {
+        let read = program.read(&mut bytes);
+        sessions.watch_daemon();
+        match read {
             Ok(length @ 1..) => {
                 translator.feed(&bytes[..length], &mut packets)?;
                 sessions.send(&translator, &packets);
@@ -59,6 +60,7 @@ fn serve(program: &mut UnixStream, shared_kb: u64, flush_period: Duration) -> io
             _ => break,
         }
         sessions.release_stopped(&translator);
+        sessions.warnings.drain(..).try_for_each(|warning| writeln!(program, "{warning}"))?;
     }
     for warning in sessions.leave(&translator) {
         writeln!(program, "{warning}")?;

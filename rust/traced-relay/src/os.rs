@@ -11,8 +11,8 @@ pub fn socket() -> io::Result<UnixStream> {
     socket.local_addr().map(|_| socket)
 }
 
-/// Goes on in a process that is not the program's child, so that its `wait` never meets us, and
-/// that has none of its files but `kept`, so that its pipes end when it closes them.
+/// Gives up the program's files but `kept`, so that its pipes end when it closes them, and takes no
+/// signals: Slurm warns every process of a job, and the program may then run on for minutes.
 pub fn detach(kept: &UnixStream) -> io::Result<()> {
     let names = fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name());
     let open: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
@@ -20,10 +20,14 @@ pub fn detach(kept: &UnixStream) -> io::Result<()> {
         // SAFETY: nothing in this process owns it.
         unsafe { libc::close(descriptor) };
     }
-    // SAFETY: all zeros is an empty set of signals, and there is no other thread to lose in a fork.
-    let status = unsafe {
-        libc::sigprocmask(libc::SIG_SETMASK, &mem::zeroed(), ptr::null_mut());
-        libc::daemon(0, 1)
-    };
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    // SAFETY: `sigfillset` fills the set, and all pointers are to locals.
+    unsafe {
+        let mut signals = mem::zeroed();
+        libc::sigfillset(&raw mut signals);
+        libc::sigprocmask(libc::SIG_SETMASK, &raw const signals, ptr::null_mut());
+        libc::setsid();
+        // The SDK aborts when the daemon is stuck, which is no reason to leave a core file.
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+    }
+    Ok(())
 }

@@ -11,7 +11,7 @@ use perfetto_sdk::data_source::{
 use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
 use rocprof_guest::lock;
 use rocprof_perfetto::live::relay::{Outgoing, Translator};
-use rocprof_traced_relay::Categories;
+use rocprof_traced_relay::{Categories, Daemon};
 
 /// The daemon shares whole pages, and no more than this.
 const PAGE_KB: u64 = 4;
@@ -22,6 +22,7 @@ const GREETING_TIME: Duration = Duration::from_secs(2);
 const LONGEST_STOP: Duration = Duration::from_secs(3);
 const STOP_MARGIN: Duration = Duration::from_millis(250);
 const CONFIRMATION_TIME: Duration = Duration::from_secs(5);
+const SEARCH_PERIOD: Duration = Duration::from_secs(1);
 
 /// By the SDK's index of the session. Its thread fills these two, and must never wait for ours.
 static CATEGORIES: Mutex<BTreeMap<u32, Categories>> = Mutex::new(BTreeMap::new());
@@ -36,6 +37,10 @@ struct Stopping {
 
 pub struct Sessions {
     source: &'static DataSource<'static>,
+    /// Or when we last found that there is none.
+    daemon: Result<Daemon, Instant>,
+    /// What the user has yet to be told.
+    pub warnings: Vec<String>,
     has_uncommitted: bool,
     events: u64,
     /// Events that came while no session was recording.
@@ -44,6 +49,7 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn join(shared_kb: u64, flush_period: Duration) -> io::Result<Self> {
+        let daemon = Ok(Daemon::find().map_err(io::Error::other)?);
         let shared_kb = shared_kb.min(MOST_SHARED_KB).next_multiple_of(PAGE_KB) as u32;
         let producer = ProducerInitArgsBuilder::new().backends(Backends::SYSTEM);
         Producer::init(producer.shmem_size_hint_kb(shared_kb).build());
@@ -62,7 +68,14 @@ impl Sessions {
             });
         let source = Box::leak(Box::new(DataSource::new()));
         source.register("track_event", arguments.build()).map_err(io::Error::other)?;
-        Ok(Self { source, has_uncommitted: false, events: 0, unheard: 0 })
+        Ok(Self {
+            source,
+            daemon,
+            warnings: Vec::new(),
+            has_uncommitted: false,
+            events: 0,
+            unheard: 0,
+        })
     }
 
     /// Without this, a short program would be over before the daemon had spoken.
@@ -73,22 +86,51 @@ impl Sessions {
         }
     }
 
+    /// Notices that the daemon has ended, or that another has started, which the SDK then joins.
+    pub fn watch_daemon(&mut self) {
+        match &self.daemon {
+            Ok(daemon) if daemon.has_ended() => {
+                self.daemon = Err(Instant::now());
+                self.warnings
+                    .push("traced has ended, with the events that it had not saved".into());
+            }
+            Err(searched) if searched.elapsed() >= SEARCH_PERIOD => {
+                lock(&STOPPING).clear();
+                self.daemon = Daemon::find().map_err(|_| Instant::now());
+            }
+            _ => {}
+        }
+    }
+
+    /// Without a daemon, writing would fill the shared memory and then wait in vain.
+    fn for_each(&self, visit: impl FnMut(&mut TraceContext)) {
+        if self.daemon.is_ok() {
+            self.source.trace(visit);
+        }
+    }
+
     pub fn send(&mut self, translator: &Translator, packets: &[Outgoing]) {
         let mut is_heard = false;
-        self.source.trace(|session| {
+        self.for_each(|session| {
             write(session, translator, packets);
             is_heard = true;
         });
         let events = packets.iter().filter(|packet| packet.category.is_some()).count() as u64;
         self.events += events;
-        self.unheard += if is_heard { 0 } else { events };
+        if !is_heard && events > 0 {
+            if self.unheard == 0 {
+                let warning = "no session of traced records track_event; events are dropped";
+                self.warnings.push(format!("{warning} until one does"));
+            }
+            self.unheard += events;
+        }
         self.has_uncommitted |= is_heard;
     }
 
     /// The SDK would wait for a full page.
     pub fn commit(&mut self) {
         if mem::take(&mut self.has_uncommitted) {
-            self.source.trace(|session| session.flush(|| {}));
+            self.for_each(|session| session.flush(|| {}));
         }
     }
 
@@ -97,7 +139,7 @@ impl Sessions {
         let now = Instant::now();
         let due: Vec<_> = lock(&STOPPING).extract_if(.., |one| one.until <= now).collect();
         for stopping in due {
-            self.source.trace(|session| {
+            self.for_each(|session| {
                 if session.instance_index() == stopping.index {
                     write(session, translator, &translator.unfinished());
                     session.flush(|| {});
@@ -111,23 +153,22 @@ impl Sessions {
         self.send(translator, &translator.unfinished());
         let (confirm, confirmed) = mpsc::channel();
         let mut asked = 0;
-        self.source.trace(|session| {
+        self.for_each(|session| {
             let confirm = confirm.clone();
             session.flush(move || _ = confirm.send(()));
             asked += 1;
         });
-        let mut warnings = Vec::new();
         if !(0..asked).all(|_| confirmed.recv_timeout(CONFIRMATION_TIME).is_ok()) {
-            warnings.push("traced has not confirmed that it has the last events".into());
+            self.warnings.push("traced has not confirmed that it has the last events".into());
         }
         if self.unheard > 0 {
             let Self { unheard, events, .. } = self;
-            warnings.push(format!(
+            self.warnings.push(format!(
                 "traced lacks {unheard} of {events} events, which came while no session recorded \
                  track_event"
             ));
         }
-        warnings
+        self.warnings
     }
 }
 

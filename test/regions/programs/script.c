@@ -116,6 +116,11 @@ static void start_alarms(char** block) {
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
 }
 
+static void on_child(int number) {
+  (void)number;
+  puts("SIGCHLD");
+}
+
 static char** exit_block;
 static void on_leaving(void) { run(exit_block); }
 
@@ -281,6 +286,10 @@ static char** run_system(const char* verb, char** at) {
     load_and_close(*at++);
   else if (IS("break-stream"))
     break_stream(NUMBER);
+  else if (IS("watch-children"))
+    signal(SIGCHLD, on_child);
+  else if (IS("check-childless"))
+    check(waitpid(-1, NULL, WNOHANG | __WALL) >= 0);
   else if (IS("exec"))
     execv("/proc/self/exe", at - 1);
   else if (IS("leave-thread"))

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::env;
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::mem::{self, ManuallyDrop};
@@ -13,6 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rocprof_perfetto::live::relay::{FAREWELL, GREETING};
@@ -25,6 +26,8 @@ const PROGRAM: &str = "rocprof-traced-relay";
 /// The longest that the program waits for a relay that makes no progress.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+static LIBRARY: LazyLock<Option<PathBuf>> = LazyLock::new(library_path);
+
 pub struct Relay {
     /// Closed only by [`Self::close`], since the number may have become the program's.
     socket: ManuallyDrop<BufReader<UnixStream>>,
@@ -34,6 +37,12 @@ pub struct Relay {
 }
 
 impl Relay {
+    /// Notes where this library is, as it is loaded. Later the program may have changed its folder,
+    /// and a constructor that holds the loader's lock may be waiting for ours.
+    pub fn prepare() {
+        LazyLock::force(&LIBRARY);
+    }
+
     /// Starts one if `BACKEND` asks for it, or says why the trace goes only to its file.
     pub fn start(config: &Config) -> Option<Self> {
         if config.loaded.settings.backend.value == Backend::InProcess {
@@ -64,24 +73,19 @@ impl Relay {
         // Above all not LD_PRELOAD, or the relay would be traced in its turn.
         let passed = ["PERFETTO_PRODUCER_SOCK_NAME", "LD_LIBRARY_PATH"];
         // For a whole path std uses `posix_spawn`. A fork would wait for a lock that we hold.
-        let mut child = Command::new(&path)
+        let mut command = Command::new(&path);
+        command
             .args(numbers.map(|number| number.to_string()))
             .env_clear()
             .envs(passed.into_iter().filter_map(|name| Some((name, env::var_os(name)?))))
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
+            .stderr(Stdio::null());
+        spawn_unnoticed(command)
             .map_err(|error| io::Error::other(format!("cannot run {}: {error}", path.display())))?;
         let (inode, socket) = (inode(&ours), ManuallyDrop::new(BufReader::new(ours)));
         let mut relay = Self { socket, inode, lost_bytes: None };
-        let answer = relay.read_line();
-        // It has left a copy of itself, or has failed.
-        if answer.is_err() && matches!(child.try_wait(), Ok(None)) {
-            let _ = child.kill();
-        }
-        let _ = child.wait();
-        match answer {
+        match relay.read_line() {
             Ok(line) if line == GREETING => Ok(relay),
             other => {
                 relay.close();
@@ -104,17 +108,27 @@ impl Relay {
         }
     }
 
-    pub fn send(&mut self, bytes: &[u8]) {
-        if self.lost_bytes.is_none()
-            && let Err(error) = self.socket().and_then(|socket| send_all(socket, bytes))
+    /// The user should not learn at the end of a long job that nothing was recorded.
+    fn pass_on_warnings(&mut self) {
+        while self.socket().is_ok_and(|own| !self.socket.buffer().is_empty() || has_input(own))
+            && let Ok(line) = self.read_line()
         {
+            console::warn(console::printable(&line));
+        }
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) {
+        if let Some(lost_bytes) = &mut self.lost_bytes {
+            *lost_bytes += bytes.len() as u64;
+            return;
+        }
+        let sent = self.socket().and_then(|socket| send_all(socket, bytes));
+        self.pass_on_warnings();
+        if let Err(error) = sent {
             console::error(format_args!("{}; traced gets no more events", explain(error)));
             // A relay that recovers then knows that it is done.
             let _ = self.socket().and_then(|socket| socket.shutdown(Shutdown::Write));
-            self.lost_bytes = Some(0);
-        }
-        if let Some(lost_bytes) = &mut self.lost_bytes {
-            *lost_bytes += bytes.len() as u64;
+            self.lost_bytes = Some(bytes.len() as u64);
         }
     }
 
@@ -154,8 +168,42 @@ fn explain(error: io::Error) -> io::Error {
     })
 }
 
-/// Installed in `libexec`, or else beside the library, or the Rust program that this is part of.
-fn find_program() -> Option<PathBuf> {
+/// Runs a command that is not the program's child: a SIGCHLD would have a handler wait for a child
+/// of its own, and `wait` would meet one that never ends. `exec` gives any child that signal, so
+/// a go-between that has none starts the command and ends. The caller has signals blocked.
+fn spawn_unnoticed(mut command: Command) -> io::Result<()> {
+    unsafe extern "C" {
+        /// ThreadSanitizer takes a call by the plain name for a fork.
+        #[link_name = "__clone"]
+        fn clone(
+            run: extern "C" fn(*mut c_void) -> c_int,
+            stack_end: *mut c_void,
+            flags: c_int,
+            argument: *mut c_void,
+            ...
+        ) -> c_int;
+    }
+    extern "C" fn go_between(command: *mut c_void) -> c_int {
+        // SAFETY: the thread that lent the command sleeps until this returns.
+        let spawned = unsafe { &mut *command.cast::<Command>() }.spawn();
+        spawned.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EINVAL))
+    }
+    let (mut stack, mut status) = (vec![0_u128; 16 << 10], 0);
+    // SAFETY: as after `vfork`, the go-between acts for this thread, but on a stack of its own.
+    let has_run = unsafe {
+        let (end, flags) = (stack.as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_VFORK);
+        let pid = clone(go_between, end.cast(), flags, (&raw mut command).cast());
+        pid > 0 && libc::waitpid(pid, &raw mut status, libc::__WCLONE) == pid
+    };
+    match libc::WEXITSTATUS(status) {
+        _ if !has_run => Err(io::Error::last_os_error()),
+        0 => Ok(()),
+        code => Err(io::Error::from_raw_os_error(code)),
+    }
+}
+
+/// The shared library, or the Rust program, that this is part of.
+fn library_path() -> Option<PathBuf> {
     // SAFETY: all zeros is a valid `Dl_info`, and the name that `dladdr` gives is a C string that
     // lasts as long as this code.
     let name = unsafe {
@@ -164,8 +212,12 @@ fn find_program() -> Option<PathBuf> {
         (!info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))
     };
     let library = name.and_then(|name| fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok());
-    let file = library.or_else(|| env::current_exe().ok())?;
-    let folder = file.parent()?;
+    library.or_else(|| env::current_exe().ok())
+}
+
+/// Installed in `libexec`, or else beside the library.
+fn find_program() -> Option<PathBuf> {
+    let folder = LIBRARY.as_ref()?.parent()?;
     let places = [folder.join("../libexec/rocprof-tool"), folder.into()];
     places.into_iter().map(|folder| folder.join(PROGRAM)).find(|path| path.is_file())
 }
@@ -174,6 +226,12 @@ fn inode(socket: &UnixStream) -> Option<(u64, u64)> {
     // SAFETY: the file is only asked about, and never closed.
     let file = ManuallyDrop::new(unsafe { File::from_raw_fd(socket.as_raw_fd()) });
     file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+fn has_input(socket: &UnixStream) -> bool {
+    let (mut byte, flags) = (0_u8, libc::MSG_PEEK | libc::MSG_DONTWAIT);
+    // SAFETY: there is room for one byte.
+    unsafe { libc::recv(socket.as_raw_fd(), (&raw mut byte).cast(), 1, flags) == 1 }
 }
 
 /// As `write_all`, but it raises no SIGPIPE.

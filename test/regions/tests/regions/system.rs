@@ -5,12 +5,24 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use rocprof_regions_tests::{Program, Slice, Trace, prefix};
-use rocprof_test_support::skip;
+use rocprof_regions_tests::{Outcome, Program, Slice, Trace, prefix};
+use rocprof_test_support::{repository, skip};
 use tempfile::TempDir;
+
+const UNHEARD: &str =
+    "warning: no session of traced records track_event; events are dropped until one does";
 
 fn has_relay() -> bool {
     prefix().join("libexec/rocprof-tool/rocprof-traced-relay").exists()
+}
+
+fn perfetto_folder() -> PathBuf {
+    repository().join("build/perfetto/bin")
+}
+
+fn signal(name: &str, pid: u32) {
+    let mut kill = Command::new("sh");
+    assert!(kill.args(["-c", "kill -s $0 $1", name, &pid.to_string()]).status().unwrap().success());
 }
 
 fn await_that(what: &str, mut holds: impl FnMut() -> bool) {
@@ -36,8 +48,7 @@ struct Daemon {
 }
 
 fn perfetto_command(name: &str, folder: &Path) -> Command {
-    let programs = PathBuf::from(env::var_os("ROCPROF_TEST_PERFETTO").unwrap());
-    let mut command = Command::new(programs.join(name));
+    let mut command = Command::new(perfetto_folder().join(name));
     command.current_dir(folder).stderr(Stdio::null());
     command.env("PERFETTO_PRODUCER_SOCK_NAME", folder.join("producer"));
     command.env("PERFETTO_CONSUMER_SOCK_NAME", folder.join("consumer"));
@@ -46,8 +57,8 @@ fn perfetto_command(name: &str, folder: &Path) -> Command {
 
 impl Daemon {
     fn start() -> Option<Self> {
-        if env::var_os("ROCPROF_TEST_PERFETTO").is_none() || !has_relay() {
-            skip("it needs traced in ROCPROF_TEST_PERFETTO, and ROCPROF_SYSTEM_BACKEND in build/");
+        if !perfetto_folder().exists() || !has_relay() {
+            skip("it needs scripts/setup-perfetto, and ROCPROF_SYSTEM_BACKEND in build/");
             return None;
         }
         let folder = tempfile::tempdir().unwrap();
@@ -79,8 +90,7 @@ impl Daemon {
     }
 
     fn stop(&self, mut session: Running) -> Trace {
-        let pid = session.0.id().to_string();
-        assert!(Command::new("sh").args(["-c", "kill $0", &pid]).status().unwrap().success());
+        signal("TERM", session.0.id());
         session.0.wait().unwrap();
         Trace::read(&self.folder.path().join("trace"))
     }
@@ -88,6 +98,14 @@ impl Daemon {
     fn script(&self, backend: &str, words: &str) -> Program {
         let program = Program::script(words).set(&format!("BACKEND={backend}"));
         program.variable("PERFETTO_PRODUCER_SOCK_NAME", self.folder.path().join("producer"))
+    }
+
+    /// Waits until a relay has joined, and returns its pid.
+    fn relay(&self) -> u32 {
+        await_that("the relay joins", || self.state().contains("track_event"));
+        let state = self.state();
+        let row = state.lines().find(|line| line.contains("rocprof-traced-relay")).unwrap();
+        row.split_whitespace().nth(1).unwrap().parse().unwrap()
     }
 
     /// Words that make a script wait for [`Self::release`].
@@ -117,6 +135,49 @@ fn without_a_relay_or_a_daemon_it_says_so_and_writes_the_file() {
         assert!(message.contains(cause) && message.ends_with("goes to a file only"), "{message}");
         assert_eq!(outcome.trace().names(), ["a"]);
     }
+}
+
+/// Runs a script with a copy of the library, whose relay is this shell script, or is missing.
+fn with_relay(relay: Option<&str>, words: &str) -> Outcome {
+    let (folder, name) = (tempfile::tempdir_in(prefix()).unwrap(), "librocprof-regions.so.1");
+    let lib = folder.path().join("lib");
+    fs::create_dir(&lib).unwrap();
+    fs::hard_link(prefix().join("lib").join(name), lib.join(name)).unwrap();
+    if let Some(script) = relay {
+        // By another process: a child of ours could inherit the open file, and keep it from running.
+        let mut write = Command::new("sh");
+        write.args(["-c", r#"echo "$0" >"$1" && chmod +x "$1""#, &format!("#!/bin/sh\n{script}")]);
+        assert!(write.arg(lib.join("rocprof-traced-relay")).status().unwrap().success());
+    }
+    // This path leads nowhere once the script has changed its folder.
+    let to_root = "../".repeat(env::temp_dir().components().count());
+    let library = format!("{to_root}{}/{name}", lib.display());
+    Program::script(words).set("BACKEND=all").variable("LD_PRELOAD", library).run()
+}
+
+#[test]
+fn a_missing_or_failing_relay_is_named_and_the_file_is_whole() {
+    let cases = [
+        (None, "-DROCPROF_SYSTEM_BACKEND=ON"),
+        (Some("exit"), "rocprof-traced-relay has ended; the trace goes to a file only"),
+        (Some("echo ready 1 >&0; echo its last words >&0"), "warning: its last words"),
+    ];
+    for (relay, said) in cases {
+        let outcome = with_relay(relay, "repeat 20000 { push a pop a }");
+        assert!(outcome.stderr.contains(said), "{}", outcome.stderr);
+        assert_eq!(outcome.trace().0.len(), 20000);
+    }
+}
+
+#[test]
+fn the_program_never_meets_the_relay() {
+    let relay = "echo ready 1 >&0; cat >/dev/null; echo done >&0";
+    let elsewhere = tempfile::tempdir().unwrap();
+    let deeper = elsewhere.path().join("a/b");
+    fs::create_dir_all(&deeper).unwrap();
+    let words = format!("watch-children chdir {} push a check-childless pop a", deeper.display());
+    let outcome = with_relay(Some(relay), &words);
+    assert_eq!((&*outcome.stdout, outcome.messages()), ("", vec![]));
 }
 
 #[test]
@@ -154,7 +215,7 @@ fn a_session_may_start_and_end_while_the_program_runs() {
     let program = daemon.script("system", &format!("push long {} pop long", daemon.pause()));
     let program = program.set("SHMEM_SIZE_HINT_KB=510");
     let running = thread::spawn(|| program.run());
-    await_that("the relay joins", || daemon.state().contains("track_event"));
+    daemon.relay();
     let session = daemon.record("");
     let maps = format!("/proc/{}/maps", daemon.process.0.id());
     let size = |line: &str| {
@@ -170,7 +231,7 @@ fn a_session_may_start_and_end_while_the_program_runs() {
     assert_eq!((trace.names(), trace.0[0].end_ns), (vec!["long"], None));
     let said =
         "warning: traced lacks 2 of 2 events, which came while no session recorded track_event";
-    assert_eq!(running.join().unwrap().messages(), [said]);
+    assert_eq!(running.join().unwrap().messages(), [UNHEARD, said]);
 }
 
 #[test]
@@ -185,11 +246,32 @@ fn the_program_outlives_its_daemon_and_its_socket() {
     await_that("the first relay leaves", || !daemon.state().contains("track_event"));
     let program = daemon.script("all", &format!("push a {} pop a", daemon.pause()));
     let running = thread::spawn(|| program.run());
-    await_that("the relay joins", || daemon.state().contains("track_event"));
+    daemon.relay();
     daemon.process.0.kill().unwrap();
     daemon.process.0.wait().unwrap();
     daemon.release();
     let outcome = running.join().unwrap();
-    assert!(outcome.stderr.contains("traced"), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("warning: traced has ended"), "{}", outcome.stderr);
     assert_eq!(outcome.trace().names(), ["a"]);
+}
+
+#[test]
+fn the_relay_outlasts_the_signals_that_a_whole_job_gets() {
+    let Some(daemon) = Daemon::start() else { return };
+    let session = daemon.record("");
+    let program = daemon.script("system", &format!("push a {} pop a", daemon.pause()));
+    let running = thread::spawn(|| program.run());
+    let relay = daemon.relay();
+    ["TERM", "USR1", "INT", "HUP"].into_iter().for_each(|name| signal(name, relay));
+    daemon.release();
+    assert_eq!(running.join().unwrap().messages(), [""; 0]);
+    assert!(daemon.stop(session).slice("a").end_ns.is_some());
+}
+
+#[test]
+fn the_lack_of_a_session_is_told_while_the_program_runs() {
+    let Some(daemon) = Daemon::start() else { return };
+    // More than the socket holds, so the relay has read and answered before the end.
+    let outcome = daemon.script("system", "repeat 100000 { push a pop a } _exit").run();
+    assert_eq!(outcome.messages(), [UNHEARD]);
 }
