@@ -25,6 +25,8 @@ use crate::console;
 const PROGRAM: &str = "rocprof-traced-relay";
 /// The longest that the program waits for a relay that makes no progress.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Writing counts its waits, since the whole job may have been suspended during one.
+const WAITS: u32 = 20;
 
 static LIBRARY: LazyLock<Option<PathBuf>> = LazyLock::new(library_path);
 
@@ -67,7 +69,7 @@ impl Relay {
         let (ours, theirs) =
             UnixStream::pair().and_then(|(ours, theirs)| Ok((ours.try_clone()?, theirs)))?;
         ours.set_read_timeout(Some(PATIENCE))?;
-        ours.set_write_timeout(Some(PATIENCE))?;
+        ours.set_write_timeout(Some(PATIENCE / WAITS))?;
         let settings = &config.loaded.settings;
         let numbers = [settings.shmem_size_hint_kb.value, settings.flush_period_ms.value];
         // Above all not LD_PRELOAD, or the relay would be traced in its turn.
@@ -147,10 +149,13 @@ impl Relay {
         self.socket()?.shutdown(Shutdown::Write)?;
         loop {
             match self.read_line()? {
-                line if line == FAREWELL => return Ok(()),
+                line if line == FAREWELL => break,
                 line => console::warn(console::printable(&line)),
             }
         }
+        // Until it has gone, a session that stops would ask it to flush, and wait in vain.
+        let _ = self.read_line();
+        Ok(())
     }
 
     fn close(self) {
@@ -236,12 +241,14 @@ fn has_input(socket: &UnixStream) -> bool {
 
 /// As `write_all`, but it raises no SIGPIPE.
 fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
+    let mut waits = 0;
     while !bytes.is_empty() {
         let (start, length) = (bytes.as_ptr().cast(), bytes.len());
         // SAFETY: `length` bytes can be read at `start`.
         let sent = unsafe { libc::send(socket.as_raw_fd(), start, length, libc::MSG_NOSIGNAL) };
         match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
-            Ok(sent) => bytes = &bytes[sent..],
+            Ok(sent) => (bytes, waits) = (&bytes[sent..], 1),
+            Err(error) if error.kind() == ErrorKind::WouldBlock && waits + 1 < WAITS => waits += 1,
             // Even with signals blocked, when the process is stopped and continued.
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(error),

@@ -161,6 +161,7 @@ fn a_missing_or_failing_relay_is_named_and_the_file_is_whole() {
         (None, "-DROCPROF_SYSTEM_BACKEND=ON"),
         (Some("exit"), "rocprof-traced-relay has ended; the trace goes to a file only"),
         (Some("echo ready 1 >&0; echo its last words >&0"), "warning: its last words"),
+        (Some(r#"echo ready 1 >&0; while [ -e "$0" ]; do sleep 1; done"#), "not answered for 10s"),
     ];
     for (relay, said) in cases {
         let outcome = with_relay(relay, "repeat 20000 { push a pop a }");
