@@ -8,7 +8,7 @@ use rocprof_guest::os::exit_without_handlers;
 
 use crate::ffi::contained;
 use crate::runtime::{Results, Runtime};
-use crate::{console, critical, gpu, process, profile, sampling, thread};
+use crate::{console, critical, gpu, mpi, process, profile, sampling, thread};
 
 /// Has finalisation call `finalizer`, while regions can still be pushed and popped. Such functions
 /// run once, in the order in which they were given.
@@ -92,6 +92,7 @@ pub extern "C" fn at_exit() {
 pub extern "C" fn at_end() {
     contained(|| {
         sampling::stop();
+        mpi::report();
         let Some(runtime) = Runtime::current() else { return };
         finalize();
         if runtime.config.loaded.settings.ci.value && runtime.is_unbalanced.load(SeqCst) {

@@ -1,0 +1,117 @@
+//! The functions that are recorded, and what is called in their place.
+
+use std::ffi::{CStr, c_int};
+use std::mem;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use crate::ffi::contained;
+use crate::{Category, Region};
+
+pub static CATEGORY: OnceLock<Category> = OnceLock::new();
+
+pub struct Function {
+    pub name: &'static CStr,
+    /// Zero until it is found, and then never changed.
+    pub original: &'static AtomicUsize,
+    pub wrapper: fn() -> usize,
+    #[cfg(test)]
+    words: usize,
+}
+
+impl Function {
+    /// Its place in [`FUNCTIONS`].
+    pub fn index(name: &CStr) -> Option<usize> {
+        name.to_bytes().strip_prefix(b"MPI_")?;
+        FUNCTIONS.iter().position(|function| function.name == name)
+    }
+}
+
+/// In every MPI, each argument of these functions is an integer or a pointer. The first six are in
+/// registers, where surplus ones do no harm. The others must be counted: a call may come from the
+/// very top of a small stack.
+macro_rules! functions {
+    ($($words:tt: $($name:ident)*;)*) => { &[$($(function!($name $words)),*),*] };
+}
+
+macro_rules! function {
+    ($name:ident ($($word:ident)*)) => {{
+        const NAME: &str = concat!("MPI_", stringify!($name), "\0");
+        static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
+        type Entry = unsafe extern "C-unwind" fn($($word: usize),*) -> c_int;
+        unsafe extern "C-unwind" fn wrapper($($word: usize),*) -> c_int {
+            let _call = Call::begin(&NAME[..NAME.len() - 1]);
+            // SAFETY: a wrapper is put in place only when its original is known.
+            unsafe { mem::transmute::<usize, Entry>(ORIGINAL.load(SeqCst))($($word),*) }
+        }
+        let Ok(name) = CStr::from_bytes_with_nul(NAME.as_bytes()) else { panic!() };
+        Function {
+            name,
+            original: &ORIGINAL,
+            wrapper: || wrapper as Entry as usize,
+            #[cfg(test)]
+            words: [$(stringify!($word)),*].len(),
+        }
+    }};
+}
+
+pub static FUNCTIONS: &[Function] = functions! {
+    (a b c d e f):
+        Init Init_thread Finalize Comm_create Comm_dup Comm_free Comm_split Comm_split_type
+        Cart_create Send Bsend Rsend Ssend Mrecv Imrecv Probe Iprobe Mprobe Start Startall
+        Wait Waitall Waitany Waitsome Test Testall Testany Testsome
+        Barrier Bcast Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan Ibarrier Ibcast
+        Win_create Win_allocate Win_free Win_fence Win_lock Win_unlock Win_flush
+        File_open File_close File_read File_read_all File_read_at File_read_at_all
+        File_write File_write_all File_write_at File_write_at_all;
+    (a b c d e f g):
+        Isend Ibsend Irsend Issend Recv Irecv Reduce Allgather Alltoall Iallreduce
+        Neighbor_allgather Neighbor_alltoall;
+    (a b c d e f g h): Gather Scatter Allgatherv Ireduce Iallgather Ialltoall Put Get;
+    (a b c d e f g h i):
+        Sendrecv_replace Gatherv Scatterv Alltoallv Alltoallw Igather Iscatter Neighbor_alltoallv
+        Accumulate;
+    (a b c d e f g h i j): Ialltoallv;
+    (a b c d e f g h i j k l): Sendrecv;
+};
+
+/// A region that also ends when an error handler throws, and whose panics stay in the library.
+struct Call(Option<Region<'static>>);
+
+impl Call {
+    #[inline(never)]
+    fn begin(name: &'static str) -> Self {
+        Self(contained(|| CATEGORY.get().map(|category| category.region(name))).flatten())
+    }
+}
+
+impl Drop for Call {
+    #[inline(never)]
+    fn drop(&mut self) {
+        contained(|| drop(self.0.take()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn the_arguments_are_those_of_a_real_header() {
+        let mut compiler = Command::new("mpicc");
+        compiler.args(["-E", "-include", "mpi.h", "-x", "c", "-"]).stdin(Stdio::null());
+        let Some(output) = compiler.output().ok().filter(|output| output.status.success()) else {
+            return rocprof_test_support::skip("there is no mpicc, or it has no mpi.h");
+        };
+        let header = String::from_utf8(output.stdout).unwrap();
+        for Function { name, words, .. } in FUNCTIONS {
+            let (_, rest) = header.split_once(&format!(" {}(", name.to_str().unwrap())).unwrap();
+            let (arguments, _) = rest.split_once(')').unwrap();
+            assert_eq!(arguments.split(',').count().max(6), *words, "{name:?}");
+            assert!(!arguments.contains("double") && !arguments.contains("..."), "{name:?}");
+        }
+    }
+}
