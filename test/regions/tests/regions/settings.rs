@@ -52,6 +52,7 @@ fn which_files_are_written() {
         listing("PROFILE=off OUTPUT_FILE=./t/%tag%.pftrace"),
         "metadata.json t/script.pftrace"
     );
+    assert_eq!(listing("TRACE PROFILE USE_PERFETTO=off"), listing("TRACE=off"));
     assert_eq!(listing("TRACE=off PROFILE=off"), "");
     assert_eq!(listing("ENABLED=off"), "");
 }
@@ -124,6 +125,29 @@ fn verbosity_adds_the_table_of_settings_and_never_hides_a_warning() {
     assert!(
         matches!(quiet.stderr.lines().collect::<Vec<_>>()[..], [only] if only.contains("still open"))
     );
+}
+
+#[test]
+fn the_table_of_settings_can_have_descriptions_or_be_markdown() {
+    let row = |settings| {
+        let stderr = Program::script(PAIR).set(settings).run().stderr;
+        stderr.lines().find(|line| line.contains("OMNITRACE_USE_PID")).unwrap().to_owned()
+    };
+    assert!(!row("VERBOSE=1").contains("[ End each file's name"));
+    assert!(row("SETTINGS_DESC=on").contains("[ End each file's name"));
+    assert!(row("SETTINGS_DESC_MARKDOWN=on").starts_with("| `OMNITRACE_USE_PID`"));
+}
+
+#[test]
+fn the_timeline_of_samples_has_its_own_switch() {
+    let rows = |settings| {
+        let sampled = Program::script("burn 300").set("USE_SAMPLING=on SAMPLING_FREQ=200");
+        let rows = sampled.set(settings).run().profile("sampling_cpu_clock").rows;
+        rows.iter().filter(|row| row.label.ends_with("main")).count()
+    };
+    let (timeline, tree) =
+        (rows("TIMELINE_SAMPLING=on"), rows("TIMELINE_PROFILE=on TIMELINE_SAMPLING=off"));
+    assert!(tree <= 3 && timeline > 10, "{tree} {timeline}");
 }
 
 #[test]
