@@ -70,6 +70,7 @@ fn complete(runtime: &'static Runtime) {
     written.extend(profile::write(config, &results.trees));
     written.extend(lock(&runtime.gpu.profile).write(config));
     written.extend(runtime.metadata.as_ref().and_then(|file| file.complete(config, &results)));
+    written.extend(contained(|| profile::leave_ranks(config)).unwrap_or_default());
     results.timers.iter().for_each(|timer| config.tell(1, timer));
     for path in written {
         config.tell(0, format_args!("wrote {}", console::printable(&path.to_string_lossy())));

@@ -23,7 +23,8 @@ use crate::slot::Slot;
 use crate::trace::writer::Writer;
 use crate::trace::{Outbox, Relay, Timeline, TraceFile};
 use crate::{
-    Category, Counts, Track, critical, finish, gpu, mpi, os, preload, process, sampling, thread,
+    Category, Counts, Track, critical, finish, gpu, mpi, os, preload, process, profile, sampling,
+    thread,
 };
 
 static RUNTIME: Latest<Runtime> = Latest::new();
@@ -118,6 +119,7 @@ impl Runtime {
         let settings = &config.loaded.settings;
         let has_profiles =
             settings.profile.value || settings.use_sampling.value || settings.critical_trace.value;
+        profile::join_ranks(config);
         let has_files = settings.trace.value || has_profiles && settings.file_output.value;
         Some(RUNTIME.set(Self {
             config,

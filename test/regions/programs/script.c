@@ -318,6 +318,9 @@ static void run(char** at) {
 }
 
 int main(int count, char** arguments) {
-  (void)count;
-  run(arguments + 1);
+  static char* words[256];
+  /* For ranks that differ, though their commands are equal. */
+  char* text = count == 1 ? getenv("WORDS") : NULL;
+  for (char** word = words; text && (*word = strsep(&text, " ")); ++word) continue;
+  run(count == 1 ? words : arguments + 1);
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use rocprof_settings::regions::Component;
+use serde::{Deserialize, Serialize};
 
 use super::statistics::Statistics;
 use crate::names::{NameId, Names};
@@ -38,7 +39,7 @@ pub struct Measuring {
 struct Readings([u64; COMPONENTS]);
 
 /// A node's calls: all of their time, and the part when no region inside them was open.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Measure {
     pub inclusive: Statistics,
     pub exclusive: Statistics,

@@ -113,9 +113,9 @@ pub fn write(
         "unit_repr": metric.unit,
         "thread_scope_only": metric.is_per_thread,
         "thread_count": table.thread_count,
-        "mpi_size": 1,
+        "mpi_size": table.process_count,
         "upcxx_size": 1,
-        "process_count": 1,
+        "process_count": table.process_count,
         "num_ranks": 1,
         "concurrency": table.thread_count,
     })
@@ -135,7 +135,7 @@ fn write_flat(out: &mut impl Write, metric: &Metric, table: &Table, rank: u32) -
     write!(out, ",\n\"ranks\":[{{\"rank\":{rank},\"graph_size\":{},\"graph\":[", table.rows.len())?;
     let mut path = Vec::<u64>::new();
     for (index, row) in table.rows.iter().enumerate() {
-        let (hash, Data { entry, stats }) = (hash(row.name), data(metric, &row.measure.inclusive));
+        let (hash, Data { entry, stats }) = (hash(&row.name), data(metric, &row.measure.inclusive));
         path.truncate(row.depth);
         let rolling_hash = path.last().map_or(hash, |above| above.wrapping_add(hash));
         path.push(rolling_hash);
@@ -156,8 +156,8 @@ fn write_tree(out: &mut impl Write, metric: &Metric, table: &Table) -> io::Resul
     let pid = [process::id()];
     let root = Node { prefix: "unknown-hash=0", pid, is_dummy: true, ..Node::default() };
     let nodes = table.rows.iter().map(|row| Node {
-        hash: hash(row.name),
-        prefix: row.name,
+        hash: hash(&row.name),
+        prefix: &row.name,
         tid: [row.thread],
         pid,
         depth: row.depth + 1,

@@ -2,6 +2,7 @@
 
 use rocprof_settings::regions::{Component, RegionSettings};
 
+#[derive(Clone)]
 pub struct Metric {
     pub name: &'static str,
     pub description: &'static str,
@@ -53,6 +54,12 @@ impl Metric {
             unit_value,
             digits,
         }
+    }
+
+    /// For the sums of several processes. Each has an equal part of 100 %.
+    pub fn over(&self, process_count: u32) -> Self {
+        let parts = if self.unit == "%" { process_count.into() } else { 1 };
+        Self { unit_value: self.unit_value * parts, ..*self }
     }
 
     /// Nanoseconds or bytes, in units.

@@ -4,7 +4,9 @@
 //! for one [`Metric`], and is what gets written.
 
 mod call_tree;
+mod collapse;
 mod json;
+mod meeting;
 mod metric;
 mod statistics;
 mod table;
@@ -13,6 +15,7 @@ mod text;
 use std::path::PathBuf;
 
 pub use call_tree::{CallTree, Layout, Measure, Measuring, ROOT, Tree};
+pub use collapse::{join_ranks, leave_ranks};
 pub use metric::Metric;
 use rocprof_guest::os;
 pub use statistics::Statistics;
@@ -35,7 +38,19 @@ pub fn write(config: &Config, trees: &[Tree]) -> Vec<PathBuf> {
 }
 
 pub fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathBuf> {
-    let (loaded, settings) = (&config.loaded, &config.loaded.settings);
+    collapse::keep(config, metric, table);
+    let path = |extension: &str| config.output_path(metric.name, extension);
+    write_files(config, metric, table, config.loaded.process.rank.unwrap_or(0), &path)
+}
+
+fn write_files(
+    config: &Config,
+    metric: &Metric,
+    table: &Table,
+    rank: u32,
+    path: &dyn Fn(&str) -> PathBuf,
+) -> Vec<PathBuf> {
+    let settings = &config.loaded.settings;
     let mut written = Vec::new();
     if table.rows.is_empty() {
         return written;
@@ -47,14 +62,11 @@ pub fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathB
         }
     }
     if settings.file_output.value && settings.text_output.value {
-        let path = config.output_path(metric.name, "txt");
-        written.extend(OutputFile::write_with(&path, |out| text::write(out, metric, table)));
+        written.extend(OutputFile::write_with(&path("txt"), |out| text::write(out, metric, table)));
     }
     let views = json::Views { flat: settings.json_output.value, tree: settings.tree_output.value };
     if settings.file_output.value && (views.flat || views.tree) {
-        let (path, rank) =
-            (config.output_path(metric.name, "json"), loaded.process.rank.unwrap_or(0));
-        written.extend(OutputFile::write_with(&path, |out| {
+        written.extend(OutputFile::write_with(&path("json"), |out| {
             json::write(out, metric, table, views, rank)
         }));
     }

@@ -1,6 +1,8 @@
 //! Sums over a row's calls, in nanoseconds or bytes.
 
-#[derive(Clone, Copy, Debug)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Statistics {
     pub count: u64,
     pub sum: u64,

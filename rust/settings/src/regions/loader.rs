@@ -204,12 +204,6 @@ impl Loader {
     }
 
     fn note_what_has_no_effect(&mut self) {
-        if let Setting { value: true, origin } = &self.settings.collapse_processes {
-            self.no_effect.add(origin, || {
-                "merging the ranks' profiles takes MPI, which this library does not link to; \
-                 each rank writes its own"
-            });
-        }
         let RegionSettings { suppress_config, config_file, trace, profile, .. } = &self.settings;
         let late = [(suppress_config.value, &suppress_config.origin), (true, &config_file.origin)];
         for (asks, origin) in late {

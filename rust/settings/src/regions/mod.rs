@@ -82,7 +82,8 @@ impl Configuration {
         self.notices.iter().filter(said).map(|notice| printable(&notice.text)).collect()
     }
 
-    fn is_first_rank(&self) -> bool {
+    /// Whether this process is the one that says what holds for all ranks.
+    pub fn is_first_rank(&self) -> bool {
         self.process.rank.is_none_or(|rank| rank == 0)
     }
 }

@@ -36,7 +36,41 @@ impl Configuration {
         self.start_folder.join(path.with_file_name(name))
     }
 
+    /// The absolute path of a result that merges those of all ranks.
+    pub fn merged_path(&self, name: &str, extension: &str) -> PathBuf {
+        let name = format!("{name}-all.{extension}");
+        let templates = [&self.settings.output_path.value, &self.settings.output_prefix.value];
+        match templates.into_iter().all(|template| tags::scope(template) == Scope::Job) {
+            true => self.prefixed(name.as_ref()),
+            false => self.shared_folder().join(name),
+        }
+    }
+
+    /// Where the ranks leave what is to be merged. One rank's script may run more than the others',
+    /// so only equal commands meet, unless the user has named the launch.
+    pub fn ranks_folder(&self) -> PathBuf {
+        let is_named = self.process.variable("ROCP_LAUNCH_ID").is_some();
+        let command = self.process.expand(if is_named { "%tag%" } else { "%tag%-%args_hash%" });
+        self.shared_folder().join(".ranks").join(command)
+    }
+
+    /// As much of the output folder as all ranks agree on. They may start in different minutes.
+    fn shared_folder(&self) -> PathBuf {
+        let is_shared = |part: &&OsStr| {
+            tags::scope(part) == Scope::Job && !part.to_string_lossy().contains("%launch_time%")
+        };
+        let template: PathBuf =
+            self.settings.output_path.value.iter().take_while(is_shared).collect();
+        self.start_folder.join(self.expand(&template))
+    }
+
     fn in_output_folder(&self, stem: &OsStr, extension: &OsStr) -> PathBuf {
+        let id = self.settings.use_pid.value.then(|| self.process.rank_or_pid());
+        let child = self.child_pid().filter(|_| id.is_none() || self.process.rank.is_some());
+        self.prefixed(&file_name(stem, [id, child], extension))
+    }
+
+    fn prefixed(&self, file_name: &OsStr) -> PathBuf {
         let settings = &self.settings;
         let mut path = self.start_folder.join(self.expand(&settings.output_path.value));
         let template = settings.output_path.value.to_string_lossy();
@@ -47,15 +81,13 @@ impl Configuration {
         if name.to_string_lossy().ends_with(char::is_alphanumeric) {
             name.push("-");
         }
-        let id = settings.use_pid.value.then(|| self.process.rank_or_pid());
-        let child = self.child_pid().filter(|_| id.is_none() || self.process.rank.is_some());
-        name.push(file_name(stem, [id, child], extension));
+        name.push(file_name);
         append(&mut path, &name);
         path
     }
 
     /// The process id of a forked child, which must not write its parent's files.
-    fn child_pid(&self) -> Option<u32> {
+    pub fn child_pid(&self) -> Option<u32> {
         Some(self.process.own_pid()).filter(|&pid| pid != self.first_pid)
     }
 

@@ -86,8 +86,7 @@ table! {
         max_depth: u64 = "65535", ["MAX_DEPTH"], categories: "timemory data_layout";
         /// Merge the threads' equal rows.
         collapse_threads: bool = "off", ["COLLAPSE_THREADS"], categories: "timemory data_layout";
-        /// Upstream merges the ranks' equal rows over MPI. This library does not link to MPI, so it
-        /// says that each rank writes its own profile.
+        /// Also write [profiles that merge the ranks' equal rows](merging-ranks.md).
         collapse_processes: bool = "off", ["COLLAPSE_PROCESSES"],
             categories: "timemory data_layout";
         /// Off, no file of the profile is written.

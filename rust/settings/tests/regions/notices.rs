@@ -65,11 +65,8 @@ fn an_upstream_key_gets_one_line_when_it_is_switched_on() {
 }
 
 #[test]
-fn merging_ranks_says_why_it_is_not_done() {
-    let said = "OMNITRACE_COLLAPSE_PROCESSES: merging the ranks' profiles takes MPI, which this \
-                library does not link to; each rank writes its own";
-    assert_eq!(notices(&from_variables(&[("OMNITRACE_COLLAPSE_PROCESSES", "on")])), [said]);
-    let others = "COLLAPSE_PROCESSES = off\nUSE_MPIP = on\nBACKEND = all\nSHMEM_SIZE_HINT_KB = 64";
+fn settings_that_work_get_no_notice() {
+    let others = "COLLAPSE_PROCESSES = on\nUSE_MPIP = on\nBACKEND = all\nSHMEM_SIZE_HINT_KB = 64";
     assert_eq!(from_file(others, &[]).notices, []);
 }
 

@@ -6,6 +6,7 @@ mod linking;
 mod matching;
 mod mpi;
 mod profile;
+mod ranks;
 mod settings;
 mod streaming;
 mod system;
