@@ -18,4 +18,4 @@ add_custom_target(
   COMMENT "Building the crate rocprof-traced-relay"
   USES_TERMINAL VERBATIM)
 add_dependencies(regions traced-relay)
-install(PROGRAMS "${relay}" DESTINATION libexec/rocprof-tool COMPONENT regions)
+install_rust_program("${relay}" libexec/rocprof-tool regions)
