@@ -193,6 +193,10 @@ fn spawn_unnoticed(mut command: Command) -> io::Result<()> {
         let spawned = unsafe { &mut *command.cast::<Command>() }.spawn();
         spawned.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EINVAL))
     }
+    // SAFETY: it returns a constant C string.
+    if is_too_old(&unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy()) {
+        return Err(io::Error::other("that takes glibc 2.25 or later"));
+    }
     let (mut stack, mut status) = (vec![0_u128; 16 << 10], 0);
     // SAFETY: as after `vfork`, the go-between acts for this thread, but on a stack of its own.
     let has_run = unsafe {
@@ -205,6 +209,11 @@ fn spawn_unnoticed(mut command: Command) -> io::Result<()> {
         0 => Ok(()),
         code => Err(io::Error::from_raw_os_error(code)),
     }
+}
+
+/// Such a glibc's `clone` overwrites the caller's thread id, and std forks where it should spawn.
+fn is_too_old(glibc: &str) -> bool {
+    glibc.split('.').map(|number| number.parse().unwrap_or(0_u32)).lt([2, 25])
 }
 
 /// The shared library, or the Rust program, that this is part of.
@@ -255,4 +264,13 @@ fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_of_glibc_are_compared_by_number() {
+        let old = ["2.5", "2.24", "2.25", "2.40.9000", "3.0"].map(super::is_too_old);
+        assert_eq!(old, [true, true, false, false, false]);
+    }
 }
