@@ -9,6 +9,7 @@ int MPI_Sendrecv(long, long, long, long, long, long, long, long, long, long, lon
 #endif
 
 #if defined(STAND_IN)
+void mpi_init_(void) {}
 int MPI_Barrier(int communicator) { return communicator + 1; }
 int MPI_Sendrecv(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j,
                  long k, long l) {

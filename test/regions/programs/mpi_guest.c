@@ -19,6 +19,9 @@ int MPI_Barrier(int communicator) {
   *(void**)&next = dlsym(RTLD_NEXT, "MPI_Barrier");
   return 100 + next(communicator);
 }
+#elif defined(AS_FORTRAN)
+void mpi_init_(void);
+int main(void) { mpi_init_(); }
 #elif defined(MODULE)
 int call(int communicator) { return MPI_Barrier(communicator); }
 

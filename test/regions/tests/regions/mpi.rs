@@ -46,6 +46,14 @@ fn a_program_without_mpi_is_told() {
 }
 
 #[test]
+fn a_program_that_calls_only_fortrans_bindings_is_told() {
+    let program = compile("mpi_guest.c", "mpi-fortran", &["-DAS_FORTRAN", stand_in()]);
+    let outcome = preloaded(&program).set("USE_MPIP=on").run();
+    assert_eq!(outcome.messages(), ["warning: USE_MPIP: MPI calls went unrecorded in the program"]);
+    assert_eq!(preloaded(&program).set("USE_MPIP=on").variable("PMI_RANK", "1").run().stderr, "");
+}
+
+#[test]
 fn a_real_mpi_is_recorded() {
     let program = prefix().join("real-mpi");
     let source = repository().join("test/regions/programs/mpi_calls.c");

@@ -199,7 +199,9 @@ fn launch_twice(launcher: &str, options: &str) {
     let job = Job::new();
     let launch = |script: &str| {
         let words = options.split_whitespace().chain(["-n", "3", "sh", "-c", script]);
-        let launcher = job.share(Program::new(launcher)).arguments(words);
+        // Open MPI's processes race to make and remove a folder there.
+        let launcher = job.share(Program::new(launcher)).variable("TMPDIR", job.path(""));
+        let launcher = launcher.arguments(words);
         launcher.arguments([&program]).variable("PATH", std::env::var("PATH").unwrap()).run()
     };
     launch(r#"[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 1 ] || WORDS="push old pop old" "$0""#);
