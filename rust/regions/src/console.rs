@@ -14,8 +14,10 @@ pub fn write(stream: fn(&[u8]) -> io::Result<()>, text: &[u8]) {
     let _ = thread::shielded(|| stream(text));
 }
 
+/// One line, whatever names and paths it holds.
 pub fn note(message: impl Display) {
-    let line = format!("[rocprof-regions][{}] {message}\n", process::id());
+    let message = message.to_string();
+    let line = format!("[rocprof-regions][{}] {}\n", process::id(), printable(&message));
     write(write_stderr, line.as_bytes());
 }
 
@@ -29,5 +31,5 @@ pub fn error(message: impl Display) {
 
 /// A region's name in a message.
 pub fn quoted(name: &[u8]) -> String {
-    format!("'{}'", printable(&String::from_utf8_lossy(name)))
+    format!("'{}'", String::from_utf8_lossy(name))
 }

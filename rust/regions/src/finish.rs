@@ -73,7 +73,7 @@ fn complete(runtime: &'static Runtime) {
     written.extend(contained(|| profile::leave_ranks(config)).unwrap_or_default());
     results.timers.iter().for_each(|timer| config.tell(1, timer));
     for path in written {
-        config.tell(0, format_args!("wrote {}", console::printable(&path.to_string_lossy())));
+        config.tell(0, format_args!("wrote {}", path.display()));
     }
 }
 

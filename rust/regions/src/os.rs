@@ -2,17 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_void};
-use std::io;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
-pub use rocprof_guest::os::{now_ns, thread_id};
-
-#[inline]
-pub fn clock_ns(clock: libc::clockid_t) -> u64 {
-    rocprof_guest::os::clock_ns(clock).unwrap_or_default()
-}
+pub use rocprof_guest::os::{clock_ns, now_ns, thread_id};
 
 /// The most memory that the process has had resident.
 pub fn peak_rss_bytes() -> u64 {
@@ -61,12 +55,6 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
         // SAFETY: the key exists. The value only has to be other than null.
         unsafe { libc::pthread_setspecific(key, NonNull::dangling().as_ptr()) };
     }
-}
-
-/// Starts a detached thread. std's way takes the loader's lock, which a library's constructor holds
-/// while it waits for threads of its own, and those may mark regions.
-pub fn spawn<F: FnOnce() + Send + 'static>(work: F) -> io::Result<()> {
-    rocprof_guest::Thread::start("rocprof-regions", work).map(drop)
 }
 
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {

@@ -44,8 +44,7 @@ pub fn with_suffix(path: &Path, suffix: impl ToString) -> PathBuf {
 }
 
 pub fn complain(path: &Path, error: &io::Error) {
-    let path = path.to_string_lossy();
-    console::error(format_args!("cannot write {}: {error}", console::printable(&path)));
+    console::error(format_args!("cannot write {}: {error}", path.display()));
 }
 
 impl OutputFile {

@@ -427,7 +427,7 @@ impl Recorder {
     fn debug(&self, verb: &str, is_wanted: bool, category: Category, name: &[u8]) {
         if is_wanted || self.config.debugs_user && category == Category::USER {
             thread::shielded(|| {
-                let (category, tid) = (console::printable(category.name()), os::thread_id());
+                let (category, tid) = (category.name(), os::thread_id());
                 console::note(format_args!("[{category}][tid {tid}] {verb} {}", quoted(name)));
             });
         }

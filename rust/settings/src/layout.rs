@@ -1,9 +1,6 @@
-//! Lays settings out for a terminal or a Markdown page, where users' text must stay text.
+//! Lays settings out for a Markdown page, where users' text must stay text.
 
-/// `text` on one line, with anything that could steer a terminal spelt out.
-pub fn printable(text: &str) -> String {
-    rocprof_text::printable(text).into()
-}
+use rocprof_text::printable;
 
 /// `text` as code in the cell of a Markdown table.
 pub fn code(text: &str) -> String {
@@ -33,12 +30,6 @@ pub fn markdown(rows: &[Vec<String>]) -> String {
         + &"|---".repeat(columns.len())
         + "|\n"
         + &body.iter().map(line).collect::<String>()
-}
-
-/// Fills each cell with blanks to the width of its column. A cell of more than `widest` characters
-/// sticks out, and does not widen the column.
-pub fn align(rows: &mut [Vec<String>], widest: usize) {
-    rocprof_text::align(rows, 0, widest);
 }
 
 #[cfg(test)]

@@ -98,7 +98,6 @@ pub fn report() {
         });
         if !missed.is_empty() && identity::rank().is_none_or(|rank| rank == 0) {
             let names = missed.join(", ");
-            let names = console::printable(&names);
             console::warn(format_args!("USE_MPIP: MPI calls went unrecorded in {names}"));
         }
     });

@@ -111,8 +111,8 @@ impl CallTree {
     fn read(&self, wall_ns: u64) -> Readings {
         self.read_with(|component| match component {
             Component::WallClock => wall_ns,
-            Component::CpuClock => os::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID),
-            Component::ThreadCpuClock => os::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID),
+            Component::CpuClock => os::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0),
+            Component::ThreadCpuClock => os::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0),
             Component::PeakRss => os::peak_rss_bytes(),
         })
     }

@@ -54,7 +54,7 @@ fn this_rank() -> Option<&'static Rank> {
 }
 
 fn say(config: &Config, message: &str) {
-    config.tell(0, format_args!("COLLAPSE_PROCESSES: {}", console::printable(message)));
+    config.tell(0, format_args!("COLLAPSE_PROCESSES: {message}"));
 }
 
 /// Takes this process's place among the ranks, as its recording starts.
@@ -148,7 +148,7 @@ fn merge(config: &Config, rank: &Rank, metrics: &[Metric]) -> Vec<PathBuf> {
         }
     }
     if let Some(failure) = first_failure {
-        let (size, failure) = (rank.meeting.size, console::printable(&failure));
+        let size = rank.meeting.size;
         console::error(format_args!(
             "the merged profiles lack {left_out} of {size} ranks; {failure}"
         ));

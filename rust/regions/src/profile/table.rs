@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
+use rocprof_text::printable;
 use serde::{Deserialize, Serialize};
 
 use super::call_tree::{Layout, Measure, ROOT, Tree};
-use crate::console::printable;
 
 #[derive(Serialize, Deserialize)]
 pub struct Row<'a> {

@@ -51,9 +51,7 @@ impl Relay {
             return None;
         }
         let complain = |error: &io::Error| {
-            let cause = error.to_string();
-            let cause = console::printable(&cause);
-            console::warn(format_args!("PERFETTO_BACKEND: {cause}; the trace goes to a file only"));
+            console::warn(format_args!("PERFETTO_BACKEND: {error}; the trace goes to a file only"));
         };
         Self::launch(config).inspect_err(complain).ok()
     }
@@ -115,7 +113,7 @@ impl Relay {
         while self.socket().is_ok_and(|own| !self.socket.buffer().is_empty() || has_input(own))
             && let Ok(line) = self.read_line()
         {
-            console::warn(console::printable(&line));
+            console::warn(line);
         }
     }
 
@@ -150,7 +148,7 @@ impl Relay {
         loop {
             match self.read_line()? {
                 line if line == FAREWELL => break,
-                line => console::warn(console::printable(&line)),
+                line => console::warn(line),
             }
         }
         // Until it has gone, a session that stops would ask it to flush, and wait in vain.

@@ -7,8 +7,8 @@ use std::time::Instant;
 use rocprof_guest::lock;
 
 use super::TraceFile;
+use crate::console;
 use crate::runtime::Runtime;
-use crate::{console, os};
 
 #[derive(Default)]
 pub struct Writer(Mutex<State>);
@@ -24,15 +24,16 @@ struct State {
 }
 
 impl Writer {
-    /// Starts the thread unless it runs. The caller has signals blocked, and so will the thread.
+    /// Starts the thread unless it runs.
     pub fn start(&'static self, runtime: &'static Runtime, file: &'static TraceFile) {
         let mut state = lock(&self.0);
         state.requests += 1;
         if state.is_running {
             return;
         }
-        match os::spawn(move || crate::thread::shielded(|| self.run(runtime, file))) {
-            Ok(()) => state.is_running = true,
+        let work = move || crate::thread::shielded(|| self.run(runtime, file));
+        match rocprof_guest::Thread::start("rocprof-regions", work) {
+            Ok(_) => state.is_running = true,
             Err(error) if !state.has_failed => {
                 state.has_failed = true;
                 console::warn(format_args!(
@@ -58,7 +59,6 @@ impl Writer {
     }
 
     fn run(&self, runtime: &Runtime, file: &TraceFile) {
-        os::set_thread_name("rocprof-regions");
         let own = thread::current();
         lock(&self.0).thread = Some(own);
         let (mut slots, mut flushed) = (Vec::new(), Instant::now());

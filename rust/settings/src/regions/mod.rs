@@ -37,7 +37,6 @@ pub use table::RegionSettings;
 pub use values::{Backend, Component, Digits, Frequency, MemoryUnit, Mode, TimeUnit};
 pub use write::{Format, Unwritable};
 
-use crate::layout::printable;
 use crate::tags::Process;
 
 /// The settings in force in one process, and what there is to say about them.
@@ -79,7 +78,11 @@ impl Configuration {
     pub fn messages(&self) -> Vec<String> {
         let says_all = self.is_first_rank() && self.settings.verbose.value >= 0;
         let said = |notice: &&Notice| says_all || notice.severity == Severity::Mistake;
-        self.notices.iter().filter(said).map(|notice| printable(&notice.text)).collect()
+        self.notices
+            .iter()
+            .filter(said)
+            .map(|notice| rocprof_text::printable(&notice.text).into())
+            .collect()
     }
 
     /// Whether this process is the one that says what holds for all ranks.

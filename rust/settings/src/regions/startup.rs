@@ -1,7 +1,9 @@
 //! The table of settings that a profiled program prints as it starts.
 
+use rocprof_text::{align, printable};
+
 use super::Configuration;
-use crate::layout::{self, code, printable};
+use crate::layout::{self, code};
 use crate::{Definition, Table};
 
 /// Wider than any description, so that the box stays a box for all but a very long value.
@@ -47,8 +49,9 @@ fn markdown(rows: impl Iterator<Item = [String; 3]>) -> String {
 }
 
 fn boxed(rows: impl Iterator<Item = [String; 3]>) -> String {
-    let mut rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell)).to_vec()).collect();
-    layout::align(&mut rows, WIDEST_CELL);
+    let mut rows: Vec<_> =
+        rows.map(|row| row.map(|cell| printable(&cell).into()).to_vec()).collect();
+    align(&mut rows, 0, WIDEST_CELL);
     let lines = rows.iter().map(|row| match row[2].as_str() {
         "" => format!("# {} = {}  #\n", row[0], row[1]),
         meaning => format!("# {} = {} [ {meaning} ]  #\n", row[0], row[1]),
