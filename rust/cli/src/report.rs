@@ -154,11 +154,15 @@ impl Job {
 
     pub fn outcome(self) -> anyhow::Result<Outcome> {
         let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr } = self;
+        // Only if it is named: the trace of `all` stays as older scripts know it.
+        let shows_critical_path = outputs
+            .iter()
+            .any(|output| matches!(output, Output::CriticalPath | Output::CriticalPathCsv));
         if outputs.contains(&Output::All) {
             outputs.extend(Output::all());
         }
         let formats = outputs.iter().filter_map(|output| output.format()).collect();
-        let request = Request { stem, formats, rename_kernels };
+        let request = Request { stem, formats, rename_kernels, shows_critical_path };
         if let Some(folder) = request.stem.parent().filter(|_| !request.formats.is_empty()) {
             let exists = folder.as_os_str().is_empty() || folder.is_dir();
             ensure!(exists, "cannot write into {}: there is no such folder", folder.display());

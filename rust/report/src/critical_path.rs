@@ -20,6 +20,15 @@ pub struct CriticalPaths<'a> {
     paths: Vec<(ProcessId, Path)>,
 }
 
+/// A piece of a path, as a trace shows it.
+pub(crate) struct Part<'a> {
+    pub span: critical::Span,
+    pub name: &'a str,
+    pub kind: critical::Kind,
+    /// The fraction of the run that all parts of its chain have.
+    pub chain_share: f64,
+}
+
 #[derive(Default)]
 struct Records {
     threads: BTreeMap<u32, critical::Thread>,
@@ -104,6 +113,24 @@ impl<'a> CriticalPaths<'a> {
 
     fn name(&self, name: Name) -> &'a str {
         &self.run.names[NameId(name)]
+    }
+
+    /// Each process with the parts of its path, in order of time.
+    pub(crate) fn parts(
+        &self,
+    ) -> impl Iterator<Item = (ProcessId, impl Iterator<Item = Part<'a>>)> {
+        self.paths.iter().map(move |(process, path)| {
+            let parts = path.parts.iter().map(move |part| {
+                let chain = &path.chains[part.chain];
+                Part {
+                    span: part.span,
+                    name: path.label(part.chain, &|name| self.name(name)),
+                    kind: chain.kind,
+                    chain_share: path.share(chain.own_ns),
+                }
+            });
+            (*process, parts)
+        })
     }
 
     /// The first chains of the longest process.

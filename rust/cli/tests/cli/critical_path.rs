@@ -3,6 +3,7 @@
 use rocprof_test_support::outside_data;
 
 use crate::harness::{Outcome, dispatch, raw};
+use crate::perfetto::decode;
 
 const FILE: &str = "r.critical_path.csv";
 const COLUMNS: [&str; 4] = ["Kind", "Within", "Name", "DurationNs"];
@@ -45,6 +46,27 @@ fn the_path_follows_streams_and_events() {
     let first =
         "Critical path of 0.000010 s: cpu 20.0%, launch 2.0%, kernel 70.0%, queue 1.0%, sync 7.0%";
     assert_eq!(run.finished.stdout.lines().next(), Some(first));
+}
+
+#[test]
+fn the_perfetto_trace_has_the_path_if_that_is_named() {
+    let track = |formats| {
+        let mut slices = decode(&Outcome::report(raw(&TRACE), formats)).slices;
+        slices.retain(|slice| slice.contains("Critical path"));
+        slices
+    };
+    let expected = [
+        "hipLaunchKernel 1000-1200 kind=launch chain_share=0.02",
+        "produce(int, int) 1200-5200 kind=kernel chain_share=0.4",
+        "consume() 5200-5300 kind=queue chain_share=0.01",
+        "consume() 5300-8300 kind=kernel chain_share=0.3",
+        "hipStreamSynchronize 8300-9000 kind=sync chain_share=0.07",
+        "=step 9000-11000 kind=cpu chain_share=0.2",
+    ];
+    for formats in ["perfetto,critical-path", "perfetto,critical-path-csv", "all,critical-path"] {
+        assert_eq!(track(formats), expected.map(|slice| format!("7/Critical path: {slice}")));
+    }
+    assert!(track("perfetto").is_empty() && track("all").is_empty());
 }
 
 #[test]

@@ -33,14 +33,14 @@ fn packets(bytes: &[u8]) -> Vec<TracePacket> {
 }
 
 #[derive(Default)]
-struct Decoded {
+pub struct Decoded {
     /// `track path: name begin-end key=value...`, as they begin.
-    slices: Vec<String>,
+    pub slices: Vec<String>,
     /// The slices that each arrow joins, as `name@begin`.
     flows: BTreeMap<u64, Vec<String>>,
 }
 
-fn decode(run: &Outcome) -> Decoded {
+pub fn decode(run: &Outcome) -> Decoded {
     let mut decoded = Decoded::default();
     let (mut tracks, mut open) = (HashMap::<u64, String>::new(), HashMap::<u64, Vec<usize>>::new());
     let [mut names, mut keys, mut texts] = [(); 3].map(|()| HashMap::<u64, String>::new());

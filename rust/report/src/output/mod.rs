@@ -67,6 +67,8 @@ pub struct Request {
     pub formats: BTreeSet<Format>,
     /// Whether the Chrome trace names each kernel after the range around its launch.
     pub rename_kernels: bool,
+    /// Whether the Perfetto trace has a track of each process's critical path.
+    pub shows_critical_path: bool,
 }
 
 /// What became of a request. One output's failure does not stop the others.
@@ -122,8 +124,12 @@ pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
         }
     });
     drop(tables);
+    let has_track = wants(Format::Perfetto) && request.shows_critical_path;
+    let paths =
+        (has_track || wants(Format::CriticalPath)).then(|| CriticalPaths::of(run)).flatten();
     if wants(Format::Perfetto) {
-        outputs.create(".pftrace", |file| perfetto::write(file, run));
+        let shown = paths.as_ref().filter(|_| has_track);
+        outputs.create(".pftrace", |file| perfetto::write(file, run, shown));
     }
     if wants(Format::Html) {
         outputs.create(".html", |file| html::write(file, run, &request.stem));
@@ -137,7 +143,7 @@ pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
             outputs.create(".summary.json", |file| file.write_all(summary.json().as_bytes()));
         }
     }
-    if let Some(paths) = wants(Format::CriticalPath).then(|| CriticalPaths::of(run)).flatten() {
+    if let Some(paths) = paths.filter(|_| wants(Format::CriticalPath)) {
         outputs.create(".critical_path.csv", |file| file.write_all(paths.csv().as_bytes()));
     }
     outputs.finish()

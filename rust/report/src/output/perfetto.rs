@@ -1,4 +1,5 @@
-//! The Perfetto trace: under each process its threads, its ranges, and its GPUs with their streams.
+//! The Perfetto trace: under each process its threads, its ranges, its GPUs with their streams,
+//! and on request its critical path.
 
 use std::cmp::Reverse;
 use std::io;
@@ -10,7 +11,7 @@ use super::file::OutputFile;
 use crate::cells::Cell;
 use crate::model::{Call, Calls, Operation, OperationKind, ProcessId, RangeKind, Span};
 use crate::names::{IndexMap, IndexSet};
-use crate::{Run, arrows};
+use crate::{CriticalPaths, Run, arrows};
 
 /// Added to the ids of a process whose pid another has, as it is to its file's number.
 const NAMESAKE_STEP: i32 = 10_000_000;
@@ -23,6 +24,7 @@ enum Lane {
     Ranges,
     Copies,
     Gpu(u32, GpuLane),
+    CriticalPath,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -261,6 +263,7 @@ impl Tracks {
             }
             Lane::Ranges => return trace.flat_track(process, "Ranges"),
             Lane::Copies => return trace.flat_track(process, "Copies"),
+            Lane::CriticalPath => return trace.flat_track(process, "Critical path"),
             Lane::Gpu(gpu, lane) => (gpu, lane),
         };
         let group = match self.gpus.get(&(id, gpu)) {
@@ -279,7 +282,7 @@ impl Tracks {
     }
 }
 
-pub fn write(file: &mut OutputFile, run: &Run) -> io::Result<()> {
+pub fn write(file: &mut OutputFile, run: &Run, paths: Option<&CriticalPaths>) -> io::Result<()> {
     let (slices, progress) = (Slices::new(run), file.progress);
     let mut lanes: IndexMap<_, Vec<Item>> = IndexMap::default();
     for item in slices.items() {
@@ -315,6 +318,18 @@ pub fn write(file: &mut OutputFile, run: &Run) -> io::Result<()> {
             progress.advance(
                 batch.iter().filter(|item| !matches!(item, Item::Launch(_))).count() as u64
             );
+        }
+        trace.close(track)?;
+    }
+    for (process, parts) in paths.into_iter().flat_map(CriticalPaths::parts) {
+        let mut track = tracks.add(&mut trace, run, process, Lane::CriticalPath)?;
+        for part in parts {
+            let slice = Slice { begin_ns: part.span.begin, end_ns: part.span.end };
+            let arguments = &[
+                ("kind", Value::Text(part.kind.word())),
+                ("chain_share", Value::Real(part.chain_share)),
+            ];
+            trace.slice(&mut track, slice, Label { name: part.name, arguments, flows: &[] })?;
         }
         trace.close(track)?;
     }
