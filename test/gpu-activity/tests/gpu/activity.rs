@@ -169,8 +169,10 @@ fn preloading_alone_gives_samples_gpu_activity_and_the_critical_path(host: Host)
 
     let samples = of_category(&trace, "timer_sampling");
     let wait = *of_category(&trace, "rocm_hip").last().unwrap();
+    // The real HIP has no symbols for its inner functions.
+    let function = if host == Host::StandIn { &wait.name } else { "hsa_signal_wait" };
     let shows_the_wait = |slice: &&Slice| {
-        slice.name == wait.name && slice.begin_ns < end(wait) && wait.begin_ns < end(slice)
+        slice.name.contains(function) && slice.begin_ns < end(wait) && wait.begin_ns < end(slice)
     };
     assert!(samples.iter().any(shows_the_wait), "{samples:?}");
     assert!(!samples.iter().any(|slice| slice.track.contains("(gpu-flush")), "{samples:?}");

@@ -86,7 +86,7 @@ fn each_kernel_of_a_graph_belongs_to_its_replay() {
     let kernels = &of_category(&trace, "device_hip")[1..];
     assert_eq!((kernels.len(), expected.len()), (6, 6), "{kernels:#?}");
     assert_eq!(Vec::from_iter(kernels.iter().map(|kernel| &kernel.flows)), expected);
-    let outline = ["|0>>> empty x1", "|0>>> replay x6", "|0>>> |_empty x6"];
+    let outline = ["|0>>> replay x6", "|0>>> |_empty x6", "|0>>> empty x1"];
     assert_eq!(run.profile("roctracer").outline(), outline);
 
     let table = fs::read_to_string(run.file("critical-trace", ".txt")).unwrap();
