@@ -5,10 +5,11 @@ use std::fmt::Write;
 
 use foldhash::HashMap;
 use rocprof_critical_path::{self as critical, Name, Path, Role, Stream, analyse};
+use rocprof_text::{csv, printable, shorten};
 
+use crate::Run;
 use crate::model::{Call, Calls, OperationKind, ProcessId, RangeKind, Span};
-use crate::names::{NameId, csv_field, printable};
-use crate::{Run, shorten};
+use crate::names::NameId;
 
 const COLUMNS: &str = "Process,Kind,Name,Within,Parts,DurationNs,Percentage";
 /// Leaves room on a line for the figures, and for some ranges around a kernel.
@@ -144,8 +145,8 @@ impl<'a> CriticalPaths<'a> {
         match self.paths.len() {
             1 => table,
             count => {
-                let label = printable(&self.run.process_label(*process));
-                format!("The longest of {count} processes is {label}.\n{table}")
+                let label = self.run.process_label(*process);
+                format!("The longest of {count} processes is {}.\n{table}", printable(&label))
             }
         }
     }
@@ -154,15 +155,15 @@ impl<'a> CriticalPaths<'a> {
     pub fn csv(&self) -> String {
         let (mut text, name) = (format!("{COLUMNS}\n"), |name| self.name(name));
         for (process, path) in &self.paths {
-            let process = csv_field(&self.run.process_label(*process));
+            let process = csv::field(&self.run.process_label(*process));
             for &at in &path.ranking {
                 let chain = &path.chains[at];
                 let _ = writeln!(
                     text,
                     "{process},{},{},{},{},{},{}",
                     chain.kind.word(),
-                    csv_field(path.label(at, &name)),
-                    csv_field(&path.surroundings(at, &name)),
+                    csv::field(path.label(at, &name)),
+                    csv::field(&path.surroundings(at, &name)),
                     chain.parts,
                     chain.own_ns,
                     100.0 * path.share(chain.own_ns)
