@@ -59,7 +59,7 @@ fn every_crate_whose_sources_a_packaged_file_names_is_listed() {
     // Panic messages have the paths of the sources.
     let named = shell(
         folder.path(),
-        "grep -rahoP 'registry/src/[^/]+/\\K[^/]+(?=/)' home/{bin,lib} | sort -u",
+        "grep -rahoP 'registry/src/[^/]+/\\K[^/]+(?=/)' home/{bin,lib*} | sort -u",
     );
     assert!(named.lines().count() > 20, "{named}");
     assert_eq!(named.lines().filter(|name| !listed.contains(*name)).collect::<Vec<_>>(), [""; 0]);
