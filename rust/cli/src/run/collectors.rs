@@ -90,7 +90,7 @@ impl Collectors {
             (
                 self.tracer.is_some() && !has_plugin && inherited("ROCTRACER_PLUGIN_LIB").is_none(),
                 "ROCm's own code writes the traces: our libfile_plugin.so needs ROCm 5.3 or later, \
-                 and is built only where roctracer's headers are",
+                 and serves only a ROCm that has the headers that it was built against",
             ),
             (
                 a.mangled_names.is_some() && !has_plugin,

@@ -1,10 +1,11 @@
 //! Where ROCm's libraries are, and where ours are.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use rocprof_guest::identity::inherited;
+use sha2::{Digest, Sha256};
 
 const RUNTIME: &str = "libhsa-runtime64.so.1";
 
@@ -27,7 +28,7 @@ pub struct Tracer {
     pub roctx: Option<PathBuf>,
     /// `None` in ROCm 5.2, whose tool needs nothing preloaded and writes the files itself.
     pub library: Option<PathBuf>,
-    /// Ours, if it was built and this roctracer takes plugins.
+    /// Ours, if it was built for this ROCm and this roctracer takes plugins.
     pub plugin: Option<PathBuf>,
 }
 
@@ -87,7 +88,19 @@ impl Rocm {
             tool: tool?,
             roctx: traces_ranges.then(|| required("libroctx64.so")).transpose()?,
             library: Some(required("libroctracer64.so.4")?),
-            plugin: ours("roctracer", "libfile_plugin.so").ok(),
+            plugin: ours("roctracer", "libfile_plugin.so").ok().filter(|plugin| self.suits(plugin)),
+        })
+    }
+
+    /// The plugin reads a call's arguments as its headers laid them out. The build leaves their
+    /// checksums beside it, in `sha256sum`'s format.
+    fn suits(&self, plugin: &Path) -> bool {
+        let checksums = fs::read_to_string(plugin.with_extension("sha256")).unwrap_or_default();
+        checksums.lines().filter_map(|line| line.split_once("  ")).all(|(checksum, header)| {
+            fs::read(self.root.join(header)).is_ok_and(|text| {
+                Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+                    == checksum
+            })
         })
     }
 }

@@ -87,3 +87,20 @@ fn a_runtime_that_crashes_once_in_the_check_stops_no_run() {
     assert_eq!(job(&format!("{crashing} run app")).ends_with(0).starts(), 1);
     job("echo abort > bad; SIM_MACHINE=bad run app").ends_with(1).says("ROCm fails as it starts");
 }
+
+#[test]
+fn our_plugin_serves_only_the_rocm_whose_headers_it_was_built_against() {
+    for (change, is_used) in
+        [(":", true), ("echo 7 > rocm/calls.h", false), ("rm rocm/calls.h", false)]
+    {
+        let job = job(&format!(
+            "{OWN_ROCM}; mkdir -p own/{{bin,lib/roctracer}}; cp \"$(command -v rocprof-rs)\" own/bin
+             plugin=own/lib/roctracer/libfile_plugin; touch $plugin.so; echo 6 > rocm/calls.h
+             (cd rocm; sha256sum calls.h) > $plugin.sha256; {change}
+             own/bin/rocprof-rs run --no-check --dry-run --hip-trace app"
+        ));
+        job.ends_with(0);
+        assert_eq!(job.times_said("ROCTRACER_PLUGIN_LIB="), usize::from(is_used), "{change}");
+        assert_eq!(job.times_said("ROCm's own code writes"), usize::from(!is_used), "{change}");
+    }
+}
