@@ -154,7 +154,7 @@ impl Job {
 
     pub fn outcome(self) -> anyhow::Result<Outcome> {
         let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr } = self;
-        // Only if it is named: the trace of `all` stays as older scripts know it.
+        // Not for `all`: a query over every slice would count the path's time twice.
         let shows_critical_path = outputs
             .iter()
             .any(|output| matches!(output, Output::CriticalPath | Output::CriticalPathCsv));

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use rocprof_text::printable;
+
 use crate::{Kind, Name, Path};
 
 impl Path {
@@ -38,7 +40,7 @@ impl Path {
             let (chain, around) = (&self.chains[at], self.surroundings(at, name));
             let separator = if around.is_empty() { "" } else { " > " };
             let what = format!("{around}{separator}{}", self.label(at, name));
-            let (what, kind) = (what.replace(char::is_control, "\u{fffd}"), chain.kind.word());
+            let (what, kind) = (printable(&what), chain.kind.word());
             let _ = writeln!(text, "{} {:8}  {kind:6}  {what}", figures(chain.own_ns), chain.parts);
         }
         if !rest.is_empty() {

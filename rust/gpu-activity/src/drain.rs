@@ -4,16 +4,16 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::path::Path;
-use std::sync::mpsc;
-use std::thread;
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use rocprof_guest::os::with_signals_blocked;
+use rocprof_guest::{Thread, lock};
+use rocprof_text::cause;
 
 use crate::libraries;
 
 /// A kernel that never ends must not keep the process alive.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(10);
 
 thread_local! {
     /// On the thread that waits: whether its calls have reached our callback.
@@ -27,17 +27,27 @@ pub fn takes_call() -> bool {
 }
 
 /// Runs `work` on a thread of its own, since HIP's state on an exiting thread is already destroyed.
-/// `None` if it takes too long.
-pub fn patiently<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    let (sender, result) = mpsc::channel();
-    let builder = thread::Builder::new().name("gpu-drain".into());
+/// The error says why there is no result.
+pub fn patiently<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, String> {
+    // Not a channel, whose first wait on a thread takes the loader's lock.
+    let shared = Arc::new((Mutex::new(None), Condvar::new()));
+    let sender = Arc::clone(&shared);
     let work = move || {
         HAS_CALLED_BACK.set(Some(false));
-        drop(sender.send(work()));
+        let result = work();
+        *lock(&sender.0) = Some(result);
+        sender.1.notify_one();
     };
-    let thread = with_signals_blocked(|| builder.spawn(work)).ok()?;
-    // Joined, so that HIP's destructors for that thread do not run beside those for the process.
-    result.recv_timeout(PATIENCE).ok().inspect(|_| drop(thread.join()))
+    let thread = Thread::start("gpu-drain", work)
+        .map_err(|error| format!("cannot start a thread to wait for it: {error}"))?;
+    let waited = shared.1.wait_timeout_while(lock(&shared.0), PATIENCE, |result| result.is_none());
+    let result = waited.ok().and_then(|(mut result, _)| result.take());
+    let result = result.ok_or(format!("it was still running after {} s", PATIENCE.as_secs()))?;
+    // So that HIP's destructors for that thread do not run beside those for the process.
+    thread.join();
+    Ok(result)
 }
 
 /// Waits for the devices whose bits are set. Returns whether roctracer still calls us back.
@@ -48,8 +58,8 @@ pub fn synchronise(hip: &Path, devices: u64) -> Result<bool, String> {
         let set_device = hip.get::<extern "C" fn(c_int) -> c_int>("hipSetDevice");
         (set_device, hip.get::<extern "C" fn() -> c_int>("hipDeviceSynchronize"))
     };
-    let set_device = set_device.map_err(libraries::explain)?;
-    let synchronise = synchronise.map_err(libraries::explain)?;
+    let set_device = set_device.map_err(cause)?;
+    let synchronise = synchronise.map_err(cause)?;
     for device in (0..64).filter(|device| devices >> device & 1 == 1) {
         if set_device(device) == 0 {
             synchronise();

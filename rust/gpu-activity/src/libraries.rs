@@ -43,11 +43,9 @@ pub fn has_roctx() -> bool {
 /// Opens one of ROCm's libraries for good.
 pub fn open(path: &Path) -> Result<ManuallyDrop<Library>, String> {
     // SAFETY: their initialisers need nothing from the caller.
-    unsafe { Library::open(Some(path), RTLD_LAZY) }.map(ManuallyDrop::new).map_err(explain)
-}
-
-pub fn explain(error: libloading::Error) -> String {
-    std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+    unsafe { Library::open(Some(path), RTLD_LAZY) }
+        .map(ManuallyDrop::new)
+        .map_err(rocprof_text::cause)
 }
 
 /// The copy of a library that belongs with `runtime`, the loaded HIP or ROCr.

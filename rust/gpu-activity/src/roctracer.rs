@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr;
 
 use crate::HsaLoad;
-use crate::libraries::{self, explain};
+use crate::libraries;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -91,7 +91,7 @@ impl Roctracer {
                     path.display()
                 ));
             }
-            [Err(error), _] | [_, Err(error)] => return Err(explain(error)),
+            [Err(error), _] | [_, Err(error)] => return Err(rocprof_text::cause(error)),
         }
         // SAFETY: these are the functions' types in that version's headers.
         let bind = || unsafe {
@@ -117,7 +117,9 @@ impl Roctracer {
             Ok(ptr::eq(second, &raw const records[1]).then_some(roctracer))
         };
         let other_size = || format!("the records of {} have an unknown layout", path.display());
-        bind().map_err(explain)?.ok_or_else(other_size)
+        bind()
+            .map_err(|error: libloading::Error| rocprof_text::cause(error))?
+            .ok_or_else(other_size)
     }
 
     fn check(&self, status: Status) -> Result<(), String> {

@@ -332,8 +332,8 @@ impl Attached {
                 .into_iter()
                 .for_each(|pool| self.roctracer.flush(pool));
         };
-        if drain::patiently(flush).is_none() {
-            self.listener.warn("roctracer did not hand over its last records");
+        if let Err(cause) = drain::patiently(flush) {
+            self.listener.warn(&format!("roctracer did not hand over its last records: {cause}"));
         }
     }
 
@@ -372,14 +372,11 @@ impl Attached {
 
     fn wait_for_devices(&self, hip: &'static Path) {
         let devices = self.devices.load(SeqCst);
-        self.listener.warn(&match drain::patiently(move || drain::synchronise(hip, devices)) {
-            Some(Ok(true)) => return,
-            Some(Ok(false)) => DISPLACED.into(),
-            Some(Err(cause)) => format!("GPU work that was still running is not recorded: {cause}"),
-            None => format!(
-                "GPU work that was still running after {} s is not recorded",
-                drain::PATIENCE.as_secs()
-            ),
+        let waited = drain::patiently(move || drain::synchronise(hip, devices)).flatten();
+        self.listener.warn(&match waited {
+            Ok(true) => return,
+            Ok(false) => DISPLACED.into(),
+            Err(cause) => format!("GPU work in flight is not recorded: {cause}"),
         });
     }
 }

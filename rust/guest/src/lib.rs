@@ -4,6 +4,7 @@
 pub mod file;
 pub mod identity;
 mod latest;
+pub mod maps;
 pub mod os;
 mod thread;
 mod ticker;

@@ -7,6 +7,9 @@ use std::{io, mem, process, ptr};
 
 use crate::os;
 
+/// The program's default for new threads may be far less.
+const LEAST_STACK_BYTES: usize = 1 << 20;
+
 /// A running thread. Dropping this lets it run on.
 pub struct Thread {
     handle: libc::pthread_t,
@@ -28,9 +31,23 @@ impl Thread {
             ptr::null_mut()
         }
         let (start, mut handle) = (Box::into_raw(Box::new((CString::new(name)?, work))), 0);
-        // SAFETY: `run` gets the type that it expects.
+        // SAFETY: the attributes are initialised before use, and `run` gets the type that it expects.
         let create = || unsafe {
-            libc::pthread_create(&raw mut handle, ptr::null(), run::<F>, start.cast())
+            let (mut attributes, mut stack_bytes) = (mem::zeroed(), 0);
+            libc::pthread_attr_init(&raw mut attributes);
+            libc::pthread_attr_getstacksize(&raw const attributes, &raw mut stack_bytes);
+            libc::pthread_attr_setstacksize(
+                &raw mut attributes,
+                stack_bytes.max(LEAST_STACK_BYTES),
+            );
+            let status = libc::pthread_create(
+                &raw mut handle,
+                &raw const attributes,
+                run::<F>,
+                start.cast(),
+            );
+            libc::pthread_attr_destroy(&raw mut attributes);
+            status
         };
         match os::with_signals_blocked(create) {
             0 => Ok(Self { handle, process: process::id() }),

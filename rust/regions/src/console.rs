@@ -5,7 +5,7 @@ use std::io;
 use std::process;
 
 use rocprof_guest::os::write_stderr;
-pub use rocprof_text::printable;
+use rocprof_text::printable;
 
 use crate::thread;
 

@@ -25,7 +25,6 @@ pub use error::Error;
 pub use model::Run;
 pub use output::{ENDINGS, Format, Request, Written, write};
 pub use read::{Sources, read};
-use rocprof_text::shorten;
 pub use summary::Summary;
 
 /// Hears how far the work has come, from any thread.

@@ -5,11 +5,6 @@ use std::fmt::Write;
 use std::ops::Index;
 
 use foldhash::fast::RandomState;
-pub use rocprof_text::csv::field as csv_field;
-
-pub fn printable(text: &str) -> String {
-    rocprof_text::printable(text).into()
-}
 
 pub type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
 pub type IndexMap<K, V> = indexmap::IndexMap<K, V, RandomState>;

@@ -57,7 +57,6 @@ pub use store::{Sample, Spread, StackId, Thread, Totals};
 pub use symbols::Frame;
 
 const COLLECTOR_NAME: &str = "rocprof-sampler";
-const COLLECTOR_STACK_BYTES: usize = 1 << 20;
 /// DWARF and mangled names are read recursively, and any thread may be the one that exits.
 const NAMING_STACK_BYTES: usize = 16 << 20;
 
@@ -109,15 +108,15 @@ impl Sampler {
             // Most forked children are gone by then, and have cost only one thread.
             thread::sleep(options.delay.min(collector::LONGEST_PAUSE));
             let apart = Arc::clone(&shared);
-            let collecting = new_thread().spawn(move || {
+            let collecting = rocprof_guest::Thread::start(COLLECTOR_NAME, move || {
                 if os::leave_descriptor_table() {
                     procfs::keep_threads_open();
                 }
                 collect(&apart);
             });
-            collecting.map_or_else(|_| collect(&shared), |thread| _ = thread.join());
+            collecting.map_or_else(|_| collect(&shared), rocprof_guest::Thread::join);
         };
-        rocprof_guest::os::with_signals_blocked(|| new_thread().spawn(keep))
+        rocprof_guest::Thread::start(COLLECTOR_NAME, keep)
             .map_err(|error| Error::System("start a thread", error))?;
         Ok(Self(collector))
     }
@@ -129,10 +128,6 @@ impl Sampler {
         machine::on_stack(&mut vec![0; NAMING_STACK_BYTES], || collector.finish())
             .unwrap_or_else(|_| Recording::failed())
     }
-}
-
-fn new_thread() -> thread::Builder {
-    thread::Builder::new().name(COLLECTOR_NAME.into()).stack_size(COLLECTOR_STACK_BYTES)
 }
 
 fn collect(collector: &Mutex<Option<Collector>>) {

@@ -5,13 +5,11 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
+use rocprof_guest::os::clock_ns;
+pub use rocprof_guest::os::{now_ns, thread_id};
+
 /// A thread's id in the kernel.
 pub type Tid = libc::pid_t;
-
-pub fn current_tid() -> Tid {
-    // SAFETY: no preconditions.
-    unsafe { libc::syscall(libc::SYS_gettid) as Tid }
-}
 
 /// Gives the calling thread an empty table of file descriptors of its own, from Linux 5.9 on. In a
 /// shared one, it could take a number that the program counts on, or close the program's file.
@@ -35,7 +33,7 @@ pub fn read_memory(address: u64, into: &mut [u8]) -> io::Result<usize> {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
     // The process's own id stops working when its main thread ends.
-    let (tid, one, flags) = (current_tid() as usize, 1_usize, 0_usize);
+    let (tid, one, flags) = (thread_id() as usize, 1_usize, 0_usize);
     // SAFETY: the kernel writes only to `into`, and checks the other address.
     let copied =
         unsafe { libc::syscall(libc::SYS_process_vm_readv, tid, &local, one, &remote, one, flags) };
@@ -81,16 +79,8 @@ impl Clock {
 
     /// `None` if the clock's thread has ended.
     pub fn read_ns(self) -> Option<u64> {
-        let mut time = libc::timespec::default();
-        // SAFETY: `time` is a valid place for the result.
-        let is_read = unsafe { libc::clock_gettime(self.0, &raw mut time) } == 0;
-        is_read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+        clock_ns(self.0)
     }
-}
-
-/// `CLOCK_MONOTONIC`.
-pub fn now_ns() -> u64 {
-    Clock(libc::CLOCK_MONOTONIC).read_ns().unwrap_or_default()
 }
 
 /// How often the kernel checks CPU timers, which none can outrun.

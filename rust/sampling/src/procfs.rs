@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::{fs, io};
+
+use rocprof_guest::maps::{self, Mapping};
 
 use crate::os::Tid;
 
@@ -101,37 +102,17 @@ pub struct MappedFile {
 /// The file whose code is at this address. The loader is not asked: its lock may be held for ever
 /// in a forked child.
 pub fn file_with_code_at(address: u64) -> Option<MappedFile> {
-    find_code(&fs::read("/proc/thread-self/maps").ok()?, address)
+    find_code(&maps::read().ok()?, address)
 }
 
-struct Mapping<'a> {
-    range: Range<u64>,
-    is_code: bool,
-    offset: u64,
-    path: &'a [u8],
-}
-
-fn parse_mapping(line: &[u8]) -> Option<Mapping<'_>> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut text = || str::from_utf8(fields.next()?).ok();
-    let ((start, end), permissions, offset) = (text()?.split_once('-')?, text()?, text()?);
-    let path = fields.nth(2)?.trim_ascii_start();
-    Some(Mapping {
-        range: hexadecimal(start)?..hexadecimal(end)?,
-        is_code: permissions.contains('x'),
-        offset: hexadecimal(offset)?,
-        path: path.strip_suffix(b" (deleted)").unwrap_or(path),
-    })
-}
-
-fn find_code(maps: &[u8], address: u64) -> Option<MappedFile> {
-    let mappings = maps.rsplit(|&byte| byte == b'\n').filter_map(parse_mapping);
+fn find_code(list: &[u8], address: u64) -> Option<MappedFile> {
+    let mappings = maps::mappings(list).rev();
     let mut downwards = mappings.skip_while(|mapping| mapping.range.start > address).peekable();
-    let code = downwards.peek().filter(|code| code.is_code && address < code.range.end)?;
+    let code = downwards.peek().filter(|code| code.is_code() && address < code.range.end)?;
     let path = Some(code.path).filter(|path| !path.is_empty())?;
     // Some linkers put code in the file's first page, which is then mapped once for each segment.
     let mut first = downwards.find(|mapping| mapping.path == path && mapping.offset == 0)?;
-    if first.is_code {
+    if first.is_code() {
         let is_before = |below: &Mapping| {
             (below.path, below.offset, below.range.end) == (path, 0, first.range.start)
         };

@@ -214,8 +214,8 @@ fn the_table_ranks_chains_and_sums_the_rest() {
 Critical path of 0.001000 s: cpu 18.0%, launch 0.2%, kernel 79.8%, sync 2.0%
 
   Share      Seconds    Parts  Kind    What
- 79.80%     0.000798        2  kernel  step\u{fffd} > hipLaunchKernel > k
- 18.00%     0.000180        2  cpu     step\u{fffd}
+ 79.80%     0.000798        2  kernel  step\\n > hipLaunchKernel > k
+ 18.00%     0.000180        2  cpu     step\\n
   2.20%     0.000022                   (2 more)
 ";
     assert_eq!(run.table(2), expected);

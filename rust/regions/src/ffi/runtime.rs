@@ -77,8 +77,7 @@ extern "C" fn rocprof_regions_runtime_set_env(name: Text, value: Text) {
         process::with(|process| match process.config {
             None => process.overrides.push((name.into(), OsStr::from_bytes(value).into())),
             Some(_) => console::warn(format_args!(
-                "{} was set after the library had started, and has no effect",
-                name
+                "{name} was set after the library had started, and has no effect"
             )),
         });
     });

@@ -224,6 +224,6 @@ impl activity::Listener for Listener {
     }
 
     fn warn(&self, message: &str) {
-        console::warn(console::printable(message));
+        console::warn(message);
     }
 }

@@ -2,11 +2,12 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::{fs, slice};
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
+use rocprof_guest::maps;
 
 const DT_PLTRELSZ: usize = 2;
 const DT_STRTAB: usize = 5;
@@ -140,7 +141,7 @@ impl Import<'_> {
     /// # Safety
     /// `new` must be a function that does for its callers what `old` does.
     pub unsafe fn replace(&self, old: usize, new: usize, protections: &Protections) -> bool {
-        let Some(access) = protections.at(self.slot as usize) else { return false };
+        let Some(access) = protections.at(self.slot as u64) else { return false };
         // SAFETY: the page only gains a right, which other threads cannot notice, and loses it again.
         let protect = |wanted| unsafe {
             let size = libc::sysconf(libc::_SC_PAGESIZE) as usize;
@@ -157,22 +158,15 @@ impl Import<'_> {
 }
 
 /// As the kernel has them. The headers tell only what the loader did, and other tools change that.
-pub struct Protections(Vec<(Range<usize>, c_int)>);
+pub struct Protections(Vec<(Range<u64>, c_int)>);
 
 impl Protections {
     pub fn read() -> Self {
-        let maps = fs::read("/proc/thread-self/maps").unwrap_or_default();
-        let mapping = |line: &str| {
-            let (start, rest) = line.split_once('-')?;
-            let (end, letters) = rest.split_once(' ')?;
-            let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).ok());
-            let rights = letters.bytes().zip([libc::PROT_READ, libc::PROT_WRITE, libc::PROT_EXEC]);
-            Some((start?..end?, rights.filter(|right| right.0 != b'-').map(|right| right.1).sum()))
-        };
-        Self(String::from_utf8_lossy(&maps).lines().filter_map(mapping).collect())
+        let list = maps::read().unwrap_or_default();
+        Self(maps::mappings(&list).map(|mapping| (mapping.range, mapping.access)).collect())
     }
 
-    fn at(&self, address: usize) -> Option<c_int> {
+    fn at(&self, address: u64) -> Option<c_int> {
         self.0.iter().find(|(range, _)| range.contains(&address)).map(|&(_, access)| access)
     }
 }

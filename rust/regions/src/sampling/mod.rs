@@ -87,7 +87,7 @@ pub fn stop() {
         }
         let recording = session.sampler.finish();
         for note in &recording.notes {
-            console::warn(format_args!("sampling: {}", console::printable(note)));
+            console::warn(format_args!("sampling: {note}"));
         }
         if !recording.threads.is_empty() {
             Runtime::get();
