@@ -236,13 +236,12 @@ impl Tables {
 mod tests {
     use proptest::prelude::*;
     use proptest::sample::Index;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::modules::MODULES;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(rocprof_test_support::seeded(256))]
 
         /// A panic would allocate in the signal handler.
         #[test]

@@ -6,7 +6,6 @@ use perfetto_protos::trace_packet::TracePacket;
 use perfetto_protos::track_event::TrackEvent;
 use perfetto_protos::track_event::track_event::Type;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use protobuf::Message;
 
 use super::*;
@@ -45,9 +44,7 @@ fn annotation<'a>(name: &str, bits: u64, text: &'a str) -> (Value<'a>, DebugAnno
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(rocprof_test_support::seeded(2000))]
 
     #[test]
     fn events_decode_to_what_was_given(
