@@ -3,6 +3,7 @@
 
 pub mod file;
 pub mod identity;
+mod latch;
 mod latest;
 pub mod maps;
 pub mod os;
@@ -11,6 +12,7 @@ mod ticker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use latch::Latch;
 pub use latest::Latest;
 pub use thread::Thread;
 pub use ticker::Ticker;

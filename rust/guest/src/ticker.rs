@@ -1,15 +1,14 @@
 //! A thread of ours that does something at intervals.
 
 use std::io;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Thread, lock};
+use crate::{Latch, Thread};
 
 /// The running thread. Dropping this ends the thread without waiting for it.
 pub struct Ticker {
-    /// Not a channel, whose first wait on a thread takes the loader's lock.
-    stop: Arc<(Mutex<bool>, Condvar)>,
+    stop: Arc<Latch>,
     thread: Option<Thread>,
 }
 
@@ -20,12 +19,10 @@ impl Ticker {
         period: Duration,
         tick: impl Fn() + Send + 'static,
     ) -> io::Result<Self> {
-        let stop = Arc::new((Mutex::new(false), Condvar::new()));
+        let stop = Arc::new(Latch::default());
         let shared = Arc::clone(&stop);
         let work = move || {
-            let (is_stopped, changed) = &*shared;
-            let wait = || changed.wait_timeout_while(lock(is_stopped), period, |stop| !*stop);
-            while wait().is_ok_and(|(is_stopped, _)| !*is_stopped) {
+            while !shared.wait(period) {
                 tick();
             }
         };
@@ -39,8 +36,7 @@ impl Ticker {
 
     fn end(&mut self) -> Option<Thread> {
         let thread = self.thread.take().filter(|thread| !thread.is_inherited())?;
-        *lock(&self.stop.0) = true;
-        self.stop.1.notify_one();
+        self.stop.set();
         Some(thread)
     }
 }
