@@ -67,9 +67,11 @@ pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
 
 /// Ends the process even from inside `hsa_init`, where HIP's exit handlers would wait on its locks.
 pub fn exit_without_handlers(status: i32) -> ! {
-    // SAFETY: a null stream flushes all of them, and `_exit` has no preconditions.
+    // SAFETY: a null stream flushes all of them, and the others have no preconditions.
     unsafe {
         libc::fflush(ptr::null_mut());
+        // Our preloaded `_exit` would wait for the library that is calling this.
+        libc::syscall(libc::SYS_exit_group, status);
         libc::_exit(status)
     }
 }

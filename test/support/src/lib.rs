@@ -58,6 +58,13 @@ pub fn tool_library() -> &'static Path {
     })
 }
 
+/// `librocprof-preload.so`, brought up to date in `build/`.
+pub fn preload_library() -> PathBuf {
+    let build = repository().join("build");
+    cmake_build(repository(), &build, "rocprof-preload", &[]);
+    build.join("librocprof-preload.so")
+}
+
 /// Brings a target of `test/plugin` up to date, and returns the build folder. With a ROCm prefix,
 /// that folder then builds against its headers.
 pub fn build_test_target(target: &str, rocm: Option<&Path>) -> PathBuf {

@@ -1,12 +1,14 @@
 //! Which libraries a run needs, and what it cannot do with them.
 
+use std::path::PathBuf;
+
 use rocprof_guest::identity::inherited;
 use rocprof_input::FilterKind;
 use rocprof_input::plan::Wishes;
 use rocprof_input::survey::Survey;
 
-use super::installation::{Profiler, Rocm, Tracer};
-use super::{Arguments, probe};
+use super::installation::{self, Profiler, Rocm, Tracer};
+use super::{Arguments, environment, probe};
 
 /// What roctracer traces.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -40,6 +42,7 @@ impl Domains {
 
 pub struct Collectors {
     pub rocm: Rocm,
+    pub preload: PathBuf,
     pub profiler: Option<Profiler>,
     pub tracer: Option<Tracer>,
     pub domains: Domains,
@@ -64,7 +67,8 @@ impl Collectors {
         {
             tracer.plugin = None;
         }
-        Ok(Self { rocm, profiler, tracer, domains, needs_times })
+        let preload = installation::preload_library()?;
+        Ok(Self { rocm, preload, profiler, tracer, domains, needs_times })
     }
 
     /// Looks at the machine. Only counters need a survey.
@@ -85,12 +89,17 @@ impl Collectors {
             || a.verbose
             || a.parallel_kernels
             || [a.ctx_wait, a.ctx_reuse, a.obj_tracking].iter().any(Option::is_some)
-            || [&a.ctx_limit, &a.heartbeat, &a.kernel_timeout].iter().any(|value| value.is_some());
+            || [&a.ctx_limit, &a.heartbeat].iter().any(|value| value.is_some());
         [
             (
                 self.tracer.is_some() && !has_plugin && inherited("ROCTRACER_PLUGIN_LIB").is_none(),
-                "ROCm's own code writes the traces: our libfile_plugin.so needs ROCm 5.3 or later, \
+                "ROCm's own code writes the traces: our libfile_plugin.so needs ROCm 5.4 or later, \
                  and serves only a ROCm that has the headers that it was built against",
+            ),
+            (
+                !environment::can_be_preloaded(&self.preload),
+                "rocprof-rs is installed in a folder whose name has a colon, from which nothing can \
+                 be preloaded; move it, or records may be lost at _exit and exec",
             ),
             (
                 a.mangled_names.is_some() && !has_plugin,
@@ -102,8 +111,8 @@ impl Collectors {
             ),
             (
                 for_profiler && self.profiler.is_none(),
-                "-m, --verbose, --parallel-kernels, --ctx-*, --heartbeat, --kernel-timeout and \
-                 --obj-tracking have no effect on traces",
+                "-m, --verbose, --parallel-kernels, --ctx-*, --heartbeat and --obj-tracking have \
+                 no effect on traces",
             ),
             (
                 a.flush_rate.is_some() && self.tracer.is_none(),

@@ -3,20 +3,27 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use rocprof_guest::identity::inherited;
 use rocprof_input::survey;
+use rocprof_settings::Value;
+use rocprof_settings::tags::Process;
 
 use super::Arguments;
 use super::collectors::Collectors;
 use super::installation::{Profiler, Rocm, Tracer};
+use crate::settings::libraries::load_tool;
 
 /// roctracer's default of 2 Mi records for each domain touches 3.7 GB. It adds buffers as needed.
 const TRACE_BUFFER_RECORDS: &str = "16384";
 /// Without a rate, a crash or a signal takes the whole trace with it.
-const FLUSH_MICROSECONDS: &str = "100000";
+const FLUSH_MICROSECONDS: u32 = 100_000;
+/// What the collectors get for writing their last records, beside the time that they wait.
+const WRITE_TIME: Duration = Duration::from_secs(10);
 
 /// Changes to the environment that we inherit; `None` removes a variable.
 #[derive(Clone, Default)]
@@ -35,6 +42,13 @@ impl Variables {
         if inherited(name).is_none() {
             self.set(name, value);
         }
+    }
+
+    /// Adds to a list that is separated by colons, after what is set here or inherited.
+    fn append(&mut self, name: &str, item: impl AsRef<OsStr>) {
+        let before = self.0.get(name).cloned().unwrap_or_else(|| inherited(name));
+        let items: Vec<_> = before.as_deref().into_iter().chain([item.as_ref()]).collect();
+        self.set(name, items.join(OsStr::new(":")));
     }
 
     /// Those that have a value.
@@ -79,13 +93,17 @@ impl Variables {
 
     /// All but the paths of a pass's own files. Only the first pass is traced.
     pub fn for_pass(arguments: &Arguments, collectors: &Collectors, is_first: bool) -> Self {
-        let Collectors { rocm, profiler, tracer, .. } = collectors;
+        let Collectors { rocm, preload, profiler, tracer, .. } = collectors;
+        let tracer = tracer.as_ref().filter(|_| is_first);
         let mut variables = profiler
             .as_ref()
             .map(|profiler| Self::for_profiler(rocm, profiler))
             .unwrap_or_default();
-        if let Some(tracer) = tracer.as_ref().filter(|_| is_first) {
-            variables.add_tracer(tracer, profiler.as_ref(), &collectors.domains.variable());
+        variables.add_tools(preload, profiler.as_ref(), tracer);
+        variables.add_preloads(preload, tracer);
+        variables.set("ROCP_PRELOAD_TIMEOUT_MS", flush_timeout(arguments).as_millis().to_string());
+        if let Some(tracer) = tracer {
+            variables.add_tracer(tracer, &collectors.domains.variable());
         }
         variables.add_options(arguments);
         if collectors.needs_times {
@@ -94,28 +112,51 @@ impl Variables {
         variables
     }
 
-    fn add_tracer(&mut self, tracer: &Tracer, profiler: Option<&Profiler>, domains: &str) {
+    /// Names the libraries that the runtime is to load, once for it and once for `preload`.
+    fn add_tools(&mut self, preload: &Path, profiler: Option<&Profiler>, tracer: Option<&Tracer>) {
         // The script preloads the host, which then misses the kernels of late exit handlers.
         // Named here, it starts at the same point: after the tracer's tool, before its library.
         let host = profiler.map(|profiler| &profiler.host);
-        let mut tools = [tracer.roctx.as_ref(), Some(&tracer.tool), host];
-        if tracer.library.is_none() {
-            tools.reverse();
-        }
+        let tools = match tracer {
+            Some(Tracer { roctx, tool, library: Some(library), .. }) => {
+                vec![roctx.as_ref(), Some(tool), host, Some(library)]
+            }
+            _ => vec![host, tracer.map(|tracer| &tracer.tool)],
+        };
         let tools: Vec<&OsStr> = tools.into_iter().flatten().map(|path| path.as_os_str()).collect();
-        self.set("HSA_TOOLS_LIB", tools.join(OsStr::new(" ")));
+        let tools = tools.join(OsStr::new(" "));
+        self.set("HSA_TOOLS_LIB", [&*escaped(preload), &tools].join(OsStr::new(" ")));
+        self.set("ROCP_PRELOAD_TOOLS", tools);
         self.set("HSA_TOOLS_REPORT_LOAD_FAILURE", "1");
-        self.set("ROCTRACER_DOMAIN", domains);
-        if let Some(library) = &tracer.library {
-            let preloads: Vec<_> =
-                inherited("LD_PRELOAD").into_iter().chain([library.into()]).collect();
-            self.set("LD_PRELOAD", preloads.join(OsStr::new(":")));
+    }
+
+    fn add_preloads(&mut self, preload: &Path, tracer: Option<&Tracer>) {
+        let mut ours = preload.as_os_str();
+        // LD_PRELOAD has no way to escape a space, but the loader's search path may have one.
+        if let (Some(folder), Some(name)) = (preload.parent(), preload.file_name())
+            && ours.as_bytes().contains(&b' ')
+            && can_be_preloaded(preload)
+        {
+            self.append("LD_LIBRARY_PATH", folder);
+            ours = name;
         }
+        if can_be_preloaded(preload) {
+            self.append("LD_PRELOAD", ours);
+        }
+        if let Some(library) = tracer.and_then(|tracer| tracer.library.as_ref()) {
+            self.append("LD_PRELOAD", library);
+        }
+        // A program built with AddressSanitizer otherwise refuses to start behind any preload.
+        self.append("ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
+
+    fn add_tracer(&mut self, tracer: &Tracer, domains: &str) {
+        self.set("ROCTRACER_DOMAIN", domains);
         if let Some(plugin) = &tracer.plugin {
             self.set("ROCTRACER_PLUGIN_LIB", from_folder_of(&tracer.tool, plugin));
         }
         self.set_unless_inherited("ROCTRACER_BUFFER_SIZE", TRACE_BUFFER_RECORDS);
-        self.set_unless_inherited("ROCP_FLUSH_RATE", FLUSH_MICROSECONDS);
+        self.set_unless_inherited("ROCP_FLUSH_RATE", FLUSH_MICROSECONDS.to_string());
     }
 
     fn add_options(&mut self, arguments: &Arguments) {
@@ -151,6 +192,31 @@ impl Variables {
             }
         }
     }
+}
+
+/// How long `_exit` and `exec` wait for the records to be saved, or zero for no limit. The tool
+/// library and the plugin may each wait for kernels, and the plugin twice for roctracer's flush.
+fn flush_timeout(arguments: &Arguments) -> Duration {
+    let option = arguments.kernel_timeout.as_ref().and_then(|text| Duration::parse(text.as_ref()));
+    let kernels = option.unwrap_or_else(|| load_tool(&Process::current()).0.kernel_timeout.value);
+    let inherited_rate = || inherited("ROCP_FLUSH_RATE")?.to_str()?.parse().ok();
+    let rate = arguments.flush_rate.or_else(inherited_rate).unwrap_or(FLUSH_MICROSECONDS);
+    if kernels.is_zero() {
+        return kernels;
+    }
+    let waits = kernels.saturating_add(Duration::from_micros(rate.into()));
+    waits.saturating_mul(2).saturating_add(WRITE_TIME)
+}
+
+/// A colon separates the items of both of the loader's lists.
+pub fn can_be_preloaded(library: &Path) -> bool {
+    !library.as_os_str().as_bytes().contains(&b':')
+}
+
+/// A path as a word of `HSA_TOOLS_LIB`.
+fn escaped(path: &Path) -> OsString {
+    let escape = |&byte: &u8| b" \"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+    OsString::from_vec(path.as_os_str().as_bytes().iter().flat_map(escape).collect())
 }
 
 /// roctracer appends the plugin's name to its own folder, so the way leads up to the root.

@@ -79,15 +79,19 @@ impl Rocm {
 
     pub fn tracer(&self, traces_ranges: bool) -> anyhow::Result<Tracer> {
         let required = |name| self.library(name).with_context(|| self.missing(name, "roctracer"));
-        let (tool, old) = (required("roctracer/libroctracer_tool.so"), "roctracer/tool");
-        let old = self.root.join(old).join("libtracer_tool.so");
-        if tool.is_err() && old.is_file() {
-            return Ok(Tracer { tool: old, roctx: None, library: None, plugin: None });
+        let tool = required("roctracer/libroctracer_tool.so");
+        let library = required("libroctracer64.so.4");
+        // ROCm 5.2 has version 1 of the library, and its tool under the newer name or the older.
+        let old_tool = self.root.join("roctracer/tool/libtracer_tool.so");
+        if library.is_err() && (old_tool.is_file() || self.library("libroctracer64.so.1").is_some())
+        {
+            let tool = if old_tool.is_file() { old_tool } else { tool? };
+            return Ok(Tracer { tool, roctx: None, library: None, plugin: None });
         }
         Ok(Tracer {
             tool: tool?,
             roctx: traces_ranges.then(|| required("libroctx64.so")).transpose()?,
-            library: Some(required("libroctracer64.so.4")?),
+            library: Some(library?),
             plugin: ours("roctracer", "libfile_plugin.so").ok().filter(|plugin| self.suits(plugin)),
         })
     }
@@ -103,6 +107,12 @@ impl Rocm {
             })
         })
     }
+}
+
+/// The library that every process of a run gets. It loads the others if the program has changed
+/// `HSA_TOOLS_LIB`, and saves their records at `_exit` and `exec`.
+pub fn preload_library() -> anyhow::Result<PathBuf> {
+    ours("rocprof-rs", "librocprof-preload.so")
 }
 
 /// One of our libraries: under the executable's prefix, or in the CMake build folder that has the

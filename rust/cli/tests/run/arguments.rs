@@ -52,7 +52,7 @@ fn options_become_the_scripts_variables() {
     ] {
         job.ends_with(0).says(&format!("{line}\n"));
     }
-    assert_eq!(job.times_said("ROCP_PROXY_QUEUE") + job.times_said("LD_PRELOAD"), 0);
+    assert_eq!(job.times_said("ROCP_PROXY_QUEUE"), 0);
 }
 
 #[test]

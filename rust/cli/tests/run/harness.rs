@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use rocprof_test_support::{Finished, files_ending, run, tool_library};
+use rocprof_test_support::{Finished, files_ending, preload_library, run, tool_library};
 use tempfile::TempDir;
 
 /// The GPU counts two of `C0` to `C11` at once.
@@ -50,10 +50,12 @@ pub fn prefix() -> &'static Path {
     PREFIX.get_or_init(|| {
         let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run prefix");
         let _ = fs::remove_dir_all(&prefix);
-        let [bin, lib] = ["bin", "lib/rocprofiler"].map(|folder| prefix.join(folder));
-        [&bin, &lib].into_iter().try_for_each(fs::create_dir_all).unwrap();
+        let [bin, lib, own] =
+            ["bin", "lib/rocprofiler", "lib/rocprof-rs"].map(|folder| prefix.join(folder));
+        [&bin, &lib, &own].into_iter().try_for_each(fs::create_dir_all).unwrap();
         fs::hard_link(env!("CARGO_BIN_EXE_rocprof-rs"), bin.join("rocprof-rs")).unwrap();
         symlink(tool_library(), lib.join("librocprof-tool.so")).unwrap();
+        symlink(preload_library(), own.join("librocprof-preload.so")).unwrap();
         for (name, text) in SCRIPTS {
             fs::write(bin.join(name), text).unwrap();
             fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();

@@ -17,6 +17,7 @@ fn missing_files_are_named_with_their_package() {
             "--hip-trace",
             "libroctracer_tool.so; install ROCm's package roctracer",
         ),
+        ("rm rocm/lib/libroctracer64*", "--hip-trace", "no libroctracer64.so.4; install"),
         (
             ": > rocm/lib/librocprofiler64.so.1",
             "",
@@ -49,7 +50,7 @@ fn our_library_is_found_from_the_executable() {
     let job = job(&format!(
         "mkdir -p build/cargo/release; cp '{0}/bin/rocprof-rs' build/cargo/release
          build/cargo/release/rocprof-rs run app
-         cp '{0}/lib/rocprofiler/librocprof-tool.so' build; ln -s build/cargo/release/rocprof-rs link
+         cp '{0}'/lib/*/*.so build; ln -s build/cargo/release/rocprof-rs link
          ./link run app",
         prefix().display()
     ));
@@ -70,8 +71,19 @@ fn traces_get_small_buffers_and_preload_only_roctracer() {
         ("plan --sys-trace --roctx-trace", "ROCTRACER_DOMAIN=:roctx:sys\n", "ROCP_TOOL_LIB"),
         ("ROCTRACER_BUFFER_SIZE=9 plan --hip-trace", "ROCP_FLUSH_RATE=100000\n", "SIZE=16384"),
         ("plan --hip-trace --flush-rate 0", "ROCm's own code writes the traces", "FLUSH_RATE"),
-        ("plan --hsa-trace", "LD_PRELOAD=libroctracer64.so.4\n", "no effect"),
-        ("plan --hip-trace --pmc A --", "libroctracer_tool.so librocprofiler64.so.1", "no effect"),
+        ("plan --hsa-trace", "LD_PRELOAD=librocprof-preload.so:libroctracer64.so.4\n", "no effect"),
+        (
+            "plan --hip-trace --pmc A --",
+            "libroctracer_tool.so librocprofiler64.so.1 libroctracer64.so.4'",
+            "no effect",
+        ),
+        ("plan --hip-trace --kernel-timeout 1m", "PRELOAD_TIMEOUT_MS=130200\n", "no effect"),
+        ("plan --kernel-timeout 0", "PRELOAD_TIMEOUT_MS=0\n", "ROCTRACER_DOMAIN"),
+        (
+            "mv rocm/lib/libroctracer64.so.{4,1}; plan --hsa-trace",
+            "PRELOAD_TOOLS='librocprofiler64.so.1 roctracer/libroctracer_tool.so'\n",
+            ".so:libroctracer",
+        ),
         ("plan --hip-trace --range 3", "have no effect on traces", "ROCP_TOOL_LIB"),
         ("echo hip: hipFree > in.txt; plan -i in.txt", "ROCTRACER_DOMAIN=:hip\n", "pmc:"),
     ] {
@@ -94,7 +106,8 @@ fn our_plugin_serves_only_the_rocm_whose_headers_it_was_built_against() {
         [(":", true), ("echo 7 > rocm/calls.h", false), ("rm rocm/calls.h", false)]
     {
         let job = job(&format!(
-            "{OWN_ROCM}; mkdir -p own/{{bin,lib/roctracer}}; cp \"$(command -v rocprof-rs)\" own/bin
+            "{OWN_ROCM}; mkdir -p own/{{bin,lib/roctracer,lib/rocprof-rs}}
+             touch own/lib/rocprof-rs/librocprof-preload.so; cp \"$(command -v rocprof-rs)\" own/bin
              plugin=own/lib/roctracer/libfile_plugin; touch $plugin.so; echo 6 > rocm/calls.h
              (cd rocm; sha256sum calls.h) > $plugin.sha256; {change}
              own/bin/rocprof-rs run --no-check --dry-run --hip-trace app"

@@ -8,3 +8,4 @@ mod harness;
 mod inputs;
 mod machine;
 mod outputs;
+mod preload;

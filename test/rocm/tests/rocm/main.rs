@@ -8,6 +8,7 @@ mod inputs;
 mod job;
 mod load;
 mod outcome;
+mod preload;
 mod run;
 mod thread_traces;
 mod tracing;

@@ -11,7 +11,7 @@ use crate::job::{Job, on_virtual_gpu};
 use crate::outcome;
 
 /// In `script`, `run` is `rocprof-rs run`. `rocprof` is AMD's, with AMD's libraries.
-fn job(script: &str) -> Job {
+pub fn job(script: &str) -> Job {
     // This points the build at ROCm's headers, without which our plugin is not installed.
     stack();
     let script = format!(
@@ -22,7 +22,7 @@ fn job(script: &str) -> Job {
 }
 
 #[track_caller]
-fn column(job: &Job, file: &str, name: &str) -> Vec<String> {
+pub fn column(job: &Job, file: &str, name: &str) -> Vec<String> {
     let reader = csv::Reader::from_path(job.path().join(file));
     let mut reader = reader.unwrap_or_else(|_| panic!("no {file}:\n{}", job.text()));
     let at = reader.headers().unwrap().iter().position(|column| column == name).expect(name);
@@ -30,7 +30,7 @@ fn column(job: &Job, file: &str, name: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn calls(job: &Job, file: &str) -> u64 {
+pub fn calls(job: &Job, file: &str) -> u64 {
     column(job, file, "Calls").iter().map(|calls| calls.parse::<u64>().unwrap()).sum()
 }
 

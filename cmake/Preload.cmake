@@ -1,0 +1,14 @@
+# librocprof-preload.so, which `rocprof-rs run` puts into every process. It needs only the C library.
+
+set(preload_dir "${PROJECT_SOURCE_DIR}/cpp/preload")
+add_library(rocprof-preload SHARED "${preload_dir}/endings.cpp" "${preload_dir}/flush_thread.cpp"
+                                   "${preload_dir}/tools.cpp")
+target_compile_features(rocprof-preload PRIVATE cxx_std_17)
+target_compile_options(rocprof-preload PRIVATE -Wall -Wextra -fno-exceptions -fno-rtti
+                                               "$<$<CONFIG:>:-O2>")
+target_link_libraries(rocprof-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(rocprof-preload PROPERTIES LINK_DEPENDS "${preload_dir}/exports.map")
+# now: binding a symbol at its first call is not safe after vfork.
+target_link_options(rocprof-preload PRIVATE "LINKER:--version-script=${preload_dir}/exports.map"
+                    "LINKER:--as-needed,-z,now,-z,nodelete")
+install(TARGETS rocprof-preload LIBRARY DESTINATION lib/rocprof-rs COMPONENT runtime)

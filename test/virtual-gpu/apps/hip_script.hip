@@ -1,0 +1,130 @@
+// A HIP program whose arguments are commands, run in order. Most of them are ways to end.
+//
+//   setenv NAME VALUE    launch COUNT    sync    sleep MILLISECONDS
+//   device NUMBER, stream     Later launches go to that GPU, or to a new stream.
+//   block                     The stream never gets past this point.
+//   mark TEXT, start          Calls roctxMarkA or roctracer_start.
+//   hsa_round                 Starts the HSA runtime and shuts it down.
+//   thread                    A new thread runs the remaining commands.
+//   fork, vfork               A child calls exit or _exit, and must end with its own status.
+//   await KIND LINES          Waits until this process's raw file of that kind has so many lines.
+//   exec FILE                 Goes on with the commands if that fails.
+//   exit, _exit, quick_exit, _exit_in_handler, kill
+#include <dlfcn.h>
+#include <hip/hip_runtime.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <string>
+#include <thread>
+
+__global__ void step() {}
+
+namespace {
+
+constexpr int kChildStatus = 7;
+pid_t parent;
+hipStream_t stream;
+
+void require(bool holds, const std::string& what) {
+  if (holds) return;
+  fprintf(stderr, "hip_script: %s failed\n", what.c_str());
+  abort();
+}
+
+template <class Function>
+Function* function(const char* library, const char* name) {
+  void* address = dlsym(dlopen(library, RTLD_LAZY), name);
+  require(address, name);
+  return reinterpret_cast<Function*>(address);
+}
+
+bool has_ended_well(pid_t child) {
+  int status = 0;
+  return waitpid(child, &status, 0) == child && WIFEXITED(status) &&
+         WEXITSTATUS(status) == kChildStatus;
+}
+
+void await(const std::string& kind, long lines) {
+  const auto path = getenv("ROCP_OUTPUT_DIR") + ("/" + std::to_string(getpid()) + "_" + kind);
+  for (;; usleep(10'000)) {
+    std::ifstream file(path);
+    if (std::count(std::istreambuf_iterator<char>(file), {}, '\n') >= lines) return;
+  }
+}
+
+void run(char** words) {
+  while (*words) {
+    const std::string command = *words++;
+    const auto check = [&](hipError_t status) { require(status == hipSuccess, command); };
+    if (command == "setenv") {
+      setenv(words[0], words[1], 1);
+      words += 2;
+    } else if (command == "launch") {
+      for (int left = atoi(*words++); left > 0; --left) step<<<1, 64, 0, stream>>>();
+    } else if (command == "sync") {
+      check(hipDeviceSynchronize());
+    } else if (command == "sleep") {
+      usleep(atoi(*words++) * 1000);
+    } else if (command == "device") {
+      check(hipSetDevice(atoi(*words++)));
+    } else if (command == "stream") {
+      check(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+    } else if (command == "block") {
+      const auto forever = [](hipStream_t, hipError_t, void*) { pause(); };
+      check(hipStreamAddCallback(stream, forever, nullptr, 0));
+    } else if (command == "mark") {
+      function<void(const char*)>("libroctx64.so.4", "roctxMarkA")(*words++);
+    } else if (command == "start") {
+      function<void()>("libroctracer64.so.4", "roctracer_start")();
+    } else if (command == "hsa_round") {
+      for (const char* name : {"hsa_init", "hsa_shut_down"})
+        require(function<int()>("libhsa-runtime64.so.1", name)() == 0, name);
+    } else if (command == "thread") {
+      return std::thread(run, words).join();
+    } else if (command == "fork") {
+      fflush(stdout);
+      const pid_t child = fork();
+      if (child == 0) exit(kChildStatus);
+      require(has_ended_well(child), command);
+    } else if (command == "vfork") {
+      const pid_t child = vfork();
+      if (child == 0) _exit(kChildStatus);
+      require(has_ended_well(child), command);
+    } else if (command == "await") {
+      await(words[0], atol(words[1]));
+      words += 2;
+    } else if (command == "exec") {
+      execl(words[0], words[0], nullptr);
+      ++words;
+    } else if (command == "exit") {
+      exit(0);
+    } else if (command == "_exit") {
+      _exit(0);
+    } else if (command == "quick_exit") {
+      quick_exit(0);
+    } else if (command == "_exit_in_handler") {
+      signal(SIGUSR1, [](int) { _exit(0); });
+      raise(SIGUSR1);
+    } else {
+      require(command == "kill" && raise(SIGKILL) == 0, command);
+    }
+  }
+}
+
+}  // namespace
+
+int main(int, char** arguments) {
+  parent = getpid();
+  // This handler is older than ROCm's, so it runs after them. Its text stays in stdout's buffer.
+  atexit([] {
+    if (getpid() != parent) printf("the child's exit handler ran;");
+  });
+  run(arguments + 1);
+}
