@@ -145,6 +145,8 @@ else()
   message(STATUS "No libroctx64.so in ${ROCM_PATH}/lib: hip_workload will ignore roctx=1")
 endif()
 
+include(apps/hip_script.cmake)
+
 # The null tool
 
 if(EXISTS "${ROCM_PATH}/include/rocprofiler/rocprofiler.h")

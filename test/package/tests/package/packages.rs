@@ -167,6 +167,7 @@ fn every_user_can_read_each_package_and_each_has_the_notices() {
             ["drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx"].contains(&&line[..10])
         };
         assert!(files.lines().all(is_open), "{files}");
+        assert!(files.contains("lib/rocprof-rs/librocprof-preload.so\n"), "{files}");
         for name in ["LICENSE", "third-party/crates.txt", "third-party/rust-standard-library.html"]
         {
             assert!(files.contains(&format!("share/doc/rocprof-tool/{name}\n")), "{files}");
