@@ -1,5 +1,17 @@
-// Fails to compile if include/rocprof-tool/host_abi.h disagrees with the installed ROCm.
+// Fails to compile if include/rocprof-tool/host_abi.h or hsa_table.h disagrees with the installed
+// ROCm.
+#include "hsa_table.h"
 #include "rocm_headers.h"
+
+// Without this, the header looks for its neighbours where only ROCr's source tree has them.
+#ifndef AMD_INTERNAL_BUILD
+#define AMD_INTERNAL_BUILD
+#endif
+#if __has_include(<hsa/hsa_api_trace.h>)
+#include <hsa/hsa_api_trace.h>
+#elif __has_include(<hsa_api_trace.h>)
+#include <hsa_api_trace.h>
+#endif
 
 #define ROCPROF_ABI_NAMESPACE ours
 #include "rocprof-tool/host_abi.h"
@@ -15,7 +27,14 @@ SAME_VALUE(HSA_STATUS_SUCCESS);
 SAME_VALUE(HSA_STATUS_ERROR);
 SAME_VALUE(HSA_DEVICE_TYPE_CPU);
 SAME_VALUE(HSA_DEVICE_TYPE_GPU);
+SAME_VALUE(HSA_PACKET_TYPE_VENDOR_SPECIFIC);
 SAME_VALUE(HSA_PACKET_TYPE_INVALID);
+SAME_VALUE(HSA_PACKET_TYPE_KERNEL_DISPATCH);
+SAME_VALUE(HSA_PACKET_HEADER_BARRIER);
+SAME_VALUE(HSA_SIGNAL_CONDITION_LT);
+SAME_VALUE(HSA_WAIT_STATE_BLOCKED);
+SAME_VALUE(HSA_SYSTEM_INFO_TIMESTAMP);
+SAME_VALUE(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
 SAME_VALUE(HSA_AGENT_INFO_NAME);
 SAME_VALUE(HSA_AGENT_INFO_DEVICE);
 SAME_VALUE(HSA_AMD_AGENT_INFO_DRIVER_NODE_ID);
@@ -36,6 +55,30 @@ SAME_VALUE(ROCPROFILER_HSA_CB_ID_SUBMIT);
 SAME_SIZE(hsa_agent_t);
 
 SAME_SIZE(hsa_signal_t);
+
+SAME_SIZE(amd_signal_t);
+SAME_FIELD(amd_signal_t, start_ts);
+SAME_FIELD(amd_signal_t, end_ts);
+
+SAME_SIZE(hsa_amd_profiling_dispatch_time_t);
+SAME_FIELD(hsa_amd_profiling_dispatch_time_t, start);
+SAME_FIELD(hsa_amd_profiling_dispatch_time_t, end);
+
+#ifdef HSA_RUNTIME_INC_HSA_API_TRACE_H
+#define SAME_OFFSET(table, offset, name) static_assert(offsetof(::table, name##_fn) == offset);
+HSA_TABLE_FUNCTIONS(SAME_OFFSET)
+template <class Table, class = void>
+constexpr bool kHasCopyEngines = false;
+template <class Table>
+constexpr bool
+    kHasCopyEngines<Table, decltype(void(&Table::hsa_amd_memory_copy_engine_status_fn))> = true;
+static_assert(offsetof(AmdExtTable, hsa_amd_queue_intercept_register_fn) ==
+              rocprof::hsa_table::interceptor_offset([](const char*) {
+                return kHasCopyEngines<AmdExtTable>;
+              }));
+static_assert(offsetof(HsaApiTable, core_) == offsetof(rocprof::hsa_table::Root, CoreApiTable));
+static_assert(offsetof(HsaApiTable, amd_ext_) == offsetof(rocprof::hsa_table::Root, AmdExtTable));
+#endif
 
 SAME_SIZE(hsa_queue_t);
 SAME_FIELD(hsa_queue_t, base_address);

@@ -10,39 +10,11 @@
 #include <vector>
 
 #include "loaded_library.h"
-#include "rocm_headers.h"
 #include "rocprof-tool/src/bridge.rs.h"
+#include "tool_host.h"
 
 namespace rocprof {
 namespace {
-
-#define HOST_FUNCTIONS(X)                \
-  X(rocprofiler_error_string)            \
-  X(rocprofiler_open)                    \
-  X(rocprofiler_close)                   \
-  X(rocprofiler_get_group)               \
-  X(rocprofiler_group_get_data)          \
-  X(rocprofiler_get_metrics)             \
-  X(rocprofiler_iterate_trace_data)      \
-  X(rocprofiler_iterate_info)            \
-  X(rocprofiler_set_queue_callbacks)     \
-  X(rocprofiler_stop_queue_callbacks)    \
-  X(rocprofiler_remove_queue_callbacks)  \
-  X(rocprofiler_set_hsa_callbacks)       \
-  X(hsa_iterate_agents)                  \
-  X(hsa_agent_get_info)                  \
-  X(hsa_memory_free)                     \
-  X(hsa_amd_async_function)              \
-  X(hsa_signal_load_relaxed)             \
-  X(hsa_queue_load_read_index_scacquire) \
-  X(hsa_queue_load_write_index_scacquire)
-
-// Bound anew at each load.
-struct {
-#define DECLARE(name) decltype(&::name) name;
-  HOST_FUNCTIONS(DECLARE)
-#undef DECLARE
-} host;
 
 bool is_host(const Library& library) { return library && dlsym(library.get(), "rocprofiler_open"); }
 
@@ -53,19 +25,6 @@ Library loaded_host() {
     if (Library library = loaded(name); is_host(library)) return library;
   throw std::runtime_error("librocprofiler64 is not loaded");
 }
-
-[[noreturn]] void fail(hsa_status_t status, const char* call) {
-  const char* message = nullptr;
-  host.rocprofiler_error_string(&message);
-  if (message && *message) throw std::runtime_error(message);
-  throw std::runtime_error(std::string(call) + " returned " + std::to_string(status));
-}
-
-#define CALL(name, ...)                                                                   \
-  do {                                                                                    \
-    if (const hsa_status_t status = host.name(__VA_ARGS__); status != HSA_STATUS_SUCCESS) \
-      fail(status, #name);                                                                \
-  } while (false)
 
 rust::String lossy(const char* text) { return rust::String::lossy(text ? text : ""); }
 
@@ -93,6 +52,12 @@ struct OpenContext final : Context {
   }
 };
 
+struct OpenSubmission : Submission {
+  hsa_kernel_dispatch_packet_t* packet;
+  rocprofiler_group_t* group;
+};
+
+OpenSubmission& of(Submission& submission) { return static_cast<OpenSubmission&>(submission); }
 OpenContext& of(Context& context) { return static_cast<OpenContext&>(context); }
 const OpenContext& of(const Context& context) { return static_cast<const OpenContext&>(context); }
 
@@ -127,7 +92,11 @@ hsa_status_t dispatch_callback(const rocprofiler_callback_data_t* from, void*,
   data.scratch_bytes = packet.private_segment_size;
   data.grid = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z};
   data.workgroup = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z};
-  on_dispatch(data, bytes(from->kernel_name), *reinterpret_cast<Group*>(group));
+  data.packet_signal = packet.completion_signal.handle;
+  data.has_barrier_bit = packet.header >> HSA_PACKET_HEADER_BARRIER & 1;
+  // The host submits the packet after this callback, and changes its signal in the same way.
+  OpenSubmission submission{{}, const_cast<hsa_kernel_dispatch_packet_t*>(&packet), group};
+  on_dispatch(data, bytes(from->kernel_name), submission);
   return HSA_STATUS_SUCCESS;
 }
 
@@ -157,24 +126,45 @@ __attribute__((destructor)) void finalise() { on_finalise(); }
 
 }  // namespace
 
+void fail(hsa_status_t status, const char* call) {
+  const char* message = nullptr;
+  if (strncmp(call, "hsa_", 4) != 0) host.rocprofiler_error_string(&message);
+  if (message && *message) throw std::runtime_error(message);
+  throw std::runtime_error(std::string(call) + " returned " + std::to_string(status));
+}
+
 HostLibrary find_host() {
   const Library library = loaded_host();
   Dl_info place{};
   dladdr(dlsym(library.get(), "rocprofiler_open"), &place);
   HostLibrary found{};
   for (const uint8_t byte : bytes(place.dli_fname)) found.path.push_back(byte);
-  found.api_major = SYMBOL(library, rocprofiler_version_major)();
-  found.api_minor = SYMBOL(library, rocprofiler_version_minor)();
+  found.has_version = dlsym(library.get(), "rocprofiler_version_major");
+  if (found.has_version) {
+    found.api_major = SYMBOL(library, rocprofiler_version_major)();
+    found.api_minor = SYMBOL(library, rocprofiler_version_minor)();
+  }
   found.in_global_scope = is_host(loaded(nullptr));
   return found;
 }
 
 // The HSA functions are found too, because the host depends on the runtime.
-void bind_host() {
+bool bind_host() {
   const Library library = loaded_host();
 #define BIND(name) host.name = SYMBOL(library, name);
   HOST_FUNCTIONS(BIND)
+  const hsa_table::Root* root = hsa_table::find(dlsym(library.get(), "hsa_signal_create"));
+#define BIND_FROM_TABLE(table, offset, name) \
+  host.name =                                \
+      root ? hsa_table::load<decltype(host.name)>(root->table + offset) : SYMBOL(library, name);
+  HSA_TABLE_FUNCTIONS(BIND_FROM_TABLE)
+#undef BIND_FROM_TABLE
 #undef BIND
+  const auto exports = [&](const char* name) { return dlsym(library.get(), name) != nullptr; };
+  host.register_interceptor = root ? hsa_table::load<RegisterInterceptor>(
+                                         root->AmdExtTable + hsa_table::interceptor_offset(exports))
+                                   : nullptr;
+  return root;
 }
 
 HostSettings read_settings(const Settings& settings) {
@@ -252,6 +242,22 @@ void set_callbacks() {
 
 void pause_callbacks() { CALL(rocprofiler_stop_queue_callbacks, ); }
 
+void resume_callbacks() { CALL(rocprofiler_start_queue_callbacks, ); }
+
+void follow_roctracer(rust::Slice<const uint8_t> path) {
+  Library library = loaded(nullptr);
+  if (!dlsym(library.get(), "roctracer_stop")) library = loaded("libroctracer64.so.4");
+  // It stays loaded, because it keeps the hooks.
+  if (!library)
+    library.reset(dlopen(std::string(path.begin(), path.end()).c_str(), RTLD_LAZY | RTLD_NODELETE));
+  if (!library) return;
+  // roctracer calls a hook only when its own state changes, and it begins as started.
+  symbol<void (*)()>(library, "roctracer_stop")();
+  constexpr uint32_t kExternalApiDomain = 5;
+  void (*hooks[])() = {[] { on_tracing_switch(true); }, [] { on_tracing_switch(false); }};
+  symbol<int (*)(uint32_t, void*)>(library, "roctracer_set_properties")(kExternalApiDomain, hooks);
+}
+
 void remove_callbacks() { host.rocprofiler_remove_queue_callbacks(); }
 
 void intercept_hsa_calls() {
@@ -272,8 +278,6 @@ bool packet_is_valid(size_t queue, uint64_t index) {
   const uint8_t type = __atomic_load_n(&ring[index % live->size].header, __ATOMIC_ACQUIRE);
   return type != HSA_PACKET_TYPE_INVALID;
 }
-
-int64_t signal_value(uint64_t signal) { return host.hsa_signal_load_relaxed({signal}); }
 
 void probe_handler_thread() {
   host.hsa_amd_async_function([](void*) { on_probe(); }, nullptr);
@@ -296,7 +300,7 @@ void add_trace_parameter(Context& context, uint32_t id, uint32_t value) {
       {static_cast<hsa_ven_amd_aqlprofile_parameter_name_t>(id), value});
 }
 
-void open_context(Context& context, uint64_t agent, size_t slot) {
+void open_context(Context& context, uint64_t agent, size_t token) {
   OpenContext& c = of(context);
   for (size_t i = 0; i < c.features.size(); ++i) {
     rocprofiler_feature_t& feature = c.features[i];
@@ -306,18 +310,24 @@ void open_context(Context& context, uint64_t agent, size_t slot) {
     feature.parameter_count = c.parameters.size();
   }
   rocprofiler_properties_t properties{};
-  properties.handler_arg = reinterpret_cast<void*>(slot);
-  properties.handler = [](rocprofiler_group_t, void* fired) {
-    on_handler(address(fired));
-    return false;
-  };
+  properties.handler_arg = reinterpret_cast<void*>(token);
+  if (token) {
+    properties.handler = [](rocprofiler_group_t, void* argument) {
+      on_handler(address(argument));
+      return false;
+    };
+  }
   CALL(rocprofiler_open, hsa_agent_t{agent}, c.features.data(), c.features.size(), &c.handle, 0,
        &properties);
   CALL(rocprofiler_get_group, c.handle, 0, &c.group);
 }
 
-void attach(const Context& context, Group& group) {
-  reinterpret_cast<rocprofiler_group_t&>(group) = of(context).group;
+void attach(const Context& context, Submission& submission) {
+  *of(submission).group = of(context).group;
+}
+
+void replace_signal(Submission& submission, uint64_t signal) {
+  of(submission).packet->completion_signal = {signal};
 }
 
 void read_context(Context& context) {
@@ -362,9 +372,7 @@ rust::Slice<const uint8_t> trace_copy(const Context& context) {
 
 DispatchTimes record_times(const DispatchRecord* record) {
   const auto* from = reinterpret_cast<const rocprofiler_dispatch_record_t*>(record);
-  const uint64_t complete = __atomic_load_n(&from->complete, __ATOMIC_ACQUIRE);
-  if (complete == 0) return {};
-  return {from->dispatch, from->begin, from->end, complete};
+  return {from->dispatch, from->begin, from->end, from->complete};
 }
 
 void free_record(const DispatchRecord* record) {

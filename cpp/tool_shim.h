@@ -28,6 +28,7 @@ struct AgentInfo;
 struct DispatchTimes;
 struct HostLibrary;
 struct HostSettings;
+struct KernelTicks;
 struct MetricInfo;
 struct QueueIndexes;
 struct Reading;
@@ -35,8 +36,8 @@ struct TraceBuffer;
 
 // Stand for ROCm's structs, which Rust only hands back.
 struct DispatchRecord {};
-struct Group {};
 struct Settings {};
+struct Submission {};
 
 // A profiling context with the features that it points into. Destroying it closes it.
 class Context {
@@ -45,7 +46,7 @@ class Context {
 };
 
 HostLibrary find_host();
-void bind_host();
+bool bind_host();
 HostSettings read_settings(const Settings& settings);
 void write_settings(Settings& settings, const HostSettings& values);
 
@@ -53,19 +54,34 @@ rust::Vec<AgentInfo> agents();
 void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed);
 void set_callbacks();
 void pause_callbacks();
+void resume_callbacks();
+void follow_roctracer(rust::Slice<const uint8_t> library);
 void remove_callbacks();
 void intercept_hsa_calls();
 QueueIndexes queue_indexes(size_t queue);
 bool packet_is_valid(size_t queue, uint64_t index);
-int64_t signal_value(uint64_t signal);
 void probe_handler_thread();
+
+void enable_times(size_t queue);
+uint64_t ticks_per_second();
+uint64_t ticks_now();
+KernelTicks kernel_ticks(uint64_t agent, uint64_t signal);
+uint64_t create_signal();
+void destroy_signal(uint64_t signal);
+int64_t signal_value(uint64_t signal);
+void rearm_signal(uint64_t signal);
+void fire_signal(uint64_t signal);
+bool wait_for_signal(uint64_t signal, uint64_t ticks);
+void wait_for_any_signal(rust::Slice<const uint64_t> signals);
+void forward_signal(uint64_t ours, uint64_t programs);
+void replace_signal(Submission& submission, uint64_t signal);
 
 std::unique_ptr<Context> new_context();
 void add_counter(Context& context, rust::Str name);
 void add_trace(Context& context, rust::Str name, bool host_copies);
 void add_trace_parameter(Context& context, uint32_t id, uint32_t value);
-void open_context(Context& context, uint64_t agent, size_t slot);
-void attach(const Context& context, Group& group);
+void open_context(Context& context, uint64_t agent, size_t token);
+void attach(const Context& context, Submission& submission);
 void read_context(Context& context);
 Reading counter_reading(const Context& context, size_t counter);
 size_t hardware_counters(const Context& context);

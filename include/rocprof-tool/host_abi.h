@@ -16,7 +16,18 @@ extern "C" {
 
 enum hsa_status_t : uint32_t { HSA_STATUS_SUCCESS = 0, HSA_STATUS_ERROR = 0x1000 };
 enum hsa_device_type_t : uint32_t { HSA_DEVICE_TYPE_CPU = 0, HSA_DEVICE_TYPE_GPU = 1 };
-enum hsa_packet_type_t : uint32_t { HSA_PACKET_TYPE_INVALID = 1 };
+enum hsa_packet_type_t : uint32_t {
+  HSA_PACKET_TYPE_VENDOR_SPECIFIC = 0,
+  HSA_PACKET_TYPE_INVALID = 1,
+  HSA_PACKET_TYPE_KERNEL_DISPATCH = 2,
+};
+enum hsa_packet_header_t : uint32_t { HSA_PACKET_HEADER_BARRIER = 8 };
+enum hsa_signal_condition_t : uint32_t { HSA_SIGNAL_CONDITION_LT = 2 };
+enum hsa_wait_state_t : uint32_t { HSA_WAIT_STATE_BLOCKED = 0 };
+enum hsa_system_info_t : uint32_t {
+  HSA_SYSTEM_INFO_TIMESTAMP = 2,
+  HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY = 3,
+};
 enum hsa_agent_info_t : uint32_t {
   HSA_AGENT_INFO_NAME = 0,
   HSA_AGENT_INFO_DEVICE = 17,
@@ -32,6 +43,17 @@ struct hsa_agent_t {
 
 struct hsa_signal_t {
   uint64_t handle;
+};
+
+// What a signal's handle points to.
+struct alignas(64) amd_signal_t {
+  int64_t kind, value;
+  uint64_t event[2];
+  uint64_t start_ts, end_ts;
+};
+
+struct hsa_amd_profiling_dispatch_time_t {
+  uint64_t start, end;
 };
 
 struct hsa_queue_t {
@@ -59,7 +81,22 @@ hsa_status_t hsa_iterate_agents(hsa_status_t (*visit)(hsa_agent_t, void*), void*
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t what, void* value);
 hsa_status_t hsa_memory_free(void* address);
 hsa_status_t hsa_amd_async_function(void (*function)(void*), void* data);
-int64_t hsa_signal_load_relaxed(hsa_signal_t signal);
+hsa_status_t hsa_system_get_info(hsa_system_info_t what, void* value);
+hsa_status_t hsa_signal_create(int64_t value, uint32_t consumer_count, const hsa_agent_t* consumers,
+                               hsa_signal_t* signal);
+hsa_status_t hsa_signal_destroy(hsa_signal_t signal);
+int64_t hsa_signal_load_scacquire(hsa_signal_t signal);
+void hsa_signal_store_screlease(hsa_signal_t signal, int64_t value);
+void hsa_signal_silent_store_relaxed(hsa_signal_t signal, int64_t value);
+void hsa_signal_subtract_screlease(hsa_signal_t signal, int64_t value);
+int64_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_condition_t condition,
+                                  int64_t value, uint64_t timeout, hsa_wait_state_t state);
+uint32_t hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signals,
+                                 hsa_signal_condition_t* conditions, int64_t* values,
+                                 uint64_t timeout, hsa_wait_state_t state, int64_t* found);
+hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t* queue, int enable);
+hsa_status_t hsa_amd_profiling_get_dispatch_time(hsa_agent_t agent, hsa_signal_t signal,
+                                                 hsa_amd_profiling_dispatch_time_t* time);
 uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t* queue);
 uint64_t hsa_queue_load_write_index_scacquire(const hsa_queue_t* queue);
 
@@ -190,6 +227,7 @@ struct rocprofiler_queue_callbacks_t {
 
 hsa_status_t rocprofiler_set_queue_callbacks(rocprofiler_queue_callbacks_t callbacks, void* data);
 hsa_status_t rocprofiler_remove_queue_callbacks();
+hsa_status_t rocprofiler_start_queue_callbacks();
 hsa_status_t rocprofiler_stop_queue_callbacks();
 
 // librocprofiler64: the list of metrics

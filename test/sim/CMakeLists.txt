@@ -12,7 +12,7 @@ include_directories(. ../../include)
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(rocprofiler64 SHARED host/catalogue.cpp host/contexts.cpp host/gpu.cpp host/host.cpp
-                                 host/runtime.cpp)
+                                 host/runtime.cpp host/signals.cpp)
 set(export_map "${PROJECT_SOURCE_DIR}/host/exports.map")
 set_target_properties(rocprofiler64 PROPERTIES SOVERSION 1 LINK_DEPENDS "${export_map}")
 # An exported template would keep the library loaded across shut_down.

@@ -51,7 +51,7 @@ struct Launch {
 
   static constexpr uint64_t kNever = UINT64_MAX;
   uint64_t needs;  // it ends only once this many kernels have reached the GPU
-  bool late_record, late_handler, contended;
+  bool late_results, contended;
 };
 
 // Lets `after` calls pass, then strikes `times` times.
@@ -66,12 +66,13 @@ struct Fault {
 };
 
 struct Faults {
-  Fault open, open_lock, open_signal, get_data, iterate_info;
+  Fault open, open_lock, open_signal, get_data, iterate_info, signal, function_table;
 };
 
 struct Statistics {
-  std::atomic<uint64_t> opens{0}, closes{0}, handlers{0}, error_files{0};
-  std::atomic<uint64_t> peak_outstanding{0};  // dispatches with a context, awaiting their handler
+  std::atomic<uint64_t> opens{0}, closes{0}, handlers{0}, failed_calls{0};
+  std::atomic<uint64_t> signals_created{0}, signals_destroyed{0};
+  std::atomic<uint64_t> peak_outstanding{0};  // kernels that the tool measures, on the GPUs at once
   std::atomic<uint64_t> callbacks_running{0}, callbacks_on_handler_thread{0};
   std::atomic<uint64_t> trace_copies{0}, trace_copies_freed{0};
   std::array<std::atomic<uint32_t>, 6> trace_parameters{};
@@ -106,7 +107,10 @@ class Runtime {
   virtual void set_pace(Pace) = 0;
   virtual void wait_for_kernels(std::optional<uint32_t> queue) = 0;
   virtual void wait_for_handlers() = 0;
+  virtual void wait_for_signal(uint64_t name, int64_t value) = 0;
   virtual void start_callbacks() = 0;
+  virtual void block_handler_thread() = 0;
+  virtual void make_failing_call() = 0;
   virtual void shut_down() = 0;
 
  protected:

@@ -1,18 +1,20 @@
-//! The boundary between Rust and the C++ shim in `cpp/tool_shim.cpp`.
+//! The boundary between Rust and the C++ shim in `cpp/tool_shim.cpp` and `cpp/tool_signals.cpp`.
 //!
 //! Names cross as bytes, because invalid UTF-8 in a `&str` aborts. No panic crosses: every Rust
 //! function here catches its own. A failed ROCm call arrives as `Err`, with the host's message.
 #![allow(unsafe_code, clippy::missing_safety_doc)]
 
 use crate::lifecycle::{
-    on_dispatch, on_finalise, on_handler, on_hsa_call, on_load, on_probe, on_queue_create,
-    on_queue_destroy, on_unload,
+    on_dispatch, on_finalise, on_handler, on_hsa_call, on_load, on_packet, on_probe,
+    on_queue_create, on_queue_destroy, on_tracing_switch, on_unload,
 };
 
 #[cxx::bridge(namespace = "rocprof")]
 pub mod ffi {
     struct HostLibrary {
         path: Vec<u8>,
+        /// ROCm 5.6.0's host does not tell its version.
+        has_version: bool,
         api_major: u32,
         api_minor: u32,
         in_global_scope: bool,
@@ -65,14 +67,21 @@ pub mod ffi {
         scratch_bytes: u32,
         grid: [u32; 3],
         workgroup: [u16; 3],
+        /// The one in the packet, which is `signal` unless the host has replaced that.
+        packet_signal: u64,
+        has_barrier_bit: bool,
     }
 
     struct DispatchTimes {
         dispatch: u64,
         begin: u64,
         end: u64,
-        /// 0 until the others are there.
         complete: u64,
+    }
+
+    struct KernelTicks {
+        begin: u64,
+        end: u64,
     }
 
     enum ReadingKind {
@@ -111,13 +120,14 @@ pub mod ffi {
 
         /// `rocprofiler_settings_t`, whose size depends on the host's version.
         type Settings;
-        /// The `rocprofiler_group_t` that a dispatch callback returns.
-        type Group;
+        /// What a dispatch callback may change: the packet, and the group that it returns.
+        type Submission;
         type DispatchRecord;
         type Context;
 
         fn find_host() -> Result<HostLibrary>;
-        fn bind_host() -> Result<()>;
+        /// Returns whether ROCr's table of functions was found.
+        fn bind_host() -> Result<bool>;
         fn read_settings(settings: &Settings) -> HostSettings;
         fn write_settings(settings: Pin<&mut Settings>, values: &HostSettings);
 
@@ -126,19 +136,37 @@ pub mod ffi {
         fn list_metrics(agent: u64, listed: &mut Vec<MetricInfo>) -> Result<()>;
         fn set_callbacks() -> Result<()>;
         fn pause_callbacks() -> Result<()>;
+        fn resume_callbacks() -> Result<()>;
+        /// Stops roctracer, and has `roctracer_start` and `roctracer_stop` call
+        /// `on_tracing_switch`. `library` is loaded if the program has no roctracer yet.
+        fn follow_roctracer(library: &[u8]) -> Result<()>;
         fn remove_callbacks();
         fn intercept_hsa_calls() -> Result<()>;
         fn queue_indexes(queue: usize) -> QueueIndexes;
         fn packet_is_valid(queue: usize, index: u64) -> bool;
-        fn signal_value(signal: u64) -> i64;
         fn probe_handler_thread();
+
+        fn enable_times(queue: usize) -> Result<()>;
+        fn ticks_per_second() -> u64;
+        fn ticks_now() -> u64;
+        fn kernel_ticks(agent: u64, signal: u64) -> Result<KernelTicks>;
+        fn create_signal() -> Result<u64>;
+        fn destroy_signal(signal: u64);
+        fn signal_value(signal: u64) -> i64;
+        fn rearm_signal(signal: u64);
+        fn fire_signal(signal: u64);
+        fn wait_for_signal(signal: u64, ticks: u64) -> bool;
+        fn wait_for_any_signal(signals: &[u64]);
+        fn forward_signal(ours: u64, programs: u64);
+        fn replace_signal(submission: Pin<&mut Submission>, signal: u64);
 
         fn new_context() -> UniquePtr<Context>;
         fn add_counter(context: Pin<&mut Context>, name: &str);
         fn add_trace(context: Pin<&mut Context>, name: &str, host_copies: bool);
         fn add_trace_parameter(context: Pin<&mut Context>, id: u32, value: u32);
-        fn open_context(context: Pin<&mut Context>, agent: u64, slot: usize) -> Result<()>;
-        fn attach(context: &Context, group: Pin<&mut Group>);
+        /// Unless `token` is 0, the context has a handler that passes it to `on_handler`.
+        fn open_context(context: Pin<&mut Context>, agent: u64, token: usize) -> Result<()>;
+        fn attach(context: &Context, submission: Pin<&mut Submission>);
         fn read_context(context: Pin<&mut Context>) -> Result<()>;
         fn counter_reading(context: &Context, counter: usize) -> Reading;
         fn hardware_counters(context: &Context) -> usize;
@@ -155,8 +183,11 @@ pub mod ffi {
         fn on_load(settings: Pin<&mut Settings>);
         fn on_unload();
         fn on_finalise();
-        fn on_dispatch(data: &DispatchData, kernel_name: &[u8], group: Pin<&mut Group>);
-        fn on_handler(slot: usize);
+        fn on_dispatch(data: &DispatchData, kernel_name: &[u8], submission: Pin<&mut Submission>);
+        /// Returns the completion signal that the packet is to have.
+        fn on_packet(queue: usize, signal: u64, has_barrier_bit: bool) -> u64;
+        fn on_handler(token: usize);
+        fn on_tracing_switch(is_on: bool);
         fn on_probe();
         fn on_queue_create(queue: usize);
         fn on_queue_destroy(queue: usize);

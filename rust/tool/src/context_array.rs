@@ -1,150 +1,109 @@
-//! Every profiling context of a run, and the stage that each is at.
+//! The idle contexts of a run, and the count of those in use, which the context limit bounds.
 //!
-//! A context keeps its slot for life, because the host is told the slot when the context is opened
-//! and hands it back to the completion handler. This is plain data; `wait_list` adds the lock.
+//! Nothing slow happens under the lock: contexts are opened, read and closed outside it.
 
-use std::mem;
+use std::marker::PhantomData;
+use std::time::Duration;
 
-use crate::host::Queue;
+use crate::monitor::{Monitor, StdMonitor};
 
-enum Slot<T> {
-    Vacant,
-    /// Finished, and waiting to be used again.
-    Idle(T),
-    /// A thread is filling in or reading the context outside the lock.
-    Held(Queue),
-    Running(Queue, T),
-    /// Given up on. The GPU may yet write to the context, and its handler may yet fire, so
-    /// neither it nor the slot is used again.
-    Abandoned(Option<T>),
-}
+/// A context holds GPU-visible memory and up to three of the 4,096 events that the driver gives a
+/// process. Once those are gone, the program's own waits spin instead of sleeping.
+pub const MAX_IDLE: usize = 1024;
 
-pub struct ContextArray<T> {
-    slots: Vec<Slot<T>>,
-    vacant: Vec<usize>,
-    /// For each pool, its idle slots. The contexts of a pool can stand in for each other.
-    idle: Vec<Vec<usize>>,
-    /// Running slots whose handler has fired.
-    signalled: Vec<usize>,
-    /// Held and running slots.
-    outstanding: usize,
-    /// How many times a slot has stopped being outstanding.
+pub struct State<T> {
+    /// The contexts of one pool can stand in for each other.
+    pools: Vec<Vec<T>>,
+    idle: usize,
+    in_use: usize,
     releases: u64,
+    waiting_threads: usize,
 }
 
-impl<T> ContextArray<T> {
+pub struct ContextArray<T, M = StdMonitor<State<T>>> {
+    monitor: M,
+    contents: PhantomData<fn(T)>,
+}
+
+/// The limit still holds.
+pub struct Full {
+    /// Rises whenever any dispatch finishes.
+    pub releases: u64,
+}
+
+impl<T, M: Monitor<State<T>>> ContextArray<T, M> {
     pub fn new(pools: usize) -> Self {
-        let idle = vec![Vec::new(); pools];
-        Self { slots: vec![], vacant: vec![], idle, signalled: vec![], outstanding: 0, releases: 0 }
+        let pools = (0..pools).map(|_| Vec::new()).collect();
+        let state = State { pools, idle: 0, in_use: 0, releases: 0, waiting_threads: 0 };
+        Self { monitor: M::new(state), contents: PhantomData }
     }
 
-    pub fn outstanding(&self) -> usize {
-        self.outstanding
-    }
-
-    pub fn outstanding_on(&self, queue: Queue) -> usize {
-        self.slots.iter().filter(|slot| slot.queue() == Some(queue)).count()
-    }
-
-    pub fn releases(&self) -> u64 {
-        self.releases
-    }
-
-    /// Holds a slot for a new dispatch: an idle one of `pool` with its context, or an empty one.
+    /// Counts one more context as in use, and gives an idle one of `pool` if there is one. While
+    /// `limit` are in use, it waits once, for `timeout` at most.
     #[inline]
-    pub fn hold(&mut self, pool: usize, queue: Queue) -> (usize, Option<T>) {
-        let slot = self.idle[pool].pop().or_else(|| self.vacant.pop()).unwrap_or_else(|| {
-            self.slots.push(Slot::Vacant);
-            self.slots.len() - 1
-        });
-        self.outstanding += 1;
-        match mem::replace(&mut self.slots[slot], Slot::Held(queue)) {
-            Slot::Idle(context) => (slot, Some(context)),
-            _ => (slot, None),
+    pub fn acquire(
+        &self,
+        pool: Option<usize>,
+        limit: usize,
+        timeout: Duration,
+    ) -> Result<Option<T>, Full> {
+        let mut state = self.monitor.lock();
+        if state.in_use >= limit && !timeout.is_zero() {
+            state.waiting_threads += 1;
+            state = self.monitor.wait(state, timeout);
+            state.waiting_threads -= 1;
         }
+        if state.in_use >= limit {
+            return Err(Full { releases: state.releases });
+        }
+        let context = pool.and_then(|pool| state.pools[pool].pop());
+        state.in_use += 1;
+        state.idle -= usize::from(context.is_some());
+        Ok(context)
     }
 
-    /// Puts a context into its held slot to await its handler.
+    /// Undoes one [`Self::acquire`], and keeps the context in its pool if one is given. A context
+    /// that there is no room for comes back, to be closed.
     #[inline]
-    pub fn launch(&mut self, slot: usize, context: T) {
-        self.slots[slot] = match self.slots[slot] {
-            Slot::Held(queue) => Slot::Running(queue, context),
-            _ => Slot::Abandoned(Some(context)),
-        };
+    pub fn release(&self, reusable: Option<(usize, T)>) -> Option<T> {
+        let mut state = self.monitor.lock();
+        state.in_use -= 1;
+        state.releases += 1;
+        if state.waiting_threads > 0 {
+            self.monitor.notify_all();
+        }
+        let (pool, context) = reusable?;
+        state.pools[pool].push(context);
+        if state.idle < MAX_IDLE {
+            state.idle += 1;
+            return None;
+        }
+        // The fullest pool gives way, so that an idle GPU cannot keep a busy one from reusing.
+        state.pools.iter_mut().max_by_key(|pool| pool.len())?.pop()
     }
 
-    /// Notes that the slot's handler has fired.
-    #[inline]
-    pub fn signal(&mut self, slot: usize) {
-        if matches!(self.slots.get(slot), Some(Slot::Running(..))) {
-            self.signalled.push(slot);
-        }
+    pub fn in_use(&self) -> usize {
+        self.monitor.lock().in_use
     }
 
-    /// Holds a signalled slot whose context is ready to be read.
-    #[inline]
-    pub fn take_ready(&mut self, is_ready: impl Fn(&T) -> bool) -> Option<(usize, T)> {
-        let ready = |&slot: &usize| matches!(&self.slots[slot], Slot::Running(_, c) if is_ready(c));
-        let slot = self.signalled.swap_remove(self.signalled.iter().position(ready)?);
-        let held = Slot::Held(self.slots[slot].queue()?);
-        match mem::replace(&mut self.slots[slot], held) {
-            Slot::Running(_, context) => Some((slot, context)),
-            _ => None,
-        }
-    }
-
-    /// Frees a held slot, leaving it empty or idle in a pool.
-    #[inline]
-    pub fn release(&mut self, slot: usize, kept: Option<(usize, T)>) {
-        if !matches!(self.slots[slot], Slot::Held(_)) {
-            self.slots[slot] = Slot::Abandoned(kept.map(|(_, context)| context));
-            return;
-        }
-        self.outstanding -= 1;
-        self.releases += 1;
-        let (list, state) = match kept {
-            Some((pool, context)) => (&mut self.idle[pool], Slot::Idle(context)),
-            None => (&mut self.vacant, Slot::Vacant),
-        };
-        list.push(slot);
-        self.slots[slot] = state;
-    }
-
-    /// Gives up on what is outstanding on one queue, or on all, and visits what was running.
-    pub fn abandon(&mut self, only: Option<Queue>, mut visit: impl FnMut(&T)) {
-        for slot in &mut self.slots {
-            if slot.queue().is_some_and(|queue| only.is_none_or(|only| only == queue)) {
-                self.outstanding -= 1;
-                self.releases += 1;
-                if let Slot::Running(_, context) = mem::replace(slot, Slot::Abandoned(None)) {
-                    *slot = Slot::Abandoned(Some(context));
-                }
-                if let Slot::Abandoned(Some(context)) = slot {
-                    visit(context);
-                }
-            }
-        }
-        self.signalled.retain(|&slot| matches!(self.slots[slot], Slot::Running(..)));
-    }
-
-    pub fn take_idle(&mut self) -> Vec<T> {
-        let mut contexts = Vec::new();
-        for slot in self.idle.iter_mut().flat_map(mem::take) {
-            if let Slot::Idle(context) = mem::replace(&mut self.slots[slot], Slot::Vacant) {
-                contexts.push(context);
-            }
-            self.vacant.push(slot);
-        }
-        contexts
+    pub fn take_idle(&self) -> Vec<T> {
+        let mut state = self.monitor.lock();
+        state.idle = 0;
+        state.pools.iter_mut().flat_map(std::mem::take).collect()
     }
 }
 
-impl<T> Slot<T> {
-    /// The queue of an outstanding slot.
-    fn queue(&self) -> Option<Queue> {
-        match self {
-            Self::Held(queue) | Self::Running(queue, _) => Some(*queue),
-            _ => None,
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_the_cap_the_fullest_pool_gives_up_a_context() {
+        let array = ContextArray::<&str>::new(2);
+        (0..MAX_IDLE + 2).for_each(|_| _ = array.acquire(None, usize::MAX, Duration::ZERO));
+        assert!((0..MAX_IDLE).all(|_| array.release(Some((0, "first GPU"))).is_none()));
+        assert_eq!(array.release(Some((0, "surplus"))), Some("surplus"));
+        assert_eq!(array.release(Some((1, "second GPU"))), Some("first GPU"));
+        assert_eq!((array.in_use(), array.take_idle().len()), (0, MAX_IDLE));
     }
 }

@@ -1,7 +1,11 @@
 //! What the tool needs from librocprofiler64 and the HSA runtime under it.
 
+use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
+use rocprof_guest::Latch;
 use rocprof_input::TraceRequest;
 use rocprof_input::survey::Metric;
 use rocprof_records::results::{Launch, Times, Value};
@@ -16,10 +20,37 @@ pub struct Agent(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Queue(pub usize);
 
+impl Queue {
+    /// Whether it is the one named. `None` stands for all queues.
+    pub fn is_among(self, only: Option<Self>) -> bool {
+        only.is_none_or(|only| only == self)
+    }
+}
+
+/// The handle of an HSA signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Signal(pub u64);
+
+/// A packet that has a completion signal of the program's.
+#[derive(Clone, Copy)]
+pub struct Packet {
+    pub queue: Queue,
+    pub signal: Signal,
+    /// Whether it starts only once all earlier packets of its queue have ended.
+    pub has_barrier_bit: bool,
+}
+
 /// A call into ROCm that failed, in the host's own words.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct HostError(pub String);
+
+impl From<io::Error> for HostError {
+    fn from(error: io::Error) -> Self {
+        Self(format!("no thread can be started: {error}"))
+    }
+}
 
 /// Which host loaded the library.
 pub struct HostIdentity {
@@ -27,6 +58,8 @@ pub struct HostIdentity {
     pub path: PathBuf,
     /// Preloaded or linked in, so that it is finalised before the program's other libraries.
     pub finalised_early: bool,
+    /// Whether ROCr's own table of functions was found: see `cpp/hsa_table.h`.
+    pub has_runtime_table: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +98,8 @@ pub struct Dispatch<'a> {
     pub queue: Queue,
     /// Complete but for its index.
     pub launch: Launch,
+    /// `None` without a completion signal, as with most of HIP's launches.
+    pub packet: Option<Packet>,
     pub kernel_object: u64,
     pub kernel_name: &'a [u8],
     pub kernel_code: KernelCode<'a>,
@@ -101,12 +136,39 @@ pub struct TraceChunk<'a> {
     pub data: &'a [u8],
 }
 
+/// HSA's signals, by which the library times kernels. One of ours is 1 until it fires, and then 0.
+pub trait Signals: Send + Sync + 'static {
+    /// Has the GPU write the times of the queue's kernels into their completion signals, and
+    /// ROCr show `Run::on_packet` the other packets that have a signal.
+    fn enable_times(&self, queue: Queue) -> Result<(), HostError>;
+    /// HSA's system clock, in nanoseconds.
+    fn now(&self) -> u64;
+    /// When the kernel that fired the signal began and ended, by that clock.
+    fn kernel_times(&self, gpu: Agent, signal: Signal) -> Result<(u64, u64), HostError>;
+
+    fn create_signal(&self) -> Result<Signal, HostError>;
+    fn destroy_signal(&self, signal: Signal);
+    fn value_of(&self, signal: Signal) -> i64;
+    fn rearm(&self, signal: Signal);
+    fn fire(&self, signal: Signal);
+    /// Whether the signal fires within `timeout`.
+    fn wait(&self, signal: Signal, timeout: Duration) -> bool;
+    fn wait_for_any(&self, signals: &[Signal]);
+    /// Does to the program's signal what the GPU did to ours: writes the times, and subtracts 1.
+    fn forward(&self, ours: Signal, programs: Signal);
+
+    #[inline]
+    fn has_fired(&self, signal: Signal) -> bool {
+        self.value_of(signal) < 1
+    }
+}
+
 /// Dropping a context or a record leaks it. That is the right end for one that the host or the
 /// GPU may still write to; [`Host::close`] and [`Host::free_record`] are for the others.
-pub trait Host: Send + Sync + 'static {
+pub trait Host: Signals {
     /// A profiling context: the packets and buffers that measure one dispatch at a time.
     type Context: Send;
-    /// Where the host writes a dispatch's times.
+    /// Where the host writes a dispatch's times, if it takes them itself.
     type Record: Send;
 
     fn machine(&self) -> Result<Machine, HostError>;
@@ -117,32 +179,30 @@ pub trait Host: Send + Sync + 'static {
         listed: &mut Vec<ListedMetric>,
     ) -> Result<(), HostError>;
 
-    /// Opens a context whose handler will report `slot`.
+    /// With `has_ended`, the context serves one dispatch that the host times, and then sets it.
     fn open(
         &self,
         gpu: Agent,
         features: &Features<'_>,
-        slot: usize,
+        has_ended: Option<&Arc<Latch>>,
     ) -> Result<Self::Context, HostError>;
     fn close(&self, context: Self::Context);
-    /// Fetches the results of the last dispatch. A second call for one dispatch never returns.
+    /// Waits for the context's dispatch, and fetches its results. The wait cannot be cancelled.
     fn read(&self, context: &mut Self::Context) -> Result<(), HostError>;
     fn value(&self, context: &Self::Context, counter: usize) -> Option<Value>;
     /// Visits the hardware counters behind the context's counters and metrics.
     fn hardware_values(&self, context: &Self::Context, visit: impl FnMut(&[u8], Value));
     fn trace<'a>(&self, context: &'a Self::Context) -> Result<Vec<TraceChunk<'a>>, HostError>;
 
-    /// The times, once all four are there.
-    fn times(&self, record: &Self::Record) -> Option<Times>;
+    /// Only for a dispatch that has ended.
+    fn times(&self, record: &Self::Record) -> Times;
     fn free_record(&self, record: Self::Record);
 
     /// Only for a queue that has not been destroyed.
     fn queue_position(&self, queue: Queue) -> QueuePosition;
     /// Whether a packet waits at this place of a live queue.
     fn has_packet(&self, queue: Queue, index: u64) -> bool;
-    /// The value of a dispatch's completion signal, during its callback.
-    fn signal_value(&self, signal: u64) -> i64;
-    /// Has the thread that runs completion handlers call `Run::on_probe`.
+    /// Has ROCr's thread for asynchronous handlers call `Run::on_probe`.
     fn probe_handler_thread(&self);
     /// Has `Run::on_exit` called at process exit, before all exit handlers registered so far.
     fn call_at_exit(&self);

@@ -17,19 +17,21 @@ use rocprof_settings::tool::{Schedule, ToolSettings};
 use rocprof_settings::{Origin, Table};
 
 use crate::bridge::ffi;
-use crate::host::{Host, Queue};
+use crate::host::{Host, Packet, Queue, Signal};
 use crate::rocm::{self, Rocm};
 use crate::run::Run;
 use crate::setup::{self, LoadError};
-use crate::{config, console, exit_gate, hsa_log, listing, messages, survey};
+use crate::{config, console, error_marker, hsa_log, listing, messages, survey};
+
+/// [`cut_short`] stops waiting once no record has been written for this long.
+const QUIET: Duration = Duration::from_millis(200);
 
 /// The newest run, which stays after it is closed so that the next one can continue it.
 static RUN: Latest<Run<Rocm>> = Latest::new();
 /// The process that `RUN` belongs to.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-/// Set by [`cut_short`]. The next handler then holds its thread, and says so in `HELD_ONCE`.
+/// Set by [`cut_short`], after which no callback enters the run.
 static CUT_SHORT: AtomicBool = AtomicBool::new(false);
-static HELD_ONCE: AtomicBool = AtomicBool::new(false);
 static HEARTBEAT: Mutex<Option<Ticker>> = Mutex::new(None);
 
 thread_local! {
@@ -37,29 +39,20 @@ thread_local! {
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
 
-/// For a callback on the handler thread, which is ROCr's.
+/// Runs one of the host's callbacks, which may be on any of the program's threads.
 #[inline]
-fn handler_callback(work: impl FnOnce(&Run<Rocm>)) {
-    if CUT_SHORT.load(Relaxed) && !HELD_ONCE.swap(true, Relaxed) {
-        thread::sleep(exit_gate::GRACE);
-    }
-    let outer = IN_CALLBACK.replace(true);
-    if let Some(run) = RUN.get() {
-        run.guarded(work);
-    }
-    IN_CALLBACK.set(outer);
-}
-
-/// For a callback that may be on one of the program's threads.
-#[inline]
-fn callback(work: impl FnOnce(&Run<Rocm>)) {
-    if !CUT_SHORT.load(Relaxed) {
-        os::without_cancellation(|| handler_callback(work));
+fn callback(work: impl FnOnce(&'static Run<Rocm>)) {
+    if let Some(run) = RUN.get().filter(|_| !CUT_SHORT.load(Relaxed)) {
+        os::without_cancellation(|| {
+            let outer = IN_CALLBACK.replace(true);
+            run.guarded(|| work(run));
+            IN_CALLBACK.set(outer);
+        });
     }
 }
 
 /// As [`callback`], for the ways in which a run ends.
-fn ending(work: impl FnOnce(&Run<Rocm>)) {
+fn ending(work: impl FnOnce(&'static Run<Rocm>)) {
     if OWNER.load(SeqCst) != process::id() {
         return;
     }
@@ -73,14 +66,21 @@ fn ending(work: impl FnOnce(&Run<Rocm>)) {
 }
 
 /// A signal handler has called `exit` on top of our own frames, which may hold any lock. All that
-/// can be done is to keep the handler thread out of the host while that frees its state.
+/// can be done is to give the collectors time, for as long as they write records.
 fn cut_short() {
     OWNER.store(0, SeqCst);
     CUT_SHORT.store(true, Relaxed);
-    console::warn("the program exits from a signal handler; kernels in flight get no record");
-    let deadline = Instant::now() + Duration::from_millis(200);
-    while !HELD_ONCE.load(Relaxed) && Instant::now() < deadline {
+    let Some(run) = RUN.get().filter(|run| !run.is_closed()) else { return };
+    let _ = run.host.switch_callbacks(false);
+    console::warn("the program exits from a signal handler; its last kernels may have no record");
+    let mut progress = (run.output.try_written(), Instant::now());
+    while progress.1.elapsed() < QUIET {
         thread::sleep(Duration::from_millis(1));
+        if let written @ Some(_) = run.output.try_written()
+            && written != progress.0
+        {
+            progress = (written, Instant::now());
+        }
     }
 }
 
@@ -145,16 +145,16 @@ fn load(
     let run = RUN.set(setup::start(host, &identity, offered, &settings, previous)?);
     OWNER.store(process::id(), SeqCst);
     run.host.call_at_exit();
-    run.host.connect(
-        host_settings,
-        run.plan.host,
-        run.plan.schedule == Some(Schedule::StartOff),
-    )?;
+    run.host.connect(host_settings, run.plan.host)?;
+    if run.plan.schedule == Some(Schedule::StartOff) {
+        run.host.start_off(&identity)?;
+    }
+    error_marker::block();
 
     if !settings.heartbeat.value.is_zero() {
         let beat = move || {
             if !run.is_closed() {
-                run.guarded(Run::print_progress);
+                run.guarded(|| run.print_progress());
             }
         };
         let heartbeat = Ticker::start("rocprof-beat", settings.heartbeat.value, beat);
@@ -178,19 +178,41 @@ pub fn on_finalise() {
     ending(Run::on_finalise);
 }
 
-pub fn on_dispatch(data: &ffi::DispatchData, kernel_name: &[u8], group: Pin<&mut ffi::Group>) {
+pub fn on_dispatch(
+    data: &ffi::DispatchData,
+    kernel_name: &[u8],
+    submission: Pin<&mut ffi::Submission>,
+) {
     callback(|run| {
         let (dispatch, record) = rocm::dispatch(data, kernel_name);
-        run.on_dispatch(&dispatch, record, |context| context.attach(group));
+        run.on_dispatch(&dispatch, record, |context, signal| {
+            rocm::attach(submission, context, signal);
+        });
     });
 }
 
-pub fn on_handler(slot: usize) {
-    handler_callback(|run| run.on_handler(slot));
+pub fn on_packet(queue: usize, signal: u64, has_barrier_bit: bool) -> u64 {
+    let packet = Packet { queue: Queue(queue), signal: Signal(signal), has_barrier_bit };
+    let mut replacement = None;
+    callback(|run| replacement = run.on_packet(packet));
+    replacement.unwrap_or(packet.signal).0
+}
+
+pub fn on_handler(token: usize) {
+    rocm::set_latch(token);
 }
 
 pub fn on_probe() {
-    handler_callback(Run::on_probe);
+    callback(Run::on_probe);
+}
+
+/// The program has called `roctracer_start` or `roctracer_stop`, perhaps after the host has gone.
+pub fn on_tracing_switch(is_on: bool) {
+    callback(|run| {
+        if !run.is_closed() {
+            run.host.switch_callbacks(is_on).unwrap_or_else(console::warn);
+        }
+    });
 }
 
 pub fn on_queue_create(queue: usize) {

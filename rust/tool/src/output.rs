@@ -85,29 +85,33 @@ impl Output {
 
     /// Writes the record that `format` appends to an empty buffer, whole or not at all.
     #[inline]
-    pub fn write<E>(&self, format: impl FnOnce(&mut Vec<u8>) -> Result<(), E>) -> Result<(), E> {
+    pub fn write(&self, format: impl FnOnce(&mut Vec<u8>)) {
         let state = &mut *lock(&self.state);
         if state.paused {
-            return Ok(());
+            return;
         }
         state.record.clear();
         if let Target::Stdout { has_heading: false } = state.target {
             state.record.extend_from_slice(b"\nROCprofiler results:\n");
         }
-        format(&mut state.record)?;
+        format(&mut state.record);
         let result = match &mut state.target {
             Target::File(file, _) => file.append(&state.record),
             Target::Stdout { has_heading } => {
                 *has_heading = true;
                 os::write_stdout(&state.record)
             }
-            Target::Nowhere => return Ok(()),
+            Target::Nowhere => return,
         };
         match result {
             Ok(()) => state.written += 1,
             Err(error) => state.report_failure(self.place(), &error),
         }
-        Ok(())
+    }
+
+    /// How many records are written, or `None` while a thread is writing. It never blocks.
+    pub fn try_written(&self) -> Option<u64> {
+        self.state.try_lock().ok().map(|state| state.written)
     }
 
     /// For a file that belongs to a record.

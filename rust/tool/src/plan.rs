@@ -11,8 +11,6 @@ use crate::console;
 use crate::counter_check::CheckedCounters;
 use crate::host::{Features, Gpu};
 
-/// Reuse costs every dispatch a timestamp, so it does not pay for a `range` this short.
-const SHORT_RANGE: u64 = 256;
 /// Each traced dispatch in flight holds a whole trace buffer, 32 MiB by default.
 const TRACE_CONTEXT_LIMIT: u64 = 16;
 
@@ -28,7 +26,9 @@ pub fn release_of(host: &Path) -> Option<Release> {
 /// The fields of `rocprofiler_settings_t` that a tool may change.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HostOptions {
+    /// Never turned on, because they change the program: see `forwarder`.
     pub timestamps: bool,
+    /// The host times every dispatch itself in this mode.
     pub parallel_kernels: bool,
     pub object_tracking: bool,
     pub copy_tracking: bool,
@@ -51,7 +51,6 @@ pub struct Plan {
     pub layout: Layout,
     pub basenames: bool,
     pub verbose: bool,
-    /// The host's timestamps may be on only for the sake of reuse.
     pub writes_times: bool,
     pub reuses_contexts: bool,
     /// 0 for none.
@@ -73,22 +72,17 @@ impl Plan {
         let CheckedCounters { sets, skipped_gpus } = counters;
         let measures = trace.is_some() || sets.iter().any(|set| !set.is_empty());
 
-        // The host times every dispatch in this mode. With no counters it never completes the
-        // record, and kernels overlap anyway, so then only the times are asked for.
+        // Without counters, kernels overlap anyway, so then the mode only asks for the times.
         let parallel = settings.parallel_kernels.value;
         let writes_times = settings.timestamps.value.unwrap_or(offered.timestamps) || parallel;
         let parallel_kernels = parallel && measures;
-
-        let short_range = filters.dispatches.as_ref().is_some_and(|r| r.count() <= SHORT_RANGE);
-        let reuse_pays = writes_times || measures && (!short_range || settings.opt_mode.value);
-        // Reuse is shown to be right only for serial counters, and only with timestamps on.
-        let reuses_contexts =
-            settings.context_reuse.value && reuse_pays && !parallel_kernels && trace.is_none();
+        // An idle context would hold a whole trace buffer.
+        let reuses_contexts = settings.context_reuse.value && trace.is_none();
 
         let wants_local = settings.trace_local.value.unwrap_or(offered.trace_local);
         Self {
             host: HostOptions {
-                timestamps: writes_times || reuses_contexts,
+                timestamps: false,
                 parallel_kernels,
                 object_tracking: settings.object_tracking.value,
                 copy_tracking: settings.copy_tracking.value,
@@ -130,24 +124,24 @@ impl Plan {
         index.0.min(self.sets.len() as u64 - 1) as usize
     }
 
-    /// What to collect for a set, or for a dispatch that is only seen through to its end.
+    /// What to collect for a set.
     #[inline]
-    pub fn features(&self, set: Option<usize>) -> Features<'_> {
+    pub fn features(&self, set: usize) -> Features<'_> {
         Features {
-            counters: set.map_or(&[], |set| &self.sets[set]),
-            trace: set.and(self.trace.as_ref()),
+            counters: &self.sets[set],
+            trace: self.trace.as_ref(),
             trace_in_gpu_memory: self.host.trace_local,
         }
     }
 
     /// Contexts are pooled by GPU and set.
     pub fn pools(&self) -> usize {
-        self.gpus.len() * (self.sets.len() + 1)
+        self.gpus.len() * self.sets.len()
     }
 
     #[inline]
-    pub fn pool(&self, gpu: usize, set: Option<usize>) -> usize {
-        gpu * (self.sets.len() + 1) + set.unwrap_or(self.sets.len())
+    pub fn pool(&self, gpu: usize, set: usize) -> usize {
+        gpu * self.sets.len() + set
     }
 }
 

@@ -43,7 +43,7 @@ impl Queues {
     /// Marks one queue, or all.
     pub fn mark(&self, host: &impl Host, only: Option<Queue>) -> Marks {
         let live = lock(&self.0);
-        let wanted = live.iter().filter(|&&queue| only.is_none_or(|only| only == queue));
+        let wanted = live.iter().filter(|queue| queue.is_among(only));
         Marks(wanted.map(|&queue| (queue, end_of_packets(host, queue))).collect())
     }
 

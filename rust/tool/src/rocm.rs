@@ -7,10 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::pin::Pin;
 use std::ptr::NonNull;
-use std::{env, fs, slice};
+use std::slice;
+use std::sync::Arc;
+use std::time::Duration;
 
 use cxx::UniquePtr;
-use rocprof_guest::os;
+use rocprof_guest::{Latch, os};
 use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::Metric;
 use rocprof_records::results::{DispatchIndex, Launch, Times, Value};
@@ -18,22 +20,26 @@ use rocprof_records::results::{DispatchIndex, Launch, Times, Value};
 use crate::bridge::ffi;
 use crate::descriptor::KernelCode;
 use crate::host::{
-    Agent, Dispatch, Features, Gpu, Host, HostError, HostIdentity, ListedMetric, Machine, Queue,
-    QueuePosition, TraceChunk,
+    Agent, Dispatch, Features, Gpu, Host, HostError, HostIdentity, ListedMetric, Machine, Packet,
+    Queue, QueuePosition, Signal, Signals, TraceChunk,
 };
 use crate::hsa_log::HsaCall;
 use crate::plan::{self, HostOptions};
 use crate::setup::LoadError;
-use crate::{lifecycle, thread_trace};
+use crate::{error_marker, lifecycle, thread_trace};
 
 /// The interface's version since ROCm 3.10. Before it, the structs were smaller.
 const OLDEST_API: u32 = 8;
 const OLDEST_RELEASE: plan::Release = (5, 2);
 /// No page is smaller, so bytes up to the next multiple of this are mapped too.
 const PAGE: usize = 4096;
+const NS_PER_SECOND: u64 = 1_000_000_000;
 
 /// Proof that the shim is bound to a host that it can serve.
-pub struct Rocm(());
+pub struct Rocm {
+    /// Of HSA's system clock.
+    ticks_per_second: u64,
+}
 
 pub struct Context {
     inner: ManuallyDrop<UniquePtr<ffi::Context>>,
@@ -48,15 +54,9 @@ unsafe impl Send for Context {}
 unsafe impl Send for Record {}
 
 impl From<cxx::Exception> for HostError {
-    /// Also takes back the host's note of the error. The empty file `error` makes the rocprof
-    /// script write no CSV and delete the raw data, though we report each failure and go on.
     fn from(exception: cxx::Exception) -> Self {
-        if let Some(session) = env::var_os("ROCPROFILER_SESS") {
-            let marker = Path::new(&session).join("error");
-            if marker.metadata().is_ok_and(|file| file.len() == 0) {
-                let _ = fs::remove_file(marker);
-            }
-        }
+        // Another process may have ended, and unblocked the host's marker, before this failure.
+        error_marker::unmark();
         Self(exception.what().split_whitespace().collect::<Vec<_>>().join(" "))
     }
 }
@@ -70,7 +70,7 @@ impl Rocm {
             Some(release @ (major, minor)) if release < OLDEST_RELEASE => {
                 Some(format!("is from ROCm {major}.{minor}"))
             }
-            _ => (library.api_major < OLDEST_API).then(|| {
+            _ => (library.has_version && library.api_major < OLDEST_API).then(|| {
                 format!("has interface version {}.{}", library.api_major, library.api_minor)
             }),
         };
@@ -79,8 +79,12 @@ impl Rocm {
                 format!("'{}' {finding}; this library needs ROCm 5.2 or later", path.display());
             return Err(LoadError::Other(message));
         }
-        ffi::bind_host().map_err(HostError::from)?;
-        Ok((Self(()), HostIdentity { path, finalised_early: library.in_global_scope }))
+        let has_runtime_table = ffi::bind_host().map_err(HostError::from)?;
+        let host = Self { ticks_per_second: ffi::ticks_per_second() };
+        Ok((
+            host,
+            HostIdentity { path, finalised_early: library.in_global_scope, has_runtime_table },
+        ))
     }
 
     pub fn offered_options(&self, settings: &ffi::Settings) -> HostOptions {
@@ -99,7 +103,6 @@ impl Rocm {
         &self,
         settings: Pin<&mut ffi::Settings>,
         options: HostOptions,
-        paused: bool,
     ) -> Result<(), HostError> {
         let values = ffi::HostSettings {
             timestamps: options.timestamps,
@@ -113,13 +116,32 @@ impl Rocm {
         };
         ffi::write_settings(settings, &values);
         ffi::set_callbacks()?;
-        if paused {
-            ffi::pause_callbacks()?;
-        }
         if options.hsa_interception {
             ffi::intercept_hsa_calls()?;
         }
         Ok(())
+    }
+
+    /// Starts or stops the dispatch callbacks. It takes no lock.
+    pub fn switch_callbacks(&self, is_on: bool) -> Result<(), HostError> {
+        Ok(if is_on { ffi::resume_callbacks() } else { ffi::pause_callbacks() }?)
+    }
+
+    /// Collects nothing until the program calls `roctracer_start`, or the host's own function.
+    pub fn start_off(&self, identity: &HostIdentity) -> Result<(), HostError> {
+        // A script may load roctracer only when it wants to start, and must then find our hooks.
+        let roctracer = identity.path.with_file_name("libroctracer64.so.4");
+        ffi::follow_roctracer(roctracer.as_os_str().as_bytes())?;
+        self.switch_callbacks(false)
+    }
+
+    #[inline]
+    fn nanoseconds(&self, ticks: u64) -> u64 {
+        match self.ticks_per_second {
+            // A 128-bit division would be most of the cost, and ROCr's clock counts nanoseconds.
+            NS_PER_SECOND => ticks,
+            rate => (u128::from(ticks) * u128::from(NS_PER_SECOND) / u128::from(rate)) as u64,
+        }
     }
 }
 
@@ -150,6 +172,11 @@ pub fn dispatch<'a>(data: &'a ffi::DispatchData, name: &'a [u8]) -> (Dispatch<'a
         agent: Agent(data.agent),
         queue: Queue(data.queue),
         launch,
+        packet: (data.packet_signal != 0).then_some(Packet {
+            queue: Queue(data.queue),
+            signal: Signal(data.packet_signal),
+            has_barrier_bit: data.has_barrier_bit,
+        }),
         kernel_object: data.kernel_object,
         kernel_name: name,
         kernel_code: KernelCode(code),
@@ -181,11 +208,21 @@ pub fn hsa_call<'a>(call: &ffi::HsaCallData, kernel: &'a [u8]) -> Option<HsaCall
     })
 }
 
-impl Context {
-    #[inline]
-    pub fn attach(&self, group: Pin<&mut ffi::Group>) {
-        ffi::attach(&self.inner, group);
-    }
+/// Gives the host the context, and the packet the completion signal.
+#[inline]
+pub fn attach(
+    mut submission: Pin<&mut ffi::Submission>,
+    context: Option<&Context>,
+    signal: Option<Signal>,
+) {
+    context.into_iter().for_each(|context| ffi::attach(&context.inner, submission.as_mut()));
+    signal.into_iter().for_each(|signal| ffi::replace_signal(submission.as_mut(), signal.0));
+}
+
+/// The handler of a context that was opened with a latch.
+pub fn set_latch(token: usize) {
+    // SAFETY: `open` made the token from a reference of its own, and the handler fires only once.
+    unsafe { Arc::from_raw(token as *const Latch) }.set();
 }
 
 #[inline]
@@ -194,6 +231,62 @@ fn value(reading: &ffi::Reading) -> Option<Value> {
         ffi::ReadingKind::Count => Some(Value::Count(reading.bits)),
         ffi::ReadingKind::Real => Some(Value::Real(f64::from_bits(reading.bits))),
         _ => None,
+    }
+}
+
+impl Signals for Rocm {
+    fn enable_times(&self, queue: Queue) -> Result<(), HostError> {
+        Ok(ffi::enable_times(queue.0)?)
+    }
+
+    #[inline]
+    fn now(&self) -> u64 {
+        self.nanoseconds(ffi::ticks_now())
+    }
+
+    #[inline]
+    fn kernel_times(&self, gpu: Agent, signal: Signal) -> Result<(u64, u64), HostError> {
+        let ticks = ffi::kernel_ticks(gpu.0, signal.0)?;
+        Ok((self.nanoseconds(ticks.begin), self.nanoseconds(ticks.end)))
+    }
+
+    fn create_signal(&self) -> Result<Signal, HostError> {
+        Ok(Signal(ffi::create_signal()?))
+    }
+
+    fn destroy_signal(&self, signal: Signal) {
+        ffi::destroy_signal(signal.0);
+    }
+
+    #[inline]
+    fn value_of(&self, signal: Signal) -> i64 {
+        ffi::signal_value(signal.0)
+    }
+
+    #[inline]
+    fn rearm(&self, signal: Signal) {
+        ffi::rearm_signal(signal.0);
+    }
+
+    fn fire(&self, signal: Signal) {
+        ffi::fire_signal(signal.0);
+    }
+
+    fn wait(&self, signal: Signal, timeout: Duration) -> bool {
+        ffi::wait_for_signal(
+            signal.0,
+            (timeout.as_secs_f64() * self.ticks_per_second as f64) as u64,
+        )
+    }
+
+    fn wait_for_any(&self, signals: &[Signal]) {
+        // SAFETY: `Signal` is a transparent wrapper of `u64`.
+        let handles = unsafe { slice::from_raw_parts(signals.as_ptr().cast(), signals.len()) };
+        ffi::wait_for_any_signal(handles);
+    }
+
+    fn forward(&self, ours: Signal, programs: Signal) {
+        ffi::forward_signal(ours.0, programs.0);
     }
 }
 
@@ -236,7 +329,12 @@ impl Host for Rocm {
         Ok(result?)
     }
 
-    fn open(&self, gpu: Agent, features: &Features<'_>, slot: usize) -> Result<Context, HostError> {
+    fn open(
+        &self,
+        gpu: Agent,
+        features: &Features<'_>,
+        has_ended: Option<&Arc<Latch>>,
+    ) -> Result<Context, HostError> {
         let mut inner = ffi::new_context();
         features.counters.iter().for_each(|name| ffi::add_counter(inner.pin_mut(), name));
         if let Some(trace) = features.trace {
@@ -245,7 +343,8 @@ impl Host for Rocm {
                 ffi::add_trace_parameter(inner.pin_mut(), parameter.id, parameter.value);
             }
         }
-        ffi::open_context(inner.pin_mut(), gpu.0, slot)?;
+        let token = has_ended.map_or(0, |latch| Arc::into_raw(latch.clone()) as usize);
+        ffi::open_context(inner.pin_mut(), gpu.0, token)?;
         Ok(Context {
             inner: ManuallyDrop::new(inner),
             trace_is_copied: features.trace_in_gpu_memory,
@@ -297,11 +396,11 @@ impl Host for Rocm {
     }
 
     #[inline]
-    fn times(&self, record: &Record) -> Option<Times> {
+    fn times(&self, record: &Record) -> Times {
         // SAFETY: only `free_record` frees the record, and it consumes this handle.
         let times = unsafe { ffi::record_times(record.0.as_ptr()) };
         let ffi::DispatchTimes { dispatch, begin, end, complete } = times;
-        (complete != 0).then_some(Times { dispatch, begin, end, complete })
+        Times { dispatch, begin, end, complete }
     }
 
     #[inline]
@@ -319,10 +418,6 @@ impl Host for Rocm {
         ffi::packet_is_valid(queue.0, index)
     }
 
-    fn signal_value(&self, signal: u64) -> i64 {
-        ffi::signal_value(signal)
-    }
-
     fn probe_handler_thread(&self) {
         ffi::probe_handler_thread();
     }
@@ -333,5 +428,19 @@ impl Host for Rocm {
 
     fn remove_callbacks(&self) {
         ffi::remove_callbacks();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_become_nanoseconds_without_overflow() {
+        let year = 365 * 86_400;
+        for ticks_per_second in [25_000_000, 100_000_000, NS_PER_SECOND] {
+            let ns = Rocm { ticks_per_second }.nanoseconds(year * ticks_per_second);
+            assert_eq!(ns, year * NS_PER_SECOND);
+        }
     }
 }

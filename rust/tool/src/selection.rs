@@ -102,9 +102,7 @@ pub struct Selector {
 
 pub enum Verdict {
     Wanted(DispatchIndex, Arc<Kernel>),
-    Removed {
-        gpu: usize,
-    },
+    Removed,
     /// The dispatch is on an agent that the runtime did not list.
     UnknownGpu,
 }
@@ -136,7 +134,7 @@ impl Selector {
 
         if plan.schedule.is_some_and(|schedule| !schedule.admits(history.started.elapsed())) {
             history.remove(Removal::OutsideSchedule);
-            return Verdict::Removed { gpu: kernel.gpu };
+            return Verdict::Removed;
         }
         let (index, call) = (history.next_index, history.calls[kernel.call_counter].1);
         history.next_index += 1;
@@ -152,7 +150,7 @@ impl Selector {
             None => Verdict::Wanted(DispatchIndex(index), kernel.clone()),
             Some(reason) => {
                 history.remove(reason);
-                Verdict::Removed { gpu: kernel.gpu }
+                Verdict::Removed
             }
         }
     }

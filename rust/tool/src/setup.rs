@@ -47,6 +47,13 @@ pub fn start<H: Host>(
     let folder = settings.output_dir.value.as_deref();
     warn_of_empty_results(&plan, folder.is_some());
 
+    if plan.writes_times && !identity.has_runtime_table {
+        console::warn(
+            "this ROCr's table of functions is not laid out as expected. An HSA trace will show \
+             the profiler's own calls, and a kernel's signal may fire just after a later barrier's",
+        );
+    }
+
     let same_output =
         |run: &&Run<H>| run.output.folder.as_deref() == folder && run.output.layout == plan.layout;
     let (output, history) = match previous.filter(same_output) {

@@ -1,8 +1,8 @@
 //! Decides when a dispatch must stop waiting for room under the context limit.
 //!
-//! Only the handler thread makes room, and it can be unable to. It makes the dispatch callbacks
-//! itself once a queue is full; it may want the queue's lock, which the waiting thread holds; and
-//! the kernels in flight may depend on the one that waits. The limit gives way in each case.
+//! The kernels in flight may depend on the one that waits. They may also wait for a callback on
+//! ROCr's handler thread, which in turn may want the queue's lock that the waiting thread holds.
+//! The limit gives way in both cases.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use rocprof_guest::lock;
 /// How long one wait for room lasts before the throttle is asked again.
 pub const STEP: Duration = Duration::from_millis(5);
 /// A handler thread that leaves a probe unanswered for this long is taken to be blocked.
-const PROBE_PATIENCE: Duration = Duration::from_millis(100);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Advice {
@@ -54,13 +54,21 @@ impl Throttle {
             return if warned { Advice::Pass } else { Advice::PassAndWarn };
         }
         match stall.unanswered_probe {
-            Some(sent) if now - sent.max(since) >= PROBE_PATIENCE => Advice::Pass,
+            Some(sent) if now - sent.max(since) >= PROBE_TIMEOUT => Advice::Pass,
             Some(_) => Advice::Wait,
             None => {
                 stall.unanswered_probe = Some(now);
                 Advice::Probe
             }
         }
+    }
+
+    /// How long the probe under way has gone unanswered. With `None`, the caller must send one.
+    pub fn probe_age(&self, now: Instant) -> Option<Duration> {
+        let mut stall = lock(&self.stall);
+        let age = stall.unanswered_probe.map(|sent| now - sent);
+        stall.unanswered_probe.get_or_insert(now);
+        age
     }
 
     pub fn probe_answered(&self) {

@@ -9,6 +9,7 @@
 
 #include "catalogue.h"
 #include "host.h"
+#include "signals.h"
 
 namespace sim {
 namespace {
@@ -149,10 +150,11 @@ hsa_status_t rocprofiler_get_group(rocprofiler_t* handle, uint32_t index,
 }
 
 hsa_status_t rocprofiler_group_get_data(rocprofiler_group_t* group) {
-  World& world = live_host(__func__).world;
+  live_host(__func__);
   Context& context = of(group->context);
-  if (context.stage.exchange(Context::Stage::kEmpty) != Context::Stage::kHasData)
-    die("get_data waits for a stop packet that is not coming");
+  wait_for([&] { return context.stage == Context::Stage::kHasData; });
+  context.stage = Context::Stage::kEmpty;
+  World& world = live_host("the end of a wait in get_data").world;
   if (world.faults.get_data.strikes()) return fail("the counters cannot be read");
 
   const Gpu& gpu = gpu_of(world, context.agent);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host.h"
+#include "signals.h"
 
 namespace sim {
 namespace {
@@ -13,12 +14,6 @@ void unlocked(std::unique_lock<std::mutex>& lock, Work work) {
   lock.unlock();
   work();
   lock.lock();
-}
-
-void complete_record(const Running& kernel) {
-  kernel.record->begin = kernel.times.begin;
-  kernel.record->end = kernel.times.end;
-  __atomic_store_n(&kernel.record->complete, kernel.times.complete, __ATOMIC_RELEASE);
 }
 
 }  // namespace
@@ -40,7 +35,7 @@ void GpuModel::submit(Queue& queue, Packet packet) {
   packet.index = queue.written++;
   if (packet.launch->needs != Launch::kNever) ++unfinished_[&queue];
   if (packet.launch->contended) contend(lock, queue);
-  if (queue.backlog.empty() && queue.on_gpu < queue.size)
+  if (queue.backlog.empty() && queue.on_gpu.size() < queue.size)
     pass_to_gpu(lock, queue, std::move(packet));
   else
     queue.backlog.push_back(std::move(packet));
@@ -50,9 +45,9 @@ void GpuModel::pass_to_gpu(Lock& lock, Queue& queue, Packet packet) {
   Running kernel;
   unlocked(lock, [&] { kernel = intercept(queue, std::move(packet)); });
   ++queue.read;
-  ++queue.on_gpu;
+  queue.on_gpu.insert(kernel.packet.index);
   ++arrived_;
-  if (kernel.context && ++outstanding_ > statistics_.peak_outstanding)
+  if (kernel.is_measured && ++outstanding_ > statistics_.peak_outstanding)
     statistics_.peak_outstanding = outstanding_;
   running_.push_back(std::move(kernel));
   work_.notify_all();
@@ -104,14 +99,8 @@ void GpuModel::run_on_handler_thread(std::function<void()> task) {
 
 void GpuModel::note_poll() {
   const Lock lock(mutex_);
-  complete_late_records();
   demanded_ = true;
   work_.notify_all();
-}
-
-void GpuModel::complete_late_records() {
-  for (const Running& kernel : late_records_) complete_record(kernel);
-  late_records_.clear();
 }
 
 void GpuModel::run_handler_thread() {
@@ -142,7 +131,8 @@ std::optional<Running> GpuModel::take_next_to_end() {
   const bool wanted = demanded_ || waiting_threads_ > 0;
   if (pace_ == Pace::kHeld || (pace_ == Pace::kOnDemand && !wanted)) return {};
   const auto can_end = [this](const Running& kernel) {
-    return kernel.packet.launch->needs <= arrived_;
+    return kernel.packet.launch->needs <= arrived_ &&
+           (!kernel.is_serial || *kernel.queue->on_gpu.begin() == kernel.packet.index);
   };
   auto chosen = std::find_if(running_.begin(), running_.end(), can_end);
   if (chosen == running_.end()) return {};
@@ -158,37 +148,37 @@ void GpuModel::end(Lock& lock, Running& kernel) {
   const Launch& launch = *kernel.packet.launch;
   Queue& queue = *kernel.queue;
   if (kernel.fires_handler) live_host("a completion");
-  complete_late_records();
-  if (kernel.record && !launch.late_record) complete_record(kernel);
+  if (kernel.record) *kernel.record = kernel.times;
 
-  // The program's wait ends here, before the handler.
-  --queue.on_gpu;
+  // The program's wait ends here, before the tool can have its results.
+  queue.on_gpu.erase(kernel.packet.index);
   if (--unfinished_[&queue] == 0) {
     unfinished_.erase(&queue);
     progress_.notify_all();
   }
-  if (launch.late_handler) work_.wait(lock, [this] { return demanded_ || stopping_; });
+  if (launch.late_results) work_.wait(lock, [this] { return demanded_ || stopping_; });
 
-  // Before the handler too, so a dispatch callback that waits for it waits for ever.
+  // Before the results too, so a dispatch callback that waits for them waits for ever.
   if (!queue.backlog.empty()) refill(lock, queue);
 
+  outstanding_ -= kernel.is_measured;
+  if (kernel.signal.handle) complete_signal(kernel.signal, kernel.times);
   if (!kernel.context) return;
   Context& context = *kernel.context;
-  context.stage = Context::Stage::kHasData;
-  if (!kernel.fires_handler) return;
-  --outstanding_;
-  ++statistics_.handlers;
   const rocprofiler_properties_t properties = context.properties;
   const rocprofiler_group_t group =
       context.hardware.empty() ? rocprofiler_group_t{} : context.group();
+  context.stage = Context::Stage::kHasData;
+  announce_change();
+  if (!kernel.fires_handler) return;
+  ++statistics_.handlers;
   unlocked(lock, [&] { properties.handler(group, properties.handler_arg); });
-  if (kernel.record && launch.late_record) late_records_.push_back(kernel);
 }
 
 void GpuModel::refill(Lock& lock, Queue& queue) {
   Lock queue_lock(queue.lock, std::defer_lock);
   unlocked(lock, [&] { queue_lock.lock(); });
-  while (!queue.destroyed && !queue.backlog.empty() && queue.on_gpu < queue.size) {
+  while (!queue.destroyed && !queue.backlog.empty() && queue.on_gpu.size() < queue.size) {
     Packet packet = std::move(queue.backlog.front());
     queue.backlog.pop_front();
     pass_to_gpu(lock, queue, std::move(packet));
@@ -213,9 +203,6 @@ uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t* queue) {
   live_host(__func__).gpu.note_poll();
   return live_queue(queue).read;
 }
-
-// A signal whose handle is odd is one that four kernels count down.
-int64_t hsa_signal_load_relaxed(hsa_signal_t signal) { return signal.handle % 2 ? 4 : 1; }
 
 uint64_t hsa_queue_load_write_index_scacquire(const hsa_queue_t* queue) {
   return live_queue(queue).written;

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "contexts.h"
@@ -25,11 +26,11 @@ struct Queue {
   std::mutex lock;
   // A packet is read once its dispatch callback has returned.
   std::atomic<uint64_t> written{0}, read{0};
-  std::atomic<bool> destroyed{false};
+  std::atomic<bool> destroyed{false}, is_timed{false};
 
   // These are under the GpuModel's mutex.
   std::deque<Packet> backlog;
-  uint64_t on_gpu = 0;
+  std::set<uint64_t> on_gpu;  // the packets' indexes
 };
 
 // A kernel that has reached the GPU.
@@ -37,7 +38,9 @@ struct Running {
   Queue* queue;
   Packet packet;
   Context* context = nullptr;  // null if the tool declined it
-  bool fires_handler = false;
+  hsa_signal_t signal{};
+  bool is_measured = false, fires_handler = false;
+  bool is_serial = false;  // it ends only after the earlier kernels of its queue
   rocprofiler_dispatch_record_t* record = nullptr;  // null unless it is to be completed
   rocprofiler_dispatch_record_t times{};
 };
@@ -71,7 +74,6 @@ class GpuModel {
   std::optional<Running> take_next_to_end();
   void end(Lock& lock, Running& kernel);
   void refill(Lock& lock, Queue& queue);
-  void complete_late_records();
   void wait_until(const std::function<bool()>& done);
 
   Statistics& statistics_;
@@ -79,7 +81,6 @@ class GpuModel {
   std::condition_variable work_, progress_;
   std::deque<Running> running_;
   std::deque<std::function<void()>> tasks_;
-  std::vector<Running> late_records_;
   std::map<const Queue*, uint64_t> unfinished_;
   Pace pace_ = Pace::kFree;
   uint64_t arrived_ = 0, outstanding_ = 0, waiting_threads_ = 0;

@@ -9,6 +9,8 @@
 namespace sim {
 namespace {
 
+using namespace std::string_literals;
+
 std::atomic<bool> finalised{false};
 thread_local const char* last_error = "";
 
@@ -31,8 +33,8 @@ void die(const std::string& reason) {
 hsa_status_t fail(const char* message) {
   last_error = message;
   // The rocprof script discards the run's data when it finds this file.
-  if (const char* session = getenv("ROCPROFILER_SESS"))
-    current->world.statistics.error_files += std::ofstream(std::string(session) + "/error").good();
+  if (const char* session = getenv("ROCPROFILER_SESS")) std::ofstream(session + "/error"s);
+  ++current->world.statistics.failed_calls;
   return HSA_STATUS_ERROR;
 }
 
@@ -62,6 +64,12 @@ hsa_status_t rocprofiler_set_queue_callbacks(rocprofiler_queue_callbacks_t callb
   host.callbacks = callbacks;
   host.callback_data = data;
   host.dispatch_callback = callbacks.dispatch;
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t rocprofiler_start_queue_callbacks() {
+  Host& host = live_host(__func__);
+  host.dispatch_callback = host.callbacks.dispatch;
   return HSA_STATUS_SUCCESS;
 }
 

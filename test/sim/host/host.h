@@ -28,6 +28,9 @@ struct Host {
 
   std::mutex context_mutex;
   std::list<Context> contexts;
+  std::list<amd_signal_t> signals;
+  // The program's signals, by the numbers that the script gives them.
+  std::map<uint64_t, amd_signal_t> program_signals;
 
   // Last, so that its thread stops first.
   GpuModel gpu;

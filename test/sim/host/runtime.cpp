@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "host.h"
+#include "signals.h"
 
 namespace sim {
 namespace {
@@ -23,6 +24,11 @@ rocprofiler_dispatch_record_t times_of(const Packet& packet) {
 
 hsa_queue_t* handle_of(Queue& queue) { return reinterpret_cast<hsa_queue_t*>(&queue); }
 
+hsa_signal_t program_signal(uint64_t name) {
+  const std::lock_guard lock(current->context_mutex);
+  return {name ? reinterpret_cast<uintptr_t>(&current->program_signals[name]) : 0};
+}
+
 hsa_kernel_dispatch_packet_t aql_packet(const Packet& packet) {
   const Launch& launch = *packet.launch;
   hsa_kernel_dispatch_packet_t aql{};
@@ -35,7 +41,7 @@ hsa_kernel_dispatch_packet_t aql_packet(const Packet& packet) {
   aql.private_segment_size = launch.scratch;
   aql.group_segment_size = launch.lds;
   aql.kernel_object = launch.kernel->object;
-  aql.completion_signal = {launch.signal};
+  aql.completion_signal = program_signal(launch.signal);
   return aql;
 }
 
@@ -52,8 +58,10 @@ void attach(Running& kernel, Context& context, hsa_agent_t agent) {
     die("two dispatches share a context");
   // With nothing to count, a parallel dispatch has no signal that the host could watch.
   if (context.hardware.empty() && current->world.settings.k_concurrent) kernel.record = nullptr;
-  kernel.fires_handler = kernel.record || (!context.hardware.empty() && !context.used);
-  if (kernel.fires_handler && !context.properties.handler) die("the handler is null");
+  if (kernel.record && !context.properties.handler) die("the handler is null");
+  kernel.fires_handler =
+      kernel.record || (context.properties.handler && !context.hardware.empty() && !context.used);
+  kernel.is_serial = !context.hardware.empty() && !current->world.settings.k_concurrent;
   kernel.context = &context;
   context.used = true;
   context.packet = kernel.packet;
@@ -88,6 +96,7 @@ class Round final : public Runtime {
 
   void dispatch(uint32_t id, std::shared_ptr<const Launch> launch, uint32_t extra_items) override {
     const uint32_t grid_x = launch->grid[0] + extra_items;
+    if (launch->signal) hsa_signal_subtract_screlease(program_signal(launch->signal), -1);
     current->gpu.submit(*queues_.at(id), {std::move(launch), grid_x, 0});
   }
 
@@ -119,7 +128,20 @@ class Round final : public Runtime {
 
   void wait_for_handlers() override { current->gpu.wait_for_handlers(); }
 
-  void start_callbacks() override { current->dispatch_callback = current->callbacks.dispatch; }
+  void wait_for_signal(uint64_t name, int64_t value) override {
+    const hsa_signal_t signal = program_signal(name);
+    wait_for([&] { return hsa_signal_load_scacquire(signal) <= value; });
+    if (hsa_signal_load_scacquire(signal) != value) die("a signal has gone too far");
+    if (!reinterpret_cast<const amd_signal_t*>(signal.handle)->end_ts) die("a signal has no times");
+  }
+
+  void start_callbacks() override { rocprofiler_start_queue_callbacks(); }
+
+  void block_handler_thread() override {
+    current->gpu.run_on_handler_thread([] { wait_for([] { return false; }); });
+  }
+
+  void make_failing_call() override { fail("the program's own call failed"); }
 
   // Nothing waits for pending handlers, and their thread stops only after the tool is closed.
   void shut_down() override {
@@ -142,7 +164,11 @@ Running intercept(Queue& queue, Packet packet) {
   World& world = current->world;
   const rocprofiler_settings_t& settings = world.settings;
   const uint32_t agent_index = world.gpus.at(queue.gpu).agent_index;
-  const hsa_kernel_dispatch_packet_t aql = aql_packet(kernel.packet);
+  hsa_kernel_dispatch_packet_t aql = aql_packet(kernel.packet);
+  kernel.signal = aql.completion_signal;
+  const bool host_times_it = settings.timestamp_on || settings.k_concurrent;
+  if (host_times_it || queue.is_timed) kernel.times = times_of(kernel.packet);
+  set_clock(kernel.times.dispatch);
 
   rocprofiler_hsa_callback_data_t call{};
   call.submit = {&aql, launch.kernel->name.c_str(), handle_of(queue), HSA_DEVICE_TYPE_GPU,
@@ -166,8 +192,7 @@ Running intercept(Queue& queue, Packet packet) {
     data.kernel_object = launch.kernel->object;
     data.kernel_code = reinterpret_cast<const amd_kernel_code_t*>(&launch.kernel->descriptor);
     data.thread_id = launch.thread_id ? *launch.thread_id : syscall(SYS_gettid);
-    if (settings.timestamp_on || settings.k_concurrent) {
-      kernel.times = times_of(kernel.packet);
+    if (host_times_it) {
       // Only the tool frees it, even if it declines the dispatch.
       data.record = record = new rocprofiler_dispatch_record_t{kernel.times.dispatch, 0, 0, 0};
     }
@@ -182,6 +207,8 @@ Running intercept(Queue& queue, Packet packet) {
     kernel.record = record;
     attach(kernel, *static_cast<Context*>(group.context), data.agent);
   }
+  kernel.is_measured = kernel.context || aql.completion_signal.handle != kernel.signal.handle;
+  kernel.signal = aql.completion_signal;
   return kernel;
 }
 
@@ -193,6 +220,7 @@ Runtime* sim_init(World* world) {
   if (current) die("init follows init");
   const char* path = getenv("ROCP_TOOL_LIB");
   if (!path) die("ROCP_TOOL_LIB is not set");
+  if (world->faults.function_table.strikes()) hide_function_table();
   current = new Host(*world);
   current->tool = dlopen(path, RTLD_NOW);
   if (!current->tool) die(dlerror());

@@ -52,7 +52,9 @@ void define_fault(Faults& faults, Command& command) {
                                                  {"open_lock", &faults.open_lock},
                                                  {"open_signal", &faults.open_signal},
                                                  {"get_data", &faults.get_data},
-                                                 {"iterate_info", &faults.iterate_info}};
+                                                 {"iterate_info", &faults.iterate_info},
+                                                 {"signal", &faults.signal},
+                                                 {"function_table", &faults.function_table}};
   const auto found = by_name.find(command.argument());
   if (found == by_name.end()) command.reject("there is no such fault");
   Fault& fault = *found->second;
@@ -118,8 +120,7 @@ Launch parse_launch(const World& world, Command& command) {
   if (const auto times = command.numbers("times", 4))
     launch.times = {(*times)[0], (*times)[1], (*times)[2], (*times)[3]};
   launch.needs = command.flag("never") ? Launch::kNever : command.number("needs").value_or(0);
-  launch.late_record = command.flag("late_record");
-  launch.late_handler = command.flag("late_handler");
+  launch.late_results = command.flag("late_results");
   launch.contended = command.flag("contended");
   launch.values = command.marked('@');
   return launch;

@@ -132,6 +132,25 @@ void await_line(Command& command) {
   }
 }
 
+void await_idle(Command&) {
+  for (std::optional<uint64_t> before, now; !before || now != before;) {
+    before = wake_ups_of_sleeping_threads();
+    std::this_thread::sleep_for(1ms);
+    now = wake_ups_of_sleeping_threads();
+  }
+}
+
+// The tool writes a record a moment after its kernel's end, on a thread of its own.
+void settle(Command& command) {
+  runtime(command).wait_for_handlers();
+  await_idle(command);
+}
+
+void await_signal(Command& command) {
+  const uint64_t name = number_argument(command);
+  runtime(command).wait_for_signal(name, command.number("value").value_or(0));
+}
+
 void await_callbacks(Command& command) {
   const uint64_t wanted = number_argument(command);
   while (program.world.statistics.callbacks_running < wanted) std::this_thread::sleep_for(1ms);
@@ -147,13 +166,17 @@ void (*action(const std::string& verb))(Command&) {
       {"barriers", barriers},
       {"copy", [](Command& c) { runtime(c).copy(); }},
       {"start_callbacks", [](Command& c) { runtime(c).start_callbacks(); }},
+      {"block_handler_thread", [](Command& c) { runtime(c).block_handler_thread(); }},
+      {"failing_call", [](Command& c) { runtime(c).make_failing_call(); }},
 
       {"hold", [](Command& c) { runtime(c).set_pace(Pace::kHeld); }},
       {"on_demand", [](Command& c) { runtime(c).set_pace(Pace::kOnDemand); }},
       {"release", [](Command& c) { runtime(c).set_pace(Pace::kFree); }},
       {"wait", [](Command& c) { runtime(c).wait_for_kernels({}); }},
-      {"settle", [](Command& c) { runtime(c).wait_for_handlers(); }},
+      {"settle", settle},
       {"await_line", await_line},
+      {"await_idle", await_idle},
+      {"await_signal", await_signal},
       {"await_callbacks", await_callbacks},
       {"sleep", [](Command& c) { std::this_thread::sleep_for(1ms * number_argument(c)); }},
 

@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -53,6 +54,19 @@ bool host_is_loaded() {
 
 }  // namespace
 
+std::optional<uint64_t> wake_ups_of_sleeping_threads() {
+  uint64_t sum = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (task.path().filename() == std::to_string(gettid())) continue;
+    std::ifstream status(task.path() / "status");
+    for (std::string word; status >> word;) {
+      if (word == "State:" && status >> word && word != "S") return {};
+      if (uint64_t count; word == "voluntary_ctxt_switches:" && status >> count) sum += count;
+    }
+  }
+  return sum;
+}
+
 void print_report(const World& world) {
   std::string line = "sim:";
   const auto add = [&](const std::string& name, uint64_t value) {
@@ -71,8 +85,10 @@ void print_report(const World& world) {
   ADD(settings, opt_mode);
   ADD(statistics, opens);
   ADD(statistics, closes);
+  ADD(statistics, signals_created);
+  ADD(statistics, signals_destroyed);
   ADD(statistics, handlers);
-  ADD(statistics, error_files);
+  ADD(statistics, failed_calls);
   ADD(statistics, peak_outstanding);
   ADD(statistics, callbacks_on_handler_thread);
   ADD(statistics, trace_copies);

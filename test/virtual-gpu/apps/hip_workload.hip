@@ -1,9 +1,12 @@
 // A HIP program whose dispatches can be told apart: each has its own grid size, so each must show
 // SQ_WAVES == grd / 64. Options are described in the README.
+#include <dlfcn.h>
+#include <hip/hip_ext.h>
 #include <hip/hip_runtime.h>
 
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <thread>
 #include <vector>
 
@@ -116,23 +119,65 @@ void copy_both_ways(const Lane& lane) {
   CHECK(hipMemcpy(host.data(), lane.buffer, kBufferBytes, hipMemcpyDeviceToHost));
 }
 
+// Loads roctracer only when it is needed, as a Python script does.
+void call_roctracer(const char* function) {
+  void* library = dlopen("libroctracer64.so.4", RTLD_LAZY);
+  if (!library) {
+    fprintf(stderr, "%s\n", dlerror());
+    _exit(3);
+  }
+  reinterpret_cast<void (*)()>(dlsym(library, function))();
+}
+
+// Launches as RCCL does, and follows the launch with a command that makes HIP's handler wait for
+// the event. Returns the time between its two events, which the kernel's own signal gives.
+float launch_with_stop_event(const std::string& follower, dim3 grid, const Lane& lane) {
+  hipEvent_t start, stop, after;
+  for (hipEvent_t* event : {&start, &stop, &after}) CHECK(hipEventCreate(event));
+  float* x = lane.buffer;
+  void* arguments[] = {&x};
+  CHECK(hipExtLaunchKernel(reinterpret_cast<const void*>(plain_c), grid, kBlock, arguments, 0,
+                           lane.stream, start, stop, 0));
+  if (follower == "record") {
+    CHECK(hipEventRecord(after, lane.stream));
+  } else if (follower == "callback") {
+    CHECK(hipStreamAddCallback(
+        lane.stream, [](hipStream_t, hipError_t, void*) {}, nullptr, 0));
+  }
+  CHECK(hipStreamSynchronize(lane.stream));
+  float milliseconds = 0;
+  CHECK(hipEventElapsedTime(&milliseconds, start, stop));
+  for (hipEvent_t event : {start, stop, after}) CHECK(hipEventDestroy(event));
+  return milliseconds;
+}
+
 void work(const Options& options, unsigned thread) {
   const unsigned count = options.number("dispatches"), batch = options.number("batch");
   const std::chrono::microseconds pause(options.number("pause_us"));
   const bool annotate = options.number("roctx") && roctxMarkA;
   const std::vector<Lane> lanes = open_lanes(options);
+  const std::string stop_event = options.text("stop_event");
+  float shortest_ms = INFINITY;
 
   const uint64_t range = annotate ? roctxRangeStartA("whole run") : 0;
   for (unsigned i = 0; i < options.number("copies"); ++i) copy_both_ways(lanes.back());
   for (unsigned i = 0; i < count; ++i) {
     const Lane& lane = lanes[i % lanes.size()];
     if (lanes.size() > 1) CHECK(hipSetDevice(lane.gpu));
+    if (options.text("start") == std::to_string(i)) call_roctracer("roctracer_start");
+    if (options.text("stop") == std::to_string(i)) call_roctracer("roctracer_stop");
     if (annotate) roctxRangePushA(i % 2 ? "odd \"step\", quoted" : "even step");
-    launch(i, 1 + thread * count + i, lane);
+    if (stop_event == "0") {
+      launch(i, 1 + thread * count + i, lane);
+    } else {
+      shortest_ms =
+          std::min(shortest_ms, launch_with_stop_event(stop_event, 1 + thread * count + i, lane));
+    }
     if (annotate) roctxRangePop();
     if (batch && (i + 1) % batch == 0) synchronize(lanes);
     if (pause.count()) std::this_thread::sleep_for(pause);
   }
+  if (stop_event != "0") printf("shortest event time: %.0f us\n", shortest_ms * 1000);
   if (options.number("huge")) launch(0, dim3(1024, 65535, 3), lanes.back());
   if (annotate) {
     roctxMarkA("all launched");
@@ -198,6 +243,9 @@ int main(int argc, char** argv) {
                          {"copies", "0"},
                          {"roctx", "0"},
                          {"huge", "0"},
+                         {"stop_event", "0"},
+{"start", "never"},
+{"stop", "never"},
                          {"wait", "1"},
                          {"late", "0"},
                          {"linger", "0"},

@@ -106,13 +106,12 @@ void dispatch(hsa_queue_t* queue, uint64_t kernel, uint32_t wavefronts, hsa_sign
   });
 }
 
-void block_for_ever(hsa_queue_t* queue) {
-  const hsa_signal_t never = create_signal(1);
+void barrier(hsa_queue_t* queue, hsa_signal_t awaited, hsa_signal_t done) {
   submit<hsa_barrier_and_packet_t>(queue, HSA_PACKET_TYPE_BARRIER_AND, [&](auto& p) {
     p.reserved0 = p.reserved1 = p.reserved2 = 0;
     std::fill(std::begin(p.dep_signal), std::end(p.dep_signal), hsa_signal_t{});
-    p.dep_signal[0] = never;
-    p.completion_signal = {};
+    p.dep_signal[0] = awaited;
+    p.completion_signal = done;
   });
 }
 
@@ -123,11 +122,28 @@ void await(hsa_signal_t done) {
   while (hsa_signal_load_scacquire(done) != 0) usleep(50);
 }
 
+// Raises one signal before each dispatch and waits for zero, as AnyDSL's runtime does. A barrier
+// behind the kernels then shows what else happens to the signal.
+void raise_and_wait(unsigned count, hsa_queue_t* queue, uint64_t kernel, unsigned first_grid) {
+  const hsa_signal_t pending = create_signal(0), last = create_signal(1);
+  const uint64_t start = clock_ns(CLOCK_MONOTONIC);
+  for (unsigned i = 0; i < count; ++i) {
+    hsa_signal_add_screlease(pending, 1);
+    dispatch(queue, kernel, first_grid + i, pending);
+  }
+  while (hsa_signal_load_scacquire(pending) > 0) usleep(50);
+  const uint64_t waited = clock_ns(CLOCK_MONOTONIC) - start;
+  barrier(queue, {}, last);
+  await(last);
+  printf("waited_ms=%lu signal=%ld\n", waited / 1'000'000, hsa_signal_load_scacquire(pending));
+}
+
 void work(const Options& options, hsa_queue_t* queue, uint64_t kernel, unsigned thread) {
   const unsigned count = options.number("dispatches");
   const unsigned batch = options.number("batch") ? options.number("batch") : count;
   const bool wait_for_last = options.number("wait"), countdown = options.number("countdown");
   const hsa_signal_t done = create_signal(0);
+  if (options.number("raise")) return raise_and_wait(count, queue, kernel, 1 + thread * count);
 
   for (unsigned i = 0; i < count;) {
     const unsigned end = std::min(i + batch, count);
@@ -178,7 +194,7 @@ void run(const Options& options, bool last_round, std::function<void()>& at_exit
 
   unsigned next_grid = 1 + options.number("threads") * options.number("dispatches");
   if (options.number("stuck")) {
-    block_for_ever(queues.at(0));
+    barrier(queues.at(0), create_signal(1), {});
     dispatch(queues.at(0), kernel, next_grid++);
   }
   const unsigned late = options.number("late");
@@ -211,6 +227,7 @@ int main(int argc, char** argv) {
                          {"queue_size", "16384"},
                          {"stuck", "0"},
                          {"countdown", "0"},
+                         {"raise", "0"},
                          {"late", "0"},
                          {"linger", "0"},
                          {"end", "return"}});

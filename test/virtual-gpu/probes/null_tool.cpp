@@ -1,42 +1,49 @@
 // A tool library that collects everything and writes nothing: the floor under any real tool's cost.
-// NULL_TOOL_MODE picks how contexts are managed, NULL_TOOL_COUNTERS lists counters
-// (comma-separated), and ROCP_TIMESTAMP_ON is honoured. A leading SQ_WAVES is checked against each
-// dispatch's grid.
+//
+// It reuses contexts in the way that leaves the program alone: with no handler and without the
+// host's timestamps, and with a thread for each queue that waits for its dispatches in order.
+// NULL_TOOL_COUNTERS lists the counters, separated by commas. Without any, it times each kernel
+// through a signal of its own, unless the packet has one. A leading SQ_WAVES is checked against
+// each dispatch's grid.
+#include <hsa/hsa_ext_amd.h>
 #include <rocprofiler/rocprofiler.h>
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
+#include <map>
 #include <mutex>
 #include <sstream>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace {
 
-enum class Mode {
-  skip,   // decline every dispatch
-  open,   // open and close a context for each dispatch
-  reuse,  // keep finished contexts and hand them out again as they are
-  reset,  // the same, calling rocprofiler_reset first
-  pool,   // rocprofiler_pool_*, in the host's opt_mode
-};
-
 struct Slot {
   std::vector<rocprofiler_feature_t> features;
   rocprofiler_group_t group;
-  const rocprofiler_dispatch_record_t* record;
-  uint64_t wavefronts;
+  hsa_signal_t signal;
+  hsa_agent_t agent;
+  uint64_t wavefronts, dispatched, completed;
 };
 
-// Assumes a single GPU. Never destroyed: handlers may run during exit.
+struct Collector {
+  std::mutex mutex;
+  std::condition_variable work;
+  std::deque<Slot*> waiting;
+  std::vector<Slot*> idle;
+  bool is_stopping = false;
+  std::thread thread;
+};
+
+// Never destroyed: collectors may run during exit.
 struct State {
-  Mode mode = Mode::open;
   std::vector<std::string> counters;
   std::mutex mutex;
-  std::vector<Slot*> idle;
-  rocprofiler_pool_t* pool = nullptr;
-  Slot* pool_slot = nullptr;
+  std::map<const hsa_queue_t*, Collector> collectors;
   std::atomic<unsigned long> dispatched{0}, completed{0}, wrong{0}, opened{0};
 }& state = *new State;
 
@@ -44,22 +51,41 @@ void check(hsa_status_t status) {
   if (status == HSA_STATUS_SUCCESS) return;
   const char* message = "";
   rocprofiler_error_string(&message);
-  fprintf(stderr, "null_tool: %s\n", message);
+  fprintf(stderr, "null_tool: status %#x %s\n", status, message);
   abort();
 }
 
-Slot* new_slot() {
+Slot* new_slot(hsa_agent_t agent) {
   Slot* slot = new Slot{};
+  slot->agent = agent;
+  ++state.opened;
+  if (state.counters.empty()) {
+    check(hsa_signal_create(1, 0, nullptr, &slot->signal));
+    return slot;
+  }
   slot->features.resize(state.counters.size());
   for (size_t i = 0; i < state.counters.size(); ++i) {
     slot->features[i].kind = ROCPROFILER_FEATURE_KIND_METRIC;
     slot->features[i].name = state.counters[i].c_str();
   }
+  rocprofiler_properties_t properties{};
+  rocprofiler_t* context;
+  check(rocprofiler_open(agent, slot->features.data(), slot->features.size(), &context, 0,
+                         &properties));
+  check(rocprofiler_get_group(context, 0, &slot->group));
   return slot;
 }
 
-void collect(Slot& slot) {
-  if (!slot.features.empty()) {
+void read_slot(Slot& slot) {
+  if (slot.features.empty()) {
+    while (hsa_signal_wait_scacquire(slot.signal, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
+                                     HSA_WAIT_STATE_BLOCKED) > 0) {
+    }
+    hsa_amd_profiling_dispatch_time_t time;
+    check(hsa_amd_profiling_get_dispatch_time(slot.agent, slot.signal, &time));
+    hsa_signal_silent_store_relaxed(slot.signal, 1);
+    hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &slot.completed);
+  } else {
     check(rocprofiler_group_get_data(&slot.group));
     check(rocprofiler_get_metrics(slot.group.context));
     state.wrong +=
@@ -68,78 +94,73 @@ void collect(Slot& slot) {
   ++state.completed;
 }
 
-bool on_complete(rocprofiler_group_t, void* argument) {
-  Slot* slot = static_cast<Slot*>(argument);
-  collect(*slot);
-  delete slot->record;
-  if (state.mode == Mode::open) {
-    check(rocprofiler_close(slot->group.context));
-    delete slot;
-  } else {
-    if (state.mode == Mode::reset) check(rocprofiler_reset(slot->group.context, 0));
-    std::lock_guard lock(state.mutex);
-    state.idle.push_back(slot);
+void collect(Collector& collector) {
+  std::unique_lock lock(collector.mutex);
+  for (;;) {
+    collector.work.wait(lock, [&] { return !collector.waiting.empty() || collector.is_stopping; });
+    if (collector.waiting.empty()) return;
+    Slot* slot = collector.waiting.front();
+    collector.waiting.pop_front();
+    lock.unlock();
+    read_slot(*slot);
+    lock.lock();
+    collector.idle.push_back(slot);
   }
-  return false;
 }
 
-Slot* take_slot(hsa_agent_t agent) {
-  if (std::lock_guard lock(state.mutex); !state.idle.empty()) {
-    Slot* slot = state.idle.back();
-    state.idle.pop_back();
-    return slot;
-  }
-  Slot* slot = new_slot();
-  rocprofiler_properties_t properties{};
-  properties.handler = on_complete;
-  properties.handler_arg = slot;
-  rocprofiler_t* context;
-  check(rocprofiler_open(agent, slot->features.data(), slot->features.size(), &context, 0,
-                         &properties));
-  check(rocprofiler_get_group(context, 0, &slot->group));
-  ++state.opened;
-  return slot;
+Collector& collector_of(const hsa_queue_t* queue) {
+  const std::lock_guard lock(state.mutex);
+  return state.collectors[queue];
 }
 
-bool on_pool_complete(const rocprofiler_pool_entry_t* entry, void*) {
-  check(rocprofiler_get_group(entry->context, 0, &state.pool_slot->group));
-  state.pool_slot->wavefronts = *static_cast<uint64_t*>(entry->payload);
-  collect(*state.pool_slot);
-  return false;
+hsa_status_t on_create(hsa_queue_t* queue, void*) {
+  if (state.counters.empty()) check(hsa_amd_profiling_set_profiler_enabled(queue, 1));
+  Collector& collector = collector_of(queue);
+  collector.thread = std::thread(collect, std::ref(collector));
+  return HSA_STATUS_SUCCESS;
 }
 
-void fetch_from_pool(hsa_agent_t agent, uint64_t wavefronts, rocprofiler_group_t* group) {
-  if (std::lock_guard lock(state.mutex); !state.pool) {
-    state.pool_slot = new_slot();
-    rocprofiler_pool_properties_t properties{256, sizeof wavefronts, on_pool_complete, nullptr};
-    auto& features = state.pool_slot->features;
-    check(rocprofiler_pool_open(agent, features.data(), features.size(), &state.pool, 0,
-                                &properties));
-    state.opened = properties.num_entries;
+hsa_status_t on_destroy(hsa_queue_t* queue, void*) {
+  Collector& collector = collector_of(queue);
+  {
+    const std::lock_guard lock(collector.mutex);
+    collector.is_stopping = true;
   }
-  rocprofiler_pool_entry_t entry{};
-  check(rocprofiler_pool_fetch(state.pool, &entry));
-  *static_cast<uint64_t*>(entry.payload) = wavefronts;
-  check(rocprofiler_get_group(entry.context, 0, group));
+  collector.work.notify_one();
+  collector.thread.join();
+  const std::lock_guard lock(state.mutex);
+  state.collectors.erase(queue);
+  return HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t on_dispatch(const rocprofiler_callback_data_t* data, void*,
                          rocprofiler_group_t* group) {
   ++state.dispatched;
-  const auto& p = *data->packet;
-  const uint64_t wavefronts = (uint64_t(p.grid_size_x) * p.grid_size_y * p.grid_size_z + 63) / 64;
-  if (state.mode == Mode::pool) {
-    fetch_from_pool(data->agent, wavefronts, group);
-  } else if (state.mode != Mode::skip) {
-    Slot* slot = take_slot(data->agent);
-    slot->record = data->record;
-    slot->wavefronts = wavefronts;
+  if (state.counters.empty() && data->completion_signal.handle) return HSA_STATUS_SUCCESS;
+  Collector& collector = collector_of(data->queue);
+  Slot* slot = nullptr;
+  if (const std::lock_guard lock(collector.mutex); !collector.idle.empty()) {
+    slot = collector.idle.back();
+    collector.idle.pop_back();
+  }
+  if (!slot) slot = new_slot(data->agent);
+
+  auto& packet = const_cast<hsa_kernel_dispatch_packet_t&>(*data->packet);
+  slot->wavefronts =
+      (uint64_t(packet.grid_size_x) * packet.grid_size_y * packet.grid_size_z + 63) / 64;
+  if (slot->features.empty()) {
+    hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &slot->dispatched);
+    packet.completion_signal = slot->signal;
+  } else {
     *group = slot->group;
   }
+  {
+    const std::lock_guard lock(collector.mutex);
+    collector.waiting.push_back(slot);
+  }
+  collector.work.notify_one();
   return HSA_STATUS_SUCCESS;
 }
-
-std::string env(const char* name) { return getenv(name) ? getenv(name) : ""; }
 
 // Not in OnUnloadTool, which HIP programs never reach.
 __attribute__((destructor)) void report() {
@@ -149,21 +170,11 @@ __attribute__((destructor)) void report() {
 
 }  // namespace
 
-extern "C" void OnLoadToolProp(rocprofiler_settings_t* settings) {
-  const std::string mode = env("NULL_TOOL_MODE");
-  state.mode = mode == "skip"    ? Mode::skip
-               : mode == "reuse" ? Mode::reuse
-               : mode == "reset" ? Mode::reset
-               : mode == "pool"  ? Mode::pool
-                                 : Mode::open;
-  std::istringstream list(env("NULL_TOOL_COUNTERS"));
+extern "C" void OnLoadToolProp(rocprofiler_settings_t*) {
+  const char* counters = getenv("NULL_TOOL_COUNTERS");
+  std::istringstream list(counters ? counters : "");
   for (std::string name; std::getline(list, name, ',');) state.counters.push_back(name);
-  settings->timestamp_on = env("ROCP_TIMESTAMP_ON") == "1";
-  settings->opt_mode = state.mode == Mode::pool;
-
-  rocprofiler_queue_callbacks_t callbacks{};
-  callbacks.dispatch = on_dispatch;
-  check(rocprofiler_set_queue_callbacks(callbacks, nullptr));
+  check(rocprofiler_set_queue_callbacks({on_dispatch, on_create, on_destroy}, nullptr));
 }
 
 extern "C" void OnUnloadTool() { rocprofiler_remove_queue_callbacks(); }

@@ -1,106 +1,187 @@
-//! The completion handler: from a finished context to its record.
+//! A queue's collector thread: from each dispatch in flight to its record.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use rocprof_records::results::{self, Times};
 
-use super::{Flight, Run, Wanted};
-use crate::host::{Host, HostError};
-use crate::thread_trace;
+use super::{InFlightDispatch, Run, Timing, Wanted};
+use crate::host::{Host, HostError, TraceChunk};
+use crate::wait_list::WaitList;
+use crate::{console, thread_trace};
+
+/// How often a collector that waits for a timed kernel looks for later ones that have ended.
+const WAIT_STEP: Duration = Duration::from_millis(100);
+/// The handler thread counts as deadlocked once a probe has gone unanswered for this long.
+const DEADLOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl<H: Host> Run<H> {
-    #[inline]
-    pub fn on_handler(&self, slot: usize) {
-        self.note_handler_thread();
-        self.collect_ready(Some(slot));
-    }
-
-    #[inline]
-    pub(super) fn collect_ready(&self, fired: Option<usize>) {
-        self.flights.collect(
-            fired,
-            |flight| flight.record.as_ref().is_none_or(|record| self.host.times(record).is_some()),
-            |flight| self.collect(flight),
-        );
-    }
-
-    /// Writes the record. Returns the context, with its pool, if it can measure another dispatch.
-    #[inline]
-    fn collect(&self, mut flight: Box<Flight<H>>) -> Option<(usize, Box<Flight<H>>)> {
-        let times = flight.record.take().and_then(|record| {
-            let times = self.host.times(&record);
-            self.host.free_record(record);
-            times
-        });
-        let mut reusable = self.plan.reuses_contexts && times.is_some();
-        if let Some(wanted) = &flight.wanted
-            && let Err(error) = self.write(wanted, &mut flight.context, times)
-        {
-            self.stop(format!("a host error: {error}"));
-            reusable = false;
+    /// Returns once the list is closed.
+    pub(super) fn collect_queue(&self, list: &WaitList<InFlightDispatch<H>>) {
+        let mut text = Vec::new();
+        while let Some(mut dispatch) = list.next() {
+            let read = self.guarded(|| {
+                self.wait_for_end(&dispatch, list, &mut text).then(|| self.read(&mut dispatch))
+            });
+            if list.claim() {
+                self.finish_dispatch(dispatch, read.flatten(), &mut text);
+            } else {
+                self.abandon([dispatch]);
+            }
         }
-        if reusable {
-            return Some((flight.pool, flight));
-        }
-        self.host.close(flight.context);
-        None
     }
 
+    /// False if the list was closed first. Without times, only reading the counters waits.
     #[inline]
-    fn write(
+    fn wait_for_end(
         &self,
-        wanted: &Wanted,
-        context: &mut H::Context,
-        times: Option<Times>,
-    ) -> Result<(), HostError> {
-        let features = self.plan.features(Some(wanted.set));
-        if features.measures() {
+        dispatch: &InFlightDispatch<H>,
+        list: &WaitList<InFlightDispatch<H>>,
+        text: &mut Vec<u8>,
+    ) -> bool {
+        if matches!(dispatch.timing, Timing::Off) || self.has_ended(dispatch, Duration::ZERO) {
+            return true;
+        }
+        while list.note_blocked() {
+            if self.has_ended(dispatch, WAIT_STEP) {
+                return true;
+            }
+            // A kernel that runs for the whole job must not hold back those that run beside it.
+            for mut later in list.take_ended(|later| self.has_ended(later, Duration::ZERO)) {
+                let read = self.guarded(|| self.read(&mut later));
+                self.finish_dispatch(later, read, text);
+            }
+            if matches!(dispatch.timing, Timing::Host(_)) {
+                self.watch_handler_thread();
+            }
+        }
+        false
+    }
+
+    #[inline]
+    fn has_ended(&self, dispatch: &InFlightDispatch<H>, timeout: Duration) -> bool {
+        match dispatch.timing {
+            Timing::Off => false,
+            Timing::Signal { signal, is_forwarded: false, .. } => {
+                self.host.has_fired(signal) || !timeout.is_zero() && self.host.wait(signal, timeout)
+            }
+            Timing::Signal { .. } | Timing::Host(_) => dispatch.slot.has_ended.wait(timeout),
+        }
+    }
+
+    /// The host completes the program's signals on the handler thread, where HIP may wait for one.
+    fn watch_handler_thread(&self) {
+        match self.throttle.probe_age(Instant::now()) {
+            None => self.host.probe_handler_thread(),
+            Some(age) if age < DEADLOCK_TIMEOUT => {}
+            Some(_) if self.warned_of_deadlock.swap(true, Relaxed) => {}
+            Some(_) => console::warn(format!(
+                "the runtime's handler thread has not answered for {DEADLOCK_TIMEOUT:?}, and is \
+                 probably deadlocked. The host's own timestamps do that to programs that launch \
+                 kernels with a stop event, as RCCL does. Run without --parallel-kernels"
+            )),
+        }
+    }
+
+    /// Fetches the dispatch's results from the host, and gives its times.
+    #[inline]
+    fn read(&self, dispatch: &mut InFlightDispatch<H>) -> Result<Option<Times>, HostError> {
+        let InFlightDispatch { wanted, slot, timing, .. } = dispatch;
+        let times = match timing {
+            Timing::Off => None,
+            &mut Timing::Signal { signal, dispatched, .. } => {
+                let gpu = self.plan.gpus[wanted.kernel.gpu].agent;
+                let (begin, end) = self.host.kernel_times(gpu, signal)?;
+                self.host.rearm(signal);
+                Some(Times { dispatch: dispatched, begin, end, complete: self.host.now() })
+            }
+            Timing::Host(record) => Some(self.host.times(record)),
+        };
+        if let Some(context) = &mut slot.context
+            && self.plan.features(wanted.set).measures()
+        {
             self.host.read(context)?;
         }
-        let trace =
-            features.trace.zip(features.trace.map(|_| self.host.trace(context)).transpose()?);
-        if let Some((_, chunks)) = &trace
-            && let Some(folder) = self.output.absolute_folder()
-            && let Err(error) =
-                thread_trace::write(folder, wanted.launch.index, &wanted.kernel.name, chunks)
-        {
-            // A record would promise files that are not there, so it is counted as lost.
-            self.output.report_failure(&error);
-            return Ok(());
-        }
+        Ok(times.filter(|_| self.plan.writes_times))
+    }
 
-        self.output.write(|out| {
-            wanted.kernel.format.write(
-                out,
-                &wanted.launch,
-                times.filter(|_| self.plan.writes_times),
-            );
-            if self.plan.verbose {
-                self.host.hardware_values(context, |name, value| {
-                    results::write_counter(out, name, value)
-                });
+    /// Frees the slot and writes the record. `read` is `None` after a panic.
+    #[inline]
+    fn finish_dispatch(
+        &self,
+        dispatch: InFlightDispatch<H>,
+        read: Option<Result<Option<Times>, HostError>>,
+        text: &mut Vec<u8>,
+    ) {
+        text.clear();
+        let format =
+            |times| self.format(&dispatch.wanted, dispatch.slot.context.as_ref(), times, text);
+        if self.guarded(|| self.or_stop(read?.and_then(format))).flatten().is_none() {
+            self.contexts.release(None);
+            return self.abandon([dispatch]);
+        }
+        let InFlightDispatch { slot, timing, pool, .. } = dispatch;
+        if let Timing::Host(record) = timing {
+            self.host.free_record(record);
+        }
+        let unused = match pool {
+            Some(pool) => self.contexts.release(Some((pool, slot))),
+            None => self.contexts.release(None).or(Some(slot)),
+        };
+        unused.into_iter().for_each(|slot| self.close_slot(slot));
+        if !text.is_empty() {
+            self.output.write(|out| out.extend_from_slice(text));
+        }
+    }
+
+    /// Appends the record, or nothing if the files of its thread trace cannot be written.
+    #[inline]
+    fn format(
+        &self,
+        wanted: &Wanted,
+        context: Option<&H::Context>,
+        times: Option<Times>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), HostError> {
+        wanted.kernel.format.write(out, &wanted.launch, times);
+        let features = self.plan.features(wanted.set);
+        let Some(context) = context.filter(|_| features.measures()) else { return Ok(()) };
+        if self.plan.verbose {
+            self.host.hardware_values(context, |name, value| {
+                results::write_counter(out, name, value);
+            });
+        }
+        for (place, name) in features.counters.iter().enumerate() {
+            let missing = || HostError(format!("it gave no value for {name}"));
+            let value = self.host.value(context, place).ok_or_else(missing)?;
+            results::write_counter(out, name.as_bytes(), value);
+        }
+        if let Some(trace) = features.trace {
+            let chunks = self.host.trace(context)?;
+            let sizes = chunks.iter().map(|chunk| (chunk.engine, chunk.data.len()));
+            if !self.write_trace_files(wanted, &chunks) {
+                // A record would promise files that are not there, so it is counted as lost.
+                out.clear();
+            } else if trace.copy {
+                results::write_trace_total(out, &trace.name, sizes.map(|(_, size)| size).sum());
+            } else {
+                results::write_trace_engines(out, &trace.name, sizes);
             }
-            for (place, name) in features.counters.iter().enumerate() {
-                let missing = || HostError(format!("it gave no value for {name}"));
-                let value = self.host.value(context, place).ok_or_else(missing)?;
-                results::write_counter(out, name.as_bytes(), value);
-            }
-            if let Some((trace, chunks)) = &trace {
-                let sizes = chunks.iter().map(|chunk| (chunk.engine, chunk.data.len()));
-                if trace.copy {
-                    results::write_trace_total(out, &trace.name, sizes.map(|(_, size)| size).sum());
-                } else {
-                    results::write_trace_engines(out, &trace.name, sizes);
-                }
-            }
-            Ok(())
+        }
+        Ok(())
+    }
+
+    fn write_trace_files(&self, wanted: &Wanted, chunks: &[TraceChunk<'_>]) -> bool {
+        self.output.absolute_folder().is_none_or(|folder| {
+            thread_trace::write(folder, wanted.launch.index, &wanted.kernel.name, chunks)
+                .inspect_err(|error| self.output.report_failure(error))
+                .is_ok()
         })
     }
 
     /// With no counters and no times, the record is complete when the kernel is dispatched.
     #[inline]
     pub(super) fn write_unmeasured(&self, wanted: &Wanted) {
-        let Ok(()) = self.output.write(|out| {
-            wanted.kernel.format.write(out, &wanted.launch, None);
-            Ok::<(), std::convert::Infallible>(())
-        });
+        self.output.write(|out| wanted.kernel.format.write(out, &wanted.launch, None));
     }
 }

@@ -1,97 +1,70 @@
 //! The dispatch callback.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rocprof_guest::lock;
+use rocprof_guest::{Latch, lock};
+use rocprof_records::results::Launch;
 
-use super::{Flight, Run, Wanted};
+use super::{InFlightDispatch, Run, Slot, Timing, Wanted};
 use crate::console;
+use crate::context_array::Full;
 use crate::exit_gate::Admission;
-use crate::host::{Agent, Dispatch, Host, HostError, Queue};
+use crate::host::{Agent, Dispatch, Features, Host, HostError, Packet, Signal};
 use crate::selection::Verdict;
 use crate::throttle::{self, Advice};
-use crate::wait_list::{Held, Refusal};
 
 /// Part of the host's message when another process holds its machine-wide lock.
 const HOST_LOCK_BUSY: &str = "profiling instance already exists";
 /// The pauses between tries double from 1 ms, so these take two seconds in all.
 const OPEN_RETRIES: u32 = 11;
 
-type Slot<'a, H> = Held<'a, Box<Flight<H>>>;
-/// A slot, and its context if it has an idle one.
-type Room<'a, H> = (Slot<'a, H>, Option<Box<Flight<H>>>);
-
 impl<H: Host> Run<H> {
-    /// `attach` hands a context to the host. If it is not called, the kernel runs unprofiled.
+    /// `record` is there if the host times the dispatch. `attach` gives the host a context, and the
+    /// packet another completion signal. If it is not called, the kernel runs unprofiled.
     #[inline]
     pub fn on_dispatch(
-        &self,
+        &'static self,
         dispatch: &Dispatch<'_>,
-        record: Option<H::Record>,
-        attach: impl FnOnce(&H::Context),
+        mut record: Option<H::Record>,
+        attach: impl FnOnce(Option<&H::Context>, Option<Signal>),
     ) {
-        if let Some((slot, mut flight)) = self.prepare(dispatch, record.is_some()) {
-            flight.record = record;
-            attach(&flight.context);
-            slot.launch(flight);
-        } else if let Some(record) = record {
-            self.host.free_record(record);
+        let mut attach = Some(attach);
+        match self.select(dispatch) {
+            Some(wanted) if self.plan.writes_times || self.plan.features(wanted.set).measures() => {
+                self.measure(dispatch, wanted, &mut record, &mut attach);
+            }
+            Some(wanted) => self.write_unmeasured(&wanted),
+            None => {}
         }
+        if let (Some(attach), Some(packet), None) = (attach, dispatch.packet, &record) {
+            attach(None, self.on_packet(packet));
+        }
+        record.into_iter().for_each(|unused| self.host.free_record(unused));
     }
 
-    /// The context that this dispatch needs, if it needs one.
+    /// For a packet that is not measured: the completion signal to give it in place of its own.
+    pub fn on_packet(&self, packet: Packet) -> Option<Signal> {
+        self.or_stop(self.forwarder.keep_order(&self.host, packet))?
+    }
+
     #[inline]
-    fn prepare(
-        &self,
-        dispatch: &Dispatch<'_>,
-        timed: bool,
-    ) -> Option<(Slot<'_, H>, Box<Flight<H>>)> {
+    fn select(&self, dispatch: &Dispatch<'_>) -> Option<Wanted> {
         let verdict = lock(&self.selector).select(dispatch, &self.plan);
-        let (gpu, wanted) = match verdict {
+        let wanted = match verdict {
             Verdict::Wanted(index, kernel) => {
-                let launch = rocprof_records::results::Launch { index, ..dispatch.launch };
-                (kernel.gpu, Some(Wanted { launch, kernel, set: self.plan.set_of(index) }))
+                let launch = Launch { index, ..dispatch.launch };
+                Some(Wanted { launch, kernel, set: self.plan.set_of(index) })
             }
-            Verdict::Removed { gpu } => (gpu, None),
+            Verdict::Removed => None,
             Verdict::UnknownGpu => {
                 self.stop("a dispatch on a GPU that the runtime does not list");
-                return None;
+                None
             }
         };
-        if !self.admits(dispatch) || timed && self.timing_would_hang(dispatch, wanted.is_some()) {
-            return None;
-        }
-
-        // With nothing to measure, a handler fires only for a timed dispatch in serial mode. A
-        // filtered one then gets a context too: declining it costs as much, and leaves a dead
-        // signal handler that later ROCr versions never remove.
-        let set = wanted.as_ref().map(|wanted| wanted.set);
-        if !self.plan.features(set).measures() && (!timed || self.plan.host.parallel_kernels) {
-            if let Some(wanted) = wanted {
-                self.write_unmeasured(&wanted);
-            }
-            return None;
-        }
-
-        let pool = self.plan.pool(gpu, set);
-        let (slot, idle) = self.wait_for_room(pool, dispatch.queue)?;
-        let mut flight = match idle {
-            Some(flight) if timed => flight,
-            // Without a timed dispatch, a used context's handler would never fire.
-            unusable => {
-                if let Some(flight) = unusable {
-                    self.host.close(flight.context);
-                }
-                let context = self.open(dispatch.agent, set, slot.slot);
-                let context =
-                    context.inspect_err(|error| self.stop(format!("a host error: {error}")));
-                Box::new(Flight { context: context.ok()?, pool, record: None, wanted: None })
-            }
-        };
-        flight.wanted = wanted;
-        Some((slot, flight))
+        self.admits(dispatch).then_some(wanted?)
     }
 
     #[inline]
@@ -109,49 +82,105 @@ impl<H: Host> Run<H> {
         !self.stopped.load(Relaxed)
     }
 
-    /// When it times a kernel, the host stores into the program's signal instead of subtracting
-    /// from it, so a signal that several kernels count down never reaches zero. Where the timing
-    /// is ours and not the user's, such a dispatch is declined, which leaves its signal alone.
+    /// Hands the dispatch to its queue's collector, unless something fails first. It takes the
+    /// record and `attach` if it uses them.
     #[inline]
-    fn timing_would_hang(&self, dispatch: &Dispatch<'_>, wanted: bool) -> bool {
-        let signal = dispatch.launch.signal;
-        let shared = signal != 0 && !self.plan.writes_times && self.host.signal_value(signal) > 1;
-        if shared && wanted && !self.warned_of_shared_signal.swap(true, Relaxed) {
-            console::warn(
-                "kernels that count down one completion signal get no record while contexts are \
-                 reused; set ROCP_CONTEXT_REUSE=off to profile them",
-            );
+    fn measure(
+        &'static self,
+        dispatch: &Dispatch<'_>,
+        wanted: Wanted,
+        record: &mut Option<H::Record>,
+        attach: &mut Option<impl FnOnce(Option<&H::Context>, Option<Signal>)>,
+    ) {
+        let host_times_it = record.is_some();
+        if host_times_it && self.shares_its_signal(dispatch) {
+            return;
         }
-        shared
+        let dispatched = if self.plan.writes_times { self.host.now() } else { 0 };
+        let list = self.collectors.list_of(dispatch.queue, |list| self.collect_queue(list));
+        let Some(Some(list)) = self.or_stop(list.map_err(HostError::from)) else { return };
+
+        // A context's handler fires only once, so one that has a handler is not reused.
+        let is_reusable = self.plan.reuses_contexts && !host_times_it;
+        let pool = is_reusable.then(|| self.plan.pool(wanted.kernel.gpu, wanted.set));
+        let Some(idle) = self.wait_for_room(pool) else { return };
+        let slot =
+            idle.map_or_else(|| self.new_slot(dispatch.agent, wanted.set, host_times_it), Ok);
+        let timed = slot.and_then(|slot| {
+            let timing = match (record.take(), slot.signal) {
+                (Some(record), _) => Some(Timing::Host(record)),
+                (None, Some(signal)) => self.time_with(signal, dispatched, dispatch, &slot)?,
+                (None, None) => Some(Timing::Off),
+            };
+            Ok(timing.map(|timing| (slot, timing)))
+        });
+        let Some((slot, timing)) = self.or_stop(timed).flatten() else {
+            self.contexts.release(None);
+            return;
+        };
+        attach.take().into_iter().for_each(|attach| attach(slot.context.as_ref(), slot.signal));
+        if let Err(refused) = list.push(InFlightDispatch { wanted, slot, timing, pool }) {
+            self.contexts.release(None);
+            self.abandon([refused]);
+        }
     }
 
+    /// `None` if the program's signal can no longer be forwarded, as the runtime is shutting down.
     #[inline]
-    fn wait_for_room(&self, pool: usize, queue: Queue) -> Option<Room<'_, H>> {
-        let can_wait = !self.on_handler_thread();
+    fn time_with(
+        &'static self,
+        signal: Signal,
+        dispatched: u64,
+        dispatch: &Dispatch<'_>,
+        slot: &Slot<H>,
+    ) -> Result<Option<Timing<H>>, HostError> {
+        let packet = dispatch.packet;
+        if let Some(packet) = packet {
+            slot.has_ended.reset();
+            if !self.forwarder.add_timed(&self.host, packet, signal, slot.has_ended.clone())? {
+                return Ok(None);
+            }
+        }
+        let is_forwarded = packet.is_some();
+        Ok(Some(Timing::Signal { signal, dispatched, is_forwarded }))
+    }
+
+    /// When the host times a kernel, it stores into the program's signal instead of subtracting
+    /// from it, so a signal that several kernels count down would never reach zero. Declining the
+    /// dispatch leaves its signal alone.
+    #[cold]
+    fn shares_its_signal(&self, dispatch: &Dispatch<'_>) -> bool {
+        let is_shared = dispatch.packet.is_some_and(|it| self.host.value_of(it.signal) > 1);
+        if is_shared && !self.warned_of_shared_signal.swap(true, Relaxed) {
+            console::warn(
+                "several kernels share one completion signal, which the host's own timestamps do \
+                 not allow. They get no record, and the program's wait may end too early. Run \
+                 without --parallel-kernels",
+            );
+        }
+        is_shared
+    }
+
+    /// Counts the dispatch towards the context limit, and gives an idle slot if there is one.
+    /// `None` if the profiling has ended meanwhile.
+    #[inline]
+    fn wait_for_room(&self, pool: Option<usize>) -> Option<Option<Slot<H>>> {
         let mut limit = match self.plan.context_limit {
-            limit @ 1.. if can_wait => limit as usize,
+            limit @ 1.. if !self.on_handler_thread() => limit as usize,
             _ => usize::MAX,
         };
-        let mut patience = Duration::ZERO;
+        let mut timeout = Duration::ZERO;
         loop {
-            let allowance = if can_wait { self.pace.allowance() } else { usize::MAX };
-            match self.flights.hold(pool, queue, limit.min(allowance), patience) {
-                Ok(room) => return Some(room),
-                Err(Refusal::Closed) => return None,
-                Err(Refusal::Full { .. }) if allowance < limit => {
-                    let probe = || self.host.probe_handler_thread();
-                    self.pace.catch_up(probe, || self.flights.outstanding(None));
-                }
-                Err(Refusal::Full { releases }) if self.limit_gives_way(releases) => {
-                    limit = usize::MAX;
-                }
-                Err(Refusal::Full { .. }) => patience = throttle::STEP,
+            match self.contexts.acquire(pool, limit, timeout) {
+                Ok(idle) => return Some(idle),
+                Err(_) if self.is_closed() || self.stopped.load(Relaxed) => return None,
+                Err(Full { releases }) if self.limit_gives_way(releases) => limit = usize::MAX,
+                Err(_) => timeout = throttle::STEP,
             }
         }
     }
 
     fn limit_gives_way(&self, releases: u64) -> bool {
-        self.collect_ready(None);
         let advice = self.throttle.advise(releases, Instant::now());
         match advice {
             Advice::Probe => self.host.probe_handler_thread(),
@@ -166,10 +195,25 @@ impl<H: Host> Run<H> {
     }
 
     #[cold]
-    fn open(&self, gpu: Agent, set: Option<usize>, slot: usize) -> Result<H::Context, HostError> {
+    fn new_slot(&self, gpu: Agent, set: usize, host_times_it: bool) -> Result<Slot<H>, HostError> {
+        let (features, has_ended) = (self.plan.features(set), Arc::new(Latch::default()));
+        let needs_context = features.measures() || host_times_it;
+        let open = || self.open(gpu, &features, host_times_it.then_some(&has_ended));
+        let context = needs_context.then(open).transpose()?;
+        let needs_signal = self.plan.writes_times && !host_times_it;
+        let signal = needs_signal.then(|| self.host.create_signal()).transpose()?;
+        Ok(Slot { context, signal, has_ended })
+    }
+
+    fn open(
+        &self,
+        gpu: Agent,
+        features: &Features<'_>,
+        has_ended: Option<&Arc<Latch>>,
+    ) -> Result<H::Context, HostError> {
         let mut retries = 0;
         loop {
-            match self.host.open(gpu, &self.plan.features(set), slot) {
+            match self.host.open(gpu, features, has_ended) {
                 Err(error) if error.0.contains(HOST_LOCK_BUSY) && retries < OPEN_RETRIES => {
                     thread::sleep(Duration::from_millis(1 << retries));
                     retries += 1;

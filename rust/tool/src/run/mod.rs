@@ -1,37 +1,41 @@
 //! One run: from the host's load of the library to `hsa_shut_down` or the end of the process.
 //!
-//! `launch` handles the dispatch callback, `collect` the completion handler, and `finish` the
-//! waits at the end of a queue or of the run.
+//! `launch` handles the dispatch callback, `collect` is the work of each queue's collector thread,
+//! and `finish` has the waits at the end of a queue or of the run.
 
 mod collect;
 mod finish;
 mod launch;
 
+use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use rocprof_guest::{lock, os};
-use rocprof_records::results::Launch;
+use rocprof_guest::{Latch, lock, os};
+use rocprof_records::results::{DispatchIndex, Launch};
 
+use crate::collectors::Collectors;
 use crate::console;
+use crate::context_array::ContextArray;
 use crate::exit_gate::ExitGate;
-use crate::host::{Host, Queue};
+use crate::forwarder::Forwarder;
+use crate::host::{Host, HostError, Queue, Signal};
 use crate::output::Output;
-use crate::pace::Pace;
 use crate::plan::Plan;
 use crate::queues::Queues;
 use crate::selection::{History, Kernel, Selector};
 use crate::throttle::Throttle;
-use crate::wait_list::WaitList;
+use crate::wait_list::Entry;
 
-/// A context, and the dispatch that it is measuring.
-struct Flight<H: Host> {
-    context: H::Context,
-    pool: usize,
-    record: Option<H::Record>,
-    /// `None` for a filtered dispatch that is only seen through to its end.
-    wanted: Option<Wanted>,
+/// What it takes to measure one dispatch at a time.
+struct Slot<H: Host> {
+    /// For counters, a thread trace or the host's timestamps.
+    context: Option<H::Context>,
+    /// The completion signal that receives the kernel's times.
+    signal: Option<Signal>,
+    /// Set by the forwarder or the host's handler, if one of them sees the kernel's end first.
+    has_ended: Arc<Latch>,
 }
 
 /// A dispatch that is to get a record.
@@ -41,20 +45,48 @@ struct Wanted {
     set: usize,
 }
 
+/// Where a dispatch's times come from.
+enum Timing<H: Host> {
+    Off,
+    Signal { signal: Signal, dispatched: u64, is_forwarded: bool },
+    Host(H::Record),
+}
+
+struct InFlightDispatch<H: Host> {
+    wanted: Wanted,
+    slot: Slot<H>,
+    timing: Timing<H>,
+    /// Where the slot goes afterwards; `None` if it is closed.
+    pool: Option<usize>,
+}
+
+impl<H: Host> Entry for InFlightDispatch<H> {
+    type Label = (DispatchIndex, Arc<[u8]>);
+
+    #[inline]
+    fn label(&self) -> Self::Label {
+        (self.wanted.launch.index, self.wanted.kernel.name.clone())
+    }
+}
+
 pub struct Run<H: Host> {
     pub host: H,
     pub plan: Plan,
     pub output: Arc<Output>,
     selector: Mutex<Selector>,
-    flights: WaitList<Box<Flight<H>>>,
+    contexts: ContextArray<Slot<H>>,
+    collectors: Collectors<InFlightDispatch<H>>,
+    /// See [`Self::abandon`].
+    abandoned: Mutex<Vec<InFlightDispatch<H>>>,
+    forwarder: Forwarder,
     queues: Queues,
     throttle: Throttle,
-    pace: Pace,
     gate: ExitGate,
-    /// The thread that runs completion handlers, once one has run.
+    /// ROCr's thread for asynchronous handlers, once it has answered a probe.
     handler_thread: AtomicUsize,
     handler_thread_held: AtomicBool,
     warned_of_shared_signal: AtomicBool,
+    warned_of_deadlock: AtomicBool,
     /// After a failure, no new dispatch is profiled.
     stopped: AtomicBool,
     closed: AtomicBool,
@@ -71,14 +103,17 @@ impl<H: Host> Run<H> {
     ) -> Self {
         let run = Self {
             selector: Mutex::new(Selector::new(history)),
-            flights: WaitList::new(plan.pools()),
+            contexts: ContextArray::new(plan.pools()),
+            collectors: Collectors::new(),
+            abandoned: Mutex::default(),
+            forwarder: Forwarder::new(),
             queues: Queues::default(),
             throttle: Throttle::new(plan.kernel_timeout),
-            pace: Pace::new(),
             gate: ExitGate::default(),
             handler_thread: AtomicUsize::new(0),
             handler_thread_held: AtomicBool::new(false),
             warned_of_shared_signal: AtomicBool::new(false),
+            warned_of_deadlock: AtomicBool::new(false),
             stopped: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             host,
@@ -101,26 +136,36 @@ impl<H: Host> Run<H> {
 
     pub fn on_queue_create(&self, queue: Queue) {
         self.queues.add(queue);
+        if self.plan.writes_times {
+            self.or_stop(self.host.enable_times(queue));
+        }
+        // A wait on the handler thread can deadlock, so find out now which thread that is.
+        if self.handler_thread.load(Relaxed) == 0 {
+            self.host.probe_handler_thread();
+        }
     }
 
     pub fn print_progress(&self) {
         let count = lock(&self.selector).history.next_index;
-        let (outstanding, limit) = (self.flights.outstanding(None), self.plan.context_limit);
+        let (outstanding, limit) = (self.contexts.in_use(), self.plan.context_limit);
         console::print(format!(
             "ROCProfiler: count({count}), outstanding({outstanding}/{limit})\n"
         ));
     }
 
-    /// Runs one of the host's callbacks. A panic in it stops the profiling, not the program.
+    /// Runs a piece of the library's work. A panic in it stops the profiling, not the program.
     #[inline]
-    pub fn guarded(&self, callback: impl FnOnce(&Self)) {
-        if catch_unwind(AssertUnwindSafe(|| callback(self))).is_err() {
-            self.stop("an internal error");
-        }
+    pub fn guarded<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| self.stop("an internal error")).ok()
+    }
+
+    #[inline]
+    fn or_stop<T>(&self, result: Result<T, HostError>) -> Option<T> {
+        result.inspect_err(|error| self.stop(format_args!("a host error: {error}"))).ok()
     }
 
     #[cold]
-    fn stop(&self, cause: impl std::fmt::Display) {
+    fn stop(&self, cause: impl Display) {
         if !self.stopped.swap(true, Relaxed) {
             console::error(format!(
                 "profiling stops after {cause}. The program runs on, and the records so far are kept"
@@ -133,12 +178,16 @@ impl<H: Host> Run<H> {
         self.handler_thread.load(Relaxed) == os::current_thread()
     }
 
-    /// Stores only on a change, since dispatching threads read the fields around it.
-    #[inline]
-    fn note_handler_thread(&self) {
-        if !self.on_handler_thread() {
-            self.handler_thread.store(os::current_thread(), Relaxed);
-        }
+    /// The GPU may yet write to these slots, so they are never closed. They stay reachable, which
+    /// keeps a leak checker quiet in the user's program.
+    #[cold]
+    fn abandon(&self, dispatches: impl IntoIterator<Item = InFlightDispatch<H>>) {
+        lock(&self.abandoned).extend(dispatches);
+    }
+
+    fn close_slot(&self, slot: Slot<H>) {
+        slot.context.into_iter().for_each(|context| self.host.close(context));
+        slot.signal.into_iter().for_each(|signal| self.host.destroy_signal(signal));
     }
 
     fn account(&self, finished: bool) -> rocprof_records::run_info::Counts {

@@ -4,6 +4,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs;
+use std::sync::atomic::AtomicU64;
+use std::thread;
 use std::time::Duration;
 
 use rocprof_input::{FilterKind, Request};
@@ -15,7 +17,8 @@ use super::*;
 use crate::counter_check::CheckedCounters;
 use crate::descriptor::KernelCode;
 use crate::host::{
-    Agent, Dispatch, Features, Gpu, HostError, ListedMetric, Machine, QueuePosition, TraceChunk,
+    Agent, Dispatch, Features, Gpu, HostError, ListedMetric, Machine, QueuePosition, Signals,
+    TraceChunk,
 };
 use crate::plan::HostOptions;
 
@@ -40,15 +43,44 @@ unsafe impl GlobalAlloc for CountingAllocator {
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
-/// A context is its slot. Every dispatch is complete at once.
+/// Every dispatch is complete at once.
 #[derive(Default)]
 struct FakeHost {
     panics_in_open: AtomicBool,
     panics_in_value: AtomicBool,
+    /// What the collector's thread had allocated when it last read a dispatch.
+    collectors_allocations: AtomicU64,
+}
+
+impl Signals for FakeHost {
+    fn enable_times(&self, _: Queue) -> Result<(), HostError> {
+        Ok(())
+    }
+    fn now(&self) -> u64 {
+        1
+    }
+    fn kernel_times(&self, _: Agent, _: Signal) -> Result<(u64, u64), HostError> {
+        self.collectors_allocations.store(ALLOCATIONS.get(), Relaxed);
+        Ok((2, 3))
+    }
+    fn create_signal(&self) -> Result<Signal, HostError> {
+        Ok(Signal(1))
+    }
+    fn destroy_signal(&self, _: Signal) {}
+    fn value_of(&self, _: Signal) -> i64 {
+        0
+    }
+    fn rearm(&self, _: Signal) {}
+    fn fire(&self, _: Signal) {}
+    fn wait(&self, _: Signal, _: Duration) -> bool {
+        true
+    }
+    fn wait_for_any(&self, _: &[Signal]) {}
+    fn forward(&self, _: Signal, _: Signal) {}
 }
 
 impl Host for FakeHost {
-    type Context = usize;
+    type Context = ();
     type Record = ();
 
     fn machine(&self) -> Result<Machine, HostError> {
@@ -58,26 +90,27 @@ impl Host for FakeHost {
     fn list_metrics(&self, _: Option<Agent>, _: &mut Vec<ListedMetric>) -> Result<(), HostError> {
         Ok(())
     }
-    fn open(&self, _: Agent, _: &Features<'_>, slot: usize) -> Result<usize, HostError> {
+    fn open(&self, _: Agent, _: &Features<'_>, _: Option<&Arc<Latch>>) -> Result<(), HostError> {
         assert!(!self.panics_in_open.load(Relaxed));
-        Ok(slot)
-    }
-    fn close(&self, _: usize) {}
-    fn read(&self, _: &mut usize) -> Result<(), HostError> {
         Ok(())
     }
-    fn value(&self, _: &usize, counter: usize) -> Option<Value> {
+    fn close(&self, (): ()) {}
+    fn read(&self, (): &mut ()) -> Result<(), HostError> {
+        self.collectors_allocations.store(ALLOCATIONS.get(), Relaxed);
+        Ok(())
+    }
+    fn value(&self, (): &(), counter: usize) -> Option<Value> {
         assert!(!self.panics_in_value.swap(false, Relaxed));
         Some([Value::Count(7), Value::Real(0.5)][counter])
     }
-    fn hardware_values(&self, _: &usize, mut visit: impl FnMut(&[u8], Value)) {
+    fn hardware_values(&self, (): &(), mut visit: impl FnMut(&[u8], Value)) {
         visit(b"A", Value::Count(7));
     }
-    fn trace<'a>(&self, _: &'a usize) -> Result<Vec<TraceChunk<'a>>, HostError> {
+    fn trace<'a>(&self, (): &'a ()) -> Result<Vec<TraceChunk<'a>>, HostError> {
         Ok(vec![])
     }
-    fn times(&self, (): &()) -> Option<Times> {
-        Some(Times { dispatch: 1, begin: 2, end: 3, complete: 4 })
+    fn times(&self, (): &()) -> Times {
+        Times { dispatch: 1, begin: 2, end: 3, complete: 4 }
     }
     fn free_record(&self, (): ()) {}
     fn queue_position(&self, _: Queue) -> QueuePosition {
@@ -86,16 +119,13 @@ impl Host for FakeHost {
     fn has_packet(&self, _: Queue, _: u64) -> bool {
         false
     }
-    fn signal_value(&self, _: u64) -> i64 {
-        1
-    }
     fn probe_handler_thread(&self) {}
     fn call_at_exit(&self) {}
     fn remove_callbacks(&self) {}
 }
 
 struct Rig {
-    run: Run<FakeHost>,
+    run: &'static Run<FakeHost>,
     folder: TempDir,
 }
 
@@ -118,27 +148,24 @@ impl Rig {
         let output = Arc::new(Output::open(Some(folder.path()), &plan).unwrap());
         let mut history = History::default();
         history.next_index = first_index;
-        Self { run: Run::new(host, plan, output, history, false), folder }
+        Self { run: Box::leak(Box::new(Run::new(host, plan, output, history, false))), folder }
     }
 
-    /// Returns the slot whose handler is due.
-    fn dispatch(&self, kernel_name: &[u8]) -> Option<usize> {
+    /// Returns once the dispatch is collected.
+    fn dispatch(&self, kernel_name: &[u8]) {
         let dispatch = Dispatch {
             agent: Agent(1),
             queue: Queue(1),
             launch: Launch::default(),
+            packet: None,
             kernel_object: kernel_name.len() as u64,
             kernel_name,
             kernel_code: KernelCode(&[0; 64]),
         };
-        let mut slot = None;
-        let record = self.run.plan.host.timestamps.then_some(());
-        self.run.guarded(|run| run.on_dispatch(&dispatch, record, |&context| slot = Some(context)));
-        slot
-    }
-
-    fn complete(&self, slot: Option<usize>) {
-        slot.into_iter().for_each(|slot| self.run.guarded(|run| run.on_handler(slot)));
+        self.run.guarded(|| self.run.on_dispatch(&dispatch, None, |_, _| {}));
+        while self.run.collectors.unfinished(None) > 0 {
+            thread::yield_now();
+        }
     }
 
     /// The first word of each line written, and the records lost.
@@ -163,39 +190,33 @@ fn nothing_is_allocated_once_warm() {
     for adjust in adjustments {
         for counters in [&[][..], &["A", "B"]] {
             let rig = Rig::new(counters, 1000, adjust);
-            let round = || {
-                [&b"one"[..], b"two(int)"]
-                    .map(|name| rig.dispatch(name))
-                    .map(|slot| rig.complete(slot))
-            };
-            round();
-            let warm = ALLOCATIONS.get();
+            let round = || [&b"one"[..], b"two(int)"].map(|name| rig.dispatch(name));
+            let allocations =
+                || (ALLOCATIONS.get(), rig.run.host.collectors_allocations.load(Relaxed));
+            (0..2).for_each(|_| _ = round());
+            let warm = allocations();
             (0..100).for_each(|_| _ = round());
-            assert_eq!(ALLOCATIONS.get(), warm);
+            assert_eq!(allocations(), warm);
             assert!(rig.finish().0.contains("dispatch[1200]"));
         }
     }
 }
 
 #[test]
-fn a_panic_in_a_handler_costs_its_record_and_stops_the_profiling() {
+fn a_panic_in_a_collector_costs_its_record_and_stops_the_profiling() {
     let rig = Rig::new(&["A"], 0, |_, _| {});
-    let slots = [(); 3].map(|()| rig.dispatch(b"k"));
-    rig.complete(slots[0]);
+    rig.dispatch(b"k");
     rig.run.host.panics_in_value.store(true, Relaxed);
-    rig.complete(slots[1]);
-    rig.complete(slots[2]);
-    assert_eq!(rig.dispatch(b"k"), None);
-    assert_eq!(rig.finish(), ("dispatch[0], A dispatch[2], A".into(), 2));
+    (0..2).for_each(|_| rig.dispatch(b"k"));
+    assert_eq!(rig.finish(), ("dispatch[0], A".into(), 2));
 }
 
 #[test]
 fn a_panic_in_a_dispatch_callback_leaves_nothing_to_wait_for() {
-    let rig = Rig::new(&["A"], 0, |_, _| {});
-    let first = rig.dispatch(b"k");
+    let rig = Rig::new(&["A"], 0, |settings, _| settings.context_reuse.value = false);
+    rig.dispatch(b"k");
     rig.run.host.panics_in_open.store(true, Relaxed);
-    assert_eq!(rig.dispatch(b"k"), None);
-    rig.complete(first);
+    rig.dispatch(b"k");
     assert_eq!(rig.finish(), ("dispatch[0], A".into(), 1));
 }
 
@@ -204,6 +225,6 @@ fn indexes_go_past_32_bits() {
     let rig = Rig::new(&[], u64::from(u32::MAX) - 1, |_, request| {
         request.filters.set(FilterKind::Range, "0:2,4294967295:4294967297").unwrap();
     });
-    (0..6).for_each(|_| rig.complete(rig.dispatch(b"k")));
+    (0..6).for_each(|_| rig.dispatch(b"k"));
     assert_eq!(rig.finish(), ("dispatch[4294967295], dispatch[4294967296],".into(), 0));
 }

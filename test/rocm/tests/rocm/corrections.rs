@@ -139,10 +139,11 @@ fn a_quoted_signature_survives_txt2xml() {
 
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
-fn kernels_that_share_a_signal_do_not_hang() {
-    let program = "VGPU_KERNEL_NS=20000000 hsa_workload dispatches=8 batch=4 countdown=1";
-    let job = Job::direct("ROCP_INPUT=waves.xml", program);
-    job.ends_with(0).says("set ROCP_CONTEXT_REUSE=off").says("records lost");
-    let job = Job::direct("ROCP_INPUT=waves.xml ROCP_CONTEXT_REUSE=off", program);
-    job.ends_with(0).has_dispatches(0..8);
+fn with_trace_start_off_roctracer_start_begins_the_collection() {
+    for options in ["--stats", "-i waves.txt", "--hsa-trace"] {
+        let program = "hip_workload dispatches=6 batch=1 start=2 stop=4";
+        let job = Job::run(&format!("rocprof -d data --trace-start off {options} {program}"));
+        let grids: Vec<u64> = job.ends_with(0).records().iter().map(|r| r.number("grd")).collect();
+        assert_eq!(grids, [3 * 64, 4 * 64], "{}", job.text());
+    }
 }

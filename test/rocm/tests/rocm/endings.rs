@@ -75,7 +75,7 @@ fn a_sudden_end_keeps_what_had_finished() {
     for (end, status) in [("_exit", 0), ("abort", 134), ("sigterm", 143), ("sigkill", 137)] {
         for options in ["", "--stats", "-i waves.txt"] {
             for _ in repeats() {
-                // The pause after each wait lets its handler run.
+                // The pause after each wait lets the collector write its record.
                 let program =
                     format!("hip_workload dispatches=4 batch=1 pause_us=100000 end={end}");
                 let job = Job::run(&format!(

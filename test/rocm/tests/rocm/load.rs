@@ -107,16 +107,15 @@ fn memory_is_flat() {
             peak.lines().next().unwrap().parse::<u64>().unwrap()
         });
         println!("{mode}: {short} kB, then {long} kB");
-        // Four bytes kept for each dispatch would show. Without timestamps nothing ties the program
-        // to the handler thread but the pacing, so up to a thousand contexts can be open.
-        let slack = if mode.contains("REUSE=off") { 12_000 } else { 3000 };
+        // Four bytes kept for each dispatch would show. Up to 512 contexts can be open at once.
+        let slack = if mode.contains("waves") { 7000 } else { 3000 };
         assert!(long < short + slack, "{mode}: {short} kB, then {long} kB");
     }
 }
 
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
-fn a_program_that_never_waits_cannot_outrun_the_handler_thread() {
+fn a_program_that_never_waits_cannot_outrun_the_collector() {
     let settings = format!("{} VGPU_KERNEL_NS=0 ROCP_OUTSTANDING_MON=0.05", MODES[1]);
     let job = Job::direct(&settings, "hsa_workload dispatches=1000000 queue_size=1024");
     let text = job.ends_with(0).says("1000000 contexts collected").text();

@@ -8,7 +8,7 @@ fn limited(mode: Mode, limit: &str) -> Sim {
 
 #[test]
 fn it_bounds_the_dispatches_in_flight() {
-    for mode in Mode::HANDLED {
+    for mode in Mode::MEASURED {
         for (limit, peak) in [("0", 12), ("1", 1), ("3", 3)] {
             let script = "on_demand; dispatch plain count=12 step=64; report";
             let outcome = limited(mode, limit).run(script).clean();
@@ -21,7 +21,7 @@ fn it_bounds_the_dispatches_in_flight() {
 #[test]
 fn filtered_dispatches_do_not_use_it_up() {
     let script = "dispatch plain count=3; dispatch scale count=2 step=64; ".repeat(3);
-    for mode in Mode::HANDLED {
+    for mode in Mode::MEASURED {
         let sim = limited(mode, "2").filters("kernel=scale");
         let outcome = sim.run(&format!("on_demand; {script}report")).clean();
         outcome.assert_recorded([3, 4, 8, 9, 13, 14]);
@@ -38,7 +38,7 @@ fn in_plain_mode_nothing_waits() {
 
 #[test]
 fn the_handler_thread_never_waits_for_itself() {
-    for mode in Mode::HANDLED {
+    for mode in Mode::MEASURED {
         let outcome = limited(mode, "1").run(
             "queue size=1; hold; dispatch plain queue=1 count=20 step=64; release; settle; report",
         );

@@ -1,6 +1,6 @@
-//! Contexts from their dispatch to their record: order, reuse, late records and destroyed queues.
+//! Contexts from their dispatch to their record: order, reuse and destroyed queues.
 
-use crate::harness::{Mode, Sim};
+use crate::harness::{Mode, Outcome, Sim};
 
 /// Five rounds of four dispatches that are in flight together, each with its own grid.
 fn rounds_of_four() -> String {
@@ -12,35 +12,51 @@ fn rounds_of_four() -> String {
 
 #[test]
 fn completions_in_any_order_keep_their_values() {
-    for mode in Mode::HANDLED {
+    for mode in Mode::ALL {
         let outcome = Sim::in_mode(mode).run("hold; dispatch plain count=4 step=64; release; wait");
-        let outcome = outcome.clean();
-        outcome.assert_recorded(0..4);
-        let results = outcome.results();
-        let order = results.lines().filter_map(|line| line.strip_prefix("dispatch[")?.get(..1));
-        assert_eq!(order.collect::<String>(), "3021");
+        outcome.clean().assert_recorded(0..4);
     }
 }
 
+/// How many contexts were opened and closed, and how many signals were created and destroyed.
+fn resources(outcome: &Outcome) -> [u64; 4] {
+    ["opens", "closes", "signals_created", "signals_destroyed"].map(|name| outcome.reported(name))
+}
+
 #[test]
-fn reuse_opens_only_as_many_contexts_as_are_in_flight() {
-    for mode in [Mode::Times, Mode::Counters, Mode::CountersAndTimes] {
+fn reuse_needs_no_handler_and_only_as_many_contexts_as_are_in_flight() {
+    for (mode, made) in [
+        (Mode::Times, [0, 0, 4, 0]),
+        (Mode::Counters, [4, 0, 0, 0]),
+        (Mode::CountersAndTimes, [4, 0, 4, 0]),
+    ] {
         let outcome = Sim::in_mode(mode).run(&rounds_of_four()).clean();
-        // In `Mode::Counters` this also shows that the host's timestamps are not written.
         outcome.assert_recorded(0..20);
-        assert_eq!([outcome.reported("opens"), outcome.reported("timestamp_on")], [4, 1]);
+        assert_eq!(resources(&outcome), made);
+        assert_eq!([outcome.reported("handlers"), outcome.reported("timestamp_on")], [0, 0]);
     }
 }
 
 #[test]
 fn without_reuse_each_dispatch_has_its_own_context() {
-    for (mode, timed) in [(Mode::Counters, 0), (Mode::Times, 1), (Mode::CountersAndTimes, 1)] {
+    for (mode, made) in [
+        (Mode::Times, [0, 0, 20, 20]),
+        (Mode::Counters, [20, 20, 0, 0]),
+        (Mode::CountersAndTimes, [20; 4]),
+    ] {
         let outcome = Sim::in_mode(mode).env("ROCP_CONTEXT_REUSE", "off").run(&rounds_of_four());
         let outcome = outcome.clean();
         outcome.assert_recorded(0..20);
-        let found = ["opens", "closes", "timestamp_on"].map(|name| outcome.reported(name));
-        assert_eq!(found, [20, 20, timed]);
+        assert_eq!(resources(&outcome), made);
     }
+}
+
+#[test]
+fn a_burst_leaves_no_more_idle_contexts_than_the_cap() {
+    let script = "hold; dispatch plain count=1500; release; settle; report";
+    let outcome = Sim::in_mode(Mode::Counters).run(script).clean();
+    outcome.assert_counts([1500, 0, 1500, 0]);
+    assert_eq!(resources(&outcome), [1500, 1500 - 1024, 0, 0]);
 }
 
 #[test]
@@ -59,22 +75,6 @@ fn values_stay_right_with_threads_and_overflowing_queues() {
     let script = "queue size=4; ".repeat(4) + &(1..5).map(thread).collect::<String>() + "join";
     for mode in Mode::ALL {
         Sim::in_mode(mode).run(&script).clean().assert_recorded(0..1200);
-    }
-}
-
-#[test]
-fn a_late_record_is_collected_with_the_next_completion() {
-    for mode in [Mode::Times, Mode::Counters] {
-        let script = "dispatch plain late_record; settle; dispatch plain grid=128; settle; _exit 0";
-        Sim::in_mode(mode).run(script).clean().assert_recorded(0..2);
-    }
-}
-
-#[test]
-fn a_late_record_that_no_completion_follows_is_collected_at_the_end() {
-    for ending in ["", "shut_down; _exit 0", "destroy_queue 0; _exit 0"] {
-        let script = format!("dispatch plain count=5 step=64 late_record; settle; {ending}");
-        Sim::in_mode(Mode::CountersAndTimes).run(&script).clean().assert_recorded(0..5);
     }
 }
 
@@ -108,13 +108,4 @@ fn a_kernel_that_outlasts_its_queue_is_named_and_later_ones_are_collected() {
     assert!(outcome.stderr.ends_with("\n    dispatch[0] plain_c.kd\n"));
     outcome.assert_recorded([1]);
     outcome.assert_counts([2, 0, 1, 1]);
-}
-
-#[test]
-fn a_shared_signal_is_kept_away_from_hidden_timestamps() {
-    let script = "dispatch plain signal=64; dispatch plain signal=65 count=2; wait";
-    let outcome = Sim::in_mode(Mode::Counters).run(script);
-    outcome.assert_recorded(0..1);
-    assert_eq!(outcome.stderr.matches("set ROCP_CONTEXT_REUSE=off").count(), 1);
-    assert!(outcome.stdout.contains("2 records lost"));
 }

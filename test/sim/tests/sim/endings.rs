@@ -43,10 +43,9 @@ fn so_do_the_other_orderly_endings_and_they_keep_the_status() {
 }
 
 #[test]
-fn a_handler_that_is_due_after_the_programs_wait_is_waited_for() {
-    for mode in Mode::HANDLED {
-        let outcome = Sim::in_mode(mode).run("dispatch plain late_handler; wait; report").clean();
-        assert_eq!(outcome.reported("handlers"), 0);
+fn results_that_come_after_the_programs_wait_are_waited_for() {
+    for mode in Mode::MEASURED {
+        let outcome = Sim::in_mode(mode).run("dispatch plain late_results; wait").clean();
         assert_complete(&outcome, 1);
     }
 }
@@ -61,7 +60,7 @@ fn under_a_host_in_the_global_scope_the_run_ends_in_the_exit_handler() {
 }
 
 #[test]
-fn a_sudden_end_keeps_every_record_whose_handler_ran() {
+fn a_sudden_end_keeps_the_records_of_the_kernels_that_had_ended() {
     let (terminate, kill) = (format!("raise {SIGTERM}"), format!("raise {SIGKILL}"));
     for (ending, status) in [
         ("_exit 5", 5),
@@ -183,7 +182,7 @@ fn threads_that_dispatch_for_ever_do_not_hold_up_the_exit() {
     }
     let thread =
         |n| format!("thread dispatch plain queue={n} count=0xffffffffffff batch=8 grid={}", n << 8);
-    for mode in Mode::HANDLED {
+    for mode in Mode::MEASURED {
         let outcome = Sim::in_mode(mode).script(&format!(
             "at_exit await_callbacks 2; init; queue; queue; queue; {}; {}; \
              dispatch scale count=200 batch=1",
@@ -210,9 +209,9 @@ fn an_exit_handler_that_waits_for_another_threads_dispatch_still_ends() {
 #[test]
 fn a_kernel_that_never_ends_is_named_after_the_timeout() {
     for (ending, moment) in [("", "at exit"), ("shut_down", "at hsa_shut_down")] {
-        for mode in Mode::HANDLED {
+        for mode in Mode::MEASURED {
             let outcome = Sim::in_mode(mode).env("ROCP_KERNEL_TIMEOUT", "20ms").run(&format!(
-                "dispatch scale; dispatch plain never; dispatch scale grid=128; settle; {ending}"
+                "queue; dispatch scale; dispatch plain never; dispatch scale queue=1 grid=128; settle; {ending}"
             ));
             let outcome = outcome.says(&[&format!(
                 "{moment}, and none finished for 20ms (ROCP_KERNEL_TIMEOUT). \
@@ -235,8 +234,8 @@ fn packets_stuck_behind_such_a_kernel_are_mentioned() {
 
 #[test]
 fn with_ctx_wait_off_the_kernels_in_flight_are_named_and_counted_as_lost() {
-    for ending in ["", "shut_down"] {
-        let sim = Sim::in_mode(Mode::Counters).env("ROCP_OUTSTANDING_WAIT", "0");
+    for (mode, ending) in [(Mode::Counters, ""), (Mode::Times, ""), (Mode::Times, "shut_down")] {
+        let sim = Sim::in_mode(mode).env("ROCP_OUTSTANDING_WAIT", "0");
         let outcome =
             sim.run(&format!("dispatch scale; settle; hold; dispatch plain count=7; {ending}"));
         let outcome = outcome.says(&["ctx-wait is off"]);
@@ -244,6 +243,21 @@ fn with_ctx_wait_off_the_kernels_in_flight_are_named_and_counted_as_lost() {
         outcome.assert_recorded([0]);
         outcome.assert_counts([8, 0, 1, 7]);
     }
+}
+
+/// The collector is inside the host, which it must leave before the host is unmapped.
+#[test]
+fn with_ctx_wait_off_shutting_down_still_waits_for_the_kernel_being_read() {
+    let sim = Sim::in_mode(Mode::Counters).env("ROCP_OUTSTANDING_WAIT", "0").shell("exec 2>&1");
+    let sim = sim.file(
+        "late.sim",
+        "await_line \"    dispatch[0] plain_c.kd\"\nsleep 700\nprint ends\nrelease",
+    );
+    let script =
+        "hold; dispatch plain; await_idle; thread include late.sim; shut_down; print down; join";
+    let outcome = sim.run(script).clean();
+    assert!(outcome.stdout.find("ends\n").unwrap() < outcome.stdout.find("down\n").unwrap());
+    outcome.assert_counts([1, 0, 0, 1]);
 }
 
 /// A completion during the host's destructor would crash, so the handler thread is held for a while.

@@ -9,7 +9,7 @@ fn in_session(mode: Mode) -> Sim {
 /// The file makes rocprof's script throw away the records that were kept.
 #[track_caller]
 fn assert_no_error_file(outcome: &Outcome) {
-    assert!(outcome.reported("error_files") > 0);
+    assert!(outcome.reported("failed_calls") > 0);
     assert!(!outcome.path("error").exists());
 }
 
@@ -30,7 +30,7 @@ fn a_lock_that_is_never_released_stops_the_profiling() {
 
 #[test]
 fn a_failed_open_keeps_the_dispatches_before_it() {
-    for mode in Mode::HANDLED {
+    for mode in [Mode::Counters, Mode::CountersWithoutReuse, Mode::Parallel] {
         let outcome = in_session(mode).run(
             "fail open after=3 times=1; hold; dispatch plain count=8 step=64; release; print done; report",
         );
@@ -52,8 +52,7 @@ fn a_failed_read_loses_its_record_but_not_the_others_in_flight() {
         );
         let outcome =
             outcome.says(&["profiling stops after a host error: the counters cannot be read"]);
-        // The newest kernel ends first.
-        outcome.assert_recorded(0..3);
+        outcome.assert_recorded(1..4);
         outcome.assert_counts([6, 0, 3, 3]);
         assert_no_error_file(&outcome);
     }
@@ -66,4 +65,21 @@ fn when_the_host_cannot_list_its_metrics_the_run_goes_on_unchecked() {
     let outcome = outcome.says(&["warning: the counters are not checked"]);
     outcome.assert_recorded([0]);
     assert_no_error_file(&outcome);
+}
+
+#[test]
+fn a_failure_of_the_programs_own_call_leaves_no_error_file_however_it_ends() {
+    for ending in ["", "abort"] {
+        assert_no_error_file(
+            &in_session(Mode::Plain).run(&format!("failing_call; report; {ending}")),
+        );
+    }
+}
+
+#[test]
+fn an_orderly_end_removes_the_error_file_of_another_process_and_leaves_nothing() {
+    let outcome = in_session(Mode::Plain).file("error", "").run("dispatch plain").clean();
+    assert!(outcome.path("error").symlink_metadata().is_err());
+    let outcome = in_session(Mode::Plain).file("error", "the script's").run("dispatch plain");
+    assert_eq!(std::fs::read_to_string(outcome.clean().path("error")).unwrap(), "the script's");
 }

@@ -22,7 +22,7 @@ const KERNELS: &str = r#"
 /// The ways in which the library follows a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// No counters and no times, so no handler ever fires.
+    /// No counters and no times, so a record is complete at its dispatch.
     Plain,
     Times,
     Counters,
@@ -40,8 +40,8 @@ impl Mode {
         Self::CountersWithoutReuse,
         Self::Parallel,
     ];
-    /// One for each row of the host's table in which a handler fires.
-    pub const HANDLED: [Self; 3] = [Self::Times, Self::Counters, Self::CountersWithoutReuse];
+    /// One for each way in which a collector waits for a kernel that runs alone.
+    pub const MEASURED: [Self; 3] = [Self::Times, Self::Counters, Self::CountersWithoutReuse];
 
     fn counts(self) -> bool {
         !matches!(self, Self::Plain | Self::Times)

@@ -64,6 +64,17 @@ fn the_interface_version_of_rocm_5_5_is_accepted() {
 }
 
 #[test]
+fn the_host_of_rocm_5_6_0_is_accepted_though_it_has_no_version_function() {
+    let (mut host, name) =
+        (std::fs::read(rocprof_sim::HOST).unwrap(), b"rocprofiler_version_major");
+    let place = host.windows(name.len()).position(|text| text == name).unwrap();
+    host[place] = b'X';
+    // The version would be refused if it could be read.
+    let script = "api 7; init host=./librocprofiler64.so.1; queue; dispatch plain";
+    Sim::new().file("librocprofiler64.so.1", host).script(script).clean().assert_recorded([0]);
+}
+
+#[test]
 fn a_host_of_rocm_5_1_is_refused() {
     under_host_file(Sim::new(), "1.0.50103").refused(".so.1.0.50103' is from ROCm 5.1");
 }
@@ -94,12 +105,12 @@ fn unloading_leaves_no_thread_and_does_not_pin_the_host() {
     if skipped_under_valgrind("a thread outlives its join") {
         return;
     }
-    let sim = Sim::in_mode(Mode::Counters).env("ROCP_OUTSTANDING_MON", "1h");
+    let sim = Sim::in_mode(Mode::CountersAndTimes).env("ROCP_OUTSTANDING_MON", "1h");
     let sim = sim.env("ROCP_CTRL_RATE", "0:3600000000:7200000000");
-    let outcome = sim.run("dispatch plain; report; shut_down; report").clean();
+    let outcome = sim.run("dispatch plain signal=1; report; shut_down; report").clean();
     let state = outcome.reports.iter().map(|report| (report["threads"], report["host_loaded"]));
-    // The program's thread, the handler thread and the heartbeat.
-    assert_eq!(state.collect::<Vec<_>>(), [(3, 1), (1, 0)]);
+    // The program's thread, the handler thread, the heartbeat, the collector and the forwarder.
+    assert_eq!(state.collect::<Vec<_>>(), [(5, 1), (1, 0)]);
 }
 
 #[test]

@@ -16,4 +16,5 @@ mod modes;
 mod records;
 mod replay;
 mod settings;
+mod signals;
 mod thread_traces;

@@ -36,12 +36,6 @@ fn when_nearly_all_are_filtered_out() {
     assert_flat("0:1000", 1000);
 }
 
-/// So short a range turns reuse off, so the filtered dispatches take another path.
-#[test]
-fn when_all_but_one_are_filtered_out() {
-    assert_flat("0", 1);
-}
-
 #[test]
 fn when_every_dispatch_is_traced_to_standard_output() {
     if skipped_under_valgrind(UNDER_VALGRIND) {

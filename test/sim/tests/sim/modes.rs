@@ -75,12 +75,12 @@ fn the_trace_period_is_in_microseconds() {
 #[test]
 fn opt_mode_gives_whole_records_from_pooled_contexts() {
     let script = "dispatch scale; settle; ".repeat(4) + "report";
-    for (opt_mode, opens) in [("0", 4), ("1", 1)] {
+    for opt_mode in ["0", "1"] {
         let sim = Sim::in_mode(Mode::Counters).filters("range=0:4").env("ROCP_OPT_MODE", opt_mode);
         let outcome = sim.run(&script).clean();
         outcome.assert_recorded(0..4);
         assert_eq!(outcome.names(), ["scale(float*, float) [clone .kd]"; 4]);
-        assert_eq!(outcome.reported("opens"), opens);
+        assert_eq!(outcome.reported("opens"), 1);
     }
 }
 

@@ -77,7 +77,7 @@ fn the_other_settings_of_the_host_reach_it() {
     let sim = sim.env("ROCP_DATA_TIMEOUT", "5000000000").env("ROCP_TRACE_SIZE", "8192");
     let outcome = sim.run(ONE_DISPATCH).clean();
     let names = ["memcopy_tracking", "timestamp_on", "timeout", "trace_size"];
-    assert_eq!(names.map(|name| outcome.reported(name)), [1, 1, 5_000_000_000, 8192]);
+    assert_eq!(names.map(|name| outcome.reported(name)), [1, 0, 5_000_000_000, 8192]);
 }
 
 #[test]

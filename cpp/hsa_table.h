@@ -1,0 +1,109 @@
+// Finds ROCr's own table of its functions.
+//
+// Each exported HSA function jumps through a table that roctracer patches, so our calls would show
+// in an HSA trace as the program's. Tools that ROCr loads are handed that table, and copy it before
+// roctracer's turn. A tool library is not, so it looks for the table in ROCr's data.
+#pragma once
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdint>
+#include <cstring>
+
+// Each function's table and its offset there, which ROCr never changes. abi_check.cpp checks them.
+#define HSA_TABLE_FUNCTIONS(X)                               \
+  X(CoreApiTable, 32, hsa_system_get_info)                   \
+  X(CoreApiTable, 104, hsa_queue_load_read_index_scacquire)  \
+  X(CoreApiTable, 120, hsa_queue_load_write_index_scacquire) \
+  X(CoreApiTable, 312, hsa_signal_create)                    \
+  X(CoreApiTable, 320, hsa_signal_destroy)                   \
+  X(CoreApiTable, 336, hsa_signal_load_scacquire)            \
+  X(CoreApiTable, 352, hsa_signal_store_screlease)           \
+  X(CoreApiTable, 368, hsa_signal_wait_scacquire)            \
+  X(CoreApiTable, 552, hsa_signal_subtract_screlease)        \
+  X(CoreApiTable, 832, hsa_signal_silent_store_relaxed)      \
+  X(AmdExtTable, 32, hsa_amd_profiling_set_profiler_enabled) \
+  X(AmdExtTable, 48, hsa_amd_profiling_get_dispatch_time)    \
+  X(AmdExtTable, 80, hsa_amd_async_function)                 \
+  X(AmdExtTable, 88, hsa_amd_signal_wait_any)
+
+namespace rocprof::hsa_table {
+
+// The offset of hsa_amd_queue_intercept_register in AmdExtTable. It is the only one of ours that
+// has moved, when ROCm 5.6 put two functions before it.
+template <class Exports>
+constexpr size_t interceptor_offset(Exports exports) {
+  return 304 + sizeof(void*) * (exports("hsa_amd_memory_async_copy_on_engine") +
+                                exports("hsa_amd_memory_copy_engine_status"));
+}
+
+// How every table begins.
+struct Version {
+  uint32_t major, bytes, step, reserved;
+};
+
+// How HsaApiTable begins. The fields are named after their types.
+struct Root {
+  Version version;
+  uintptr_t CoreApiTable, AmdExtTable;
+};
+
+struct Segment {
+  uintptr_t begin = 0, end = 0;
+
+  bool holds(uintptr_t address, size_t bytes) const {
+    return address >= begin && address < end && bytes <= end - address;
+  }
+};
+
+template <class T>
+T load(uintptr_t address) {
+  T value;
+  memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+  return value;
+}
+
+// The last segment with this permission, of the library that is mapped at `base`.
+inline Segment segment(uintptr_t base, uint32_t permission) {
+  const auto header = load<ElfW(Ehdr)>(base);
+  Segment found;
+  for (size_t i = 0; i < header.e_phnum; ++i) {
+    const auto part = load<ElfW(Phdr)>(base + header.e_phoff + i * header.e_phentsize);
+    if (part.p_type == PT_LOAD && part.p_flags & permission)
+      found = {base + part.p_vaddr, base + part.p_vaddr + part.p_memsz};
+  }
+  return found;
+}
+
+// Whether there is a table of at least `bytes` at this address.
+inline bool is_table(const Segment& data, uintptr_t address, size_t bytes) {
+  if (!data.holds(address, bytes)) return false;
+  const auto version = load<Version>(address);
+  return version.major >= 1 && version.major < 16 && version.bytes >= bytes &&
+         version.bytes < 4096 && version.reserved == 0;
+}
+
+// The table of the library that has `function`, if it has one in which all of HSA_TABLE_FUNCTIONS
+// are its own code. Otherwise null.
+inline const Root* find(void* function) {
+  Dl_info library{};
+  if (!dladdr(function, &library)) return nullptr;
+  const auto base = reinterpret_cast<uintptr_t>(library.dli_fbase);
+  const Segment code = segment(base, PF_X), data = segment(base, PF_W);
+  const auto has = [&](uintptr_t table, size_t offset) {
+    return is_table(data, table, offset + sizeof(void*)) &&
+           code.holds(load<uintptr_t>(table + offset), 1);
+  };
+  // From the end, where the variables are. The megabyte of constants before them stays on disk.
+  for (uintptr_t at = data.end & -alignof(Root); at > data.begin; at -= alignof(Root)) {
+    if (!is_table(data, at, sizeof(Root))) continue;
+    const auto root = load<Root>(at);
+#define HAS(table, offset, name) has(root.table, offset)&&
+    if (HSA_TABLE_FUNCTIONS(HAS) true) return reinterpret_cast<const Root*>(at);
+#undef HAS
+  }
+  return nullptr;
+}
+
+}  // namespace rocprof::hsa_table

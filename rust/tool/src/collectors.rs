@@ -1,0 +1,91 @@
+//! The collector threads: one for each queue that has measured dispatches, with its wait list.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rocprof_guest::{Latch, Thread, lock};
+
+use crate::host::Queue;
+use crate::wait_list::{Entry, WaitList};
+
+pub struct Collectors<T: Entry>(Mutex<State<T>>);
+
+struct State<T: Entry> {
+    active: Vec<(Queue, Arc<WaitList<T>>, CollectorThread)>,
+    /// Those whose list is closed, but which have not been seen to end.
+    stopping: Vec<CollectorThread>,
+    is_closed: bool,
+}
+
+struct CollectorThread {
+    thread: Thread,
+    has_ended: Arc<Latch>,
+}
+
+impl<T: Entry<Label: Send> + Send + 'static> Collectors<T> {
+    pub fn new() -> Self {
+        Self(Mutex::new(State { active: Vec::new(), stopping: Vec::new(), is_closed: false }))
+    }
+
+    /// The queue's list. At first use, a new thread runs `collect` on it. `None` after
+    /// [`Self::refuse_new`].
+    #[inline]
+    pub fn list_of(
+        &self,
+        queue: Queue,
+        collect: impl FnOnce(&WaitList<T>) + Send + 'static,
+    ) -> io::Result<Option<Arc<WaitList<T>>>> {
+        let mut state = lock(&self.0);
+        if let Some((_, list, _)) = state.active.iter().find(|(known, ..)| *known == queue) {
+            return Ok(Some(list.clone()));
+        }
+        if state.is_closed {
+            return Ok(None);
+        }
+        let (list, has_ended) = (Arc::new(WaitList::new()), Arc::new(Latch::default()));
+        let shared = (list.clone(), has_ended.clone());
+        let thread = Thread::start("rocprof-collect", move || {
+            collect(&shared.0);
+            shared.1.set();
+        })?;
+        state.active.push((queue, list.clone(), CollectorThread { thread, has_ended }));
+        Ok(Some(list))
+    }
+
+    /// How many dispatches of one queue, or of all, have no record yet.
+    pub fn unfinished(&self, only: Option<Queue>) -> usize {
+        let state = lock(&self.0);
+        let lists = state.active.iter().filter(|(queue, ..)| queue.is_among(only));
+        lists.map(|(_, list, _)| list.unfinished()).sum()
+    }
+
+    pub fn refuse_new(&self) {
+        lock(&self.0).is_closed = true;
+    }
+
+    /// Tells the collector of one queue, or of all, to end. Gives the labels of all dispatches
+    /// that were left, and those of them that no collector has in its hands.
+    pub fn stop(&self, only: Option<Queue>) -> (Vec<T::Label>, Vec<T>) {
+        let State { active, stopping, .. } = &mut *lock(&self.0);
+        let (mut labels, mut left) = (Vec::new(), Vec::new());
+        for (_, list, thread) in active.extract_if(.., |(queue, ..)| queue.is_among(only)) {
+            let (taken, waiting) = list.close();
+            labels.extend(taken.into_iter().chain(waiting.iter().map(T::label)));
+            left.extend(waiting);
+            stopping.push(thread);
+        }
+        (labels, left)
+    }
+
+    /// Waits for the stopped collectors, and abandons those that outlast `timeout`: the host's
+    /// wait for a kernel cannot be cancelled.
+    pub fn join_stopped(&self, timeout: Duration) {
+        let (stopping, start) = (std::mem::take(&mut lock(&self.0).stopping), Instant::now());
+        for CollectorThread { thread, has_ended } in stopping {
+            if has_ended.wait(timeout.saturating_sub(start.elapsed())) {
+                thread.join();
+            }
+        }
+    }
+}
