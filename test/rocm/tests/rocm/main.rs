@@ -10,5 +10,6 @@ mod load;
 mod outcome;
 mod preload;
 mod run;
+mod signals;
 mod thread_traces;
 mod tracing;
