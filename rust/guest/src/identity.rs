@@ -3,16 +3,7 @@
 use std::ffi::OsString;
 use std::{env, fs};
 
-/// Launchers' names for the rank. Slurm's is last, because `mpirun` inside a job inherits it.
-const RANK_VARIABLES: [&str; 7] = [
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "PALS_RANKID",
-    "FLUX_TASK_RANK",
-    "SLURM_PROCID",
-];
+use crate::launcher::Placement;
 
 /// An environment variable, unless it is unset or empty.
 pub fn inherited(name: &str) -> Option<OsString> {
@@ -21,7 +12,7 @@ pub fn inherited(name: &str) -> Option<OsString> {
 
 /// The MPI or Slurm rank, if the process has one.
 pub fn rank() -> Option<u32> {
-    RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok())
+    Placement::find(inherited).map(|placement| placement.rank)
 }
 
 /// The machine's name; empty if it cannot be read.

@@ -5,6 +5,7 @@ pub mod file;
 pub mod identity;
 mod latch;
 mod latest;
+pub mod launcher;
 pub mod maps;
 pub mod os;
 mod thread;

@@ -18,7 +18,7 @@ use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rocprof_guest::identity;
+use rocprof_guest::{identity, launcher};
 
 use crate::os;
 
@@ -27,16 +27,6 @@ pub const TIME_FORMAT: &str = "%F_%H.%M";
 
 /// A file name holds 255 bytes, and a tag is seldom all of it.
 const LONGEST_ARGUMENTS: usize = 200;
-
-/// Launchers' names for the number of ranks, in the order of [`identity::rank`].
-const SIZE_VARIABLES: [&str; 6] = [
-    "OMPI_COMM_WORLD_SIZE",
-    "MV2_COMM_WORLD_SIZE",
-    "PMI_SIZE",
-    "FLUX_JOB_SIZE",
-    "SLURM_STEP_NUM_TASKS",
-    "SLURM_NTASKS",
-];
 
 /// Environment variables by name.
 pub type Variables = BTreeMap<String, OsString>;
@@ -162,7 +152,9 @@ impl Process {
             Tag::Siblings => siblings().to_string(),
             Tag::Job => variable("SLURM_JOB_ID").unwrap_or("0".into()),
             Tag::Rank => self.rank.unwrap_or(0).to_string(),
-            Tag::Size => SIZE_VARIABLES.into_iter().find_map(variable).unwrap_or("1".into()),
+            Tag::Size => {
+                launcher::size(|name| Some(self.variable(name)?.into())).unwrap_or(1).to_string()
+            }
             Tag::RankOrPid => self.rank_or_pid().to_string(),
             Tag::HostName => self.host_name.clone(),
             Tag::LaunchTime => return Some(self.launch_time.as_bytes().into()),
