@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Statement};
+use rusqlite::{Connection, OpenFlags, Statement};
 
 use super::file::OutputFile;
 use crate::cells::Cell;
@@ -24,7 +24,9 @@ pub fn write(file: &mut OutputFile, run: &Run, tables: &[Table]) -> io::Result<(
         return Err(io::Error::other(format!("{count} columns, but SQLite allows {MOST_COLUMNS}")));
     }
     let fill = || {
-        let database = Connection::open(file.path())?;
+        // No other process knows the file yet, and locks fail on Lustre mounted without `flock`.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let database = Connection::open_with_flags_and_vfs(file.path(), flags, c"unix-none")?;
         // The file gets its name only when it is whole, so it needs no journal.
         database.execute_batch(
             "PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
