@@ -1,4 +1,4 @@
-//! Register use, decoded from a kernel descriptor.
+//! Register use, decoded from a kernel descriptor, and the granule of local data share.
 //!
 //! The layout is that of "Kernel Descriptor" in LLVM's AMDGPU documentation. Code object v2's
 //! `amd_kernel_code_t` has the same fields at the same offsets.
@@ -45,7 +45,8 @@ impl KernelCode<'_> {
             },
             Layout::Rocm53 => {
                 let wave32 = properties >> 10 & 1 == 1;
-                let vgprs = vector_blocks * if wave32 { 8 } else { 4 };
+                let granule = if model.starts_with("gfx125") { 8 } else { 4 };
+                let vgprs = vector_blocks * if wave32 { 2 * granule } else { granule };
                 let (arch_vgpr, accum_vgpr) = match model.trim_start_matches("gfx").as_bytes() {
                     // A second register file, allocated in step with the first.
                     b"908" => (vgprs, vgprs),
@@ -64,6 +65,17 @@ impl KernelCode<'_> {
                 }
             }
         }
+    }
+}
+
+/// The hardware allocates local data share in blocks of this many bytes.
+pub fn lds_granule(target: &str) -> u32 {
+    match model_and_family(target).0.trim_start_matches("gfx").as_bytes() {
+        [b'9', b'5', _] => 1280,
+        [b'1', b'2', b'5', _] => 2048,
+        [b'1', b'0', b'0'..=b'2', _] => 512,
+        [_, _, _, _] => 1024,
+        _ => 512,
     }
 }
 
@@ -94,10 +106,23 @@ mod tests {
             ("gfx1030", code(1, 0, 0, true), [16, 0, 128, 32]),
             ("gfx1100", code(1, 0, 9, false), [8, 0, 128, 64]),
             ("gfx1201", code(31, 0, 0, true), [256, 0, 128, 32]),
+            ("gfx1250", code(63, 0, 0, true), [1024, 0, 128, 32]),
         ] {
             let [arch_vgpr, accum_vgpr, sgpr, wave_size] = expected;
             let expected = Registers::Split { arch_vgpr, accum_vgpr, sgpr, wave_size };
             assert_eq!(KernelCode(&code).registers(target, Layout::Rocm53), expected, "{target}");
+        }
+    }
+
+    #[test]
+    fn lds_granules() {
+        for (granule, targets) in [
+            (512, "gfx803 gfx90a:xnack- gfx942 gfx1012"),
+            (1024, "gfx1030 gfx1100 gfx1151 gfx1201"),
+            (1280, "gfx950:sramecc+"),
+            (2048, "gfx1250 gfx1251"),
+        ] {
+            targets.split(' ').for_each(|gpu| assert_eq!(lds_granule(gpu), granule, "{gpu}"));
         }
     }
 

@@ -170,7 +170,8 @@ fn describe(dispatch: &Dispatch<'_>, plan: &Plan, history: &mut History) -> Opti
         plan.filters.rejects_name(&name).map(Removal::Filter)
     };
     Some(Arc::new(Kernel {
-        format: DispatchFormat::new(std::process::id(), dispatch.kernel_object, shown, registers),
+        format: DispatchFormat::new(std::process::id(), dispatch.kernel_object, shown, registers)
+            .with_lds_granule(crate::descriptor::lds_granule(&plan.gpus[gpu].target)),
         name,
         gpu,
         resource_words: dispatch.kernel_code.resource_words(),

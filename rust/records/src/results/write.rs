@@ -5,8 +5,8 @@ use rocprof_text::number::{push_fixed, push_hex, push_integer};
 use super::{Launch, Registers, Times, Value};
 use crate::escape;
 
-/// The hardware hands out local data share in blocks of this many bytes.
-const LDS_BLOCK: u64 = 512;
+/// Most GPUs allocate local data share in blocks of this many bytes.
+const USUAL_LDS_GRANULE: u64 = 512;
 
 /// The dispatch line of one kernel, with the parts that never change already formatted.
 #[derive(Debug)]
@@ -15,6 +15,7 @@ pub struct DispatchFormat {
     properties: Option<FixedProperties>,
     /// From the end of the last varying field to the end of the name.
     ending: Box<[u8]>,
+    lds_granule: u64,
 }
 
 #[derive(Debug)]
@@ -46,7 +47,13 @@ impl DispatchFormat {
             pid_to_tid: format!("), pid({pid}), tid(").as_bytes().into(),
             registers_to_signal: format!("), {registers}, sig(0x").as_bytes().into(),
         });
-        Self { properties, ending: ending.into() }
+        Self { properties, ending: ending.into(), lds_granule: USUAL_LDS_GRANULE }
+    }
+
+    /// For a GPU that allocates local data share in blocks of this many bytes.
+    #[must_use]
+    pub fn with_lds_granule(self, bytes: u32) -> Self {
+        Self { lds_granule: bytes.into(), ..self }
     }
 
     /// Appends the line of one dispatch.
@@ -63,7 +70,7 @@ impl DispatchFormat {
                 Err(_) => out.extend(format!("), grd({work_items}").bytes()),
             }
             field(out, b"), wgr(", launch.workgroup.into_iter().map(u64::from).product::<u64>());
-            field(out, b"), lds(", u64::from(launch.lds_bytes).next_multiple_of(LDS_BLOCK));
+            field(out, b"), lds(", u64::from(launch.lds_bytes).next_multiple_of(self.lds_granule));
             field(out, b"), scr(", launch.scratch_bytes);
             out.extend_from_slice(&fixed.registers_to_signal);
             push_hex(out, launch.signal);

@@ -60,6 +60,12 @@ fn assert_replays(sim: Sim, csv: &Path) -> usize {
         for (column, expected) in header.iter().map(rocprof_name).zip(row) {
             if let Some(found) = cell(record, column) {
                 let index = record.index;
+                // AMD's library rounds to 512 bytes on RDNA too, which allocates blocks of 1,024.
+                if column == "lds" && record.field("sgpr") == "128" {
+                    let bytes: u64 = expected.parse().unwrap();
+                    assert_eq!(record.number("lds"), bytes.next_multiple_of(1024), "of {index}");
+                    continue;
+                }
                 assert_eq!(without_zeros(&found), without_zeros(expected), "{column} of {index}");
             }
         }
