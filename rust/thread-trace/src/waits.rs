@@ -12,6 +12,7 @@ const DS: Counter = 2;
 const KM: Counter = 3;
 const EXP: Counter = 4;
 const BVH: Counter = 5;
+const SAMPLE: Counter = 6;
 
 /// The generations that count differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +38,7 @@ impl Family {
             Self::Gfx9 => &[("lgkmcnt", DS), ("vmcnt", LOAD)],
             Self::Gfx10 => &[("vscnt", STORE), ("vmcnt", LOAD), ("lgkmcnt", DS)],
             Self::Gfx12 => &[
+                ("samplecnt", SAMPLE),
                 ("bvhcnt", BVH),
                 ("expcnt", EXP),
                 ("kmcnt", KM),
@@ -86,7 +88,14 @@ impl Effect {
             _ if gfx12 && starts(&["ds_param_load", "ds_direct"]) => Self::Ordered(EXP),
             _ if starts(&["ds_"]) => Self::Ordered(DS),
             _ if gfx12 && name.contains("_bvh") => Self::Ordered(BVH),
-            _ if starts(&["global_", "buffer_", "tbuffer_", "scratch_"]) => Self::Ordered(vector),
+            _ if gfx12
+                && starts(&["image_sample", "image_gather", "image_msaa", "image_get_lod"]) =>
+            {
+                Self::Ordered(SAMPLE)
+            }
+            _ if starts(&["global_", "buffer_", "tbuffer_", "scratch_", "image_"]) => {
+                Self::Ordered(vector)
+            }
             _ if starts(&["flat_"]) => Self::Flat(vector),
             _ => Self::None,
         }
@@ -129,7 +138,7 @@ struct Queue {
 /// The waits of one wave. Its buffers serve one wave after another.
 #[derive(Default)]
 pub struct Waits {
-    queues: [Queue; 6],
+    queues: [Queue; 7],
     /// Each wait's line, and where its part of `producers` ends.
     waits: Vec<(u32, usize)>,
     producers: Vec<u32>,
@@ -167,7 +176,7 @@ impl Waits {
                     }
                 }
                 Effect::WaitIdle => {
-                    (LOAD..=BVH).for_each(|counter| self.release(counter, 0));
+                    (LOAD..=SAMPLE).for_each(|counter| self.release(counter, 0));
                     self.close(line);
                 }
             }
@@ -255,6 +264,16 @@ mod tests {
             s_wait_storecnt 0x0; s_wait_bvhcnt 0x0; s_wait_expcnt 0x0; s_wait_kmcnt 0x0";
         check(12, program, &[(7, &[5]), (8, &[4]), (9, &[3]), (10, &[2]), (11, &[1]), (12, &[0])]);
         check(12, "s_load_b32; flat_store_b32; ds_load_b32; s_wait_idle", &[(3, &[1, 2, 0])]);
+    }
+
+    #[test]
+    fn image_instructions_are_outstanding_too() {
+        let program = "global_load; image_sample; image_store; s_waitcnt vmcnt(1)";
+        check(9, program, &[(3, &[0, 1])]);
+        check(11, program, &[(3, &[0])]);
+        let program = "image_sample_lz; image_load; image_store; s_wait_storecnt 0x0;
+            s_wait_loadcnt 0x0; s_wait_samplecnt 0x0";
+        check(12, program, &[(3, &[2]), (4, &[1]), (5, &[0])]);
     }
 
     #[test]
