@@ -1,9 +1,9 @@
 //! Which dispatches a user wants.
 
-use memchr::memmem;
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::Ranges;
+use crate::kernel_names::KernelNames;
 
 /// The filters, in the order in which they are applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,18 +49,11 @@ pub struct Filters {
     pub gpus: Option<Ranges>,
     /// [`FilterKind::Calls`]
     pub calls: Option<Ranges>,
-    names: Vec<NamePart>,
+    names: KernelNames,
     include: Option<Regex>,
     exclude: Option<Regex>,
     /// What the user wrote for each kind.
     written: [Option<String>; FilterKind::ALL.len()],
-}
-
-#[derive(Clone, Debug)]
-enum NamePart {
-    Exact(String),
-    /// Quoted, and kept as by [`squeeze`]: `txt2xml.sh` turns a signature's spaces into commas.
-    Signature(Vec<u8>),
 }
 
 impl Filters {
@@ -77,7 +70,7 @@ impl Filters {
             FilterKind::Range => self.dispatches = listed.map(str::parse).transpose()?,
             FilterKind::Gpu => self.gpus = listed.map(str::parse).transpose()?,
             FilterKind::Calls => self.calls = listed.map(str::parse).transpose()?,
-            FilterKind::Kernel => self.names = name_parts(text)?,
+            FilterKind::Kernel => self.names = text.parse()?,
             FilterKind::Include => self.include = given.map(regex).transpose()?,
             FilterKind::Exclude => self.exclude = given.map(regex).transpose()?,
         }
@@ -92,12 +85,7 @@ impl Filters {
 
     /// The first filter on names that leaves this kernel out.
     pub fn rejects_name(&self, name: &[u8]) -> Option<FilterKind> {
-        let squeezed = squeeze(name);
-        let matches = |part: &NamePart| match part {
-            NamePart::Exact(part) => memmem::find(name, part.as_bytes()).is_some(),
-            NamePart::Signature(part) => memmem::find(&squeezed, part).is_some(),
-        };
-        if !self.names.is_empty() && !self.names.iter().any(matches) {
+        if !self.names.admits(name) {
             Some(FilterKind::Kernel)
         } else if self.include.as_ref().is_some_and(|include| !include.is_match(name)) {
             Some(FilterKind::Include)
@@ -113,29 +101,6 @@ impl Filters {
 /// The items of a list of counters or numbers, however its author separated them.
 pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|item| !item.is_empty())
-}
-
-/// `text` with each run of commas and spaces as one space.
-fn squeeze(text: &[u8]) -> Vec<u8> {
-    let words = text.split(|byte| b", \t".contains(byte)).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(&b' ')
-}
-
-fn name_parts(text: &str) -> Result<Vec<NamePart>, String> {
-    if text.matches('"').count() % 2 == 1 {
-        return Err("a quoted kernel name has no closing quote".into());
-    }
-    let mut parts = Vec::new();
-    for (number, piece) in text.split('"').enumerate() {
-        if number % 2 == 1 {
-            let signature = squeeze(piece.as_bytes());
-            parts.extend((!signature.is_empty()).then_some(NamePart::Signature(signature)));
-        } else {
-            let words = piece.split([',', '\n']).map(str::trim).filter(|word| !word.is_empty());
-            parts.extend(words.map(|word| NamePart::Exact(word.into())));
-        }
-    }
-    Ok(parts)
 }
 
 fn regex(text: &str) -> Result<Regex, String> {
@@ -162,7 +127,7 @@ mod tests {
             ("", vec![0, 1, 2]),
             (" , ", vec![0, 1, 2]),
             ("float,,void gemm,", vec![1, 2]),
-            ("copy(double*, int)", vec![0, 1, 2]),
+            ("copy(double*, int)", vec![0]),
             ("\"copy(double*,int),[clone,.kd]\"", vec![0]),
             ("\"copy(float*, int)\",gemm", vec![1, 2]),
         ] {

@@ -12,6 +12,7 @@
 
 pub mod catalogue;
 mod filter;
+mod kernel_names;
 mod packing;
 pub mod passes;
 pub mod plan;

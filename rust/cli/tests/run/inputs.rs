@@ -29,7 +29,7 @@ fn kernel_names_are_kept_whole_and_shown() {
         ("\"void gemm\"", "\"void gemm\"", "0 1"),
         ("\"scale(float *, int)\"", "\"scale(float *, int)\"", "2"),
         ("void gemm<float, 4>", "void,gemm<float,,4>", "0 1"),
-        ("foo(float *, int) *", "foo(float,*,,int),*", "0 1 2 3"),
+        ("foo(float *, int) *", "foo(float,*,,int),*", "0 1 2"),
     ] {
         let job = with_input(&format!("pmc: A\nkernel: {filter}\n"), "");
         assert_eq!(job.ends_with(0).says(shown).column("in.csv", "Index").join(" "), indexes);
