@@ -8,7 +8,7 @@ use rocprof_critical_path::{self as critical, Name, Path, Role, Stream, analyse}
 use rocprof_text::{csv, printable, shorten};
 
 use crate::Run;
-use crate::model::{Call, Calls, OperationKind, ProcessId, RangeKind, Span};
+use crate::model::{Call, Calls, Operation, OperationKind, ProcessId, RangeKind, Span, Timing};
 use crate::names::NameId;
 
 const COLUMNS: &str = "Process,Kind,Name,Within,Parts,DurationNs,Percentage";
@@ -82,7 +82,9 @@ fn records_by_process(run: &Run) -> HashMap<ProcessId, Records> {
             records.threads.entry(range.tid).or_default().regions.push(region);
         }
     }
-    for operation in run.hip_operations().iter().filter(|own| own.kind != OperationKind::Barrier) {
+    let is_work =
+        |own: &&Operation| own.kind != OperationKind::Barrier && own.timing != Timing::Impossible;
+    for operation in run.hip_operations().iter().filter(is_work) {
         if let Some(records) = all.get_mut(&operation.process) {
             records.operations.push(critical::Operation {
                 span: span(operation.span),

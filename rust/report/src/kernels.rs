@@ -151,7 +151,7 @@ impl<'a> Kernels<'a> {
             });
         }
         let named = |(column, values): (usize, _)| {
-            (&*table.columns[column], Series { is_property: table.is_property[column], values })
+            (table.full_name(column), Series { is_property: table.is_property[column], values })
         };
         columns.into_iter().map(named).collect()
     }

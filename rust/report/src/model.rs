@@ -83,6 +83,22 @@ pub struct Dispatches {
     /// Whether each column is a property of the dispatch line.
     pub is_property: Vec<bool>,
     pub any_timed: bool,
+    /// The rows again with the times of a better pass, if there is one. Otherwise empty.
+    pub retimed: Vec<Dispatch>,
+    /// A name that says what it adds up, for each accumulator whose column has the plain name.
+    pub accumulators: Vec<(usize, String)>,
+}
+
+/// How the GPU's times for some work agree with the CPU's times around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Consistent,
+    /// They are from another pass or a clock that is off. The duration holds, but no latency does.
+    Shifted,
+    /// A spreadsheet had rounded them, so the span is made up from the duration.
+    DurationOnly,
+    /// They were never filled in, or the work cannot have taken so long.
+    Impossible,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -90,8 +106,10 @@ pub struct Dispatch {
     pub index: u64,
     pub times: Times,
     pub is_timed: bool,
-    /// If not, only its duration is true: a spreadsheet had rounded its times.
+    /// If not, its times cannot be set against the other rows': they are from another pass, or
+    /// only the duration is known.
     pub is_placed: bool,
+    pub timing: Timing,
     pub counters: u16,
     pub place: RowPlace,
     pub name: NameId,
@@ -112,9 +130,42 @@ impl Dispatch {
     pub fn duration(&self) -> Option<u64> {
         self.span().duration().filter(|_| self.is_timed)
     }
+
+    /// Whether the input says when it ran.
+    pub fn has_timestamps(&self) -> bool {
+        self.is_timed && self.timing != Timing::DurationOnly
+    }
+
+    /// This dispatch, with the times that another pass took of it.
+    pub fn timed_as(&self, other: &Self) -> Self {
+        let Self { times, is_timed, is_placed, timing, .. } = *other;
+        Self { times, is_timed, is_placed, timing, ..*self }
+    }
+
+    /// Whether it has a duration that can be true.
+    pub fn is_measured(&self) -> bool {
+        self.duration().is_some() && self.timing != Timing::Impossible
+    }
+
+    /// When it was dispatched, if that time can be set against its beginning.
+    pub fn comparable_dispatch_time(&self) -> Option<u64> {
+        let is_comparable = self.is_placed && self.timing == Timing::Consistent;
+        Some(self.times.dispatch).filter(|&time| time > 0 && is_comparable)
+    }
 }
 
 impl Dispatches {
+    /// The rows with the best times that the run has. rocprof's own files show [`Self::rows`].
+    pub fn measured(&self) -> &[Dispatch] {
+        if self.retimed.is_empty() { &self.rows } else { &self.retimed }
+    }
+
+    /// A column's name, which for an accumulator says what it adds up.
+    pub fn full_name(&self, column: usize) -> &str {
+        let accumulator = self.accumulators.iter().find(|(own, _)| *own == column);
+        accumulator.map_or(&self.columns[column], |(_, name)| name)
+    }
+
     /// The number of a column, which is added if it is new.
     pub fn column(&mut self, name: &str, is_property: bool) -> u32 {
         let column = self.columns.get_index_of(name).unwrap_or_else(|| {
@@ -180,10 +231,18 @@ pub struct Operation {
     pub process: ProcessId,
     pub name: NameId,
     pub kind: OperationKind,
+    pub timing: Timing,
     /// The place of the call that launched it.
     pub call: Option<u32>,
     /// The innermost pushed range around that call.
     pub range: Option<NameId>,
+}
+
+impl Operation {
+    /// Whether it has a duration that can be true.
+    pub fn is_measured(&self) -> bool {
+        self.span.duration().is_some() && self.timing != Timing::Impossible
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -277,6 +277,11 @@ impl<'a> Table<'a> {
         !(matches!(self.rows, Rows::Dispatches) && from_files.contains(&column))
     }
 
+    /// Whether a row's span says when it was, and not only for how long.
+    pub fn has_timestamps(&self, row: usize) -> bool {
+        !matches!(self.rows, Rows::Dispatches) || self.run.dispatches.rows[row].has_timestamps()
+    }
+
     /// Replaces `fields` with those of a row.
     pub fn row(&self, row: usize, fields: &mut Vec<Field<'a>>) -> Event<'a> {
         fields.clear();
@@ -381,7 +386,7 @@ impl<'a> Table<'a> {
         dispatches.read_row(at, |column, cell| fields[2 + column] = cell.into());
         if dispatches.any_timed {
             let times = [row.times.dispatch, row.times.begin, row.times.end, row.times.complete];
-            fields.extend(times.map(|time| Field::from(row.is_timed.then_some(time))));
+            fields.extend(times.map(|time| Field::from(row.has_timestamps().then_some(time))));
         }
         let (track, span) =
             ((section::gpu(row.gpu), row.tid.into()), row.is_timed.then(|| row.span()));

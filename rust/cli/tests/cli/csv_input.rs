@@ -5,7 +5,7 @@ use std::fs;
 use rocprof_report_tests::synthetic::Recipe;
 use rocprof_test_support::outside_data;
 
-use crate::harness::Outcome;
+use crate::harness::{Outcome, fault_folder};
 
 const CLEAN: &str = "\
 Index,KernelName,gpu-id,pid,grd,Waves,Busy,DispatchNs,BeginNs,EndNs,CompleteNs
@@ -105,6 +105,10 @@ fn rounded_times_give_way_to_durations() {
     short.warns(&["in.csv:2: BeginNs and EndNs are missing or rounded"]);
     assert_eq!(kernels(&short), ["k|2|750"]);
     assert!(!short.text("r.summary.csv").contains("gpus"));
+    let files = [("in.csv", format!("{header}0,k,1.20736E+16,1.20736E+16,700\n"))];
+    let all = Outcome::among(&files, "report in.csv -o r -f csv,stats,json,perfetto");
+    assert_eq!(all.columns("r.csv", &["BeginNs", "EndNs", "DurationNs"]), ["None|None|700"]);
+    assert!(all.slices().is_empty() && crate::perfetto::decode(&all).slices.is_empty());
     let fifteen_digits = convert(format!("{header}0,k,12073606707552900,12073606707559100,6240\n"));
     assert_eq!(kernels(fifteen_digits.warns(&[])), ["k|1|6240"]);
     let edited = convert(format!("{header}0,k,1000,3000,5\n"));
@@ -197,8 +201,8 @@ fn other_peoples_results_are_read_and_agree_with_their_statistics() {
     let mut compared = 0;
     for path in paths {
         let outcome = Outcome::report(&path, "summary-csv,html");
-        let is_expected =
-            |warning: &&str| warning.contains("barrier") || warning.contains("nothing was");
+        let expected = ["barrier", "nothing was", "no launch latency", "begins before it was"];
+        let is_expected = |warning: &&str| expected.iter().any(|part| warning.contains(part));
         assert!(outcome.warnings().iter().all(is_expected), "{:?}", outcome.warnings());
         let statistics = path.with_extension("stats.csv");
         // Under a HIP trace, the statistics are not those of the dispatches.
@@ -222,7 +226,7 @@ fn a_counter_with_two_values_in_a_row_is_reported() {
 }
 
 #[test]
-fn only_the_ending_of_a_name_tells_what_its_statistics_are_of() {
+fn where_the_rows_do_not_tell_only_the_ending_of_a_name_does() {
     for (name, expected) in [
         ("hip_stats.stats.csv", &["k|2|200"][..]),
         ("chip_stats.csv", &["k|2|200"]),
@@ -233,6 +237,37 @@ fn only_the_ending_of_a_name_tells_what_its_statistics_are_of() {
         let outcome = Outcome::among(&files, &format!("report {name} -o r -f summary-csv"));
         assert_eq!(kernels(&outcome), expected, "{name}");
     }
+}
+
+#[test]
+fn the_rows_tell_what_statistics_are_of_whatever_the_file_is_called() {
+    let sections = |name: &str, text: String| {
+        let outcome =
+            Outcome::among(&[(name, text)], &format!("report {name} -o r -f summary-csv"));
+        let mut sections = outcome.columns("r.summary.csv", &["section"]);
+        sections.retain(|section| section != "processes");
+        (sections.join(" "), outcome.warnings().concat())
+    };
+    let calls = fs::read_to_string(fault_folder("api-statistics").join("out_hip_api_stats.csv"));
+    for name in ["out_hip_api_stats.csv", "x.csv", "results.stats.csv", "copy_stats.csv"] {
+        assert_eq!(
+            sections(name, calls.as_ref().unwrap().clone()),
+            ("calls calls".into(), "".into())
+        );
+    }
+    let table = |row: &str| format!("{STATISTICS}{row},1,10,10,100\n");
+    for (name, row, expected, warning) in [
+        ("x.csv", "hsa_queue_create", "calls", ""),
+        ("x.csv", "CopyHostToDevice", "copies", ""),
+        ("x.csv", "MEMORY_COPY_HOST_TO_DEVICE", "copies", ""),
+        ("x.csv", "hipSaxpy", "kernels", ""),
+        ("x.csv", "HIP_API", "", "x.csv:1: not used: these are statistics of whole domains"),
+        ("o_marker_api_stats.csv", "step", "", "statistics of ranges"),
+    ] {
+        let (found, warnings) = sections(name, table(row));
+        assert!(found == expected && warnings.contains(warning), "{row}: {found}: {warnings}");
+    }
+    assert_eq!(sections("joined.csv", table("k") + &table("hipFree")).0, "kernels calls");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The built `rocprof-rs`, run as users run it.
 
+mod accumulators;
 mod critical_path;
 mod csv_input;
 mod damage;
@@ -13,3 +14,4 @@ mod passes;
 mod perfetto;
 mod ranks;
 mod summary;
+mod timing;

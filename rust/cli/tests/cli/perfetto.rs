@@ -130,7 +130,7 @@ fn kernels_carry_their_counters_and_namesakes_stay_apart() {
         3,
         7,
         "k",
-        ", time(1,628584618590744,628584618590745,9)\n  T[1] (8)\n  B (0.2500000000)\n  T[0] (5)",
+        ", time(1,628584618590744,628584618590745,628584618590749)\n  T[1] (8)\n  B (0.2500000000)\n  T[0] (5)",
     );
     let folder = raw(&[("7_results.txt", &record), ("10000007_results.txt", &record)]);
     let Decoded { slices, flows } = decode(&Outcome::report(folder, "perfetto"));

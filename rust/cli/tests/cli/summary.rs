@@ -107,7 +107,7 @@ fn zero_times_are_left_out_and_a_negative_latency_is_zero() {
     let results =
         dispatch(0, 7, "k", ", time(50,10,20,30)") + &dispatch(1, 7, "k", ", time(0,0,0,0)");
     let run = Outcome::report(raw(&[("results.txt", results)]), "summary-json");
-    let summary = run.warns(&["begin and end at 0 (1 in all)"]).json("r.summary.json");
+    let summary = run.warns(&["dispatch 1 (k): begins and ends at 0"]).json("r.summary.json");
     assert_eq!(["calls", "min_ns"].map(|key| summary["kernels"][0][key].clone()), [1, 10]);
     assert_eq!(summary["gpus"][0]["span_ns"], 10);
     assert_eq!(summary["launch_latency"][0]["max_ns"], 0);

@@ -144,12 +144,12 @@ impl<'a> Pair<'a> {
 /// Names the counters that only `own` has.
 fn lone_counters(own: &Run, other: &Run, which: &str) -> Option<String> {
     const MOST_NAMED: usize = 5;
-    let table = &own.dispatches;
-    let counters =
-        table.columns.iter().zip(&table.is_property).filter(|(_, is_property)| !**is_property);
-    let mut lone = counters
-        .map(|(name, _)| name.as_str())
-        .filter(|&name| !other.dispatches.columns.contains(name));
+    fn counters(run: &Run) -> impl Iterator<Item = &str> {
+        let table = &run.dispatches;
+        (0..table.columns.len()).filter(|&at| !table.is_property[at]).map(|at| table.full_name(at))
+    }
+    let shared: IndexSet<_> = counters(other).collect();
+    let mut lone = counters(own).filter(|name| !shared.contains(name));
     let named = lone.by_ref().take(MOST_NAMED).collect::<Vec<_>>().join(", ");
     let more = Some(lone.count()).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
     (!named.is_empty())

@@ -127,7 +127,7 @@ fn write_slices(
         };
         for row in rows {
             let event = table.row(row, &mut fields);
-            let Some(span) = event.span else { continue };
+            let Some(span) = event.span.filter(|_| table.has_timestamps(row)) else { continue };
             let Some(duration) = span.duration() else { continue };
             out.extend_from_slice(b",{\"ph\":\"X\",\"name\":\"");
             push_field(out, event.range.filter(|_| rename_kernels).map_or(event.name, Field::Name));
@@ -152,7 +152,9 @@ fn middle(call: Span) -> Option<u64> {
 }
 
 fn write_arrows(out: &mut impl Write, run: &Run) -> io::Result<()> {
-    let dispatches = run.dispatches.rows.iter().filter(|row| row.duration().is_some()).map(|row| {
+    let dispatches =
+        run.dispatches.rows.iter().filter(|row| row.duration().is_some() && row.has_timestamps());
+    let dispatches = dispatches.map(|row| {
         let tid = row.tid.into();
         [((section::HSA, tid), row.times.dispatch), ((section::gpu(row.gpu), tid), row.times.begin)]
     });

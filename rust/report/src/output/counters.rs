@@ -43,7 +43,7 @@ pub fn write_as_read(file: &mut OutputFile, run: &Run) -> io::Result<()> {
             if dispatches.any_timed {
                 for time in [row.times.dispatch, row.times.begin, row.times.end, row.times.complete]
                 {
-                    push_cell(out, row.is_timed.then_some(Cell::Integer(time)));
+                    push_cell(out, row.has_timestamps().then_some(Cell::Integer(time)));
                 }
             }
             out.push(b'\n');

@@ -113,14 +113,26 @@ impl<'a> Slices<'a> {
         let run = self.run;
         let all =
             |count: Option<usize>, item: fn(u32) -> Item| (0..count.unwrap_or(0) as u32).map(item);
-        let dispatches =
-            run.dispatches.rows.iter().zip(0..).filter(|(row, _)| row.duration().is_some());
+        let dispatches = run
+            .dispatches
+            .measured()
+            .iter()
+            .zip(0..)
+            .filter(|row| row.0.is_measured() && row.0.has_timestamps());
+        let dispatches = dispatches.flat_map(|(row, at)| {
+            let launch = row.comparable_dispatch_time().map(|_| Item::Launch(at));
+            launch.into_iter().chain([Item::Dispatch(at)])
+        });
+        let operations = |rows: &'a Option<Vec<Operation>>, item: fn(u32) -> Item| {
+            let rows = rows.iter().flatten().zip(0..);
+            rows.filter(|(row, _)| row.is_measured()).map(move |(_, at)| item(at))
+        };
         all(run.ranges.as_ref().map(Vec::len), |at| Item::Range(Reverse(at)))
             .chain(all(run.hip.as_ref().map(|calls| calls.rows.len()), Item::HipCall))
             .chain(all(run.hsa.as_ref().map(|calls| calls.rows.len()), Item::HsaCall))
-            .chain(all(run.operations.as_ref().map(Vec::len), Item::HipOperation))
-            .chain(all(run.hsa_copies.as_ref().map(Vec::len), Item::HsaCopy))
-            .chain(dispatches.flat_map(|(_, at)| [Item::Launch(at), Item::Dispatch(at)]))
+            .chain(operations(&run.operations, Item::HipOperation))
+            .chain(operations(&run.hsa_copies, Item::HsaCopy))
+            .chain(dispatches)
     }
 
     fn call(calls: &'a Option<Calls>, at: u32) -> (&'a Calls, &'a Call) {
@@ -161,12 +173,12 @@ impl<'a> Slices<'a> {
             Item::HipOperation(at) => of_operation(Self::record(&run.operations, at)),
             Item::HsaCopy(at) => of_operation(Self::record(&run.hsa_copies, at)),
             Item::Launch(at) => {
-                let row = &run.dispatches.rows[at as usize];
+                let row = &run.dispatches.measured()[at as usize];
                 let time = row.times.dispatch.min(row.times.begin);
                 (row.process, Lane::Thread(row.tid), Span { begin: time, end: time })
             }
             Item::Dispatch(at) => {
-                let row = &run.dispatches.rows[at as usize];
+                let row = &run.dispatches.measured()[at as usize];
                 (
                     row.process,
                     Lane::Gpu(row.gpu, GpuLane::Queue(row.queue.into(), false)),
@@ -218,7 +230,8 @@ impl<'a> Slices<'a> {
 
     fn flows(&self, item: Item, flows: &mut Vec<u64>) {
         if let Item::Launch(at) | Item::Dispatch(at) = item {
-            return flows.push(1 << 32 | u64::from(at));
+            let launch = self.run.dispatches.measured()[at as usize].comparable_dispatch_time();
+            return flows.extend(launch.map(|_| 1 << 32 | u64::from(at)));
         }
         let first = self.arrows.partition_point(|&(other, _)| other < item);
         let own = self.arrows[first..].iter().take_while(|&&(other, _)| other == item);

@@ -1,5 +1,6 @@
 //! Raw files to the model.
 
+mod accumulators;
 mod calls;
 mod csv;
 mod descriptions;
@@ -10,8 +11,11 @@ mod pieces;
 mod ranges;
 mod results;
 mod sources;
+mod timing;
 
 pub use sources::{Sources, folder_of};
+
+use std::collections::BTreeSet;
 
 use rocprof_records::trace::Text;
 
@@ -43,8 +47,11 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
         counters[file.folder as usize] = csv::read(file, &mut run, progress)?;
     }
     descriptions.apply(&mut run);
-    let pass_of_folder = passes::number(&mut run, &places, &counters, joining);
-    passes::join(&mut run, &pass_of_folder);
+    accumulators::separate(&mut run, &mut counters)?;
+    let traced: BTreeSet<_> = traces.iter().map(|file| file.folder).collect();
+    let pass_of_folder = passes::number(&mut run, &places, &counters, &traced, joining);
+    let is_first_traced = traced.iter().any(|&folder| pass_of_folder[folder as usize] == 0);
+    passes::join(&mut run, &pass_of_folder, is_first_traced);
     passes::check_repeats(&mut run, &counters, &pass_of_folder);
 
     // A later pass runs the program again, at other times.

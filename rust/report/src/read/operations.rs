@@ -6,7 +6,7 @@ use super::pieces::{Lines, Parser, parse_files};
 use super::ranges::Nesting;
 use super::sources::{Kind, RawFile};
 use super::{PieceNames, Processes};
-use crate::model::{Call, Operation, OperationKind, Span};
+use crate::model::{Call, Operation, OperationKind, Span, Timing};
 use crate::names::{NameId, Texts};
 use crate::{Error, Progress, Run};
 
@@ -50,6 +50,7 @@ pub fn read(
              each is kept, without a thread or stream"
         ));
     }
+    super::timing::check_operations(run, &mut operations, index.calls);
     *calls_of(run) = calls;
     Ok(Some(operations))
 }
@@ -105,7 +106,7 @@ impl<'a> CallIndex<'a> {
 }
 
 /// What the runtime means by one of its own names for an operation.
-fn runtime_kind(name: &str) -> Option<OperationKind> {
+pub fn runtime_kind(name: &str) -> Option<OperationKind> {
     let name = name.strip_suffix("2D").unwrap_or(name);
     let route = name.strip_prefix("Copy").or(name.strip_prefix("hcMemcpy"));
     let is_place = |place| matches!(place, "Host" | "Device" | "Buffer" | "Image");
@@ -178,6 +179,7 @@ impl Parser for OperationParser {
                         process,
                         name,
                         kind,
+                        timing: Timing::Consistent,
                         call,
                         range,
                     };

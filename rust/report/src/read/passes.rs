@@ -11,6 +11,7 @@ use rocprof_text::shorten;
 
 use super::layout::Layout;
 use super::sources::Joining;
+use super::timing;
 use crate::Run;
 use crate::cells::RowPlace;
 use crate::model::{Dispatch, ProcessId};
@@ -21,6 +22,7 @@ struct Signs {
     /// `None` if there are no dispatches.
     counters: Option<BTreeSet<u32>>,
     is_timed: bool,
+    is_traced: bool,
     ranks: BTreeSet<u32>,
     /// The `N` of a folder `input<N>*`, by the folder whose passes are numbered so.
     inputs: HashMap<PathBuf, u64>,
@@ -36,10 +38,14 @@ impl Signs {
         folder.inputs.iter().any(is_same) && self.has_other_ranks(folder)
     }
 
+    fn has_only_times(&self) -> bool {
+        self.is_timed && self.counters.as_ref().is_some_and(BTreeSet::is_empty)
+    }
+
     /// A killed process lacks some counters, but a run for times alone is a pass.
     fn has_nested_counters(&self, folder: &Self) -> bool {
         let (Some(own), Some(other)) = (&self.counters, &folder.counters) else { return true };
-        let only_times = own.is_empty() && self.is_timed || other.is_empty() && folder.is_timed;
+        let only_times = self.has_only_times() || folder.has_only_times();
         !only_times && (own.is_subset(other) || other.is_subset(own))
     }
 
@@ -53,6 +59,7 @@ pub fn number(
     run: &mut Run,
     layouts: &[Layout],
     counters: &[Option<BTreeSet<u32>>],
+    traced_folders: &BTreeSet<u32>,
     joining: Joining,
 ) -> Vec<usize> {
     match joining {
@@ -68,6 +75,7 @@ pub fn number(
             ..Signs::default()
         })
         .collect();
+    traced_folders.iter().for_each(|&folder| folders[folder as usize].is_traced = true);
     for (id, process) in (0..).zip(run.processes.keys()) {
         folders[process.folder as usize].ranks.extend(run.rank(id));
     }
@@ -103,10 +111,24 @@ pub fn number(
             pass.counters.get_or_insert_default().extend(counters);
         }
         pass.is_timed |= folder.is_timed;
+        pass.is_traced |= folder.is_traced;
         pass.ranks.extend(folder.ranks);
         pass.inputs.extend(folder.inputs);
     }
-    numbers
+    let order = order(&passes);
+    let place = |number| order.iter().position(|&pass| pass == number).unwrap_or(number);
+    numbers.into_iter().map(place).collect()
+}
+
+/// Only the first pass's traces are read, and it gives the rows their times. So among separate
+/// runs a traced one comes first, and then one for times alone. One run's passes keep their order.
+fn order(passes: &[Signs]) -> Vec<usize> {
+    let mut order: Vec<_> = (0..passes.len()).collect();
+    let mut parents = foldhash::HashSet::default();
+    if passes.iter().flat_map(|pass| pass.inputs.keys()).all(|parent| parents.insert(parent)) {
+        order.sort_by_key(|&at| (!passes[at].is_traced, !passes[at].has_only_times()));
+    }
+    order
 }
 
 /// Reports counters for which the joined passes gave one row different values.
@@ -141,7 +163,8 @@ pub fn check_repeats(run: &mut Run, counters: &[Option<BTreeSet<u32>>], pass_of_
 }
 
 /// Leaves one row for each process and dispatch, in that order, with the counters of all passes.
-pub fn join(run: &mut Run, pass_of_folder: &[usize]) {
+/// With `is_traced`, the first pass has a trace, with which only its own times agree.
+pub fn join(run: &mut Run, pass_of_folder: &[usize], is_traced: bool) {
     let mut rows = std::mem::take(&mut run.dispatches.rows);
     let keys: Vec<_> = run
         .processes
@@ -155,16 +178,23 @@ pub fn join(run: &mut Run, pass_of_folder: &[usize]) {
     let sort_key = |row: &Dispatch| (order[row.process as usize], row.index, row.place);
     rows.sort_unstable_by_key(sort_key);
 
+    rows.chunk_by_mut(|a, b| a.process == b.process).for_each(timing::check_dispatches);
+
     let mut passes = Vec::new();
     for pass in rows.chunk_by(|a, b| keys[a.process as usize].0 == keys[b.process as usize].0) {
         pass.chunk_by(|a, b| a.process == b.process).for_each(|process| check(run, process));
-        passes.push(pass.len());
+        passes.push(pass);
     }
-    let later = rows.split_off(passes.first().copied().unwrap_or(0));
-    let mut later = &later[..];
-    for &length in passes.iter().skip(1) {
-        let pass;
-        (pass, later) = later.split_at(length);
+    if passes.len() < 2 {
+        timing::report(run, rows.iter());
+        run.dispatches.any_timed = rows.iter().any(|row| row.is_timed);
+        run.dispatches.rows = rows;
+        return;
+    }
+    let keeps_first = is_traced && passes[0].iter().any(Dispatch::is_measured);
+    let best = if keeps_first { 0 } else { timing::best_pass(&passes) };
+    let mut rows = passes[0].to_vec();
+    for pass in &passes[1..] {
         let (mut places, unmatched) = match_pass(run, &rows, pass);
         if !rows.iter().any(|row| row.is_timed) {
             adopt_times(&mut rows, &places, pass);
@@ -185,15 +215,16 @@ pub fn join(run: &mut Run, pass_of_folder: &[usize]) {
     }
     run.dispatches.any_timed = rows.iter().any(|row| row.is_timed);
     run.dispatches.rows = rows;
+    timing::measure_by(run, best, passes[best]);
 }
 
 /// A run may take its times in a pass of their own, which counters do not slow.
 fn adopt_times(rows: &mut [Dispatch], places: &[Option<RowPlace>], pass: &[Dispatch]) {
     let timed = pass.iter().filter(|row| row.is_timed);
-    let times: HashMap<_, _> = timed.map(|row| (row.place, row.times)).collect();
+    let times: HashMap<_, _> = timed.map(|row| (row.place, row)).collect();
     for (row, place) in rows.iter_mut().zip(places) {
-        if let Some(&times) = place.and_then(|place| times.get(&place)) {
-            (row.times, row.is_timed) = (times, true);
+        if let Some(timed) = place.and_then(|place| times.get(&place)) {
+            *row = row.timed_as(timed);
         }
     }
 }
@@ -209,7 +240,7 @@ fn origin(run: &Run, process: ProcessId) -> String {
 }
 
 /// Warns about some of a process's rows, and names the first.
-fn warn<'a>(run: &mut Run, mut rows: impl Iterator<Item = &'a Dispatch>, problem: &str) {
+pub fn warn<'a>(run: &mut Run, mut rows: impl Iterator<Item = &'a Dispatch>, problem: &str) {
     if let Some(first) = rows.next() {
         let (origin, first, count) =
             (origin(run, first.process), describe(run, first), rows.count());

@@ -10,7 +10,7 @@ use super::pieces::{Lines, Parser, parse_files, trim};
 use super::sources::RawFile;
 use super::{PieceNames, Processes, adopt_names};
 use crate::cells::{Block, Cell, RowPlace};
-use crate::model::Dispatch;
+use crate::model::{Dispatch, Timing};
 use crate::names::{IndexSet, Texts, text};
 use crate::{Error, Progress, Run};
 
@@ -262,6 +262,7 @@ impl<'a> Builder<'a> {
             times: parts.times.unwrap_or(Times { dispatch: 0, begin: 0, end: 0, complete: 0 }),
             is_timed: parts.times.is_some(),
             is_placed: true,
+            timing: Timing::Consistent,
             counters: 0,
             place: RowPlace { block: 0, offset: self.block.bytes.len() as u32 },
             name: self.names.id(name),

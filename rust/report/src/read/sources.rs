@@ -115,6 +115,9 @@ impl Sources {
     pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
         let mut sources = Self::new(Joining::ByCounters);
         let (mut found, mut nested) = (Vec::new(), Vec::new());
+        // The result must not depend on the order of the arguments.
+        let mut paths: Vec<_> = paths.iter().collect();
+        paths.sort_by_cached_key(|path| with_padded_numbers(path));
         for path in paths {
             let before = found.len();
             let metadata = path.metadata().map_err(Error::reading(path))?;
@@ -304,7 +307,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// A key that puts `input2` before `input10`.
 fn with_padded_numbers(path: &Path) -> Vec<Vec<u8>> {
-    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let name = path.as_os_str().as_encoded_bytes();
     let runs = name.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
     let pad =
         |run: &[u8]| if run[0].is_ascii_digit() { 20_usize.saturating_sub(run.len()) } else { 0 };

@@ -99,8 +99,13 @@ fn by_total(
 pub fn kernels(work: &Work) -> Section {
     let run = work.run;
     let timed = work.kernels().map(|job| (job.name, Some(job.nanoseconds())));
-    let has_times = run.dispatches.any_timed || run.totals_of(TotalKind::Kernel).next().is_some();
-    let untimed = work.dispatches.iter().filter(|_| !has_times).map(|row| (row.name, None));
+    // A kernel without a single good time is still listed, with its calls.
+    let mut has_times = vec![run.totals_of(TotalKind::Kernel).next().is_some(); run.names.len()];
+    for row in work.dispatches.iter().filter(|row| row.is_measured()) {
+        has_times[row.name.0 as usize] = true;
+    }
+    let untimed = work.dispatches.iter().filter(|row| !has_times[row.name.0 as usize]);
+    let untimed = untimed.map(|row| (row.name, None));
     let rows = by_total(run, timed.chain(untimed), TotalKind::Kernel);
     Section { key: "kernels", title: "Kernels", columns: TIME_COLUMNS, rows }
 }
@@ -143,8 +148,7 @@ pub fn gpus(work: &Work) -> Section {
 pub fn launch_latency(work: &Work) -> Section {
     let row = |(name, is_kernel): (&str, bool)| {
         let jobs = work.jobs().filter(|job| job.is_kernel == is_kernel);
-        let mut waits: Vec<_> =
-            jobs.filter_map(|job| Some(job.span.begin.saturating_sub(job.launch?.1))).collect();
+        let mut waits: Vec<_> = jobs.filter_map(|job| job.latency).collect();
         let numbers = [&[whole(waits.len())][..], &spread(&mut waits)].concat();
         (!waits.is_empty()).then(|| Row { name: name.into(), numbers })
     };
@@ -164,7 +168,7 @@ pub fn copies(run: &Run) -> Section {
     let mut groups: BTreeMap<&str, Copies> = BTreeMap::new();
     let mut first_names = HashMap::default();
     for copy in run.all_operations().filter(|operation| operation.kind == OperationKind::Copy) {
-        let Some(duration) = copy.span.duration() else { continue };
+        let Some(duration) = copy.span.duration().filter(|_| copy.is_measured()) else { continue };
         let group = groups.entry(&run.names[copy.name]).or_default();
         (group.calls, group.total) = (group.calls + 1, sum([group.total, duration]));
         if let Some(size) = copied_bytes(run, copy) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::Run;
-use crate::model::{Dispatch, OperationKind, ProcessId, Span, Total, TotalKind};
+use crate::model::{Dispatch, OperationKind, ProcessId, Span, Timing, Total, TotalKind};
 use crate::names::{IndexSet, NameId};
 
 /// A kernel or copy with good times.
@@ -16,17 +16,14 @@ pub struct Job {
     pub span: Span,
     /// The thread that launched it, and when.
     pub launch: Option<(u32, u64)>,
+    /// From then to its beginning, if the two times can be compared.
+    pub latency: Option<u64>,
 }
 
 impl Job {
     pub fn nanoseconds(&self) -> u64 {
         self.span.end - self.span.begin
     }
-}
-
-/// Times that were never filled in, which would stretch the GPU's span back to 0.
-fn has_zero_times(row: &Dispatch) -> bool {
-    row.is_timed && row.span() == Span { begin: 0, end: 0 }
 }
 
 /// A warning about the dispatches that the kernel times leave out.
@@ -36,15 +33,10 @@ pub fn omissions(run: &Run) -> Option<String> {
         is_traced[kernel.process as usize] = true;
     }
     let from_trace = run.has_traced_kernels();
-    let mut rows = run.dispatches.rows.iter().filter(|row| {
-        if from_trace { !is_traced[row.process as usize] } else { has_zero_times(row) }
-    });
-    let problem = if from_trace {
-        "kernel times come from the HIP trace, so the kernel statistics and the summary leave out \
-         the dispatches of processes without traced kernels"
-    } else {
-        "the summary leaves out dispatches that begin and end at 0"
-    };
+    let mut rows =
+        run.dispatches.rows.iter().filter(|row| from_trace && !is_traced[row.process as usize]);
+    let problem = "kernel times come from the HIP trace, so the kernel statistics and the summary \
+                   leave out the dispatches of processes without traced kernels";
     let first = rows.next()?;
     let (process, count) = (run.process_label(first.process), rows.count() + 1);
     Some(format!("{process}: dispatch {}: {problem} ({count} in all)", first.index))
@@ -58,21 +50,29 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn of(run: &'a Run) -> Self {
-        Self { run, dispatches: if run.has_traced_kernels() { &[] } else { &run.dispatches.rows } }
+        Self {
+            run,
+            dispatches: if run.has_traced_kernels() { &[] } else { run.dispatches.measured() },
+        }
     }
 
     /// Barriers only wait, so they are not among them.
     pub fn jobs(&self) -> impl Iterator<Item = Job> {
-        let dispatches = self.dispatches.iter().filter(|row| row.is_timed && !has_zero_times(row));
+        let dispatches = self.dispatches.iter().filter(|row| row.is_measured());
         let dispatches = dispatches.map(|row| Job {
             name: row.name,
             is_kernel: true,
             process: row.process,
             gpu: row.is_placed.then_some(row.gpu),
             span: row.span(),
-            launch: (row.times.dispatch > 0).then_some((row.tid, row.times.dispatch)),
+            launch: (row.is_placed && row.times.dispatch > 0)
+                .then_some((row.tid, row.times.dispatch)),
+            latency: row.comparable_dispatch_time().map(|at| row.times.begin.saturating_sub(at)),
         });
-        let operations = self.run.all_operations().filter(|row| row.kind != OperationKind::Barrier);
+        let operations = self
+            .run
+            .all_operations()
+            .filter(|row| row.kind != OperationKind::Barrier && row.is_measured());
         let operations = operations.map(|row| Job {
             name: row.name,
             is_kernel: row.kind == OperationKind::Kernel,
@@ -80,8 +80,10 @@ impl<'a> Work<'a> {
             gpu: row.gpu,
             span: row.span,
             launch: self.run.call_of(row).map(|call| (call.tid, call.span.begin)),
+            latency: (self.run.call_of(row).filter(|_| row.timing == Timing::Consistent))
+                .map(|call| row.span.begin.saturating_sub(call.span.begin)),
         });
-        dispatches.chain(operations).filter(|job| job.span.duration().is_some())
+        dispatches.chain(operations)
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = Job> {

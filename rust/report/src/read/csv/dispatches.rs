@@ -8,7 +8,7 @@ use super::sheet::{Fault, Sheet, is_missing};
 use super::{Notes, RawFile};
 use crate::Run;
 use crate::cells::{Block, Cell, RowPlace};
-use crate::model::Dispatch;
+use crate::model::{Dispatch, Timing};
 
 /// Keeps a row's offset well within its 32 bits.
 const BLOCK_BYTES: usize = 1 << 20;
@@ -20,7 +20,7 @@ pub struct Dispatches {
     /// For each of the header's columns, the run's number once it has had a value.
     columns: Vec<Option<u32>>,
     block: Block,
-    /// Where the next dispatch goes if its times are lost.
+    /// Where the next dispatch goes if its times are lost, which keeps the calls in order.
     now: u64,
     rows: u64,
 }
@@ -97,6 +97,7 @@ impl Dispatches {
             times: times.unwrap_or(Times { dispatch: 0, begin: 0, end: 0, complete: 0 }),
             is_timed: times.is_some(),
             is_placed,
+            timing: if is_placed { Timing::Consistent } else { Timing::DurationOnly },
             counters,
             place: RowPlace { block: run.dispatches.blocks.len() as u32, offset: offset as u32 },
             name: run.names.id(name),
@@ -140,7 +141,7 @@ impl Dispatches {
             (.., Some(duration)) => {
                 notes.once(
                     "BeginNs and EndNs are missing or rounded, as spreadsheets save them; \
-                     DurationNs is used, the dispatches are laid end to end, and GPU use is not shown"
+                     DurationNs is used, and there is no timeline and no GPU use"
                         .into(),
                 );
                 let begin = self.now;

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use rocprof_text::csv::unguarded;
 
 use crate::names::text;
+use crate::read::accumulators::is_accumulator;
 use crate::read::results::MOST_COLUMNS;
 
 /// The counters and properties, the index, the name and the times.
@@ -94,7 +95,9 @@ impl Header {
         let of_dispatch = |column: &_| matches!(column, Meaning::Index | Meaning::Time(_));
         let mut latest = HashMap::default();
         let repeats = columns.iter().enumerate().filter_map(|(at, column)| match column {
-            Meaning::Counter(key) => Some((key.clone(), [latest.insert(key, at)?, at])),
+            Meaning::Counter(key) if !is_accumulator(key) => {
+                Some((key.clone(), [latest.insert(key, at)?, at]))
+            }
             _ => None,
         });
         let repeats = repeats.collect();

@@ -4,6 +4,7 @@ mod dispatches;
 mod header;
 mod numbers;
 mod sheet;
+mod subject;
 
 use std::collections::BTreeSet;
 
@@ -44,7 +45,9 @@ pub fn read(
 ) -> Result<Option<BTreeSet<u32>>, Error> {
     let sheet = Sheet::open(&file.path)?;
     let (mut warnings, mut notes) = (FileWarnings::default(), Notes::default());
-    let (mut tables, mut totals) = (Vec::<(Header, Dispatches)>::new(), Vec::new());
+    let mut tables = Vec::<(Header, Dispatches)>::new();
+    // The rows under each header of statistics, with its line.
+    let mut totals = Vec::<(u64, Vec<_>)>::new();
     let (first_row, mut reported) = (run.dispatches.rows.len(), 0);
     sheet.rows(|row, line, bytes| {
         let fatal = |cause: &str| Error::Csv(file.path.clone(), line, cause.into());
@@ -71,8 +74,8 @@ pub fn read(
             if name.trim().is_empty() {
                 return Err(Fault::Damaged("expected a name".into()));
             }
-            if header.is_statistics {
-                add_total(&mut totals, &name, fields, &sheet, &mut notes)
+            if let Some((_, totals)) = totals.last_mut().filter(|_| header.is_statistics) {
+                add_total(totals, &name, fields, &sheet, &mut notes)
             } else {
                 dispatches.add(&name, fields, (&sheet, file), run, &mut notes)
             }
@@ -90,6 +93,7 @@ pub fn read(
             }
             header.problem().map_or(Ok(()), |cause| Err(fatal(cause)))?;
             tables.last_mut().into_iter().for_each(|(_, dispatches)| dispatches.finish(run));
+            totals.extend(header.is_statistics.then_some((line, Vec::new())));
             let dispatches = Dispatches::new(&header);
             tables.push((header, dispatches));
         } else if let Some(cause) = cause {
@@ -107,27 +111,25 @@ pub fn read(
         let others = if count > 1 { format!(" ({count} rows)") } else { String::new() };
         warnings.add(Place { file, line }, format_args!("{note}{others}"));
     }
-    warnings.hand_over(file, run);
-    for (name, calls, nanoseconds) in totals.into_iter().filter(|total| total.0 != BARRIER) {
-        let (name, process) = (run.names.id(&name), run.process_id(file.process(0)));
-        run.totals.push((kind_of(file), Total { name, process, calls, nanoseconds }));
+    for (line, totals) in totals {
+        let totals: Vec<_> = totals.into_iter().filter(|total| total.0 != BARRIER).collect();
+        match subject::of(&file.path, totals.iter().map(|total| total.0.as_str())) {
+            Ok(kind) => {
+                for (name, calls, nanoseconds) in totals {
+                    let (name, process) = (run.names.id(&name), run.process_id(file.process(0)));
+                    run.totals.push((kind, Total { name, process, calls, nanoseconds }));
+                }
+            }
+            Err(subject) => warnings.add(
+                Place { file, line },
+                format_args!("not used: these are statistics of {subject}, not of kernels"),
+            ),
+        }
     }
+    warnings.hand_over(file, run);
     let columns = tables.iter().flat_map(|(_, dispatches)| dispatches.columns());
     let counters = columns.filter(|&column| !run.dispatches.is_property[column as usize]);
     Ok((run.dispatches.rows.len() > first_row).then(|| counters.collect()))
-}
-
-/// All statistics files have the same columns, so only their names tell them apart.
-fn kind_of(file: &RawFile) -> TotalKind {
-    let name = file.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    // The run's own name comes first, and may have any of these words.
-    let before = name.rsplit_once("stats").and_then(|(before, _)| before.strip_suffix('_'));
-    match before.and_then(|before| before.rsplit(|c: char| !c.is_alphanumeric()).next()) {
-        Some("hip") => TotalKind::HipCall,
-        Some("hsa") => TotalKind::HsaCall,
-        Some("copy") => TotalKind::Copy,
-        _ => TotalKind::Kernel,
-    }
 }
 
 fn add_total<'r>(
