@@ -58,6 +58,10 @@ impl Arguments {
             else {
                 continue;
             };
+            let left_out = survey.left_out.get(&target).into_iter().flatten();
+            for metric in left_out.filter(|metric| self.has_words(&metric.name)) {
+                say("warning", format!("{target}: {metric}"));
+            }
             let mut found: Vec<_> = metrics.iter().filter(|metric| self.wants(metric)).collect();
             found.sort_by_key(|metric| metric.name.to_ascii_lowercase());
             if self.names {
@@ -91,8 +95,13 @@ impl Arguments {
             Definition::Basic(block) => (!self.derived, &block.name),
             Definition::Derived(formula) => (!self.basic, formula),
         };
-        let text = format!("{} {} {detail}", metric.name, metric.description).to_lowercase();
-        is_wanted_kind && self.words.iter().all(|word| text.contains(&word.to_lowercase()))
+        is_wanted_kind
+            && self.has_words(&format!("{} {} {detail}", metric.name, metric.description))
+    }
+
+    fn has_words(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        self.words.iter().all(|word| text.contains(&word.to_lowercase()))
     }
 }
 

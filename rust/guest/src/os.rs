@@ -76,6 +76,27 @@ pub fn exit_without_handlers(status: i32) -> ! {
     }
 }
 
+/// A file that is only in memory, and gone once it is closed.
+pub fn memory_file(name: &std::ffi::CStr) -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    match unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so it has no other owner.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
+
+/// Runs `work` with another value in an environment variable. An unset one stays unset.
+pub fn with_variable_replaced(name: &str, value: &str, work: impl FnOnce()) {
+    let Some(before) = std::env::var_os(name) else { return work() };
+    // SAFETY: to replace a value, the C library stores one pointer and frees nothing, so a thread
+    // that reads the environment meanwhile sees either value. Only adding a variable moves the list.
+    let set = |value: &std::ffi::OsStr| unsafe { std::env::set_var(name, value) };
+    set(value.as_ref());
+    work();
+    set(&before);
+}
+
 /// Has `exit` call `handler`. The calling library must be linked `-z nodelete`.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unmapped, so the handler stays callable.

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::suggest;
+use crate::metrics::LeftOut;
+use crate::{formula, suggest};
 
 /// aqlprofile's blocks. A catalogue describes only those that have a named counter.
 const BLOCKS: &str = "ATC ATCL2 ATC_L2 CPC CPF GCEA GCR GDS GL1A GL1C GL2A GL2C GRBM GRBMSE \
@@ -59,6 +60,7 @@ pub struct Catalogue {
     /// From lower case; `None` where two names differ only in case.
     spellings: HashMap<String, Option<String>>,
     blocks: HashMap<String, Block>,
+    left_out: Vec<LeftOut>,
 }
 
 impl FromIterator<(String, Definition)> for Catalogue {
@@ -76,7 +78,7 @@ impl FromIterator<(String, Definition)> for Catalogue {
 }
 
 /// Splits `NAME[3]` into the name and the index.
-fn split_index(text: &str) -> (&str, Option<u32>) {
+pub(crate) fn split_index(text: &str) -> (&str, Option<u32>) {
     let indexed = text.strip_suffix(']').and_then(|text| {
         let (name, index) = text.split_once('[')?;
         Some((name, Some(index.parse().ok()?)))
@@ -88,19 +90,13 @@ fn with_index(name: &str, index: Option<u32>) -> String {
     index.map_or_else(|| name.into(), |index| format!("{name}[{index}]"))
 }
 
-/// The names in a formula, with `sum(NAME,4)` and its like spelt out as `NAME[0]` to `NAME[3]`.
-fn operands(formula: &str) -> Vec<String> {
-    let mut names = Vec::new();
-    for term in formula.split(['+', '-', '*', '/', '(', ')']).map(str::trim) {
-        match term.split_once(',').map(|(name, count)| (name, count.trim().parse::<u16>())) {
-            Some((name, Ok(count))) => names.extend((0..count).map(|i| format!("{name}[{i}]"))),
-            _ => names.push(term.into()),
-        }
-    }
-    names
-}
-
 impl Catalogue {
+    /// Adds the definitions that the GPU cannot use, for [`Self::advice`] to explain.
+    #[must_use]
+    pub fn with_left_out(self, left_out: &[LeftOut]) -> Self {
+        Self { left_out: left_out.into(), ..self }
+    }
+
     /// Looks up `NAME`, `NAME[instance]`, `BLOCK:event` or `BLOCK[instance]:event`, in any case.
     pub fn resolve(&self, text: &str) -> Option<Counter> {
         if let Some((block, event)) = text.split_once(':') {
@@ -137,6 +133,10 @@ impl Catalogue {
             };
         }
         let name = split_index(text).0;
+        let left_out = self.left_out.iter().find(|metric| metric.name.eq_ignore_ascii_case(name));
+        if let Some(metric) = left_out.filter(|_| self.spelling(name).is_none()) {
+            return metric.to_string();
+        }
         match self.spelling(name).map(|name| (name, &self.definitions[name])) {
             Some((name, Definition::Basic(block))) => {
                 let total =
@@ -182,9 +182,9 @@ impl Catalogue {
             match self.definitions.get(name) {
                 Some(Definition::Basic(block)) => events.extend(event(block, index, text.clone())),
                 Some(Definition::Derived(formula)) if visited.insert(name.to_owned()) => {
-                    pending.extend(operands(formula));
+                    pending.extend(formula::operands(formula).unwrap_or_default());
                 }
-                // A number, a function, or one of the host's constants such as CU_NUM.
+                // One of the host's constants such as CU_NUM.
                 _ => {}
             }
         }

@@ -12,7 +12,9 @@
 
 pub mod catalogue;
 mod filter;
+mod formula;
 mod kernel_names;
+pub mod metrics;
 mod packing;
 pub mod passes;
 pub mod plan;

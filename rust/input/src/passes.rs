@@ -42,7 +42,7 @@ pub fn split(counters: &[Counter]) -> Result<Vec<Vec<&Counter>>, &Counter> {
 }
 
 /// SQ_ACCUM_PREV and its like add up whichever counter is set up before them.
-fn is_accumulator(name: &str) -> bool {
+pub fn is_accumulator(name: &str) -> bool {
     name.starts_with("SQ_ACCUM_PREV")
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::catalogue::{Catalogue, Counter};
 use crate::filter::list_items;
 use crate::request::MAX_COUNTERS;
-use crate::survey::{self, Survey, Unlisted};
+use crate::survey::{Survey, Unlisted};
 use crate::text::{self, Pass};
 use crate::{ApiTrace, Located, Place, Problem, Request, passes};
 
@@ -136,10 +136,8 @@ impl<'a> Gpus<'a> {
             .map(|(target, _)| target)
             .collect();
         // Under a launcher the filter may mean the GPUs of other machines, which are like these.
-        let listings =
-            survey.metrics.iter().filter(|(t, _)| wanted.is_empty() || wanted.contains(t));
-        let catalogue = |listing: &'a Result<Vec<_>, _>| listing.as_deref().map(survey::catalogue);
-        Self(listings.map(|(target, listing)| (target.as_str(), catalogue(listing))).collect())
+        let targets = survey.metrics.keys().filter(|t| wanted.is_empty() || wanted.contains(t));
+        Self(targets.map(|target| (target.as_str(), survey.catalogue(target))).collect())
     }
 
     /// Each counter takes what it takes on every kind of GPU that has it, so passes fit them all.
@@ -229,7 +227,11 @@ mod tests {
     fn survey() -> Survey {
         let metrics =
             [("big".into(), metrics("A B C D", 3)), ("small".into(), metrics("A B C", 2))];
-        Survey { gpus: vec!["big".into(), "small".into()], metrics: metrics.into() }
+        Survey {
+            gpus: vec!["big".into(), "small".into()],
+            metrics: metrics.into(),
+            ..Survey::default()
+        }
     }
 
     fn wishes(text: &str) -> Result<Wishes, Problem> {

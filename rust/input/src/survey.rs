@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::{Catalogue, Definition};
+use crate::metrics::LeftOut;
 
 /// With any value, the library prints the survey and ends the process.
 pub const VARIABLE: &str = "ROCP_SURVEY";
@@ -22,6 +23,9 @@ pub struct Survey {
     pub gpus: Vec<String>,
     /// By target.
     pub metrics: BTreeMap<String, Result<Vec<Metric>, Unlisted>>,
+    /// The definitions in the metrics file that a target cannot use.
+    #[serde(default)]
+    pub left_out: BTreeMap<String, Vec<LeftOut>>,
 }
 
 /// A hardware counter or a derived metric.
@@ -52,6 +56,12 @@ pub fn catalogue(metrics: &[Metric]) -> Catalogue {
 }
 
 impl Survey {
+    /// The catalogue of one of the targets.
+    pub fn catalogue(&self, target: &str) -> Result<Catalogue, &Unlisted> {
+        let listed = self.metrics.get(target).ok_or(&Unlisted::Undefined)?.as_ref()?;
+        Ok(catalogue(listed).with_left_out(self.left_out.get(target).map_or(&[], Vec::as_slice)))
+    }
+
     /// The line to print.
     pub fn to_line(&self) -> String {
         format!("\n{LINE_START}{}\n", serde_json::json!(self))

@@ -1,5 +1,6 @@
 //! Input files that other people wrote.
 
+use rocprof_input::metrics::{Instances, MetricsFile};
 use rocprof_input::{Problem, Request, rc, text, xml};
 use rocprof_test_support::{files_ending, outside_data};
 
@@ -54,4 +55,13 @@ fn what_some_of_them_mean() {
     assert_eq!(rc::read(&folder.join("rpl_rc.xml")).unwrap().len(), 5);
     let sections = xml::read(&folder.join("omniperf-metrics/metrics.xml")).unwrap();
     assert!(sections.iter().any(|section| section.tag == "gfx908" && section.children.len() > 100));
+}
+
+#[test]
+fn no_definition_of_a_sound_metrics_file_is_left_out() {
+    let Some(folder) = outside_data("corpus/inputs/omniperf-metrics") else { return };
+    let elements = xml::read(&folder.join("metrics.xml")).unwrap();
+    let checked = MetricsFile::new(&elements).check("gfx908", |_| Instances::Unknown);
+    assert_eq!(checked.left_out, []);
+    assert!(checked.to_xml("gfx908").contains("name=\"TCC_HIT_sum\""));
 }

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
-use std::path::Path;
 
 use rocprof_input::catalogue::{Catalogue, Counter};
-use rocprof_input::survey::{Unlisted, catalogue};
+use rocprof_input::survey::Unlisted;
 use rocprof_input::{Located, Request, passes};
 
 use crate::host::{Gpu, Host, Machine};
 use crate::setup::LoadError;
-use crate::{console, survey};
+use crate::{console, metrics_file, survey};
 
 pub struct CheckedCounters {
     /// As `Request::sets`, in the host's spelling and without repeats.
@@ -20,25 +19,23 @@ pub struct CheckedCounters {
 }
 
 /// What is known of one kind of GPU.
-type Knowledge = Result<Catalogue, Unlisted>;
+type Knowledge<'a> = Result<Catalogue, &'a Unlisted>;
 
 pub fn check(
     host: &impl Host,
     machine: &Machine,
     request: &Request,
-    metrics_file: Option<&Path>,
 ) -> Result<CheckedCounters, LoadError> {
     let wanted = |&(place, _): &(usize, &Gpu)| request.filters.wants_gpu(place);
     let gpus: Vec<(usize, &Gpu)> = machine.gpus.iter().enumerate().filter(wanted).collect();
     let targets = gpus.iter().map(|(_, gpu)| gpu.target.as_str());
     let targets = targets.filter(|_| !request.counters.is_empty()).collect();
-    let knowledge: BTreeMap<_, _> = (survey::list(host, machine, targets, metrics_file)
-        .into_iter())
-    .map(|(target, listing)| (target, listing.map(|metrics| catalogue(&metrics))))
-    .collect();
+    let survey = survey::of_targets(host, machine, targets);
+    let knowledge: BTreeMap<_, _> =
+        survey.metrics.keys().map(|target| (target.as_str(), survey.catalogue(target))).collect();
 
     let sets: Vec<_> = (request.sets().into_iter())
-        .map(|set| normalise(&request.counters[set], &knowledge))
+        .map(|set| respell(&request.counters[set], &knowledge))
         .collect();
     let faults: BTreeMap<&str, String> = (knowledge.iter())
         .map(|(&target, known)| (target, faults(target, known, &sets)))
@@ -56,22 +53,25 @@ pub fn check(
             skipped_gpus.push(place);
         }
     }
-    let names = |set: Vec<Located<String>>| set.into_iter().map(|name| name.value).collect();
-    Ok(CheckedCounters { sets: sets.into_iter().map(names).collect(), skipped_gpus })
+    metrics_file::warn_of(&survey.left_out);
+    Ok(CheckedCounters { sets: sets.into_iter().map(without_repeats).collect(), skipped_gpus })
 }
 
-/// One set's names as the host spells them, each once.
-fn normalise(
-    set: &[Located<String>],
-    knowledge: &BTreeMap<&str, Knowledge>,
-) -> Vec<Located<String>> {
+/// One set's names as the host spells them.
+fn respell(set: &[Located<String>], knowledge: &BTreeMap<&str, Knowledge>) -> Vec<Located<String>> {
+    let respell = |Located { value, place }: &Located<String>| {
+        let resolved = knowledge.values().flatten().find_map(|catalogue| catalogue.resolve(value));
+        place.of(resolved.map_or_else(|| value.clone(), |counter| counter.name))
+    };
+    set.iter().map(respell).collect()
+}
+
+fn without_repeats(set: Vec<Located<String>>) -> Vec<String> {
     let mut seen = HashSet::new();
     let mut names = Vec::new();
-    for Located { value, place } in set {
-        let resolved = knowledge.values().flatten().find_map(|catalogue| catalogue.resolve(value));
-        let name = resolved.map_or_else(|| value.clone(), |counter| counter.name);
+    for Located { value: name, place } in set {
         if seen.insert(name.clone()) {
-            names.push(place.of(name));
+            names.push(name);
         } else {
             console::warn(place.problem(format!("'{name}' is listed again and collected once")));
         }
@@ -122,15 +122,21 @@ fn faults(target: &str, known: &Knowledge, sets: &[Vec<Located<String>>]) -> Str
 }
 
 fn overflow(counters: &[Counter]) -> Option<String> {
-    let blocks: Vec<String> = (passes::overflows(counters).iter())
+    let mut blocks: Vec<String> = (passes::overflows(counters).iter())
         .map(|o| {
             format!("block {} has {} and would need {}", o.block.name, o.block.limit, o.needed)
         })
         .collect();
-    if blocks.is_empty() {
+    let events = || counters.iter().flat_map(|counter| &counter.events);
+    if blocks.is_empty() && !events().any(|event| passes::is_accumulator(&event.name)) {
         return None;
     }
-    let advice = match passes::split(counters) {
+    let split = passes::split(counters);
+    if blocks.is_empty() {
+        split.as_ref().ok().filter(|passes| passes.len() > 1)?;
+        blocks.push("SQ_ACCUM_PREV adds up only the counter before it".into());
+    }
+    let advice = match split {
         Err(counter) => format!("'{}' does not fit even by itself.", counter.name),
         Ok(passes) => passes.iter().fold("These lines fit:".into(), |text, pass| {
             let names: Vec<&str> = pass.iter().map(|counter| counter.name.as_str()).collect();

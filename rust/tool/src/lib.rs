@@ -5,6 +5,7 @@
 //! runs. Everything reaches ROCm through the `host::Host` trait, which `rocm` implements over the
 //! C++ shim.
 
+mod aqlprofile;
 mod bridge;
 mod collectors;
 mod config;
@@ -20,6 +21,7 @@ mod hsa_log;
 mod lifecycle;
 mod listing;
 mod messages;
+mod metrics_file;
 mod monitor;
 mod output;
 mod plan;

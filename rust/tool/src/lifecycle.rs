@@ -130,7 +130,7 @@ fn load(
             ));
         }
     }
-    if let Some(survey) = survey::if_wanted(&host, settings.metrics.value.as_deref())? {
+    if let Some(survey) = survey::if_wanted(&host)? {
         console::print(survey.to_line());
         os::exit_without_handlers(0);
     }

@@ -4,10 +4,11 @@ use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::Metric;
 use rocprof_settings::tool::Listing;
 
-use crate::console;
 use crate::host::{Host, HostError, ListedMetric};
+use crate::{console, metrics_file};
 
 pub fn print(host: &impl Host, listing: Listing) -> Result<(), HostError> {
+    metrics_file::warn_of(&metrics_file::load(host, &host.machine()?).left_out);
     let mut listed = Vec::new();
     let result = host.list_metrics(None, &mut listed);
     let heading = match listing {

@@ -40,8 +40,7 @@ pub fn start<H: Host>(
     console::print(messages::banner(&request, settings));
 
     let machine = host.machine()?;
-    let counters =
-        counter_check::check(&host, &machine, &request, settings.metrics.value.as_deref())?;
+    let counters = counter_check::check(&host, &machine, &request)?;
     let release = plan::release_of(&identity.path);
     let plan = Plan::new(settings, request, counters, machine.gpus, offered, release);
     let folder = settings.output_dir.value.as_deref();

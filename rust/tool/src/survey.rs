@@ -1,47 +1,28 @@
 //! Asks the host what the GPUs can count, for the check at load and for `rocprof-rs`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::env;
-use std::path::Path;
 
 use rocprof_input::survey::{self, Metric, Survey, Unlisted};
-use rocprof_input::xml;
 
-use crate::host::{Host, HostError, ListedMetric, Machine, model_and_family};
+use crate::host::{Gpu, Host, HostError, ListedMetric, Machine};
+use crate::metrics_file::{self, Definitions};
 
 /// The survey, if this process exists only to make one.
-pub fn if_wanted(
-    host: &impl Host,
-    metrics_file: Option<&Path>,
-) -> Result<Option<Survey>, HostError> {
+pub fn if_wanted(host: &impl Host) -> Result<Option<Survey>, HostError> {
     if env::var_os(survey::VARIABLE).is_none() {
         return Ok(None);
     }
     let machine = host.machine()?;
-    let targets = || machine.gpus.iter().map(|gpu| gpu.target.as_str());
-    let listed = list(host, &machine, targets().collect(), metrics_file).into_iter();
-    Ok(Some(Survey {
-        gpus: targets().map(String::from).collect(),
-        metrics: listed.map(|(target, listing)| (target.into(), listing)).collect(),
-    }))
+    let targets = machine.gpus.iter().map(|gpu| gpu.target.as_str()).collect();
+    Ok(Some(of_targets(host, &machine, targets)))
 }
 
-/// The counters and metrics of each of `targets`.
-pub fn list<'a>(
-    host: &impl Host,
-    machine: &Machine,
-    targets: BTreeSet<&'a str>,
-    metrics_file: Option<&Path>,
-) -> BTreeMap<&'a str, Result<Vec<Metric>, Unlisted>> {
-    if targets.is_empty() {
-        return BTreeMap::new();
-    }
-    // A file that we cannot read is left for the host to judge.
-    let sections = metrics_file.and_then(|path| xml::read(path).ok());
-    let is_defined = |target: &str| {
-        let (model, family) = model_and_family(target);
-        sections.as_ref().is_none_or(|all| all.iter().any(|s| s.tag == model || s.tag == family))
-    };
+/// The counters and metrics of each of `targets`. Even with none, this prepares the host.
+pub fn of_targets(host: &impl Host, machine: &Machine, targets: BTreeSet<&str>) -> Survey {
+    let Definitions { undefined, mut left_out } = metrics_file::load(host, machine);
+    left_out.retain(|target, metrics| targets.contains(target.as_str()) && !metrics.is_empty());
+    let is_defined = |target: &str| !undefined.iter().any(|other| other == target);
 
     let mut of_all_gpus = None;
     let mut list = |target: &str| {
@@ -56,24 +37,38 @@ pub fn list<'a>(
                 return Ok(metrics(&listed));
             }
         }
-        if !machine.gpus.iter().all(|gpu| is_defined(&gpu.target)) {
-            return Err(HostError("it would also have to list a GPU that has no metrics".into()));
-        }
         let (listed, result) = of_all_gpus.get_or_insert_with(|| {
             let mut listed = Vec::new();
             let result = host.list_metrics(None, &mut listed);
             (listed, result)
         });
         result.clone()?;
-        let own = listed.chunk_by(|a, b| a.agent_index == b.agent_index).nth(place);
-        own.map(metrics).ok_or_else(|| HostError("it listed none".into()))
+        // A GPU without metrics has no entry, so each of the others is found by its place.
+        let lists: Vec<_> = listed.chunk_by(|a, b| a.agent_index == b.agent_index).collect();
+        let defined = |gpus: &[Gpu]| gpus.iter().filter(|gpu| is_defined(&gpu.target)).count();
+        match lists.len() {
+            0 => Ok(Vec::new()),
+            count if count == machine.gpus.len() => Ok(metrics(lists[place])),
+            count if count == defined(&machine.gpus) => {
+                Ok(metrics(lists[defined(&machine.gpus[..place])]))
+            }
+            _ => Err(HostError("it listed only some of the GPUs".into())),
+        }
     };
 
-    let learn = |target| match is_defined(target).then(|| list(target)) {
-        None => (target, Err(Unlisted::Undefined)),
-        Some(listed) => (target, listed.map_err(|error| Unlisted::Failed(error.0))),
+    let learn = |target: &str| {
+        let listing = match is_defined(target).then(|| list(target)) {
+            Some(Ok(listed)) if !listed.is_empty() => Ok(listed),
+            Some(Err(error)) => Err(Unlisted::Failed(error.0)),
+            _ => Err(Unlisted::Undefined),
+        };
+        (target.into(), listing)
     };
-    targets.into_iter().map(learn).collect()
+    Survey {
+        gpus: machine.gpus.iter().map(|gpu| gpu.target.clone()).collect(),
+        metrics: targets.into_iter().map(learn).collect(),
+        left_out,
+    }
 }
 
 fn metrics(listed: &[ListedMetric]) -> Vec<Metric> {

@@ -7,6 +7,7 @@ mod hook;
 mod inputs;
 mod job;
 mod load;
+mod metrics;
 mod outcome;
 mod preload;
 mod run;
