@@ -16,6 +16,13 @@ function(add_drop_in_library target rust_library export_map)
     "$<$<CONFIG:Release>:LINKER:--strip-debug>")
 endfunction()
 
+# keep_amd_file(<path in the prefix> <text that only ours has>): renames AMD's file of that name.
+function(keep_amd_file installed only_in_ours)
+  get_filename_component(name "${installed}" NAME_WE)
+  configure_file(cmake/KeepAmdFile.cmake.in keep-amd-${name}.cmake @ONLY)
+  install(SCRIPT "${PROJECT_BINARY_DIR}/keep-amd-${name}.cmake" COMPONENT runtime)
+endfunction()
+
 # install_drop_in_library(<target> <folder>): as ROCm installs its own.
 function(install_drop_in_library target folder)
   if(NOT DEFINED ROCM_APPEND_PRIVLIB_RPATH)
@@ -24,9 +31,8 @@ function(install_drop_in_library target folder)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH "${ROCM_APPEND_PRIVLIB_RPATH}"
                                              BUILD_WITH_INSTALL_RPATH ON)
   if(NOT parent)
-    set(installed "${library_dir}/${folder}/lib${target}.so")
-    configure_file(cmake/KeepAmdFile.cmake.in keep-amd-${target}.cmake @ONLY)
-    install(SCRIPT "${PROJECT_BINARY_DIR}/keep-amd-${target}.cmake" COMPONENT runtime)
+    # Only a Rust library names the standard library's sources.
+    keep_amd_file("${library_dir}/${folder}/lib${target}.so" "library/core/src")
   endif()
   install(TARGETS ${target} LIBRARY DESTINATION "${library_dir}/${folder}" COMPONENT runtime)
   if(parent)

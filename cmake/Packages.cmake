@@ -2,6 +2,10 @@
 
 install(PROGRAMS cmake/package/rocprof-switch DESTINATION bin COMPONENT runtime)
 install(FILES cmake/package/rocprof-switch.1 DESTINATION share/man/man1 COMPONENT runtime)
+if(command IN_LIST parts)
+  keep_amd_file(libexec/rocprofiler/tblextr.py rocprof-rs)
+  install(FILES cmake/package/tblextr.py DESTINATION libexec/rocprofiler COMPONENT runtime)
+endif()
 install(FILES README.md DESTINATION share/doc/rocprof-tool COMPONENT runtime)
 install(DIRECTORY docs DESTINATION share/doc/rocprof-tool COMPONENT runtime)
 

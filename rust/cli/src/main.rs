@@ -48,7 +48,7 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => arguments.execute(),
         Command::Att(arguments) => arguments.execute(),
         Command::Settings(arguments) => arguments.execute(),
-        Command::Tblextr(arguments) => arguments.into_job().and_then(report::Job::run),
+        Command::Tblextr(arguments) => arguments.execute(),
         Command::WriteManual(arguments) => arguments.execute(Command::command()),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,13 +1,15 @@
 //! `rocprof-rs tblextr`: the arguments and variables that the `rocprof` script gives `tblextr.py`.
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
 
 use anyhow::bail;
 use rocprof_guest::identity::inherited;
 use rocprof_report::Sources;
 
-use crate::report::{DEFAULT_TOP, Job, Output};
+use crate::report::{DEFAULT_TOP, Job, Outcome, Output};
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,7 +26,20 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn into_job(self) -> anyhow::Result<Job> {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        let session = inherited("ROCPROFILER_SESS").map(PathBuf::from);
+        let session = session.filter(|folder| self.inputs.iter().all(|it| it.starts_with(folder)));
+        let outcome = self.into_job().and_then(Job::outcome);
+        if matches!(outcome, Ok(Outcome { written: true, .. })) {
+            return Ok(ExitCode::SUCCESS);
+        }
+        if let Some(folder) = session {
+            keep(&folder);
+        }
+        outcome.map(|_| ExitCode::FAILURE)
+    }
+
+    fn into_job(self) -> anyhow::Result<Job> {
         let mut outputs = match self.output.extension().and_then(|ending| ending.to_str()) {
             Some("csv") => vec![Output::Csv],
             Some("db") => {
@@ -42,5 +57,15 @@ impl Arguments {
             rename_kernels: env::var_os("ROCP_RENAME_KERNEL").is_some(),
             is_tblextr: true,
         })
+    }
+}
+
+/// The script deletes its raw folder even after a failure, so the folder gets another name.
+fn keep(folder: &Path) {
+    let mut kept = folder.as_os_str().to_owned();
+    kept.push("_kept");
+    match fs::rename(folder, &kept) {
+        Ok(()) => say("note", format!("the raw files are kept in {}", kept.display())),
+        Err(cause) => say("warning", format!("cannot keep {}: {cause}", folder.display())),
     }
 }

@@ -25,6 +25,7 @@ mod metrics_file;
 mod monitor;
 mod output;
 mod plan;
+mod post_processing;
 mod queues;
 mod rocm;
 mod run;

@@ -19,7 +19,7 @@ pub struct Output {
     pub folder: Option<PathBuf>,
     pub layout: Layout,
     /// The folder as it was at load, whatever the program's working folder becomes.
-    absolute_folder: Option<PathBuf>,
+    pub absolute_folder: Option<PathBuf>,
     state: Mutex<State>,
 }
 

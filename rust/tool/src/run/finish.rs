@@ -138,6 +138,10 @@ impl<H: Host> Run<H> {
         error_marker::remove();
         let counts = self.account(true);
         console::print(messages::summary(counts, self.output.folder.as_deref()));
+        if let Some(folder) = self.output.absolute_folder.as_deref().filter(|_| counts.written > 0)
+        {
+            crate::post_processing::warn_of_overwriting(folder);
+        }
         if self.gate.refused() > 0 {
             console::warn(
                 "other threads went on dispatching while the program was ending; those kernels are not profiled",

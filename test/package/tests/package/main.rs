@@ -29,6 +29,7 @@ fn mock_rocm(prefix: &Path, version: &str) {
     for (name, text) in [
         ("lib/rocprofiler/librocprof-tool.so", format!("AMD's tool {version}")),
         ("lib/roctracer/libfile_plugin.so", format!("AMD's plugin {version}")),
+        ("libexec/rocprofiler/tblextr.py", format!("AMD's script {version}")),
         ("include/hip/amd_detail/hip_prof_str.h", "a header".into()),
     ] {
         fs::create_dir_all(prefix.join(name).parent().unwrap()).unwrap();

@@ -25,8 +25,9 @@ fn machine() -> TempDir {
     mock_rocm(&machine.path().join("root/opt/rocm-6"), "6");
     run(
         &machine,
-        "cd root; mkdir -p usr/{bin,lib/{rocprofiler,roctracer}}; ln -s rocm-6 opt/rocm
+        "cd root; mkdir -p usr/{bin,lib/{rocprofiler,roctracer},libexec/rocprofiler}; ln -s rocm-6 opt/rocm
          cp \"$repository/cmake/package/rocprof-switch\" usr/bin
+         cp \"$repository/cmake/package/tblextr.py\" usr/libexec/rocprofiler
          touch usr/lib/rocprofiler/librocprof-tool.so usr/lib/roctracer/libfile_plugin.so
          (cd opt/rocm-6; sha256sum include/hip/*/*) > usr/lib/roctracer/libfile_plugin.sha256",
     );
@@ -49,9 +50,11 @@ fn tool_files(machine: &TempDir) -> Vec<String> {
     listing(&machine.path().join(Path::new(TOOL).parent().unwrap()))
 }
 
-/// The first word of each line of the status.
+/// The first word of each library's line of the status.
 fn owners(machine: &TempDir) -> String {
-    run(machine, "switch status | cut -d ' ' -f 1 | paste -s -d ' '").trim().into()
+    run(machine, "switch status | grep -v tblextr | cut -d ' ' -f 1 | paste -s -d ' '")
+        .trim()
+        .into()
 }
 
 #[test]
@@ -66,6 +69,13 @@ fn on_keeps_amds_files_and_off_restores_them_however_often_each_is_run() {
             [
                 "libfile_plugin.so: -> /usr/lib/roctracer/libfile_plugin.so",
                 "libfile_plugin.so.before-rocprof-tool: AMD's plugin 6",
+            ]
+        );
+        assert_eq!(
+            files(&machine, "opt/rocm-6/libexec/rocprofiler"),
+            [
+                "tblextr.py: -> /usr/libexec/rocprofiler/tblextr.py",
+                "tblextr.py.before-rocprof-tool: AMD's script 6",
             ]
         );
         run(&machine, "switch off; switch off");
@@ -121,6 +131,20 @@ fn off_lasts_through_upgrades_until_the_next_on() {
     assert_eq!(owners(&machine), "AMD's AMD's ours ours AMD's AMD's");
     run(&machine, "switch on; switch pause; switch refresh");
     assert_eq!(owners(&machine), ["ours"; 6].join(" "));
+}
+
+#[test]
+fn choices_from_before_the_script_was_switched_apply_to_it() {
+    let machine = machine();
+    mock_rocm(&machine.path().join("root/site"), "5");
+    let status = run(
+        &machine,
+        "mkdir -p root/var/lib/rocprof-tool
+         printf 'off /opt/rocm-6\\non /site\\n' > root/var/lib/rocprof-tool/choices.v1
+         switch refresh >&2; switch status | grep tblextr | sed \"s|$PWD/root||\"",
+    );
+    let script = "libexec/rocprofiler/tblextr.py";
+    assert_eq!(status, format!("AMD's  /opt/rocm-6/{script}\nours   /site/{script}\n"));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod load;
 mod metrics;
 mod outcome;
 mod preload;
+mod processes;
 mod run;
 mod signals;
 mod thread_traces;
