@@ -7,6 +7,9 @@ use std::collections::VecDeque;
 
 /// An operation that began before the oldest comparison takes that one's offset.
 const MOST_COMPARISONS: usize = 8192;
+/// Past this many, comparisons are kept this far apart, so that they cover hours.
+const MAX_CLOSE_COMPARISONS: usize = 64;
+const MIN_GAP_NS: u64 = 1_000_000_000;
 const TRIES: usize = 5;
 
 #[derive(Clone, Copy)]
@@ -29,6 +32,12 @@ impl Clock {
             return;
         };
         if self.0.back().is_none_or(|last| last.gpu_ns < new.gpu_ns && last.host_ns < new.host_ns) {
+            let is_near = |own: &Comparison| new.host_ns - own.host_ns < MIN_GAP_NS;
+            if self.0.len() > MAX_CLOSE_COMPARISONS
+                && self.0.iter().nth_back(1).is_some_and(is_near)
+            {
+                self.0.pop_back();
+            }
             if self.0.len() == MOST_COMPARISONS {
                 self.0.pop_front();
             }

@@ -124,6 +124,23 @@ pub fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
     is_read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
+/// The CPU clock of a thread of this process, numbered as `pthread_getcpuclockid` does it.
+pub fn cpu_clock_of(tid: i32) -> libc::clockid_t {
+    const PER_THREAD_SCHEDULER_TIME: libc::clockid_t = 6;
+    !tid << 3 | PER_THREAD_SCHEDULER_TIME
+}
+
+/// The most memory that the process has had resident.
+pub fn peak_rss_bytes() -> u64 {
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: `usage` is a valid place for the result, and all zeros is a valid `rusage`.
+    let usage = unsafe {
+        libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    usage.ru_maxrss as u64 * 1024
+}
+
 /// The kernel's id of the calling thread.
 pub fn thread_id() -> i32 {
     // SAFETY: no preconditions. glibc has had a wrapper only since 2.30.

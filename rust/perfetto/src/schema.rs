@@ -24,6 +24,8 @@ pub struct Packet {
     pub sequence_flags: u32,
     #[prost(bytes = "vec", tag = "50")]
     pub compressed_packets: Vec<u8>,
+    #[prost(uint32, optional, tag = "58")]
+    pub timestamp_clock_id: Option<u32>,
     #[prost(message, optional, tag = "59")]
     pub defaults: Option<PacketDefaults>,
     #[prost(message, optional, tag = "60")]
@@ -101,6 +103,8 @@ pub struct Annotation {
     pub double_value: Option<f64>,
     #[prost(uint64, optional, tag = "7")]
     pub pointer_value: Option<u64>,
+    #[prost(string, tag = "10")]
+    pub name: String,
     #[prost(message, repeated, tag = "12")]
     pub array_values: Vec<Annotation>,
     #[prost(uint64, tag = "17")]

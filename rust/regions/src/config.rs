@@ -9,13 +9,15 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use rocprof_guest::os;
+use rocprof_profile::Measuring;
 use rocprof_settings::regions::{Configuration, Flavour};
 
-use crate::profile::{Layout, Measuring};
 use crate::{console, output};
 
 pub struct Config {
     pub loaded: Configuration,
+    /// When that was read.
+    pub loaded_ns: u64,
     pub annotates: bool,
     /// At least 1.
     pub interval: u64,
@@ -47,11 +49,8 @@ impl Config {
         let settings = &loaded.settings;
         let debugs = [&settings.debug_push, &settings.debug_pop, &settings.debug_user_regions];
         let debugs @ [debugs_push, debugs_pop, debugs_user] = debugs.map(|setting| setting.value);
-        let layout = Layout {
-            is_flat: settings.flat_profile.value,
-            is_timeline: settings.timeline_profile.value,
-        };
         Self {
+            loaded_ns: os::now_ns(),
             annotates: settings.perfetto_annotations.value,
             interval: settings.instrumentation_interval.value.max(1),
             debugs_calls: debugs.contains(&true),
@@ -60,10 +59,7 @@ impl Config {
             debugs_user,
             buffer_bytes: (settings.buffer_size_kb.value as usize).saturating_mul(1024),
             flush_period: Duration::from_millis(settings.flush_period_ms.value.max(1)),
-            profile: settings
-                .profile
-                .value
-                .then(|| Measuring { components: settings.components(), layout }),
+            profile: settings.profile.value.then(|| Measuring::of(settings)),
             threads_start_on: settings.init_enabled.value.into(),
             crowded_pid: 0.into(),
             earlier_programs: 0.into(),
@@ -87,10 +83,13 @@ impl Config {
         }
     }
 
-    /// Says something if `VERBOSE` is at least `level`.
+    /// Whether `VERBOSE` is at least `level`.
+    pub fn tells(&self, level: i64) -> bool {
+        self.loaded.settings.verbose.value >= level || self.loaded.settings.debug.value
+    }
+
     pub fn tell(&self, level: i64, message: impl Display) {
-        let settings = &self.loaded.settings;
-        if settings.verbose.value >= level || settings.debug.value {
+        if self.tells(level) {
             console::note(message);
         }
     }

@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use rocprof_guest::lock;
 use rocprof_guest::os::exit_without_handlers;
+use rocprof_profile::{Table, gpu_table, region_tables};
 
 use crate::ffi::contained;
+use crate::journal::{self, descendants};
 use crate::runtime::{Results, Runtime};
-use crate::{console, critical, gpu, mpi, process, profile, sampling, thread};
+use crate::{collapse, console, critical, gpu, mpi, process, profile, sampling, thread};
 
 /// Has finalisation call `finalizer`, while regions can still be pushed and popped. Such functions
 /// run once, in the order in which they were given.
@@ -18,11 +20,14 @@ pub fn on_finalize(finalizer: impl FnOnce() + Send + 'static) {
 }
 
 /// Closes the regions that are open and completes the files, as the exit would. Later pushes and
-/// pops are ignored. A process that will leave by `_exit` or `exec` should call this first.
+/// pops are ignored. A process that leaves by `_exit` or `exec` without this leaves journals,
+/// from which `rocprof-rs report` makes the files.
 pub fn finalize() {
     sampling::stop();
-    let runtime = Runtime::current();
-    if let Some(runtime) = runtime {
+    if let Some(runtime) = Runtime::current() {
+        if has_interrupted_saving(runtime) {
+            return;
+        }
         run_finalizers();
         gpu::finish(runtime);
     }
@@ -34,6 +39,18 @@ pub fn finalize() {
     if let Some(runtime) = Runtime::current() {
         thread::shielded(|| complete(runtime));
     }
+    recover_descendants();
+}
+
+/// Whether the caller is a signal handler whose thread may hold the files' locks. All that the
+/// process has recorded is then on disk already.
+fn has_interrupted_saving(runtime: &Runtime) -> bool {
+    runtime.files.saves_each_call && thread::is_inside()
+}
+
+fn recover_descendants() {
+    let tells = || process::with(|process| process.config).is_none_or(|config| config.tells(0));
+    contained(|| thread::shielded(|| descendants::recover(tells)));
 }
 
 fn run_finalizers() {
@@ -52,7 +69,8 @@ fn complete(runtime: &'static Runtime) {
     if runtime.is_finished.swap(true, SeqCst) {
         return;
     }
-    runtime.slots().iter().for_each(|slot| slot.retire());
+    let interrupted = runtime.slots().iter().filter(|slot| !slot.retire()).count();
+    runtime.save();
     let mut registry = lock(&runtime.registry);
     let counts = registry.results.counts.clone();
     let mut results = mem::replace(&mut registry.results, Results { counts, ..Results::default() });
@@ -62,15 +80,30 @@ fn complete(runtime: &'static Runtime) {
     let mut written = sampling::write(runtime, &results.timers);
     // A failure here must not cost the other files.
     written.extend(contained(|| critical::write(runtime)).unwrap_or_default());
-    written.extend(runtime.trace.as_ref().and_then(|trace| trace.finish()));
+    written.extend(runtime.files.trace.as_ref().and_then(|trace| trace.finish()));
     results.findings.report();
     runtime.is_unbalanced.store(results.findings.left_open.count > 0, SeqCst);
     results.trees.sort_by_key(|tree| tree.thread);
     results.timers.sort_by_key(|timer| timer.index);
-    written.extend(profile::write(config, &results.trees));
-    written.extend(lock(&runtime.gpu.profile).write(config));
+    let settings = &config.loaded.settings;
+    let mut write =
+        |metric: &_, table: &Table| written.extend(profile::write_table(config, metric, table));
+    if let Some(measuring) = &config.profile {
+        region_tables(settings, measuring, &results.trees, &mut write);
+    }
+    gpu_table(settings, lock(&runtime.gpu.profile).trees(), &mut write);
     written.extend(runtime.metadata.as_ref().and_then(|file| file.complete(config, &results)));
-    written.extend(contained(|| profile::leave_ranks(config)).unwrap_or_default());
+    if interrupted == 0 {
+        runtime.files.journal.inspect(|journal| journal.remove());
+        sampling::remove_journal();
+        written.extend(contained(|| collapse::leave_ranks(config)).unwrap_or_default());
+    } else {
+        console::error(format_args!(
+            "the results lack {interrupted} threads or tracks that were interrupted in a push or \
+             pop; `{}` adds all but their last events",
+            journal::command(&journal::folder(config))
+        ));
+    }
     results.timers.iter().for_each(|timer| config.tell(1, timer));
     for path in written {
         config.tell(0, format_args!("wrote {}", path.display()));
@@ -82,11 +115,15 @@ fn complete(runtime: &'static Runtime) {
 pub extern "C" fn at_exit() {
     contained(|| {
         let Some(runtime) = Runtime::current() else { return };
+        if has_interrupted_saving(runtime) {
+            return;
+        }
         run_finalizers();
         // In case one of those destructors crashes.
-        if let Some(file) = &runtime.trace {
-            thread::shielded(|| runtime.slots().iter().for_each(|slot| slot.flush(file)));
-        }
+        thread::shielded(|| {
+            runtime.slots().iter().for_each(|slot| slot.flush());
+            runtime.save();
+        });
     });
 }
 
@@ -94,7 +131,7 @@ pub extern "C" fn at_end() {
     contained(|| {
         sampling::stop();
         mpi::report();
-        let Some(runtime) = Runtime::current() else { return };
+        let Some(runtime) = Runtime::current() else { return recover_descendants() };
         finalize();
         if runtime.config.loaded.settings.ci.value && runtime.is_unbalanced.load(SeqCst) {
             console::error("regions were left open and CI is on, so the exit status is 1");

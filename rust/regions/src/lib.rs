@@ -20,6 +20,7 @@
 //! ```
 
 mod category;
+mod collapse;
 mod config;
 mod console;
 mod critical;
@@ -27,6 +28,9 @@ mod ffi;
 mod findings;
 mod finish;
 mod gpu;
+mod journal;
+mod live_files;
+mod mapped;
 mod metadata;
 mod mpi;
 mod names;

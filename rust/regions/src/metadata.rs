@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, fs};
 
 use rocprof_guest::lock;
+use rocprof_profile::journal::ProcessId;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -24,7 +25,7 @@ pub struct ThreadTimer {
     pub index: u32,
     pub tid: i32,
     name: String,
-    begin_ns: u64,
+    pub begin_ns: u64,
     end_ns: u64,
 }
 
@@ -78,7 +79,7 @@ impl Metadata {
             "version": VERSION,
             "info": {
                 "pid": std::process::id(),
-                "start_ticks": start_ticks(),
+                "start_ticks": ProcessId::current_start_ticks(),
                 "rank": about.rank,
                 "host": about.host_name,
                 "command": command,
@@ -94,17 +95,12 @@ impl Metadata {
     }
 }
 
-/// When the process began, in the kernel's ticks. Like its pid, this outlasts an `exec`.
-fn start_ticks() -> Option<u64> {
-    let status = fs::read("/proc/self/stat").ok()?;
-    String::from_utf8_lossy(&status).rsplit(')').next()?.split_whitespace().nth(19)?.parse().ok()
-}
-
 fn is_of_this_process(path: &Path) -> bool {
     let text = path.is_file().then(|| fs::read(path).ok()).flatten().unwrap_or_default();
     let earlier: Value = serde_json::from_slice(&text).unwrap_or_default();
     let info = &earlier["omnitrace"]["metadata"]["info"];
-    info["pid"] == std::process::id() && info["start_ticks"].as_u64() == start_ticks()
+    info["pid"] == std::process::id()
+        && info["start_ticks"].as_u64() == ProcessId::current_start_ticks()
 }
 
 #[derive(Serialize)]

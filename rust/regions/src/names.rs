@@ -3,10 +3,7 @@
 use foldhash::fast::FixedState;
 use indexmap::IndexMap;
 use rocprof_perfetto::live::Label;
-
-/// Stands for a name until the next [`Names::keep_only`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct NameId(u32);
+pub use rocprof_profile::NameId;
 
 /// Names that are made up as the program runs must not fill the memory.
 const MOST_BYTES: usize = 1 << 20;
@@ -30,6 +27,7 @@ fn is_same(one: &[u8], other: &[u8]) -> bool {
         }
 }
 
+/// An id stands for its name until the next [`Names::keep_only`].
 pub struct Names {
     /// With the label under which the trace knows each, once it does.
     known: IndexMap<Box<[u8]>, Option<Label>, FixedState>,

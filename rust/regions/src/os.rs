@@ -6,18 +6,7 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
-pub use rocprof_guest::os::{clock_ns, now_ns, thread_id};
-
-/// The most memory that the process has had resident.
-pub fn peak_rss_bytes() -> u64 {
-    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: `usage` is a valid place for the result, and all zeros is a valid `rusage`.
-    let usage = unsafe {
-        libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
-        usage.assume_init()
-    };
-    usage.ru_maxrss as u64 * 1024
-}
+pub use rocprof_guest::os::{now_ns, thread_id};
 
 pub fn thread_name() -> String {
     let mut name = [0_u8; 17];
@@ -60,6 +49,11 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
     // SAFETY: the library is never unmapped, so the handlers stay callable.
     unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
+}
+
+pub fn before_fork(handler: extern "C" fn()) {
+    // SAFETY: the library is never unmapped, so the handler stays callable.
+    unsafe { libc::pthread_atfork(Some(handler), None, None) };
 }
 
 /// Keeps `dlclose` from unmapping our thread's code and our handlers. Our own libraries are linked

@@ -2,19 +2,36 @@
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, BufWriter, Write};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{mem, process};
 
 use rocprof_guest::file;
+use rocprof_perfetto::live::{PADDING_BYTES, padding};
 
-use crate::console;
+use crate::mapped::{self, Window};
+use crate::{console, thread};
+
+/// A mapped file grows by its own length, within these bounds.
+const GROWTH_BYTES: RangeInclusive<u64> = 16 << 10..=1 << 20;
+
+/// What a mapped file has between its contents and its end.
+#[derive(Clone, Copy)]
+pub enum Padding {
+    Zeros,
+    /// One that Perfetto passes over, so that the file is a trace at every moment.
+    Packet,
+}
 
 pub struct OutputFile {
     file: File,
     path: PathBuf,
     identity: (u64, u64),
     length: u64,
+    /// Set while appends go through a mapping.
+    padding: Option<Padding>,
+    window: Option<Window>,
 }
 
 fn identity(metadata: &Metadata) -> (u64, u64) {
@@ -24,6 +41,8 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
 fn open(path: &Path) -> io::Result<File> {
     // Opening a named pipe would otherwise wait for a reader.
     let file = OpenOptions::new()
+        // A mapping needs this.
+        .read(!path.metadata().is_ok_and(|file| !file.is_file()))
         .write(true)
         .create(true)
         .truncate(false)
@@ -60,7 +79,13 @@ impl OutputFile {
             }
             file.set_len(0)?;
         }
-        Ok(Self { file, path: path.into(), identity: identity(&metadata), length: 0 })
+        let (path, identity) = (path.into(), identity(&metadata));
+        Ok(Self { file, path, identity, length: 0, padding: None, window: None })
+    }
+
+    /// Spares later appends their system calls, where the file system makes that safe.
+    pub fn append_through_memory(&mut self, padding: Padding) {
+        self.padding = mapped::is_safe_to_map(&self.file).then_some(padding);
     }
 
     /// Writes a whole file. Returns its path, or says why it failed.
@@ -85,15 +110,29 @@ impl OutputFile {
         self.length
     }
 
+    fn is_same(&self, file: &File) -> bool {
+        file.metadata().is_ok_and(|now| identity(&now) == self.identity)
+    }
+
+    /// Closes the descriptor, unless it has become the program's.
+    pub fn close(self) {
+        if !self.is_same(&self.file) {
+            mem::forget(self.file);
+        }
+    }
+
+    pub fn rename(&mut self, path: &Path) -> io::Result<()> {
+        fs::rename(&self.path, path).map(|()| self.path = path.into())
+    }
+
     /// A program may close all descriptors, as a daemon does, and get this number for its own file.
     fn file(&mut self) -> io::Result<&File> {
-        let is_ours =
-            |file: &File| file.metadata().is_ok_and(|now| identity(&now) == self.identity);
-        if !is_ours(&self.file) {
+        if !self.is_same(&self.file) {
             let reopened = open(&self.path)?;
-            if !is_ours(&reopened) {
+            if !self.is_same(&reopened) {
                 return Err(io::Error::other("the file was closed and replaced"));
             }
+            let _ = reopened.try_lock();
             mem::forget(mem::replace(&mut self.file, reopened));
         }
         Ok(&self.file)
@@ -101,9 +140,47 @@ impl OutputFile {
 
     /// On failure the file is left as it was.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.append_to_window(bytes) {
+            return Ok(());
+        }
+        thread::shielded(|| {
+            if self.padding.is_some() && self.move_window(bytes.len() as u64).is_ok() {
+                self.append_to_window(bytes);
+                return Ok(());
+            }
+            self.stop_mapping()?;
+            let length = self.length;
+            self.length = file::write_whole(self.file()?, bytes, length, length, file::largest())?;
+            Ok(())
+        })
+    }
+
+    /// Returns whether there is a window, and it had room.
+    fn append_to_window(&mut self, bytes: &[u8]) -> bool {
+        let end = self.length + bytes.len() as u64;
+        let has_room = |window: &&mut Window| end + PADDING_BYTES as u64 <= window.end();
+        let Some(window) = self.window.as_mut().filter(has_room) else { return false };
+        let packet = padding((window.end() - end) as usize);
+        let trailer = if let Some(Padding::Packet) = self.padding { &packet[..] } else { &[] };
+        window.store(mem::replace(&mut self.length, end), bytes, trailer);
+        true
+    }
+
+    /// The room is written first, so that a full disk shows here and not as `SIGBUS`.
+    fn move_window(&mut self, needed: u64) -> io::Result<()> {
         let length = self.length;
-        self.length = file::write_whole(self.file()?, bytes, length, length, file::largest())?;
+        let size = self.window.take().map_or(length, |window| window.end());
+        let end = length + needed + length.clamp(*GROWTH_BYTES.start(), *GROWTH_BYTES.end());
+        let (file, zeros) = (self.file()?, vec![0; (end - size) as usize]);
+        file::write_whole(file, &zeros, size, size, file::largest())?;
+        self.window = Some(Window::new(file, length..end)?);
         Ok(())
+    }
+
+    fn stop_mapping(&mut self) -> io::Result<()> {
+        let length = self.length;
+        self.window = None;
+        self.padding.take().map_or(Ok(()), |_| self.file()?.set_len(length))
     }
 
     /// Replaces the contents with something longer.
@@ -117,8 +194,10 @@ impl OutputFile {
         self.file()?.write_all_at(bytes, offset)
     }
 
-    /// Reports the errors that a network file system holds back until a file is closed.
+    /// Cuts off any padding, and reports the errors that a network file system holds back until a
+    /// file is closed.
     pub fn check_written(&mut self) -> io::Result<()> {
+        self.stop_mapping()?;
         file::check_written(self.file()?)
     }
 }

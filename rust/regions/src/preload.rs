@@ -4,6 +4,7 @@
 use rocprof_settings::regions::{Configuration, Flavour};
 
 use crate::ffi::contained;
+use crate::journal::descendants;
 use crate::runtime::Runtime;
 use crate::trace::Relay;
 use crate::{gpu, mpi, process, thread};
@@ -14,6 +15,7 @@ pub static AT_LOAD: extern "C" fn() = at_load;
 
 extern "C" fn at_load() {
     contained(|| {
+        descendants::watch_forks();
         // Without sampling, the settings stay open until the first region.
         let flavour = flavour();
         let settings = thread::shielded(|| Configuration::load(flavour, &[]).settings);

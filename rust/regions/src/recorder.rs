@@ -1,14 +1,18 @@
 //! The open regions of one thread or track. The trace and the profile get the same times from
 //! here, and so agree.
 
+use std::borrow::Cow;
+
 use rocprof_perfetto::live::{Annotations, Event, Label};
+use rocprof_profile::journal::{Record, Regions};
+use rocprof_profile::{CallTree, Tree};
 
 use crate::config::Config;
 use crate::console::{self, quoted};
 use crate::critical::Log;
 use crate::findings::Findings;
+use crate::journal::Journal;
 use crate::names::{NameId, Names};
-use crate::profile::CallTree;
 use crate::trace::Timeline;
 use crate::{Category, Counts, os, thread};
 
@@ -331,8 +335,22 @@ impl Recorder {
         }
     }
 
-    /// Closes what is open, and gives up the names, which the call tree refers to.
-    pub fn close(&mut self) -> Names {
+    /// Adds what is new in the profile to the journal. Another thread passes the recorder's `tid`.
+    pub fn save(&mut self, journal: &Journal<Regions>, tid: Option<i32>) {
+        let text = |name| self.names.text(name);
+        if let Some(changes) = self.tree.as_mut().and_then(|tree| tree.take_changes(text, tid)) {
+            journal.add(&Record::Profile(Cow::Borrowed(changes)));
+        }
+    }
+
+    /// Gives up the call tree of a closed recorder.
+    pub fn take_tree(&mut self) -> Option<Tree> {
+        let names = std::mem::take(&mut self.names);
+        self.tree.take().map(|tree| tree.finish(|name| names.text(name)))
+    }
+
+    /// Closes what is open.
+    pub fn close(&mut self) {
         (self.is_closed, self.has_shortcuts) = (true, false);
         while let Some(&open) = self.open.last() {
             let name = self.names.text(open.name).to_vec();
@@ -342,7 +360,6 @@ impl Recorder {
             self.end(self.open.len() - 1, &Call::new(open.category, &name));
         }
         self.log.take().iter_mut().for_each(|log| log.hand_over());
-        std::mem::take(&mut self.names)
     }
 
     #[inline(always)]

@@ -1,29 +1,28 @@
 //! The recording of one process: its threads and tracks, and what those that ended have left.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex, RwLock};
 use std::{fs, hint};
 
 use rocprof_guest::os::at_exit;
-use rocprof_guest::{Latest, identity, lock};
-use rocprof_perfetto::live::{self, Owner, Sequence};
-use rocprof_settings::regions::Backend;
+use rocprof_guest::{Latest, lock};
+use rocprof_perfetto::live::{Owner, Sequence};
+use rocprof_profile::journal::{Record, ThreadStart};
+use rocprof_profile::{CallTree, Tree};
 
 use crate::config::Config;
 use crate::findings::Findings;
+use crate::live_files::LiveFiles;
 use crate::metadata::{Metadata, ThreadTimer};
-use crate::output::{OutputFile, complain};
 use crate::process::Process;
-use crate::profile::{CallTree, Tree};
 use crate::recorder::Recorder;
 use crate::slot::Slot;
 use crate::trace::writer::Writer;
-use crate::trace::{Outbox, Relay, Timeline, TraceFile};
+use crate::trace::{Outbox, Timeline};
 use crate::{
-    Category, Counts, Track, critical, finish, gpu, mpi, os, preload, process, profile, sampling,
+    Category, Counts, Track, collapse, critical, finish, gpu, mpi, os, preload, process, sampling,
     thread,
 };
 
@@ -31,7 +30,7 @@ static RUNTIME: Latest<Runtime> = Latest::new();
 
 pub struct Runtime {
     pub config: &'static Config,
-    pub trace: Option<TraceFile>,
+    pub files: LiveFiles,
     pub metadata: Option<Metadata>,
     /// Belongs to the parent of this process.
     pub is_inherited: AtomicBool,
@@ -119,12 +118,14 @@ impl Runtime {
         let settings = &config.loaded.settings;
         let has_profiles =
             settings.profile.value || settings.use_sampling.value || settings.critical_trace.value;
-        profile::join_ranks(config);
+        collapse::join_ranks(config);
         let has_files = settings.trace.value || has_profiles && settings.file_output.value;
+        let metadata = has_files.then(|| Metadata::create(config)).flatten();
+        let fork_ns = process.fork.as_ref().map(|fork| fork.time_ns);
         Some(RUNTIME.set(Self {
             config,
-            metadata: has_files.then(|| Metadata::create(config)).flatten(),
-            trace: settings.trace.value.then(|| create_trace(config)).flatten(),
+            files: LiveFiles::create(config, metadata.is_some(), fork_ns),
+            metadata,
             is_inherited: false.into(),
             is_finished: false.into(),
             is_unbalanced: false.into(),
@@ -154,7 +155,7 @@ impl Runtime {
             .config
             .profile
             .as_ref()
-            .map(|profile| CallTree::new(profile, index, &self.main_node));
+            .map(|profile| CallTree::new(profile, index, Some(&self.main_node)));
         let timer = ThreadTimer::start(index, tid, name.clone());
         let slot = self.add_slot(Owner::Thread { tid }, &name, tree, Some(timer))?;
         if let Some(records) = &self.critical {
@@ -170,7 +171,9 @@ impl Runtime {
             }
         }
         self.live_threads.fetch_add(1, SeqCst);
-        self.trace.iter().for_each(|file| self.writer.start(self, file));
+        if self.files.trace.is_some() || self.files.journal.is_some() {
+            self.writer.start(self);
+        }
         Some(slot)
     }
 
@@ -203,7 +206,12 @@ impl Runtime {
         }
         let (number, outbox) = (registry.slots_made, Arc::<Outbox>::default());
         registry.slots_made += 1;
-        let timeline = self.trace.as_ref().map(|file| {
+        if let (Some(journal), Some(&ThreadTimer { index, tid, begin_ns, .. })) =
+            (self.files.journal, timer.as_ref())
+        {
+            journal.add(&Record::Thread(ThreadStart { index, tid, sequence: number, begin_ns }));
+        }
+        let timeline = self.files.events().filter(|_| !self.files.backup_has_ended()).map(|file| {
             Timeline::new(Sequence::new(file.process, number, owner, name), file, outbox.clone())
         });
         let recorder = Recorder::new(self.config, timeline, tree);
@@ -239,6 +247,19 @@ impl Runtime {
         self.live_threads.load(SeqCst) > 0
     }
 
+    pub fn has_several_threads(&self) -> bool {
+        self.live_threads.load(Relaxed) > 1
+    }
+
+    /// Writes the journal, with what belongs to no thread and the time at which it still ran.
+    pub fn save(&self) {
+        if let Some(journal) = self.files.journal {
+            self.gpu.save(journal);
+            journal.add(&Record::Alive(os::now_ns()));
+            self.files.flush_journal();
+        }
+    }
+
     pub fn list_slots(&self, list: &mut Vec<Arc<Slot>>) {
         list.extend(lock(&self.registry).live.values().cloned());
     }
@@ -266,22 +287,6 @@ impl Runtime {
             |slot: &Arc<Slot>| slot.visit().is_none_or(|recorder| recorder.has_open(category));
         self.slots().iter().filter(|slot| slot.thread_index().is_some()).any(has_open)
     }
-}
-
-fn create_trace(config: &Config) -> Option<TraceFile> {
-    let path = config.after_exec(config.loaded.trace_path());
-    let relay = Relay::start(config);
-    let has_file = relay.is_none() || config.loaded.settings.backend.value == Backend::All;
-    let create = || OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok();
-    let file = has_file.then(create).flatten();
-    if file.is_none() && relay.is_none() {
-        return None;
-    }
-    let pid = std::process::id();
-    // The pid, because a forked child inherits the generator's state.
-    let process = live::Process { pid: pid as i32, salt: RandomState::new().hash_one(pid) };
-    let name = identity::command_line().into_iter().next().unwrap_or_default();
-    Some(TraceFile::new(file, relay, process, &name, config.buffer_bytes))
 }
 
 /// Names a thread after its index, unless the program has named it. Returns its name.

@@ -9,8 +9,8 @@ use crate::metadata::ThreadTimer;
 use crate::polled_lock::{Guard, PolledLock};
 use crate::recorder::Recorder;
 use crate::runtime::Runtime;
-use crate::trace::{Outbox, Timeline, TraceFile};
-use crate::{console, thread};
+use crate::trace::{Outbox, Timeline};
+use crate::{os, thread};
 
 /// How long to wait for another thread to leave a push or pop. One that a signal handler has
 /// taken out of it never does.
@@ -26,6 +26,8 @@ pub struct Slot {
     pub recorder: PolledLock<Recorder>,
     pub outbox: Arc<Outbox>,
     pub runtime: &'static Runtime,
+    /// A copy of the runtime's, beside the lock that each call takes.
+    saves_each_call: bool,
     number: u32,
     /// `None` for a track.
     timer: Option<ThreadTimer>,
@@ -44,6 +46,7 @@ impl Slot {
             recorder: PolledLock::new(recorder),
             outbox,
             runtime,
+            saves_each_call: runtime.files.saves_each_call,
             number,
             timer,
             maker: current_thread(),
@@ -63,25 +66,60 @@ impl Slot {
 
     #[inline(always)]
     pub fn send_if_full(&self, recorder: &mut Recorder) {
-        if let Some(timeline) = recorder.timeline.as_mut().filter(|timeline| timeline.is_full()) {
-            self.send(timeline);
+        if self.saves_each_call {
+            self.save_call(recorder);
+        } else if recorder.timeline.as_ref().is_some_and(Timeline::is_full) {
+            self.send(recorder);
         }
     }
 
     #[cold]
-    fn send(&self, timeline: &mut Timeline) {
+    fn send(&self, recorder: &mut Recorder) {
         thread::shielded(|| {
-            timeline.hand_over();
+            let has_ended = self.runtime.files.backup_has_ended();
+            recorder.timeline.take_if(|_| has_ended).into_iter().for_each(Timeline::finish);
+            recorder.timeline.iter_mut().for_each(Timeline::hand_over);
             self.runtime.writer.wake();
         });
     }
 
-    /// Writes what is buffered, unless the thread stays in a push or pop for some milliseconds.
-    pub fn flush(&self, file: &TraceFile) {
-        if let Some(mut recorder) = self.recorder.lock_within(FLUSH_PATIENCE) {
-            recorder.timeline.iter_mut().for_each(Timeline::hand_over);
+    #[cold]
+    fn save_call(&self, recorder: &mut Recorder) {
+        let mut save = || {
+            self.hand_over(recorder, None);
+            self.deliver();
+            self.runtime.files.flush_journal();
+        };
+        // Blocking signals would cost more than the saving. But a handler that jumped out of here
+        // would leave the files locked, and other threads waiting for ever.
+        if self.runtime.has_several_threads() {
+            thread::shielded(save)
+        } else {
+            os::keeping_errno(&mut save)
         }
-        self.outbox.deliver(file);
+    }
+
+    /// Passes the events to the outbox and the profile to the journal, neither yet written.
+    fn hand_over(&self, recorder: &mut Recorder, tid: Option<i32>) {
+        recorder.timeline.iter_mut().for_each(Timeline::hand_over);
+        self.runtime.files.journal.inspect(|journal| recorder.save(journal, tid));
+    }
+
+    /// Writes the buffer that waits in the outbox.
+    pub fn deliver(&self) {
+        self.runtime.files.events().inspect(|file| self.outbox.deliver(file));
+    }
+
+    /// Writes the buffered events and adds to the journal, unless the thread stays in a push or pop
+    /// for some milliseconds.
+    pub fn flush(&self) {
+        self.deliver();
+        let has_ended = self.runtime.files.backup_has_ended();
+        if let Some(mut recorder) = self.recorder.lock_within(FLUSH_PATIENCE) {
+            self.hand_over(&mut recorder, self.timer.as_ref().map(|timer| timer.tid));
+            recorder.timeline.take_if(|_| has_ended).into_iter().for_each(Timeline::finish);
+        }
+        self.deliver();
     }
 
     /// The recorder, for a caller that must not hang.
@@ -90,29 +128,23 @@ impl Slot {
         self.recorder.lock_within(if is_own { OWN_PATIENCE } else { PATIENCE })
     }
 
-    /// Closes what is open, writes what is buffered, and leaves the rest for the end.
-    pub fn retire(&self) {
+    /// Closes what is open, writes what is buffered, and leaves the rest for the end. Returns false
+    /// if a signal handler has taken its thread out of a push or pop.
+    pub fn retire(&self) -> bool {
         let runtime = self.runtime;
         let Some(mut recorder) = self.visit() else {
-            runtime.trace.iter().for_each(|file| self.outbox.deliver(file));
-            let owner =
-                self.thread_index().map_or("a track".into(), |index| format!("thread {index}"));
-            return console::error(format_args!(
-                "{owner} was interrupted in a push or pop: its profile and its last events are lost"
-            ));
+            self.deliver();
+            return false;
         };
         if recorder.is_closed {
-            return;
+            return true;
         }
-        let names = recorder.close();
+        recorder.close();
+        self.hand_over(&mut recorder, None);
         recorder.timeline.take().into_iter().for_each(Timeline::finish);
-        let tree = recorder.tree.take().map(|tree| tree.finish(&names));
-
-        runtime.remove_slot(
-            self.number,
-            &recorder,
-            tree,
-            self.timer.as_ref().map(ThreadTimer::stopped),
-        );
+        runtime.files.flush_journal();
+        let (tree, timer) = (recorder.take_tree(), self.timer.as_ref().map(ThreadTimer::stopped));
+        runtime.remove_slot(self.number, &recorder, tree, timer);
+        true
     }
 }

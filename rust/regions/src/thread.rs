@@ -224,7 +224,7 @@ extern "C" fn at_exit(_: *mut c_void) {
         process::with(|process| process.thread_stops.clone()).iter().for_each(|hook| hook(index));
         shielded(|| {
             let slot = LOCAL.with(|local| local.slot.take()).map(ManuallyDrop::into_inner);
-            slot.inspect(|slot| slot.retire());
+            slot.inspect(|slot| _ = slot.retire());
         });
     });
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use crate::modules::{MAX_MODULES, MODULES};
 use crate::os::{self, Clock, Tid};
 use crate::recording::Recording;
-use crate::store::{Limits, Store};
-use crate::unwritten::Unwritten;
+use crate::saved::{CodeMap, Saver};
+use crate::store::{Limits, Store, Thread};
 use crate::watch::{Shared, Watch};
 use crate::{COLLECTOR_NAME, Options, probe, procfs};
 
@@ -16,9 +16,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 /// The pause grows, up to this, to keep the rounds at 1/400 of a CPU.
 const LONGEST_THRIFTY_PAUSE: Duration = Duration::from_millis(40);
 const PAUSE_PER_COST: u32 = 400;
-pub const LONGEST_PAUSE: Duration = Duration::from_millis(100);
-/// Less would be shown as 0.00 s.
-const SHORTEST_REPORTED_NS: u64 = 10_000_000;
+/// A killed process loses the samples of one pause.
+pub const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Collector {
     options: Options,
@@ -33,7 +32,7 @@ pub struct Collector {
     next_look_ns: u64,
     own_cpu_ns: u64,
     was_without_signal: bool,
-    unwritten: Unwritten,
+    saver: Saver,
 }
 
 impl Collector {
@@ -51,7 +50,7 @@ impl Collector {
             next_look_ns: 0,
             own_cpu_ns: 0,
             was_without_signal: false,
-            unwritten: Unwritten::new(),
+            saver: Saver::default(),
         }
     }
 
@@ -80,10 +79,10 @@ impl Collector {
             self.next_look_ns =
                 now_ns.max(self.next_look_ns + self.shared.period.as_nanos() as u64);
         }
-        let had_samples = !self.shared.store.threads.is_empty();
         let has_lost_thread = self.visit(is_look_due);
-        if !had_samples && !self.shared.store.threads.is_empty() {
-            (self.options.on_first_sample)();
+        let changes = self.saver.take_changes(&mut self.shared.store);
+        if !changes.is_empty() {
+            (self.options.save)(&changes);
         }
         // Or a new thread could hide in the count behind one of ours that has ended.
         self.ignored.retain(|&tid| Clock::cpu_of(tid).read_ns().is_some());
@@ -93,7 +92,6 @@ impl Collector {
             self.find_threads();
         }
         self.last_round_ns = now_ns;
-        self.unwritten.set(self.shared.store.cpu_ns);
 
         // A list that could not be read, for want of a file descriptor, shows nothing.
         let is_over = self.watches.is_empty() && count.is_none_or(|it| it <= self.ignored.len());
@@ -183,9 +181,13 @@ impl Collector {
             watch.drain(&mut self.shared);
             watch.read_name(&mut self.shared);
         }
-        self.unwritten.set(0);
         let notes = self.notes(used_ns);
-        Recording::new(self.shared.store.threads, notes)
+        let (threads, mut code) = (self.shared.store.threads, CodeMap::default());
+        for location in Thread::distinct_locations(&threads) {
+            let is_new = !code.modules.contains_key(&location.module());
+            code.add(location, |_| is_new);
+        }
+        Recording::new(threads, &code, notes)
     }
 
     fn notes(&self, used_ns: u64) -> Vec<String> {
@@ -231,15 +233,6 @@ impl Collector {
                 seconds(used_ns)
             ),
         );
-        let forked_ns = self.unwritten.of_descendants_ns();
-        note(
-            forked_ns >= SHORTEST_REPORTED_NS,
-            format!(
-                "forked processes have not written the samples of {} of CPU time: they ended by \
-                 _exit, exec or a signal without calling omnitrace_finalize, or still run",
-                seconds(forked_ns)
-            ),
-        );
         note(
             troubles.are_waits_hidden,
             "/proc/self/task/*/syscall could not be read, so some waits count for the code that \
@@ -247,29 +240,10 @@ impl Collector {
                 .into(),
         );
         note(
-            store.shortened > 0,
-            format!(
-                "{} samples count for a caller, since the call trees reached {} nodes",
-                store.shortened,
-                Limits::USUAL.nodes
-            ),
-        );
-        note(
-            store.pooled > 0,
-            format!(
-                "{} threads after the first {} are shown as one, and have no timeline",
-                store.pooled,
-                Limits::USUAL.threads
-            ),
-        );
-        note(
-            store.stride > 1,
-            format!("the timeline shows one sample in {}; the totals have all", store.stride),
-        );
-        note(
             MODULES.is_full(),
             format!("libraries loaded after the first {MAX_MODULES} are [unknown code]"),
         );
+        notes.extend(store.notes());
         notes
     }
 }

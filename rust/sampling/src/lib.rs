@@ -13,7 +13,8 @@
 //!     delay: Duration::ZERO,
 //!     has_timeline: false,
 //!     own_threads: &[],
-//!     on_first_sample: || (),
+//!     save: |_| (),
+//!     on_end: || (),
 //! })?;
 //! // The program runs.
 //! let recording = sampler.finish();
@@ -37,11 +38,11 @@ mod procfs;
 mod recording;
 mod ring;
 mod rules;
+mod saved;
 mod signal_stack;
 mod store;
 mod symbols;
 mod unwind;
-mod unwritten;
 mod watch;
 
 use std::sync::{Arc, Mutex};
@@ -52,6 +53,7 @@ use rocprof_guest::lock;
 
 use collector::Collector;
 pub use recording::Recording;
+pub use saved::{Change, SavedSamples};
 pub use signal_stack::sigaltstack;
 pub use store::{Sample, Spread, StackId, Thread, Totals};
 pub use symbols::Frame;
@@ -71,8 +73,11 @@ pub struct Options {
     pub has_timeline: bool,
     /// The names of threads that are the profiler's, not the program's.
     pub own_threads: &'static [&'static str],
-    /// Called once, on the collector's thread, which has none of the program's file descriptors.
-    pub on_first_sample: fn(),
+    /// Takes what is new after each round, on the collector's thread, which has none of the
+    /// program's file descriptors. [`SavedSamples`] makes a recording of it.
+    pub save: fn(&[Change]),
+    /// Called on the collector's thread before it ends.
+    pub on_end: fn(),
 }
 
 /// Why there will be no samples.
@@ -113,6 +118,7 @@ impl Sampler {
                     procfs::keep_threads_open();
                 }
                 collect(&apart);
+                (options.on_end)();
             });
             collecting.map_or_else(|_| collect(&shared), rocprof_guest::Thread::join);
         };
@@ -125,9 +131,13 @@ impl Sampler {
     /// an empty recording.
     pub fn finish(&self) -> Recording {
         let Some(collector) = lock(&self.0).take() else { return Recording::default() };
-        machine::on_stack(&mut vec![0; NAMING_STACK_BYTES], || collector.finish())
-            .unwrap_or_else(|_| Recording::failed())
+        on_naming_stack(|| collector.finish())
     }
+}
+
+fn on_naming_stack(name: impl FnOnce() -> Recording) -> Recording {
+    machine::on_stack(&mut vec![0; NAMING_STACK_BYTES], name)
+        .unwrap_or_else(|_| Recording::failed())
 }
 
 fn collect(collector: &Mutex<Option<Collector>>) {

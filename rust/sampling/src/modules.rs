@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use object::NativeEndian;
 use object::elf::{FileHeader64, PT_GNU_EH_FRAME, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
+use serde::{Deserialize, Serialize};
 
 use crate::rules::Tables;
 use crate::{os, procfs};
@@ -20,7 +21,7 @@ pub const MAX_MODULES: usize = 4096;
 pub const HEADER_BYTES: usize = 1024;
 
 /// An instruction: a module's number, and an address as that module's file has it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Location(pub u64);
 
 impl Location {

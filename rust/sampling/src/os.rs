@@ -1,11 +1,10 @@
 //! Clocks, timers and memory. All are bare system calls, so a signal handler may use them.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
-use rocprof_guest::os::clock_ns;
+use rocprof_guest::os::{clock_ns, cpu_clock_of};
 pub use rocprof_guest::os::{now_ns, thread_id};
 
 /// A thread's id in the kernel.
@@ -53,17 +52,6 @@ pub fn read_vec(address: u64, length: u64) -> Option<Vec<u8>> {
     (read_memory(address, &mut bytes).ok()? == bytes.len()).then_some(bytes)
 }
 
-/// A counter at 0, which forked children share with this process.
-pub fn shared_counter() -> Option<&'static AtomicU64> {
-    let (access, flags) =
-        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
-    // SAFETY: a new mapping is aligned and zeroed, and this one is never unmapped.
-    unsafe {
-        let page = libc::mmap(ptr::null_mut(), size_of::<AtomicU64>(), access, flags, -1, 0);
-        (page != libc::MAP_FAILED).then(|| AtomicU64::from_ptr(page.cast()))
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct Clock(libc::clockid_t);
 
@@ -71,10 +59,8 @@ impl Clock {
     pub const PROCESS_CPU: Self = Self(libc::CLOCK_PROCESS_CPUTIME_ID);
     pub const THREAD_CPU: Self = Self(libc::CLOCK_THREAD_CPUTIME_ID);
 
-    /// A thread's CPU clock, numbered as `pthread_getcpuclockid` does it.
     pub fn cpu_of(tid: Tid) -> Self {
-        const PER_THREAD_SCHEDULER_TIME: libc::clockid_t = 6;
-        Self(!tid << 3 | PER_THREAD_SCHEDULER_TIME)
+        Self(cpu_clock_of(tid))
     }
 
     /// `None` if the clock's thread has ended.

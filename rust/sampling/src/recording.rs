@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use crate::modules::Location;
+use crate::saved::CodeMap;
 use crate::store::{StackId, Thread};
 use crate::symbols::{self, Frame};
 
@@ -17,13 +18,12 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub(crate) fn new(threads: Vec<Thread>, mut notes: Vec<String>) -> Self {
-        let mut locations: Vec<_> = threads.iter().flat_map(Thread::all_locations).collect();
-        locations.sort_unstable();
-        locations.dedup();
+    pub(crate) fn new(threads: Vec<Thread>, code: &CodeMap, mut notes: Vec<String>) -> Self {
+        let locations = Thread::distinct_locations(&threads);
         let mut frames = HashMap::default();
         for of_module in locations.chunk_by(|one, other| one.module() == other.module()) {
-            frames.extend(of_module.iter().copied().zip(symbols::name(of_module, &mut notes)));
+            frames
+                .extend(of_module.iter().copied().zip(symbols::name(of_module, code, &mut notes)));
         }
         Self { threads, notes, frames }
     }

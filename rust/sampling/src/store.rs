@@ -2,11 +2,12 @@
 //! as it gets longer.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::modules::Location;
 
 /// What a store holds at most.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Limits {
     /// Threads with a record of their own. Later ones share one.
     pub threads: usize,
@@ -24,7 +25,7 @@ impl Limits {
 }
 
 /// The times that a number of samples stand for.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
     /// How many samples.
     pub count: u64,
@@ -59,7 +60,7 @@ impl Spread {
 }
 
 /// The samples of one call stack.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     /// Elapsed time, of running and waiting samples.
     pub wall: Spread,
@@ -68,15 +69,20 @@ pub struct Totals {
 }
 
 /// A call stack of one thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StackId(u32);
 
 impl StackId {
     const EMPTY: Self = Self(u32::MAX);
+
+    /// Whether this can be the caller of the node at `place`. Callers are stored first.
+    fn may_call(self, place: usize) -> bool {
+        self == Self::EMPTY || (self.0 as usize) < place
+    }
 }
 
 /// One sample, or several neighbours taken together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {
     /// When it was taken, on `CLOCK_MONOTONIC`. It covers the time since the one before.
     pub time_ns: u64,
@@ -112,6 +118,7 @@ impl Sample {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct Node {
     caller: StackId,
     location: Location,
@@ -119,7 +126,7 @@ struct Node {
 }
 
 /// The samples of one thread.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Thread {
     /// Its id in the kernel, or 0 for all the threads that came after the limit.
     pub tid: i32,
@@ -130,6 +137,8 @@ pub struct Thread {
     /// Its samples in order of time, if they were asked for.
     pub timeline: Vec<Sample>,
     nodes: Vec<Node>,
+    /// Only the sampled process looks stacks up.
+    #[serde(skip)]
     callees: HashMap<(StackId, Location), StackId>,
 }
 
@@ -146,8 +155,13 @@ impl Thread {
         std::iter::successors(node(stack), move |it| node(it.caller)).map(|node| node.location)
     }
 
-    pub(crate) fn all_locations(&self) -> impl Iterator<Item = Location> {
-        self.nodes.iter().map(|node| node.location)
+    /// In order.
+    pub(crate) fn distinct_locations(threads: &[Self]) -> Vec<Location> {
+        let nodes = threads.iter().flat_map(|thread| &thread.nodes);
+        let mut locations: Vec<_> = nodes.map(|node| node.location).collect();
+        locations.sort_unstable();
+        locations.dedup();
+        locations
     }
 
     /// Joins neighbours in the timeline until each stands for at least `count` samples.
@@ -163,8 +177,22 @@ impl Thread {
     }
 }
 
+/// One step of a store, by which a copy of it can follow.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum StoreChange {
+    Thread { tid: i32, name: String, start_ns: u64 },
+    Name { thread: usize, name: String },
+    Node { thread: usize, caller: StackId, location: Location },
+    Shortened,
+    Sample { thread: usize, sample: Sample },
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Store {
-    limits: Limits,
+    /// For the collector to take after each round.
+    #[serde(skip)]
+    pub unsaved: Vec<StoreChange>,
+    pub limits: Limits,
     pub threads: Vec<Thread>,
     nodes: usize,
     timeline_length: usize,
@@ -182,6 +210,7 @@ impl Store {
     pub fn new(limits: Limits) -> Self {
         let threads = vec![];
         Self {
+            unsaved: vec![],
             limits,
             threads,
             nodes: 0,
@@ -193,22 +222,65 @@ impl Store {
         }
     }
 
+    fn change(&mut self, change: StoreChange) {
+        self.unsaved.push(change.clone());
+        self.apply(change).expect("the store's own changes fit it");
+    }
+
+    /// Returns `None` if the change names a thread or a stack that there is not.
+    pub fn apply(&mut self, change: StoreChange) -> Option<()> {
+        match change {
+            StoreChange::Thread { tid, name, start_ns } => {
+                let is_pooled = self.threads.len() >= self.limits.threads;
+                self.pooled += u64::from(is_pooled);
+                if self.pooled <= 1 {
+                    let (tid, name) =
+                        if is_pooled { (0, "later threads".into()) } else { (tid, name) };
+                    self.threads.push(Thread { tid, name, start_ns, ..Default::default() });
+                }
+            }
+            StoreChange::Name { thread, name } => self.threads.get_mut(thread)?.name = name,
+            StoreChange::Node { thread, caller, location } => {
+                let nodes = &mut self.threads.get_mut(thread)?.nodes;
+                caller.may_call(nodes.len()).then_some(())?;
+                nodes.push(Node { caller, location, totals: Totals::default() });
+                self.nodes += 1;
+            }
+            StoreChange::Shortened => self.shortened += 1,
+            StoreChange::Sample { thread, sample } => {
+                self.threads.get(thread)?.nodes.get(sample.stack.0 as usize)?;
+                self.count_sample(thread, sample);
+            }
+        }
+        Some(())
+    }
+
+    /// Whether every stack of a store that was read from a file exists, and has an end.
+    pub fn is_consistent(&self) -> bool {
+        self.threads.iter().all(|Thread { nodes, timeline, .. }| {
+            nodes.iter().enumerate().all(|(place, node)| node.caller.may_call(place))
+                && timeline.iter().all(|sample| (sample.stack.0 as usize) < nodes.len())
+        })
+    }
+
     /// Returns the thread's place in [`Self::threads`].
     pub fn add_thread(&mut self, tid: i32, name: &str, start_ns: u64) -> usize {
-        let is_pooled = self.threads.len() >= self.limits.threads;
-        self.pooled += u64::from(is_pooled);
-        if self.pooled <= 1 {
-            let (tid, name) = if is_pooled { (0, "later threads") } else { (tid, name) };
-            self.threads.push(Thread { tid, name: name.into(), start_ns, ..Default::default() });
-        }
+        self.change(StoreChange::Thread { tid, name: name.into(), start_ns });
         self.threads.len() - 1
+    }
+
+    /// The record that late threads share keeps its name.
+    pub fn rename(&mut self, thread: usize, name: &str) {
+        if self.threads[thread].tid != 0 {
+            self.change(StoreChange::Name { thread, name: name.into() });
+        }
     }
 
     /// Finds or adds a stack, given outermost first.
     pub fn stack(&mut self, thread: usize, frames: impl Iterator<Item = Location>) -> StackId {
-        let Thread { nodes, callees, .. } = &mut self.threads[thread];
         let mut stack = StackId::EMPTY;
         for location in frames {
+            let Thread { nodes, callees, .. } = &mut self.threads[thread];
             // A stack's new frames were stored in a row, which is cheaper to follow than the map.
             let next = StackId(stack.0.wrapping_add(1));
             let is_callee = |node: &&Node| (node.caller, node.location) == (stack, location);
@@ -220,18 +292,42 @@ impl Store {
             let is_full =
                 self.nodes >= self.limits.nodes && nodes.len() >= self.limits.nodes_of_any_thread;
             if is_full && stack != StackId::EMPTY {
-                self.shortened += 1;
+                self.change(StoreChange::Shortened);
                 break;
             }
             let caller = std::mem::replace(&mut stack, StackId(nodes.len() as u32));
-            nodes.push(Node { caller, location, totals: Totals::default() });
             callees.insert((caller, location), stack);
-            self.nodes += 1;
+            self.change(StoreChange::Node { thread, caller, location });
         }
         stack
     }
 
+    /// What the user should know of the limits that were reached, a sentence each.
+    pub fn notes(&self) -> Vec<String> {
+        let Self { shortened, pooled, stride, limits: Limits { nodes, threads, .. }, .. } = *self;
+        let notes = [
+            (
+                shortened > 0,
+                format!(
+                    "{shortened} samples count for a caller, since the call trees reached {nodes} nodes"
+                ),
+            ),
+            (
+                pooled > 0,
+                format!(
+                    "{pooled} threads after the first {threads} are shown as one, and have no timeline"
+                ),
+            ),
+            (stride > 1, format!("the timeline shows one sample in {stride}; the totals have all")),
+        ];
+        notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
+    }
+
     pub fn add(&mut self, thread: usize, sample: Sample) {
+        self.change(StoreChange::Sample { thread, sample });
+    }
+
+    fn count_sample(&mut self, thread: usize, sample: Sample) {
         let Thread { tid, nodes, timeline, .. } = &mut self.threads[thread];
         let (totals, more) = (&mut nodes[sample.stack.0 as usize].totals, sample.totals());
         totals.wall.add(more.wall);

@@ -10,7 +10,8 @@ use addr2line::Loader;
 use foldhash::{HashMap, HashSet};
 
 use crate::debug_file;
-use crate::modules::{HEADER_BYTES, Location, MODULES, Module};
+use crate::modules::{HEADER_BYTES, Location};
+use crate::saved::CodeMap;
 
 /// A function in a call stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,8 +34,8 @@ impl Frame {
 }
 
 /// The frames at each of these locations of one module, innermost first.
-pub fn name(locations: &[Location], notes: &mut Vec<String>) -> Vec<Vec<Frame>> {
-    let Some(module) = MODULES.get(locations[0].module()) else {
+pub fn name(locations: &[Location], code: &CodeMap, notes: &mut Vec<String>) -> Vec<Vec<Frame>> {
+    let Some(module) = code.modules.get(&locations[0].module()) else {
         let text = |location| match location {
             Location::UNKNOWN_CALLERS => "[unknown callers]",
             Location::NOT_SAMPLED => "[not sampled]",
@@ -42,14 +43,16 @@ pub fn name(locations: &[Location], notes: &mut Vec<String>) -> Vec<Vec<Frame>> 
         };
         return locations.iter().map(|&it| vec![Frame::named(text(it), None)]).collect();
     };
+    let path = module.path();
     let name_with = |readers: &[Loader]| {
-        let mut namer = Namer::new(module, readers);
-        locations.iter().map(|location| namer.frames(location.address())).collect()
+        let mut namer = Namer::new(&path, code, readers);
+        locations.iter().map(|&location| namer.frames(location)).collect()
     };
-    let from_files = panic::catch_unwind(|| open(module).map(|readers| name_with(&readers)));
+    let from_files =
+        panic::catch_unwind(|| open(&path, &module.header).map(|readers| name_with(&readers)));
     from_files.unwrap_or_else(|_| Err("its debug information is damaged".into())).unwrap_or_else(
         |cause| {
-            let note = format!("no names for {:?}: {cause}", module.path);
+            let note = format!("no names for {path:?}: {cause}");
             notes.extend((!notes.contains(&note)).then_some(note));
             name_with(&[])
         },
@@ -57,26 +60,30 @@ pub fn name(locations: &[Location], notes: &mut Vec<String>) -> Vec<Vec<Frame>> 
 }
 
 /// The module's separate debug file, if it has one, and its own.
-fn open(module: &Module) -> Result<Vec<Loader>, String> {
-    if !module.path.is_absolute() {
+fn open(module: &Path, first_bytes: &[u8]) -> Result<Vec<Loader>, String> {
+    if !module.is_absolute() {
         return Ok(vec![]);
     }
     let is_same = |path: &&Path| {
         let mut header = [0; HEADER_BYTES];
         let read = File::open(path).and_then(|file| file.read_exact_at(&mut header, 0));
-        read.is_ok() && header == module.header
+        read.is_ok() && header == first_bytes
     };
     // The kernel still has the program if it was rebuilt during the run.
-    let paths = [&module.path, Path::new("/proc/thread-self/exe")];
-    let path = paths.into_iter().find(is_same).ok_or("it was changed or removed during the run")?;
+    let paths = [module, Path::new("/proc/thread-self/exe")];
+    let path = paths
+        .into_iter()
+        .find(is_same)
+        .ok_or("it was changed or removed during the run or since")?;
     let load = |path: &Path| Loader::new_with_sup(path, debug_file::supplement(path));
-    let separate = debug_file::find(path, &module.path).and_then(|path| load(&path).ok());
+    let separate = debug_file::find(path, module).and_then(|path| load(&path).ok());
     let own = load(path).map_err(|error| error.to_string())?;
     Ok(separate.into_iter().chain([own]).collect())
 }
 
 struct Namer<'a> {
-    module: &'a Module,
+    module: &'a Path,
+    code: &'a CodeMap,
     path: Arc<str>,
     readers: &'a [Loader],
     demangled: HashMap<String, Arc<str>>,
@@ -84,9 +91,16 @@ struct Namer<'a> {
 }
 
 impl<'a> Namer<'a> {
-    fn new(module: &'a Module, readers: &'a [Loader]) -> Self {
-        let path = module.path.to_string_lossy().into();
-        Self { module, path, readers, demangled: HashMap::default(), files: HashSet::default() }
+    fn new(module: &'a Path, code: &'a CodeMap, readers: &'a [Loader]) -> Self {
+        let path = module.to_string_lossy().into();
+        Self {
+            module,
+            code,
+            path,
+            readers,
+            demangled: HashMap::default(),
+            files: HashSet::default(),
+        }
     }
 
     fn demangle(&mut self, name: &str) -> Arc<str> {
@@ -111,8 +125,8 @@ impl<'a> Namer<'a> {
         Some((self.files.get(file)?.clone(), location.line?))
     }
 
-    fn frames(&mut self, address: u64) -> Vec<Frame> {
-        let readers = self.readers;
+    fn frames(&mut self, location: Location) -> Vec<Frame> {
+        let (readers, address) = (self.readers, location.address());
         let symbol = readers.iter().find_map(|reader| reader.find_symbol(address));
         let mut frames = vec![];
         if let Some(mut found) = readers.first().and_then(|it| it.find_frames(address).ok()) {
@@ -133,7 +147,7 @@ impl<'a> Namer<'a> {
         let frame = |(index, (name, source)): (usize, (Option<String>, _))| Frame {
             function: match name {
                 Some(name) => self.demangle(&name),
-                None => self.place(address).into(),
+                None => self.place(location).into(),
             },
             module: Some(self.path.clone()),
             source,
@@ -142,12 +156,12 @@ impl<'a> Namer<'a> {
         frames.into_iter().enumerate().map(frame).collect()
     }
 
-    fn place(&self, address: u64) -> String {
-        let file = self.module.path.file_name().unwrap_or_default().display();
-        if !self.module.path.is_absolute() {
+    fn place(&self, location: Location) -> String {
+        let file = self.module.file_name().unwrap_or_default().display();
+        if !self.module.is_absolute() {
             return file.to_string();
         }
-        let start = self.module.tables.and_then(|tables| tables.function_start(address));
-        format!("{file}+{:#x}", start.unwrap_or(address))
+        let start = self.code.function_starts.get(&location).copied();
+        format!("{file}+{:#x}", start.unwrap_or(location.address()))
     }
 }

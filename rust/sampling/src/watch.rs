@@ -256,9 +256,8 @@ impl Watch {
 
     pub fn read_name(&mut self, shared: &mut Shared) {
         if let Some(name) = procfs::thread_name(self.tid) {
-            let stored = self.index.map(|index| &mut shared.store.threads[index]);
-            if let Some(stored) = stored.filter(|stored| stored.tid == self.tid) {
-                stored.name.clone_from(&name);
+            if let Some(index) = self.index.filter(|_| name != self.name) {
+                shared.store.rename(index, &name);
             }
             self.name = name;
         }

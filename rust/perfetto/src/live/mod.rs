@@ -19,6 +19,7 @@
 mod annotations;
 mod buffer;
 mod plain;
+pub mod read;
 pub mod relay;
 #[cfg(test)]
 mod tests;
@@ -64,6 +65,22 @@ const BEGIN_NS: u64 = 1;
 const END_NS: u64 = 2;
 const LANE_BITS: u32 = 14;
 const LONGEST_TEXT: usize = 1 << 20;
+const PACKET_KEY: u8 = (schema::TRACE_PACKET << 3 | 2) as u8;
+
+/// The annotation on the end of a slice that was still open when its process ended.
+pub const UNFINISHED: &str = "unfinished";
+/// The length of a [`padding`].
+pub const PADDING_BYTES: usize = 11;
+
+/// The start of a packet that readers pass over, whatever the rest of its `size` bytes holds. The
+/// size is at least [`PADDING_BYTES`], and under 256 MB.
+pub fn padding(size: usize) -> [u8; PADDING_BYTES] {
+    // Field 2047 is bytes that the schema does not have.
+    const UNKNOWN_KEY: [u8; 2] = [0xfa, 0x7f];
+    let [a, b, c, d, ..] = padded(size as u64 - 5);
+    let [e, f, g, h, ..] = padded((size - PADDING_BYTES) as u64);
+    [PACKET_KEY, a, b, c, d & 0x7f, UNKNOWN_KEY[0], UNKNOWN_KEY[1], e, f, g, h & 0x7f]
+}
 
 fn clipped(text: &str) -> &str {
     &text[..text.floor_char_boundary(LONGEST_TEXT)]

@@ -65,7 +65,7 @@ pub fn write(runtime: &'static Runtime) -> Vec<PathBuf> {
     let limit =
         usize::try_from(settings.critical_trace_count.value).ok().filter(|&count| count > 0);
     let most = limit.unwrap_or(usize::MAX);
-    if let Some(file) = &runtime.trace {
+    if let Some(file) = &runtime.files.trace {
         let mut shown: Vec<_> =
             analysis.longest(false, most).chain(analysis.longest(true, most)).collect();
         shown.sort_by_key(|&chain| u64::MAX - path.chains[chain].own_ns);

@@ -3,6 +3,7 @@
 mod entry;
 mod late_start;
 mod profile;
+mod ranges;
 
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex, Once};
@@ -12,9 +13,12 @@ use rocprof_gpu_activity::{self as activity, Api, HsaLoad, Marker, Operation, Op
 use rocprof_guest::lock;
 use rocprof_perfetto::Value;
 use rocprof_perfetto::live::Annotations;
+use rocprof_profile::journal::Regions;
 use rocprof_settings::regions::RegionSettings;
 
 pub use self::profile::Profile;
+use self::ranges::{Ranges, Started};
+use crate::journal::Journal;
 use crate::recorder::Call;
 use crate::runtime::Runtime;
 use crate::{Category, Track, console, os, process, thread};
@@ -44,12 +48,16 @@ pub struct Recording {
     pub profile: Mutex<Profile>,
     /// By API, device and queue.
     tracks: Mutex<BTreeMap<[u64; 3], Track>>,
-    /// By id.
-    started: Mutex<BTreeMap<u64, Started>>,
+    ranges: Mutex<Ranges>,
 }
 
-/// The name and the beginning of a roctx range that any thread may stop.
-type Started = (Box<[u8]>, u64);
+impl Recording {
+    /// Adds what has changed to the journal.
+    pub fn save(&self, journal: &Journal<Regions>) {
+        lock(&self.profile).save(journal);
+        lock(&self.ranges).save(journal);
+    }
+}
 
 fn options(settings: &RegionSettings) -> Option<Options> {
     let hsa_calls = &settings.roctracer_hsa_api_types.value;
@@ -87,12 +95,12 @@ fn on_hsa_load(load: &HsaLoad) {
 /// Records the work that is in flight, and the ranges that were never stopped.
 pub fn finish(runtime: &Runtime) {
     Tracer::finish();
-    let started = std::mem::take(&mut *lock(&runtime.gpu.started));
-    if let Some((name, _)) = started.values().next() {
+    let started = Vec::from_iter(std::iter::from_fn(|| lock(&runtime.gpu.ranges).stop_oldest()));
+    if let Some((name, _)) = started.first() {
         let (count, first) = (started.len(), console::quoted(name));
         console::warn(format_args!("roctx ranges never stopped: {count}, the first being {first}"));
     }
-    started.into_values().for_each(end_range);
+    started.into_iter().for_each(end_range);
 }
 
 fn end_range((name, begin_ns): Started) {
@@ -109,7 +117,7 @@ fn link(runtime: &Runtime, correlation: u64, has_arrow: bool, to: &mut Annotatio
     if runtime.config.annotates {
         to.add("corr_id", Value::Count(correlation));
     }
-    if let Some(trace) = runtime.trace.as_ref().filter(|_| has_arrow && correlation != 0) {
+    if let Some(trace) = runtime.files.trace.as_ref().filter(|_| has_arrow && correlation != 0) {
         to.add_flow(trace.process.salt.wrapping_add(correlation));
     }
 }
@@ -166,11 +174,13 @@ impl activity::Listener for Listener {
                 thread::pop(&Call::new(category, &name));
             }
             Marker::Start(id, name) => {
-                let mut started = lock(&runtime.gpu.started);
-                started.insert(id, (name.into(), os::now_ns()));
-                let oldest = (started.len() > MOST_STARTED).then(|| started.pop_first());
+                // The thread that saves the range runs only while some thread is set up.
+                thread::init_thread();
+                let mut started = lock(&runtime.gpu.ranges);
+                started.start(id, (name.into(), os::now_ns()));
+                let oldest = (started.len() > MOST_STARTED).then(|| started.stop_oldest());
                 drop(started);
-                if let Some((_, range)) = oldest.flatten() {
+                if let Some(range) = oldest.flatten() {
                     static WARNING: Once = Once::new();
                     WARNING.call_once(|| {
                         console::warn(format_args!(
@@ -182,7 +192,7 @@ impl activity::Listener for Listener {
                 }
             }
             Marker::Stop(id) => {
-                let range = lock(&runtime.gpu.started).remove(&id);
+                let range = lock(&runtime.gpu.ranges).stop(id);
                 range.into_iter().for_each(end_range);
             }
         }
@@ -192,7 +202,7 @@ impl activity::Listener for Listener {
         let category = CATEGORIES.operations[operation.api as usize];
         let Some(runtime) = runtime_if_on().filter(|_| category.is_on()) else { return };
         let &Operation { api, device, queue, .. } = operation;
-        if runtime.trace.is_some() {
+        if runtime.files.trace.is_some() {
             let keys = [api as u64, device.into(), queue];
             let track = *lock(&runtime.gpu.tracks).entry(keys).or_insert_with(|| {
                 Track::new(category, &keys, || match api {
@@ -217,6 +227,10 @@ impl activity::Listener for Listener {
         }
         if runtime.config.profile.is_some() {
             lock(&runtime.gpu.profile).add(runtime.config, operation);
+            // The writing thread has ended with the last thread that marked a region.
+            if !runtime.has_threads() {
+                thread::shielded(|| runtime.save());
+            }
         }
         if let Some(records) = runtime.critical.as_ref().filter(|_| api == Api::Hip) {
             lock(records).add_operation(operation);

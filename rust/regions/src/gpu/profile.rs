@@ -1,15 +1,16 @@
 //! GPU time, under the regions that were open at each launch.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rocprof_gpu_activity::Operation;
-use rocprof_settings::regions::Component;
+use rocprof_profile::journal::{Record, Regions};
+use rocprof_profile::{Layout, Measure, ROOT, Tree, TreeChanges};
 
 use crate::config::Config;
+use crate::journal::Journal;
 use crate::names::{NameId, Names};
-use crate::profile::{Layout, Measure, Metric, ROOT, Table, Tree, write_table};
 
 /// One launch may have any number of operations, so a launch is forgotten only when this many
 /// have followed it. An operation that comes later still has no regions around it.
@@ -28,6 +29,10 @@ struct Nodes {
     all: Vec<(u32, NameId, Measure)>,
     /// A region and a kernel of one name are told apart by the flag.
     children: HashMap<(u32, NameId, bool), u32>,
+    /// How many of them the journal has.
+    saved_count: usize,
+    /// Those whose measures have changed since.
+    changed: HashSet<u32>,
 }
 
 #[derive(Default)]
@@ -39,11 +44,7 @@ pub struct Profile {
 }
 
 fn layout(config: &Config) -> Layout {
-    let settings = &config.loaded.settings;
-    Layout {
-        is_flat: settings.roctracer_flat_profile.value,
-        is_timeline: settings.roctracer_timeline_profile.value,
-    }
+    Layout::of_gpu(&config.loaded.settings)
 }
 
 impl Nodes {
@@ -60,19 +61,10 @@ impl Nodes {
         })
     }
 
-    /// Without the regions whose launches came to nothing.
-    fn tree(&self, thread: u32, names: &Names) -> Tree {
-        let mut tree = Tree { thread, anchor: ROOT, nodes: Vec::new(), measures: Vec::new() };
-        let mut kept_as = vec![ROOT];
-        for &(parent, name, measure) in &self.all {
-            if measure.inclusive.count > 0 {
-                let name = String::from_utf8_lossy(names.text(name)).into();
-                tree.nodes.push((kept_as[parent as usize], name));
-                tree.measures.push(measure);
-            }
-            kept_as.push(tree.nodes.len() as u32);
-        }
-        tree
+    /// The parent and the name of each node from this index on.
+    fn named(&self, start: usize, names: &Names) -> Vec<(u32, Box<str>)> {
+        let text = |name| String::from_utf8_lossy(names.text(name)).into();
+        self.all[start..].iter().map(|&(parent, name, _)| (parent, text(name))).collect()
     }
 }
 
@@ -111,6 +103,7 @@ impl Profile {
         let nanoseconds = operation.end_ns - operation.begin_ns;
         let mut own_ns = nanoseconds;
         while node != ROOT {
+            nodes.changed.insert(node);
             let (parent, _, measure) = &mut nodes.all[node as usize - 1];
             measure.inclusive.add(nanoseconds);
             measure.exclusive.add(std::mem::take(&mut own_ns));
@@ -118,18 +111,26 @@ impl Profile {
         }
     }
 
-    pub fn write(&self, config: &Config) -> Vec<PathBuf> {
-        let settings = &config.loaded.settings;
-        let trees = self.threads.iter().map(|(&thread, nodes)| nodes.tree(thread, &self.names));
-        let trees: Vec<_> = trees.collect();
-        let metric = Metric {
-            name: "roctracer",
-            description: "GPU time of kernels and copies",
-            ids: &["roctracer"],
-            number: 0,
-            ..Metric::of(Component::WallClock, settings)
+    /// Adds what has changed to the journal.
+    pub fn save(&mut self, journal: &Journal<Regions>) {
+        for (&thread, nodes) in self.threads.iter_mut().filter(|(_, own)| !own.changed.is_empty()) {
+            let mut changes = TreeChanges::of_totals(thread);
+            changes.new_nodes = nodes.named(nodes.saved_count, &self.names);
+            nodes.saved_count = nodes.all.len();
+            changes.nodes.extend(nodes.changed.drain());
+            changes
+                .measures
+                .extend(changes.nodes.iter().map(|&node| nodes.all[node as usize - 1].2));
+            journal.add(&Record::GpuProfile(Cow::Owned(changes)));
+        }
+    }
+
+    /// In the order of their threads.
+    pub fn trees(&self) -> Vec<Tree> {
+        let tree = |(&thread, nodes): (&u32, &Nodes)| {
+            let measures = nodes.all.iter().map(|&(_, _, measure)| measure).collect();
+            Tree { thread, anchor: ROOT, nodes: nodes.named(0, &self.names), measures }
         };
-        let (collapses, depth) = (settings.collapse_threads.value, settings.max_depth.value);
-        write_table(config, &metric, &Table::new(&trees, 0, layout(config), collapses, depth))
+        self.threads.iter().map(tree).collect()
     }
 }

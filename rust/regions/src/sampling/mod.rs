@@ -1,9 +1,7 @@
 //! Call-stack samples: when `rocprof-sampling` starts and stops, and where its results go.
 
 mod entry;
-mod notice;
-mod profile;
-mod trace;
+mod journal;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -11,16 +9,17 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use foldhash::HashMap;
+pub use journal::remove_journal;
 use rocprof_guest::os::in_forked_child;
 use rocprof_guest::{Latest, lock};
+use rocprof_profile::samples;
 use rocprof_sampling::{Options, Recording, Sampler};
 
 use crate::config::Config;
 use crate::ffi::contained;
 use crate::metadata::ThreadTimer;
 use crate::runtime::Runtime;
-use crate::{console, gpu, thread};
+use crate::{console, gpu, profile, thread};
 
 const OWN_THREADS: &[&str] = &["rocprof-regions", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
 const SHORTEST_DELAY: Duration = Duration::from_millis(1);
@@ -48,9 +47,10 @@ pub fn start(config: &'static Config) {
             period: Duration::try_from_secs_f64(settings.sampling_frequency.value.0.recip())
                 .unwrap_or(Duration::MAX),
             delay: settings.sampling_delay.value.max(SHORTEST_DELAY),
-            has_timeline: trace::is_wanted(config) || settings.timeline_sampling.value,
+            has_timeline: samples::has_tracks(settings) || settings.timeline_sampling.value,
             own_threads: OWN_THREADS,
-            on_first_sample: || CONFIG.get().copied().into_iter().for_each(notice::post),
+            save: |changes| _ = CONFIG.get().inspect(|config| journal::save(config, changes)),
+            on_end: journal::wait_for_compaction,
         });
     }
 }
@@ -85,10 +85,8 @@ pub fn stop() {
         if session.is_stopped.swap(true, SeqCst) {
             return;
         }
-        let recording = session.sampler.finish();
-        for note in &recording.notes {
-            console::warn(format_args!("sampling: {note}"));
-        }
+        let mut recording = session.sampler.finish();
+        report_notes(&mut recording);
         if !recording.threads.is_empty() {
             Runtime::get();
             *kept = Some(recording);
@@ -101,29 +99,21 @@ pub fn write(runtime: &Runtime, timers: &[ThreadTimer]) -> Vec<PathBuf> {
     let Some(mut recording) = session().and_then(|session| lock(&session.recording).take()) else {
         return Vec::new();
     };
-    let indices = thread_indices(&recording, timers);
-    if let Some(file) = runtime.trace.as_ref().filter(|_| trace::is_wanted(runtime.config)) {
-        trace::write(file, &recording, &indices, runtime.config.annotates);
+    let (config, settings) = (runtime.config, &runtime.config.loaded.settings);
+    let known = timers.iter().map(|timer| (timer.tid, timer.index));
+    let indices = samples::thread_indices(&recording, std::process::id(), known);
+    if let Some(file) = runtime.files.trace.as_ref().filter(|_| samples::has_tracks(settings)) {
+        let mut append = |bytes: &[u8]| _ = file.append(bytes);
+        samples::write_tracks(file.process, &recording, &indices, config.annotates, &mut append);
     }
-    let written = profile::write(runtime.config, &mut recording, &indices);
-    notice::withdraw();
+    let mut written = Vec::new();
+    samples::tables(settings, &mut recording, &indices, &mut |metric, table| {
+        written.extend(profile::write_table(config, metric, table));
+    });
+    report_notes(&mut recording);
     written
 }
 
-/// A thread that marked regions keeps its index. The others follow, in the order of their ids.
-fn thread_indices(recording: &Recording, timers: &[ThreadTimer]) -> Vec<u32> {
-    let mut known: HashMap<_, _> = timers.iter().map(|timer| (timer.tid, timer.index)).collect();
-    known.insert(std::process::id() as i32, 0);
-    let mut last = known.values().copied().max().unwrap_or(0);
-    let mut order: Vec<_> = recording.threads.iter().map(|thread| thread.tid).zip(0..).collect();
-    // The record of all late threads has the id 0, and comes last.
-    order.sort_by_key(|&(tid, _)| (tid == 0, tid));
-    let mut indices = vec![0; order.len()];
-    for (tid, place) in order {
-        indices[place] = known.remove(&tid).unwrap_or_else(|| {
-            last += 1;
-            last
-        });
-    }
-    indices
+fn report_notes(recording: &mut Recording) {
+    recording.notes.drain(..).for_each(|note| console::warn(format_args!("sampling: {note}")));
 }

@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use rocprof_guest::lock;
 use rocprof_perfetto::live::{Buffer, Process, relay};
+use rocprof_profile::journal::MAX_BACKUP_TRACE_BYTES;
 
 use super::Relay;
-use crate::console;
 use crate::output::OutputFile;
+use crate::{console, thread};
 
 /// Larger ones are no quicker, and leave the processor's cache.
 const LARGEST_BUFFER: usize = 256 << 10;
@@ -31,6 +32,8 @@ struct State {
     length: u64,
     /// Nothing is written after a failure: each packet builds on those before it.
     lost_bytes: Option<u64>,
+    /// The settings ask for no trace, so this one has a size limit and its failure is no error.
+    is_backup: bool,
 }
 
 impl TraceFile {
@@ -41,10 +44,22 @@ impl TraceFile {
         name: &str,
         memory_bytes: usize,
     ) -> Self {
-        let state = Mutex::new(State { file, relay, length: 0, lost_bytes: None });
+        let state =
+            Mutex::new(State { file, relay, length: 0, lost_bytes: None, is_backup: false });
         let trace = Self { process, state, spare_bytes: memory_bytes.into() };
         trace.append(process.describe(name).bytes());
         trace
+    }
+
+    pub fn into_backup(self) -> Self {
+        lock(&self.state).is_backup = true;
+        self
+    }
+
+    /// Whether it is a backup that takes no more events.
+    pub fn has_ended(&self) -> bool {
+        let state = lock(&self.state);
+        state.is_backup && state.length >= MAX_BACKUP_TRACE_BYTES
     }
 
     /// The size for a thread's two buffers. Each thread takes a quarter of the memory left at most.
@@ -73,7 +88,7 @@ impl TraceFile {
         if let Some(lost_bytes) = &mut state.lost_bytes {
             *lost_bytes += bytes.len() as u64;
         }
-        state.relay.iter_mut().for_each(|to| to.send(bytes));
+        state.relay.iter_mut().for_each(|to| thread::shielded(|| to.send(bytes)));
         offset
     }
 
@@ -111,7 +126,9 @@ impl State {
             && let Err(error) = write(file)
         {
             let path = file.path().display();
-            console::error(format_args!("cannot write {path}: {error}; the trace ends here"));
+            if !self.is_backup {
+                console::error(format_args!("cannot write {path}: {error}; the trace ends here"));
+            }
             self.lost_bytes = Some(0);
         }
     }

@@ -1,4 +1,5 @@
-//! The thread that writes full buffers, and at intervals the others, in case the process is killed.
+//! The thread that writes full buffers. At intervals it writes the others too, and the journal, in
+//! case the process is killed.
 
 use std::sync::Mutex;
 use std::thread::{self, Thread};
@@ -6,7 +7,6 @@ use std::time::Instant;
 
 use rocprof_guest::lock;
 
-use super::TraceFile;
 use crate::console;
 use crate::runtime::Runtime;
 
@@ -25,20 +25,20 @@ struct State {
 
 impl Writer {
     /// Starts the thread unless it runs.
-    pub fn start(&'static self, runtime: &'static Runtime, file: &'static TraceFile) {
+    pub fn start(&'static self, runtime: &'static Runtime) {
         let mut state = lock(&self.0);
         state.requests += 1;
         if state.is_running {
             return;
         }
-        let work = move || crate::thread::shielded(|| self.run(runtime, file));
+        let work = move || crate::thread::shielded(|| self.run(runtime));
         match rocprof_guest::Thread::start("rocprof-regions", work) {
             Ok(_) => state.is_running = true,
             Err(error) if !state.has_failed => {
                 state.has_failed = true;
                 console::warn(format_args!(
                     "cannot start a thread: {error}; the program's threads write their own \
-                     buffers, and only full ones until they end"
+                     buffers, and only full ones until they end, so a kill may lose much"
                 ));
             }
             Err(_) => {}
@@ -58,7 +58,7 @@ impl Writer {
         lock(&self.0).thread.iter().for_each(Thread::unpark);
     }
 
-    fn run(&self, runtime: &Runtime, file: &TraceFile) {
+    fn run(&self, runtime: &Runtime) {
         let own = thread::current();
         lock(&self.0).thread = Some(own);
         let (mut slots, mut flushed) = (Vec::new(), Instant::now());
@@ -74,10 +74,13 @@ impl Writer {
             }
             runtime.list_slots(&mut slots);
             for slot in slots.drain(..) {
-                slot.outbox.deliver(file);
+                slot.deliver();
                 if is_due {
-                    slot.flush(file);
+                    slot.flush();
                 }
+            }
+            if is_due {
+                runtime.save();
             }
             if is_last {
                 let mut state = lock(&self.0);

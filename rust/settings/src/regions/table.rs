@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::values::{Backend, Component, Digits, Frequency, MemoryUnit, Mode, TimeUnit};
-use super::{Flavour, upstream};
+use super::{Configuration, Flavour, upstream};
 use crate::table::table;
+use crate::tags::Process;
 use crate::{Origin, Setting, Value};
 
 table! {
@@ -61,8 +62,8 @@ table! {
         /// The most memory, in KiB, for events that wait to be written. None is dropped.
         buffer_size_kb: u64 = "1024000", ["PERFETTO_BUFFER_SIZE_KB", "BUFFER_SIZE_KB"],
             categories: "perfetto data";
-        /// How often, in milliseconds, waiting events are written.
-        flush_period_ms: u64 = "1000", ["PERFETTO_FLUSH_PERIOD_MS"], categories: "perfetto data";
+        /// How often, in milliseconds, waiting events are written. A killed process loses no more.
+        flush_period_ms: u64 = "40", ["PERFETTO_FLUSH_PERIOD_MS"], categories: "perfetto data";
         /// Where the trace goes: to a file (`inprocess`), to a
         /// [running `traced`](system-backend.md) (`system`), or to both (`all`).
         backend: Backend = "inprocess", ["PERFETTO_BACKEND", "BACKEND"], categories: "perfetto",
@@ -240,6 +241,18 @@ impl RegionSettings {
         ] {
             follow(setting, "DEBUG", self.debug.value);
         }
+    }
+
+    /// The settings that [`Configuration::to_json_settings`] gave. No file or variable is read.
+    pub fn of_json(settings: &serde_json::Value) -> Self {
+        let variable = |(name, setting): (&String, &serde_json::Value)| {
+            let value = &setting["value"];
+            (name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from).into())
+        };
+        let variables = settings.as_object().into_iter().flatten().map(variable);
+        let variables = variables.chain([("ROCPROFSYS_SUPPRESS_CONFIG".into(), "on".into())]);
+        let process = Process { variables: variables.collect(), ..Process::current() };
+        Configuration::load_for(Flavour::Omnitrace, process).settings
     }
 
     /// What each region measures, once each. Wall-clock time if nothing that is listed can be.

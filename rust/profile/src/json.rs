@@ -2,14 +2,11 @@
 //! thousands deep.
 
 use std::io::{self, Write};
-use std::process;
 
 use serde::Serialize;
 use serde_json::json;
 
-use super::metric::Metric;
-use super::statistics::Statistics;
-use super::table::Table;
+use crate::{Metric, Origin, Statistics, Table};
 
 #[derive(Clone, Copy)]
 pub struct Views {
@@ -98,7 +95,7 @@ pub fn write(
     metric: &Metric,
     table: &Table,
     views: Views,
-    rank: u32,
+    Origin { pid, rank }: Origin,
 ) -> io::Result<()> {
     let heading = json!({
         "properties": {
@@ -126,7 +123,7 @@ pub fn write(
         write_flat(out, metric, table, rank)?;
     }
     if views.tree {
-        write_tree(out, metric, table)?;
+        write_tree(out, metric, table, pid)?;
     }
     out.write_all(b"}}}\n")
 }
@@ -149,11 +146,11 @@ fn write_flat(out: &mut impl Write, metric: &Metric, table: &Table, rank: u32) -
     out.write_all(b"]}]")
 }
 
-fn write_tree(out: &mut impl Write, metric: &Metric, table: &Table) -> io::Result<()> {
+fn write_tree(out: &mut impl Write, metric: &Metric, table: &Table, pid: u32) -> io::Result<()> {
     // Hatchet takes the rows of other threads only under the key that timemory has for MPI.
     let key = if table.rows.iter().all(|row| row.thread == 0) { "graph" } else { "mpi" };
     write!(out, ",\n\"{key}\":[[")?;
-    let pid = [process::id()];
+    let pid = [pid];
     let root = Node { prefix: "unknown-hash=0", pid, is_dummy: true, ..Node::default() };
     let nodes = table.rows.iter().map(|row| Node {
         hash: hash(&row.name),

@@ -2,24 +2,26 @@
 
 use rocprof_settings::regions::{Component, RegionSettings};
 
+/// What a table measures.
 #[derive(Clone)]
 pub struct Metric {
+    /// That of its files.
     pub name: &'static str,
-    pub description: &'static str,
+    pub(crate) description: &'static str,
     /// Its number in timemory's list of components.
-    pub number: u32,
+    pub(crate) number: u32,
     /// All its names there.
-    pub ids: &'static [&'static str],
+    pub(crate) ids: &'static [&'static str],
     /// Rows of different threads are never merged.
-    pub is_per_thread: bool,
-    pub unit: &'static str,
+    pub(crate) is_per_thread: bool,
+    pub(crate) unit: &'static str,
     /// Nanoseconds or bytes in a unit.
-    pub unit_value: u64,
-    pub digits: usize,
+    pub(crate) unit_value: u64,
+    pub(crate) digits: usize,
 }
 
 impl Metric {
-    pub fn of(component: Component, settings: &RegionSettings) -> Self {
+    pub(crate) fn of(component: Component, settings: &RegionSettings) -> Self {
         let (number, description, ids): (_, _, &[_]) = match component {
             Component::WallClock => (
                 78,
@@ -57,13 +59,13 @@ impl Metric {
     }
 
     /// For the sums of several processes. Each has an equal part of 100 %.
-    pub fn over(&self, process_count: u32) -> Self {
+    pub(crate) fn over(&self, process_count: u32) -> Self {
         let parts = if self.unit == "%" { process_count.into() } else { 1 };
         Self { unit_value: self.unit_value * parts, ..*self }
     }
 
     /// Nanoseconds or bytes, in units.
-    pub fn scaled(&self, value: f64) -> f64 {
+    pub(crate) fn scaled(&self, value: f64) -> f64 {
         value / self.unit_value as f64
     }
 }

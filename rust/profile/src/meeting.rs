@@ -10,8 +10,10 @@ use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 
 use rocprof_settings::launch::Rank;
+use serde::{Deserialize, Serialize};
 
 /// Who is to meet.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     /// Below the size.
     rank: u32,
@@ -53,9 +55,14 @@ fn hydra_address() -> Option<String> {
     })
 }
 
+/// One rank's place in that folder.
 pub struct Meeting {
     folder: PathBuf,
+    /// Which run of its launch this is, from 1.
+    pub run: u64,
+    /// The rank.
     pub rank: u32,
+    /// How many ranks there are.
     pub size: u32,
     /// This rank made the folder.
     pub is_first: bool,
@@ -74,17 +81,23 @@ impl Meeting {
     /// launch, so a rank's second run meets the others' second, whatever became of the first.
     pub fn join(folders: &Path, launch: &Launch) -> io::Result<Self> {
         fs::create_dir_all(folders)?;
-        let (rank, size) = (launch.rank, launch.size);
         for run in 1_u64.. {
-            let folder = folders.join(format!("{}-{run}", launch.name));
-            let meeting = Self { is_first: is_new(fs::create_dir(&folder))?, folder, rank, size };
-            if is_new(File::create_new(meeting.part(rank)))? {
+            let mut meeting = Self::of_run(folders, launch, run);
+            meeting.is_first = is_new(fs::create_dir(&meeting.folder))?;
+            if is_new(File::create_new(meeting.part(launch.rank)))? {
                 return Ok(meeting);
             }
         }
         unreachable!()
     }
 
+    /// The place that the rank has taken in this run.
+    pub(crate) fn of_run(folders: &Path, launch: &Launch, run: u64) -> Self {
+        let folder = folders.join(format!("{}-{run}", launch.name));
+        Self { folder, run, rank: launch.rank, size: launch.size, is_first: false }
+    }
+
+    /// The file with a rank's rows.
     pub fn part(&self, rank: u32) -> PathBuf {
         self.folder.join(format!("{rank}.json"))
     }

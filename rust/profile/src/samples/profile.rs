@@ -1,15 +1,12 @@
 //! Samples as timemory's profiles.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 
 use foldhash::{HashMap, HashSet};
 use rocprof_sampling::{Frame, Recording, Spread, StackId, Thread, Totals};
 use rocprof_settings::regions::{Component, RegionSettings};
 
-use crate::config::Config;
-use crate::console;
-use crate::profile::{Layout, Measure, Metric, Statistics, Table, Tree, write_table};
+use crate::{Layout, Measure, Metric, Statistics, Table, TableSink, Tree};
 
 /// A timeline has a row for each frame of each sample, and a row takes a kilobyte of JSON.
 const MOST_TIMELINE_ROWS: usize = 1 << 18;
@@ -76,9 +73,14 @@ impl Profile {
     }
 }
 
-/// `indices` has one for each of the recording's threads.
-pub fn write(config: &Config, recording: &mut Recording, indices: &[u32]) -> Vec<PathBuf> {
-    let settings = &config.loaded.settings;
+/// Makes the profiles. `indices` has one for each of the recording's threads. A timeline that has
+/// to be coarsened adds to the recording's notes.
+pub fn tables(
+    settings: &RegionSettings,
+    recording: &mut Recording,
+    indices: &[u32],
+    sink: &mut TableSink,
+) {
     if settings.timeline_sampling.value {
         fit_timeline(recording);
     }
@@ -88,7 +90,7 @@ pub fn write(config: &Config, recording: &mut Recording, indices: &[u32]) -> Vec
     let running = |thread: &Thread| thread.stacks().map(|(_, it)| it.cpu.count).sum::<u64>();
     let of_process = collapses.then(|| recording.threads.iter().map(running).sum());
 
-    let write_profile = |profile: Profile| {
+    for profile in Profile::ALL {
         let layout = profile.layout(settings);
         let tree = |&(index, thread): &(u32, &Thread)| {
             let all_running = of_process.unwrap_or_else(|| running(thread));
@@ -103,9 +105,8 @@ pub fn write(config: &Config, recording: &mut Recording, indices: &[u32]) -> Vec
         };
         let trees: Vec<_> = threads.iter().map(tree).collect();
         let table = Table::new(&trees, 0, layout, collapses, settings.max_depth.value);
-        write_table(config, &profile.metric(settings), &table)
-    };
-    Profile::ALL.into_iter().flat_map(write_profile).collect()
+        sink(&profile.metric(settings), &table);
+    }
 }
 
 fn fit_timeline(recording: &mut Recording) {
@@ -123,8 +124,8 @@ fn fit_timeline(recording: &mut Recording) {
         recording.threads.iter_mut().for_each(|thread| thread.coarsen(stride));
     }
     if stride > 1 {
-        console::warn(format_args!(
-            "sampling: the timeline profiles join {stride} samples in a row, to stay within \
+        recording.notes.push(format!(
+            "the timeline profiles join {stride} samples in a row, to stay within \
              {MOST_TIMELINE_ROWS} rows"
         ));
     }

@@ -2,16 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The sums over some calls.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Statistics {
-    pub count: u64,
-    pub sum: u64,
-    pub min: u64,
-    pub max: u64,
+    pub(crate) count: u64,
+    pub(crate) sum: u64,
+    pub(crate) min: u64,
+    pub(crate) max: u64,
     /// That of the latest call.
-    pub last: u64,
+    pub(crate) last: u64,
     /// Whole, so that the variance of long calls that differ little is not lost in rounding.
-    pub squares: u128,
+    pub(crate) squares: u128,
 }
 
 impl Default for Statistics {
@@ -21,6 +22,7 @@ impl Default for Statistics {
 }
 
 impl Statistics {
+    /// Counts one call.
     #[inline(always)]
     pub fn add(&mut self, value: u64) {
         let squares = u128::from(value).pow(2);
@@ -28,7 +30,7 @@ impl Statistics {
     }
 
     #[inline(always)]
-    pub fn merge(&mut self, other: &Self) {
+    pub(crate) fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.sum = self.sum.saturating_add(other.sum);
         self.min = self.min.min(other.min);
@@ -37,16 +39,16 @@ impl Statistics {
         self.squares = self.squares.saturating_add(other.squares);
     }
 
-    pub fn mean(&self) -> f64 {
+    pub(crate) fn mean(&self) -> f64 {
         self.sum as f64 / self.count as f64
     }
 
-    pub fn squares(&self) -> f64 {
+    pub(crate) fn squares(&self) -> f64 {
         self.squares as f64
     }
 
     /// Of a sample, as timemory's is.
-    pub fn variance(&self) -> f64 {
+    pub(crate) fn variance(&self) -> f64 {
         if self.count < 2 {
             return 0.0;
         }

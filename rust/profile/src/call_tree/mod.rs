@@ -1,15 +1,23 @@
 //! One thread's measurements, by call path.
 
+mod saved;
+
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
-use rocprof_settings::regions::Component;
+use rocprof_guest::os;
+use rocprof_settings::regions::{Component, RegionSettings};
+pub(crate) use saved::SavedTree;
+use saved::Saving;
+pub use saved::TreeChanges;
 use serde::{Deserialize, Serialize};
 
-use super::statistics::Statistics;
-use crate::names::{NameId, Names};
-use crate::os;
+use crate::Statistics;
+
+/// Stands for a region's name. Whoever feeds a tree keeps the texts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NameId(pub u32);
 
 /// Nodes count from 1. This one is above them all.
 pub const ROOT: u32 = 0;
@@ -20,6 +28,7 @@ const MOST_CLOSED_ANCESTORS: usize = 8;
 
 const COMPONENTS: usize = 4;
 
+/// How regions become rows.
 #[derive(Clone, Copy)]
 pub struct Layout {
     /// Every region hangs from the root.
@@ -28,20 +37,47 @@ pub struct Layout {
     pub is_timeline: bool,
 }
 
+impl Layout {
+    /// That of the regions' profiles.
+    pub fn of_regions(settings: &RegionSettings) -> Self {
+        Self { is_flat: settings.flat_profile.value, is_timeline: settings.timeline_profile.value }
+    }
+
+    /// That of the profile of GPU time.
+    pub fn of_gpu(settings: &RegionSettings) -> Self {
+        Self {
+            is_flat: settings.roctracer_flat_profile.value,
+            is_timeline: settings.roctracer_timeline_profile.value,
+        }
+    }
+}
+
+/// What a call tree measures.
+#[derive(Clone)]
 pub struct Measuring {
-    /// None twice.
+    /// Its columns. No component is listed twice.
     pub components: Vec<Component>,
+    /// Its rows.
     pub layout: Layout,
 }
 
+impl Measuring {
+    /// As the settings ask.
+    pub fn of(settings: &RegionSettings) -> Self {
+        Self { components: settings.components(), layout: Layout::of_regions(settings) }
+    }
+}
+
 /// What each component read at one moment, in the order of [`Measuring::components`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Readings([u64; COMPONENTS]);
 
-/// A node's calls: all of their time, and the part when no region inside them was open.
+/// A node's calls.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Measure {
+    /// All of their time.
     pub inclusive: Statistics,
+    /// The part when no region inside them was open.
     pub exclusive: Statistics,
 }
 
@@ -49,16 +85,45 @@ struct Node {
     parent: u32,
     name: NameId,
     depth: u32,
+    /// Whether it is among [`Saving::changed_nodes`].
+    has_changed: bool,
 }
 
+impl Node {
+    fn named<'a>(&self, text: impl Fn(NameId) -> &'a [u8]) -> (u32, Box<str>) {
+        (self.parent, String::from_utf8_lossy(text(self.name)).into())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Running {
     node: u32,
     start: Readings,
     exclusive: Readings,
 }
 
+impl Running {
+    #[inline(always)]
+    fn add_exclusive(&mut self, columns: usize, from: Readings, to: Readings) {
+        for column in 0..columns.min(COMPONENTS) {
+            self.exclusive.0[column] += to.0[column].saturating_sub(from.0[column]);
+        }
+    }
+
+    /// Adds this call to its node, among the `measures` of all nodes.
+    #[inline(always)]
+    fn stop(&self, columns: usize, now: Readings, measures: &mut [Measure]) {
+        let measures = &mut measures[(self.node as usize - 1) * columns..][..columns];
+        for (column, measure) in measures.iter_mut().enumerate() {
+            measure.inclusive.add(now.0[column].saturating_sub(self.start.0[column]));
+            measure.exclusive.add(self.exclusive.0[column]);
+        }
+    }
+}
+
+/// The tree of a thread that is being measured.
 pub struct CallTree {
-    measuring: &'static Measuring,
+    measuring: Measuring,
     thread: u32,
     anchor: u32,
     /// Where the main thread, and only it, keeps its innermost node.
@@ -70,10 +135,12 @@ pub struct CallTree {
     running: Vec<Running>,
     /// At the latest start or stop.
     latest: Readings,
+    saving: Saving,
 }
 
 /// A thread's finished call tree.
 pub struct Tree {
+    /// The thread's index.
     pub thread: u32,
     /// The main thread's node that this one hangs under.
     pub anchor: u32,
@@ -83,18 +150,35 @@ pub struct Tree {
     pub measures: Vec<Measure>,
 }
 
+impl Tree {
+    /// For a tree with one column, in which no node has more calls than its parent.
+    pub(crate) fn without_empty_nodes(self) -> Self {
+        let (mut nodes, mut measures, mut kept_as) = (Vec::new(), Vec::new(), vec![ROOT]);
+        for ((parent, name), measure) in self.nodes.into_iter().zip(self.measures) {
+            if measure.inclusive.count > 0 {
+                nodes.push((kept_as[parent as usize], name));
+                measures.push(measure);
+            }
+            kept_as.push(nodes.len() as u32);
+        }
+        Self { nodes, measures, ..self }
+    }
+}
+
 impl CallTree {
-    pub fn new(measuring: &'static Measuring, thread: u32, main_node: &'static AtomicU32) -> Self {
+    /// Thread 0 keeps its innermost node in `main_node`, and the others hang under that.
+    pub fn new(measuring: &Measuring, thread: u32, main_node: Option<&'static AtomicU32>) -> Self {
         Self {
-            measuring,
+            measuring: measuring.clone(),
             thread,
-            anchor: if thread == 0 { ROOT } else { main_node.load(Relaxed) },
-            shown_node: (thread == 0 && !measuring.layout.is_flat).then_some(main_node),
+            anchor: main_node.filter(|_| thread != 0).map_or(ROOT, |node| node.load(Relaxed)),
+            shown_node: main_node.filter(|_| thread == 0),
             nodes: Vec::new(),
             measures: Vec::new(),
             children: HashMap::default(),
             running: Vec::new(),
             latest: Readings::default(),
+            saving: Saving::default(),
         }
     }
 
@@ -109,14 +193,20 @@ impl CallTree {
 
     #[inline(always)]
     fn read(&self, wall_ns: u64) -> Readings {
+        self.read_on(libc::CLOCK_THREAD_CPUTIME_ID, wall_ns)
+    }
+
+    #[inline(always)]
+    fn read_on(&self, thread_clock: libc::clockid_t, wall_ns: u64) -> Readings {
         self.read_with(|component| match component {
             Component::WallClock => wall_ns,
             Component::CpuClock => os::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0),
-            Component::ThreadCpuClock => os::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0),
+            Component::ThreadCpuClock => os::clock_ns(thread_clock).unwrap_or(0),
             Component::PeakRss => os::peak_rss_bytes(),
         })
     }
 
+    /// Starts a region inside those that are running.
     #[inline(never)]
     pub fn start(&mut self, name: NameId, wall_ns: u64) {
         let node = self.child(name);
@@ -150,11 +240,11 @@ impl CallTree {
             0 => self.running.pop().expect("the recorder stops only what it started"),
             _ => self.running.remove(self.running.len() - 1 - above),
         };
-        let columns = self.measuring.components.len();
-        let measures = &mut self.measures[(stopped.node as usize - 1) * columns..][..columns];
-        for (column, measure) in measures.iter_mut().enumerate() {
-            measure.inclusive.add(now.0[column].saturating_sub(stopped.start.0[column]));
-            measure.exclusive.add(stopped.exclusive.0[column]);
+        stopped.stop(self.measuring.components.len(), now, &mut self.measures);
+        let node = &mut self.nodes[stopped.node as usize - 1];
+        if !node.has_changed {
+            node.has_changed = true;
+            self.saving.changed_nodes.push(stopped.node);
         }
         self.show_node();
     }
@@ -163,10 +253,7 @@ impl CallTree {
     #[inline(always)]
     fn advance(&mut self, now: Readings) {
         if let Some(innermost) = self.running.last_mut() {
-            for column in 0..self.measuring.components.len().min(COMPONENTS) {
-                innermost.exclusive.0[column] +=
-                    now.0[column].saturating_sub(self.latest.0[column]);
-            }
+            innermost.add_exclusive(self.measuring.components.len(), self.latest, now);
         }
         self.latest = now;
     }
@@ -174,13 +261,20 @@ impl CallTree {
     #[inline(always)]
     fn show_node(&self) {
         if let Some(shown) = self.shown_node {
-            shown.store(self.running.last().map_or(ROOT, |running| running.node), Relaxed);
+            shown.store(self.shown_node(), Relaxed);
         }
+    }
+
+    /// The node under which a thread that starts now would hang.
+    #[inline(always)]
+    pub(crate) fn shown_node(&self) -> u32 {
+        let innermost = self.running.last().filter(|_| !self.measuring.layout.is_flat);
+        innermost.map_or(ROOT, |running| running.node)
     }
 
     /// The node under which a region that starts now would hang.
     #[inline(always)]
-    pub fn current_node(&self) -> u32 {
+    fn current_node(&self) -> u32 {
         if self.measuring.layout.is_flat {
             return ROOT;
         }
@@ -199,7 +293,7 @@ impl CallTree {
     #[cold]
     fn add_node(&mut self, parent: u32, name: NameId) -> u32 {
         let depth = parent.checked_sub(1).map_or(0, |index| self.nodes[index as usize].depth + 1);
-        self.nodes.push(Node { parent, name, depth });
+        self.nodes.push(Node { parent, name, depth, has_changed: false });
         self.measures.extend(self.measuring.components.iter().map(|_| Measure::default()));
         let node = self.nodes.len() as u32;
         if !self.measuring.layout.is_timeline {
@@ -208,10 +302,10 @@ impl CallTree {
         node
     }
 
-    pub fn finish(self, names: &Names) -> Tree {
-        let named =
-            |node: &Node| (node.parent, String::from_utf8_lossy(names.text(node.name)).into());
-        let (nodes, mut measures) = (self.nodes.iter().map(named).collect(), self.measures);
+    /// The tree of a thread that has no region running.
+    pub fn finish<'a>(self, text: impl Fn(NameId) -> &'a [u8]) -> Tree {
+        let nodes = self.nodes.iter().map(|node| node.named(&text)).collect();
+        let mut measures = self.measures;
         measures.shrink_to_fit();
         Tree { thread: self.thread, anchor: self.anchor, nodes, measures }
     }

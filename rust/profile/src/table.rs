@@ -17,14 +17,15 @@ pub struct Row<'a> {
     pub measure: Measure,
 }
 
-/// It is stored as it is, in a rank's part for `COLLAPSE_PROCESSES`.
+/// The rows of one profile. It is stored as it is, in a rank's part for `COLLAPSE_PROCESSES`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Table<'a> {
     /// Each followed by those under it.
-    pub rows: Vec<Row<'a>>,
+    pub(crate) rows: Vec<Row<'a>>,
     /// In the process that has the most.
-    pub thread_count: usize,
-    pub process_count: u32,
+    pub(crate) thread_count: usize,
+    pub(crate) process_count: u32,
+    /// Whether it has a row for each call.
     pub is_timeline: bool,
     /// Of a thread's index in a label; `None` if threads are collapsed.
     thread_digits: Option<usize>,
@@ -75,7 +76,7 @@ impl<'a> Forest<'a> {
 
 impl<'a> Table<'a> {
     /// The trees are in the order of their threads.
-    pub fn new(
+    pub(crate) fn new(
         trees: &'a [Tree],
         column: usize,
         layout: Layout,
@@ -108,8 +109,13 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     /// One that borrows no names.
-    pub fn copy(&self) -> Table<'static> {
+    pub(crate) fn copy(&self) -> Table<'static> {
         let owned = |row: &Row| Row {
             name: row.name.to_string().into(),
             depth: row.depth,
@@ -122,7 +128,7 @@ impl<'a> Table<'a> {
     }
 
     /// As `|03>>>   |_name`.
-    pub fn label(&self, row: &Row) -> String {
+    pub(crate) fn label(&self, row: &Row) -> String {
         let thread = self.thread_digits.map(|digits| format!("|{:0digits$}", row.thread));
         let branch = row.depth.checked_sub(1).map(|steps| "  ".repeat(steps) + "|_");
         let [thread, branch] = [thread, branch].map(Option::unwrap_or_default);

@@ -3,35 +3,39 @@
 
 use foldhash::HashMap;
 use rocprof_perfetto::Value;
-use rocprof_perfetto::live::{Annotations, Event, Lane, Owner, Sequence};
+use rocprof_perfetto::live::{Annotations, Event, Lane, Owner, Process, Sequence};
 use rocprof_sampling::{Frame, Recording, Thread};
-
-use crate::config::Config;
-use crate::trace::TraceFile;
+use rocprof_settings::regions::RegionSettings;
 
 const CATEGORY: &str = "timer_sampling";
 /// Far above the numbers of the threads and tracks.
-const FIRST_SEQUENCE: u32 = 1 << 30;
+pub const FIRST_SEQUENCE: u32 = 1 << 30;
 const BUFFER_BYTES: usize = 256 << 10;
 
-pub fn is_wanted(config: &Config) -> bool {
-    let settings = &config.loaded.settings;
+/// Whether the settings ask for the tracks.
+pub fn has_tracks(settings: &RegionSettings) -> bool {
     settings.trace.value && settings.category_enabled(CATEGORY)
 }
 
-pub fn write(file: &TraceFile, recording: &Recording, indices: &[u32], annotates: bool) {
+/// Passes the tracks to `append`, as whole packets.
+pub fn write_tracks(
+    process: Process,
+    recording: &Recording,
+    indices: &[u32],
+    annotates: bool,
+    append: &mut dyn FnMut(&[u8]),
+) {
     for (thread, index) in recording.threads.iter().zip(indices) {
         if !thread.timeline.is_empty() {
             let name = format!("Samples of thread {index} ({}, {})", thread.name, thread.tid);
-            let sequence =
-                Sequence::new(file.process, FIRST_SEQUENCE + index, Owner::Process, &name);
-            write_thread(file, sequence, recording, thread, annotates);
+            let sequence = Sequence::new(process, FIRST_SEQUENCE + index, Owner::Process, &name);
+            write_thread(append, sequence, recording, thread, annotates);
         }
     }
 }
 
 fn write_thread(
-    file: &TraceFile,
+    append: &mut dyn FnMut(&[u8]),
     mut sequence: Sequence,
     recording: &Recording,
     thread: &Thread,
@@ -52,12 +56,12 @@ fn write_thread(
         }
         (open, event.time_ns) = (frames, sample.time_ns);
         if sequence.buffered() > BUFFER_BYTES {
-            file.append(sequence.buffer().bytes());
+            append(sequence.buffer().bytes());
             sequence.buffer().clear();
         }
     }
     open.iter().for_each(|_| sequence.end(Lane::MAIN, event));
-    file.append(sequence.buffer().bytes());
+    append(sequence.buffer().bytes());
 }
 
 fn describe(frame: &Frame, annotations: &mut Annotations) {

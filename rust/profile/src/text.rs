@@ -34,6 +34,7 @@ fn cells(metric: &Metric, table: &Table, row: &Row) -> [String; 12] {
     ]
 }
 
+/// Writes a table as text.
 pub fn write(out: &mut impl Write, metric: &Metric, table: &Table) -> io::Result<()> {
     // The cells are made twice, since a timeline may have millions of rows.
     let rows = || table.rows.iter().map(|row| cells(metric, table, row));

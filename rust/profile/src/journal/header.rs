@@ -1,0 +1,173 @@
+//! What a journal says of its process, and of where the results belong.
+//!
+//! Paths start from the journal's folder where they can, so that the folder may be moved.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rocprof_guest::identity;
+use serde::{Deserialize, Serialize};
+
+use crate::{Launch, Meeting};
+
+/// The second line of a journal.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Header {
+    /// Who wrote it.
+    pub process: ProcessId,
+    /// When the settings were read, on `CLOCK_MONOTONIC`. It tells the programs of one process
+    /// apart, before and after `exec`.
+    pub loaded_ns: u64,
+    /// When the process was forked, if it inherited open regions.
+    pub fork_ns: Option<u64>,
+    /// Its rank.
+    pub rank: Option<u32>,
+    /// The name of its program.
+    pub program: String,
+    /// As in `metadata.json`.
+    pub settings: serde_json::Value,
+    /// Where its results go.
+    pub results: PathPattern,
+    /// The trace that it was writing, if that is a regular file.
+    pub trace: Option<TraceId>,
+    /// Set if it is to be merged with other ranks.
+    pub meeting: Option<MeetingPlace>,
+}
+
+/// Tells a process from all others, on any machine.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ProcessId {
+    /// Its machine's name.
+    pub host: String,
+    /// The running kernel and the pid namespace, within which the pid has its meaning.
+    pub namespace: Option<String>,
+    /// Its id.
+    pub pid: u32,
+    /// When it began, in the kernel's ticks. Like its pid, this outlasts an `exec`.
+    pub start_ticks: Option<u64>,
+}
+
+/// The fields of `/proc/<process>/stat` from the third on.
+fn status(process: &str) -> Vec<String> {
+    let text = fs::read(format!("/proc/{process}/stat")).unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    text.rsplit(')').next().unwrap_or_default().split_whitespace().map(String::from).collect()
+}
+
+fn status_number(status: &[String], field: usize) -> Option<u64> {
+    status.get(field - 3)?.parse().ok()
+}
+
+fn namespace() -> Option<String> {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
+
+impl ProcessId {
+    const FLAGS: usize = 9;
+    const THREADS: usize = 20;
+    const START_TICKS: usize = 22;
+
+    /// That of the calling process.
+    pub fn current() -> Self {
+        Self {
+            host: identity::host_name(),
+            namespace: namespace(),
+            pid: std::process::id(),
+            start_ticks: Self::current_start_ticks(),
+        }
+    }
+
+    /// When the calling process began.
+    pub fn current_start_ticks() -> Option<u64> {
+        status_number(&status("self"), Self::START_TICKS)
+    }
+
+    /// Whether the calling process was forked, and has not called `exec` since.
+    pub fn current_is_forked() -> bool {
+        const PF_FORKNOEXEC: u64 = 0x40;
+        status_number(&status("self"), Self::FLAGS).is_some_and(|flags| flags & PF_FORKNOEXEC != 0)
+    }
+
+    /// Whether it still runs. `None` if that cannot be seen from here.
+    pub fn is_running(&self) -> Option<bool> {
+        let start_ticks = self.start_ticks?;
+        if *self.namespace.as_ref()? != namespace()? {
+            return None;
+        }
+        let status = status(&self.pid.to_string());
+        // A main thread that has left by `pthread_exit` looks like a zombie too.
+        let is_zombie = status.first().is_some_and(|state| state == "Z")
+            && status_number(&status, Self::THREADS) <= Some(1);
+        Some(status_number(&status, Self::START_TICKS) == Some(start_ticks) && !is_zombie)
+    }
+}
+
+/// A path with a place for a result's name, such as `wall_clock`, and for its extension.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PathPattern {
+    before_name: String,
+    after_name: String,
+}
+
+impl PathPattern {
+    /// From the function that gives each result's path, for a journal in `folder`.
+    pub fn new(folder: &Path, path_of: impl FnOnce(&str, &str) -> PathBuf) -> Self {
+        // No path has this character.
+        let path = Self::relative(folder, &path_of("\0", "txt").with_extension(""));
+        let (before_name, after_name) = path.split_once('\0').unwrap_or((&path, ""));
+        Self { before_name: before_name.into(), after_name: after_name.into() }
+    }
+
+    /// The way from `folder` to `path`.
+    pub fn relative(folder: &Path, path: &Path) -> String {
+        let shared = folder.components().zip(path.components()).take_while(|(a, b)| a == b).count();
+        let up = folder.components().skip(shared).map(|_| std::path::Component::ParentDir);
+        up.chain(path.components().skip(shared)).collect::<PathBuf>().to_string_lossy().into()
+    }
+
+    /// The path of one result.
+    pub fn path(&self, folder: &Path, name: &str, extension: &str) -> PathBuf {
+        folder.join(format!("{}{name}{}.{extension}", self.before_name, self.after_name))
+    }
+
+    /// The same, with more before the extension.
+    pub fn with_suffix(&self, suffix: &str) -> Self {
+        Self { after_name: format!("{}{suffix}", self.after_name), ..self.clone() }
+    }
+}
+
+/// Finds a process's trace, and tells it from a later one of the same name.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TraceId {
+    /// `None` for the one that is kept beside the journal, although the settings ask for none.
+    pub path: Option<String>,
+    /// The random number in the uuids of its tracks.
+    pub salt: u64,
+}
+
+/// How a rank meets the others, for `COLLAPSE_PROCESSES`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MeetingPlace {
+    /// The folder with the meetings of this command.
+    pub folder: String,
+    /// Who is to meet.
+    pub launch: Launch,
+    /// Which run of the launch it is, once the rank has taken its place.
+    pub run: Option<u64>,
+    /// When the rank began, in seconds since 1970.
+    pub start_seconds: u64,
+    /// Where the merged results go.
+    pub results: PathPattern,
+}
+
+impl MeetingPlace {
+    /// The meeting, for a journal in `folder`.
+    pub(crate) fn meeting(&self, folder: &Path) -> std::io::Result<Meeting> {
+        let folders = folder.join(&self.folder);
+        match self.run {
+            Some(run) => Ok(Meeting::of_run(&folders, &self.launch, run)),
+            None => Meeting::join(&folders, &self.launch),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Finds journals, and tells whether their processes still run.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::Duration;
+
+use rocprof_sampling::SavedSamples;
+use walkdir::WalkDir;
+
+use crate::journal::{self, Header, NAME_PREFIX, Regions, State};
+
+const MAX_DEPTH: usize = 8;
+/// A running process adds to its journal many times within this.
+const WATCH_TIME: Duration = Duration::from_secs(1);
+
+/// The journals of one program in one process.
+pub struct Unfinished {
+    pub(super) header: Header,
+    pub(super) folder: PathBuf,
+    pub(super) regions: Option<PathBuf>,
+    pub(super) samples: Option<PathBuf>,
+}
+
+/// The result of a search.
+#[derive(Default)]
+pub struct Found {
+    /// The processes that have ended.
+    pub ended: Vec<Unfinished>,
+    /// Those that have not, whose files must be left alone.
+    pub running: Vec<Unfinished>,
+    /// The journals that cannot be read, a sentence each.
+    pub errors: Vec<String>,
+}
+
+impl Found {
+    /// Whether there was no journal.
+    pub fn is_empty(&self) -> bool {
+        self.ended.is_empty() && self.running.is_empty() && self.errors.is_empty()
+    }
+}
+
+fn files_below(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(path).max_depth(MAX_DEPTH).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+}
+
+fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// Whether a folder has files that the region library wrote.
+pub fn has_results(folder: &Path) -> bool {
+    let is_ours = |path: PathBuf| {
+        let name = file_name(&path);
+        let is_json = |part| name.contains(part) && name.ends_with(".json");
+        name.contains("perfetto-trace") && name.ends_with(".proto")
+            || is_json("wall_clock")
+            || is_json("metadata")
+                && fs::read_to_string(&path).is_ok_and(|text| text.contains("\"omnitrace\""))
+    };
+    folder.is_dir() && files_below(folder).any(is_ours)
+}
+
+/// Finds the journals in a folder and below it.
+pub fn find(folder: &Path) -> Found {
+    let is_journal = |path: &PathBuf| {
+        let extension = path.extension().unwrap_or_default();
+        file_name(path).starts_with(NAME_PREFIX)
+            && (extension == Regions::EXTENSION || extension == SavedSamples::EXTENSION)
+    };
+    of_journals(files_below(folder).filter(is_journal))
+}
+
+/// Sorts journals by their processes.
+pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
+    let (mut found, mut processes) = (Found::default(), BTreeMap::new());
+    for path in paths {
+        let file = File::open(&path).map_err(journal::Error::from);
+        let header = match file.and_then(|file| journal::read_header(&mut BufReader::new(file))) {
+            Ok(Some((header, _))) => header,
+            Ok(None) => continue,
+            Err(error) => {
+                found.errors.push(format!("cannot read {}: {error}", path.display()));
+                continue;
+            }
+        };
+        let folder = path.parent().map(PathBuf::from).unwrap_or_default();
+        let key = (header.rank, header.process.clone(), header.loaded_ns, folder.clone());
+        let new = || Unfinished { header: header.clone(), folder, regions: None, samples: None };
+        let process = processes.entry(key).or_insert_with(new);
+        if path.extension().is_some_and(|extension| extension == Regions::EXTENSION) {
+            // Only this one knows of the trace, and of the names that the process has taken.
+            (process.header, process.regions) = (header, Some(path));
+        } else {
+            process.samples = Some(path);
+        }
+    }
+
+    let mut watched = Vec::new();
+    for process in processes.into_values() {
+        match process.header.process.is_running() {
+            Some(false) => found.ended.push(process),
+            None if !process.is_locked() => watched.push((process.lengths(), process)),
+            _ => found.running.push(process),
+        }
+    }
+    // Some file systems have no locks, or only locks that other machines do not see.
+    if !watched.is_empty() {
+        sleep(WATCH_TIME);
+    }
+    for (lengths, process) in watched {
+        let has_grown = process.lengths() != lengths;
+        (if has_grown { &mut found.running } else { &mut found.ended }).push(process);
+    }
+    found
+}
+
+impl Unfinished {
+    /// As `process 4711 (rank 3) on node7`.
+    pub fn name(&self) -> String {
+        let Header { process, rank, .. } = &self.header;
+        let rank = rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
+        format!("process {}{rank} on {}", process.pid, process.host)
+    }
+
+    pub(super) fn journals(&self) -> impl Iterator<Item = &PathBuf> {
+        self.regions.iter().chain(&self.samples)
+    }
+
+    fn is_locked(&self) -> bool {
+        let mut files = self.journals().flat_map(File::open);
+        files.any(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Opening a file makes a network file system ask its server.
+    fn lengths(&self) -> Vec<u64> {
+        let files = self.journals().flat_map(File::open);
+        files.flat_map(|file| file.metadata()).map(|metadata| metadata.len()).collect()
+    }
+}

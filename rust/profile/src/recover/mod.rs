@@ -1,0 +1,26 @@
+//! Writes the results of processes that ended without doing so, from their journals.
+//!
+//! The results go where the process would have put them, and its journals are then removed.
+
+mod find;
+mod process;
+mod replay;
+mod results;
+mod trace;
+
+use std::path::PathBuf;
+
+pub use find::{Found, Unfinished, find, has_results, of_journals};
+
+/// What came of recovering one process.
+#[derive(Default)]
+pub struct Recovered {
+    /// The files that were written or completed.
+    pub written: Vec<PathBuf>,
+    /// The names of the regions that were open, on any thread.
+    pub open_regions: Vec<String>,
+    /// What the results lack, a sentence each.
+    pub warnings: Vec<String>,
+    /// What could not be read or written. If there is any, the journals are kept.
+    pub errors: Vec<String>,
+}

@@ -1,0 +1,221 @@
+//! The recovery of one process, step by step.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use rocprof_perfetto::live::Process;
+use rocprof_perfetto::live::read::Contents;
+use rocprof_sampling::{Recording, SavedSamples};
+use rocprof_settings::regions::RegionSettings;
+
+use super::replay::Replay;
+use super::results::Results;
+use super::trace::Additions;
+use super::{Recovered, Unfinished};
+use crate::call_tree::SavedTree;
+use crate::journal::{self, MAX_BACKUP_TRACE_BYTES, Regions, State};
+use crate::{Measuring, Table, gpu_table, region_tables, samples};
+
+/// The trace that a process has left.
+struct Trace {
+    path: PathBuf,
+    process: Process,
+    contents: Contents,
+    /// The settings asked for none, so it has a size limit and a journal's name.
+    is_backup: bool,
+}
+
+impl Trace {
+    fn has_reached_limit(&self) -> bool {
+        self.is_backup && self.contents.length >= MAX_BACKUP_TRACE_BYTES
+    }
+}
+
+/// What a journal holds, as far as it can be read.
+fn read<S: State>(path: Option<&Path>, outcome: &mut Recovered) -> S {
+    let mut state = S::default();
+    let mut read = |path| {
+        let mut input = BufReader::new(File::open(path)?);
+        let Some((_, offset)) = journal::read_header(&mut input)? else { return Ok(()) };
+        journal::read_records(&mut input, offset, &mut state)
+    };
+    if let Some(path) = path
+        && let Err(error) = read(path)
+    {
+        let path = path.display();
+        outcome.errors.push(format!("{path}: {error}; the results lack what came after"));
+    }
+    state
+}
+
+impl Unfinished {
+    /// Writes the results, and removes the journals unless there was an error.
+    pub fn recover(&self) -> Recovered {
+        let settings = RegionSettings::of_json(&self.header.settings);
+        let mut outcome = Recovered::default();
+        let mut regions: Regions = read(self.regions.as_deref(), &mut outcome);
+        let mut recording = read::<SavedSamples>(self.samples.as_deref(), &mut outcome).name();
+        let measuring = Measuring::of(&settings);
+        if regions.trees.values().any(|tree| !tree.has_columns(measuring.components.len())) {
+            outcome.errors.push(format!("the settings of {} do not fit its profile", self.name()));
+            return outcome;
+        }
+        let mut replay = (!settings.profile.value)
+            .then(|| Replay::new(&settings, &regions.threads, self.header.fork_ns));
+        let trace = self.read_trace(replay.as_mut(), &mut outcome);
+        let end_ns = end_ns(&regions, &measuring, trace.as_ref(), &recording);
+        outcome.open_regions = open_regions(&regions, trace.as_ref().filter(|_| replay.is_some()));
+
+        let mut results = Results::new(self, &settings, outcome);
+        let known = regions.threads.iter().map(|thread| (thread.tid, thread.index));
+        let indices = samples::thread_indices(&recording, self.header.process.pid, known);
+        let has_tracks = samples::has_tracks(&settings) && !recording.threads.is_empty();
+        let pid = self.header.process.pid;
+        let additions = Additions {
+            process: Process { pid: pid as i32, salt: RandomState::new().hash_one(pid) },
+            program: &self.header.program,
+            end_ns,
+            ranges: &regions.ranges,
+            samples: has_tracks.then_some((&recording, &*indices)),
+            annotates: settings.perfetto_annotations.value,
+        };
+        complete_trace(trace.as_ref(), additions, &mut results);
+
+        let mut sink = |metric: &_, table: &Table| results.add(metric, table);
+        let finish = |trees: &mut BTreeMap<_, SavedTree>| {
+            let trees = std::mem::take(trees).into_values();
+            Vec::from_iter(trees.map(|tree| tree.finish(&measuring.components, end_ns)))
+        };
+        match replay.zip(trace.as_ref()) {
+            Some((replay, trace)) => {
+                let measuring = replay.measuring.clone();
+                let trees = replay.finish(&trace.contents, end_ns);
+                region_tables(&settings, &measuring, &trees, &mut sink);
+            }
+            None => region_tables(&settings, &measuring, &finish(&mut regions.trees), &mut sink),
+        }
+        gpu_table(&settings, finish(&mut regions.gpu_trees), &mut sink);
+        samples::tables(&settings, &mut recording, &indices, &mut sink);
+
+        let warnings = &mut results.outcome.warnings;
+        warnings.extend(recording.notes.iter().map(|note| format!("sampling: {note}")));
+        if settings.critical_trace.value {
+            warnings.push("there is no critical trace, since its records were in memory".into());
+        }
+        self.finish(trace.filter(|trace| trace.is_backup), results)
+    }
+
+    fn read_trace(
+        &self,
+        mut replay: Option<&mut Replay>,
+        outcome: &mut Recovered,
+    ) -> Option<Trace> {
+        let (id, journal) = self.header.trace.as_ref().zip(self.regions.as_ref())?;
+        let path = match &id.path {
+            Some(path) => self.folder.join(path),
+            None => journal.with_added_extension(journal::TRACE_EXTENSION),
+        };
+        let process = Process { pid: self.header.process.pid as i32, salt: id.salt };
+        let read = File::open(&path).and_then(|file| {
+            Contents::read(BufReader::new(file), process, |sequence, names, step| {
+                if let Some(replay) = &mut replay {
+                    replay.add(sequence, names, step);
+                }
+            })
+        });
+        let name = path.display();
+        match read {
+            Ok(Some(contents)) => {
+                return Some(Trace { path, process, contents, is_backup: id.path.is_none() });
+            }
+            Ok(None) => outcome.warnings.push(format!("{name} is no longer its trace")),
+            Err(error) => outcome.errors.push(format!("cannot read {name}: {error}")),
+        }
+        None
+    }
+
+    /// A rank may come to its meeting only once, and so only when its journals go.
+    fn finish(&self, backup: Option<Trace>, mut results: Results) -> Recovered {
+        if !results.outcome.errors.is_empty() {
+            return results.outcome;
+        }
+        if let Some(backup) = backup {
+            let path = results.new_trace_path();
+            let renamed = fs::rename(backup.path, &path);
+            results.outcome.note_written(path, renamed);
+        }
+        for path in self.journals() {
+            if let Err(error) = fs::remove_file(path) {
+                results.outcome.errors.push(format!("cannot remove {}: {error}", path.display()));
+                return results.outcome;
+            }
+            for extension in [journal::NOTE_EXTENSION, journal::COPY_EXTENSION] {
+                let _ = fs::remove_file(path.with_added_extension(extension));
+            }
+        }
+        if let Err(error) = results.leave_meeting() {
+            results.outcome.errors.push(format!("cannot merge it with the other ranks: {error}"));
+        }
+        results.outcome
+    }
+}
+
+/// The last time at which the process is known to have run.
+fn end_ns(
+    regions: &Regions,
+    measuring: &Measuring,
+    trace: Option<&Trace>,
+    samples: &Recording,
+) -> u64 {
+    let of_trees = regions.trees.values().filter_map(|tree| tree.latest_ns(&measuring.components));
+    let of_samples =
+        samples.threads.iter().filter_map(|thread| Some(thread.timeline.last()?.time_ns));
+    // Times without a stamp may be the program's own, on any clock.
+    let of_trace = regions.threads.iter().filter_map(|thread| {
+        Some(trace?.contents.sequences.get(&thread.sequence)?.latest_stamp_ns)
+    });
+    of_trees.chain(of_samples).chain(of_trace).fold(regions.alive_ns, u64::max)
+}
+
+/// They are taken from the `trace` if there is no profile.
+fn open_regions(regions: &Regions, trace: Option<&Trace>) -> Vec<String> {
+    let sequences = trace.iter().flat_map(|trace| trace.contents.sequences.values());
+    let of_trace = sequences
+        .flat_map(|sequence| sequence.open.iter().map(|open| &*sequence.names[open.name as usize]));
+    let of_trees = regions.trees.values().flat_map(|tree| tree.open_regions());
+    let ranges = regions.ranges.values().map(|(name, _)| &**name);
+    of_trace.chain(of_trees).chain(ranges).map(String::from).collect()
+}
+
+fn complete_trace(trace: Option<&Trace>, mut additions: Additions, results: &mut Results) {
+    let Some(trace @ Trace { path, contents, .. }) = trace else {
+        if additions.samples.is_some() {
+            let path = results.new_trace_path();
+            let result = additions.write(&path, &Contents::default());
+            results.outcome.note_written(path, result);
+        }
+        return;
+    };
+    if contents.is_damaged {
+        let (path, offset) = (path.display(), contents.length);
+        let error = format!("{path} is damaged at byte {offset}, and is left as it is");
+        return results.outcome.errors.push(error);
+    }
+    additions.process = trace.process;
+    if trace.has_reached_limit() {
+        let latest = contents.sequences.values().map(|sequence| sequence.latest_ns);
+        additions.end_ns = additions.end_ns.min(latest.max().unwrap_or(0));
+        results.outcome.warnings.push(format!(
+            "with TRACE off, the trace has only the first {} MiB of events; the profile has all",
+            MAX_BACKUP_TRACE_BYTES >> 20
+        ));
+    }
+    match additions.write(path, contents) {
+        // It is named once it has its final name.
+        Ok(()) if trace.is_backup => {}
+        result => results.outcome.note_written(path.clone(), result),
+    }
+}

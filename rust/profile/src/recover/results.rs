@@ -1,0 +1,109 @@
+//! Writes a recovered process's profiles, and brings them to the meeting of its ranks.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use rocprof_settings::regions::RegionSettings;
+
+use super::{Recovered, Unfinished};
+use crate::journal::PathPattern;
+use crate::merge::RankTables;
+use crate::{Contents, Metric, Origin, Table, write_files};
+
+pub struct Results<'a> {
+    process: &'a Unfinished,
+    settings: &'a RegionSettings,
+    names: PathPattern,
+    for_ranks: RankTables,
+    pub outcome: Recovered,
+}
+
+fn create(path: &Path, contents: &Contents) -> io::Result<()> {
+    let mut out = BufWriter::new(File::create(path)?);
+    contents(&mut out)?;
+    // The journal is removed next, so a late error of a network file system must show now.
+    rocprof_guest::file::check_written(&out.into_inner()?)
+}
+
+impl Recovered {
+    /// Notes a file as written, or why it is not.
+    pub(super) fn note_written(&mut self, path: PathBuf, result: io::Result<()>) {
+        match result {
+            Ok(()) => self.written.push(path),
+            Err(error) => self.errors.push(format!("cannot write {}: {error}", path.display())),
+        }
+    }
+}
+
+impl Unfinished {
+    /// The process's own names for its results, unless another run or program has used them since.
+    fn free_names(&self) -> PathPattern {
+        let (folder, usual, process) = (&self.folder, &self.header.results, &self.header.process);
+        let metadata = fs::read(usual.path(folder, "metadata", "json")).unwrap_or_default();
+        let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap_or_default();
+        let info = &metadata["omnitrace"]["metadata"]["info"];
+        let is_own =
+            info["pid"] == process.pid && info["start_ticks"].as_u64() == process.start_ticks;
+        if is_own && self.regions.is_some() {
+            return usual.clone();
+        }
+        let is_free = |names: &PathPattern| {
+            let profiles = ["metadata", "wall_clock", "sampling_wall_clock"].into_iter();
+            let mut files = profiles.flat_map(|name| [(name, "txt"), (name, "json")]);
+            !files.any(|(name, extension)| names.path(folder, name, extension).exists())
+        };
+        let others = (1..).map(|count| usual.with_suffix(&format!("-recovered{count}")));
+        [usual.clone()].into_iter().chain(others).find(is_free).expect("the names never run out")
+    }
+}
+
+impl<'a> Results<'a> {
+    pub fn new(process: &'a Unfinished, settings: &'a RegionSettings, outcome: Recovered) -> Self {
+        let (names, for_ranks) = (process.free_names(), RankTables::default());
+        Self { process, settings, names, for_ranks, outcome }
+    }
+
+    /// Where a trace goes that has no name yet. An existing one is never replaced.
+    pub fn new_trace_path(&self) -> PathBuf {
+        let others = (1..).map(|count| self.names.with_suffix(&format!("-recovered{count}")));
+        let names = [self.names.clone()].into_iter().chain(others);
+        let mut paths =
+            names.map(|names| names.path(&self.process.folder, "perfetto-trace", "proto"));
+        paths.find(|path| !path.exists()).expect("the names never run out")
+    }
+
+    pub fn add(&mut self, metric: &Metric, table: &Table) {
+        let header = &self.process.header;
+        if header.meeting.is_some() {
+            self.for_ranks.keep(metric, table);
+        }
+        self.write(&self.names.clone(), header.rank.unwrap_or(0), metric, table);
+    }
+
+    fn write(&mut self, names: &PathPattern, rank: u32, metric: &Metric, table: &Table) {
+        let origin = Origin { pid: self.process.header.process.pid, rank };
+        write_files(self.settings, metric, table, origin, &mut |extension, contents| {
+            let path = names.path(&self.process.folder, metric.name, extension);
+            let result = create(&path, contents);
+            self.outcome.note_written(path, result);
+        });
+    }
+
+    /// Leaves the rank's part and, if it is the last, writes the merged profiles.
+    pub fn leave_meeting(&mut self) -> io::Result<()> {
+        let Some(place) = &self.process.header.meeting else { return Ok(()) };
+        let mut tables = std::mem::take(&mut self.for_ranks);
+        let meeting = place.meeting(&self.process.folder)?;
+        create(&meeting.part(meeting.rank), &tables.take_part())?;
+        if meeting.leave()? {
+            let omissions = tables.merge(&meeting, place.start_seconds, &mut |metric, table| {
+                self.write(&place.results, 0, metric, table);
+            });
+            let unknown = |name| format!("{name} is not merged: this rank does not measure it");
+            let metrics = omissions.metrics.into_iter().map(unknown);
+            self.outcome.warnings.extend(omissions.ranks.into_iter().chain(metrics));
+        }
+        Ok(())
+    }
+}

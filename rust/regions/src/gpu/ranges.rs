@@ -1,0 +1,51 @@
+//! The roctx ranges that one thread starts and any may stop. They reach the trace when they stop.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rocprof_profile::journal::{Record, Regions};
+
+use crate::journal::Journal;
+
+/// A range's name and beginning.
+pub type Started = (Box<[u8]>, u64);
+
+#[derive(Default)]
+pub struct Ranges {
+    /// By id.
+    open: BTreeMap<u64, Started>,
+    /// The ids of the open ones that the journal lacks.
+    unsaved: BTreeSet<u64>,
+    /// The ids of those that the journal still takes for open.
+    stopped: Vec<u64>,
+}
+
+impl Ranges {
+    pub fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn start(&mut self, id: u64, range: Started) {
+        self.open.insert(id, range);
+        self.unsaved.insert(id);
+    }
+
+    pub fn stop(&mut self, id: u64) -> Option<Started> {
+        let range = self.open.remove(&id)?;
+        if !self.unsaved.remove(&id) {
+            self.stopped.push(id);
+        }
+        Some(range)
+    }
+
+    pub fn stop_oldest(&mut self) -> Option<Started> {
+        self.stop(*self.open.keys().next()?)
+    }
+
+    pub fn save(&mut self, journal: &Journal<Regions>) {
+        self.stopped.drain(..).for_each(|id| journal.add(&Record::RangeStop(id)));
+        while let Some(id) = self.unsaved.pop_first() {
+            let (name, begin_ns) = &self.open[&id];
+            journal.add(&Record::RangeStart(id, String::from_utf8_lossy(name), *begin_ns));
+        }
+    }
+}

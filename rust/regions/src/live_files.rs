@@ -1,0 +1,96 @@
+//! The files that a process writes while it runs: the trace and the journal.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+
+use rocprof_guest::identity;
+use rocprof_perfetto::live::Process;
+use rocprof_profile::journal::{ProcessId, Regions, TRACE_EXTENSION, TraceId};
+use rocprof_settings::regions::Backend;
+
+use crate::config::Config;
+use crate::console;
+use crate::journal::{self, Journal, descendants};
+use crate::output::{OutputFile, Padding, complain};
+use crate::trace::{Relay, TraceFile};
+
+pub struct LiveFiles {
+    /// The trace that the settings ask for.
+    pub trace: Option<TraceFile>,
+    /// In its place, the first events of the run, which only a process that is killed leaves.
+    backup_trace: Option<TraceFile>,
+    pub journal: Option<&'static Journal<Regions>>,
+    /// Each push and pop is saved before it returns.
+    pub saves_each_call: bool,
+}
+
+impl LiveFiles {
+    /// `has_folder` says whether there are results to write, and a folder that takes them.
+    pub fn create(config: &Config, has_folder: bool, fork_ns: Option<u64>) -> Self {
+        let (settings, pid) = (&config.loaded.settings, std::process::id());
+        // The pid, because a forked child inherits the generator's state.
+        let process = Process { pid: pid as i32, salt: RandomState::new().hash_one(pid) };
+        let saves_each_call = descendants::is_descendant() || ProcessId::current_is_forked();
+        let start = |mut file: Option<OutputFile>, relay| {
+            if let Some(file) = file.as_mut().filter(|_| saves_each_call) {
+                file.append_through_memory(Padding::Packet);
+            }
+            let name = identity::command_line().into_iter().next().unwrap_or_default();
+            TraceFile::new(file, relay, process, &name, config.buffer_bytes)
+        };
+
+        let (file, relay) = if settings.trace.value { open_trace(config) } else { (None, None) };
+        let folder = journal::folder(config);
+        let has_backup = !settings.trace.value && settings.profile.value;
+        let path = file.as_ref().map(OutputFile::path).filter(|path| path.is_file());
+        let path =
+            path.map(|path| path.strip_prefix(&folder).unwrap_or(path).to_string_lossy().into());
+        let trace_id =
+            (path.is_some() || has_backup).then_some(TraceId { path, salt: process.salt });
+        let create = || {
+            let header = journal::header(config, trace_id, fork_ns);
+            let created = Journal::create(&folder, &header, saves_each_call);
+            created.inspect_err(|error| warn_unsaved(&folder, error)).ok()
+        };
+        let journal = has_folder.then(create).flatten();
+        let backup_trace = journal.filter(|_| has_backup).and_then(|journal| {
+            let file = OutputFile::create(&journal.beside(TRACE_EXTENSION)).ok()?;
+            Some(start(Some(file), None).into_backup())
+        });
+        let trace = (file.is_some() || relay.is_some()).then(|| start(file, relay));
+        Self { trace, backup_trace, journal, saves_each_call }
+    }
+
+    /// Where the threads' events go.
+    pub fn events(&self) -> Option<&TraceFile> {
+        self.trace.as_ref().or(self.backup_trace.as_ref())
+    }
+
+    /// Whether the backup trace has reached its size limit.
+    pub fn backup_has_ended(&self) -> bool {
+        self.backup_trace.as_ref().is_some_and(TraceFile::has_ended)
+    }
+
+    pub fn flush_journal(&self) {
+        if let Some(journal) = self.journal
+            && let Err(error) = journal.flush()
+        {
+            warn_unsaved(journal.path(), &error);
+        }
+    }
+}
+
+fn warn_unsaved(path: &Path, error: &std::io::Error) {
+    console::warn(format_args!(
+        "cannot write {}: {error}; if the process is killed, its profile ends here",
+        path.display()
+    ));
+}
+
+fn open_trace(config: &Config) -> (Option<OutputFile>, Option<Relay>) {
+    let path = config.after_exec(config.loaded.trace_path());
+    let relay = Relay::start(config);
+    let has_file = relay.is_none() || config.loaded.settings.backend.value == Backend::All;
+    let create = || OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok();
+    (has_file.then(create).flatten(), relay)
+}

@@ -1,0 +1,128 @@
+//! Samples on their way out of the process while it runs, so that another can name them later.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::modules::{Location, MODULES};
+use crate::recording::Recording;
+use crate::store::{Limits, Store, StoreChange};
+
+/// A module as naming needs it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ModuleFile {
+    path: Vec<u8>,
+    /// Its first bytes, which tell whether the file is still the same.
+    pub header: Vec<u8>,
+}
+
+impl ModuleFile {
+    pub fn path(&self) -> PathBuf {
+        OsString::from_vec(self.path.clone()).into()
+    }
+}
+
+/// What only the sampled process can tell of its locations.
+#[derive(Default, Serialize, Deserialize)]
+pub struct CodeMap {
+    /// By number.
+    pub modules: HashMap<usize, ModuleFile>,
+    /// Where the function around a location begins, which names it if no symbol does.
+    pub function_starts: HashMap<Location, u64>,
+}
+
+impl CodeMap {
+    /// Adds a location of this process, and its module if `is_new` says so of its number.
+    pub fn add(&mut self, location: Location, is_new: impl FnOnce(usize) -> bool) {
+        let Some(module) = MODULES.get(location.module()) else { return };
+        if is_new(location.module()) {
+            let path = module.path.clone().into_os_string().into_vec();
+            self.modules
+                .insert(location.module(), ModuleFile { path, header: module.header.into() });
+        }
+        let start = module.tables.and_then(|tables| tables.function_start(location.address()));
+        self.function_starts.extend(start.map(|start| (location, start)));
+    }
+}
+
+/// A change to [`SavedSamples`]. Its encoding is part of the format of the region library's journal.
+#[derive(Serialize, Deserialize)]
+pub struct Change(Kind);
+
+#[derive(Serialize, Deserialize)]
+enum Kind {
+    /// Replaces the store.
+    Store(Store),
+    /// Adds to the code map, and then to the store.
+    Round(CodeMap, Vec<StoreChange>),
+}
+
+/// Remembers what has been saved.
+#[derive(Default)]
+pub(crate) struct Saver {
+    has_begun: bool,
+    modules: HashSet<usize>,
+}
+
+impl Saver {
+    /// The changes to `store` since the last call.
+    pub fn take_changes(&mut self, store: &mut Store) -> Vec<Change> {
+        let changes = std::mem::take(&mut store.unsaved);
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let mut code = CodeMap::default();
+        for change in &changes {
+            if let StoreChange::Node { location, .. } = *change {
+                code.add(location, |module| self.modules.insert(module));
+            }
+        }
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        let empty = is_first.then(|| Kind::Store(Store::new(store.limits)));
+        empty.into_iter().chain([Kind::Round(code, changes)]).map(Change).collect()
+    }
+}
+
+/// The samples of a process, rebuilt from its changes.
+pub struct SavedSamples {
+    store: Store,
+    code: CodeMap,
+}
+
+impl Default for SavedSamples {
+    fn default() -> Self {
+        Self { store: Store::new(Limits::USUAL), code: CodeMap::default() }
+    }
+}
+
+impl SavedSamples {
+    /// Returns `None` if the change does not fit the earlier ones.
+    pub fn apply(&mut self, change: Change) -> Option<()> {
+        match change.0 {
+            Kind::Store(store) => self.store = store.is_consistent().then_some(store)?,
+            Kind::Round(code, changes) => {
+                self.code.modules.extend(code.modules);
+                self.code.function_starts.extend(code.function_starts);
+                changes.into_iter().try_for_each(|change| self.store.apply(change))?;
+            }
+        }
+        Some(())
+    }
+
+    /// Changes that lead to these samples. Their size has the bounds of the sampler's memory.
+    pub fn into_changes(self) -> impl Iterator<Item = Change> {
+        [Kind::Store(self.store), Kind::Round(self.code, Vec::new())].into_iter().map(Change)
+    }
+
+    /// Names the frames, from the files that the process had loaded.
+    pub fn name(self) -> Recording {
+        if self.store.threads.is_empty() {
+            return Recording::default();
+        }
+        let notes = self.store.notes();
+        crate::on_naming_stack(|| Recording::new(self.store.threads, &self.code, notes))
+    }
+}
