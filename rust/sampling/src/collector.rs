@@ -9,7 +9,7 @@ use crate::recording::Recording;
 use crate::saved::{CodeMap, Saver};
 use crate::store::{Limits, Store, Thread};
 use crate::watch::{Shared, Watch};
-use crate::{COLLECTOR_NAME, Options, probe, procfs};
+use crate::{COLLECTOR_NAME, Options, procfs, signal};
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(1 << 24);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -66,7 +66,7 @@ impl Collector {
                 MODULES.loaded_at(address).or_else(|| MODULES.discover(address));
             }
         }
-        let (signal, is_new) = probe::claim_signal().unzip();
+        let (signal, is_new) = signal::claim().unzip();
         self.was_without_signal |= signal.is_none();
         // The kernel suspends a timer whose signal it found ignored.
         if std::mem::replace(&mut self.shared.signal, signal) != signal || is_new == Some(true) {

@@ -39,6 +39,7 @@ mod recording;
 mod ring;
 mod rules;
 mod saved;
+mod signal;
 mod signal_stack;
 mod store;
 mod symbols;

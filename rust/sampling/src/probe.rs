@@ -7,8 +7,8 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
+use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{mem, ptr};
 
 use crate::machine::{self, REGISTER_COUNT, Registers, STACK_POINTER};
 use crate::modules::{Location, MODULES};
@@ -16,9 +16,6 @@ use crate::os::{self, Clock};
 use crate::ring::Ring;
 use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
 
-/// Both are ignored by default, so one that is pending at `exec`, or that comes after the program
-/// has reset its handlers, is harmless. SIGPROF and SIGALRM stay the program's.
-const SIGNALS: [c_int; 2] = [libc::SIGURG, libc::SIGWINCH];
 /// Marks a timer's value as the address of a probe. No address has these bits.
 const TAG: usize = 0xa53c << (usize::BITS - 16);
 const TAG_MASK: usize = 0xffff << (usize::BITS - 16);
@@ -29,33 +26,7 @@ const RED_ZONE_BYTES: u64 = 128;
 /// Several times what the handler needs.
 const STACK_BYTES: usize = 96 << 10;
 
-/// Makes sure that one of the signals has our handler, without displacing one of the program's.
-/// Returns it, and whether the handler had to be set.
-pub fn claim_signal() -> Option<(c_int, bool)> {
-    let ours = handle as *const () as usize;
-    // SAFETY: any bytes are a valid `sigaction`, and `handle` has the form that SA_SIGINFO asks for.
-    SIGNALS.into_iter().find_map(|signal| unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &raw mut action);
-        if ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction) {
-            return (action.sa_sigaction == ours).then_some((signal, false));
-        }
-        action.sa_sigaction = ours;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
-        // Nothing may jump out of the handler. `sigfillset` would let cancellation through.
-        ptr::write_bytes(&raw mut action.sa_mask, 0xff, 1);
-        let mut displaced: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, &raw const action, &raw mut displaced);
-        let was_free = [libc::SIG_DFL, libc::SIG_IGN, ours].contains(&displaced.sa_sigaction);
-        if !was_free {
-            // The program set its own between our two calls.
-            libc::sigaction(signal, &raw const displaced, ptr::null_mut());
-        }
-        was_free.then_some((signal, true))
-    })
-}
-
-extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+pub extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes valid pointers. A tagged value is a probe, which lives as long as
     // its thread. Only that thread gets the signal, and all signals are blocked until we return,
     // so nothing else uses the workspace.

@@ -1,8 +1,7 @@
-//! Replaces a `sigaltstack` that is too small for our signal.
+//! Sees the program's calls of `sigaltstack`, where the library is loaded ahead of the C library.
 //!
-//! The handler must use a thread's alternate stack, since goroutines and fibres have no room on
-//! their own. But the kernel accepts one of 2 KB, and kills the process when a signal's frame does
-//! not fit there. No thread can ask for another's, so the program's calls have to pass through here.
+//! One thread's stack may move our handler to the alternate stacks of all threads. So a stack that
+//! is too small for it is replaced, and the program is still told its own.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
@@ -11,6 +10,8 @@ use std::{mem, ptr};
 
 use libc::{SS_DISABLE, SS_ONSTACK, stack_t};
 use rocprof_guest::os::with_signals_blocked;
+
+use crate::signal::note_alternate_stack;
 
 /// The largest frame, which is AMX's 12 KB, and our handler. Without AMX, it also lets a sample
 /// interrupt a handler of the program's.
@@ -27,7 +28,7 @@ struct Spare {
 /// Leads to the calling thread's [`Spare`]. It exists once sampling has started.
 static SPARE: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
-/// Replaces small stacks from now on, and the one that the calling thread has.
+/// Replaces small stacks from now on.
 pub(crate) fn watch() {
     if SPARE.get().is_some() {
         return;
@@ -35,7 +36,7 @@ pub(crate) fn watch() {
     let mut key = 0;
     // SAFETY: `key` is a valid place for the result, and the library is never unmapped.
     if unsafe { libc::pthread_key_create(&raw mut key, Some(release)) } == 0 {
-        with_signals_blocked(|| replace_if_small(*SPARE.get_or_init(|| key)));
+        SPARE.get_or_init(|| key);
     }
 }
 
@@ -46,7 +47,14 @@ pub(crate) fn watch() {
 pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
     // SAFETY: the caller's promise.
     let call = || unsafe { system_call(new, old) };
-    let Some(&key) = SPARE.get() else { return call() };
+    let Some(&key) = SPARE.get() else {
+        // Sampling may yet begin.
+        let status = call();
+        if status == 0 && !new.is_null() {
+            note(current());
+        }
+        return status;
+    };
     with_signals_blocked(|| {
         let status = call();
         if status == 0 {
@@ -56,10 +64,31 @@ pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
             {
                 *old = stack_t { ss_flags: old.ss_flags, ..spare.replaced };
             }
-            replace_if_small(key);
+            if !new.is_null() {
+                let given = current();
+                replace_if_small(key);
+                // A program whose own stack could take no signal does not count on it.
+                if is_usable(&given) || !is_usable(&current()) {
+                    note(given);
+                }
+            }
         }
         status
     })
+}
+
+/// Whether the stack holds this processor's largest signal frame, and our handler.
+fn is_usable(stack: &stack_t) -> bool {
+    const HANDLER_BYTES: usize = 2 << 10;
+    // SAFETY: no preconditions. Kernels that do not say have frames of under 4 KB.
+    let frame_bytes = unsafe { libc::getauxval(libc::AT_MINSIGSTKSZ) } as usize;
+    stack.ss_size >= frame_bytes.max(4 << 10) + HANDLER_BYTES
+}
+
+fn note(stack: stack_t) {
+    if stack.ss_flags & SS_DISABLE == 0 {
+        note_alternate_stack(is_usable(&stack));
+    }
 }
 
 /// The C library's name would lead back to us.
