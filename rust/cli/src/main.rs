@@ -5,6 +5,7 @@ mod counters;
 mod diff;
 mod manual;
 mod progress;
+mod recover;
 #[cfg(test)]
 mod released_names;
 mod report;
@@ -44,7 +45,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(arguments) => arguments.execute(),
         Command::Counters(arguments) => arguments.execute(),
-        Command::Report(arguments) => arguments.into_job().and_then(report::Job::run),
+        Command::Report(arguments) => arguments.execute(),
         Command::Diff(arguments) => arguments.execute(),
         Command::Att(arguments) => arguments.execute(),
         Command::Settings(arguments) => arguments.execute(),

@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
 use anyhow::ensure;
 use clap::ValueEnum;
-use rocprof_report::{CriticalPaths, Format, Request, Sources, Summary};
+use rocprof_profile::recover::has_results;
+use rocprof_report::{CriticalPaths, Error, Format, Request, Sources, Summary};
 
 use crate::progress::Bar;
+use crate::recover;
 use crate::terminal::{self, print, say};
 
 pub const DEFAULT_TOP: u32 = 10;
@@ -17,13 +20,15 @@ Examples:
   rocprof-rs report raw                            where the time went, over all ranks
   rocprof-rs report raw -o run                     every output, as run.*
   rocprof-rs report results.csv --format html      results.html, from a CSV that rocprof wrote
-  rocprof-rs report r*.stats.csv -f stats -o all   the ranks' statistics added up";
+  rocprof-rs report r*.stats.csv -f stats -o all   the ranks' statistics added up
+  rocprof-rs report omnitrace-app-output           the regions' trace and profiles, after a kill";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// Raw folders, folders with raw folders below them, raw files, or results CSVs. Inputs with
     /// different counters are passes of one run; those with the same hold further processes.
+    /// In a folder of the region library, killed processes get their trace and profiles.
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The name of the output files, to which each adds its ending [default: results]
@@ -95,7 +100,30 @@ impl Output {
 }
 
 impl Arguments {
-    pub fn into_job(self) -> anyhow::Result<Job> {
+    pub fn execute(mut self) -> anyhow::Result<ExitCode> {
+        let mut is_recovered = true;
+        self.inputs.retain(|input| {
+            let recovered = input.is_dir().then(|| recover::folder(input)).flatten();
+            is_recovered &= recovered != Some(false);
+            let lacks_raw_files =
+                || matches!(Sources::find(slice::from_ref(input)), Err(Error::NoRawFiles(_)));
+            let is_of_regions = (recovered.is_some() || has_results(input)) && lacks_raw_files();
+            if is_of_regions && recovered.is_none() {
+                let input = input.display();
+                say("note", format_args!("{input}: the regions' files are complete as they are"));
+            }
+            !is_of_regions
+        });
+        let mut status = ExitCode::SUCCESS;
+        if !self.inputs.is_empty() {
+            status = self.into_job()?.run()?;
+        } else if self.output.is_some() || !self.format.is_empty() {
+            say("warning", "-o and --format have no effect on the region library's files");
+        }
+        Ok(if is_recovered { status } else { ExitCode::FAILURE })
+    }
+
+    fn into_job(self) -> anyhow::Result<Job> {
         let default = if self.output.is_some() { Output::All } else { Output::Summary };
         let outputs = if self.format.is_empty() { vec![default] } else { self.format };
         if self.output.is_some()

@@ -1,0 +1,38 @@
+//! The part of `rocprof-rs report` that is for the region library's output folders.
+
+use std::path::Path;
+
+use rocprof_profile::recover::{self, Unfinished};
+
+use crate::terminal::say;
+
+/// How many open regions are named.
+const EXAMPLES: usize = 5;
+
+/// Writes the results of the processes under `folder` that ended without doing so. Returns whether
+/// that succeeded for all, or `None` if there are no such processes.
+pub fn folder(folder: &Path) -> Option<bool> {
+    let found = Some(recover::find(folder)).filter(|found| !found.is_empty())?;
+    found.errors.iter().for_each(|error| say("error", error));
+    for process in &found.running {
+        say("warning", format_args!("{} still runs, so its files are left alone", process.name()));
+    }
+    let failures = found.ended.iter().filter(|process| !recover_process(process)).count();
+    Some(failures == 0 && found.errors.is_empty())
+}
+
+fn recover_process(process: &Unfinished) -> bool {
+    let (name, outcome) = (process.name(), process.recover());
+    let open = &outcome.open_regions;
+    let mut names: Vec<_> = open.iter().take(EXAMPLES).map(|name| format!("'{name}'")).collect();
+    names.extend((open.len() > EXAMPLES).then(|| "...".into()));
+    let detail = match open.len() {
+        0 => String::new(),
+        count => format!("; regions still open end there: {count} ({})", names.join(", ")),
+    };
+    say("note", format_args!("{name} ended without writing its results{detail}"));
+    outcome.warnings.iter().for_each(|text| say("warning", format_args!("{name}: {text}")));
+    outcome.errors.iter().for_each(|text| say("error", format_args!("{name}: {text}")));
+    outcome.written.iter().for_each(|path| say("wrote", path.display()));
+    outcome.errors.is_empty()
+}
