@@ -16,6 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "saved.h"
+
 #ifdef ROCPROFSYS
 #include <rocprofiler-systems/runtime.h>
 #define API(name) rocprofsys_##name
@@ -91,6 +93,15 @@ static void await_text(const char* path, const char* text) {
     FILE* file = fopen(path, "r");
     if (file) size = fread(bytes, 1, sizeof bytes, file), fclose(file);
   }
+}
+
+/* Waits until the journal is short. */
+static void await_compacted(void) {
+  char path[64];
+  struct stat about;
+  snprintf(path, sizeof path, "out/unfinished-%d.regions", (int)getpid());
+  alarm(60); /* Ends a wait in vain. */
+  while (stat(path, &about) != 0 || about.st_size > 6 << 20) usleep(1000);
 }
 
 static void load_and_close(const char* path) {
@@ -268,6 +279,12 @@ static char** run_system(const char* verb, char** at) {
     print_peak();
   else if (IS("await"))
     await_text(at[0], at[1]), at += 2;
+  else if (IS("await-saved"))
+    await_saved("regions");
+  else if (IS("await-compacted"))
+    await_compacted();
+  else if (IS("raise"))
+    signal(atoi(*at), SIG_DFL), raise(NUMBER);
   else if (IS("set-errno"))
     errno = EDOM;
   else if (IS("check-errno"))

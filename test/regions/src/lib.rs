@@ -5,5 +5,5 @@ mod program;
 mod trace;
 
 pub use profile::{Profile, Row};
-pub use program::{Outcome, Program, compile, prefix};
+pub use program::{Outcome, Program, compile, prefix, recover};
 pub use trace::{Slice, Trace};

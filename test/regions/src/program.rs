@@ -49,6 +49,15 @@ pub fn compile(source: &str, output: &str, options: &[&str]) -> PathBuf {
     output
 }
 
+/// Writes the results of the processes that left journals in `folder`, and returns the warnings.
+pub fn recover(folder: &Path) -> Vec<String> {
+    let found = rocprof_profile::recover::find(folder);
+    assert_eq!((found.running.len(), found.errors), (0, vec![]));
+    assert!(!found.ended.is_empty(), "no journal in {:?}", files_ending(folder, ""));
+    let outcomes = found.ended.iter().map(|process| process.recover());
+    outcomes.inspect(|own| assert_eq!(own.errors, [""; 0])).flat_map(|own| own.warnings).collect()
+}
+
 /// A run that is being set up. It writes a trace and a profile under `out/`, unless told otherwise.
 pub struct Program {
     command: Command,
@@ -126,6 +135,11 @@ impl Outcome {
     /// Where it ran.
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// Does what `rocprof-rs report` does in its folder, and returns the warnings.
+    pub fn recover(&self) -> Vec<String> {
+        recover(self.folder())
     }
 
     /// The files with this ending, at any depth.

@@ -1,5 +1,6 @@
 // Programs that a careless sampler would break. Each exits with 0 if it noticed nothing.
 #include <alloca.h>
+#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -20,6 +21,7 @@
 #include <thread>
 #include <vector>
 
+#include "../../regions/programs/saved.h"
 #include "work.h"
 
 FRAME void leaf() { work(0.3); }
@@ -174,6 +176,44 @@ FRAME void small_signal_stacks() {
   CHECK(sigaltstack(&refused, nullptr) == -1 && errno == ENOMEM);
 }
 
+static void set_unseen_stack(FencedStack& memory) {
+  const stack_t stack = memory.get();
+  CHECK(syscall(SYS_sigaltstack, &stack, nullptr) == 0 || errno == ENOMEM);
+}
+
+static void work_with_unseen_stack() {
+  FencedStack memory(2048);
+  set_unseen_stack(memory);
+  leaf();
+  const stack_t none = {nullptr, SS_DISABLE, 0};
+  CHECK(syscall(SYS_sigaltstack, &none, nullptr) == 0);
+}
+
+// No wrapper sees these stacks. One is older than the library, if an argument names that.
+FRAME void unseen_signal_stacks() {
+  FencedStack memory(2048);
+  const stack_t stack = memory.get();
+  CHECK(sigaltstack(&stack, nullptr) == 0 || errno == ENOMEM);
+  CHECK(!arguments[0] || dlopen(arguments[0], RTLD_NOW));
+  usleep(100000);
+  std::thread worker(work_with_unseen_stack);
+  leaf();
+  worker.join();
+}
+
+// Its handler runs on a stack that has room for that one signal.
+FRAME void handler_on_small_stack() {
+  FencedStack memory(std::max(2048ul, getauxval(AT_MINSIGSTKSZ)) + 256);
+  set_unseen_stack(memory);
+  struct sigaction action = {};
+  action.sa_handler = [](int) { leaf(); };
+  action.sa_flags = SA_ONSTACK;
+  CHECK(sigaction(SIGUSR1, &action, nullptr) == 0);
+  leaf();  // binds its symbols, which takes more stack
+  await_saved("samples");
+  raise(SIGUSR1);
+}
+
 // As in Go, its own stack has no room for a signal, and so it has an alternate one.
 FRAME void fibre() {
   FencedStack alternate(std::atoi(arguments[0])), own(1024);
@@ -190,10 +230,10 @@ FRAME void fibre() {
   CHECK(sigaltstack(&none, nullptr) == 0);
 }
 
-// Leaves in the way that its argument names, once the sampler has had time to gather.
+// Leaves in the way that its argument names, once the samples are on disk.
 FRAME void leave_abruptly() {
   leaf();
-  usleep(300000);
+  await_saved("samples");
   if (std::strcmp(arguments[0], "_exit") == 0) _exit(0);
   if (std::strcmp(arguments[0], "kill") == 0) raise(SIGKILL);
   execl("/proc/self/exe", "guest", "own_timers", nullptr);
@@ -314,6 +354,8 @@ int main(int, char** argv) {
                              {"exec_with_signal_pending", exec_with_signal_pending},
                              {"full_stack", full_stack},
                              {"small_signal_stacks", small_signal_stacks},
+                             {"unseen_signal_stacks", unseen_signal_stacks},
+                             {"handler_on_small_stack", handler_on_small_stack},
                              {"fibre", fibre},
                              {"leave_abruptly", leave_abruptly},
                              {"wild_stacks", wild_stacks},

@@ -150,7 +150,8 @@ fn run(script: &[String]) {
             "join" => workers.drain(..).for_each(|worker| worker.join().unwrap()),
             "until-file-has" => {
                 let (path, wanted) = name.split_once(':').unwrap();
-                while !String::from_utf8_lossy(&std::fs::read(path).unwrap()).contains(wanted) {
+                let path = path.replace("%p", &process::id().to_string());
+                while !String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains(wanted) {
                     thread::sleep(Duration::from_millis(10));
                 }
             }

@@ -14,6 +14,7 @@ on_both_hosts!(
     a_constructor_may_fill_roctracers_buffers,
     a_constructor_may_wait_for_a_thread_that_marks_the_first_region,
     a_killed_process_keeps_its_finished_work,
+    a_killed_process_has_its_gpu_time_and_open_ranges_recovered,
     a_forked_child_neither_hangs_nor_repeats_records,
     a_child_forked_before_the_first_call_has_the_gpu,
     a_programs_own_use_of_roctracer_is_left_alone,
@@ -99,6 +100,23 @@ fn a_killed_process_keeps_its_finished_work(host: Host) {
     let run =
         host.script(0, steps).set("USE_PID=off PERFETTO_FLUSH_PERIOD_MS=10").run_to_status(134);
     assert_eq!(of_category(&Trace::read(&run.file("", ".proto")), "device_hip").len(), 2);
+}
+
+fn a_killed_process_has_its_gpu_time_and_open_ranges_recovered(host: Host) {
+    let saved = |text| format!("until-file-has:out/unfinished-%p.regions:{text}");
+    let (copy, range) = (saved("CopyHostToDevice"), saved("epoch"));
+    let steps = format!("push:solve launch copy {copy} roctxRangeStartA:epoch {range} abort");
+    for outputs in ["TRACE=on", "TRACE=off"] {
+        let run = host.script(1, &steps).set(outputs).run_to_status(134);
+        assert_eq!(run.recover(), [""; 0]);
+        let totals = run.profile("roctracer").totals();
+        assert_eq!(
+            ["solve", host.kernel(), "CopyHostToDevice"].map(|row| totals[row].0),
+            [2, 1, 1]
+        );
+        assert_eq!(run.profile("wall_clock").totals()[LAUNCH].0, 1);
+        assert_eq!(run.trace().slice("epoch").annotations, ["unfinished=1"]);
+    }
 }
 
 fn work_by_process(run: &Outcome) -> Vec<usize> {

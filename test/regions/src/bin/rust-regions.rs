@@ -1,4 +1,4 @@
-//! A Rust program that marks regions. With an argument, it prints how often warm regions allocate.
+//! A Rust program that marks regions. An argument chooses another scenario.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -44,7 +44,23 @@ fn count_allocations() {
     }
 }
 
+/// Computes on a thread whose alternate stack cannot hold a signal's frame.
+fn work_with_small_signal_stack() {
+    let _work = region("work");
+    let memory = vec![0_u8; libc::MINSIGSTKSZ].leak();
+    let stack =
+        libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: memory.len() };
+    // SAFETY: the memory is never freed. A strict kernel refuses it, and then there is no danger.
+    unsafe { libc::sigaltstack(&raw const stack, std::ptr::null_mut()) };
+    while rocprof_guest::os::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID) < Some(500_000_000) {
+        (0..100_000).for_each(|step| _ = std::hint::black_box(step));
+    }
+}
+
 fn main() {
+    if env::args().any(|word| word == "small-signal-stack") {
+        return work_with_small_signal_stack();
+    }
     if env::args().len() > 1 {
         return count_allocations();
     }

@@ -170,3 +170,13 @@ fn our_files_do_not_take_the_place_of_closed_standard_streams() {
     assert_eq!(run.metadata()["version"], 1);
     run.assert_outputs_agree();
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_small_signal_stack_does_not_crash_a_sampled_rust_program() {
+    let run = Program::new(env!("CARGO_BIN_EXE_rust-regions"))
+        .arguments(["small-signal-stack"])
+        .set("USE_SAMPLING=on SAMPLING_FREQ=100 SAMPLING_DELAY=0 MAX_DEPTH=5")
+        .run();
+    assert!(run.profile("trip_count").rows[0].count > 0);
+}

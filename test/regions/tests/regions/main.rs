@@ -7,6 +7,7 @@ mod matching;
 mod mpi;
 mod profile;
 mod ranks;
+mod recovery;
 mod settings;
 mod streaming;
 mod system;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{fs, thread};
 
-use rocprof_regions_tests::{Outcome, Profile, Program, compile};
+use rocprof_regions_tests::{Outcome, Profile, Program, compile, recover};
 use rocprof_test_support::{files_ending, skip};
 use tempfile::TempDir;
 
@@ -88,6 +88,22 @@ fn of_many_ranks_that_end_at_once_exactly_one_merges() {
 }
 
 #[test]
+fn ranks_that_are_killed_are_merged_when_they_are_recovered() {
+    let job = Job::new();
+    for (rank, ending) in (0..).zip(["kill", "exit", "kill"]) {
+        let words = format!("push a pop a push b await-saved {ending}");
+        // `await-saved` looks for the journal in `out`.
+        let program = job.rank(0, (rank, 3), &format!("chdir {} {words}", job.0.path().display()));
+        let program = program.variable("OMNITRACE_OUTPUT_PATH", job.path("out"));
+        program.run_to_status(if ending == "kill" { 137 } else { 0 });
+    }
+    assert!(!job.path("out/wall_clock-all.json").exists());
+    assert_eq!(recover(job.0.path()), [""; 0]);
+    let merged = Profile::read(&job.path("out/wall_clock-all.json"));
+    assert_eq!(merged.outline(), ["|0>>> a x3", "|0>>> b x3"]);
+}
+
+#[test]
 fn no_other_run_fills_in_for_a_rank_that_is_killed_or_missing() {
     let job = Job::new();
     (0..2).for_each(|rank| drop(job.rank(0, (rank, 2), PAIR).run()));
@@ -95,7 +111,7 @@ fn no_other_run_fills_in_for_a_rank_that_is_killed_or_missing() {
 
     // The first step lacks rank 0, and the second rank 1.
     let alone = job.rank(1, (1, 2), "push old pop old").run();
-    assert!(alone.stderr.contains("-all.*, unless one is killed"), "{}", alone.stderr);
+    assert!(alone.stderr.contains("-all.*, unless one records nothing"), "{}", alone.stderr);
     job.rank(2, (0, 2), PAIR).run();
     assert_eq!(job.merged(), None);
 

@@ -1,12 +1,12 @@
 //! The program runs as it would without us, and what could not be sampled is reported.
 
-use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use rocprof_regions_tests::Program;
+use rocprof_regions_tests::{Program, Trace};
+use rocprof_sampling_tests::Tree;
 
-use crate::{Sampled, compile, sampled};
+use crate::{Sampled, compile, library, sampled};
 
 fn guest(scenario: &str) -> Program {
     static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("guest", "guest", &[]));
@@ -76,14 +76,35 @@ fn a_fibre_needs_no_room_for_the_signal() {
 }
 
 #[test]
-fn a_process_that_takes_its_samples_with_it_leaves_a_notice() {
-    for (ending, status, profiles) in [("_exit", 0, 0), ("kill", 137, 0), ("exec", 0, 1)] {
-        let outcome = guest("leave_abruptly").arguments([ending]).run_to_status(status);
-        let notice = fs::read_to_string(outcome.file("sampling_unwritten", ".txt")).unwrap();
-        assert!(notice.contains("has not written its samples"), "{notice}");
-        assert!(notice.contains(&format!(r#""leave_abruptly", "{ending}""#)), "{notice}");
-        let is_profile = |name: &&String| name.ends_with("sampling_cpu_clock-N.json");
-        assert_eq!(outcome.listing().iter().filter(is_profile).count(), profiles);
+fn a_small_signal_stack_that_no_wrapper_sees_is_not_used() {
+    guest("unseen_signal_stacks").run().cpu().assert_time(&["leaf"], 0.6);
+    let loaded_late = guest("unseen_signal_stacks").variable("LD_PRELOAD", "");
+    loaded_late
+        .arguments([library("libomnitrace-user.so")])
+        .run()
+        .cpu()
+        .assert_time(&["leaf"], 0.6);
+}
+
+#[test]
+fn a_handler_on_a_small_signal_stack_is_not_interrupted() {
+    assert!(guest("handler_on_small_stack").run().cpu().sum(&["leaf"]) > 0.15);
+}
+
+#[test]
+fn the_samples_of_a_process_that_ends_abruptly_are_recovered_with_their_names() {
+    for (ending, status) in [("_exit", 0), ("kill", 137), ("exec", 0)] {
+        let program = guest("leave_abruptly").arguments([ending]).set("TRACE=on");
+        let outcome = program.run_to_status(status);
+        assert_eq!(outcome.recover(), [""; 0]);
+        // The program that `exec` starts has taken the usual names.
+        let suffix = if ending == "exec" { "-recovered1" } else { "" };
+        let file = |name, extension| outcome.file(name, &format!("{suffix}.{extension}"));
+        let name = "sampling_cpu_clock";
+        Tree::read(&file(name, "json"), name).assert_time(&["leave_abruptly", "leaf"], 0.3);
+        let trace = Trace::read_whole(&file("perfetto-trace", "proto"));
+        assert!(trace.slice("leaf").annotations.iter().any(|own| own.ends_with("guest.cpp'")));
+        assert!(!outcome.listing().iter().any(|name| name.contains("unfinished")));
     }
 }
 

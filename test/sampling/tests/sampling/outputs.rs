@@ -145,15 +145,15 @@ fn a_forked_child_writes_its_own_samples() {
     parent.assert_time(&["forks", "leaf"], 0.3);
     child.assert_time(&["forks", "in_child"], 0.4);
     assert_eq!((parent.sum(&["in_child"]), child.sum(&["leaf"])), (0.0, 0.0));
-    assert!(!outcome.stderr.contains("forked processes"), "{}", outcome.stderr);
 }
 
 #[test]
-fn the_parent_reports_the_samples_that_a_child_took_with_it() {
+fn the_parent_writes_the_samples_of_a_child_that_left_by_exit() {
     let outcome = stacks("forks").arguments(["_exit"]).run();
-    outcome.assert_says("forked processes have not written the samples of 0.");
-    outcome.file("sampling_unwritten", &format!("-{}.txt", outcome.stdout.trim()));
-    outcome.cpu().assert_time(&["forks", "leaf"], 0.3);
+    let name = "sampling_cpu_clock";
+    let child = Tree::read(&outcome.file(name, &format!("-{}.json", outcome.stdout.trim())), name);
+    assert!(child.sum(&["in_child"]) > 0.0, "{child:?}");
+    assert!(!outcome.listing().iter().any(|name| name.contains("unfinished")));
 }
 
 #[test]

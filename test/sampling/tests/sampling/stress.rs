@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use rocprof_regions_tests::Program;
+use rocprof_sampling_tests::Tree;
 
 use crate::{Sampled, compile, plugin, sampled};
 
@@ -17,7 +18,10 @@ fn stress(scenario: &str) -> Program {
 fn a_program_busy_in_malloc_dlopen_fork_and_threads_runs_to_its_end() {
     let seconds = std::env::var("ROCPROF_TEST_STRESS_SECONDS").unwrap_or("4".into());
     let plugins = ["churned", "rechurned"].map(|name| plugin(name, &[]));
-    let cpu = stress("churn").arguments([seconds]).arguments(plugins).set("TRACE=on").run().cpu();
+    let outcome = stress("churn").arguments([seconds]).arguments(plugins).set("TRACE=on").run();
+    // Some of its children have profiles too, but no metadata.
+    let (name, pid) = ("sampling_cpu_clock", &outcome.metadata()["info"]["pid"]);
+    let cpu = Tree::read(&outcome.file(name, &format!("-{pid}.json")), name);
     for path in
         [&["allocate", "malloc"][..], &["load_libraries"], &["throw_exceptions"], &["short_lived"]]
     {
