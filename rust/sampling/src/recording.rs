@@ -14,18 +14,20 @@ pub struct Recording {
     pub threads: Vec<Thread>,
     /// What the user should know about missing or coarsened data, a sentence each.
     pub notes: Vec<String>,
+    /// Whether a program or library could not be read, so that its frames have no names.
+    pub lacks_names: bool,
     frames: HashMap<Location, Vec<Frame>>,
 }
 
 impl Recording {
     pub(crate) fn new(threads: Vec<Thread>, code: &CodeMap, mut notes: Vec<String>) -> Self {
         let locations = Thread::distinct_locations(&threads);
-        let mut frames = HashMap::default();
+        let (mut frames, earlier_notes) = (HashMap::default(), notes.len());
         for of_module in locations.chunk_by(|one, other| one.module() == other.module()) {
             frames
                 .extend(of_module.iter().copied().zip(symbols::name(of_module, code, &mut notes)));
         }
-        Self { threads, notes, frames }
+        Self { threads, lacks_names: notes.len() > earlier_notes, notes, frames }
     }
 
     pub(crate) fn failed() -> Self {

@@ -105,7 +105,12 @@ impl Unfinished {
         if settings.critical_trace.value {
             warnings.push("there is no critical trace, since its records were in memory".into());
         }
-        self.finish(trace.filter(|trace| trace.is_backup), results)
+        // Where the process ran, its program and libraries may still be.
+        let keeps_samples = recording.lacks_names && self.header.process.is_running().is_none();
+        if keeps_samples {
+            warnings.push("the samples' journal stays, for a machine that has those files".into());
+        }
+        self.finish(trace.filter(|trace| trace.is_backup), keeps_samples, results)
     }
 
     fn read_trace(
@@ -138,7 +143,12 @@ impl Unfinished {
     }
 
     /// A rank may come to its meeting only once, and so only when its journals go.
-    fn finish(&self, backup: Option<Trace>, mut results: Results) -> Recovered {
+    fn finish(
+        &self,
+        backup: Option<Trace>,
+        keeps_samples: bool,
+        mut results: Results,
+    ) -> Recovered {
         if !results.outcome.errors.is_empty() {
             return results.outcome;
         }
@@ -147,7 +157,7 @@ impl Unfinished {
             let renamed = fs::rename(backup.path, &path);
             results.outcome.note_written(path, renamed);
         }
-        for path in self.journals() {
+        for path in self.regions.iter().chain(self.samples.iter().filter(|_| !keeps_samples)) {
             if let Err(error) = fs::remove_file(path) {
                 results.outcome.errors.push(format!("cannot remove {}: {error}", path.display()));
                 return results.outcome;

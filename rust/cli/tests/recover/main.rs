@@ -1,0 +1,109 @@
+//! `rocprof-rs report` on what a killed process of the region library has left.
+//!
+//! `version-1/` holds the journal's format. It is from rank 1 of 2 on another machine, which was
+//! sampled, launched two kernels, and aborted in the region `main` and the roctx range `epoch`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rocprof_profile::journal::{self, Regions, State};
+use rocprof_sampling::SavedSamples;
+use rocprof_test_support::{Finished, files_ending, repository, run};
+use tempfile::TempDir;
+
+const REGIONS: &str = "unfinished-10000.regions";
+const SAMPLES: &str = "unfinished-10000.samples";
+
+fn killed_run() -> TempDir {
+    let (stored, folder) =
+        (repository().join("rust/cli/tests/recover/version-1"), tempfile::tempdir().unwrap());
+    for path in files_ending(&stored, "") {
+        let copy = folder.path().join(path.strip_prefix(&stored).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(path, copy).unwrap();
+    }
+    folder
+}
+
+fn report(folder: &Path) -> Finished {
+    run(Command::new(env!("CARGO_BIN_EXE_rocprof-rs")).arg("report").arg(folder))
+}
+
+/// The label, the count and the sum of each row.
+fn rows(folder: &Path, name: &str) -> Vec<String> {
+    let text = fs::read_to_string(folder.join(format!("{name}-1.txt"))).unwrap();
+    let row = |line: &str| {
+        let cells: Vec<_> = line.split(" | ").map(str::trim).collect();
+        format!("{} {} {}", &cells[0][2..], cells[1], cells[5])
+    };
+    text.lines().filter(|line| line.contains(">>>")).map(row).collect()
+}
+
+fn assert_is_whole(folder: &Path) {
+    let regions = rows(folder, "wall_clock");
+    assert_eq!(regions[..2], ["|0>>> main 1 0.690733", "|0>>> |_solve 1 0.007025"]);
+    assert_eq!(regions[6..], ["|1>>> |_work 1 0.000004"]);
+    assert_eq!(rows(folder, "roctracer")[2], "|0>>>   |_empty(float*) 2 0.001999");
+    assert_eq!(rows(folder, "sampling_wall_clock")[0], "|0>>> app+0x21260 7 0.626087");
+    let trace = fs::read(folder.join("perfetto-trace-1.proto")).unwrap();
+    let trace = String::from_utf8_lossy(&trace);
+    assert!(trace.contains("epoch") && trace.contains("Samples of thread 0"));
+    assert_eq!(trace.matches("unfinished").count(), 2);
+}
+
+#[test]
+fn journals_of_version_1_give_the_trace_and_the_profiles() {
+    let folder = killed_run();
+    let done = report(folder.path());
+    assert_eq!(done.status, 0, "{done:?}");
+    assert!(done.stderr.contains("regions still open end there: 2 ('main', 'epoch')"), "{done:?}");
+    assert_is_whole(folder.path());
+
+    // The sampled program is not on this machine, so its samples can be named again elsewhere.
+    assert!(!folder.path().join(REGIONS).exists());
+    assert!(done.stderr.contains("the samples' journal stays"), "{done:?}");
+    fs::remove_file(folder.path().join(SAMPLES)).unwrap();
+    let again = report(folder.path());
+    assert!(again.status == 0 && again.stderr.contains("complete as they are"), "{again:?}");
+}
+
+fn compact<S: State>(path: PathBuf) {
+    let (bytes, mut state) = (fs::read(&path).unwrap(), S::default());
+    let mut input = &*bytes;
+    let (header, offset) = journal::read_header(&mut input).unwrap().unwrap();
+    journal::read_records(&mut input, offset, &mut state).unwrap();
+    let mut shorter = header.lines();
+    state.into_records().for_each(|record| journal::encode(&record, &mut shorter));
+    fs::write(path, shorter).unwrap();
+}
+
+#[test]
+fn compacted_journals_give_the_same() {
+    let folder = killed_run();
+    compact::<Regions>(folder.path().join(REGIONS));
+    compact::<SavedSamples>(folder.path().join(SAMPLES));
+    assert_eq!(report(folder.path()).status, 0);
+    assert_is_whole(folder.path());
+}
+
+#[test]
+fn a_damaged_file_is_named_and_the_journals_stay() {
+    type Damage = fn(&mut Vec<u8>);
+    let cases: [(&str, Damage, &str); 4] = [
+        (REGIONS, |bytes| *bytes.last_mut().unwrap() ^= 1, ".regions: the record at byte "),
+        (REGIONS, |bytes| bytes[24] = b'2', "it has version 2, and this release reads version 1"),
+        (REGIONS, |bytes| bytes[26] = b'x', ".regions: line 2 is not that of a journal"),
+        ("perfetto-trace-1.proto", |bytes| bytes.push(0xff), ".proto is damaged at byte "),
+    ];
+    for (name, damage, message) in cases {
+        let folder = killed_run();
+        let path = folder.path().join(name);
+        let mut bytes = fs::read(&path).unwrap();
+        damage(&mut bytes);
+        fs::write(&path, &bytes).unwrap();
+        let done = report(folder.path());
+        assert!(done.status == 1 && done.stderr.contains(message), "{done:?}");
+        assert!(folder.path().join(REGIONS).exists() && fs::read(path).unwrap() == bytes);
+    }
+}
