@@ -37,6 +37,8 @@ pub enum Record<'a> {
     RangeStart(u64, Cow<'a, str>, u64),
     /// The range with this id has stopped.
     RangeStop(u64),
+    /// HIP has not reported the work of the latest launches, from this time on. `None` once it has.
+    GpuUnreportedSince(Option<u64>),
 }
 
 /// What a process had recorded.
@@ -49,6 +51,7 @@ pub struct Regions {
     pub(crate) gpu_trees: BTreeMap<u32, SavedTree>,
     /// The name and the beginning of each open roctx range, by its id.
     pub(crate) ranges: BTreeMap<u64, (String, u64)>,
+    pub(crate) gpu_unreported_since_ns: Option<u64>,
 }
 
 impl State for Regions {
@@ -69,6 +72,7 @@ impl State for Regions {
                 self.ranges.insert(id, (name.into(), begin_ns));
             }
             Record::RangeStop(id) => _ = self.ranges.remove(&id),
+            Record::GpuUnreportedSince(time_ns) => self.gpu_unreported_since_ns = time_ns,
         }
         Some(())
     }
@@ -78,7 +82,7 @@ impl State for Regions {
             trees.into_values().map(|tree| Cow::Owned(tree.into_changes()))
         };
         let range = |(id, (name, begin_ns))| Record::RangeStart(id, Cow::Owned(name), begin_ns);
-        [Record::Alive(self.alive_ns)]
+        [Record::Alive(self.alive_ns), Record::GpuUnreportedSince(self.gpu_unreported_since_ns)]
             .into_iter()
             .chain(self.threads.into_iter().map(Record::Thread))
             .chain(changes(self.trees).map(Record::Profile))

@@ -102,6 +102,13 @@ impl Unfinished {
 
         let warnings = &mut results.outcome.warnings;
         warnings.extend(recording.notes.iter().map(|note| format!("sampling: {note}")));
+        warnings.extend(regions.gpu_unreported_since_ns.map(|since_ns| {
+            let seconds = end_ns.saturating_sub(since_ns) as f64 / 1e9;
+            format!(
+                "the GPU work of the last {seconds:.2} s may be missing: HIP reports it only when \
+                 the program waits for it"
+            )
+        }));
         if settings.critical_trace.value {
             warnings.push("there is no critical trace, since its records were in memory".into());
         }

@@ -4,6 +4,7 @@ mod entry;
 mod late_start;
 mod profile;
 mod ranges;
+mod unreported;
 
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex, Once};
@@ -18,6 +19,7 @@ use rocprof_settings::regions::RegionSettings;
 
 pub use self::profile::Profile;
 use self::ranges::{Ranges, Started};
+use self::unreported::Unreported;
 use crate::journal::Journal;
 use crate::recorder::Call;
 use crate::runtime::Runtime;
@@ -49,6 +51,7 @@ pub struct Recording {
     /// By API, device and queue.
     tracks: Mutex<BTreeMap<[u64; 3], Track>>,
     ranges: Mutex<Ranges>,
+    unreported: Unreported,
 }
 
 impl Recording {
@@ -56,6 +59,7 @@ impl Recording {
     pub fn save(&self, journal: &Journal<Regions>) {
         lock(&self.profile).save(journal);
         lock(&self.ranges).save(journal);
+        self.unreported.save(journal);
     }
 }
 
@@ -137,6 +141,9 @@ impl activity::Listener for Listener {
     fn call_begins(&self, call: &activity::Call) {
         let Some(runtime) = runtime_if_on() else { return };
         let calls = CATEGORIES.calls;
+        if call.may_launch && call.api == Api::Hip {
+            runtime.gpu.unreported.launch(call.correlation);
+        }
         if call.may_launch && runtime.config.profile.is_some() {
             let index = thread::init_thread();
             thread::record(|recorder| {
@@ -200,8 +207,14 @@ impl activity::Listener for Listener {
 
     fn operation(&self, operation: &Operation) {
         let category = CATEGORIES.operations[operation.api as usize];
-        let Some(runtime) = runtime_if_on().filter(|_| category.is_on()) else { return };
+        let Some(runtime) = runtime_if_on() else { return };
         let &Operation { api, device, queue, .. } = operation;
+        if api == Api::Hip {
+            runtime.gpu.unreported.report(operation.correlation, operation.end_ns);
+        }
+        if !category.is_on() {
+            return;
+        }
         if runtime.files.trace.is_some() {
             let keys = [api as u64, device.into(), queue];
             let track = *lock(&runtime.gpu.tracks).entry(keys).or_insert_with(|| {

@@ -15,6 +15,7 @@ on_both_hosts!(
     a_constructor_may_wait_for_a_thread_that_marks_the_first_region,
     a_killed_process_keeps_its_finished_work,
     a_killed_process_has_its_gpu_time_and_open_ranges_recovered,
+    work_that_a_kill_cut_off_is_reported,
     a_forked_child_neither_hangs_nor_repeats_records,
     a_child_forked_before_the_first_call_has_the_gpu,
     a_programs_own_use_of_roctracer_is_left_alone,
@@ -117,6 +118,17 @@ fn a_killed_process_has_its_gpu_time_and_open_ranges_recovered(host: Host) {
         assert_eq!(run.profile("wall_clock").totals()[LAUNCH].0, 1);
         assert_eq!(run.trace().slice("epoch").annotations, ["unfinished=1"]);
     }
+}
+
+fn work_that_a_kill_cut_off_is_reported(host: Host) {
+    let saved =
+        |text| format!("roctxRangeStartA:{text} until-file-has:out/unfinished-%p.regions:{text}");
+    let steps = format!("launch {} {} abort", saved("epoch"), saved("later"));
+    let warnings = host.script(600_000, &steps).run_to_status(134).recover();
+    assert!(
+        matches!(&warnings[..], [one] if one.starts_with("the GPU work of the last ")),
+        "{warnings:?}"
+    );
 }
 
 fn work_by_process(run: &Outcome) -> Vec<usize> {

@@ -1,0 +1,42 @@
+//! HIP reports a kernel only once the program has waited for it. If the process is killed before
+//! that, the journal must at least tell that work is missing.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rocprof_profile::journal::{Record, Regions};
+
+use crate::journal::Journal;
+use crate::os;
+
+#[derive(Default)]
+pub struct Unreported {
+    /// The highest correlation of a launch, and of an operation.
+    launched: AtomicU64,
+    reported: AtomicU64,
+    /// The work until this time has been reported.
+    complete_until_ns: AtomicU64,
+    /// What the journal has of that; 0 if it has no work missing.
+    saved_ns: AtomicU64,
+}
+
+impl Unreported {
+    pub fn launch(&self, correlation: u64) {
+        if self.launched.fetch_max(correlation, Relaxed) <= self.reported.load(Relaxed) {
+            self.complete_until_ns.store(os::now_ns(), Relaxed);
+        }
+    }
+
+    pub fn report(&self, correlation: u64, end_ns: u64) {
+        self.reported.fetch_max(correlation, Relaxed);
+        self.complete_until_ns.fetch_max(end_ns, Relaxed);
+    }
+
+    pub fn save(&self, journal: &Journal<Regions>) {
+        let is_missing = self.launched.load(Relaxed) > self.reported.load(Relaxed);
+        let since_ns = is_missing.then(|| self.complete_until_ns.load(Relaxed));
+        if self.saved_ns.swap(since_ns.unwrap_or(0), Relaxed) != since_ns.unwrap_or(0) {
+            journal.add(&Record::GpuUnreportedSince(since_ns));
+        }
+    }
+}
