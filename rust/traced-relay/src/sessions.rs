@@ -20,7 +20,8 @@ const MOST_SHARED_KB: u64 = 32 << 10;
 const GREETING_TIME: Duration = Duration::from_secs(2);
 /// The daemon gives a producer five seconds to stop.
 const LONGEST_STOP: Duration = Duration::from_secs(3);
-const STOP_MARGIN: Duration = Duration::from_millis(250);
+/// On a busy machine the library may flush well after its period.
+const STOP_MARGIN: Duration = Duration::from_secs(1);
 const CONFIRMATION_TIME: Duration = Duration::from_secs(5);
 const SEARCH_PERIOD: Duration = Duration::from_secs(1);
 
