@@ -36,6 +36,15 @@ struct Records {
     operations: Vec<critical::Operation>,
 }
 
+impl Records {
+    /// From the first call's beginning to the last one's end.
+    fn length_ns(&self) -> u64 {
+        let spans = || self.threads.values().flat_map(|own| &own.calls).map(|call| call.span);
+        let first = spans().map(|span| span.begin).min().unwrap_or(0);
+        spans().map(|span| span.end.saturating_sub(first)).max().unwrap_or(0)
+    }
+}
+
 fn span(Span { begin, end }: Span) -> critical::Span {
     critical::Span { begin, end }
 }
@@ -96,6 +105,16 @@ fn records_by_process(run: &Run) -> HashMap<ProcessId, Records> {
             });
         }
     }
+    // A path runs through both clocks, so it is as wrong as the offset between them is large.
+    let mut offsets = HashMap::<_, u64>::default();
+    for operation in run.hip_operations().iter().filter(|own| own.timing == Timing::Shifted) {
+        let launch = run.call_of(operation).map_or(0, |call| call.span.begin);
+        let offset = offsets.entry(operation.process).or_default();
+        *offset = launch.saturating_sub(operation.span.begin).max(*offset);
+    }
+    all.retain(|process, records| {
+        offsets.get(process).is_none_or(|&offset| offset <= records.length_ns() / 100)
+    });
     all
 }
 

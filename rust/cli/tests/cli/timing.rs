@@ -9,7 +9,7 @@ use rocprof_test_support::outside_data;
 use crate::harness::{Outcome, PROGRAM, dispatch, fault_folder};
 use crate::perfetto::decode;
 
-const FORMATS: &str = "csv,stats,summary-csv,html,perfetto";
+const FORMATS: &str = "csv,stats,summary-csv,html,perfetto,critical-path-csv";
 
 /// The summary's rows of one section, as `name|calls|total_ns|max_ns|span_ns`.
 fn section(outcome: &Outcome, key: &str) -> Vec<String> {
@@ -108,7 +108,10 @@ fn a_traced_kernel_that_begins_before_its_call_is_not_believed() {
     assert_eq!(section(&outcome, "kernels"), ["k|1|50|50|"]);
     assert!(!decode(&outcome).slices.concat().contains("300000000000"));
 
+    assert!(outcome.path().join("r.critical_path.csv").exists());
+
     let outcome = trace("900000150000:900000150070");
+    assert!(!outcome.path().join("r.critical_path.csv").exists());
     outcome.warns(&["the GPU's clock is off"]);
     assert_eq!(section(&outcome, "kernels"), ["k|2|120|70|"]);
     assert_eq!(section(&outcome, "launch_latency"), [""; 0]);

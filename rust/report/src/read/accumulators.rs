@@ -13,7 +13,7 @@ use crate::{Error, Run};
 type Quantity = (usize, Option<usize>);
 
 pub fn is_accumulator(name: &str) -> bool {
-    matches!(name, "SQ_ACCUM_PREV" | "SQ_ACCUM_PREV_HIRES")
+    ["SQ_ACCUM_PREV", "SQ_ACCUM_PREV_HIRES"].iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// Hands over the cells of a row that no other pass has joined yet.

@@ -109,7 +109,11 @@ pub fn check_operations(run: &mut Run, operations: &mut [Operation], calls: &[Ca
     }
     for (timing, effect) in [
         (Timing::Impossible, LEFT_OUT),
-        (Timing::Shifted, "the GPU's clock is off, so this process has no launch latency"),
+        (
+            Timing::Shifted,
+            "the GPU's clock is off, so this process has no launch latency, and no critical path \
+             unless the offset is under 1% of its run",
+        ),
     ] {
         let mut rows =
             operations.iter().filter(|row| row.timing == timing && fit(row) != Fit::Inside);
