@@ -47,6 +47,8 @@ impl<T: Entry<Label: Send> + Send + 'static> Collectors<T> {
         let shared = (list.clone(), has_ended.clone());
         let thread = Thread::start("rocprof-collect", move || {
             collect(&shared.0);
+            // If it failed, a paused thread must not wait for it.
+            shared.0.close();
             shared.1.set();
         })?;
         state.active.push((queue, list.clone(), CollectorThread { thread, has_ended }));

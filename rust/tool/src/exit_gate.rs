@@ -5,7 +5,7 @@
 //! danger, since the host frees its state under them, so they are held still for a short grace.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,8 +17,13 @@ use crate::queues::Marks;
 /// Longer than a process takes to exit, yet harmless if its exit waits for a held thread.
 pub const GRACE: Duration = Duration::from_secs(2);
 
+/// In place of a thread, once more than one has dispatched.
+const SEVERAL: usize = usize::MAX;
+
 #[derive(Default)]
 pub struct ExitGate {
+    /// The one thread that has dispatched so far; 0 for none.
+    dispatcher: AtomicUsize,
     ending: AtomicBool,
     state: Mutex<State>,
     refused: AtomicU64,
@@ -51,11 +56,18 @@ impl ExitGate {
 
     #[inline]
     pub fn admit(&self, queue: Queue, queue_index: u64) -> Admission {
+        let (known, current) = (self.dispatcher.load(Relaxed), os::current_thread());
+        if known != current
+            && known != SEVERAL
+            && self.dispatcher.compare_exchange(0, current, Relaxed, Relaxed).is_err()
+        {
+            self.dispatcher.store(SEVERAL, Relaxed);
+        }
         if !self.ending.load(SeqCst) {
             return Admission::Admitted;
         }
         let mut state = lock(&self.state);
-        let is_ending_thread = state.ending_thread == os::current_thread();
+        let is_ending_thread = state.ending_thread == current;
         if is_ending_thread {
             // Once the queue is full, the handler thread will make this thread's callbacks.
             state.marks.extend_over(queue);
@@ -68,6 +80,11 @@ impl ExitGate {
         } else {
             Admission::Admitted
         }
+    }
+
+    /// Whether a thread other than the calling one has ever dispatched.
+    pub fn has_other_dispatchers(&self) -> bool {
+        ![0, os::current_thread()].contains(&self.dispatcher.load(Relaxed))
     }
 
     pub fn refused(&self) -> u64 {

@@ -209,8 +209,9 @@ pub fn on_probe() {
 /// The program has called `roctracer_start` or `roctracer_stop`, perhaps after the host has gone.
 pub fn on_tracing_switch(is_on: bool) {
     callback(|run| {
-        if !run.is_closed() {
-            run.host.switch_callbacks(is_on).unwrap_or_else(console::warn);
+        run.on_tracing_switch(is_on);
+        if is_on && !run.is_closed() {
+            run.host.switch_callbacks(true).unwrap_or_else(console::warn);
         }
     });
 }

@@ -72,7 +72,7 @@ pub fn why_nothing_was_recorded(history: &History, plan: &Plan) -> String {
     if history.seen == 0 {
         let cause = match plan.schedule {
             Some(Schedule::StartOff) => {
-                "collection starts off, and no dispatch came while it was on"
+                "collection starts off, and no dispatch came after a call of roctracer_start"
             }
             _ => "no kernel dispatch was seen",
         };
@@ -82,6 +82,9 @@ pub fn why_nothing_was_recorded(history: &History, plan: &Plan) -> String {
     let mut text = format!("process {pid} recorded nothing: of {seen} dispatches seen,");
     for &(reason, count) in &history.removed {
         let reason = match reason {
+            Removal::OutsideSchedule if plan.schedule == Some(Schedule::StartOff) => {
+                "after roctracer_stop".into()
+            }
             Removal::OutsideSchedule => "by the trace period".into(),
             Removal::GpuLacksCounters => "because their GPU lacks the counters".into(),
             Removal::Filter(kind) => {

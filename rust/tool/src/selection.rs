@@ -97,6 +97,8 @@ impl Hasher for AddressHasher {
 
 pub struct Selector {
     pub history: History,
+    /// Whether the program has called `roctracer_stop` since it last started the collection.
+    pub is_stopped: bool,
     kernels: HashMap<(Agent, u64), Arc<Kernel>, BuildHasherDefault<AddressHasher>>,
 }
 
@@ -109,7 +111,7 @@ pub enum Verdict {
 
 impl Selector {
     pub fn new(history: History) -> Self {
-        Self { history, kernels: HashMap::default() }
+        Self { history, is_stopped: false, kernels: HashMap::default() }
     }
 
     /// Counts a dispatch and judges it. One lock covers this, so `range` is exact with any threads.
@@ -132,7 +134,9 @@ impl Selector {
             },
         };
 
-        if plan.schedule.is_some_and(|schedule| !schedule.admits(history.started.elapsed())) {
+        if self.is_stopped
+            || plan.schedule.is_some_and(|schedule| !schedule.admits(history.started.elapsed()))
+        {
             history.remove(Removal::OutsideSchedule);
             return Verdict::Removed;
         }

@@ -142,10 +142,11 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         ended
     }
 
-    /// How many dispatches have no record yet. It is 0 only while the collector sleeps.
+    /// How many dispatches have no record yet. It is 0 only once the collector sleeps or has ended.
     pub fn unfinished(&self) -> usize {
         let state = self.monitor.lock();
-        state.waiting.len() + usize::from(!matches!(state.collector, Collector::Asleep))
+        let is_working = !state.is_closed && !matches!(state.collector, Collector::Asleep);
+        state.waiting.len() + usize::from(is_working)
     }
 
     /// Ends the collector and refuses later dispatches. Gives the label of the dispatch that the

@@ -32,10 +32,11 @@ impl<H: Host> Run<H> {
         self.queues.remove(queue);
     }
 
-    /// `hsa_shut_down`, after which the host is gone but the process goes on.
+    /// `hsa_shut_down`, after which the host is gone but the process goes on, or `_exit`. The
+    /// callbacks stay, because removing them would crash a thread that is dispatching.
     pub fn on_unload(&self) {
         if !self.is_closed() {
-            self.drain_all("at hsa_shut_down");
+            self.drain_all("at hsa_shut_down or _exit");
             // A collector that woke after the host was unmapped would crash the program.
             let has_waited = self.plan.waits_at_exit;
             self.close(if has_waited { REST_TIMEOUT } else { self.plan.kernel_timeout });
@@ -53,12 +54,13 @@ impl<H: Host> Run<H> {
         // Collectors that were given up must leave the host before it frees its state.
         self.collectors.join_stopped(REST_TIMEOUT);
         self.gate.start_grace();
-        // Threads that were dispatching during the wait must be held before the host ends, or
-        // loses its callbacks, under them. Each one that arrives adds to the count. Some wait for
-        // a kernel first, so the handler thread is held only afterwards.
-        let (mut refused, deadline) = (0, Instant::now() + REST_TIMEOUT);
-        while refused != self.gate.refused() && Instant::now() < deadline {
-            refused = self.gate.refused();
+        // Threads that are still dispatching must be held before the host ends, or loses its
+        // callbacks, under them: it would call a null pointer. Each one that arrives adds to the
+        // count. Some wait for a kernel first, so the handler thread is held only afterwards.
+        let mut refused = (!self.gate.has_other_dispatchers()).then_some(0);
+        let deadline = Instant::now() + REST_TIMEOUT;
+        while refused != Some(self.gate.refused()) && Instant::now() < deadline {
+            refused = Some(self.gate.refused());
             thread::sleep(SETTLE);
         }
         // The host is about to free what it uses on the handler thread.
@@ -70,13 +72,15 @@ impl<H: Host> Run<H> {
             }
         }
         if self.host_finalised_early {
-            self.close(REST_TIMEOUT);
+            self.on_finalise();
         }
     }
 
     /// The library's destructor, which follows the program's own exit handlers.
     pub fn on_finalise(&self) {
         if !self.is_closed() {
+            // Without callbacks, the host passes later packets on and needs none of its state.
+            self.host.remove_callbacks();
             self.close(REST_TIMEOUT);
         }
     }
@@ -131,7 +135,6 @@ impl<H: Host> Run<H> {
     /// the host's destructor. The forwarder runs on, since the program may still wait for a kernel.
     fn close(&self, timeout: Duration) {
         self.closed.store(true, Relaxed);
-        self.host.remove_callbacks();
         self.collectors.refuse_new();
         self.give_up(None, 0, "when the process ended");
         self.collectors.join_stopped(timeout);

@@ -97,7 +97,9 @@ impl<H: Host> Run<H> {
             return;
         }
         let dispatched = if self.plan.writes_times { self.host.now() } else { 0 };
-        let list = self.collectors.list_of(dispatch.queue, |list| self.collect_queue(list));
+        let list = self.collectors.list_of(dispatch.queue, |list| {
+            _ = self.guarded(|| self.collect_queue(list));
+        });
         let Some(Some(list)) = self.or_stop(list.map_err(HostError::from)) else { return };
 
         // A context's handler fires only once, so one that has a handler is not reused.

@@ -145,6 +145,12 @@ impl<H: Host> Run<H> {
         }
     }
 
+    /// `roctracer_start` or `roctracer_stop`. Stopping the host's callbacks instead would crash a
+    /// thread that is dispatching.
+    pub fn on_tracing_switch(&self, is_on: bool) {
+        lock(&self.selector).is_stopped = !is_on;
+    }
+
     pub fn print_progress(&self) {
         let count = lock(&self.selector).history.next_index;
         let (outstanding, limit) = (self.contexts.in_use(), self.plan.context_limit);

@@ -208,7 +208,7 @@ fn an_exit_handler_that_waits_for_another_threads_dispatch_still_ends() {
 
 #[test]
 fn a_kernel_that_never_ends_is_named_after_the_timeout() {
-    for (ending, moment) in [("", "at exit"), ("shut_down", "at hsa_shut_down")] {
+    for (ending, moment) in [("", "at exit"), ("shut_down", "at hsa_shut_down or _exit")] {
         for mode in Mode::MEASURED {
             let outcome = Sim::in_mode(mode).env("ROCP_KERNEL_TIMEOUT", "20ms").run(&format!(
                 "queue; dispatch scale; dispatch plain never; dispatch scale queue=1 grid=128; settle; {ending}"
