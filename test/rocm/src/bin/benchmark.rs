@@ -1,21 +1,19 @@
 //! The cost of a dispatch under AMD's tool library, ours, and one that writes nothing.
 //!
-//! `docs/benchmarks.md` gives the method. Prints Markdown tables.
+//! `docs/benchmarks.md` gives the method. Prints a Markdown table.
 
 use std::fs;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rocprof_rocm_tests::{Tool, stack};
-use rocprof_test_support::{Finished, read_records, run};
+use rocprof_test_support::{read_records, run};
 
 const COUNTERS: &str = "SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU,SQ_INSTS_SMEM,SQ_INSTS_LDS,\
                         SQ_INSTS_VMEM_RD,GRBM_COUNT,GRBM_GUI_ACTIVE";
 const HEADING: &str = "| Collecting | Threads | AMD | Ours | Floor | AMD / ours | Ours / floor |\n\
                        |---|--:|--:|--:|--:|--:|--:|";
-const ROUNDS: usize = 15;
-const TIMED_DISPATCHES: u64 = 32_000;
-/// Two counted runs, whose difference leaves out starting and warming up.
-const COUNTED_DISPATCHES: [u64; 2] = [2_560, 12_800];
+const ROUNDS: usize = 31;
+const DISPATCHES: u64 = 32_000;
 
 static PEER_CRASHES: AtomicU32 = AtomicU32::new(0);
 
@@ -30,32 +28,29 @@ const CONTENDERS: [Contender; 3] = [Contender::Amd, Contender::Ours, Contender::
 
 #[derive(Clone, Copy)]
 struct Load {
-    name: &'static str,
     counters: &'static str,
     threads: u64,
 }
 
-/// Runs the workload under `wrapper`, and checks that every dispatch was collected.
-fn profile(contender: Contender, load: Load, dispatches: u64, wrapper: &str) -> Finished {
+/// Microseconds per dispatch, from a run in which every dispatch was collected.
+fn profile(contender: Contender, load: Load) -> f64 {
     let folder = tempfile::tempdir().unwrap();
     let Load { counters, threads, .. } = load;
     fs::write(folder.path().join("input.xml"), format!("<metric name=\"{counters}\"></metric>"))
         .unwrap();
     let tool = match contender {
-        // Reuse needs timestamps, so the floor always has them.
-        Contender::Floor => format!(
-            "ROCP_TOOL_LIB=$programs/libnull_tool.so NULL_TOOL_MODE=reuse \
-             NULL_TOOL_COUNTERS={counters} ROCP_TIMESTAMP_ON=1"
-        ),
+        Contender::Floor => {
+            format!("ROCP_TOOL_LIB=$programs/libnull_tool.so NULL_TOOL_COUNTERS={counters}")
+        }
         _ => format!(
             "ROCP_INPUT=input.xml ROCP_OUTPUT_DIR=. ROCP_TIMESTAMP_ON={}",
             u8::from(counters.is_empty())
         ),
     };
     let script = format!(
-        "VGPU_KERNEL_NS=0 $profiled {tool} {wrapper} \
+        "VGPU_KERNEL_NS=0 $profiled {tool} \
          hsa_workload batch=64 report=1 threads={threads} dispatches={}",
-        dispatches / threads
+        DISPATCHES / threads
     );
     let prefix = if contender == Contender::Ours { Tool::Ours } else { Tool::Amd };
     let finished =
@@ -64,13 +59,15 @@ fn profile(contender: Contender, load: Load, dispatches: u64, wrapper: &str) -> 
         // A rare crash of a peer need not cost the whole benchmark; one of ours does.
         eprintln!("{contender:?} crashed, and runs again: {}", finished.stderr.trim());
         assert!(PEER_CRASHES.fetch_add(1, Relaxed) < 5, "too many crashes");
-        return profile(contender, load, dispatches, wrapper);
+        return profile(contender, load);
     }
     assert_eq!(finished.status, 0, "{contender:?}: {finished:?}");
     if contender != Contender::Floor {
-        assert_eq!(read_records(folder.path()).len() as u64, dispatches);
+        assert_eq!(read_records(folder.path()).len() as u64, DISPATCHES);
+    } else if !counters.is_empty() {
+        assert!(finished.stdout.contains(&format!("completed={DISPATCHES} wrong=0")));
     }
-    finished
+    number_after(&finished.stdout, "wall_ns=") / 1000.0
 }
 
 fn number_after(text: &str, label: &str) -> f64 {
@@ -78,62 +75,26 @@ fn number_after(text: &str, label: &str) -> f64 {
     rest.split_whitespace().next().unwrap().parse().unwrap()
 }
 
-/// Each contender's microseconds per dispatch, sorted. They take turns, so that drift is shared.
-fn wall_times(load: Load) -> [Vec<f64>; 3] {
-    let mut times = [const { Vec::new() }; 3];
-    for _ in 0..ROUNDS {
-        for (contender, times) in CONTENDERS.into_iter().zip(&mut times) {
-            let finished = profile(contender, load, TIMED_DISPATCHES, "");
-            times.push(number_after(&finished.stdout, "wall_ns=") / 1000.0);
-        }
-    }
-    times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-    times
-}
-
-/// Counts inside the host's two callbacks only. ROCr and the virtual GPU spin outside them, for a
-/// time that depends on the scheduler.
-fn instructions(contender: Contender, load: Load) -> f64 {
-    let untimed = contender == Contender::Amd && !load.counters.is_empty();
-    let handler = if untimed { "Context" } else { "Tracker" };
-    let callgrind = format!(
-        "valgrind --tool=callgrind --fair-sched=yes --callgrind-out-file=/dev/null \
-         '--toggle-collect=rocprofiler::InterceptQueue::OnSubmitCB(*' \
-         '--toggle-collect=rocprofiler::{handler}::Handler(*'"
-    );
-    let [few, many] = COUNTED_DISPATCHES.map(|dispatches| {
-        number_after(&profile(contender, load, dispatches, &callgrind).stderr, "Collected :")
-    });
-    assert!(few > 0.0, "instructions cannot be counted, because the host has no symbols");
-    (many - few) / (COUNTED_DISPATCHES[1] - COUNTED_DISPATCHES[0]) as f64
+/// The median, and the quartiles in brackets.
+fn spread(values: impl Iterator<Item = f64>, decimals: usize) -> String {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    let [low, median, high] = [1, 2, 3].map(|quarter| values[values.len() * quarter / 4]);
+    format!("{median:.decimals$} ({low:.decimals$} to {high:.decimals$})")
 }
 
 fn main() {
-    let loads = [("8 counters", COUNTERS), ("Timestamps", "")]
-        .map(|(name, counters)| [1, 4].map(|threads| Load { name, counters, threads }));
-
-    println!(
-        "Microseconds per dispatch: the median of {ROUNDS} runs, and in brackets the fastest.\n"
-    );
+    println!("Microseconds per dispatch: the median of {ROUNDS} rounds, and the quartiles.\n");
     println!("{HEADING}");
-    for &load in loads.as_flattened() {
-        let times = wall_times(load);
-        let [median, fastest] = [ROUNDS / 2, 0].map(|rank| {
-            let [amd, ours, floor] = times.each_ref().map(|times| times[rank]);
-            [amd, ours, floor, amd / ours, ours / floor]
-        });
-        let cells: Vec<_> =
-            median.iter().zip(fastest).map(|(a, b)| format!("{a:.1} ({b:.1})")).collect();
-        println!("| {} | {} | {} |", load.name, load.threads, cells.join(" | "));
-    }
-
-    println!("\nInstructions per dispatch, inside the host's callbacks.\n");
-    println!("{HEADING}");
-    for &load in loads.as_flattened() {
-        let [amd, ours, floor] = CONTENDERS.map(|contender| instructions(contender, load));
-        let (Load { name, threads, .. }, gain, excess) = (load, amd / ours, ours / floor);
-        println!(
-            "| {name} | {threads} | {amd:.0} | {ours:.0} | {floor:.0} | {gain:.1} | {excess:.1} |"
-        );
+    for (name, counters) in [("8 counters", COUNTERS), ("Timestamps", "")] {
+        for threads in [1, 4] {
+            // The contenders take turns, and a ratio is of one round, so that drift cancels.
+            let round = |_| CONTENDERS.map(|it| profile(it, Load { counters, threads }));
+            let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+            let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 1));
+            let gain = spread(rounds.iter().map(|[amd, ours, _]| amd / ours), 1);
+            let excess = spread(rounds.iter().map(|[_, ours, floor]| ours / floor), 2);
+            println!("| {name} | {threads} | {} | {gain} | {excess} |", times.join(" | "));
+        }
     }
 }
