@@ -26,12 +26,12 @@ table! {
         /// Only this range of each kernel's own calls.
         kernel_calls: Option<String> = "", ["ROCP_KERNEL_CALLS"], categories: "collection";
         /// `delay:length:period` in microseconds: after `delay`, collect for `length` out of every
-        /// `period`. With `-1:0:0`, nothing is collected until the program calls
-        /// `rocprofiler_start_queue_callbacks`.
+        /// `period`. With `-1:0:0`, nothing is collected until the program calls `roctracer_start`
+        /// or `rocprofiler_start_queue_callbacks`.
         schedule: Option<Schedule> = "", ["ROCP_CTRL_RATE"],
             categories: "collection", option: "--trace-period, --trace-start off";
         /// Let kernels overlap while counters are read. Turns timestamps on.
-        /// [The host can crash](switching.md#faults-in-the-host) in this mode.
+        /// [The host can crash or hang](limits.md#the-host) in this mode.
         parallel_kernels: bool = "off", ["ROCP_K_CONCURRENT"],
             categories: "collection", option: "--parallel-kernels";
         /// `b` or `d`: print the counters or the metrics, and exit with status 1.
@@ -68,8 +68,8 @@ table! {
         /// each dispatch, as AMD's library does.
         context_reuse: bool = "on", ["ROCP_CONTEXT_REUSE"], keys: &["ctx-reuse"],
             categories: "dispatches";
-        /// Pool contexts. They are pooled anyway, so this matters only with a `range` of at most
-        /// 256 dispatches.
+        /// Asks AMD's library to pool contexts. Ours pools them whatever this says, unless
+        /// `ROCP_CONTEXT_REUSE` is off.
         opt_mode: bool = "off", ["ROCP_OPT_MODE"], categories: "dispatches";
         /// Passed to the host: nanoseconds for one wait on a signal, which it then repeats.
         data_timeout: Option<u64> = "", ["ROCP_DATA_TIMEOUT"],
