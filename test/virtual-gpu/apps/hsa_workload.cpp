@@ -2,12 +2,13 @@
 // Prints the cost per dispatch. Options are described in the README.
 #include <fcntl.h>
 #include <hsa/hsa.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <ctime>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -26,6 +27,15 @@ uint64_t clock_ns(clockid_t clock) {
   timespec t;
   clock_gettime(clock, &t);
   return uint64_t(t.tv_sec) * 1'000'000'000 + t.tv_nsec;
+}
+
+// getrusage would give the peak of the process that started this one, if that is larger.
+long peak_memory_kb() {
+  std::ifstream status("/proc/self/status");
+  long size = 0;
+  for (std::string word; status >> word;)
+    if (word == "VmHWM:") status >> size;
+  return size;
 }
 
 hsa_agent_t find_gpu(unsigned ordinal) {
@@ -184,12 +194,10 @@ void run(const Options& options, bool last_round, std::function<void()>& at_exit
 
   if (options.number("report")) {
     const double total = double(options.number("dispatches")) * queues.size();
-    rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
     printf("per dispatch: wall_ns=%.0f process_cpu_ns=%.0f submit_cpu_ns=%.0f max_rss_kb=%ld\n",
            (clock_ns(CLOCK_MONOTONIC) - wall) / total,
            (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu) / total, submit_cpu_ns / total,
-           usage.ru_maxrss);
+           peak_memory_kb());
   }
 
   unsigned next_grid = 1 + options.number("threads") * options.number("dispatches");
