@@ -192,3 +192,17 @@ fn launchers_are_told_from_programs_of_like_names() {
         assert_eq!(job.ends_with(0).times_said("below ./,") == 1, is_launcher, "{command}");
     }
 }
+
+#[test]
+fn one_ranks_error_marker_discards_no_results() {
+    let marked = "sh -c 'app; touch \"$ROCPROFILER_SESS/error\"'";
+    let options = "--pmc C0 C1 C2 --";
+    for script in [
+        format!("{SLURM}; task 0 {options} {marked}; task 1 {options} app; task 2 {options} app"),
+        format!("run {options} {}", marked.replace("app;", "app; app; app;")),
+    ] {
+        let job = job(&script);
+        assert_eq!(processes(job.ends_with(0).says("the raw files stay"), "results.csv"), 3);
+        assert_eq!(job.column("results.csv", "C2").concat(), "3633".repeat(3));
+    }
+}
