@@ -15,6 +15,7 @@ namespace {
 
 // Bound anew at each initialisation.
 decltype(&roctracer_op_string) op_string;
+decltype(&roctracer_get_timestamp) get_timestamp;
 
 // A library that has this function: the program's global scope, or else the one of this name.
 Library provider(const char* function, const char* name) {
@@ -91,7 +92,9 @@ Activity activity(const roctracer_record_t& record) {
 
 rust::Vec<uint8_t> bind_host() {
   op_string = nullptr;
+  get_timestamp = nullptr;
   op_string = ROCTRACER(roctracer_op_string);
+  get_timestamp = ROCTRACER(roctracer_get_timestamp);
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(op_string), &library);
   rust::Vec<uint8_t> path;
@@ -117,7 +120,7 @@ rust::Vec<Agent> agents() {
 
 uint64_t timestamp() {
   roctracer_timestamp_t now = 0;
-  check(ROCTRACER(roctracer_get_timestamp)(&now), "roctracer_get_timestamp");
+  check(get_timestamp ? get_timestamp(&now) : ROCTRACER_STATUS_ERROR, "roctracer_get_timestamp");
   return now;
 }
 

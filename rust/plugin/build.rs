@@ -7,4 +7,5 @@ fn main() {
         .compile("rocprof-plugin-bridge");
     println!("cargo::rerun-if-changed=src/bridge.rs");
     println!("cargo::rerun-if-changed=../../cpp/plugin_shim.h");
+    println!("cargo::rerun-if-changed=../../cpp/plugin_process.h");
 }

@@ -103,6 +103,12 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
+/// Has `fork` call `handler` first, on the calling thread.
+pub fn before_fork(handler: extern "C" fn()) {
+    // SAFETY: the C library forgets the handler if the library that has it is unloaded.
+    unsafe { libc::pthread_atfork(Some(handler), None, None) };
+}
+
 /// Has `fork` call `handler` in the child, where it may do no more than a signal handler may.
 pub fn in_forked_child(handler: extern "C" fn()) {
     // SAFETY: the C library forgets the handler if the library that has it is unloaded.

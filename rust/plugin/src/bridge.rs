@@ -1,10 +1,13 @@
-//! The boundary between Rust and the C++ shim in `cpp/plugin_shim.cpp` and `cpp/call_text.cpp`.
+//! The boundary between Rust and the C++ shim in `cpp/plugin_*.cpp` and `cpp/call_text.cpp`.
 //!
 //! Text crosses as bytes, because invalid UTF-8 in a `&str` aborts. No panic crosses: every Rust
 //! function here catches its own.
 #![allow(unsafe_code)]
 
-use crate::lifecycle::{on_activity, on_callback, on_finalize, on_initialize};
+use crate::lifecycle::{
+    on_activity, on_callback, on_exec, on_exec_failed, on_finalize, on_immediate_exit,
+    on_initialize, on_runtime_in_use,
+};
 
 #[cxx::bridge(namespace = "rocprof::plugin")]
 pub mod ffi {
@@ -90,7 +93,26 @@ pub mod ffi {
         fn quick_hip<'a>(self: Pin<&'a mut CallText>, call: u32, data: &CallData) -> &'a [u8];
     }
 
+    unsafe extern "C++" {
+        include!("plugin_process.h");
+
+        fn bind_process();
+        fn release_process();
+        fn has_tracer_tool() -> bool;
+        fn unload_tracer_tool();
+        fn disable_tracer_tool();
+        fn traces_gpu_work() -> bool;
+        fn flush_gpu_work();
+        fn hip_device_count() -> i32;
+        fn synchronize(device: i32);
+        fn make_traced_calls(with_hip: bool);
+    }
+
     extern "Rust" {
+        fn on_runtime_in_use(by_hip: bool);
+        fn on_immediate_exit();
+        fn on_exec();
+        fn on_exec_failed();
         fn on_initialize(host: Version, built_for: Version) -> bool;
         fn on_finalize();
         fn on_callback(record: &Callback, data: &CallData) -> bool;

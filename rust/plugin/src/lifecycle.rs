@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use rocprof_guest::{Latest, Ticker, lock, os};
 
-use crate::bridge::ffi::{Batch, CallData, Callback, Version};
+use crate::bridge::ffi::{self, Batch, CallData, Callback, Version};
 use crate::trace::Trace;
-use crate::warn;
+use crate::{drain, flush_rate, warn};
 
 /// How long a call's line waits for its file. Calls come one by one, with no sign of the last.
 const FLUSH_PERIOD: Duration = Duration::from_millis(50);
@@ -22,6 +22,10 @@ const FLUSH_PERIOD: Duration = Duration::from_millis(50);
 static PLUGIN: Latest<Mutex<Plugin>> = Latest::new();
 /// Whether `PLUGIN` is a copy of the parent's.
 static INHERITED: AtomicBool = AtomicBool::new(false);
+/// Whether the shim's pointers into roctracer are valid.
+static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
+/// Whether the runtime was running at the last `fork`. If not, the child may start its own.
+static FORKED_WHILE_TRACING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// Having no destructor, it is still there while the process exits.
@@ -60,6 +64,21 @@ fn with_plugin(work: impl FnOnce(&mut Plugin) -> bool) -> bool {
     done
 }
 
+/// Runs `work` on this process's trace, unless roctracer has ended it.
+pub fn with_trace<T>(work: impl FnOnce(&mut Trace) -> T) -> Option<T> {
+    let mut result = None;
+    with_plugin(|plugin| {
+        result = plugin.open_trace().map(work);
+        true
+    });
+    result
+}
+
+/// For the entry points that do more than call `with_plugin`.
+fn guarded(work: fn()) {
+    let _ = os::without_cancellation(|| panic::catch_unwind(work));
+}
+
 pub fn on_initialize(host: Version, built_for: Version) -> bool {
     if host.major != built_for.major || host.minor < built_for.minor {
         warn(format_args!(
@@ -72,6 +91,7 @@ pub fn on_initialize(host: Version, built_for: Version) -> bool {
     if is_first {
         // This is the hook of our own copy of std, not of a Rust program that is being traced.
         panic::set_hook(Box::new(|panic| warn(format_args!("libfile_plugin {panic}"))));
+        os::before_fork(before_fork);
         os::in_forked_child(on_fork);
         // It runs just after roctracer's, so a crash in a later one costs nothing.
         os::at_exit(on_exit);
@@ -80,7 +100,7 @@ pub fn on_initialize(host: Version, built_for: Version) -> bool {
         PLUGIN.set(Mutex::default());
         INHERITED.store(false, Relaxed);
     }
-    with_plugin(|plugin| {
+    let is_opened = with_plugin(|plugin| {
         if plugin.is_open {
             return false;
         }
@@ -89,11 +109,77 @@ pub fn on_initialize(host: Version, built_for: Version) -> bool {
         let flusher = Ticker::start("roctracer-flush", FLUSH_PERIOD, flush).ok();
         *plugin = Plugin { trace, is_open: true, flusher };
         true
-    })
+    });
+    if is_opened {
+        guarded(attach);
+    }
+    is_opened
+}
+
+/// This calls into roctracer, which may deliver records, so it runs without the plugin's lock.
+fn attach() {
+    drain::USES_HIP.store(false, Relaxed);
+    ffi::bind_process();
+    IS_ATTACHED.store(true, Relaxed);
+    if with_trace(|trace| trace.wants_flush_rate) == Some(true) {
+        flush_rate::set_default();
+    }
+    with_trace(|trace| trace.flush_period = flush_rate::period());
+}
+
+/// roctracer's tool has registered its exit handler by now, so one that is registered here runs
+/// before the tool stops tracing, and after those that the program registers later.
+pub fn on_runtime_in_use(by_hip: bool) {
+    extern "C" fn before_roctracer_stops() {
+        guarded(drain::wait_for_gpus);
+    }
+    flush_rate::restore_environment();
+    if by_hip && !drain::USES_HIP.swap(true, Relaxed) {
+        os::at_exit(before_roctracer_stops);
+    }
+}
+
+/// The program has called `_exit`, so no exit handler will run.
+pub fn on_immediate_exit() {
+    guarded(|| {
+        if with_trace(|trace| trace.is_finished) == Some(false) {
+            drain::wait_for_gpus();
+            ffi::unload_tracer_tool();
+            with_plugin(finish);
+        }
+    });
+}
+
+pub fn on_exec() {
+    guarded(|| {
+        if with_trace(|trace| trace.is_finished) == Some(false) {
+            drain::wait_for_gpus();
+            let is_delivered = drain::wait_for_delivery();
+            with_trace(|trace| if is_delivered { trace.finish() } else { _ = trace.flush() });
+        }
+    });
+}
+
+pub fn on_exec_failed() {
+    with_plugin(|plugin| {
+        let is_exiting = plugin.flusher.is_none();
+        plugin.open_trace().filter(|_| !is_exiting).map(Trace::resume).is_some()
+    });
+}
+
+extern "C" fn before_fork() {
+    // A preloaded tool keeps its plugin after `hsa_shut_down`, but its clock then reads zero.
+    let is_tracing = IS_ATTACHED.load(Relaxed) && ffi::timestamp().is_ok_and(|time| time != 0);
+    FORKED_WHILE_TRACING.store(is_tracing, Relaxed);
 }
 
 extern "C" fn on_fork() {
     INHERITED.store(true, Relaxed);
+    IS_ATTACHED.store(false, Relaxed);
+    if FORKED_WHILE_TRACING.load(Relaxed) {
+        // At the child's exit, roctracer's tool would wait for threads that only the parent has.
+        ffi::disable_tracer_tool();
+    }
 }
 
 fn finish(plugin: &mut Plugin) -> bool {
@@ -106,6 +192,9 @@ extern "C" fn on_exit() {
 }
 
 pub fn on_finalize() {
+    flush_rate::restore_environment();
+    IS_ATTACHED.store(false, Relaxed);
+    ffi::release_process();
     with_plugin(|plugin| {
         finish(plugin);
         std::mem::take(&mut plugin.is_open)

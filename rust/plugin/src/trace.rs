@@ -4,9 +4,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::pin::Pin;
+use std::time::Duration;
 use std::{env, mem, process};
 
 use rocprof_comgr::Comgr;
+use rocprof_guest::identity::inherited;
 use rocprof_records::process_info::Counts;
 use rocprof_records::trace::{self as line, AsyncCopy, Call, Marker, MarkerKind, Operation};
 use rocprof_settings::Table;
@@ -16,6 +18,7 @@ use crate::bridge::ffi::{self, Activity, ActivityKind, Batch, CallData, CallKind
 use crate::call_text::CallText;
 use crate::names::Names;
 use crate::output::{Output, Stream};
+use crate::own_calls::OwnCalls;
 use crate::warn;
 
 pub struct Trace {
@@ -27,6 +30,19 @@ pub struct Trace {
     foreign_reported: bool,
     /// What the user has been told of.
     reported: Counts,
+    launches: u64,
+    kernels: u64,
+    /// The launches that are counted as lost because HIP has not reported their kernels.
+    unreported_kernels: u64,
+    pub own_calls: OwnCalls,
+    /// Zero is no limit.
+    pub kernel_timeout: Duration,
+    /// Whether the wait for the GPUs at the program's end ran out.
+    pub gave_up_on_gpus: bool,
+    pub wants_flush_rate: bool,
+    /// How often roctracer delivers calls, if it does so before the exit.
+    pub flush_period: Option<Duration>,
+    pub is_finished: bool,
 }
 
 impl Trace {
@@ -35,6 +51,8 @@ impl Trace {
     pub fn begin(earlier: Option<Self>) -> Self {
         let settings = settings();
         let folder = settings.output_dir.value;
+        // On standard output, lines that come during the run would mix with the program's.
+        let wants_flush_rate = settings.auto_flush.value && folder.is_some();
         let earlier = earlier.filter(|earlier| earlier.output.folder() == folder.as_deref());
         let mut output = earlier.map_or_else(|| Output::new(folder), |earlier| earlier.output);
 
@@ -52,12 +70,24 @@ impl Trace {
             basenames: settings.basenames.value,
             pid: process::id(),
             foreign_reported: false,
+            launches: 0,
+            kernels: 0,
+            unreported_kernels: 0,
+            own_calls: OwnCalls::default(),
+            kernel_timeout: settings.kernel_timeout.value,
+            gave_up_on_gpus: false,
+            wants_flush_rate,
+            flush_period: None,
+            is_finished: false,
         }
     }
 
     /// False if this record's stream has lost any.
     #[inline]
     pub fn write_callback(&mut self, record: &Callback, data: &CallData) -> bool {
+        if self.own_calls.take(record) {
+            return true;
+        }
         let Callback { begin, end, pid, tid, id, text, .. } = *record;
         let stream = match record.kind {
             CallKind::Hip => Stream::HipCalls,
@@ -76,6 +106,8 @@ impl Trace {
             if self.basenames { &*name.base } else { &*name.whole }
         });
         let (function, arguments) = self.call_text.of(record, data);
+        // The calls that put a kernel into a graph name it too.
+        self.launches += u64::from(kernel.is_some() && !function.starts_with(b"hipGraph"));
         let call =
             Call { begin, end, pid, tid, function, arguments, kernel, correlation: Some(id) };
         self.output.write(stream, |out| line::write_call(out, &call))
@@ -104,6 +136,8 @@ impl Trace {
                 true
             }
             ActivityKind::Kernel | ActivityKind::Operation => {
+                let is_kernel = record.kind == ActivityKind::Kernel || name == b"KernelExecution";
+                self.kernels += u64::from(is_kernel);
                 let name = match record.kind {
                     ActivityKind::Kernel => &self.names.get(name).base,
                     _ => name,
@@ -139,6 +173,10 @@ impl Trace {
 
     /// Writes everything out, and says what is missing that it has not said before.
     pub fn finish(&mut self) {
+        self.is_finished = true;
+        if mem::take(&mut self.gave_up_on_gpus) {
+            self.count_unreported_kernels();
+        }
         self.output.account(true);
         let counts = self.output.counts;
         let reported = mem::replace(&mut self.reported, counts);
@@ -152,6 +190,34 @@ impl Trace {
                 counts.uncorrelated
             ));
         }
+    }
+
+    /// Takes back `finish`, because `exec` has failed and the program goes on.
+    pub fn resume(&mut self) {
+        let unreported = mem::take(&mut self.unreported_kernels);
+        self.output.counts.lost -= unreported;
+        self.reported.lost -= unreported;
+        (self.is_finished, self.gave_up_on_gpus) = (false, false);
+        self.output.account(false);
+    }
+
+    fn count_unreported_kernels(&mut self) {
+        let Self { launches, kernels, kernel_timeout, .. } = *self;
+        // roctracer does not trace HIP's kernels beside HSA's copies.
+        let domains = inherited("ROCTRACER_DOMAIN").unwrap_or_default();
+        let traces_kernels = !domains.to_string_lossy().contains("hsa");
+        let missing = if traces_kernels { launches.saturating_sub(kernels) } else { 0 };
+        self.unreported_kernels += missing;
+        self.output.counts.lost += missing;
+        self.reported.lost += missing;
+        let what = match missing {
+            0 => "its records are missing".into(),
+            _ => format!("{missing} of {launches} launches have no kernel in the trace"),
+        };
+        warn(format_args!(
+            "GPU work had not finished {kernel_timeout:?} after the program's end, so {what}. \
+             Raise ROCP_KERNEL_TIMEOUT, or have the program wait for the work that does finish"
+        ));
     }
 }
 

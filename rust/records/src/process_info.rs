@@ -37,7 +37,8 @@ pub struct Counts {
     pub written: u64,
     /// HIP operations that belong to no traced call, which `tblextr.py` cannot read.
     pub uncorrelated: u64,
-    /// Those that could not be written, or are of a kind that has no file.
+    /// Those that could not be written or are of a kind that has no file, and the kernels that HIP
+    /// had not reported when the wait at the program's end ran out.
     pub lost: u64,
 }
 

@@ -1,6 +1,7 @@
 //! The settings of `libfile_plugin.so`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::table::table;
 
@@ -14,5 +15,10 @@ table! {
         basenames: bool = "off", ["ROCP_TRUNCATE_NAMES"], categories: "io", option: "--basenames";
         /// Write kernel names in traces as the linker has them, whole and not demangled.
         mangled_names: bool = "off", ["ROCP_MANGLED_NAMES"], categories: "io";
+        /// Have roctracer deliver calls every 100 ms if `ROCP_FLUSH_RATE` is not set. Off, it keeps
+        /// them in memory until the exit, and a kill loses them.
+        auto_flush: bool = "on", ["ROCP_AUTO_FLUSH"], categories: "io";
+        /// How long the program's end waits for GPU work, so that HIP reports it; 0 for no limit.
+        kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], categories: "io";
     }
 }

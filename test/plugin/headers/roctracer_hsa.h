@@ -11,6 +11,7 @@ enum hsa_status_t { HSA_STATUS_SUCCESS, HSA_STATUS_ERROR = 0x1000 };
 enum hsa_device_type_t { HSA_DEVICE_TYPE_CPU, HSA_DEVICE_TYPE_GPU };
 enum hsa_agent_info_t { HSA_AGENT_INFO_DEVICE = 17 };
 enum hsa_op_id_t { HSA_OP_ID_DISPATCH, HSA_OP_ID_COPY, HSA_OP_ID_BARRIER, HSA_OP_ID_RESERVED1 };
+enum hsa_evt_id_t { HSA_EVT_ID_ALLOCATE };
 enum hsa_api_id_t {
   HSA_API_ID_hsa_init,
   HSA_API_ID_hsa_shut_down,

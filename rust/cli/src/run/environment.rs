@@ -181,7 +181,10 @@ impl Variables {
             value.into_iter().for_each(|value| self.set(name, value));
         }
         match arguments.flush_rate {
-            Some(0) => self.remove("ROCP_FLUSH_RATE"),
+            Some(0) => {
+                self.remove("ROCP_FLUSH_RATE");
+                self.set("ROCP_AUTO_FLUSH", "0");
+            }
             Some(rate) => self.set("ROCP_FLUSH_RATE", rate.to_string()),
             None => {}
         }

@@ -14,4 +14,5 @@ mod processes;
 mod run;
 mod signals;
 mod thread_traces;
+mod trace_endings;
 mod tracing;

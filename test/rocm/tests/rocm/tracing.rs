@@ -15,7 +15,7 @@ use crate::job::{Job, on_virtual_gpu, repeats};
 use crate::outcome;
 
 /// False, and the test is reported as skipped, if our plugin cannot be built for this ROCm.
-fn has_roctracer() -> bool {
+pub fn has_roctracer() -> bool {
     let found = stack().prefix(Tool::Amd).join("include/roctracer/roctracer_plugin.h").exists();
     if !found {
         skip("needs roctracer and its headers");
@@ -23,7 +23,7 @@ fn has_roctracer() -> bool {
     found
 }
 
-fn lines_of(job: &Job, kind: &str) -> Vec<String> {
+pub fn lines_of(job: &Job, kind: &str) -> Vec<String> {
     let files = files_ending(job.path(), &format!("_{kind}"));
     let [file] = &files[..] else { panic!("not one {kind}: {files:?}\n{}", job.text()) };
     let text = fs::read_to_string(file).unwrap();
@@ -31,11 +31,11 @@ fn lines_of(job: &Job, kind: &str) -> Vec<String> {
     text.lines().map(Into::into).collect()
 }
 
-fn is_finished(job: &Job) -> bool {
+pub fn is_finished(job: &Job) -> bool {
     process_info(job).contains("\"finished\": true")
 }
 
-fn process_info(job: &Job) -> String {
+pub fn process_info(job: &Job) -> String {
     fs::read_to_string(&files_ending(job.path(), "_process.json")[0]).unwrap()
 }
 

@@ -1,0 +1,145 @@
+#include "plugin_process.h"
+
+#include <roctracer_hsa.h>
+#include <roctracer_plugin.h>
+#include <unwind.h>
+
+#include "empty_code.h"
+#include "loaded_library.h"
+#include "loaded_object.h"
+#include "preload/preload.h"
+#include "rocprof-plugin/src/bridge.rs.h"
+
+namespace rocprof::plugin {
+namespace {
+
+using ApiCallback = void (*)(uint32_t domain, uint32_t operation, const void* data, void* argument);
+
+// Each is null if its library is not loaded.
+struct Functions {
+  void (*unload_tool)();
+  void* (*default_pool)();
+  int (*flush_activity)();
+  int (*enable_callback)(uint32_t domain, uint32_t operation, ApiCallback, void* argument);
+  int (*disable_callback)(uint32_t domain, uint32_t operation);
+  int (*set_properties)(uint32_t domain, void* properties);
+  int (*get_device_count)(int* count);
+  int (*set_device)(int device);
+  int (*device_synchronize)();
+  int (*system_get_info)(uint32_t attribute, void* value);
+  void (*mark)(const char* message);
+} bound;
+
+AddressRange hip_code;
+EmptyCode empty_tool;
+
+Library open(const std::optional<LoadedObject>& object) {
+  return object ? loaded(object->path.c_str()) : Library{nullptr, dlclose};
+}
+
+template <class Function>
+void bind(Function& function, const Library& library, const char* name) {
+  function = reinterpret_cast<Function>(library ? dlsym(library.get(), name) : nullptr);
+}
+
+bool is_called_by_hip() {
+  bool found = false;
+  const auto visit = [](_Unwind_Context* frame, void* found) {
+    if (!hip_code.contains(_Unwind_GetIP(frame))) return _URC_NO_REASON;
+    *static_cast<bool*>(found) = true;
+    return _URC_END_OF_STACK;
+  };
+  _Unwind_Backtrace(visit, &found);
+  return found;
+}
+
+void on_allocation(uint32_t domain, uint32_t operation, const void*, void*) {
+  const bool has_hip = bound.device_synchronize, by_hip = has_hip && is_called_by_hip();
+  if (by_hip || !has_hip) bound.disable_callback(domain, operation);
+  on_runtime_in_use(by_hip);
+}
+
+// A plugin is not told when roctracer's tool has finished loading. These events come after that,
+// and the tool does not use them. HIP allocates memory as it starts, but a stopped roctracer hides
+// that.
+void watch_for_use() {
+  if (!bound.enable_callback || !bound.disable_callback || !bound.set_properties) return;
+  bound.enable_callback(ACTIVITY_DOMAIN_HSA_EVT, HSA_EVT_ID_ALLOCATE, on_allocation, nullptr);
+  struct {
+    void (*on_start)(), (*on_stop)();
+  } properties{[] { on_runtime_in_use(bound.device_synchronize != nullptr); }, nullptr};
+  bound.set_properties(ACTIVITY_DOMAIN_EXT_API, &properties);
+}
+
+void on_preload_event(preload::Event event) {
+  switch (event) {
+    case preload::Event::Exit:
+      return on_immediate_exit();
+    case preload::Event::Exec:
+      return on_exec();
+    case preload::Event::ExecFailed:
+      return on_exec_failed();
+  }
+}
+
+}  // namespace
+
+void bind_process() {
+  const auto tool = find_loaded("libroctracer_tool.so"), hip = find_loaded("libamdhip64.so");
+  const Library tool_library = open(tool), hip_library = open(hip);
+  bind(bound.unload_tool, tool_library, "OnUnload");
+  // dlsym goes on to the libraries that the tool needs.
+  bind(bound.default_pool, tool_library, "roctracer_default_pool");
+  bind(bound.flush_activity, tool_library, "roctracer_flush_activity");
+  bind(bound.enable_callback, tool_library, "roctracer_enable_op_callback");
+  bind(bound.disable_callback, tool_library, "roctracer_disable_op_callback");
+  bind(bound.set_properties, tool_library, "roctracer_set_properties");
+  bind(bound.system_get_info, tool_library, "hsa_system_get_info");
+  bind(bound.get_device_count, hip_library, "hipGetDeviceCount");
+  bind(bound.set_device, hip_library, "hipSetDevice");
+  bind(bound.device_synchronize, hip_library, "hipDeviceSynchronize");
+  bind(bound.mark, open(find_loaded("libroctx64.so")), "roctxMarkA");
+  hip_code = hip ? hip->code : AddressRange{};
+  if (tool) empty_tool.prepare(*tool);
+  watch_for_use();
+
+  decltype(&rocprof_preload_set_listener) set_listener;
+  bind(set_listener, loaded(nullptr), "rocprof_preload_set_listener");
+  if (set_listener) set_listener(on_preload_event);
+}
+
+void release_process() { empty_tool.release(); }
+
+bool has_tracer_tool() { return bound.unload_tool; }
+
+void unload_tracer_tool() {
+  if (bound.unload_tool) bound.unload_tool();
+}
+
+void disable_tracer_tool() { empty_tool.install(); }
+
+bool traces_gpu_work() { return bound.default_pool && bound.default_pool(); }
+
+void flush_gpu_work() {
+  if (bound.flush_activity) bound.flush_activity();
+}
+
+int32_t hip_device_count() {
+  int count = 0;
+  return bound.get_device_count && bound.get_device_count(&count) == 0 ? count : 0;
+}
+
+void synchronize(int32_t device) {
+  if (bound.set_device && bound.device_synchronize && bound.set_device(device) == 0)
+    bound.device_synchronize();
+}
+
+void make_traced_calls(bool with_hip) {
+  constexpr uint32_t kVersionMajor = 0;
+  uint16_t version = 0;
+  if (with_hip) hip_device_count();
+  if (bound.system_get_info) bound.system_get_info(kVersionMajor, &version);
+  if (bound.mark) bound.mark("");
+}
+
+}  // namespace rocprof::plugin

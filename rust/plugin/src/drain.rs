@@ -1,0 +1,89 @@
+//! Gets the records that HIP and roctracer still hold when the program ends.
+//!
+//! HIP reports GPU work only when something waits for it, and roctracer delivers calls only from
+//! its own thread or when it is unloaded.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rocprof_guest::{Latch, Thread, os};
+
+use crate::bridge::ffi;
+use crate::lifecycle::with_trace;
+
+/// How long roctracer's thread may take beyond its period.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Whether the program has started HIP. Otherwise a call of ours would start it.
+pub static USES_HIP: AtomicBool = AtomicBool::new(false);
+
+/// Waits for the work on every GPU, so that HIP reports it.
+pub fn wait_for_gpus() {
+    let Some(timeout) = with_trace(|trace| trace.kernel_timeout) else { return };
+    if !USES_HIP.load(Relaxed) {
+        return;
+    }
+    // HIP's waits have no time limit, and the exiting thread's own HIP state is already destroyed.
+    let done = Arc::new(Latch::default());
+    let shared = Arc::clone(&done);
+    let waiter = Thread::start("roctracer-wait", move || {
+        if ffi::traces_gpu_work() {
+            synchronize_all();
+        }
+        shared.set();
+    });
+    let limit = if timeout.is_zero() { Duration::MAX } else { timeout };
+    match waiter {
+        Ok(waiter) if done.wait(limit) => waiter.join(),
+        _ => _ = with_trace(|trace| trace.gave_up_on_gpus = true),
+    }
+}
+
+/// Each GPU has a thread, so that one that never finishes holds back no other's records.
+fn synchronize_all() {
+    let start = |device| {
+        let wait = move || untraced(|| ffi::synchronize(device));
+        Thread::start("roctracer-wait", wait).inspect_err(|_| wait()).ok()
+    };
+    let threads: Vec<_> = (0..untraced(ffi::hip_device_count)).filter_map(start).collect();
+    threads.into_iter().for_each(Thread::join);
+}
+
+/// Has roctracer deliver all that it holds, and go on tracing. False if it was not seen to.
+///
+/// Its thread goes through one buffer for each API. When two calls of ours, the second made after
+/// the first has arrived, have come through the same buffer, it has been through all of them.
+pub fn wait_for_delivery() -> bool {
+    ffi::flush_gpu_work();
+    let Some(period) = with_trace(|trace| trace.flush_period).flatten() else { return false };
+    let tid = os::thread_id() as u32;
+    let arrives = |round| {
+        ffi::make_traced_calls(USES_HIP.load(Relaxed));
+        let start = Instant::now();
+        while with_trace(|trace| trace.own_calls.delivered(tid)) < Some(round) {
+            // Our calls never arrive if the trace is stopped, or is limited to other functions.
+            if start.elapsed() > period + DELIVERY_TIMEOUT {
+                return false;
+            }
+            sleep(Duration::from_millis(1));
+        }
+        true
+    };
+    let start = ffi::timestamp().unwrap_or(0);
+    let is_delivered = untraced(|| (1..=2).all(arrives));
+    if is_delivered {
+        with_trace(|trace| trace.own_calls.forget_before(start));
+    }
+    is_delivered
+}
+
+/// Runs `work`, whose calls on this thread are left out of the trace.
+fn untraced<T>(work: impl FnOnce() -> T) -> T {
+    let tid = os::thread_id() as u32;
+    with_trace(|trace| trace.own_calls.begin(tid, ffi::timestamp().unwrap_or(0)));
+    let result = work();
+    with_trace(|trace| trace.own_calls.end(tid, ffi::timestamp().unwrap_or(u64::MAX)));
+    result
+}
