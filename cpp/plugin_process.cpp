@@ -22,7 +22,6 @@ struct Functions {
   int (*flush_activity)();
   int (*enable_callback)(uint32_t domain, uint32_t operation, ApiCallback, void* argument);
   int (*disable_callback)(uint32_t domain, uint32_t operation);
-  int (*set_properties)(uint32_t domain, void* properties);
   int (*get_device_count)(int* count);
   int (*set_device)(int device);
   int (*device_synchronize)();
@@ -42,33 +41,10 @@ void bind(Function& function, const Library& library, const char* name) {
   function = reinterpret_cast<Function>(library ? dlsym(library.get(), name) : nullptr);
 }
 
-bool is_called_by_hip() {
-  bool found = false;
-  const auto visit = [](_Unwind_Context* frame, void* found) {
-    if (!hip_code.contains(_Unwind_GetIP(frame))) return _URC_NO_REASON;
-    *static_cast<bool*>(found) = true;
-    return _URC_END_OF_STACK;
-  };
-  _Unwind_Backtrace(visit, &found);
-  return found;
-}
-
 void on_allocation(uint32_t domain, uint32_t operation, const void*, void*) {
-  const bool has_hip = bound.device_synchronize, by_hip = has_hip && is_called_by_hip();
+  const bool has_hip = bound.device_synchronize, by_hip = is_called_by_hip();
   if (by_hip || !has_hip) bound.disable_callback(domain, operation);
   on_runtime_in_use(by_hip);
-}
-
-// A plugin is not told when roctracer's tool has finished loading. These events come after that,
-// and the tool does not use them. HIP allocates memory as it starts, but a stopped roctracer hides
-// that.
-void watch_for_use() {
-  if (!bound.enable_callback || !bound.disable_callback || !bound.set_properties) return;
-  bound.enable_callback(ACTIVITY_DOMAIN_HSA_EVT, HSA_EVT_ID_ALLOCATE, on_allocation, nullptr);
-  struct {
-    void (*on_start)(), (*on_stop)();
-  } properties{[] { on_runtime_in_use(bound.device_synchronize != nullptr); }, nullptr};
-  bound.set_properties(ACTIVITY_DOMAIN_EXT_API, &properties);
 }
 
 void on_preload_event(preload::Event event) {
@@ -93,7 +69,6 @@ void bind_process() {
   bind(bound.flush_activity, tool_library, "roctracer_flush_activity");
   bind(bound.enable_callback, tool_library, "roctracer_enable_op_callback");
   bind(bound.disable_callback, tool_library, "roctracer_disable_op_callback");
-  bind(bound.set_properties, tool_library, "roctracer_set_properties");
   bind(bound.system_get_info, tool_library, "hsa_system_get_info");
   bind(bound.get_device_count, hip_library, "hipGetDeviceCount");
   bind(bound.set_device, hip_library, "hipSetDevice");
@@ -101,7 +76,10 @@ void bind_process() {
   bind(bound.mark, open(find_loaded("libroctx64.so")), "roctxMarkA");
   hip_code = hip ? hip->code : AddressRange{};
   if (tool) empty_tool.prepare(*tool);
-  watch_for_use();
+  // A plugin is not told when roctracer's tool has finished loading. This event comes after that,
+  // because HIP allocates memory as it starts, and the tool does not use it.
+  if (bound.enable_callback && bound.disable_callback)
+    bound.enable_callback(ACTIVITY_DOMAIN_HSA_EVT, HSA_EVT_ID_ALLOCATE, on_allocation, nullptr);
 
   decltype(&rocprof_preload_set_listener) set_listener;
   bind(set_listener, loaded(nullptr), "rocprof_preload_set_listener");
@@ -109,6 +87,18 @@ void bind_process() {
 }
 
 void release_process() { empty_tool.release(); }
+
+bool is_called_by_hip() {
+  if (!bound.device_synchronize) return false;
+  bool found = false;
+  const auto visit = [](_Unwind_Context* frame, void* found) {
+    if (!hip_code.contains(_Unwind_GetIP(frame))) return _URC_NO_REASON;
+    *static_cast<bool*>(found) = true;
+    return _URC_END_OF_STACK;
+  };
+  _Unwind_Backtrace(visit, &found);
+  return found;
+}
 
 bool has_tracer_tool() { return bound.unload_tool; }
 

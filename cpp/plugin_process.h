@@ -11,6 +11,7 @@ namespace rocprof::plugin {
 void bind_process();
 void release_process();
 
+bool is_called_by_hip();
 bool has_tracer_tool();
 // Ends the tool's tracing, after it has delivered all that it holds.
 void unload_tracer_tool();

@@ -98,6 +98,7 @@ pub mod ffi {
 
         fn bind_process();
         fn release_process();
+        fn is_called_by_hip() -> bool;
         fn has_tracer_tool() -> bool;
         fn unload_tracer_tool();
         fn disable_tracer_tool();

@@ -11,13 +11,54 @@ use std::time::{Duration, Instant};
 use rocprof_guest::{Latch, Thread, os};
 
 use crate::bridge::ffi;
-use crate::lifecycle::with_trace;
+use crate::lifecycle::{guarded, with_trace};
 
 /// How long roctracer's thread may take beyond its period.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whether the program has started HIP. Otherwise a call of ours would start it.
-pub static USES_HIP: AtomicBool = AtomicBool::new(false);
+static USES_HIP: AtomicBool = AtomicBool::new(false);
+/// Whether this round of the runtime has its exit handler.
+static WAITS_AT_EXIT: AtomicBool = AtomicBool::new(false);
+
+/// Calls [`wait_at_exit`] when its thread ends or calls `exit`.
+struct WaitAtThreadEnd;
+
+impl Drop for WaitAtThreadEnd {
+    fn drop(&mut self) {
+        if USES_HIP.load(Relaxed) {
+            wait_at_exit();
+        }
+    }
+}
+
+thread_local! {
+    static AT_THREAD_END: WaitAtThreadEnd = const { WaitAtThreadEnd };
+}
+
+/// Call this at each initialisation, on the thread that starts the runtime.
+pub fn begin() {
+    let by_hip = ffi::is_called_by_hip();
+    USES_HIP.store(by_hip, Relaxed);
+    WAITS_AT_EXIT.store(false, Relaxed);
+    if by_hip {
+        // While the trace is stopped, roctracer reports nothing that would show HIP at work.
+        let _ = AT_THREAD_END.try_with(|_| ());
+    }
+}
+
+/// Call this when HIP is in use and roctracer's tool has registered its exit handler. Ours then runs
+/// before the tool stops tracing, and after the handlers that the program registers later.
+#[inline]
+pub fn wait_at_exit() {
+    extern "C" fn before_roctracer_stops() {
+        guarded(wait_for_gpus);
+    }
+    if !WAITS_AT_EXIT.load(Relaxed) && !WAITS_AT_EXIT.swap(true, Relaxed) {
+        USES_HIP.store(true, Relaxed);
+        os::at_exit(before_roctracer_stops);
+    }
+}
 
 /// Waits for the work on every GPU, so that HIP reports it.
 pub fn wait_for_gpus() {

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rocprof_guest::{Latest, Ticker, lock, os};
 
-use crate::bridge::ffi::{self, Batch, CallData, Callback, Version};
+use crate::bridge::ffi::{self, Batch, CallData, CallKind, Callback, Version};
 use crate::trace::Trace;
 use crate::{drain, flush_rate, warn};
 
@@ -75,7 +75,7 @@ pub fn with_trace<T>(work: impl FnOnce(&mut Trace) -> T) -> Option<T> {
 }
 
 /// For the entry points that do more than call `with_plugin`.
-fn guarded(work: fn()) {
+pub fn guarded(work: fn()) {
     let _ = os::without_cancellation(|| panic::catch_unwind(work));
 }
 
@@ -118,24 +118,20 @@ pub fn on_initialize(host: Version, built_for: Version) -> bool {
 
 /// This calls into roctracer, which may deliver records, so it runs without the plugin's lock.
 fn attach() {
-    drain::USES_HIP.store(false, Relaxed);
     ffi::bind_process();
     IS_ATTACHED.store(true, Relaxed);
+    drain::begin();
     if with_trace(|trace| trace.wants_flush_rate) == Some(true) {
         flush_rate::set_default();
     }
     with_trace(|trace| trace.flush_period = flush_rate::period());
 }
 
-/// roctracer's tool has registered its exit handler by now, so one that is registered here runs
-/// before the tool stops tracing, and after those that the program registers later.
+/// roctracer's tool has finished loading by now.
 pub fn on_runtime_in_use(by_hip: bool) {
-    extern "C" fn before_roctracer_stops() {
-        guarded(drain::wait_for_gpus);
-    }
     flush_rate::restore_environment();
-    if by_hip && !drain::USES_HIP.swap(true, Relaxed) {
-        os::at_exit(before_roctracer_stops);
+    if by_hip {
+        drain::wait_at_exit();
     }
 }
 
@@ -202,6 +198,9 @@ pub fn on_finalize() {
 }
 
 pub fn on_callback(record: &Callback, data: &CallData) -> bool {
+    if record.kind == CallKind::Hip {
+        drain::wait_at_exit();
+    }
     with_plugin(|plugin| {
         let at_once = plugin.flusher.is_none();
         (plugin.open_trace())

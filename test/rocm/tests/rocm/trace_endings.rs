@@ -63,9 +63,10 @@ fn work_that_never_ends_is_given_up_and_counted() {
         assert!(process_info(&job).contains("\"lost\": 3"), "{}", process_info(&job));
     }
     if on_virtual_gpu() {
-        let endless = "ROCP_KERNEL_TIMEOUT=300ms VGPU_KERNEL_NS=1000000000000";
-        for job in both(endless, "--hip-trace hip_script launch 2") {
-            job.says("2 of 2 launches have no kernel");
+        // These take 100 s. HIP waits for a kernel of its own as it starts, so one cannot be endless.
+        let slow = "ROCP_KERNEL_TIMEOUT=300ms VGPU_KERNEL_NS=250000000";
+        for job in both(slow, "--hip-trace hip_script launch 400") {
+            job.ends_with(0).says("400 of 400 launches have no kernel");
             assert!(is_finished(&job));
         }
     }
@@ -142,5 +143,19 @@ fn the_default_flush_rate_stays_out_of_the_programs_environment() {
         let job = Job::run("ROCP_AUTO_FLUSH=off rocprof -d data --hip-trace hip_script launch 1");
         assert!(!job.ends_with(0).text().contains("flush rate"));
         assert!(fs::exists(job.path().join("results.stats.csv")).unwrap());
+    }
+}
+
+/// The scripts of ROCm 5.7 to 6.1 load roctracer's tool this way, so that it outlives the runtime.
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn a_preloaded_tracer_tool_is_served_too() {
+    if has_roctracer() {
+        let job = Job::run(
+            "LD_PRELOAD=$LD_PRELOAD:libroctx64.so.4:$ROCM_PATH/lib/roctracer/libroctracer_tool.so \
+             ROCTRACER_DOMAIN=hip:roctx ROCP_OUTPUT_DIR=. hip_script mark early launch 9 fork \
+             await roctx_trace.txt 1 launch 1",
+        );
+        assert_whole(job.says("the child's exit handler ran;"), 10);
     }
 }
