@@ -66,6 +66,8 @@ fn steady_text(text: &str) -> String {
         (r"rpl_data_\d{6}_\d{6}_\d+", "rpl_data_<STAMP>_<PID>"),
         (r"\d{6}_\d{6}", "<STAMP>"),
         (r"(pid|ROCtracer )\(\d+\)", "$1(N)"),
+        // Our plugin has roctracer's tool start a second time, with a flush rate.
+        (r"(ROCtracer \(N\):.*\n(.*\n)*?)ROCtracer \(N\):.*\n(.*\n)*?.*flush rate.*\n", "$1"),
         (r"0x[0-9a-f]{6,}", "ADDRESS"),
         (r"async-copy time\(\d+,\d+\)", "async-copy time(N,N)"),
         (r"(?m)^\d+: async", "N: async"),
