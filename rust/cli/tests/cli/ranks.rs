@@ -67,7 +67,7 @@ fn traces_have_ranks_and_losses_are_reported() {
 fn killed_ranks_that_left_no_records_are_explained_briefly() {
     let killed =
         |rank| (format!("{}_process.json", rank + 7), process_json("a", rank + 7, rank, false, 0));
-    let mut parts = vec!["--flush-rate"; 10];
+    let mut parts = vec!["HIP still held are missing"; 10];
     parts.extend(["trace records are missing in 30 more processes", "nothing was recorded"]);
     merged(&(0..40).map(killed).collect::<Vec<_>>()).warns(&parts);
 }

@@ -123,7 +123,7 @@ impl Descriptions {
             }
             if !finished {
                 let problem = "the process did not finish, so the trace records that roctracer \
-                               still held are missing; --flush-rate makes it hand them over sooner";
+                               and HIP still held are missing";
                 warn("trace records are missing", &path, problem);
             }
             let id = run.process_id(process) as usize;
