@@ -81,9 +81,9 @@ void bind_process() {
   if (bound.enable_callback && bound.disable_callback)
     bound.enable_callback(ACTIVITY_DOMAIN_HSA_EVT, HSA_EVT_ID_ALLOCATE, on_allocation, nullptr);
 
-  decltype(&rocprof_preload_set_listener) set_listener;
-  bind(set_listener, loaded(nullptr), "rocprof_preload_set_listener");
-  if (set_listener) set_listener(on_preload_event);
+  decltype(&rocprof_preload_add_listener) add_listener;
+  bind(add_listener, loaded(nullptr), "rocprof_preload_add_listener");
+  if (add_listener) add_listener(on_preload_event);
 }
 
 void release_process() { empty_tool.release(); }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "loaded_library.h"
+#include "preload/preload.h"
 #include "rocprof-tool/src/bridge.rs.h"
 #include "tool_host.h"
 
@@ -256,6 +257,18 @@ void follow_roctracer(rust::Slice<const uint8_t> path) {
   constexpr uint32_t kExternalApiDomain = 5;
   void (*hooks[])() = {[] { on_tracing_switch(true); }, [] { on_tracing_switch(false); }};
   symbol<int (*)(uint32_t, void*)>(library, "roctracer_set_properties")(kExternalApiDomain, hooks);
+}
+
+void listen_to_preloaded_library() {
+  const auto add_listener = reinterpret_cast<decltype(&rocprof_preload_add_listener)>(
+      dlsym(loaded(nullptr).get(), "rocprof_preload_add_listener"));
+  if (!add_listener) return;
+  add_listener([](preload::Event event) {
+    if (event == preload::Event::Exit)
+      on_unload();
+    else
+      on_exec(event == preload::Event::ExecFailed);
+  });
 }
 
 void remove_callbacks() { host.rocprofiler_remove_queue_callbacks(); }

@@ -56,6 +56,7 @@ void set_callbacks();
 void pause_callbacks();
 void resume_callbacks();
 void follow_roctracer(rust::Slice<const uint8_t> library);
+void listen_to_preloaded_library();
 void remove_callbacks();
 void intercept_hsa_calls();
 QueueIndexes queue_indexes(size_t queue);

@@ -30,8 +30,7 @@ std::atomic<uint64_t> requests_made, requests_done;
 // 0 is no limit.
 uint64_t timeout_ms;
 
-void (*unload_tool)();
-std::atomic<Listener> listener;
+std::atomic<Listener> listeners[2];
 
 void* serve(void*) {
   pthread_setname_np(pthread_self(), "rocprof-flush");
@@ -42,8 +41,8 @@ void* serve(void*) {
     constexpr Event kInOrder[] = {Event::ExecFailed, Event::Exec, Event::Exit};
     for (const Event event : kInOrder) {
       if (!(events & static_cast<uint32_t>(event))) continue;
-      if (event == Event::Exit && unload_tool) unload_tool();
-      if (const Listener tell = listener) tell(event);
+      for (const Listener tell : listeners)
+        if (tell) tell(event);
     }
     requests_done = requests;
     if (events & kStop) return nullptr;
@@ -58,10 +57,9 @@ uint64_t now_ms() {
 
 }  // namespace
 
-void start_flush_thread(void (*unload)()) {
+void start_flush_thread() {
   const char* timeout = getenv("ROCP_PRELOAD_TIMEOUT_MS");
   timeout_ms = timeout ? strtoull(timeout, nullptr, 10) : kDefaultTimeoutMs;
-  unload_tool = unload;
   pending = 0;
   sem_init(&wake_up, 0, 0);
 
@@ -111,6 +109,9 @@ void notify(Event event) {
 
 }  // namespace rocprof::preload
 
-void rocprof_preload_set_listener(rocprof::preload::Listener listener) {
-  rocprof::preload::listener = listener;
+void rocprof_preload_add_listener(rocprof::preload::Listener listener) {
+  for (auto& place : rocprof::preload::listeners) {
+    rocprof::preload::Listener known = nullptr;
+    if (place.compare_exchange_strong(known, listener) || known == listener) return;
+  }
 }

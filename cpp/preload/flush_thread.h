@@ -8,8 +8,7 @@
 
 namespace rocprof::preload {
 
-// `unload_tool` is the tool library's OnUnloadTool, or null.
-void start_flush_thread(void (*unload_tool)());
+void start_flush_thread();
 void stop_flush_thread();
 
 // Whether this process has the thread. A child of `fork` or `vfork` does not.

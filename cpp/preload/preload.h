@@ -1,4 +1,4 @@
-// What librocprof-preload.so offers our other libraries. They look these functions up with dlsym,
+// What librocprof-preload.so offers our other libraries. They look this function up with dlsym,
 // because only `rocprof-rs run` preloads it.
 #pragma once
 
@@ -21,10 +21,8 @@ using Listener = void (*)(Event);
 
 extern "C" {
 
-// The HsaApiTable that the runtime gave to OnLoad, or null outside OnLoad and OnUnload.
-const void* rocprof_preload_hsa_table();
-
-// Sets the one function that is told of each event. It runs on an ordinary thread of this library's
-// while the program's thread waits, and must stay callable for the life of the process.
-void rocprof_preload_set_listener(rocprof::preload::Listener listener);
+// Adds a function that is told of each event, unless it has been added before. It runs on an
+// ordinary thread of this library's while the program's thread waits, and must stay callable for the
+// life of the process. Only the plugin and the tool library have one, so there is room for two.
+void rocprof_preload_add_listener(rocprof::preload::Listener listener);
 }

@@ -40,7 +40,8 @@ struct Tool {
   bool is_started;
 };
 
-std::atomic<const ApiTable*> api_table;
+// Whether the runtime is between its calls of OnLoad and OnUnload.
+std::atomic<bool> is_running;
 // Those that the runtime does not know of, in the order in which they load.
 Tool tools[kMaxTools];
 int tool_count;
@@ -84,7 +85,7 @@ void choose_tools(const char* list) {
 // they stayed, the next hsa_init would find them with stale state.
 int shut_down_and_close_tools() {
   const int status = next_shut_down();
-  if (api_table) return status;
+  if (is_running) return status;
   for (int place = 0; place < tool_count; ++place)
     if (tools[place].library) dlclose(tools[place].library);
   tool_count = 0;
@@ -106,18 +107,10 @@ void load_tools(ApiTable* table, uint64_t runtime_version) {
   table->core->shut_down = shut_down_and_close_tools;
 }
 
-// The profiler is about to open the same library, which is never unloaded. Looking it up at `_exit`
-// would need the loader's lock, which the exiting thread may hold.
-OnUnloadFunction* tool_library_unload(const char* list) {
-  const char* path = strstr(list, "/librocprofiler64.") ? getenv("ROCP_TOOL_LIB") : nullptr;
-  void* library = path ? dlopen(path, RTLD_NOW) : nullptr;
-  return library ? own_symbol<OnUnloadFunction>(library, "OnUnloadTool") : nullptr;
-}
-
 // Without LD_PRELOAD the runtime opens this library locally, where our others would not find it.
 void join_global_scope() {
   Dl_info own;
-  if (dladdr(&api_table, &own)) dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+  if (dladdr(&is_running, &own)) dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
 }  // namespace
@@ -133,13 +126,13 @@ extern const uint32_t HSA_AMD_TOOL_PRIORITY = 1;
 bool OnLoad(void* table, uint64_t runtime_version, uint64_t, const char* const*) {
   const char* list = getenv("ROCP_PRELOAD_TOOLS");
   if (!list) list = "";
-  api_table = static_cast<ApiTable*>(table);
+  is_running = true;
   join_global_scope();
   tool_count = 0;
   choose_tools(list);
   load_tools(static_cast<ApiTable*>(table), runtime_version);
 
-  start_flush_thread(tool_library_unload(list));
+  start_flush_thread();
   // quick_exit ends the process without a call that this library could take the place of.
   static bool sees_quick_exit;
   if (!sees_quick_exit) sees_quick_exit = at_quick_exit([] { notify(Event::Exit); }) == 0;
@@ -155,8 +148,6 @@ void OnUnload() {
     if (!tool.is_started) continue;
     if (auto* on_unload = own_symbol<OnUnloadFunction>(tool.library, "OnUnload")) on_unload();
   }
-  api_table = nullptr;
+  is_running = false;
 }
-
-const void* rocprof_preload_hsa_table() { return api_table; }
 }

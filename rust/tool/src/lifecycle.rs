@@ -174,6 +174,10 @@ pub extern "C" fn on_exit() {
     ending(Run::on_exit);
 }
 
+pub fn on_exec(has_failed: bool) {
+    ending(|run| run.on_exec(has_failed));
+}
+
 pub fn on_finalise() {
     ending(Run::on_finalise);
 }

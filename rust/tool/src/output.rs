@@ -119,15 +119,22 @@ impl Output {
         lock(&self.state).report_failure(self.place(), error);
     }
 
-    /// Stores the counts beside the results and returns them. After `finished`, nothing more is
-    /// written until a call without it, so every wanted dispatch is either written or lost.
+    /// Nothing more is written until [`Self::resume`], so that the counts stay final.
+    pub fn pause(&self) {
+        lock(&self.state).paused = true;
+    }
+
+    pub fn resume(&self) {
+        lock(&self.state).paused = false;
+    }
+
+    /// Stores the counts beside the results, and returns them.
     pub fn account(
         &self,
         finished: bool,
         seen_and_filtered: impl FnOnce() -> (u64, u64),
     ) -> Counts {
         let mut state = lock(&self.state);
-        state.paused = finished;
         let ((seen, filtered), written) = (seen_and_filtered(), state.written);
         let counts = Counts { seen, filtered, written, lost: seen - filtered - written };
         if let Target::File(file, info) = &mut state.target {

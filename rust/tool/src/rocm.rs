@@ -116,6 +116,7 @@ impl Rocm {
         };
         ffi::write_settings(settings, &values);
         ffi::set_callbacks()?;
+        ffi::listen_to_preloaded_library();
         if options.hsa_interception {
             ffi::intercept_hsa_calls()?;
         }

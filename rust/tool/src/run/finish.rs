@@ -76,6 +76,19 @@ impl<H: Host> Run<H> {
         }
     }
 
+    /// The program is about to be replaced, unless that fails. So nothing ends here: the records
+    /// are brought up to date, and the counts are stored as final until the failure is known.
+    pub fn on_exec(&self, has_failed: bool) {
+        if self.is_closed() {
+            return;
+        }
+        if !has_failed {
+            let marks = self.queues.mark(&self.host, None);
+            self.drain(None, &marks, self.plan.waits_at_exit, "at exec");
+        }
+        self.account(!has_failed);
+    }
+
     /// The library's destructor, which follows the program's own exit handlers.
     pub fn on_finalise(&self) {
         if !self.is_closed() {
@@ -139,6 +152,7 @@ impl<H: Host> Run<H> {
         self.give_up(None, 0, "when the process ended");
         self.collectors.join_stopped(timeout);
         error_marker::remove();
+        self.output.pause();
         let counts = self.account(true);
         console::print(messages::summary(counts, self.output.folder.as_deref()));
         if let Some(folder) = self.output.absolute_folder.as_deref().filter(|_| counts.written > 0)

@@ -121,6 +121,7 @@ impl<H: Host> Run<H> {
             output,
             host_finalised_early,
         };
+        run.output.resume();
         run.account(false);
         run
     }
