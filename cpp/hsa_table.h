@@ -20,7 +20,6 @@
   X(CoreApiTable, 320, hsa_signal_destroy)                   \
   X(CoreApiTable, 336, hsa_signal_load_scacquire)            \
   X(CoreApiTable, 352, hsa_signal_store_screlease)           \
-  X(CoreApiTable, 368, hsa_signal_wait_scacquire)            \
   X(CoreApiTable, 552, hsa_signal_subtract_screlease)        \
   X(CoreApiTable, 832, hsa_signal_silent_store_relaxed)      \
   X(AmdExtTable, 32, hsa_amd_profiling_set_profiler_enabled) \

@@ -1,6 +1,7 @@
 // The functions of the host and of HSA that the tool library's shim calls.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "hsa_table.h"
@@ -44,6 +45,9 @@ struct HostFunctions {
 
 // Bound anew at each load.
 inline HostFunctions host;
+
+// Whether the host has been told to make no more dispatch callbacks.
+inline std::atomic<bool> callbacks_are_removed;
 
 // Throws, with the host's message if it has one.
 [[noreturn]] void fail(hsa_status_t status, const char* call);

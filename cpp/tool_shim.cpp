@@ -227,6 +227,7 @@ void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed) {
 }
 
 void set_callbacks() {
+  callbacks_are_removed = false;
   rocprofiler_queue_callbacks_t callbacks{};
   callbacks.dispatch = dispatch_callback;
   callbacks.create = [](hsa_queue_t* queue, void*) {
@@ -271,7 +272,10 @@ void listen_to_preloaded_library() {
   });
 }
 
-void remove_callbacks() { host.rocprofiler_remove_queue_callbacks(); }
+void remove_callbacks() {
+  host.rocprofiler_remove_queue_callbacks();
+  callbacks_are_removed = true;
+}
 
 void intercept_hsa_calls() {
   rocprofiler_hsa_callbacks_t callbacks{};

@@ -64,17 +64,17 @@ bool packet_is_valid(size_t queue, uint64_t index);
 void probe_handler_thread();
 
 void enable_times(size_t queue);
+void watch_packets(size_t queue);
 uint64_t ticks_per_second();
 uint64_t ticks_now();
 KernelTicks kernel_ticks(uint64_t agent, uint64_t signal);
-uint64_t create_signal();
+uint64_t create_signal(uint64_t consumer);
 void destroy_signal(uint64_t signal);
 int64_t signal_value(uint64_t signal);
 void rearm_signal(uint64_t signal);
 void fire_signal(uint64_t signal);
-bool wait_for_signal(uint64_t signal, uint64_t ticks);
 void wait_for_any_signal(rust::Slice<const uint64_t> signals);
-void forward_signal(uint64_t ours, uint64_t programs);
+void forward_signal(uint64_t from, uint64_t to);
 void replace_signal(Submission& submission, uint64_t signal);
 
 std::unique_ptr<Context> new_context();

@@ -14,8 +14,11 @@ uint64_t system_value(hsa_system_info_t what) {
   return value;
 }
 
-// Shows Rust the packets that have a completion signal and for which there is no dispatch callback.
-// All kinds keep that signal where a kernel's packet does, but for the markers of other tools.
+amd_signal_t& fields(uint64_t signal) { return *reinterpret_cast<amd_signal_t*>(signal); }
+
+// Shows Rust the packets for which there is no dispatch callback.
+// All kinds keep their completion signal where a kernel's packet does, but for the markers of other
+// tools.
 void intercept(const void* packets, uint64_t count, uint64_t, void* queue, PacketWriter write) {
   constexpr uint8_t kMarkerFormat = 0xfe;
   for (const auto& packet :
@@ -23,7 +26,10 @@ void intercept(const void* packets, uint64_t count, uint64_t, void* queue, Packe
     const uint8_t type = packet.header, format = packet.setup;
     const bool is_marker = type == HSA_PACKET_TYPE_VENDOR_SPECIFIC && format == kMarkerFormat;
     hsa_kernel_dispatch_packet_t copy = packet;
-    if (type != HSA_PACKET_TYPE_KERNEL_DISPATCH && !is_marker && packet.completion_signal.handle) {
+    const bool is_kernel = type == HSA_PACKET_TYPE_KERNEL_DISPATCH;
+    const bool has_callback = is_kernel && !callbacks_are_removed;
+    if (is_kernel && !has_callback) on_late_kernel();
+    if (!has_callback && !is_marker && packet.completion_signal.handle) {
       copy.completion_signal = {on_packet(reinterpret_cast<size_t>(queue),
                                           packet.completion_signal.handle,
                                           packet.header >> HSA_PACKET_HEADER_BARRIER & 1)};
@@ -35,8 +41,11 @@ void intercept(const void* packets, uint64_t count, uint64_t, void* queue, Packe
 }  // namespace
 
 void enable_times(size_t queue) {
+  CALL(hsa_amd_profiling_set_profiler_enabled, reinterpret_cast<hsa_queue_t*>(queue), 1);
+}
+
+void watch_packets(size_t queue) {
   auto* live = reinterpret_cast<hsa_queue_t*>(queue);
-  CALL(hsa_amd_profiling_set_profiler_enabled, live, 1);
   // This fails only for a queue that the host does not intercept through ROCr, as in its own tests.
   if (host.register_interceptor) host.register_interceptor(live, intercept, live);
 }
@@ -47,13 +56,14 @@ uint64_t ticks_now() { return system_value(HSA_SYSTEM_INFO_TIMESTAMP); }
 
 KernelTicks kernel_ticks(uint64_t agent, uint64_t signal) {
   hsa_amd_profiling_dispatch_time_t time{};
-  CALL(hsa_amd_profiling_get_dispatch_time, {agent}, {signal}, &time);
+  if (fields(signal).end_ts) CALL(hsa_amd_profiling_get_dispatch_time, {agent}, {signal}, &time);
   return {time.start, time.end};
 }
 
-uint64_t create_signal() {
+uint64_t create_signal(uint64_t consumer) {
+  const hsa_agent_t gpu{consumer};
   hsa_signal_t signal{};
-  CALL(hsa_signal_create, 1, 0, nullptr, &signal);
+  CALL(hsa_signal_create, 1, consumer ? 1 : 0, &gpu, &signal);
   return signal.handle;
 }
 
@@ -61,31 +71,34 @@ void destroy_signal(uint64_t signal) { host.hsa_signal_destroy({signal}); }
 
 int64_t signal_value(uint64_t signal) { return host.hsa_signal_load_scacquire({signal}); }
 
-void rearm_signal(uint64_t signal) { host.hsa_signal_silent_store_relaxed({signal}, 1); }
+void rearm_signal(uint64_t signal) {
+  fields(signal).start_ts = fields(signal).end_ts = 0;
+  host.hsa_signal_silent_store_relaxed({signal}, 1);
+}
 
 void fire_signal(uint64_t signal) { host.hsa_signal_store_screlease({signal}, 0); }
 
-bool wait_for_signal(uint64_t signal, uint64_t ticks) {
-  return host.hsa_signal_wait_scacquire({signal}, HSA_SIGNAL_CONDITION_LT, 1, ticks,
-                                        HSA_WAIT_STATE_BLOCKED) < 1;
-}
-
 void wait_for_any_signal(rust::Slice<const uint64_t> handles) {
-  std::vector<hsa_signal_t> signals;
+  // Only the forwarder calls this, and it may still do so while the process exits.
+  static auto& signals = *new std::vector<hsa_signal_t>;
+  static auto& conditions = *new std::vector<hsa_signal_condition_t>;
+  static auto& values = *new std::vector<int64_t>;
+  signals.clear();
   for (const uint64_t handle : handles) signals.push_back({handle});
-  std::vector<hsa_signal_condition_t> conditions(signals.size(), HSA_SIGNAL_CONDITION_LT);
-  std::vector<int64_t> values(signals.size(), 1);
+  conditions.resize(signals.size(), HSA_SIGNAL_CONDITION_LT);
+  values.resize(signals.size(), 1);
   int64_t value = 0;
   host.hsa_amd_signal_wait_any(signals.size(), signals.data(), conditions.data(), values.data(),
                                UINT64_MAX, HSA_WAIT_STATE_BLOCKED, &value);
 }
 
-void forward_signal(uint64_t ours, uint64_t programs) {
-  const auto& from = *reinterpret_cast<const amd_signal_t*>(ours);
-  auto& to = *reinterpret_cast<amd_signal_t*>(programs);
-  to.start_ts = from.start_ts;
-  to.end_ts = from.end_ts;
-  host.hsa_signal_subtract_screlease({programs}, 1);
+void forward_signal(uint64_t from, uint64_t to) {
+  // The GPU leaves the times alone on a queue that is not timed.
+  if (fields(from).end_ts) {
+    fields(to).start_ts = fields(from).start_ts;
+    fields(to).end_ts = fields(from).end_ts;
+  }
+  host.hsa_signal_subtract_screlease({to}, 1);
 }
 
 }  // namespace rocprof

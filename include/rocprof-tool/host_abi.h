@@ -89,8 +89,6 @@ int64_t hsa_signal_load_scacquire(hsa_signal_t signal);
 void hsa_signal_store_screlease(hsa_signal_t signal, int64_t value);
 void hsa_signal_silent_store_relaxed(hsa_signal_t signal, int64_t value);
 void hsa_signal_subtract_screlease(hsa_signal_t signal, int64_t value);
-int64_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_condition_t condition,
-                                  int64_t value, uint64_t timeout, hsa_wait_state_t state);
 uint32_t hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signals,
                                  hsa_signal_condition_t* conditions, int64_t* values,
                                  uint64_t timeout, hsa_wait_state_t state, int64_t* found);

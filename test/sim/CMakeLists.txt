@@ -26,7 +26,7 @@ target_link_options(hsa-runtime64 PRIVATE "LINKER:--version-script=${export_map}
 set_target_properties(rocprofiler64 hsa-runtime64 PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${rocm_lib}")
 file(WRITE "${rocm_lib}/rocprofiler/metrics.xml" "# The stand-in defines its own.\n<gfx9></gfx9>\n")
 
-add_executable(sim-program program/definitions.cpp program/main.cpp program/report.cpp
-                           program/script.cpp)
+add_executable(sim-program program/definitions.cpp program/idle.cpp program/main.cpp
+                           program/report.cpp program/script.cpp)
 add_dependencies(sim-program rocprofiler64)
 target_compile_definitions(sim-program PRIVATE "STAND_IN=\"$<TARGET_SONAME_FILE:rocprofiler64>\"")

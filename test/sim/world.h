@@ -109,6 +109,7 @@ class Runtime {
   virtual void wait_for_handlers() = 0;
   virtual void wait_for_signal(uint64_t name, int64_t value) = 0;
   virtual void start_callbacks() = 0;
+  virtual void turn_times_off(uint32_t queue) = 0;
   virtual void block_handler_thread() = 0;
   virtual void make_failing_call() = 0;
   virtual void shut_down() = 0;

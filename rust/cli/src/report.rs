@@ -216,7 +216,10 @@ impl Job {
         if outputs.contains(&Output::CriticalPath) {
             match CriticalPaths::of(&run) {
                 Some(paths) => text += &paths.text(top as usize),
-                None => say("warning", "there is no critical path without a HIP trace whose calls and kernels are on one clock"),
+                None => say(
+                    "warning",
+                    "there is no critical path without a HIP trace whose calls and kernels are on one clock",
+                ),
             }
         }
         print(&text)?;

@@ -19,17 +19,9 @@ impl Latch {
         self.changed.notify_all();
     }
 
-    /// Makes it ready for another use.
-    pub fn reset(&self) {
-        *lock(&self.is_set) = false;
-    }
-
     /// Whether it is set, or becomes so within `timeout`.
     pub fn wait(&self, timeout: Duration) -> bool {
         let is_set = lock(&self.is_set);
-        if *is_set || timeout.is_zero() {
-            return *is_set;
-        }
         let waited = self.changed.wait_timeout_while(is_set, timeout, |is_set| !*is_set);
         *waited.unwrap_or_else(PoisonError::into_inner).0
     }

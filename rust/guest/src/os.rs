@@ -153,6 +153,14 @@ pub fn thread_id() -> i32 {
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
+/// Lets the calling thread of ours run on any CPU that the process may use, as ROCr does for its
+/// own. It would otherwise share the one core to which OpenMP has bound the thread that started it.
+pub fn allow_all_cpus() {
+    let all = [u64::MAX; 128];
+    // SAFETY: the length is the mask's. The kernel leaves out the CPUs that are not allowed.
+    unsafe { libc::sched_setaffinity(0, size_of_val(&all), all.as_ptr().cast()) };
+}
+
 /// Tells threads apart without a system call. Never 0.
 #[inline]
 pub fn current_thread() -> usize {

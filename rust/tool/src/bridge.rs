@@ -5,8 +5,8 @@
 #![allow(unsafe_code, clippy::missing_safety_doc)]
 
 use crate::lifecycle::{
-    on_dispatch, on_exec, on_finalise, on_handler, on_hsa_call, on_load, on_packet, on_probe,
-    on_queue_create, on_queue_destroy, on_tracing_switch, on_unload,
+    on_dispatch, on_exec, on_finalise, on_handler, on_hsa_call, on_late_kernel, on_load, on_packet,
+    on_probe, on_queue_create, on_queue_destroy, on_tracing_switch, on_unload,
 };
 
 #[cxx::bridge(namespace = "rocprof")]
@@ -79,6 +79,7 @@ pub mod ffi {
         complete: u64,
     }
 
+    /// Both are 0 if the GPU wrote none.
     struct KernelTicks {
         begin: u64,
         end: u64,
@@ -149,17 +150,18 @@ pub mod ffi {
         fn probe_handler_thread();
 
         fn enable_times(queue: usize) -> Result<()>;
+        fn watch_packets(queue: usize);
         fn ticks_per_second() -> u64;
         fn ticks_now() -> u64;
         fn kernel_ticks(agent: u64, signal: u64) -> Result<KernelTicks>;
-        fn create_signal() -> Result<u64>;
+        /// Unless `consumer` is 0, only that GPU can wait for the signal, which then needs no event.
+        fn create_signal(consumer: u64) -> Result<u64>;
         fn destroy_signal(signal: u64);
         fn signal_value(signal: u64) -> i64;
         fn rearm_signal(signal: u64);
         fn fire_signal(signal: u64);
-        fn wait_for_signal(signal: u64, ticks: u64) -> bool;
         fn wait_for_any_signal(signals: &[u64]);
-        fn forward_signal(ours: u64, programs: u64);
+        fn forward_signal(from: u64, to: u64);
         fn replace_signal(submission: Pin<&mut Submission>, signal: u64);
 
         fn new_context() -> UniquePtr<Context>;
@@ -189,6 +191,8 @@ pub mod ffi {
         fn on_dispatch(data: &DispatchData, kernel_name: &[u8], submission: Pin<&mut Submission>);
         /// Returns the completion signal that the packet is to have.
         fn on_packet(queue: usize, signal: u64, has_barrier_bit: bool) -> u64;
+        /// A kernel passes after the callbacks were removed.
+        fn on_late_kernel();
         fn on_handler(token: usize);
         fn on_tracing_switch(is_on: bool);
         fn on_probe();

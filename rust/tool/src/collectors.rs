@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use rocprof_guest::{Latch, Thread, lock};
+use rocprof_guest::{Latch, Thread, lock, os};
 
 use crate::host::Queue;
 use crate::wait_list::{Entry, WaitList};
@@ -46,6 +46,7 @@ impl<T: Entry<Label: Send> + Send + 'static> Collectors<T> {
         let (list, has_ended) = (Arc::new(WaitList::new()), Arc::new(Latch::default()));
         let shared = (list.clone(), has_ended.clone());
         let thread = Thread::start("rocprof-collect", move || {
+            os::allow_all_cpus();
             collect(&shared.0);
             // If it failed, a paused thread must not wait for it.
             shared.0.close();

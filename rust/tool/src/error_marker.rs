@@ -16,19 +16,19 @@ fn path() -> Option<PathBuf> {
 
 /// Keeps the host from creating the file, in case this process is killed before it can remove it.
 pub fn block() {
-    unmark();
+    remove_host_file();
     path().into_iter().for_each(|path| _ = symlink(NOWHERE, path));
 }
 
 /// Removes the file, or what [`block`] put in its place.
 pub fn remove() {
-    unmark();
+    remove_host_file();
     let is_ours = |path: &PathBuf| path.read_link().is_ok_and(|to| to == Path::new(NOWHERE));
     path().filter(is_ours).into_iter().for_each(|path| _ = fs::remove_file(path));
 }
 
 /// Removes the host's file, which is empty. One with text is the script's own.
-pub fn unmark() {
+pub fn remove_host_file() {
     let is_empty = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() == 0);
     path().filter(is_empty).into_iter().for_each(|path| _ = fs::remove_file(path));
 }

@@ -17,6 +17,8 @@ use crate::queues::Marks;
 /// Longer than a process takes to exit, yet harmless if its exit waits for a held thread.
 pub const GRACE: Duration = Duration::from_secs(2);
 
+/// Before the grace, a refused thread pauses after this many dispatches.
+const DISPATCHES_PER_PAUSE: u64 = 256;
 /// In place of a thread, once more than one has dispatched.
 const SEVERAL: usize = usize::MAX;
 
@@ -104,7 +106,7 @@ impl ExitGate {
     /// lock, which the kernels still being waited for need. Then it only pauses now and again,
     /// because ROCr runs no handler while new dispatches keep arriving.
     pub fn hold_thread(&self) {
-        if self.refused() % 256 == 255 {
+        if (self.refused() + 1).is_multiple_of(DISPATCHES_PER_PAUSE) {
             thread::sleep(Duration::from_millis(1));
         }
         while lock(&self.state).grace_end.is_some_and(|end| Instant::now() < end) {

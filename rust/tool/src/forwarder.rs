@@ -10,32 +10,48 @@
 //! queue has a signal to forward, those of its later packets take the same way, behind it.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
-use rocprof_guest::{Latch, Thread};
+use rocprof_guest::{Thread, os};
 
-use crate::host::{HostError, Packet, Queue, Signal, Signals};
+use crate::host::{Agent, HostError, Packet, Queue, Signal, Signals};
 use crate::monitor::{Monitor, StdMonitor};
 
-/// A packet whose completion signal was replaced by `ours`.
-struct Replacement {
-    packet: Packet,
-    ours: Signal,
-    /// For a timed kernel, whose collector owns our signal and waits until this is set.
-    is_forwarded: Option<Arc<Latch>>,
+/// The most signals that may hold one of the driver's events, of which a process has 4,096. Once
+/// those are gone, the program's own waits spin. Further signals are polled.
+const MAX_INTERRUPT_SIGNALS: usize = 512;
+const POLL: Duration = Duration::from_micros(50);
+
+/// A signal of ours, which a packet carries in place of the program's.
+#[derive(Clone, Copy)]
+struct Proxy {
+    signal: Signal,
+    has_interrupt: bool,
 }
 
-pub struct Forwarder(StdMonitor<State>);
+struct Replacement {
+    packet: Packet,
+    proxy: Proxy,
+    /// For a timed kernel, the signal that its collector polls. It is forwarded to as well.
+    collector_signal: Option<Signal>,
+}
+
+pub struct Forwarder {
+    monitor: StdMonitor<State>,
+    /// Any GPU, for creating the signals that are polled.
+    gpu: Agent,
+}
 
 #[derive(Default)]
 struct State {
-    /// Each queue's replacements, in packet order. A destroyed queue has no address.
-    queues: Vec<(Option<Queue>, VecDeque<Replacement>)>,
-    /// Idle signals, for the packets that are not timed.
-    spare: Vec<Signal>,
+    /// Each queue's replacements, in packet order.
+    queues: Vec<(Queue, VecDeque<Replacement>)>,
+    /// Those with an interrupt are at the back, and are taken first.
+    idle: VecDeque<Proxy>,
+    interrupt_signals: usize,
     /// The thread, and the signal that ends its wait for the others.
-    running: Option<(Thread, Signal)>,
+    thread: Option<(Thread, Signal)>,
     waits_for: Option<Wait>,
     is_stopped: bool,
 }
@@ -46,106 +62,105 @@ enum Wait {
 }
 
 impl Forwarder {
-    pub fn new() -> Self {
-        Self(StdMonitor::new(State::default()))
+    pub fn new(gpu: Agent) -> Self {
+        Self { monitor: StdMonitor::new(State::default()), gpu }
     }
 
-    /// For a kernel that is timed through `ours`. False once the forwarder is stopped; the packet
-    /// must then keep the program's signal.
-    pub fn add_timed(
+    /// The signal that the packet must carry in place of its own. A kernel that is timed through
+    /// `collector_signal` needs one. Any other packet does only if it could overtake an earlier one.
+    /// None gets one once the forwarder is stopped.
+    pub fn replace(
         &'static self,
         host: &'static impl Signals,
         packet: Packet,
-        ours: Signal,
-        is_forwarded: Arc<Latch>,
-    ) -> Result<bool, HostError> {
-        let mut state = self.0.lock();
-        if state.is_stopped {
-            return Ok(false);
-        }
-        if state.running.is_none() {
-            let wake = host.create_signal()?;
-            let thread = Thread::start("rocprof-signals", move || self.run(host, wake));
-            state.running = Some((thread?, wake));
-        }
-        self.add(host, &mut state, Replacement { packet, ours, is_forwarded: Some(is_forwarded) });
-        Ok(true)
-    }
-
-    /// For any other packet: the signal that it must carry, if its own could otherwise fire
-    /// before an earlier one.
-    pub fn keep_order(
-        &self,
-        host: &impl Signals,
-        packet: Packet,
+        collector_signal: Option<Signal>,
     ) -> Result<Option<Signal>, HostError> {
-        let mut state = self.0.lock();
-        if state.is_stopped || state.of(packet.queue).is_none_or(|earlier| earlier.is_empty()) {
+        let state = &mut *self.monitor.lock();
+        let place = state.queues.iter().position(|(queue, _)| *queue == packet.queue);
+        let is_first = place.is_none_or(|place| state.queues[place].1.is_empty());
+        if state.is_stopped || is_first && collector_signal.is_none() {
             return Ok(None);
         }
-        let ours = state.spare.pop().map_or_else(|| host.create_signal(), Ok)?;
-        self.add(host, &mut state, Replacement { packet, ours, is_forwarded: None });
-        Ok(Some(ours))
-    }
-
-    fn add(&self, host: &impl Signals, state: &mut State, replacement: Replacement) {
-        let Packet { queue, has_barrier_bit, .. } = replacement.packet;
-        let is_first = state.of(queue).is_none_or(|earlier| earlier.is_empty());
-        match state.of(queue) {
-            Some(earlier) => earlier.push_back(replacement),
-            None => state.queues.push((Some(queue), [replacement].into())),
+        if state.thread.is_none() {
+            let wake = host.create_interrupt_signal()?;
+            let thread = Thread::start("rocprof-signals", move || self.run(host, wake));
+            state.thread = Some((thread?, wake));
         }
-        if is_first || !has_barrier_bit {
+        let proxy = match state.idle.pop_back() {
+            Some(proxy) => proxy,
+            None if state.interrupt_signals < MAX_INTERRUPT_SIGNALS => {
+                state.interrupt_signals += 1;
+                Proxy { signal: host.create_interrupt_signal()?, has_interrupt: true }
+            }
+            None => Proxy { signal: host.create_polled_signal(self.gpu)?, has_interrupt: false },
+        };
+        let replacement = Replacement { packet, proxy, collector_signal };
+        match place {
+            Some(place) => state.queues[place].1.push_back(replacement),
+            None => state.queues.push((packet.queue, [replacement].into())),
+        }
+        if is_first || !packet.has_barrier_bit {
             self.wake(host, state);
         }
+        Ok(Some(proxy.signal))
     }
 
-    /// A new queue may get the destroyed one's address, and must not wait for its packets.
-    pub fn on_queue_destroy(&self, destroyed: Queue) {
-        self.0.lock().queues.retain_mut(|(queue, replacements)| {
-            queue.take_if(|queue| *queue == destroyed);
-            queue.is_some() || !replacements.is_empty()
-        });
+    /// Forwards what has ended and drops the rest, because the program may next destroy its signals.
+    pub fn on_queue_destroy(&self, host: &impl Signals, destroyed: Queue) {
+        let state = &mut *self.monitor.lock();
+        for (_, mut left) in state.queues.extract_if(.., |(queue, _)| *queue == destroyed) {
+            while forward_ended(host, &mut left, &mut state.idle) {}
+        }
+        self.wake(host, state);
     }
 
     /// Returns once the thread has ended, so that the runtime can go.
     pub fn stop(&self, host: &impl Signals) {
-        let mut state = self.0.lock();
+        let mut state = self.monitor.lock();
         state.is_stopped = true;
         self.wake(host, &mut state);
-        let running = state.running.take();
+        let thread = state.thread.take();
         drop(state);
-        if let Some((thread, wake)) = running {
+        if let Some((thread, wake)) = thread {
             thread.join();
-            self.0.lock().spare.drain(..).chain([wake]).for_each(|idle| host.destroy_signal(idle));
+            host.destroy_signal(wake);
+            self.monitor.lock().idle.drain(..).for_each(|idle| host.destroy_signal(idle.signal));
         }
     }
 
     fn wake(&self, host: &impl Signals, state: &mut State) {
         match state.waits_for.take() {
-            Some(Wait::Work) => self.0.notify_all(),
+            Some(Wait::Work) => self.monitor.notify_all(),
             Some(Wait::Signals(wake)) => host.fire(wake),
             None => {}
         }
     }
 
     fn run(&self, host: &impl Signals, wake: Signal) {
+        os::allow_all_cpus();
         let mut watched = Vec::new();
         loop {
             // Forwarding happens under the lock, so that no new packet overtakes one on its way.
-            let mut state = self.0.lock();
-            let State { queues, spare, .. } = &mut *state;
+            let mut state = self.monitor.lock();
+            let State { queues, idle, .. } = &mut *state;
+            let mut must_poll = false;
             watched.clear();
             for (_, replacements) in queues {
-                while forward_ended(host, replacements, spare) {}
-                watched.extend(replacements.range(..running(replacements)).map(|it| it.ours));
+                while forward_ended(host, replacements, idle) {}
+                for Replacement { proxy, .. } in replacements.range(..runnable(replacements)) {
+                    watched.push(proxy.signal);
+                    must_poll |= !proxy.has_interrupt;
+                }
             }
             if state.is_stopped {
                 return;
+            } else if must_poll {
+                drop(state);
+                thread::sleep(POLL);
             } else if watched.is_empty() {
-                // ROCr's wait would spin before it sleeps.
+                // Wait on the condition variable, because ROCr's wait spins before it sleeps.
                 state.waits_for = Some(Wait::Work);
-                drop(self.0.wait(state, Duration::MAX));
+                drop(self.monitor.wait(state, Duration::MAX));
             } else {
                 host.rearm(wake);
                 state.waits_for = Some(Wait::Signals(wake));
@@ -157,44 +172,35 @@ impl Forwarder {
     }
 }
 
-impl State {
-    fn of(&mut self, queue: Queue) -> Option<&mut VecDeque<Replacement>> {
-        self.queues.iter_mut().find(|(known, _)| *known == Some(queue)).map(|(_, list)| list)
-    }
-}
-
 /// How many of a queue's packets may be running. None can from the next barrier on, which keeps a
 /// long queue cheap.
-fn running(replacements: &VecDeque<Replacement>) -> usize {
+fn runnable(replacements: &VecDeque<Replacement>) -> usize {
     let barrier = replacements.iter().skip(1).position(|it| it.packet.has_barrier_bit);
     barrier.map_or(replacements.len(), |place| place + 1)
 }
 
-/// Forwards those of a queue's running packets that have ended, in order. False if none has.
+/// Forwards those of a queue's runnable packets that have ended, in order. False if none has.
 fn forward_ended(
     host: &impl Signals,
     replacements: &mut VecDeque<Replacement>,
-    spare: &mut Vec<Signal>,
+    idle: &mut VecDeque<Proxy>,
 ) -> bool {
-    // From the back, so that whatever ended before the one found is seen to have ended too.
-    let has_ended = |it: &Replacement| host.has_fired(it.ours);
-    let Some(last) = replacements.range(..running(replacements)).rposition(has_ended) else {
+    // Search from the back, so that whatever ended before the one found is seen to have ended too.
+    let has_ended = |it: &Replacement| host.has_fired(it.proxy.signal);
+    let Some(last) = replacements.range(..runnable(replacements)).rposition(has_ended) else {
         return false;
     };
     let mut place = 0;
     for _ in 0..=last {
         if !has_ended(&replacements[place]) {
             place += 1;
-        } else if let Some(Replacement { packet, ours, is_forwarded }) = replacements.remove(place)
+        } else if let Some(Replacement { packet, proxy, collector_signal }) =
+            replacements.remove(place)
         {
-            host.forward(ours, packet.signal);
-            match is_forwarded {
-                Some(latch) => latch.set(),
-                None => {
-                    host.rearm(ours);
-                    spare.push(ours);
-                }
-            }
+            host.forward(proxy.signal, packet.signal);
+            collector_signal.into_iter().for_each(|signal| host.forward(proxy.signal, signal));
+            host.rearm(proxy.signal);
+            if proxy.has_interrupt { idle.push_back(proxy) } else { idle.push_front(proxy) }
         }
     }
     true
@@ -204,12 +210,11 @@ fn forward_ended(
 mod tests {
     use std::collections::HashSet;
     use std::sync::Mutex;
-    use std::thread;
 
     use super::*;
-    use crate::host::Agent;
 
-    /// Our signals are numbered from 100, and the program's from 1.
+    /// The program's signals are numbered from 1, those with an interrupt from 1,000, and those that
+    /// are polled from a million. All kernels have the same collector's signal, 0.
     #[derive(Default)]
     struct FakeSignals {
         created: Mutex<u64>,
@@ -224,16 +229,19 @@ mod tests {
         fn now(&self) -> u64 {
             unreachable!()
         }
-        fn kernel_times(&self, _: Agent, _: Signal) -> Result<(u64, u64), HostError> {
+        fn kernel_times(&self, _: Agent, _: Signal) -> Result<Option<(u64, u64)>, HostError> {
             unreachable!()
         }
-        fn wait(&self, _: Signal, _: Duration) -> bool {
+        fn watch_packets(&self, _: Queue) {
             unreachable!()
         }
-        fn create_signal(&self) -> Result<Signal, HostError> {
+        fn create_interrupt_signal(&self) -> Result<Signal, HostError> {
             let mut created = self.created.lock().unwrap();
             *created += 1;
-            Ok(Signal(99 + *created))
+            Ok(Signal(1000 + *created))
+        }
+        fn create_polled_signal(&self, _: Agent) -> Result<Signal, HostError> {
+            Ok(Signal(1_000_000 + self.create_interrupt_signal()?.0))
         }
         fn destroy_signal(&self, _: Signal) {}
         fn value_of(&self, signal: Signal) -> i64 {
@@ -246,12 +254,13 @@ mod tests {
             self.fired.lock().unwrap().insert(signal.0);
         }
         fn wait_for_any(&self, signals: &[Signal]) {
+            assert!(signals.iter().all(|signal| signal.0 < 1_000_000), "ROCr would spin");
             while !signals.iter().any(|&signal| self.has_fired(signal)) {
                 thread::yield_now();
             }
         }
-        fn forward(&self, _: Signal, programs: Signal) {
-            self.forwarded.lock().unwrap().push(programs.0);
+        fn forward(&self, _: Signal, to: Signal) {
+            self.forwarded.lock().unwrap().extend((to.0 != 0).then_some(to.0));
         }
     }
 
@@ -263,17 +272,15 @@ mod tests {
 
     impl Rig {
         fn new() -> Self {
-            Self(Box::leak(Box::new(Forwarder::new())), Box::leak(Box::default()))
+            Self(Box::leak(Box::new(Forwarder::new(Agent(1)))), Box::leak(Box::default()))
         }
 
         fn timed(&self, packet: Packet) -> Signal {
-            let ours = self.1.create_signal().unwrap();
-            assert!(self.0.add_timed(self.1, packet, ours, Arc::default()).unwrap());
-            ours
+            self.0.replace(self.1, packet, Some(Signal(0))).unwrap().unwrap()
         }
 
         fn other(&self, packet: Packet) -> Option<Signal> {
-            self.0.keep_order(self.1, packet).unwrap()
+            self.0.replace(self.1, packet, None).unwrap()
         }
 
         fn expect(&self, forwarded: &[u64]) {
@@ -310,15 +317,32 @@ mod tests {
     }
 
     #[test]
-    fn a_destroyed_queues_kernel_does_not_hold_back_the_queue_that_gets_its_address() {
+    fn nothing_is_forwarded_once_the_queue_is_destroyed() {
         let rig = Rig::new();
-        let old = rig.timed(packet(0, 1, true));
-        rig.0.on_queue_destroy(Queue(0));
-        rig.1.fire(rig.timed(packet(0, 2, true)));
-        rig.expect(&[2]);
-        rig.1.fire(old);
-        rig.expect(&[2, 1]);
+        let [ended, running] = [1, 2].map(|signal| rig.timed(packet(0, signal, true)));
+        rig.1.fire(ended);
+        rig.0.on_queue_destroy(rig.1, Queue(0));
+        assert_eq!(*rig.1.forwarded.lock().unwrap(), [1]);
+        rig.1.fire(running);
+        // A new queue has the same address.
+        rig.1.fire(rig.timed(packet(0, 3, true)));
+        rig.expect(&[1, 3]);
         rig.0.stop(rig.1);
-        assert!(!rig.0.add_timed(rig.1, packet(0, 3, true), old, Arc::default()).unwrap());
+        assert_eq!(*rig.1.forwarded.lock().unwrap(), [1, 3]);
+        assert_eq!(rig.0.replace(rig.1, packet(0, 4, true), Some(Signal(0))).unwrap(), None);
+    }
+
+    #[test]
+    fn a_long_backlog_leaves_most_of_the_drivers_events_to_the_program() {
+        let (rig, signals) = (Rig::new(), Vec::from_iter(1..=600));
+        let proxies: Vec<_> = signals.iter().map(|&it| rig.timed(packet(0, it, true))).collect();
+        let with_interrupt = proxies.iter().filter(|proxy| proxy.0 < 1_000_000);
+        assert_eq!(with_interrupt.count(), MAX_INTERRUPT_SIGNALS);
+        for (count, proxy) in (1..).zip(proxies) {
+            rig.1.fire(proxy);
+            rig.expect(&signals[..count]);
+        }
+        assert!(rig.timed(packet(0, 601, true)).0 < 1_000_000);
+        rig.0.stop(rig.1);
     }
 }

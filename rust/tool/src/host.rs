@@ -3,9 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
 
-use rocprof_guest::Latch;
 use rocprof_input::TraceRequest;
 use rocprof_input::survey::Metric;
 use rocprof_records::results::{Launch, Times, Value};
@@ -138,24 +137,28 @@ pub struct TraceChunk<'a> {
 
 /// HSA's signals, by which the library times kernels. One of ours is 1 until it fires, and then 0.
 pub trait Signals: Send + Sync + 'static {
-    /// Has the GPU write the times of the queue's kernels into their completion signals, and
-    /// ROCr show `Run::on_packet` the other packets that have a signal.
+    /// Has the GPU write the times of the queue's kernels into their completion signals.
     fn enable_times(&self, queue: Queue) -> Result<(), HostError>;
+    /// Has ROCr show the run those of the queue's packets for which there is no dispatch callback.
+    fn watch_packets(&self, queue: Queue);
     /// HSA's system clock, in nanoseconds.
     fn now(&self) -> u64;
-    /// When the kernel that fired the signal began and ended, by that clock.
-    fn kernel_times(&self, gpu: Agent, signal: Signal) -> Result<(u64, u64), HostError>;
+    /// When the kernel that fired the signal began and ended, by that clock. `None` if the program
+    /// has turned its queue's times off.
+    fn kernel_times(&self, gpu: Agent, signal: Signal) -> Result<Option<(u64, u64)>, HostError>;
 
-    fn create_signal(&self) -> Result<Signal, HostError>;
+    /// A signal that wakes a thread, and holds one of the driver's events for that.
+    fn create_interrupt_signal(&self) -> Result<Signal, HostError>;
+    fn create_polled_signal(&self, gpu: Agent) -> Result<Signal, HostError>;
     fn destroy_signal(&self, signal: Signal);
     fn value_of(&self, signal: Signal) -> i64;
+    /// Sets it to 1, and clears its times.
     fn rearm(&self, signal: Signal);
     fn fire(&self, signal: Signal);
-    /// Whether the signal fires within `timeout`.
-    fn wait(&self, signal: Signal, timeout: Duration) -> bool;
+    /// Only for signals with an interrupt.
     fn wait_for_any(&self, signals: &[Signal]);
-    /// Does to the program's signal what the GPU did to ours: writes the times, and subtracts 1.
-    fn forward(&self, ours: Signal, programs: Signal);
+    /// Does to `to` what the GPU did to `from`: writes the times, and subtracts 1.
+    fn forward(&self, from: Signal, to: Signal);
 
     #[inline]
     fn has_fired(&self, signal: Signal) -> bool {
@@ -184,7 +187,7 @@ pub trait Host: Signals {
         &self,
         gpu: Agent,
         features: &Features<'_>,
-        has_ended: Option<&Arc<Latch>>,
+        has_ended: Option<&Arc<AtomicBool>>,
     ) -> Result<Self::Context, HostError>;
     fn close(&self, context: Self::Context);
     /// Waits for the context's dispatch, and fetches its results. The wait cannot be cancelled.

@@ -23,15 +23,15 @@ use crate::run::Run;
 use crate::setup::{self, LoadError};
 use crate::{config, console, error_marker, hsa_log, listing, messages, survey};
 
-/// [`cut_short`] stops waiting once no record has been written for this long.
+/// [`exit_from_signal_handler`] stops waiting once no record has been written for this long.
 const QUIET: Duration = Duration::from_millis(200);
 
 /// The newest run, which stays after it is closed so that the next one can continue it.
 static RUN: Latest<Run<Rocm>> = Latest::new();
 /// The process that `RUN` belongs to.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-/// Set by [`cut_short`], after which no callback enters the run.
-static CUT_SHORT: AtomicBool = AtomicBool::new(false);
+/// Set by [`exit_from_signal_handler`], after which no callback enters the run.
+static EXITS_FROM_SIGNAL_HANDLER: AtomicBool = AtomicBool::new(false);
 static HEARTBEAT: Mutex<Option<Ticker>> = Mutex::new(None);
 
 thread_local! {
@@ -42,7 +42,7 @@ thread_local! {
 /// Runs one of the host's callbacks, which may be on any of the program's threads.
 #[inline]
 fn callback(work: impl FnOnce(&'static Run<Rocm>)) {
-    if let Some(run) = RUN.get().filter(|_| !CUT_SHORT.load(Relaxed)) {
+    if let Some(run) = RUN.get().filter(|_| !EXITS_FROM_SIGNAL_HANDLER.load(Relaxed)) {
         os::without_cancellation(|| {
             let outer = IN_CALLBACK.replace(true);
             run.guarded(|| work(run));
@@ -57,7 +57,7 @@ fn ending(work: impl FnOnce(&'static Run<Rocm>)) {
         return;
     }
     if IN_CALLBACK.get() {
-        return cut_short();
+        return exit_from_signal_handler();
     }
     callback(work);
     if RUN.get().is_some_and(|run| run.is_closed()) {
@@ -67,9 +67,9 @@ fn ending(work: impl FnOnce(&'static Run<Rocm>)) {
 
 /// A signal handler has called `exit` on top of our own frames, which may hold any lock. All that
 /// can be done is to give the collectors time, for as long as they write records.
-fn cut_short() {
+fn exit_from_signal_handler() {
     OWNER.store(0, SeqCst);
-    CUT_SHORT.store(true, Relaxed);
+    EXITS_FROM_SIGNAL_HANDLER.store(true, Relaxed);
     let Some(run) = RUN.get().filter(|run| !run.is_closed()) else { return };
     let _ = run.host.switch_callbacks(false);
     console::warn("the program exits from a signal handler; its last kernels may have no record");
@@ -202,8 +202,12 @@ pub fn on_packet(queue: usize, signal: u64, has_barrier_bit: bool) -> u64 {
     replacement.unwrap_or(packet.signal).0
 }
 
+pub fn on_late_kernel() {
+    callback(Run::on_late_kernel);
+}
+
 pub fn on_handler(token: usize) {
-    rocm::set_latch(token);
+    rocm::set_flag(token);
 }
 
 pub fn on_probe() {

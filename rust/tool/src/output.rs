@@ -129,7 +129,7 @@ impl Output {
     }
 
     /// Stores the counts beside the results, and returns them.
-    pub fn account(
+    pub fn save_counts(
         &self,
         finished: bool,
         seen_and_filtered: impl FnOnce() -> (u64, u64),

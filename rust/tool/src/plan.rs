@@ -26,7 +26,7 @@ pub fn release_of(host: &Path) -> Option<Release> {
 /// The fields of `rocprofiler_settings_t` that a tool may change.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HostOptions {
-    /// Never turned on, because they change the program: see `forwarder`.
+    /// Whether the dispatches are timed. The library does that itself, and not the host.
     pub timestamps: bool,
     /// The host times every dispatch itself in this mode.
     pub parallel_kernels: bool,
@@ -82,7 +82,7 @@ impl Plan {
         let wants_local = settings.trace_local.value.unwrap_or(offered.trace_local);
         Self {
             host: HostOptions {
-                timestamps: false,
+                timestamps: writes_times,
                 parallel_kernels,
                 object_tracking: settings.object_tracking.value,
                 copy_tracking: settings.copy_tracking.value,

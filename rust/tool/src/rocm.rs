@@ -9,10 +9,10 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Release};
 
 use cxx::UniquePtr;
-use rocprof_guest::{Latch, os};
+use rocprof_guest::os;
 use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::Metric;
 use rocprof_records::results::{DispatchIndex, Launch, Times, Value};
@@ -56,7 +56,7 @@ unsafe impl Send for Record {}
 impl From<cxx::Exception> for HostError {
     fn from(exception: cxx::Exception) -> Self {
         // Another process may have ended, and unblocked the host's marker, before this failure.
-        error_marker::unmark();
+        error_marker::remove_host_file();
         Self(exception.what().split_whitespace().collect::<Vec<_>>().join(" "))
     }
 }
@@ -105,7 +105,8 @@ impl Rocm {
         options: HostOptions,
     ) -> Result<(), HostError> {
         let values = ffi::HostSettings {
-            timestamps: options.timestamps,
+            // They would change the program: see `forwarder`.
+            timestamps: false,
             parallel_kernels: options.parallel_kernels,
             object_tracking: options.object_tracking,
             copy_tracking: options.copy_tracking,
@@ -220,10 +221,10 @@ pub fn attach(
     signal.into_iter().for_each(|signal| ffi::replace_signal(submission.as_mut(), signal.0));
 }
 
-/// The handler of a context that was opened with a latch.
-pub fn set_latch(token: usize) {
+/// The handler of a context that was opened with a flag.
+pub fn set_flag(token: usize) {
     // SAFETY: `open` made the token from a reference of its own, and the handler fires only once.
-    unsafe { Arc::from_raw(token as *const Latch) }.set();
+    unsafe { Arc::from_raw(token as *const AtomicBool) }.store(true, Release);
 }
 
 #[inline]
@@ -245,14 +246,22 @@ impl Signals for Rocm {
         self.nanoseconds(ffi::ticks_now())
     }
 
-    #[inline]
-    fn kernel_times(&self, gpu: Agent, signal: Signal) -> Result<(u64, u64), HostError> {
-        let ticks = ffi::kernel_ticks(gpu.0, signal.0)?;
-        Ok((self.nanoseconds(ticks.begin), self.nanoseconds(ticks.end)))
+    fn watch_packets(&self, queue: Queue) {
+        ffi::watch_packets(queue.0);
     }
 
-    fn create_signal(&self) -> Result<Signal, HostError> {
-        Ok(Signal(ffi::create_signal()?))
+    #[inline]
+    fn kernel_times(&self, gpu: Agent, signal: Signal) -> Result<Option<(u64, u64)>, HostError> {
+        let ffi::KernelTicks { begin, end } = ffi::kernel_ticks(gpu.0, signal.0)?;
+        Ok((end != 0).then(|| (self.nanoseconds(begin), self.nanoseconds(end))))
+    }
+
+    fn create_interrupt_signal(&self) -> Result<Signal, HostError> {
+        Ok(Signal(ffi::create_signal(0)?))
+    }
+
+    fn create_polled_signal(&self, gpu: Agent) -> Result<Signal, HostError> {
+        Ok(Signal(ffi::create_signal(gpu.0)?))
     }
 
     fn destroy_signal(&self, signal: Signal) {
@@ -273,21 +282,14 @@ impl Signals for Rocm {
         ffi::fire_signal(signal.0);
     }
 
-    fn wait(&self, signal: Signal, timeout: Duration) -> bool {
-        ffi::wait_for_signal(
-            signal.0,
-            (timeout.as_secs_f64() * self.ticks_per_second as f64) as u64,
-        )
-    }
-
     fn wait_for_any(&self, signals: &[Signal]) {
         // SAFETY: `Signal` is a transparent wrapper of `u64`.
         let handles = unsafe { slice::from_raw_parts(signals.as_ptr().cast(), signals.len()) };
         ffi::wait_for_any_signal(handles);
     }
 
-    fn forward(&self, ours: Signal, programs: Signal) {
-        ffi::forward_signal(ours.0, programs.0);
+    fn forward(&self, from: Signal, to: Signal) {
+        ffi::forward_signal(from.0, to.0);
     }
 }
 
@@ -334,7 +336,7 @@ impl Host for Rocm {
         &self,
         gpu: Agent,
         features: &Features<'_>,
-        has_ended: Option<&Arc<Latch>>,
+        has_ended: Option<&Arc<AtomicBool>>,
     ) -> Result<Context, HostError> {
         let mut inner = ffi::new_context();
         features.counters.iter().for_each(|name| ffi::add_counter(inner.pin_mut(), name));
@@ -344,7 +346,7 @@ impl Host for Rocm {
                 ffi::add_trace_parameter(inner.pin_mut(), parameter.id, parameter.value);
             }
         }
-        let token = has_ended.map_or(0, |latch| Arc::into_raw(latch.clone()) as usize);
+        let token = has_ended.map_or(0, |flag| Arc::into_raw(flag.clone()) as usize);
         ffi::open_context(inner.pin_mut(), gpu.0, token)?;
         Ok(Context {
             inner: ManuallyDrop::new(inner),

@@ -12,10 +12,11 @@ use std::time::Duration;
 
 use crate::monitor::{Monitor, StdMonitor};
 
-/// A list is paced from twice this length. A pause lasts until it is shorter by this much.
-const STRIDE: usize = 256;
-/// How often a paused thread looks at what the collector is doing.
-const PAUSE_STEP: Duration = Duration::from_millis(1);
+/// The first pause comes at twice this length. It lasts until the list is shorter by this much.
+const BACKPRESSURE_STEP: usize = 256;
+/// A pause ends once the collector has waited this long for one kernel. A collector that was merely
+/// descheduled looks the same, so this is longer than a time slice.
+const STALL_TIMEOUT: Duration = Duration::from_millis(10);
 
 /// A dispatch in a list.
 pub trait Entry {
@@ -30,17 +31,15 @@ enum Collector<L> {
     Asleep,
     /// It works, and needs nothing from the GPU.
     Busy,
-    /// It has taken this dispatch, and is in a call that blocks if the kernel has not ended.
+    /// It has taken this dispatch, and waits for its results.
     Reading(L),
-    /// It has taken this dispatch, and knows that the kernel has not ended.
-    Blocked(L),
 }
 
 pub struct State<T: Entry> {
     waiting: VecDeque<T>,
     collector: Collector<T::Label>,
     /// The length at which the next pause begins.
-    allowance: usize,
+    pause_at: usize,
     /// The length at which a paused thread goes on.
     resume_at: Option<usize>,
     is_closed: bool,
@@ -56,16 +55,17 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         let state = State {
             waiting: VecDeque::new(),
             collector: Collector::Busy,
-            allowance: 2 * STRIDE,
+            pause_at: 2 * BACKPRESSURE_STEP,
             resume_at: None,
             is_closed: false,
         };
         Self { monitor: M::new(state), contents: PhantomData }
     }
 
-    /// Adds a dispatch, and may then pause. A closed list gives it back.
+    /// Adds a dispatch, and may then pause. A closed list gives it back. `is_running` says
+    /// whether a kernel is known not to have ended.
     #[inline]
-    pub fn push(&self, dispatch: T) -> Result<(), T> {
+    pub fn push(&self, dispatch: T, is_running: impl Fn(&T) -> bool) -> Result<(), T> {
         let mut state = self.monitor.lock();
         if state.is_closed {
             return Err(dispatch);
@@ -76,28 +76,29 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
             // The collector would wake only to wait for the lock.
             drop(state);
             self.monitor.notify_all();
-        } else if state.waiting.len() >= state.allowance {
-            self.pause(state);
+        } else if state.waiting.len() >= state.pause_at {
+            self.pause(state, is_running);
         }
         Ok(())
     }
 
     #[cold]
-    fn pause<'a>(&'a self, mut state: M::Guard<'a>) {
-        let resume_at = state.waiting.len() - STRIDE;
+    fn pause<'a>(&'a self, mut state: M::Guard<'a>, is_running: impl Fn(&T) -> bool) {
+        let resume_at = state.waiting.len() - BACKPRESSURE_STEP;
         let mut length_before = None;
-        while state.waiting.len() > resume_at {
+        // The backlog is the collector's, and not the GPU's, if all that is waited for has ended.
+        while state.waiting.len() > resume_at
+            && !is_running(&state.waiting[state.waiting.len() - resume_at - 1])
+        {
             let has_stalled = length_before == Some(state.waiting.len());
-            match state.collector {
-                Collector::Blocked(_) => break,
-                Collector::Reading(_) if has_stalled => break,
-                _ => length_before = Some(state.waiting.len()),
+            if has_stalled && matches!(state.collector, Collector::Reading(_)) {
+                break;
             }
-            state.resume_at = Some(resume_at);
-            state = self.monitor.wait(state, PAUSE_STEP);
+            (length_before, state.resume_at) = (Some(state.waiting.len()), Some(resume_at));
+            state = self.monitor.wait(state, STALL_TIMEOUT);
         }
         state.resume_at = None;
-        state.allowance = state.waiting.len().max(STRIDE) + STRIDE;
+        state.pause_at = state.waiting.len().max(BACKPRESSURE_STEP) + BACKPRESSURE_STEP;
     }
 
     /// For the collector: waits for the oldest dispatch. `None` once the list is closed.
@@ -111,18 +112,19 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         let dispatch = state.waiting.pop_front()?;
         state.collector = Collector::Reading(dispatch.label());
         let length = state.waiting.len();
-        state.allowance = state.allowance.min(length.max(STRIDE) + STRIDE);
+        state.pause_at = state.pause_at.min(length.max(BACKPRESSURE_STEP) + BACKPRESSURE_STEP);
         if state.resume_at == Some(length) {
             self.monitor.notify_all();
         }
         Some(dispatch)
     }
 
-    /// For the collector: its dispatch has not ended. False if the list is closed.
-    pub fn note_blocked(&self) -> bool {
-        let mut state = self.monitor.lock();
-        let label = state.take_label();
-        label.map(|label| state.collector = Collector::Blocked(label)).is_some()
+    pub fn is_closed(&self) -> bool {
+        self.monitor.lock().is_closed
+    }
+
+    pub fn has_paused_thread(&self) -> bool {
+        self.monitor.lock().resume_at.is_some()
     }
 
     /// For the collector: its dispatch has ended. False if it was given up meanwhile.
@@ -131,7 +133,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         self.monitor.lock().take_label().is_some()
     }
 
-    /// For a blocked collector: takes the later dispatches that have ended before its own.
+    /// For the collector: takes the later dispatches that have ended before its own.
     pub fn take_ended(&self, has_ended: impl Fn(&T) -> bool) -> Vec<T> {
         let mut state = self.monitor.lock();
         if !state.waiting.iter().any(&has_ended) {
@@ -139,6 +141,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         }
         let (ended, running): (Vec<_>, Vec<_>) = state.waiting.drain(..).partition(has_ended);
         state.waiting.extend(running);
+        self.monitor.notify_all();
         ended
     }
 
@@ -164,7 +167,7 @@ impl<T: Entry> State<T> {
     #[inline]
     fn take_label(&mut self) -> Option<T::Label> {
         match std::mem::replace(&mut self.collector, Collector::Busy) {
-            Collector::Reading(label) | Collector::Blocked(label) => Some(label),
+            Collector::Reading(label) => Some(label),
             Collector::Asleep | Collector::Busy => None,
         }
     }
@@ -190,18 +193,21 @@ mod tests {
         let (list, longest) = (WaitList::<usize>::new(), AtomicUsize::new(0));
         thread::scope(|scope| {
             scope.spawn(|| {
-                for number in 0..10 * STRIDE {
-                    list.push(number).unwrap();
+                for number in 0..10 * BACKPRESSURE_STEP {
+                    list.push(number, |_| false).unwrap();
                     longest.fetch_max(list.unfinished(), SeqCst);
                 }
             });
             // The collector is busy from the start, as with a file system that does not answer.
-            while list.unfinished() <= 2 * STRIDE {
+            while list.unfinished() <= 2 * BACKPRESSURE_STEP {
                 thread::yield_now();
             }
-            thread::sleep(20 * PAUSE_STEP);
-            assert_eq!(longest.load(SeqCst), 2 * STRIDE);
-            assert!((0..10 * STRIDE).all(|number| list.next() == Some(number) && list.claim()));
+            thread::sleep(3 * STALL_TIMEOUT);
+            assert_eq!(longest.load(SeqCst), 2 * BACKPRESSURE_STEP);
+            assert!(
+                (0..10 * BACKPRESSURE_STEP)
+                    .all(|number| list.next() == Some(number) && list.claim())
+            );
         });
     }
 
@@ -209,13 +215,14 @@ mod tests {
     fn a_kernel_that_does_not_end_never_holds_it_back() {
         for knows_it in [false, true] {
             let list = WaitList::<usize>::new();
-            list.push(0).unwrap();
+            list.push(0, |_| knows_it).unwrap();
             list.next();
-            assert!(!knows_it || list.note_blocked());
-            assert!((1..10 * STRIDE).all(|number| list.push(number).is_ok()));
+            assert!(
+                (1..10 * BACKPRESSURE_STEP).all(|number| list.push(number, |_| knows_it).is_ok())
+            );
             assert_eq!(list.take_ended(|number| number % 1000 == 0), [1000, 2000]);
             let (taken, waiting) = list.close();
-            assert_eq!((taken, waiting.len()), (Some(0), 10 * STRIDE - 3));
+            assert_eq!((taken, waiting.len()), (Some(0), 10 * BACKPRESSURE_STEP - 3));
         }
     }
 }

@@ -29,6 +29,8 @@ struct Host {
   std::mutex context_mutex;
   std::list<Context> contexts;
   std::list<amd_signal_t> signals;
+  // By a kernel's begin and end, what the clock is to show once the tool has read those.
+  std::multimap<std::pair<uint64_t, uint64_t>, uint64_t> completion_times;
   // The program's signals, by the numbers that the script gives them.
   std::map<uint64_t, amd_signal_t> program_signals;
 

@@ -137,6 +137,8 @@ class Round final : public Runtime {
 
   void start_callbacks() override { rocprofiler_start_queue_callbacks(); }
 
+  void turn_times_off(uint32_t id) override { queues_.at(id)->is_timed = false; }
+
   void block_handler_thread() override {
     current->gpu.run_on_handler_thread([] { wait_for([] { return false; }); });
   }

@@ -22,9 +22,6 @@ thread_local uint64_t clock_ns;
 
 amd_signal_t& of(hsa_signal_t signal) { return *reinterpret_cast<amd_signal_t*>(signal.handle); }
 
-// The spare word of a signal holds what the clock is to show once its times have been read.
-uint64_t& completion_time(hsa_signal_t signal) { return of(signal).event[0]; }
-
 hsa_status_t register_interceptor(hsa_queue_t*, void*, void*) { return HSA_STATUS_SUCCESS; }
 
 // ROCr's table of functions, for the tool to find.
@@ -67,9 +64,12 @@ void announce_change() {
 }
 
 void complete_signal(hsa_signal_t signal, const rocprofiler_dispatch_record_t& times) {
-  of(signal).start_ts = times.begin;
-  of(signal).end_ts = times.end;
-  completion_time(signal) = times.complete;
+  if (times.end) {
+    of(signal).start_ts = times.begin;
+    of(signal).end_ts = times.end;
+    const std::lock_guard lock(current->context_mutex);
+    current->completion_times.insert({{times.begin, times.end}, times.complete});
+  }
   hsa_signal_subtract_screlease(signal, 1);
 }
 
@@ -120,14 +120,6 @@ void hsa_signal_subtract_screlease(hsa_signal_t signal, int64_t value) {
   announce_change();
 }
 
-int64_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_condition_t, int64_t value,
-                                  uint64_t timeout, hsa_wait_state_t) {
-  std::unique_lock lock(waits.mutex);
-  waits.changed.wait_for(lock, std::chrono::nanoseconds(timeout),
-                         [&] { return hsa_signal_load_scacquire(signal) < value; });
-  return hsa_signal_load_scacquire(signal);
-}
-
 uint32_t hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signals, hsa_signal_condition_t*,
                                  int64_t* values, uint64_t, hsa_wait_state_t, int64_t*) {
   uint32_t place = 0;
@@ -147,6 +139,8 @@ hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t* queue, int enab
 hsa_status_t hsa_amd_profiling_get_dispatch_time(hsa_agent_t, hsa_signal_t signal,
                                                  hsa_amd_profiling_dispatch_time_t* time) {
   *time = {of(signal).start_ts, of(signal).end_ts};
-  set_clock(completion_time(signal));
+  const std::lock_guard lock(current->context_mutex);
+  auto& known = current->completion_times;
+  set_clock(known.extract(known.lower_bound({time->start, time->end})).mapped());
   return HSA_STATUS_SUCCESS;
 }

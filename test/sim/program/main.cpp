@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "definitions.h"
+#include "idle.h"
 #include "report.h"
 #include "script.h"
 
@@ -132,18 +133,10 @@ void await_line(Command& command) {
   }
 }
 
-void await_idle(Command&) {
-  for (std::optional<uint64_t> before, now; !before || now != before;) {
-    before = wake_ups_of_sleeping_threads();
-    std::this_thread::sleep_for(1ms);
-    now = wake_ups_of_sleeping_threads();
-  }
-}
-
 // The tool writes a record a moment after its kernel's end, on a thread of its own.
 void settle(Command& command) {
   runtime(command).wait_for_handlers();
-  await_idle(command);
+  await_idle_threads();
 }
 
 void await_signal(Command& command) {
@@ -167,6 +160,12 @@ void (*action(const std::string& verb))(Command&) {
       {"copy", [](Command& c) { runtime(c).copy(); }},
       {"start_callbacks", [](Command& c) { runtime(c).start_callbacks(); }},
       {"block_handler_thread", [](Command& c) { runtime(c).block_handler_thread(); }},
+      {"times_off", [](Command& c) { runtime(c).turn_times_off(number_argument(c)); }},
+      {"exec",
+       [](Command& c) {
+         const std::string path = c.argument();
+         execl(path.c_str(), path.c_str(), nullptr);
+       }},
       {"failing_call", [](Command& c) { runtime(c).make_failing_call(); }},
 
       {"hold", [](Command& c) { runtime(c).set_pace(Pace::kHeld); }},
@@ -175,7 +174,7 @@ void (*action(const std::string& verb))(Command&) {
       {"wait", [](Command& c) { runtime(c).wait_for_kernels({}); }},
       {"settle", settle},
       {"await_line", await_line},
-      {"await_idle", await_idle},
+      {"await_idle", [](Command&) { await_idle_threads(); }},
       {"await_signal", await_signal},
       {"await_callbacks", await_callbacks},
       {"sleep", [](Command& c) { std::this_thread::sleep_for(1ms * number_argument(c)); }},

@@ -1,7 +1,6 @@
 #include "report.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -53,19 +52,6 @@ bool host_is_loaded() {
 }
 
 }  // namespace
-
-std::optional<uint64_t> wake_ups_of_sleeping_threads() {
-  uint64_t sum = 0;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    if (task.path().filename() == std::to_string(gettid())) continue;
-    std::ifstream status(task.path() / "status");
-    for (std::string word; status >> word;) {
-      if (word == "State:" && status >> word && word != "S") return {};
-      if (uint64_t count; word == "voluntary_ctxt_switches:" && status >> count) sum += count;
-    }
-  }
-  return sum;
-}
 
 void print_report(const World& world) {
   std::string line = "sim:";

@@ -3,7 +3,7 @@
 // It reuses contexts in the way that leaves the program alone: with no handler and without the
 // host's timestamps, and with a thread for each queue that waits for its dispatches in order.
 // NULL_TOOL_COUNTERS lists the counters, separated by commas. Without any, it times each kernel
-// through a signal of its own, unless the packet has one. A leading SQ_WAVES is checked against
+// by polling a signal of its own, unless the packet has one. A leading SQ_WAVES is checked against
 // each dispatch's grid.
 #include <hsa/hsa_ext_amd.h>
 #include <rocprofiler/rocprofiler.h>
@@ -60,7 +60,7 @@ Slot* new_slot(hsa_agent_t agent) {
   slot->agent = agent;
   ++state.opened;
   if (state.counters.empty()) {
-    check(hsa_signal_create(1, 0, nullptr, &slot->signal));
+    check(hsa_signal_create(1, 1, &agent, &slot->signal));
     return slot;
   }
   slot->features.resize(state.counters.size());
@@ -78,9 +78,8 @@ Slot* new_slot(hsa_agent_t agent) {
 
 void read_slot(Slot& slot) {
   if (slot.features.empty()) {
-    while (hsa_signal_wait_scacquire(slot.signal, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
-                                     HSA_WAIT_STATE_BLOCKED) > 0) {
-    }
+    while (hsa_signal_load_scacquire(slot.signal) > 0)
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
     hsa_amd_profiling_dispatch_time_t time;
     check(hsa_amd_profiling_get_dispatch_time(slot.agent, slot.signal, &time));
     hsa_signal_silent_store_relaxed(slot.signal, 1);

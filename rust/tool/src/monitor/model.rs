@@ -50,7 +50,7 @@ fn model(test: impl Fn() + Send + Sync + 'static) {
 fn collector(list: &Arc<List>, count: usize) -> thread::JoinHandle<Vec<usize>> {
     let list = list.clone();
     thread::spawn(move || {
-        let collect = || list.next().filter(|_| list.note_blocked() && list.claim());
+        let collect = || list.next().filter(|_| list.claim());
         std::iter::from_fn(collect).take(count).collect()
     })
 }
@@ -60,7 +60,7 @@ fn the_collector_wakes_for_every_dispatch_and_keeps_their_order() {
     model(|| {
         let list = Arc::new(List::new());
         let collector = collector(&list, 3);
-        assert!((0..3).all(|number| list.push(number).is_ok()));
+        assert!((0..3).all(|number| list.push(number, |_| false).is_ok()));
         assert_eq!(collector.join().unwrap(), [0, 1, 2]);
     });
 }
@@ -69,11 +69,11 @@ fn the_collector_wakes_for_every_dispatch_and_keeps_their_order() {
 fn a_dispatch_is_collected_or_given_up_or_refused_but_only_one_of_these() {
     model(|| {
         let list = Arc::new(List::new());
-        list.push(0).unwrap();
+        list.push(0, |_| false).unwrap();
         let collector = collector(&list, usize::MAX);
         let program = thread::spawn({
             let list = list.clone();
-            move || list.push(1).err()
+            move || list.push(1, |_| false).err()
         });
         let (taken, waiting) = list.close();
         let (collected, refused) = (collector.join().unwrap(), program.join().unwrap());

@@ -1,6 +1,7 @@
 //! A queue's collector thread: from each dispatch in flight to its record.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rocprof_records::results::{self, Times};
@@ -10,8 +11,11 @@ use crate::host::{Host, HostError, TraceChunk};
 use crate::wait_list::WaitList;
 use crate::{console, thread_trace};
 
-/// How often a collector that waits for a timed kernel looks for later ones that have ended.
-const WAIT_STEP: Duration = Duration::from_millis(100);
+/// A collector looks at a running kernel's signal ever more slowly, between these intervals.
+const MIN_POLL: Duration = Duration::from_micros(20);
+const MAX_POLL: Duration = Duration::from_millis(1);
+/// How often it meanwhile looks for later kernels that have ended.
+const SCAN_INTERVAL: Duration = Duration::from_millis(100);
 /// The handler thread counts as deadlocked once a probe has gone unanswered for this long.
 const DEADLOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -39,15 +43,21 @@ impl<H: Host> Run<H> {
         list: &WaitList<InFlightDispatch<H>>,
         text: &mut Vec<u8>,
     ) -> bool {
-        if matches!(dispatch.timing, Timing::Off) || self.has_ended(dispatch, Duration::ZERO) {
+        if matches!(dispatch.timing, Timing::Off) || self.has_ended(dispatch) {
             return true;
         }
-        while list.note_blocked() {
-            if self.has_ended(dispatch, WAIT_STEP) {
+        let start = Instant::now();
+        let mut last_scan = start;
+        while !list.is_closed() {
+            thread::sleep((start.elapsed() / 8).clamp(MIN_POLL, MAX_POLL));
+            if self.has_ended(dispatch) {
                 return true;
+            } else if last_scan.elapsed() < SCAN_INTERVAL && !list.has_paused_thread() {
+                continue;
             }
+            last_scan = Instant::now();
             // A kernel that runs for the whole job must not hold back those that run beside it.
-            for mut later in list.take_ended(|later| self.has_ended(later, Duration::ZERO)) {
+            for mut later in list.take_ended(|later| self.has_ended(later)) {
                 let read = self.guarded(|| self.read(&mut later));
                 self.finish_dispatch(later, read, text);
             }
@@ -59,13 +69,10 @@ impl<H: Host> Run<H> {
     }
 
     #[inline]
-    fn has_ended(&self, dispatch: &InFlightDispatch<H>, timeout: Duration) -> bool {
+    pub(super) fn has_ended(&self, dispatch: &InFlightDispatch<H>) -> bool {
         match dispatch.timing {
-            Timing::Off => false,
-            Timing::Signal { signal, is_forwarded: false, .. } => {
-                self.host.has_fired(signal) || !timeout.is_zero() && self.host.wait(signal, timeout)
-            }
-            Timing::Signal { .. } | Timing::Host(_) => dispatch.slot.has_ended.wait(timeout),
+            Timing::Signal { signal, .. } => self.host.has_fired(signal),
+            _ => dispatch.slot.has_ended.as_ref().is_some_and(|flag| flag.load(Acquire)),
         }
     }
 
@@ -89,11 +96,18 @@ impl<H: Host> Run<H> {
         let InFlightDispatch { wanted, slot, timing, .. } = dispatch;
         let times = match timing {
             Timing::Off => None,
-            &mut Timing::Signal { signal, dispatched, .. } => {
-                let gpu = self.plan.gpus[wanted.kernel.gpu].agent;
-                let (begin, end) = self.host.kernel_times(gpu, signal)?;
+            &mut Timing::Signal { signal, dispatched } => {
+                let times =
+                    self.host.kernel_times(self.plan.gpus[wanted.kernel.gpu].agent, signal)?;
                 self.host.rearm(signal);
-                Some(Times { dispatch: dispatched, begin, end, complete: self.host.now() })
+                if times.is_none() && !self.warned_of_missing_times.swap(true, Relaxed) {
+                    console::warn(
+                        "some kernels have no times, because the program has turned off profiling \
+                         for their queue",
+                    );
+                }
+                let complete = self.host.now();
+                times.map(|(begin, end)| Times { dispatch: dispatched, begin, end, complete })
             }
             Timing::Host(record) => Some(self.host.times(record)),
         };

@@ -1,4 +1,4 @@
-//! The end of a queue, and the three ends of a run: `hsa_shut_down`, exit, and the last moment.
+//! The end of a queue, and the three ends of a run: `hsa_shut_down`, exit, and the destructor.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -12,10 +12,10 @@ use crate::queues::Marks;
 use crate::{console, error_marker, messages};
 
 const POLL: Duration = Duration::from_micros(200);
-/// How long an ending waits for another thread to come to rest.
-const REST_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long an ending waits for another thread to end, or to be held.
+const JOIN_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long dispatching threads get to reach their next callback, where they are held.
-const SETTLE: Duration = Duration::from_millis(50);
+const QUIESCE_INTERVAL: Duration = Duration::from_millis(50);
 /// With ctx-wait off, the collectors get this long for the kernels that have already ended.
 const CATCH_UP: Duration = Duration::from_millis(50);
 /// The kernel timeout on the handler thread, for which the kernels in flight may be waiting.
@@ -27,8 +27,8 @@ impl<H: Host> Run<H> {
         let marks = self.queues.mark(&self.host, Some(queue));
         self.drain(Some(queue), &marks, true, "when their queue was destroyed");
         self.give_up(Some(queue), 0, "when their queue was destroyed");
-        self.collectors.join_stopped(REST_TIMEOUT);
-        self.forwarder.on_queue_destroy(queue);
+        self.collectors.join_stopped(JOIN_TIMEOUT);
+        self.forwarder.on_queue_destroy(&self.host, queue);
         self.queues.remove(queue);
     }
 
@@ -39,7 +39,7 @@ impl<H: Host> Run<H> {
             self.drain_all("at hsa_shut_down or _exit");
             // A collector that woke after the host was unmapped would crash the program.
             let has_waited = self.plan.waits_at_exit;
-            self.close(if has_waited { REST_TIMEOUT } else { self.plan.kernel_timeout });
+            self.close(if has_waited { JOIN_TIMEOUT } else { self.plan.kernel_timeout });
             self.contexts.take_idle().into_iter().for_each(|slot| self.close_slot(slot));
         }
         self.forwarder.stop(&self.host);
@@ -52,27 +52,27 @@ impl<H: Host> Run<H> {
         }
         let drained = self.drain_all("at exit");
         // Collectors that were given up must leave the host before it frees its state.
-        self.collectors.join_stopped(REST_TIMEOUT);
+        self.collectors.join_stopped(JOIN_TIMEOUT);
         self.gate.start_grace();
-        // Threads that are still dispatching must be held before the host ends, or loses its
-        // callbacks, under them: it would call a null pointer. Each one that arrives adds to the
-        // count. Some wait for a kernel first, so the handler thread is held only afterwards.
-        let mut refused = (!self.gate.has_other_dispatchers()).then_some(0);
-        let deadline = Instant::now() + REST_TIMEOUT;
-        while refused != Some(self.gate.refused()) && Instant::now() < deadline {
-            refused = Some(self.gate.refused());
-            thread::sleep(SETTLE);
+        // A thread that is inside the host when that ends, or loses its callbacks, would crash. So
+        // wait while threads are still arriving at the gate, which holds them. Some wait for a
+        // kernel first, and so the handler thread is held only afterwards.
+        let mut previous_count = (!self.gate.has_other_dispatchers()).then_some(0);
+        let deadline = Instant::now() + JOIN_TIMEOUT;
+        while previous_count != Some(self.gate.refused()) && Instant::now() < deadline {
+            previous_count = Some(self.gate.refused());
+            thread::sleep(QUIESCE_INTERVAL);
         }
         // The host is about to free what it uses on the handler thread.
         if (!drained || self.gate.refused() > 0) && !self.on_handler_thread() {
             self.host.probe_handler_thread();
-            let deadline = Instant::now() + REST_TIMEOUT;
+            let deadline = Instant::now() + JOIN_TIMEOUT;
             while !self.handler_thread_held.load(Relaxed) && Instant::now() < deadline {
                 thread::sleep(POLL);
             }
         }
         if self.host_finalised_early {
-            self.on_finalise();
+            self.disconnect();
         }
     }
 
@@ -86,16 +86,31 @@ impl<H: Host> Run<H> {
             let marks = self.queues.mark(&self.host, None);
             self.drain(None, &marks, self.plan.waits_at_exit, "at exec");
         }
-        self.account(!has_failed);
+        self.save_counts(!has_failed);
     }
 
     /// The library's destructor, which follows the program's own exit handlers.
     pub fn on_finalise(&self) {
         if !self.is_closed() {
-            // Without callbacks, the host passes later packets on and needs none of its state.
-            self.host.remove_callbacks();
-            self.close(REST_TIMEOUT);
+            self.disconnect();
+        } else if let late @ 1.. = self.late_kernels.load(Relaxed) {
+            self.save_counts(true);
+            console::warn(format!(
+                "{late} kernels that were launched during the exit have no record, because the host \
+                 is preloaded and ends before the program does. 'rocprof-rs run' keeps them"
+            ));
         }
+    }
+
+    /// A kernel passes by the host after [`Self::disconnect`].
+    pub fn on_late_kernel(&self) {
+        self.late_kernels.fetch_add(1, Relaxed);
+    }
+
+    /// Without callbacks, the host passes later packets on and needs none of its state.
+    fn disconnect(&self) {
+        self.host.remove_callbacks();
+        self.close(JOIN_TIMEOUT);
     }
 
     /// Runs on the handler thread, when `Host::probe_handler_thread` has asked for it.
@@ -153,7 +168,7 @@ impl<H: Host> Run<H> {
         self.collectors.join_stopped(timeout);
         error_marker::remove();
         self.output.pause();
-        let counts = self.account(true);
+        let counts = self.save_counts(true);
         console::print(messages::summary(counts, self.output.folder.as_deref()));
         if let Some(folder) = self.output.absolute_folder.as_deref().filter(|_| counts.written > 0)
         {

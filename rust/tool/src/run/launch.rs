@@ -1,11 +1,11 @@
 //! The dispatch callback.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rocprof_guest::{Latch, lock};
+use rocprof_guest::lock;
 use rocprof_records::results::Launch;
 
 use super::{InFlightDispatch, Run, Slot, Timing, Wanted};
@@ -46,8 +46,8 @@ impl<H: Host> Run<H> {
     }
 
     /// For a packet that is not measured: the completion signal to give it in place of its own.
-    pub fn on_packet(&self, packet: Packet) -> Option<Signal> {
-        self.or_stop(self.forwarder.keep_order(&self.host, packet))?
+    pub fn on_packet(&'static self, packet: Packet) -> Option<Signal> {
+        self.or_stop(self.forwarder.replace(&self.host, packet, None))?
     }
 
     #[inline]
@@ -108,43 +108,42 @@ impl<H: Host> Run<H> {
         let Some(idle) = self.wait_for_room(pool) else { return };
         let slot =
             idle.map_or_else(|| self.new_slot(dispatch.agent, wanted.set, host_times_it), Ok);
-        let timed = slot.and_then(|slot| {
-            let timing = match (record.take(), slot.signal) {
-                (Some(record), _) => Some(Timing::Host(record)),
-                (None, Some(signal)) => self.time_with(signal, dispatched, dispatch, &slot)?,
-                (None, None) => Some(Timing::Off),
-            };
-            Ok(timing.map(|timing| (slot, timing)))
-        });
-        let Some((slot, timing)) = self.or_stop(timed).flatten() else {
+        let Some((slot, packet_signal)) = self
+            .or_stop(slot)
+            .and_then(|slot| self.packet_signal(dispatch, &slot).map(|signal| (slot, signal)))
+        else {
             self.contexts.release(None);
             return;
         };
-        attach.take().into_iter().for_each(|attach| attach(slot.context.as_ref(), slot.signal));
-        if let Err(refused) = list.push(InFlightDispatch { wanted, slot, timing, pool }) {
+        let timing = match (record.take(), slot.signal) {
+            (Some(record), _) => Timing::Host(record),
+            (None, Some(signal)) => Timing::Signal { signal, dispatched },
+            (None, None) => Timing::Off,
+        };
+        attach.take().into_iter().for_each(|attach| attach(slot.context.as_ref(), packet_signal));
+        let is_running =
+            |it: &InFlightDispatch<H>| !matches!(it.timing, Timing::Off) && !self.has_ended(it);
+        if let Err(refused) = list.push(InFlightDispatch { wanted, slot, timing, pool }, is_running)
+        {
             self.contexts.release(None);
             self.abandon([refused]);
         }
     }
 
-    /// `None` if the program's signal can no longer be forwarded, as the runtime is shutting down.
+    /// The completion signal that the packet is to carry, unless it keeps its own. `None` if the
+    /// program's signal cannot be forwarded, so that the kernel must run unmeasured.
     #[inline]
-    fn time_with(
+    fn packet_signal(
         &'static self,
-        signal: Signal,
-        dispatched: u64,
         dispatch: &Dispatch<'_>,
         slot: &Slot<H>,
-    ) -> Result<Option<Timing<H>>, HostError> {
-        let packet = dispatch.packet;
-        if let Some(packet) = packet {
-            slot.has_ended.reset();
-            if !self.forwarder.add_timed(&self.host, packet, signal, slot.has_ended.clone())? {
-                return Ok(None);
+    ) -> Option<Option<Signal>> {
+        match (slot.signal, dispatch.packet) {
+            (Some(_), Some(packet)) => {
+                self.or_stop(self.forwarder.replace(&self.host, packet, slot.signal))?.map(Some)
             }
+            (signal, _) => Some(signal),
         }
-        let is_forwarded = packet.is_some();
-        Ok(Some(Timing::Signal { signal, dispatched, is_forwarded }))
     }
 
     /// When the host times a kernel, it stores into the program's signal instead of subtracting
@@ -187,7 +186,7 @@ impl<H: Host> Run<H> {
         match advice {
             Advice::Probe => self.host.probe_handler_thread(),
             Advice::PassAndWarn => console::warn(format!(
-                "no kernel has finished for {:?}, so the context limit gives way until one does \
+                "no kernel has finished for {:?}, so the context limit is exceeded until one does \
                  (ROCP_KERNEL_TIMEOUT sets that time)",
                 self.plan.kernel_timeout
             )),
@@ -198,12 +197,12 @@ impl<H: Host> Run<H> {
 
     #[cold]
     fn new_slot(&self, gpu: Agent, set: usize, host_times_it: bool) -> Result<Slot<H>, HostError> {
-        let (features, has_ended) = (self.plan.features(set), Arc::new(Latch::default()));
+        let (features, has_ended) = (self.plan.features(set), host_times_it.then(Arc::default));
         let needs_context = features.measures() || host_times_it;
-        let open = || self.open(gpu, &features, host_times_it.then_some(&has_ended));
+        let open = || self.open(gpu, &features, has_ended.as_ref());
         let context = needs_context.then(open).transpose()?;
         let needs_signal = self.plan.writes_times && !host_times_it;
-        let signal = needs_signal.then(|| self.host.create_signal()).transpose()?;
+        let signal = needs_signal.then(|| self.host.create_polled_signal(gpu)).transpose()?;
         Ok(Slot { context, signal, has_ended })
     }
 
@@ -211,7 +210,7 @@ impl<H: Host> Run<H> {
         &self,
         gpu: Agent,
         features: &Features<'_>,
-        has_ended: Option<&Arc<Latch>>,
+        has_ended: Option<&Arc<AtomicBool>>,
     ) -> Result<H::Context, HostError> {
         let mut retries = 0;
         loop {

@@ -9,10 +9,10 @@ mod launch;
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use rocprof_guest::{Latch, lock, os};
+use rocprof_guest::{lock, os};
 use rocprof_records::results::{DispatchIndex, Launch};
 
 use crate::collectors::Collectors;
@@ -20,7 +20,7 @@ use crate::console;
 use crate::context_array::ContextArray;
 use crate::exit_gate::ExitGate;
 use crate::forwarder::Forwarder;
-use crate::host::{Host, HostError, Queue, Signal};
+use crate::host::{Agent, Host, HostError, Queue, Signal};
 use crate::output::Output;
 use crate::plan::Plan;
 use crate::queues::Queues;
@@ -32,10 +32,11 @@ use crate::wait_list::Entry;
 struct Slot<H: Host> {
     /// For counters, a thread trace or the host's timestamps.
     context: Option<H::Context>,
-    /// The completion signal that receives the kernel's times.
+    /// Receives the kernel's times. It is polled, which spares the GPU an interrupt for each kernel
+    /// and leaves the driver's events to the program.
     signal: Option<Signal>,
-    /// Set by the forwarder or the host's handler, if one of them sees the kernel's end first.
-    has_ended: Arc<Latch>,
+    /// Set by the context's handler, if the host times the dispatch.
+    has_ended: Option<Arc<AtomicBool>>,
 }
 
 /// A dispatch that is to get a record.
@@ -48,7 +49,7 @@ struct Wanted {
 /// Where a dispatch's times come from.
 enum Timing<H: Host> {
     Off,
-    Signal { signal: Signal, dispatched: u64, is_forwarded: bool },
+    Signal { signal: Signal, dispatched: u64 },
     Host(H::Record),
 }
 
@@ -87,6 +88,9 @@ pub struct Run<H: Host> {
     handler_thread_held: AtomicBool,
     warned_of_shared_signal: AtomicBool,
     warned_of_deadlock: AtomicBool,
+    warned_of_missing_times: AtomicBool,
+    /// The kernels that came after the run had to end early.
+    late_kernels: AtomicU64,
     /// After a failure, no new dispatch is profiled.
     stopped: AtomicBool,
     closed: AtomicBool,
@@ -106,7 +110,7 @@ impl<H: Host> Run<H> {
             contexts: ContextArray::new(plan.pools()),
             collectors: Collectors::new(),
             abandoned: Mutex::default(),
-            forwarder: Forwarder::new(),
+            forwarder: Forwarder::new(plan.gpus.first().map_or(Agent(0), |gpu| gpu.agent)),
             queues: Queues::default(),
             throttle: Throttle::new(plan.kernel_timeout),
             gate: ExitGate::default(),
@@ -114,6 +118,8 @@ impl<H: Host> Run<H> {
             handler_thread_held: AtomicBool::new(false),
             warned_of_shared_signal: AtomicBool::new(false),
             warned_of_deadlock: AtomicBool::new(false),
+            warned_of_missing_times: AtomicBool::new(false),
+            late_kernels: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             host,
@@ -122,7 +128,7 @@ impl<H: Host> Run<H> {
             host_finalised_early,
         };
         run.output.resume();
-        run.account(false);
+        run.save_counts(false);
         run
     }
 
@@ -139,6 +145,9 @@ impl<H: Host> Run<H> {
         self.queues.add(queue);
         if self.plan.writes_times {
             self.or_stop(self.host.enable_times(queue));
+        }
+        if self.plan.writes_times || self.host_finalised_early {
+            self.host.watch_packets(queue);
         }
         // A wait on the handler thread can deadlock, so find out now which thread that is.
         if self.handler_thread.load(Relaxed) == 0 {
@@ -197,10 +206,10 @@ impl<H: Host> Run<H> {
         slot.signal.into_iter().for_each(|signal| self.host.destroy_signal(signal));
     }
 
-    fn account(&self, finished: bool) -> rocprof_records::run_info::Counts {
-        self.output.account(finished, || {
+    fn save_counts(&self, finished: bool) -> rocprof_records::run_info::Counts {
+        self.output.save_counts(finished, || {
             let history = &lock(&self.selector).history;
-            (history.seen, history.filtered())
+            (history.seen + self.late_kernels.load(Relaxed), history.filtered())
         })
     }
 }

@@ -4,7 +4,6 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs;
-use std::sync::atomic::AtomicU64;
 use std::thread;
 use std::time::Duration;
 
@@ -59,11 +58,15 @@ impl Signals for FakeHost {
     fn now(&self) -> u64 {
         1
     }
-    fn kernel_times(&self, _: Agent, _: Signal) -> Result<(u64, u64), HostError> {
+    fn kernel_times(&self, _: Agent, _: Signal) -> Result<Option<(u64, u64)>, HostError> {
         self.collectors_allocations.store(ALLOCATIONS.get(), Relaxed);
-        Ok((2, 3))
+        Ok(Some((2, 3)))
     }
-    fn create_signal(&self) -> Result<Signal, HostError> {
+    fn watch_packets(&self, _: Queue) {}
+    fn create_interrupt_signal(&self) -> Result<Signal, HostError> {
+        unreachable!()
+    }
+    fn create_polled_signal(&self, _: Agent) -> Result<Signal, HostError> {
         Ok(Signal(1))
     }
     fn destroy_signal(&self, _: Signal) {}
@@ -72,9 +75,6 @@ impl Signals for FakeHost {
     }
     fn rearm(&self, _: Signal) {}
     fn fire(&self, _: Signal) {}
-    fn wait(&self, _: Signal, _: Duration) -> bool {
-        true
-    }
     fn wait_for_any(&self, _: &[Signal]) {}
     fn forward(&self, _: Signal, _: Signal) {}
 }
@@ -90,7 +90,12 @@ impl Host for FakeHost {
     fn list_metrics(&self, _: Option<Agent>, _: &mut Vec<ListedMetric>) -> Result<(), HostError> {
         Ok(())
     }
-    fn open(&self, _: Agent, _: &Features<'_>, _: Option<&Arc<Latch>>) -> Result<(), HostError> {
+    fn open(
+        &self,
+        _: Agent,
+        _: &Features<'_>,
+        _: Option<&Arc<AtomicBool>>,
+    ) -> Result<(), HostError> {
         assert!(!self.panics_in_open.load(Relaxed));
         Ok(())
     }
@@ -175,7 +180,7 @@ impl Rig {
         let text = fs::read_to_string(path).unwrap();
         let words: Vec<_> =
             text.lines().filter_map(|line| line.split_whitespace().next()).collect();
-        (words.join(" "), self.run.account(true).lost)
+        (words.join(" "), self.run.save_counts(true).lost)
     }
 }
 

@@ -139,6 +139,10 @@ fn a_preloaded_host_ends_as_cleanly() {
     in_every_mode(preloaded, "hip_workload dispatches=1200 wait=0", |job| {
         job.ends_with(0).has_dispatches(0..1200);
     });
+    in_every_mode(preloaded, "hsa_workload late=3 destroy=0 shut_down=0", |job| {
+        job.ends_with(0).says("3 kernels that were launched during the exit have no record");
+        assert_eq!(job.counts(), [8, 0, 5, 3]);
+    });
     in_every_mode(preloaded, "hsa_workload dispatches=500 linger=1", |job| {
         assert!(job.ends_with(0).records().len() >= 500, "{}", job.text());
     });

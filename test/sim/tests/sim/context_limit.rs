@@ -61,7 +61,7 @@ fn it_gives_way_to_a_handler_thread_that_wants_the_queues_lock() {
 fn it_gives_way_to_kernels_that_depend_on_a_later_one() {
     let sim = limited(Mode::Counters, "1").env("ROCP_KERNEL_TIMEOUT", "20ms");
     let outcome = sim.run("dispatch plain count=4 step=64 needs=4; settle");
-    outcome.says(&["the context limit gives way"]).assert_recorded(0..4);
+    outcome.says(&["the context limit is exceeded"]).assert_recorded(0..4);
 }
 
 #[test]

@@ -56,8 +56,8 @@ fn shutting_down_frees_every_signal_and_thread() {
     let script =
         "hold; dispatch plain count=2 signal=1; release; await_signal 1; shut_down; report";
     let outcome = sim.run(script).clean();
-    // One to time the first kernel, one to keep the second in order, and one to wake the forwarder.
-    assert_eq!(["signals_created", "signals_destroyed"].map(|name| outcome.reported(name)), [3, 3]);
+    // One for each kernel to carry, one for the collector to poll, and one to wake the forwarder.
+    assert_eq!(["signals_created", "signals_destroyed"].map(|name| outcome.reported(name)), [4, 4]);
     assert_eq!(outcome.reported("host_loaded"), 0);
 }
 
@@ -66,6 +66,15 @@ fn without_a_signal_to_time_it_a_kernel_keeps_its_own() {
     let script = "dispatch plain; settle; fail signal; dispatch plain signal=1; await_signal 1";
     let outcome = Sim::in_mode(Mode::Times).run(script);
     outcome.says(&["hsa_signal_create returned"]).assert_counts([2, 0, 1, 1]);
+}
+
+#[test]
+fn a_kernel_that_the_gpu_did_not_time_does_not_get_an_earlier_ones_times() {
+    let outcome = Sim::in_mode(Mode::Times)
+        .run("dispatch plain; settle; times_off 0; dispatch plain count=2");
+    let outcome = outcome.says(&["the program has turned off"]);
+    let timed: Vec<bool> = outcome.records().iter().map(|record| record.times.is_some()).collect();
+    assert_eq!(timed, [true, false, false]);
 }
 
 #[test]
