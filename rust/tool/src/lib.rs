@@ -15,6 +15,7 @@ mod counter_check;
 mod descriptor;
 mod error_marker;
 mod exit_gate;
+mod flusher;
 mod forwarder;
 mod host;
 mod hsa_log;

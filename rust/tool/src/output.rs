@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use rocprof_guest::lock;
 use rocprof_guest::{identity, os};
@@ -13,6 +14,10 @@ use rocprof_records::{RecordFile, file_name};
 use crate::console;
 use crate::plan::Plan;
 use crate::setup::LoadError;
+
+/// Records that follow a write within this time are gathered into one, which saves most of their cost.
+pub const BATCH_PERIOD: Duration = Duration::from_millis(1);
+const MAX_BATCH_BYTES: usize = 64 << 10;
 
 pub struct Output {
     /// As the user wrote it; `None` for standard output.
@@ -25,7 +30,10 @@ pub struct Output {
 
 struct State {
     target: Target,
-    record: Vec<u8>,
+    /// The records that wait to be written, and where each of them ends.
+    batch: Vec<u8>,
+    ends: Vec<usize>,
+    last_write: Option<Instant>,
     written: u64,
     /// Between the end of one round and the start of the next, the counts are final.
     paused: bool,
@@ -45,7 +53,9 @@ impl Output {
     pub fn open(folder: Option<&Path>, plan: &Plan) -> Result<Self, LoadError> {
         let mut state = State {
             target: Target::Stdout { has_heading: false },
-            record: Vec::new(),
+            batch: Vec::new(),
+            ends: Vec::new(),
+            last_write: None,
             written: 0,
             paused: false,
             failure_reported: false,
@@ -83,30 +93,33 @@ impl Output {
         self.absolute_folder.as_deref()
     }
 
-    /// Writes the record that `format` appends to an empty buffer, whole or not at all.
+    /// Writes the record that `format` appends to a buffer, whole or not at all.
     #[inline]
     pub fn write(&self, format: impl FnOnce(&mut Vec<u8>)) {
-        let state = &mut *lock(&self.state);
-        if state.paused {
-            return;
+        let mut state = lock(&self.state);
+        state.add(format);
+        state.flush(self.place());
+    }
+
+    /// As [`Self::write`], unless records are coming quickly. True if this one has then begun a
+    /// batch, for which the caller must have [`Self::flush`] called.
+    #[inline]
+    pub fn write_soon(&self, record: &[u8]) -> bool {
+        let mut state = lock(&self.state);
+        state.add(|out| out.extend_from_slice(record));
+        let is_first = state.ends.len() == 1;
+        // On standard output, records keep their place among the program's lines.
+        let is_due = matches!(state.target, Target::Stdout { .. })
+            || state.batch.len() >= MAX_BATCH_BYTES
+            || is_first && state.last_write.is_none_or(|time| time.elapsed() >= BATCH_PERIOD);
+        if is_due {
+            state.flush(self.place());
         }
-        state.record.clear();
-        if let Target::Stdout { has_heading: false } = state.target {
-            state.record.extend_from_slice(b"\nROCprofiler results:\n");
-        }
-        format(&mut state.record);
-        let result = match &mut state.target {
-            Target::File(file, _) => file.append(&state.record),
-            Target::Stdout { has_heading } => {
-                *has_heading = true;
-                os::write_stdout(&state.record)
-            }
-            Target::Nowhere => return,
-        };
-        match result {
-            Ok(()) => state.written += 1,
-            Err(error) => state.report_failure(self.place(), &error),
-        }
+        is_first && !is_due
+    }
+
+    pub fn flush(&self) {
+        lock(&self.state).flush(self.place());
     }
 
     /// How many records are written, or `None` while a thread is writing. It never blocks.
@@ -121,7 +134,9 @@ impl Output {
 
     /// Nothing more is written until [`Self::resume`], so that the counts stay final.
     pub fn pause(&self) {
-        lock(&self.state).paused = true;
+        let mut state = lock(&self.state);
+        state.flush(self.place());
+        state.paused = true;
     }
 
     pub fn resume(&self) {
@@ -135,6 +150,7 @@ impl Output {
         seen_and_filtered: impl FnOnce() -> (u64, u64),
     ) -> Counts {
         let mut state = lock(&self.state);
+        state.flush(self.place());
         let ((seen, filtered), written) = (seen_and_filtered(), state.written);
         let counts = Counts { seen, filtered, written, lost: seen - filtered - written };
         if let Target::File(file, info) = &mut state.target {
@@ -152,6 +168,45 @@ impl Output {
 }
 
 impl State {
+    #[inline]
+    fn add(&mut self, format: impl FnOnce(&mut Vec<u8>)) {
+        if self.paused {
+            return;
+        }
+        if let Target::Stdout { has_heading: has_heading @ false } = &mut self.target {
+            self.batch.extend_from_slice(b"\nROCprofiler results:\n");
+            *has_heading = true;
+        }
+        format(&mut self.batch);
+        self.ends.push(self.batch.len());
+    }
+
+    #[inline]
+    fn flush(&mut self, place: &Path) {
+        if self.ends.is_empty() {
+            return;
+        }
+        let mut written = self.ends.len();
+        let result = match &mut self.target {
+            Target::File(file, _) => file.append(&self.batch).inspect_err(|_| {
+                // Keep as many records as still fit.
+                let starts = [&0].into_iter().chain(&self.ends);
+                let records = starts.zip(&self.ends).map(|(&start, &end)| &self.batch[start..end]);
+                written = records.filter(|record| file.append(record).is_ok()).count();
+            }),
+            Target::Stdout { .. } => os::write_stdout(&self.batch).inspect_err(|_| written = 0),
+            Target::Nowhere => {
+                written = 0;
+                Ok(())
+            }
+        };
+        self.written += written as u64;
+        self.batch.clear();
+        self.ends.clear();
+        self.last_write = Some(Instant::now());
+        result.unwrap_or_else(|error| self.report_failure(place, &error));
+    }
+
     #[cold]
     fn report_failure(&mut self, place: &Path, error: &io::Error) {
         if !std::mem::replace(&mut self.failure_reported, true) {

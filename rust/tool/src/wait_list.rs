@@ -101,10 +101,16 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         state.pause_at = state.waiting.len().max(BACKPRESSURE_STEP) + BACKPRESSURE_STEP;
     }
 
-    /// For the collector: waits for the oldest dispatch. `None` once the list is closed.
+    /// For the collector: waits for the oldest dispatch. `None` once the list is closed. If there
+    /// is none at first, it calls `before_sleep`, during which a new dispatch need not wake it.
     #[inline]
-    pub fn next(&self) -> Option<T> {
+    pub fn next(&self, before_sleep: impl FnOnce()) -> Option<T> {
         let mut state = self.monitor.lock();
+        if state.waiting.is_empty() {
+            drop(state);
+            before_sleep();
+            state = self.monitor.lock();
+        }
         while state.waiting.is_empty() && !state.is_closed {
             state.collector = Collector::Asleep;
             state = self.monitor.wait(state, Duration::MAX);
@@ -117,6 +123,10 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
             self.monitor.notify_all();
         }
         Some(dispatch)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.monitor.lock().waiting.is_empty()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -206,7 +216,7 @@ mod tests {
             assert_eq!(longest.load(SeqCst), 2 * BACKPRESSURE_STEP);
             assert!(
                 (0..10 * BACKPRESSURE_STEP)
-                    .all(|number| list.next() == Some(number) && list.claim())
+                    .all(|number| list.next(|| ()) == Some(number) && list.claim())
             );
         });
     }
@@ -216,7 +226,7 @@ mod tests {
         for knows_it in [false, true] {
             let list = WaitList::<usize>::new();
             list.push(0, |_| knows_it).unwrap();
-            list.next();
+            list.next(|| ());
             assert!(
                 (1..10 * BACKPRESSURE_STEP).all(|number| list.push(number, |_| knows_it).is_ok())
             );

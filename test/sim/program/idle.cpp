@@ -46,8 +46,8 @@ void await_idle_threads() {
     const auto now = other_threads();
     is_idle = true;
     for (const auto& [id, state] : now) {
-      const bool stayed_asleep =
-          before[id].is_asleep && state.is_asleep && before[id].sleeps == state.sleeps;
+      const bool stayed_asleep = before[id].is_asleep && state.is_asleep &&
+                                 before[id].sleeps == state.sleeps && !state.is_in_timed_sleep;
       const bool polls = state.is_in_timed_sleep && state.sleeps >= first[id].sleeps + kPolls;
       is_idle &= stayed_asleep || polls;
     }

@@ -96,6 +96,12 @@ void read_slot(Slot& slot) {
 void collect(Collector& collector) {
   std::unique_lock lock(collector.mutex);
   for (;;) {
+    // In a burst, another dispatch comes sooner than sleeping and being woken for it would take.
+    if (collector.waiting.empty()) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+      lock.lock();
+    }
     collector.work.wait(lock, [&] { return !collector.waiting.empty() || collector.is_stopping; });
     if (collector.waiting.empty()) return;
     Slot* slot = collector.waiting.front();

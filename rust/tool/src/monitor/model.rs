@@ -50,7 +50,7 @@ fn model(test: impl Fn() + Send + Sync + 'static) {
 fn collector(list: &Arc<List>, count: usize) -> thread::JoinHandle<Vec<usize>> {
     let list = list.clone();
     thread::spawn(move || {
-        let collect = || list.next().filter(|_| list.claim());
+        let collect = || list.next(|| ()).filter(|_| list.claim());
         std::iter::from_fn(collect).take(count).collect()
     })
 }

@@ -21,9 +21,9 @@ const DEADLOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl<H: Host> Run<H> {
     /// Returns once the list is closed.
-    pub(super) fn collect_queue(&self, list: &WaitList<InFlightDispatch<H>>) {
+    pub(super) fn collect_queue(&'static self, list: &WaitList<InFlightDispatch<H>>) {
         let mut text = Vec::new();
-        while let Some(mut dispatch) = list.next() {
+        while let Some(mut dispatch) = list.next(|| self.before_sleep(list)) {
             let read = self.guarded(|| {
                 self.wait_for_end(&dispatch, list, &mut text).then(|| self.read(&mut dispatch))
             });
@@ -35,10 +35,22 @@ impl<H: Host> Run<H> {
         }
     }
 
+    /// In a burst, another dispatch comes sooner than sleeping and being woken for it would take.
+    /// Once the burst is over, its records are written without waiting for the flusher.
+    fn before_sleep(&self, list: &WaitList<InFlightDispatch<H>>) {
+        // Under a limit, a dispatch may be waiting for the one that would lie in the list.
+        if self.plan.context_limit == 0 {
+            thread::sleep(MIN_POLL);
+        }
+        if list.is_empty() {
+            self.output.flush();
+        }
+    }
+
     /// False if the list was closed first. Without times, only reading the counters waits.
     #[inline]
     fn wait_for_end(
-        &self,
+        &'static self,
         dispatch: &InFlightDispatch<H>,
         list: &WaitList<InFlightDispatch<H>>,
         text: &mut Vec<u8>,
@@ -122,7 +134,7 @@ impl<H: Host> Run<H> {
     /// Frees the slot and writes the record. `read` is `None` after a panic.
     #[inline]
     fn finish_dispatch(
-        &self,
+        &'static self,
         dispatch: InFlightDispatch<H>,
         read: Option<Result<Option<Times>, HostError>>,
         text: &mut Vec<u8>,
@@ -143,8 +155,8 @@ impl<H: Host> Run<H> {
             None => self.contexts.release(None).or(Some(slot)),
         };
         unused.into_iter().for_each(|slot| self.close_slot(slot));
-        if !text.is_empty() {
-            self.output.write(|out| out.extend_from_slice(text));
+        if !text.is_empty() && self.output.write_soon(text) {
+            self.flusher.schedule(&self.output);
         }
     }
 

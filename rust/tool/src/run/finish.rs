@@ -166,6 +166,7 @@ impl<H: Host> Run<H> {
         self.collectors.refuse_new();
         self.give_up(None, 0, "when the process ended");
         self.collectors.join_stopped(timeout);
+        self.flusher.stop();
         error_marker::remove();
         self.output.pause();
         let counts = self.save_counts(true);

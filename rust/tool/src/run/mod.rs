@@ -19,6 +19,7 @@ use crate::collectors::Collectors;
 use crate::console;
 use crate::context_array::ContextArray;
 use crate::exit_gate::ExitGate;
+use crate::flusher::Flusher;
 use crate::forwarder::Forwarder;
 use crate::host::{Agent, Host, HostError, Queue, Signal};
 use crate::output::Output;
@@ -79,6 +80,7 @@ pub struct Run<H: Host> {
     collectors: Collectors<InFlightDispatch<H>>,
     /// See [`Self::abandon`].
     abandoned: Mutex<Vec<InFlightDispatch<H>>>,
+    flusher: Flusher,
     forwarder: Forwarder,
     queues: Queues,
     throttle: Throttle,
@@ -110,6 +112,7 @@ impl<H: Host> Run<H> {
             contexts: ContextArray::new(plan.pools()),
             collectors: Collectors::new(),
             abandoned: Mutex::default(),
+            flusher: Flusher::new(),
             forwarder: Forwarder::new(plan.gpus.first().map_or(Agent(0), |gpu| gpu.agent)),
             queues: Queues::default(),
             throttle: Throttle::new(plan.kernel_timeout),

@@ -271,3 +271,12 @@ fn a_kernel_that_was_given_up_at_exit_completes_only_after_a_grace() {
     assert!(start.elapsed() >= Duration::from_secs(2));
     outcome.assert_counts([3, 0, 0, 3]);
 }
+
+/// The collector is then inside the host for good, and cannot write them itself.
+#[test]
+fn a_burst_of_records_is_written_though_the_next_kernel_never_ends() {
+    let outcome = Sim::in_mode(Mode::Counters).run(&format!(
+        "hold; dispatch plain count=50 step=64; dispatch plain never; release; settle; raise {SIGKILL}"
+    ));
+    outcome.assert_recorded(0..50);
+}
