@@ -6,7 +6,7 @@ if(command IN_LIST parts)
   keep_amd_file(libexec/rocprofiler/tblextr.py rocprof-rs)
   install(FILES cmake/package/tblextr.py DESTINATION libexec/rocprofiler COMPONENT runtime)
 endif()
-install(FILES README.md DESTINATION share/doc/rocprof-tool COMPONENT runtime)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/rocprof-tool COMPONENT runtime)
 install(DIRECTORY docs DESTINATION share/doc/rocprof-tool COMPONENT runtime)
 
 set(CPACK_GENERATOR DEB RPM TGZ CACHE STRING "The kinds of package to make")

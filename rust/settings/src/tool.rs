@@ -54,7 +54,7 @@ table! {
             categories: "io", option: "--heartbeat";
 
         /// The most dispatches in flight; 0 is no limit, or 16 with a thread trace. It
-        /// [gives way](reliability.md#the-context-limit) rather than deadlock.
+        /// [is exceeded](reliability.md#the-context-limit) where waiting could deadlock.
         context_limit: u64 = "0", ["ROCP_OUTSTANDING_MAX"], keys: &["ctx-limit"],
             categories: "dispatches", option: "--ctx-limit";
         /// Wait at exit for the kernels in flight. Off, they are named and counted as lost.

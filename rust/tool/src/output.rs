@@ -53,8 +53,9 @@ impl Output {
     pub fn open(folder: Option<&Path>, plan: &Plan) -> Result<Self, LoadError> {
         let mut state = State {
             target: Target::Stdout { has_heading: false },
-            batch: Vec::new(),
-            ends: Vec::new(),
+            batch: Vec::with_capacity(2 * MAX_BATCH_BYTES),
+            // No record is shorter than 32 bytes.
+            ends: Vec::with_capacity(MAX_BATCH_BYTES / 32),
             last_write: None,
             written: 0,
             paused: false,

@@ -198,6 +198,8 @@ fn nothing_is_allocated_once_warm() {
             let round = || [&b"one"[..], b"two(int)"].map(|name| rig.dispatch(name));
             let allocations =
                 || (ALLOCATIONS.get(), rig.run.host.collectors_allocations.load(Relaxed));
+            // Its thread would otherwise start whenever two records first come close together.
+            rig.run.flusher.schedule(&rig.run.output);
             (0..2).for_each(|_| _ = round());
             let warm = allocations();
             (0..100).for_each(|_| _ = round());
