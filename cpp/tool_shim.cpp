@@ -266,7 +266,7 @@ void listen_to_preloaded_library() {
   if (!add_listener) return;
   add_listener([](preload::Event event) {
     if (event == preload::Event::Exit)
-      on_unload();
+      on_immediate_exit();
     else
       on_exec(event == preload::Event::ExecFailed);
   });

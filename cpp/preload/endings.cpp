@@ -4,7 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstdarg>
 #include <cstdlib>
 
@@ -81,6 +83,12 @@ extern "C" {
 
 void _exit(int status) {
   find_next();
+  // The first call would have ended the process at once, so its status is the one that counts.
+  constexpr long kNone = LONG_MIN;
+  static std::atomic<long> first_status{kNone};
+  if (long first = kNone;
+      has_flush_thread() && !first_status.compare_exchange_strong(first, status))
+    status = first;
   notify(Event::Exit);
   next.exit(status);
   __builtin_unreachable();

@@ -27,10 +27,17 @@ sem_t wake_up;
 // The bits of the events that the thread has yet to take.
 std::atomic<uint32_t> pending;
 std::atomic<uint64_t> requests_made, requests_done;
-// 0 is no limit.
 uint64_t timeout_ms;
 
 std::atomic<Listener> listeners[2];
+
+// Whether a thread is in `_exit` or `exec`, waiting for the records to be saved.
+std::atomic<bool> is_leaving;
+
+// An exit handler. Another thread must not end the process in its own way in that time.
+void wait_while_leaving() {
+  while (is_leaving && has_flush_thread()) usleep(1000);
+}
 
 void* serve(void*) {
   pthread_setname_np(pthread_self(), "rocprof-flush");
@@ -41,6 +48,8 @@ void* serve(void*) {
     constexpr Event kInOrder[] = {Event::ExecFailed, Event::Exec, Event::Exit};
     for (const Event event : kInOrder) {
       if (!(events & static_cast<uint32_t>(event))) continue;
+      // The newest handler runs first.
+      if (event != Event::ExecFailed) atexit(wait_while_leaving);
       for (const Listener tell : listeners)
         if (tell) tell(event);
     }
@@ -95,11 +104,11 @@ bool has_flush_thread() {
 void notify(Event event) {
   if (!has_flush_thread() || pthread_equal(pthread_self(), thread)) return;
   const int error = errno;
+  is_leaving = event != Event::ExecFailed;
   pending |= static_cast<uint32_t>(event);
   const uint64_t request = ++requests_made, start = now_ms();
   sem_post(&wake_up);
-  while (requests_done < request && has_flush_thread() &&
-         (timeout_ms == 0 || now_ms() - start < timeout_ms)) {
+  while (requests_done < request && has_flush_thread() && now_ms() - start < timeout_ms) {
     // The C library's sleep is a cancellation point, which `_exit` and `exec` are not.
     const timespec pause{0, 1'000'000};
     syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &pause, nullptr);

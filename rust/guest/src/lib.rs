@@ -1,6 +1,7 @@
 //! What a library needs to live in someone else's process: its streams, files, threads and exit,
 //! and who it is.
 
+pub mod exit;
 pub mod file;
 pub mod identity;
 mod latch;

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rocprof_guest::{Latch, Thread, os};
+use rocprof_guest::{Latch, Thread, exit, os};
 
 use crate::bridge::ffi;
 use crate::lifecycle::{guarded, with_trace};
@@ -45,6 +45,7 @@ pub fn begin() {
         // While the trace is stopped, roctracer reports nothing that would show HIP at work.
         let _ = AT_THREAD_END.try_with(|_| ());
     }
+    exit::before_exit_handlers(|| guarded(|| wait_for_gpus(Duration::MAX)));
 }
 
 /// Call this when HIP is in use and roctracer's tool has registered its exit handler. Ours then runs
@@ -52,7 +53,7 @@ pub fn begin() {
 #[inline]
 pub fn wait_at_exit() {
     extern "C" fn before_roctracer_stops() {
-        guarded(wait_for_gpus);
+        guarded(|| wait_for_gpus(Duration::MAX));
     }
     if !WAITS_AT_EXIT.load(Relaxed) && !WAITS_AT_EXIT.swap(true, Relaxed) {
         USES_HIP.store(true, Relaxed);
@@ -60,9 +61,11 @@ pub fn wait_at_exit() {
     }
 }
 
-/// Waits for the work on every GPU, so that HIP reports it.
-pub fn wait_for_gpus() {
-    let Some(timeout) = with_trace(|trace| trace.kernel_timeout) else { return };
+/// Waits for the work on every GPU, so that HIP reports it. It waits for no longer than `limit`
+/// and the kernel timeout, and not again once it has given up.
+pub fn wait_for_gpus(limit: Duration) {
+    let timeout = with_trace(|trace| trace.gave_up_after.is_none().then_some(trace.kernel_timeout));
+    let Some(timeout) = timeout.flatten() else { return };
     if !USES_HIP.load(Relaxed) {
         return;
     }
@@ -75,10 +78,10 @@ pub fn wait_for_gpus() {
         }
         shared.set();
     });
-    let limit = if timeout.is_zero() { Duration::MAX } else { timeout };
+    let limit = if timeout.is_zero() { limit } else { timeout.min(limit) };
     match waiter {
         Ok(waiter) if done.wait(limit) => waiter.join(),
-        _ => _ = with_trace(|trace| trace.gave_up_on_gpus = true),
+        _ => _ = with_trace(|trace| trace.gave_up_after = Some(limit)),
     }
 }
 

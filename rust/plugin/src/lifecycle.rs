@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use rocprof_guest::exit::MAX_SUDDEN_END_WAIT;
 use rocprof_guest::{Latest, Ticker, lock, os};
 
 use crate::bridge::ffi::{self, Batch, CallData, CallKind, Callback, Version};
@@ -139,7 +140,7 @@ pub fn on_runtime_in_use(by_hip: bool) {
 pub fn on_immediate_exit() {
     guarded(|| {
         if with_trace(|trace| trace.is_finished) == Some(false) {
-            drain::wait_for_gpus();
+            drain::wait_for_gpus(MAX_SUDDEN_END_WAIT);
             ffi::unload_tracer_tool();
             with_plugin(finish);
         }
@@ -149,7 +150,7 @@ pub fn on_immediate_exit() {
 pub fn on_exec() {
     guarded(|| {
         if with_trace(|trace| trace.is_finished) == Some(false) {
-            drain::wait_for_gpus();
+            drain::wait_for_gpus(MAX_SUDDEN_END_WAIT);
             let is_delivered = drain::wait_for_delivery();
             with_trace(|trace| if is_delivered { trace.finish() } else { _ = trace.flush() });
         }

@@ -37,8 +37,8 @@ pub struct Trace {
     pub own_calls: OwnCalls,
     /// Zero is no limit.
     pub kernel_timeout: Duration,
-    /// Whether the wait for the GPUs at the program's end ran out.
-    pub gave_up_on_gpus: bool,
+    /// How long the wait for the GPUs at the program's end lasted, if it ran out.
+    pub gave_up_after: Option<Duration>,
     pub wants_flush_rate: bool,
     /// How often roctracer delivers calls, if it does so before the exit.
     pub flush_period: Option<Duration>,
@@ -75,7 +75,7 @@ impl Trace {
             unreported_kernels: 0,
             own_calls: OwnCalls::default(),
             kernel_timeout: settings.kernel_timeout.value,
-            gave_up_on_gpus: false,
+            gave_up_after: None,
             wants_flush_rate,
             flush_period: None,
             is_finished: false,
@@ -174,8 +174,8 @@ impl Trace {
     /// Writes everything out, and says what is missing that it has not said before.
     pub fn finish(&mut self) {
         self.is_finished = true;
-        if mem::take(&mut self.gave_up_on_gpus) {
-            self.count_unreported_kernels();
+        if let Some(waited) = self.gave_up_after.take() {
+            self.count_unreported_kernels(waited);
         }
         self.output.account(true);
         let counts = self.output.counts;
@@ -197,11 +197,11 @@ impl Trace {
         let unreported = mem::take(&mut self.unreported_kernels);
         self.output.counts.lost -= unreported;
         self.reported.lost -= unreported;
-        (self.is_finished, self.gave_up_on_gpus) = (false, false);
+        (self.is_finished, self.gave_up_after) = (false, None);
         self.output.account(false);
     }
 
-    fn count_unreported_kernels(&mut self) {
+    fn count_unreported_kernels(&mut self, waited: Duration) {
         let Self { launches, kernels, kernel_timeout, .. } = *self;
         // roctracer does not trace HIP's kernels beside HSA's copies.
         let domains = inherited("ROCTRACER_DOMAIN").unwrap_or_default();
@@ -214,9 +214,14 @@ impl Trace {
             0 => "its records are missing".into(),
             _ => format!("{missing} of {launches} launches have no kernel in the trace"),
         };
+        let advice = match waited == kernel_timeout {
+            true => {
+                "Raise ROCP_KERNEL_TIMEOUT, or have the program wait for the work that does finish"
+            }
+            false => "Have the program wait for its work before _exit or exec",
+        };
         warn(format_args!(
-            "GPU work had not finished {kernel_timeout:?} after the program's end, so {what}. \
-             Raise ROCP_KERNEL_TIMEOUT, or have the program wait for the work that does finish"
+            "GPU work had not finished {waited:?} after the program's end, so {what}. {advice}"
         ));
     }
 }

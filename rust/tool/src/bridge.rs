@@ -5,8 +5,8 @@
 #![allow(unsafe_code, clippy::missing_safety_doc)]
 
 use crate::lifecycle::{
-    on_dispatch, on_exec, on_finalise, on_handler, on_hsa_call, on_late_kernel, on_load, on_packet,
-    on_probe, on_queue_create, on_queue_destroy, on_tracing_switch, on_unload,
+    on_dispatch, on_exec, on_finalise, on_handler, on_hsa_call, on_immediate_exit, on_late_kernel,
+    on_load, on_packet, on_probe, on_queue_create, on_queue_destroy, on_tracing_switch, on_unload,
 };
 
 #[cxx::bridge(namespace = "rocprof")]
@@ -141,7 +141,7 @@ pub mod ffi {
         /// Stops roctracer, and has `roctracer_start` and `roctracer_stop` call
         /// `on_tracing_switch`. `library` is loaded if the program has no roctracer yet.
         fn follow_roctracer(library: &[u8]) -> Result<()>;
-        /// Under `rocprof-rs run`, has `_exit` call `on_unload`, and `exec` call `on_exec`.
+        /// Under `rocprof-rs run`, has `_exit` call `on_immediate_exit`, and `exec` call `on_exec`.
         fn listen_to_preloaded_library();
         fn remove_callbacks();
         fn intercept_hsa_calls() -> Result<()>;
@@ -186,6 +186,7 @@ pub mod ffi {
     extern "Rust" {
         fn on_load(settings: Pin<&mut Settings>);
         fn on_unload();
+        fn on_immediate_exit();
         fn on_exec(has_failed: bool);
         fn on_finalise();
         fn on_dispatch(data: &DispatchData, kernel_name: &[u8], submission: Pin<&mut Submission>);

@@ -86,6 +86,11 @@ impl<T, M: Monitor<State<T>>> ContextArray<T, M> {
         self.monitor.lock().in_use
     }
 
+    /// Rises by one whenever a dispatch finishes.
+    pub fn releases(&self) -> u64 {
+        self.monitor.lock().releases
+    }
+
     pub fn take_idle(&self) -> Vec<T> {
         let mut state = self.monitor.lock();
         state.idle = 0;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqC
 use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
-use rocprof_guest::{Latest, Ticker, lock, os};
+use rocprof_guest::{Latest, Ticker, exit, lock, os};
 use rocprof_records::run_info::Counts;
 use rocprof_settings::tool::{Schedule, ToolSettings};
 use rocprof_settings::{Origin, Table};
@@ -145,6 +145,7 @@ fn load(
     let run = RUN.set(setup::start(host, &identity, offered, &settings, previous)?);
     OWNER.store(process::id(), SeqCst);
     run.host.call_at_exit();
+    exit::before_exit_handlers(|| ending(Run::before_exit_handlers));
     run.host.connect(host_settings, run.plan.host)?;
     if run.plan.schedule == Some(Schedule::StartOff) {
         run.host.start_off(&identity)?;
@@ -172,6 +173,10 @@ pub fn on_unload() {
 
 pub extern "C" fn on_exit() {
     ending(Run::on_exit);
+}
+
+pub fn on_immediate_exit() {
+    ending(Run::on_immediate_exit);
 }
 
 pub fn on_exec(has_failed: bool) {

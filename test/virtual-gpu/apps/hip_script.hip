@@ -3,6 +3,8 @@
 //   setenv NAME VALUE    launch COUNT    sync    sleep MILLISECONDS
 //   device NUMBER, stream     Later launches go to that GPU, or to a new stream.
 //   block                     The stream never gets past this point.
+//   callback                  After 300 ms, a stream callback needs a static object to be alive.
+//   watchdog STATUS           After 100 ms, another thread calls _exit.
 //   mark TEXT, start          Calls roctxMarkA or roctracer_start.
 //   hsa_round                 Starts the HSA runtime and shuts it down.
 //   thread                    A new thread runs the remaining commands.
@@ -16,6 +18,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -79,6 +82,19 @@ void run(char** words) {
     } else if (command == "block") {
       const auto forever = [](hipStream_t, hipError_t, void*) { pause(); };
       check(hipStreamAddCallback(stream, forever, nullptr, 0));
+    } else if (command == "callback") {
+      static std::atomic<bool> is_alive{true};
+      atexit([] { is_alive = false; });
+      const auto late = [](hipStream_t, hipError_t, void*) {
+        usleep(300'000);
+        require(is_alive, "the callback");
+      };
+      check(hipStreamAddCallback(stream, late, nullptr, 0));
+    } else if (command == "watchdog") {
+      std::thread([status = atoi(*words++)] {
+        usleep(100'000);
+        _exit(status);
+      }).detach();
     } else if (command == "mark") {
       function<void(const char*)>("libroctx64.so.4", "roctxMarkA")(*words++);
     } else if (command == "start") {

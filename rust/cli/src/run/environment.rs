@@ -8,15 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use rocprof_guest::exit::MAX_SUDDEN_END_WAIT;
 use rocprof_guest::identity::inherited;
 use rocprof_input::survey;
-use rocprof_settings::Value;
-use rocprof_settings::tags::Process;
 
 use super::Arguments;
 use super::collectors::Collectors;
 use super::installation::{Profiler, Rocm, Tracer};
-use crate::settings::libraries::load_tool;
 
 /// roctracer's default of 2 Mi records for each domain touches 3.7 GB. It adds buffers as needed.
 const TRACE_BUFFER_RECORDS: &str = "16384";
@@ -197,18 +195,12 @@ impl Variables {
     }
 }
 
-/// How long `_exit` and `exec` wait for the records to be saved, or zero for no limit. The tool
-/// library and the plugin may each wait for kernels, and the plugin twice for roctracer's flush.
+/// How long `_exit` and `exec` wait for the records to be saved. The tool library and the plugin
+/// may each wait for kernels, and the plugin twice for roctracer's flush.
 fn flush_timeout(arguments: &Arguments) -> Duration {
-    let option = arguments.kernel_timeout.as_ref().and_then(|text| Duration::parse(text.as_ref()));
-    let kernels = option.unwrap_or_else(|| load_tool(&Process::current()).0.kernel_timeout.value);
     let inherited_rate = || inherited("ROCP_FLUSH_RATE")?.to_str()?.parse().ok();
     let rate = arguments.flush_rate.or_else(inherited_rate).unwrap_or(FLUSH_MICROSECONDS);
-    if kernels.is_zero() {
-        return kernels;
-    }
-    let waits = kernels.saturating_add(Duration::from_micros(rate.into()));
-    waits.saturating_mul(2).saturating_add(WRITE_TIME)
+    2 * (MAX_SUDDEN_END_WAIT + Duration::from_micros(rate.into())) + WRITE_TIME
 }
 
 /// A colon separates the items of both of the loader's lists.

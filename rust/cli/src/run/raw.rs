@@ -130,18 +130,6 @@ pub fn processes(pass: &Path) -> BTreeMap<u64, ProcessFiles> {
     processes
 }
 
-/// The processes on this machine that are still collecting into a pass's folder.
-pub fn collecting(pass: &Path) -> Vec<u32> {
-    let Ok(pass) = pass.canonicalize() else { return vec![] };
-    // A killed process is unfinished too, and its id may be another's by now.
-    let has_raw_file_open = |pid: &u32| {
-        let mut open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        open.any(|file| file.path().read_link().is_ok_and(|path| path.starts_with(&pass)))
-    };
-    let unfinished = processes(&pass).into_values().filter(|process| process.is_incomplete);
-    unfinished.filter_map(|process| Some(process.identity?.1)).filter(has_raw_file_open).collect()
-}
-
 fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()
 }

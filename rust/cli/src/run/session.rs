@@ -1,10 +1,9 @@
 //! A planned run, from its first pass to its report.
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
-use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use anyhow::Context;
 use rocprof_input::Request;
@@ -153,7 +152,7 @@ impl Session<'_> {
             }
             let mut command = program.command();
             variables.apply(&mut command);
-            let mut tether = Tether::tie(&mut command)?;
+            let tether = Tether::tie(&mut command)?;
             let status = match supervisor.run(command) {
                 Ok(status) => status,
                 Err(error) => {
@@ -163,12 +162,7 @@ impl Session<'_> {
                     ));
                 }
             };
-            let mut is_held = tether.stays_held();
-            // After a failure, the processes that are left may be waiting for the one that failed.
-            if status.success() && wait_for_collecting_processes(&folder, supervisor) {
-                is_held = tether.stays_held();
-            }
-            if is_held || !raw::collecting(&folder).is_empty() {
+            if tether.stays_held() {
                 say(
                     "warning",
                     "the program left processes running, whose later records will be in the raw files only",
@@ -219,23 +213,6 @@ impl Session<'_> {
             Some(Verdict::Failed)
         })
     }
-}
-
-/// Waits for processes that the program left using a GPU, until they end or a signal stops the run.
-/// False if there were none.
-fn wait_for_collecting_processes(pass: &Path, supervisor: &mut Supervisor) -> bool {
-    let left = raw::collecting(pass);
-    let Some(first) = left.first().filter(|_| supervisor.stop().is_none()) else { return false };
-    say(
-        "note",
-        format!(
-            "waiting for process {first}, which the program left using a GPU; Ctrl-C reports now"
-        ),
-    );
-    while supervisor.stop().is_none() && !raw::collecting(pass).is_empty() {
-        thread::sleep(Duration::from_millis(100));
-    }
-    true
 }
 
 /// A program that finds its work done, as from a cache or a checkpoint, leaves a pass nothing to count.

@@ -128,7 +128,7 @@ impl Supervisor {
 }
 
 /// A pipe that the program and its children inherit, which hangs up when the last of them has ended.
-pub struct Tether(PipeReader, Option<PipeWriter>);
+pub struct Tether(PipeReader, PipeWriter);
 
 impl Tether {
     /// How long the program's helpers may take to follow it.
@@ -144,12 +144,12 @@ impl Tether {
                 Ok(())
             });
         }
-        Ok(Self(reader, Some(writer)))
+        Ok(Self(reader, writer))
     }
 
     /// Whether the program, which has ended, left processes running.
-    pub fn stays_held(&mut self) -> bool {
-        self.1 = None;
+    pub fn stays_held(self) -> bool {
+        drop(self.1);
         let mut pipe = libc::pollfd { fd: self.0.as_raw_fd(), events: 0, revents: 0 };
         // SAFETY: there is one valid entry. A hang-up is reported without being asked for.
         unsafe { libc::poll(&raw mut pipe, 1, Self::GRACE_MS) == 0 }

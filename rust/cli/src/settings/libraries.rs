@@ -118,8 +118,7 @@ fn rows_of<T: Table>(library: Library, prefix: &'static str, table: &T) -> Vec<R
     T::DEFINITIONS.iter().zip(table.values()).map(row).collect()
 }
 
-/// The tool library's settings as this process would give them, and the mistakes in them.
-pub fn load_tool(process: &Process) -> (ToolSettings, Vec<String>) {
+fn load_tool(process: &Process) -> (ToolSettings, Vec<String>) {
     let (mut settings, mut mistakes) = (ToolSettings::default(), Vec::new());
     let [home, package] = ["HOME", "ROCP_PACKAGE_DIR"].map(|name| process.variable(name));
     let folders = [Some(".".as_ref()), home, package].into_iter().flatten().map(Path::new);

@@ -1,6 +1,6 @@
 //! `rocprof-rs settings`: lists, checks and saves the settings that a program started here gets.
 
-pub mod libraries;
+mod libraries;
 mod listing;
 
 use std::collections::BTreeSet;

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rocprof_guest::exit::MAX_SUDDEN_END_WAIT;
 use rocprof_guest::{lock, os};
 
 use super::Run;
@@ -21,22 +22,34 @@ const CATCH_UP: Duration = Duration::from_millis(50);
 /// The kernel timeout on the handler thread, for which the kernels in flight may be waiting.
 const HANDLER_THREAD_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// A bound on a whole wait, and what a warning says of it.
+struct Limit {
+    time: Duration,
+    cause: String,
+}
+
+impl Limit {
+    fn of_sudden_end() -> Self {
+        let cause = format!("that waits only {MAX_SUDDEN_END_WAIT:?} for the GPU");
+        Self { time: MAX_SUDDEN_END_WAIT, cause }
+    }
+}
+
 impl<H: Host> Run<H> {
     /// The host does not wait for a queue's kernels before it destroys the queue.
     pub fn on_queue_destroy(&self, queue: Queue) {
         let marks = self.queues.mark(&self.host, Some(queue));
-        self.drain(Some(queue), &marks, true, "when their queue was destroyed");
+        self.drain(Some(queue), &marks, None, "when their queue was destroyed");
         self.give_up(Some(queue), 0, "when their queue was destroyed");
         self.collectors.join_stopped(JOIN_TIMEOUT);
         self.forwarder.on_queue_destroy(&self.host, queue);
         self.queues.remove(queue);
     }
 
-    /// `hsa_shut_down`, after which the host is gone but the process goes on, or `_exit`. The
-    /// callbacks stay, because removing them would crash a thread that is dispatching.
+    /// `hsa_shut_down`, after which the host is gone but the process goes on.
     pub fn on_unload(&self) {
         if !self.is_closed() {
-            self.drain_all("at hsa_shut_down or _exit");
+            self.drain_all(None, "at hsa_shut_down");
             // A collector that woke after the host was unmapped would crash the program.
             let has_waited = self.plan.waits_at_exit;
             self.close(if has_waited { JOIN_TIMEOUT } else { self.plan.kernel_timeout });
@@ -45,12 +58,34 @@ impl<H: Host> Run<H> {
         self.forwarder.stop(&self.host);
     }
 
+    /// `_exit`. The callbacks stay, because removing them would crash a thread that is dispatching.
+    pub fn on_immediate_exit(&self) {
+        if !self.is_closed() {
+            self.drain_all(Some(Limit::of_sudden_end()), "at _exit");
+            self.close(QUIESCE_INTERVAL);
+        }
+    }
+
+    /// The exit has begun, but the program's objects are still there for the stream callbacks that
+    /// run during a wait. Other threads may go on, so only as many kernels are waited for as there are now.
+    pub fn before_exit_handlers(&self) {
+        if self.is_closed() || !self.plan.waits_at_exit {
+            return;
+        }
+        let marks = self.queues.mark(&self.host, None);
+        let left =
+            self.queues.backlog(&self.host, &marks) + self.collectors.unfinished(None) as u64;
+        let enough = self.contexts.releases() + left;
+        let waited = self.wait_for(None, &marks, None, || self.contexts.releases() >= enough);
+        *lock(&self.early_stall) = waited.err();
+    }
+
     /// An `atexit` handler: the last moment at which the host can still finish a dispatch.
     pub fn on_exit(&self) {
         if self.is_closed() {
             return;
         }
-        let drained = self.drain_all("at exit");
+        let drained = self.drain_all(None, "at exit");
         // Collectors that were given up must leave the host before it frees its state.
         self.collectors.join_stopped(JOIN_TIMEOUT);
         self.gate.start_grace();
@@ -84,7 +119,7 @@ impl<H: Host> Run<H> {
         }
         if !has_failed {
             let marks = self.queues.mark(&self.host, None);
-            self.drain(None, &marks, self.plan.waits_at_exit, "at exec");
+            self.drain(None, &marks, Some(Limit::of_sudden_end()), "at exec");
         }
         self.save_counts(!has_failed);
     }
@@ -123,40 +158,66 @@ impl<H: Host> Run<H> {
         }
     }
 
-    fn drain_all(&self, moment: &str) -> bool {
+    /// `limit` bounds the whole wait, which otherwise lasts as long as kernels keep ending.
+    fn drain_all(&self, limit: Option<Limit>, moment: &str) -> bool {
         let marks = self.queues.mark(&self.host, None);
         self.gate.begin(marks.clone());
-        self.drain(None, &marks, self.plan.waits_at_exit, moment)
+        self.drain(None, &marks, self.limit_at_exit().or(limit), moment)
+    }
+
+    fn limit_at_exit(&self) -> Option<Limit> {
+        if !self.plan.waits_at_exit {
+            return Some(Limit { time: CATCH_UP, cause: "ctx-wait is off".into() });
+        }
+        // The program is not kept waiting a second time for the same kernel.
+        lock(&self.early_stall).take().map(|cause| Limit { time: CATCH_UP, cause })
     }
 
     /// Collects the marked dispatches, or gives up on them and says so. True if none was left.
-    fn drain(&self, only: Option<Queue>, marks: &Marks, wait: bool, moment: &str) -> bool {
-        let timeout = match self.on_handler_thread() {
-            true => self.plan.kernel_timeout.min(HANDLER_THREAD_TIMEOUT),
-            false => self.plan.kernel_timeout,
+    fn drain(
+        &self,
+        only: Option<Queue>,
+        marks: &Marks,
+        limit: Option<Limit>,
+        moment: &str,
+    ) -> bool {
+        let Err(cause) = self.wait_for(only, marks, limit, || false) else { return true };
+        let backlog = self.queues.backlog(&self.host, marks);
+        self.give_up(only, backlog, &format!("{moment}, and {cause}"));
+        false
+    }
+
+    /// Waits until the marked dispatches are collected, or `is_enough`. Otherwise it gives the cause.
+    fn wait_for(
+        &self,
+        only: Option<Queue>,
+        marks: &Marks,
+        limit: Option<Limit>,
+        is_enough: impl Fn() -> bool,
+    ) -> Result<(), String> {
+        let (timeout, reason) = match self.plan.kernel_timeout {
+            timeout if self.on_handler_thread() && timeout > HANDLER_THREAD_TIMEOUT => (
+                HANDLER_THREAD_TIMEOUT,
+                "they may be waiting for the callback that is ending the program",
+            ),
+            timeout => (timeout, "ROCP_KERNEL_TIMEOUT"),
         };
         let start = Instant::now();
         let mut progress = (None, start);
-        let (cause, backlog) = loop {
+        loop {
             // In this order: a packet leaves the backlog only after its callback has returned.
             let left = (self.queues.backlog(&self.host, marks), self.collectors.unfinished(only));
-            if left == (0, 0) {
-                return true;
-            } else if !wait && start.elapsed() >= CATCH_UP {
-                break ("ctx-wait is off".into(), left.0);
+            if left == (0, 0) || is_enough() {
+                return Ok(());
+            } else if let Some(limit) = limit.as_ref().filter(|it| start.elapsed() >= it.time) {
+                return Err(limit.cause.clone());
             } else if progress.0 != Some(left) {
                 progress = (Some(left), Instant::now());
             } else if progress.1.elapsed() >= timeout {
-                let limit = match timeout == self.plan.kernel_timeout {
-                    true => "ROCP_KERNEL_TIMEOUT",
-                    false => "they may be waiting for the callback that is ending the program",
-                };
-                break (format!("none finished for {timeout:?} ({limit})"), left.0);
+                return Err(format!("none finished for {timeout:?} ({reason})"));
             }
             thread::sleep((start.elapsed() / 50).clamp(POLL, 100 * POLL));
-        };
-        self.give_up(only, backlog, &format!("{moment}, and {cause}"));
-        false
+        }
     }
 
     /// Ends the collectors, waiting `timeout` for them, and prints the summary. This is safe after

@@ -85,6 +85,8 @@ pub struct Run<H: Host> {
     queues: Queues,
     throttle: Throttle,
     gate: ExitGate,
+    /// Why the wait before the exit handlers gave up, if it did.
+    early_stall: Mutex<Option<String>>,
     /// ROCr's thread for asynchronous handlers, once it has answered a probe.
     handler_thread: AtomicUsize,
     handler_thread_held: AtomicBool,
@@ -117,6 +119,7 @@ impl<H: Host> Run<H> {
             queues: Queues::default(),
             throttle: Throttle::new(plan.kernel_timeout),
             gate: ExitGate::default(),
+            early_stall: Mutex::default(),
             handler_thread: AtomicUsize::new(0),
             handler_thread_held: AtomicBool::new(false),
             warned_of_shared_signal: AtomicBool::new(false),

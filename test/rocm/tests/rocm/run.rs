@@ -208,18 +208,3 @@ fn what_is_missing_is_named() {
         job(&format!("{without} --hip-trace hip_workload")).ends_with(0);
     }
 }
-
-#[test]
-#[ignore = "needs ROCm: run scripts/test-rocm"]
-fn a_process_that_is_left_using_the_gpu_is_waited_for() {
-    // It launches its second kernel only once we have said that we wait.
-    let start = "set -m; env --default-signal rocprof-rs run --stats sh -c '
-           hip_script launch 1 sync await go 1 launch 1 sync & echo $ROCP_OUTPUT_DIR/$! > left
-           until grep -qs ^dispatch $ROCP_OUTPUT_DIR/*_results.txt; do sleep 0.1; done' 2> said &
-         set +m; until grep -qs 'waiting for process' said; do sleep 0.1; done";
-    let waited = job(&format!("{start}; echo > $(cat left)_go; wait $!; cat said"));
-    assert_eq!(calls(&waited, "results.stats.csv"), 2);
-    assert!(!waited.text().contains("warning"), "{}", waited.text());
-    let stopped = job(&format!("{start}; kill -INT $!; wait $!; echo > $(cat left)_go; cat said"));
-    assert_eq!(calls(stopped.says("left processes running"), "results.stats.csv"), 1);
-}

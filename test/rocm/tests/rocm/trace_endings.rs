@@ -159,3 +159,16 @@ fn a_preloaded_tracer_tool_is_served_too() {
         assert_whole(job.says("the child's exit handler ran;"), 10);
     }
 }
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn a_wait_at_the_end_does_not_change_how_the_program_ends() {
+    for options in ["--hip-trace", "--stats", "-i waves.txt"] {
+        for job in both("", &format!("{options} hip_script stream callback launch 3")) {
+            assert!(!job.ends_with(0).text().contains("warning"), "{}", job.text());
+        }
+        // The main thread would wake during the wait, and return 0.
+        let program = "hip_script stream launch 1 sync callback launch 3 watchdog 3 sync";
+        both("", &format!("{options} {program}")).iter().for_each(|job| _ = job.ends_with(3));
+    }
+}

@@ -208,7 +208,7 @@ fn an_exit_handler_that_waits_for_another_threads_dispatch_still_ends() {
 
 #[test]
 fn a_kernel_that_never_ends_is_named_after_the_timeout() {
-    for (ending, moment) in [("", "at exit"), ("shut_down", "at hsa_shut_down or _exit")] {
+    for (ending, moment) in [("", "at exit"), ("shut_down", "at hsa_shut_down")] {
         for mode in Mode::MEASURED {
             let outcome = Sim::in_mode(mode).env("ROCP_KERNEL_TIMEOUT", "20ms").run(&format!(
                 "queue; dispatch scale; dispatch plain never; dispatch scale queue=1 grid=128; settle; {ending}"
@@ -279,4 +279,11 @@ fn a_burst_of_records_is_written_though_the_next_kernel_never_ends() {
         "hold; dispatch plain count=50 step=64; dispatch plain never; release; settle; raise {SIGKILL}"
     ));
     outcome.assert_recorded(0..50);
+}
+
+/// A stream callback that runs during the wait may need what those handlers destroy.
+#[test]
+fn the_wait_comes_before_the_programs_own_exit_handlers() {
+    let script = format!("{IN_FLIGHT}; at_exit _exit 0");
+    Sim::in_mode(Mode::Counters).run(&script).clean().assert_recorded(0..6);
 }
