@@ -124,7 +124,7 @@ fn work_that_a_kill_cut_off_is_reported(host: Host) {
     let saved =
         |text| format!("roctxRangeStartA:{text} until-file-has:out/unfinished-%p.regions:{text}");
     let steps = format!("launch {} {} abort", saved("epoch"), saved("later"));
-    let warnings = host.script(600_000, &steps).run_to_status(134).recover();
+    let warnings = host.script(1, &steps).run_to_status(134).recover();
     assert!(
         matches!(&warnings[..], [one] if one.starts_with("the GPU work of the last ")),
         "{warnings:?}"
