@@ -9,4 +9,4 @@ command = os.path.normpath(os.path.join(here, "..", "..", "bin", "rocprof-rs"))
 try:
     os.execv(command, [command, "tblextr", "--"] + sys.argv)
 except OSError as error:
-    sys.exit("tblextr.py: cannot run %s: %s" % (command, error.strerror))
+    sys.exit(f"tblextr.py: cannot run {command}: {error.strerror}")

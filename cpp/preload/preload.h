@@ -22,7 +22,7 @@ using Listener = void (*)(Event);
 extern "C" {
 
 // Adds a function that is told of each event, unless it has been added before. It runs on an
-// ordinary thread of this library's while the program's thread waits, and must stay callable for the
-// life of the process. Only the plugin and the tool library have one, so there is room for two.
+// ordinary thread of this library's while the program's thread waits, and must stay callable for
+// the life of the process. Only the plugin and the tool library have one, so there is room for two.
 void rocprof_preload_add_listener(rocprof::preload::Listener listener);
 }

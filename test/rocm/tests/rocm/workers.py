@@ -2,6 +2,7 @@
 
 usage: workers.py CODE_OBJECT wait|leave
 """
+
 import ctypes
 import multiprocessing
 import sys
@@ -13,7 +14,10 @@ def work():
     assert hip.hipModuleLoad(ctypes.byref(module), sys.argv[1].encode()) == 0
     assert hip.hipModuleGetFunction(ctypes.byref(kernel), module, b"empty") == 0
     for _ in range(50):
-        assert hip.hipModuleLaunchKernel(kernel, 1, 1, 1, 64, 1, 1, 0, None, None, None) == 0
+        assert (
+            hip.hipModuleLaunchKernel(kernel, 1, 1, 1, 64, 1, 1, 0, None, None, None)
+            == 0
+        )
     assert sys.argv[2] == "leave" or hip.hipDeviceSynchronize() == 0
 
 
