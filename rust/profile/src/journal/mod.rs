@@ -35,6 +35,9 @@ pub const NOTE_EXTENSION: &str = "txt";
 pub const TRACE_EXTENSION: &str = "trace";
 /// Added to a journal's name for its shorter copy, until that is complete.
 pub const COPY_EXTENSION: &str = "new";
+/// Added to a journal's name for an empty file, which exists while records could not be written.
+/// A full disk has no room for a record that says so.
+pub const INCOMPLETE_EXTENSION: &str = "incomplete";
 /// The size at which the trace of [`TRACE_EXTENSION`] ends.
 pub const MAX_BACKUP_TRACE_BYTES: u64 = 8 << 20;
 

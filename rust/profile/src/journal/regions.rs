@@ -39,6 +39,8 @@ pub enum Record<'a> {
     RangeStop(u64),
     /// HIP has not reported the work of the latest launches, from this time on. `None` once it has.
     GpuUnreportedSince(Option<u64>),
+    /// A write to the trace has failed. The trace has all events up to this time, and takes no more.
+    TraceFailed(u64),
 }
 
 /// What a process had recorded.
@@ -52,6 +54,8 @@ pub struct Regions {
     /// The name and the beginning of each open roctx range, by its id.
     pub(crate) ranges: BTreeMap<u64, (String, u64)>,
     pub(crate) gpu_unreported_since_ns: Option<u64>,
+    /// Set if the trace ended early.
+    pub(crate) trace_end_ns: Option<u64>,
 }
 
 impl State for Regions {
@@ -73,6 +77,7 @@ impl State for Regions {
             }
             Record::RangeStop(id) => _ = self.ranges.remove(&id),
             Record::GpuUnreportedSince(time_ns) => self.gpu_unreported_since_ns = time_ns,
+            Record::TraceFailed(time_ns) => self.trace_end_ns = Some(time_ns),
         }
         Some(())
     }
@@ -84,6 +89,7 @@ impl State for Regions {
         let range = |(id, (name, begin_ns))| Record::RangeStart(id, Cow::Owned(name), begin_ns);
         [Record::Alive(self.alive_ns), Record::GpuUnreportedSince(self.gpu_unreported_since_ns)]
             .into_iter()
+            .chain(self.trace_end_ns.map(Record::TraceFailed))
             .chain(self.threads.into_iter().map(Record::Thread))
             .chain(changes(self.trees).map(Record::Profile))
             .chain(changes(self.gpu_trees).map(Record::GpuProfile))
