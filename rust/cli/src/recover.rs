@@ -30,7 +30,13 @@ fn recover_process(process: &Unfinished) -> bool {
         0 => String::new(),
         count => format!("; regions still open end there: {count} ({})", names.join(", ")),
     };
-    say("note", format_args!("{name} ended without writing its results{detail}"));
+    if process.may_run() {
+        say("note", format_args!("{name} has stopped without writing its results{detail}"));
+        let kept = "its journals and its own trace stay, since it may only be suspended";
+        say("note", format_args!("{name}: {kept}"));
+    } else {
+        say("note", format_args!("{name} ended without writing its results{detail}"));
+    }
     outcome.warnings.iter().for_each(|text| say("warning", format_args!("{name}: {text}")));
     outcome.errors.iter().for_each(|text| say("error", format_args!("{name}: {text}")));
     outcome.written.iter().for_each(|path| say("wrote", path.display()));

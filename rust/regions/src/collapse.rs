@@ -86,13 +86,20 @@ pub fn keep(config: &Config, metric: &Metric, table: &Table) {
     }
 }
 
-/// Leaves this rank's part and, in the last rank, writes the merged profiles.
-pub fn leave_ranks(config: &Config) -> Vec<PathBuf> {
+/// Writes this rank's part, and returns the tables for [`leave_ranks`].
+pub fn write_part() -> RankTables {
+    let Some(Rank { meeting, kept, .. }) = this_rank() else { return RankTables::default() };
+    let mut tables = mem::take(&mut *lock(kept));
+    OutputFile::write_with(&meeting.part(meeting.rank), |out| tables.take_part()(out));
+    tables
+}
+
+/// Says that this rank has finished and, in the last rank, writes the merged profiles.
+pub fn leave_ranks(config: &Config, tables: &RankTables) -> Vec<PathBuf> {
     let Some(rank @ Rank { meeting, .. }) = this_rank() else { return Vec::new() };
-    let (mut tables, path) = (mem::take(&mut *lock(&rank.kept)), meeting.part(meeting.rank));
-    OutputFile::write_with(&path, |out| tables.take_part()(out));
+    let path = meeting.part(meeting.rank);
     match meeting.leave() {
-        Ok(true) => return merge(config, rank, &tables),
+        Ok(true) => return merge(config, rank, tables),
         // Two speak, in case one is the rank that is missing.
         Ok(false) if meeting.is_first || meeting.rank == 0 => {
             let (size, path) = (meeting.size, config.loaded.merged_path("*", "*"));

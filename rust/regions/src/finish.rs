@@ -10,7 +10,8 @@ use rocprof_profile::{Table, gpu_table, region_tables};
 use crate::ffi::contained;
 use crate::journal::{self, descendants};
 use crate::runtime::{Results, Runtime};
-use crate::{collapse, console, critical, gpu, mpi, process, profile, sampling, thread};
+use crate::trace::TraceFile;
+use crate::{collapse, console, critical, gpu, mpi, output, process, profile, sampling, thread};
 
 /// Has finalisation call `finalizer`, while regions can still be pushed and popped. Such functions
 /// run once, in the order in which they were given.
@@ -76,7 +77,7 @@ fn complete(runtime: &'static Runtime) {
     let mut results = mem::replace(&mut registry.results, Results { counts, ..Results::default() });
     drop(registry);
 
-    let config = runtime.config;
+    let (config, earlier_failures) = (runtime.config, output::failures());
     let mut written = sampling::write(runtime, &results.timers);
     // A failure here must not cost the other files.
     written.extend(contained(|| critical::write(runtime)).unwrap_or_default());
@@ -93,16 +94,27 @@ fn complete(runtime: &'static Runtime) {
     }
     gpu_table(settings, lock(&runtime.gpu.profile).trees(), &mut write);
     written.extend(runtime.metadata.as_ref().and_then(|file| file.complete(config, &results)));
-    if interrupted == 0 {
-        runtime.files.journal.inspect(|journal| journal.remove());
-        sampling::remove_journal();
-        written.extend(contained(|| collapse::leave_ranks(config)).unwrap_or_default());
-    } else {
+    let tables = contained(collapse::write_part).unwrap_or_default();
+    let has_failed = output::failures() > earlier_failures
+        || runtime.files.trace.as_ref().is_some_and(TraceFile::has_failed);
+    let command = || journal::command(&journal::folder(config));
+    if interrupted > 0 {
         console::error(format_args!(
             "the results lack {interrupted} threads or tracks that were interrupted in a push or \
              pop; `{}` adds all but their last events",
-            journal::command(&journal::folder(config))
+            command()
         ));
+    } else if has_failed && runtime.files.journal.is_some() {
+        runtime.files.flush_journal();
+        console::error(format_args!(
+            "not all results were written, so the journals stay; once there is room, `{}` writes \
+             what they hold",
+            command()
+        ));
+    } else {
+        runtime.files.journal.inspect(|journal| journal.remove());
+        sampling::remove_journal();
+        written.extend(contained(|| collapse::leave_ranks(config, &tables)).unwrap_or_default());
     }
     results.timers.iter().for_each(|timer| config.tell(1, timer));
     for path in written {
@@ -121,7 +133,7 @@ pub extern "C" fn at_exit() {
         run_finalizers();
         // In case one of those destructors crashes.
         thread::shielded(|| {
-            runtime.slots().iter().for_each(|slot| slot.flush());
+            runtime.slots().iter().for_each(|slot| _ = slot.flush());
             runtime.save();
         });
     });

@@ -1,15 +1,13 @@
 //! The files that a process writes while it runs: the trace and the journal.
 
 use std::hash::{BuildHasher, RandomState};
-use std::path::Path;
 
 use rocprof_guest::identity;
 use rocprof_perfetto::live::Process;
-use rocprof_profile::journal::{ProcessId, Regions, TRACE_EXTENSION, TraceId};
+use rocprof_profile::journal::{ProcessId, Record, Regions, TRACE_EXTENSION, TraceId};
 use rocprof_settings::regions::Backend;
 
 use crate::config::Config;
-use crate::console;
 use crate::journal::{self, Journal, descendants};
 use crate::output::{OutputFile, Padding, complain};
 use crate::trace::{Relay, TraceFile};
@@ -49,12 +47,11 @@ impl LiveFiles {
             (path.is_some() || has_backup).then_some(TraceId { path, salt: process.salt });
         let create = || {
             let header = journal::header(config, trace_id, fork_ns);
-            let created = Journal::create(&folder, &header, saves_each_call);
-            created.inspect_err(|error| warn_unsaved(&folder, error)).ok()
+            Journal::create(&folder, &header, saves_each_call)
         };
-        let journal = has_folder.then(create).flatten();
+        let journal = has_folder.then(create).inspect(|journal| journal.print_warnings());
         let backup_trace = journal.filter(|_| has_backup).and_then(|journal| {
-            let file = OutputFile::create(&journal.beside(TRACE_EXTENSION)).ok()?;
+            let file = OutputFile::create(&journal.beside(TRACE_EXTENSION)?).ok()?;
             Some(start(Some(file), None).into_backup())
         });
         let trace = (file.is_some() || relay.is_some()).then(|| start(file, relay));
@@ -72,19 +69,13 @@ impl LiveFiles {
     }
 
     pub fn flush_journal(&self) {
-        if let Some(journal) = self.journal
-            && let Err(error) = journal.flush()
-        {
-            warn_unsaved(journal.path(), &error);
+        let Some(journal) = self.journal else { return };
+        if let Some(end_ns) = self.events().and_then(TraceFile::take_failure) {
+            journal.add(&Record::TraceFailed(end_ns));
         }
+        journal.flush();
+        journal.print_warnings();
     }
-}
-
-fn warn_unsaved(path: &Path, error: &std::io::Error) {
-    console::warn(format_args!(
-        "cannot write {}: {error}; if the process is killed, its profile ends here",
-        path.display()
-    ));
 }
 
 fn open_trace(config: &Config) -> (Option<OutputFile>, Option<Relay>) {

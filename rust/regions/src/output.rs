@@ -5,6 +5,8 @@ use std::io::{self, BufWriter, Write};
 use std::ops::RangeInclusive;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, process};
 
 use rocprof_guest::file;
@@ -62,7 +64,15 @@ pub fn with_suffix(path: &Path, suffix: impl ToString) -> PathBuf {
     path.with_file_name(name)
 }
 
+static FAILURES: AtomicU64 = AtomicU64::new(0);
+
+/// How often [`complain`] has been called.
+pub fn failures() -> u64 {
+    FAILURES.load(Relaxed)
+}
+
 pub fn complain(path: &Path, error: &io::Error) {
+    FAILURES.fetch_add(1, Relaxed);
     console::error(format_args!("cannot write {}: {error}", path.display()));
 }
 

@@ -258,6 +258,7 @@ impl Runtime {
             journal.add(&Record::Alive(os::now_ns()));
             self.files.flush_journal();
         }
+        sampling::print_warnings();
     }
 
     pub fn list_slots(&self, list: &mut Vec<Arc<Slot>>) {

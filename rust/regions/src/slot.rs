@@ -111,15 +111,18 @@ impl Slot {
     }
 
     /// Writes the buffered events and adds to the journal, unless the thread stays in a push or pop
-    /// for some milliseconds.
-    pub fn flush(&self) {
+    /// for some milliseconds. Returns whether it did.
+    pub fn flush(&self) -> bool {
         self.deliver();
         let has_ended = self.runtime.files.backup_has_ended();
-        if let Some(mut recorder) = self.recorder.lock_within(FLUSH_PATIENCE) {
+        let recorder = self.recorder.lock_within(FLUSH_PATIENCE);
+        let is_flushed = recorder.is_some();
+        if let Some(mut recorder) = recorder {
             self.hand_over(&mut recorder, self.timer.as_ref().map(|timer| timer.tid));
             recorder.timeline.take_if(|_| has_ended).into_iter().for_each(Timeline::finish);
         }
         self.deliver();
+        is_flushed
     }
 
     /// The recorder, for a caller that must not hang.

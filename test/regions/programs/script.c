@@ -104,6 +104,14 @@ static void await_compacted(void) {
   while (stat(path, &about) != 0 || about.st_size > 6 << 20) usleep(1000);
 }
 
+/* Waits until a write to the journal with this extension has failed. */
+static void await_failure(const char* extension) {
+  char path[64];
+  snprintf(path, sizeof path, "out/unfinished-%d.%s.incomplete", (int)getpid(), extension);
+  alarm(60); /* Ends a wait in vain. */
+  while (access(path, F_OK) != 0) usleep(1000);
+}
+
 static void load_and_close(const char* path) {
   void* library = dlopen(path, RTLD_NOW);
   check(!library || dlclose(library));
@@ -281,6 +289,10 @@ static char** run_system(const char* verb, char** at) {
     await_text(at[0], at[1]), at += 2;
   else if (IS("await-saved"))
     await_saved("regions");
+  else if (IS("await-samples"))
+    await_saved("samples");
+  else if (IS("await-failure"))
+    await_failure(*at++);
   else if (IS("await-compacted"))
     await_compacted();
   else if (IS("raise"))
@@ -291,6 +303,8 @@ static char** run_system(const char* verb, char** at) {
     check(errno == EDOM ? 0 : errno);
   else if (IS("limit-files"))
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){NUMBER, RLIM_INFINITY});
+  else if (IS("unlimit-files"))
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
   else if (IS("chdir"))
     check(chdir(*at++));
   else if (IS("close"))

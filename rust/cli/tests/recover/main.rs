@@ -46,7 +46,7 @@ fn assert_is_whole(folder: &Path) {
     assert_eq!(regions[6..], ["|1>>> |_work 1 0.000004"]);
     assert_eq!(rows(folder, "roctracer")[2], "|0>>>   |_empty(float*) 2 0.001999");
     assert_eq!(rows(folder, "sampling_wall_clock")[0], "|0>>> app+0x21260 7 0.626087");
-    let trace = fs::read(folder.join("perfetto-trace-1.proto")).unwrap();
+    let trace = fs::read(folder.join("perfetto-trace-1-recovered.proto")).unwrap();
     let trace = String::from_utf8_lossy(&trace);
     assert!(trace.contains("epoch") && trace.contains("Samples of thread 0"));
     assert_eq!(trace.matches("unfinished").count(), 2);
@@ -59,13 +59,42 @@ fn journals_of_version_1_give_the_trace_and_the_profiles() {
     assert_eq!(done.status, 0, "{done:?}");
     assert!(done.stderr.contains("regions still open end there: 2 ('main', 'epoch')"), "{done:?}");
     assert_is_whole(folder.path());
+}
 
-    // The sampled program is not on this machine, so its samples can be named again elsewhere.
-    assert!(!folder.path().join(REGIONS).exists());
-    assert!(done.stderr.contains("the samples' journal stays"), "{done:?}");
-    fs::remove_file(folder.path().join(SAMPLES)).unwrap();
-    let again = report(folder.path());
-    assert!(again.status == 0 && again.stderr.contains("complete as they are"), "{again:?}");
+#[test]
+fn a_process_on_another_machine_may_be_suspended_so_its_files_stay_as_they_are() {
+    let folder = killed_run();
+    let [regions, samples, trace] =
+        [REGIONS, SAMPLES, "perfetto-trace-1.proto"].map(|name| folder.path().join(name));
+    let read = || [&regions, &samples, &trace].map(|path| fs::read(path).unwrap());
+    let whole = read();
+    // The process was suspended in the middle of its writes.
+    fs::write(&regions, &whole[0][..whole[0].len() - 200]).unwrap();
+    fs::write(&trace, &whole[2][..whole[2].len() - 200]).unwrap();
+    let suspended = read();
+    let done = report(folder.path());
+    assert!(done.status == 0 && done.stderr.contains("may only be suspended"), "{done:?}");
+    assert!(read() == suspended);
+
+    fs::write(&regions, &whole[0]).unwrap();
+    fs::write(&trace, &whole[2]).unwrap();
+    assert_eq!(report(folder.path()).status, 0);
+    assert_is_whole(folder.path());
+    assert!(read() == whole);
+}
+
+#[test]
+fn ranks_on_another_machine_are_merged_and_keep_their_places() {
+    let folder = killed_run();
+    let part = files_ending(&folder.path().join(".ranks"), "1.json").remove(0);
+    let merged = folder.path().join("wall_clock-all.txt");
+    assert!(report(folder.path()).status == 0 && !merged.exists());
+    fs::copy(&part, part.with_file_name("0.json")).unwrap();
+    assert_eq!(report(folder.path()).status, 0);
+    let text = fs::read_to_string(merged).unwrap();
+    let main = text.lines().find(|line| line.contains(">>> main")).unwrap();
+    assert_eq!(main.split(" | ").nth(1).unwrap().trim(), "2");
+    assert_eq!(files_ending(part.parent().unwrap(), "").len(), 2);
 }
 
 fn compact<S: State>(path: PathBuf) {

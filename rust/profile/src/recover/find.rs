@@ -1,6 +1,6 @@
 //! Finds journals, and tells whether their processes still run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::time::Duration;
 use rocprof_sampling::SavedSamples;
 use walkdir::WalkDir;
 
+use crate::Meeting;
 use crate::journal::{self, Header, NAME_PREFIX, Regions, State};
 
 const MAX_DEPTH: usize = 8;
@@ -22,12 +23,16 @@ pub struct Unfinished {
     pub(super) folder: PathBuf,
     pub(super) regions: Option<PathBuf>,
     pub(super) samples: Option<PathBuf>,
+    /// The lengths of its journals when they were watched. `None` if it is known to have ended.
+    watched_lengths: Option<Vec<u64>>,
+    /// It may still run, and is the last such rank of its meeting to be recovered.
+    pub(super) merges_ranks: bool,
 }
 
 /// The result of a search.
 #[derive(Default)]
 pub struct Found {
-    /// The processes that have ended.
+    /// The processes that have ended, and then those that [may still run](Unfinished::may_run).
     pub ended: Vec<Unfinished>,
     /// Those that have not, whose files must be left alone.
     pub running: Vec<Unfinished>,
@@ -49,6 +54,11 @@ fn files_below(path: &Path) -> impl Iterator<Item = PathBuf> {
 
 fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// Whether the process had records for this journal that it could not write.
+pub(super) fn is_incomplete(journal: &Path) -> bool {
+    journal.with_added_extension(journal::INCOMPLETE_EXTENSION).exists()
 }
 
 /// Whether a folder has files that the region library wrote.
@@ -81,6 +91,11 @@ pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
         let file = File::open(&path).map_err(journal::Error::from);
         let header = match file.and_then(|file| journal::read_header(&mut BufReader::new(file))) {
             Ok(Some((header, _))) => header,
+            Ok(None) if is_incomplete(&path) => {
+                let path = path.display();
+                found.errors.push(format!("{path} is empty: its process could not write it"));
+                continue;
+            }
             Ok(None) => continue,
             Err(error) => {
                 found.errors.push(format!("cannot read {}: {error}", path.display()));
@@ -89,7 +104,14 @@ pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
         };
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
         let key = (header.rank, header.process.clone(), header.loaded_ns, folder.clone());
-        let new = || Unfinished { header: header.clone(), folder, regions: None, samples: None };
+        let new = || Unfinished {
+            header: header.clone(),
+            folder,
+            regions: None,
+            samples: None,
+            watched_lengths: None,
+            merges_ranks: false,
+        };
         let process = processes.entry(key).or_insert_with(new);
         if path.extension().is_some_and(|extension| extension == Regions::EXTENSION) {
             // Only this one knows of the trace, and of the names that the process has taken.
@@ -111,14 +133,35 @@ pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
     if !watched.is_empty() {
         sleep(WATCH_TIME);
     }
-    for (lengths, process) in watched {
-        let has_grown = process.lengths() != lengths;
-        (if has_grown { &mut found.running } else { &mut found.ended }).push(process);
+    for (lengths, mut process) in watched {
+        process.watched_lengths = Some(lengths);
+        (if process.has_resumed() { &mut found.running } else { &mut found.ended }).push(process);
+    }
+    let mut meetings = BTreeSet::new();
+    for process in found.ended.iter_mut().rev().filter(|process| process.may_run()) {
+        let part = process.joined_meeting().and_then(|own| own.part(0).canonicalize().ok());
+        process.merges_ranks = part.is_some_and(|part| meetings.insert(part));
     }
     found
 }
 
 impl Unfinished {
+    /// Whether its end cannot be seen from here. A suspended process looks like one that has ended.
+    pub fn may_run(&self) -> bool {
+        self.watched_lengths.is_some()
+    }
+
+    /// Whether its journals have changed since they were watched, as they do before it exits.
+    pub(super) fn has_resumed(&self) -> bool {
+        self.watched_lengths.as_ref().is_some_and(|lengths| *lengths != self.lengths())
+    }
+
+    /// The meeting in which it has taken its place.
+    pub(super) fn joined_meeting(&self) -> Option<Meeting> {
+        let place = self.header.meeting.as_ref().filter(|place| place.run.is_some())?;
+        place.meeting(&self.folder).ok()
+    }
+
     /// As `process 4711 (rank 3) on node7`.
     pub fn name(&self) -> String {
         let Header { process, rank, .. } = &self.header;

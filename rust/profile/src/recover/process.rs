@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use rocprof_perfetto::live::Process;
@@ -11,12 +11,16 @@ use rocprof_perfetto::live::read::Contents;
 use rocprof_sampling::{Recording, SavedSamples};
 use rocprof_settings::regions::RegionSettings;
 
+use super::find::is_incomplete;
 use super::replay::Replay;
 use super::results::Results;
 use super::trace::Additions;
 use super::{Recovered, Unfinished};
 use crate::call_tree::SavedTree;
-use crate::journal::{self, MAX_BACKUP_TRACE_BYTES, Regions, State};
+use crate::journal::{
+    self, COPY_EXTENSION, INCOMPLETE_EXTENSION, MAX_BACKUP_TRACE_BYTES, NOTE_EXTENSION, Regions,
+    State,
+};
 use crate::{Measuring, Table, gpu_table, region_tables, samples};
 
 /// The trace that a process has left.
@@ -29,6 +33,12 @@ struct Trace {
 }
 
 impl Trace {
+    /// Copies the packets that were read.
+    fn copy_to(&self, path: &Path) -> io::Result<()> {
+        let mut packets = File::open(&self.path)?.take(self.contents.length);
+        io::copy(&mut packets, &mut File::create(path)?).map(drop)
+    }
+
     fn has_reached_limit(&self) -> bool {
         self.is_backup && self.contents.length >= MAX_BACKUP_TRACE_BYTES
     }
@@ -48,11 +58,19 @@ fn read<S: State>(path: Option<&Path>, outcome: &mut Recovered) -> S {
         let path = path.display();
         outcome.errors.push(format!("{path}: {error}; the results lack what came after"));
     }
+    if let Some(path) = path.filter(|path| is_incomplete(path)) {
+        outcome.warnings.push(format!(
+            "a write to {} failed, so the results lack its {} from then on",
+            path.display(),
+            S::EXTENSION
+        ));
+    }
     state
 }
 
 impl Unfinished {
-    /// Writes the results, and removes the journals unless there was an error.
+    /// Writes the results, and removes the journals unless there was an error or the process may
+    /// still run.
     pub fn recover(&self) -> Recovered {
         let settings = RegionSettings::of_json(&self.header.settings);
         let mut outcome = Recovered::default();
@@ -66,7 +84,16 @@ impl Unfinished {
         let mut replay = (!settings.profile.value)
             .then(|| Replay::new(&settings, &regions.threads, self.header.fork_ns));
         let trace = self.read_trace(replay.as_mut(), &mut outcome);
-        let end_ns = end_ns(&regions, &measuring, trace.as_ref(), &recording);
+        let is_incomplete = self.regions.as_deref().is_some_and(is_incomplete);
+        let ends = Ends::new(&regions, is_incomplete, &measuring, trace.as_ref(), &recording);
+        if regions.trace_end_ns.is_some() {
+            let seconds = ends.process_ns.saturating_sub(ends.trace_ns) as f64 / 1e9;
+            let lack = if replay.is_some() { "it and wall_clock lack" } else { "it lacks" };
+            outcome.warnings.push(format!(
+                "a write to the trace failed, so {lack} the events of the last {seconds:.2} s; \
+                 the regions that were open then end there"
+            ));
+        }
         outcome.open_regions = open_regions(&regions, trace.as_ref().filter(|_| replay.is_some()));
 
         let mut results = Results::new(self, &settings, outcome);
@@ -77,22 +104,22 @@ impl Unfinished {
         let additions = Additions {
             process: Process { pid: pid as i32, salt: RandomState::new().hash_one(pid) },
             program: &self.header.program,
-            end_ns,
+            end_ns: ends.trace_ns,
             ranges: &regions.ranges,
             samples: has_tracks.then_some((&recording, &*indices)),
             annotates: settings.perfetto_annotations.value,
         };
-        complete_trace(trace.as_ref(), additions, &mut results);
+        self.complete_trace(trace.as_ref(), additions, &mut results);
 
         let mut sink = |metric: &_, table: &Table| results.add(metric, table);
         let finish = |trees: &mut BTreeMap<_, SavedTree>| {
             let trees = std::mem::take(trees).into_values();
-            Vec::from_iter(trees.map(|tree| tree.finish(&measuring.components, end_ns)))
+            Vec::from_iter(trees.map(|tree| tree.finish(&measuring.components, ends.profile_ns)))
         };
         match replay.zip(trace.as_ref()) {
             Some((replay, trace)) => {
                 let measuring = replay.measuring.clone();
-                let trees = replay.finish(&trace.contents, end_ns);
+                let trees = replay.finish(&trace.contents, ends.trace_ns);
                 region_tables(&settings, &measuring, &trees, &mut sink);
             }
             None => region_tables(&settings, &measuring, &finish(&mut regions.trees), &mut sink),
@@ -103,7 +130,7 @@ impl Unfinished {
         let warnings = &mut results.outcome.warnings;
         warnings.extend(recording.notes.iter().map(|note| format!("sampling: {note}")));
         warnings.extend(regions.gpu_unreported_since_ns.map(|since_ns| {
-            let seconds = end_ns.saturating_sub(since_ns) as f64 / 1e9;
+            let seconds = ends.process_ns.saturating_sub(since_ns) as f64 / 1e9;
             format!(
                 "the GPU work of the last {seconds:.2} s may be missing: HIP reports it only when \
                  the program waits for it"
@@ -112,12 +139,19 @@ impl Unfinished {
         if settings.critical_trace.value {
             warnings.push("there is no critical trace, since its records were in memory".into());
         }
-        // Where the process ran, its program and libraries may still be.
-        let keeps_samples = recording.lacks_names && self.header.process.is_running().is_none();
-        if keeps_samples {
-            warnings.push("the samples' journal stays, for a machine that has those files".into());
+        if recording.lacks_names && self.may_run() {
+            warnings.push("run `report` again on a machine that has the sampled files".into());
         }
-        self.finish(trace.filter(|trace| trace.is_backup), keeps_samples, results)
+        if results.outcome.errors.is_empty() && !self.may_run() {
+            self.remove_journals(trace.filter(|trace| trace.is_backup), &mut results);
+        }
+        // A rank may leave its meeting only once, and so only when its journals have gone.
+        if results.outcome.errors.is_empty()
+            && let Err(error) = results.leave_meeting()
+        {
+            results.outcome.errors.push(format!("cannot merge it with the other ranks: {error}"));
+        }
+        results.outcome
     }
 
     fn read_trace(
@@ -149,52 +183,97 @@ impl Unfinished {
         None
     }
 
-    /// A rank may come to its meeting only once, and so only when its journals go.
-    fn finish(
+    fn complete_trace(
         &self,
-        backup: Option<Trace>,
-        keeps_samples: bool,
-        mut results: Results,
-    ) -> Recovered {
-        if !results.outcome.errors.is_empty() {
-            return results.outcome;
+        trace: Option<&Trace>,
+        mut additions: Additions,
+        results: &mut Results,
+    ) {
+        let copy = results.trace_copy_path();
+        let Some(trace @ Trace { path, contents, .. }) = trace else {
+            if additions.samples.is_some() {
+                let path = if self.may_run() { copy } else { results.new_trace_path() };
+                let result = additions.write(&path, &Contents::default());
+                results.outcome.note_written(path, result);
+            }
+            return;
+        };
+        if contents.is_damaged {
+            let (path, offset) = (path.display(), contents.length);
+            let error = format!("{path} is damaged at byte {offset}, and is left as it is");
+            return results.outcome.errors.push(error);
         }
+        additions.process = trace.process;
+        if trace.has_reached_limit() {
+            let latest = contents.sequences.values().map(|sequence| sequence.latest_ns);
+            additions.end_ns = additions.end_ns.min(latest.max().unwrap_or(0));
+            results.outcome.warnings.push(format!(
+                "with TRACE off, the trace has only the first {} MiB of events; the profile has all",
+                MAX_BACKUP_TRACE_BYTES >> 20
+            ));
+        }
+        if self.may_run() {
+            let result = trace.copy_to(&copy).and_then(|()| additions.write(&copy, contents));
+            return results.outcome.note_written(copy, result);
+        }
+        match additions.write(path, contents) {
+            // It is named once it has its final name.
+            Ok(()) if trace.is_backup => {}
+            result => results.outcome.note_written(path.clone(), result),
+        }
+    }
+
+    fn remove_journals(&self, backup: Option<Trace>, results: &mut Results) {
         if let Some(backup) = backup {
             let path = results.new_trace_path();
             let renamed = fs::rename(backup.path, &path);
             results.outcome.note_written(path, renamed);
         }
-        for path in self.regions.iter().chain(self.samples.iter().filter(|_| !keeps_samples)) {
+        for path in self.journals() {
             if let Err(error) = fs::remove_file(path) {
-                results.outcome.errors.push(format!("cannot remove {}: {error}", path.display()));
-                return results.outcome;
+                let error = format!("cannot remove {}: {error}", path.display());
+                return results.outcome.errors.push(error);
             }
-            for extension in [journal::NOTE_EXTENSION, journal::COPY_EXTENSION] {
+            for extension in [NOTE_EXTENSION, COPY_EXTENSION, INCOMPLETE_EXTENSION] {
                 let _ = fs::remove_file(path.with_added_extension(extension));
             }
         }
-        if let Err(error) = results.leave_meeting() {
-            results.outcome.errors.push(format!("cannot merge it with the other ranks: {error}"));
-        }
-        results.outcome
     }
 }
 
-/// The last time at which the process is known to have run.
-fn end_ns(
-    regions: &Regions,
-    measuring: &Measuring,
-    trace: Option<&Trace>,
-    samples: &Recording,
-) -> u64 {
-    let of_trees = regions.trees.values().filter_map(|tree| tree.latest_ns(&measuring.components));
-    let of_samples =
-        samples.threads.iter().filter_map(|thread| Some(thread.timeline.last()?.time_ns));
-    // Times without a stamp may be the program's own, on any clock.
-    let of_trace = regions.threads.iter().filter_map(|thread| {
-        Some(trace?.contents.sequences.get(&thread.sequence)?.latest_stamp_ns)
-    });
-    of_trees.chain(of_samples).chain(of_trace).fold(regions.alive_ns, u64::max)
+/// When the open regions end. A file that could not be written ends before the process does.
+struct Ends {
+    /// The last time at which the process is known to have run.
+    process_ns: u64,
+    profile_ns: u64,
+    trace_ns: u64,
+}
+
+impl Ends {
+    /// `is_incomplete` says that the journal of the `regions` lacks its last records.
+    fn new(
+        regions: &Regions,
+        is_incomplete: bool,
+        measuring: &Measuring,
+        trace: Option<&Trace>,
+        samples: &Recording,
+    ) -> Self {
+        let of_trees =
+            regions.trees.values().filter_map(|tree| tree.latest_ns(&measuring.components));
+        let of_samples =
+            samples.threads.iter().filter_map(|thread| Some(thread.timeline.last()?.time_ns));
+        // Times without a stamp may be the program's own, on any clock.
+        let of_trace = regions.threads.iter().filter_map(|thread| {
+            Some(trace?.contents.sequences.get(&thread.sequence)?.latest_stamp_ns)
+        });
+        let journal_ns = of_trees.fold(regions.alive_ns, u64::max);
+        let events_ns = of_trace.fold(journal_ns, u64::max);
+        let process_ns = of_samples.fold(events_ns, u64::max);
+        // An incomplete journal may also lack the record of the trace's failure.
+        let (profile_ns, trace_ns) =
+            if is_incomplete { (journal_ns, events_ns) } else { (process_ns, process_ns) };
+        Self { process_ns, profile_ns, trace_ns: regions.trace_end_ns.unwrap_or(trace_ns) }
+    }
 }
 
 /// They are taken from the `trace` if there is no profile.
@@ -205,34 +284,4 @@ fn open_regions(regions: &Regions, trace: Option<&Trace>) -> Vec<String> {
     let of_trees = regions.trees.values().flat_map(|tree| tree.open_regions());
     let ranges = regions.ranges.values().map(|(name, _)| &**name);
     of_trace.chain(of_trees).chain(ranges).map(String::from).collect()
-}
-
-fn complete_trace(trace: Option<&Trace>, mut additions: Additions, results: &mut Results) {
-    let Some(trace @ Trace { path, contents, .. }) = trace else {
-        if additions.samples.is_some() {
-            let path = results.new_trace_path();
-            let result = additions.write(&path, &Contents::default());
-            results.outcome.note_written(path, result);
-        }
-        return;
-    };
-    if contents.is_damaged {
-        let (path, offset) = (path.display(), contents.length);
-        let error = format!("{path} is damaged at byte {offset}, and is left as it is");
-        return results.outcome.errors.push(error);
-    }
-    additions.process = trace.process;
-    if trace.has_reached_limit() {
-        let latest = contents.sequences.values().map(|sequence| sequence.latest_ns);
-        additions.end_ns = additions.end_ns.min(latest.max().unwrap_or(0));
-        results.outcome.warnings.push(format!(
-            "with TRACE off, the trace has only the first {} MiB of events; the profile has all",
-            MAX_BACKUP_TRACE_BYTES >> 20
-        ));
-    }
-    match additions.write(path, contents) {
-        // It is named once it has its final name.
-        Ok(()) if trace.is_backup => {}
-        result => results.outcome.note_written(path.clone(), result),
-    }
 }

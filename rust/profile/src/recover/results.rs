@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rocprof_settings::regions::RegionSettings;
 
+use super::find::is_incomplete;
 use super::{Recovered, Unfinished};
 use crate::journal::PathPattern;
 use crate::merge::RankTables;
@@ -37,6 +38,20 @@ impl Recovered {
 }
 
 impl Unfinished {
+    /// Writes a file that the process writes at its exit too. If the process may still run, the
+    /// file appears at once, and only if the process has not begun to write its own.
+    fn create(&self, path: &Path, contents: &Contents) -> io::Result<()> {
+        if !self.may_run() {
+            return create(path, contents);
+        }
+        let draft = path.with_added_extension(format!("{}.new", std::process::id()));
+        let result = create(&draft, contents).and_then(|()| match self.has_resumed() {
+            true => Err(io::Error::other("the process still runs")),
+            false => fs::rename(&draft, path),
+        });
+        result.inspect_err(|_| _ = fs::remove_file(&draft))
+    }
+
     /// The process's own names for its results, unless another run or program has used them since.
     fn free_names(&self) -> PathPattern {
         let (folder, usual, process) = (&self.folder, &self.header.results, &self.header.process);
@@ -45,7 +60,10 @@ impl Unfinished {
         let info = &metadata["omnitrace"]["metadata"]["info"];
         let is_own =
             info["pid"] == process.pid && info["start_ticks"].as_u64() == process.start_ticks;
-        if is_own && self.regions.is_some() {
+        // What the process wrote at its exit may hold more than an incomplete journal does.
+        let has_exited = !metadata["omnitrace"]["metadata"]["totals"].is_null();
+        let has_less = has_exited && self.journals().any(|path| is_incomplete(path));
+        if is_own && self.regions.is_some() && !has_less {
             return usual.clone();
         }
         let is_free = |names: &PathPattern| {
@@ -73,6 +91,11 @@ impl<'a> Results<'a> {
         paths.find(|path| !path.exists()).expect("the names never run out")
     }
 
+    /// Where the trace of a process that may still run is completed, since its own must not change.
+    pub fn trace_copy_path(&self) -> PathBuf {
+        self.names.with_suffix("-recovered").path(&self.process.folder, "perfetto-trace", "proto")
+    }
+
     pub fn add(&mut self, metric: &Metric, table: &Table) {
         let header = &self.process.header;
         if header.meeting.is_some() {
@@ -85,18 +108,30 @@ impl<'a> Results<'a> {
         let origin = Origin { pid: self.process.header.process.pid, rank };
         write_files(self.settings, metric, table, origin, &mut |extension, contents| {
             let path = names.path(&self.process.folder, metric.name, extension);
-            let result = create(&path, contents);
+            let result = self.process.create(&path, contents);
             self.outcome.note_written(path, result);
         });
     }
 
     /// Leaves the rank's part and, if it is the last, writes the merged profiles.
     pub fn leave_meeting(&mut self) -> io::Result<()> {
-        let Some(place) = &self.process.header.meeting else { return Ok(()) };
+        let process = self.process;
+        let Some(place) = &process.header.meeting else { return Ok(()) };
+        if process.may_run() && place.run.is_none() {
+            let warning = "it is merged with the other ranks only by `report` on its own machine";
+            self.outcome.warnings.push(warning.into());
+            return Ok(());
+        }
         let mut tables = std::mem::take(&mut self.for_ranks);
-        let meeting = place.meeting(&self.process.folder)?;
-        create(&meeting.part(meeting.rank), &tables.take_part())?;
-        if meeting.leave()? {
+        let meeting = place.meeting(&process.folder)?;
+        process.create(&meeting.part(meeting.rank), &tables.take_part())?;
+        // A rank may leave only once, so one that may still run keeps its place.
+        let has_part = |rank| meeting.part(rank).metadata().is_ok_and(|part| part.len() > 0);
+        let is_last = match process.may_run() {
+            true => process.merges_ranks && (0..meeting.size).all(has_part),
+            false => meeting.leave()?,
+        };
+        if is_last {
             let omissions = tables.merge(&meeting, place.start_seconds, &mut |metric, table| {
                 self.write(&place.results, 0, metric, table);
             });

@@ -4,36 +4,50 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::{mem, process};
 
 use rocprof_guest::{Thread, lock};
-use rocprof_profile::journal::{self, Header, NAME_PREFIX, State};
+use rocprof_profile::journal::{self, Header, INCOMPLETE_EXTENSION, NAME_PREFIX, State};
 use serde::Serialize;
 
 use super::descendants;
 use crate::output::{OutputFile, Padding};
-use crate::thread;
+use crate::{console, thread};
 
 /// A journal is compacted once it has this size, and [`GROWTH`] times the size that it last shrank to.
 const MIN_COMPACTED_BYTES: u64 = 4 << 20;
 const GROWTH: u64 = 4;
+/// A journal ends once more than this waits for a disk that fails.
+const MAX_UNWRITTEN_BYTES: usize = 16 << 20;
 
 pub struct Journal<S> {
-    path: PathBuf,
+    folder: PathBuf,
+    /// Set once the file exists.
+    path: OnceLock<PathBuf>,
     header: Vec<u8>,
+    note: String,
     is_mapped: bool,
     /// Records that wait to be written. Adding one never waits for the disk.
     pending: Mutex<Vec<u8>>,
     disk: Mutex<Disk>,
+    /// They wait here, since the thread that flushes may have no standard error.
+    warnings: Mutex<Vec<String>>,
     state: PhantomData<fn(S)>,
 }
 
+#[derive(Default)]
 struct Disk {
-    /// `None` after a failure, and once it is removed.
+    /// `None` until the header is written, and once it is removed.
     file: Option<OutputFile>,
-    /// Takes turns with [`Journal::pending`].
+    /// Takes turns with [`Journal::pending`]. After a failure it keeps its records for another try.
     buffer: Vec<u8>,
+    has_failed: bool,
+    /// The file of [`INCOMPLETE_EXTENSION`] exists.
+    is_marked: bool,
+    /// Records were dropped. No later one is written, since each builds on those before it.
+    has_ended: bool,
+    is_removed: bool,
     /// `u64::MAX` while it is being compacted.
     compacts_at: u64,
     compactor: Option<Thread>,
@@ -67,22 +81,35 @@ fn note(folder: &Path, header: &Header) -> String {
 
 impl<S: State + 'static> Journal<S> {
     /// Creates it, with a note for the user. One that `is_mapped` is cheap to flush often.
-    pub fn create(folder: &Path, header: &Header, is_mapped: bool) -> io::Result<&'static Self> {
-        let path = claim_path(folder, S::EXTENSION)?;
-        let disk = Disk {
-            file: None,
-            buffer: Vec::new(),
-            compacts_at: MIN_COMPACTED_BYTES,
-            compactor: None,
+    /// What fails here is tried again at each flush.
+    pub fn create(folder: &Path, header: &Header, is_mapped: bool) -> &'static Self {
+        let journal: &Self = Box::leak(Box::new(Self {
+            folder: folder.into(),
+            path: OnceLock::new(),
+            header: header.lines(),
+            note: note(folder, header),
+            is_mapped,
+            pending: Mutex::default(),
+            disk: Mutex::new(Disk { compacts_at: MIN_COMPACTED_BYTES, ..Disk::default() }),
+            warnings: Mutex::default(),
+            state: PhantomData,
+        }));
+        journal.flush();
+        journal
+    }
+
+    fn open(&self) -> io::Result<OutputFile> {
+        let path = match self.path.get() {
+            Some(path) => path,
+            None => {
+                let path = claim_path(&self.folder, S::EXTENSION)?;
+                descendants::announce(&path);
+                self.path.get_or_init(|| path)
+            }
         };
-        let (pending, disk, state) = (Mutex::default(), Mutex::new(disk), PhantomData);
-        let journal = Self { path, header: header.lines(), is_mapped, pending, disk, state };
-        let file = OutputFile::create(&journal.beside(journal::NOTE_EXTENSION))
-            .and_then(|mut file| file.append(note(folder, header).as_bytes()))
-            .and_then(|()| journal.begin(&journal.path));
-        lock(&journal.disk).file = Some(file.inspect_err(|_| journal.remove())?);
-        descendants::announce(&journal.path);
-        Ok(Box::leak(Box::new(journal)))
+        let note = path.with_added_extension(journal::NOTE_EXTENSION);
+        OutputFile::create(&note)?.append(self.note.as_bytes())?;
+        self.begin(path)
     }
 
     fn begin(&self, path: &Path) -> io::Result<OutputFile> {
@@ -94,13 +121,9 @@ impl<S: State + 'static> Journal<S> {
         Ok(file)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// The path of a file that belongs to it.
-    pub fn beside(&self, extension: &str) -> PathBuf {
-        self.path.with_added_extension(extension)
+    /// The path of a file that belongs to it, if it has a file itself.
+    pub fn beside(&self, extension: &str) -> Option<PathBuf> {
+        self.path.get().map(|path| path.with_added_extension(extension))
     }
 
     /// `record` is the state's, or a form of it that borrows.
@@ -108,31 +131,82 @@ impl<S: State + 'static> Journal<S> {
         journal::encode(record, &mut lock(&self.pending));
     }
 
-    /// Writes the records that were added. After an error, all later ones are dropped.
-    pub fn flush(&'static self) -> io::Result<()> {
+    /// Writes the records that were added, after those that earlier flushes could not write.
+    pub fn flush(&'static self) {
         let disk = &mut *lock(&self.disk);
-        disk.buffer.clear();
-        mem::swap(&mut disk.buffer, &mut lock(&self.pending));
-        let Some(file) = disk.file.as_mut().filter(|_| !disk.buffer.is_empty()) else {
-            return Ok(());
-        };
-        if let Err(error) = file.append(&disk.buffer) {
-            thread::shielded(|| disk.file.take().map(OutputFile::close));
-            return Err(error);
+        if disk.is_removed || disk.has_ended {
+            lock(&self.pending).clear();
+            return self.mark_incomplete(disk, !disk.is_removed);
         }
-        let length = file.length();
+        if disk.buffer.is_empty() {
+            mem::swap(&mut disk.buffer, &mut lock(&self.pending));
+        } else {
+            disk.buffer.append(&mut lock(&self.pending));
+        }
+        let written = self.write(disk);
+        self.mark_incomplete(disk, written.is_err());
+        let length = match written {
+            Ok(length) => length,
+            Err(error) => return self.note_failure(disk, &error),
+        };
         if length >= disk.compacts_at {
             let compact = move || self.compact(length);
             let started = thread::shielded(|| Thread::start("rocprof-regions", compact)).ok();
             disk.compacts_at = if started.is_some() { u64::MAX } else { 2 * length };
             disk.compactor = started;
         }
-        Ok(())
+    }
+
+    /// Returns the file's length.
+    fn write(&self, disk: &mut Disk) -> io::Result<u64> {
+        let file = match &mut disk.file {
+            Some(file) => file,
+            none => none.insert(thread::shielded(|| self.open())?),
+        };
+        if !disk.buffer.is_empty() {
+            file.append(&disk.buffer)?;
+            disk.buffer.clear();
+        }
+        Ok(file.length())
+    }
+
+    /// Tells `rocprof-rs report` whether records are missing, in case the process is killed now.
+    fn mark_incomplete(&self, disk: &mut Disk, is_incomplete: bool) {
+        if disk.is_marked != is_incomplete
+            && let Some(path) = self.beside(INCOMPLETE_EXTENSION)
+        {
+            let change = || match is_incomplete {
+                true => File::create(&path).map(drop),
+                false => fs::remove_file(&path),
+            };
+            if thread::shielded(change).is_ok() {
+                disk.is_marked = is_incomplete;
+            }
+        }
+    }
+
+    fn note_failure(&self, disk: &mut Disk, error: &io::Error) {
+        let (path, records) = (self.path.get().unwrap_or(&self.folder).display(), S::EXTENSION);
+        let outcome = if disk.buffer.len() > MAX_UNWRITTEN_BYTES {
+            (disk.buffer, disk.has_ended) = (Vec::new(), true);
+            format!("the journal ends here, so a kill loses the {records} from here on")
+        } else if !mem::replace(&mut disk.has_failed, true) {
+            format!("the {records} wait in memory for another try")
+        } else {
+            return;
+        };
+        lock(&self.warnings).push(format!("cannot write {path}: {error}; {outcome}"));
+    }
+
+    /// Prints what has gone wrong since the last call.
+    pub fn print_warnings(&self) {
+        let warnings = mem::take(&mut *lock(&self.warnings));
+        warnings.into_iter().for_each(console::warn);
     }
 
     /// Runs on a thread of its own, so that saving goes on meanwhile.
     fn compact(&self, length: u64) {
-        let copy = self.beside(journal::COPY_EXTENSION);
+        let Some(copy) = self.beside(journal::COPY_EXTENSION) else { return };
         // After a failure the journal is merely longer than it need be.
         let size = self.replace_by_copy(length, &copy).unwrap_or_else(|_| {
             let _ = fs::remove_file(&copy);
@@ -143,13 +217,13 @@ impl<S: State + 'static> Journal<S> {
 
     /// Returns the size to which the first `length` bytes have shrunk.
     fn replace_by_copy(&self, length: u64, path: &Path) -> Result<u64, journal::Error> {
-        let (mut old, mut state, start) =
-            (File::open(&self.path)?, S::default(), self.header.len());
+        let gone = || io::Error::from(ErrorKind::NotFound);
+        let own_path = self.path.get().ok_or_else(gone)?;
+        let (mut old, mut state, start) = (File::open(own_path)?, S::default(), self.header.len());
         old.seek(SeekFrom::Start(start as u64))?;
         let mut records = BufReader::new((&old).take(length - start as u64));
         journal::read_records(&mut records, start as u64, &mut state)?;
 
-        let gone = || io::Error::from(ErrorKind::NotFound);
         // Under the lock, or the file could be created just after its removal.
         let mut copy = {
             let disk = lock(&self.disk);
@@ -168,7 +242,7 @@ impl<S: State + 'static> Journal<S> {
         old.seek(SeekFrom::Start(length))?;
         old.take(file.length() - length).read_to_end(&mut bytes)?;
         copy.append(&bytes)?;
-        copy.rename(&self.path)?;
+        copy.rename(own_path)?;
         mem::replace(file, copy).close();
         Ok(size)
     }
@@ -182,11 +256,16 @@ impl<S: State + 'static> Journal<S> {
     pub fn remove(&self) {
         let mut disk = lock(&self.disk);
         mem::forget(disk.file.take());
-        let _ = fs::remove_file(&self.path);
-        for extension in
-            [journal::COPY_EXTENSION, journal::TRACE_EXTENSION, journal::NOTE_EXTENSION]
-        {
-            let _ = fs::remove_file(self.beside(extension));
+        (disk.is_removed, disk.is_marked) = (true, false);
+        let extensions = [
+            journal::COPY_EXTENSION,
+            journal::TRACE_EXTENSION,
+            journal::NOTE_EXTENSION,
+            INCOMPLETE_EXTENSION,
+        ];
+        let others = extensions.into_iter().filter_map(|extension| self.beside(extension));
+        for path in self.path.get().cloned().into_iter().chain(others) {
+            let _ = fs::remove_file(path);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-pub use journal::remove_journal;
+pub use journal::{print_warnings, remove_journal};
 use rocprof_guest::os::in_forked_child;
 use rocprof_guest::{Latest, lock};
 use rocprof_profile::samples;

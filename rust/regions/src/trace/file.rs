@@ -1,10 +1,10 @@
 //! The trace's file or its relay to `traced`, and the buffers that are on their way there.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::{io, mem};
 
 use rocprof_guest::lock;
 use rocprof_perfetto::live::{Buffer, Process, relay};
@@ -12,7 +12,7 @@ use rocprof_profile::journal::MAX_BACKUP_TRACE_BYTES;
 
 use super::Relay;
 use crate::output::OutputFile;
-use crate::{console, thread};
+use crate::{console, os, thread};
 
 /// Larger ones are no quicker, and leave the processor's cache.
 const LARGEST_BUFFER: usize = 256 << 10;
@@ -34,6 +34,9 @@ struct State {
     lost_bytes: Option<u64>,
     /// The settings ask for no trace, so this one has a size limit and its failure is no error.
     is_backup: bool,
+    /// The file has all events up to this time.
+    complete_until_ns: u64,
+    is_failure_taken: bool,
 }
 
 impl TraceFile {
@@ -44,8 +47,15 @@ impl TraceFile {
         name: &str,
         memory_bytes: usize,
     ) -> Self {
-        let state =
-            Mutex::new(State { file, relay, length: 0, lost_bytes: None, is_backup: false });
+        let state = Mutex::new(State {
+            file,
+            relay,
+            length: 0,
+            lost_bytes: None,
+            is_backup: false,
+            complete_until_ns: os::now_ns(),
+            is_failure_taken: false,
+        });
         let trace = Self { process, state, spare_bytes: memory_bytes.into() };
         trace.append(process.describe(name).bytes());
         trace
@@ -60,6 +70,25 @@ impl TraceFile {
     pub fn has_ended(&self) -> bool {
         let state = lock(&self.state);
         state.is_backup && state.length >= MAX_BACKUP_TRACE_BYTES
+    }
+
+    /// Says that all events up to this time have been appended.
+    pub fn note_flushed(&self, time_ns: u64) {
+        let mut state = lock(&self.state);
+        if state.lost_bytes.is_none() {
+            state.complete_until_ns = time_ns;
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        lock(&self.state).lost_bytes.is_some()
+    }
+
+    /// The first call after a failure returns the time up to which the file has all events.
+    pub fn take_failure(&self) -> Option<u64> {
+        let mut state = lock(&self.state);
+        let is_new = state.lost_bytes.is_some() && !mem::replace(&mut state.is_failure_taken, true);
+        is_new.then_some(state.complete_until_ns)
     }
 
     /// The size for a thread's two buffers. Each thread takes a quarter of the memory left at most.

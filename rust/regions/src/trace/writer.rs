@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use rocprof_guest::lock;
 
-use crate::console;
 use crate::runtime::Runtime;
+use crate::{console, os};
 
 #[derive(Default)]
 pub struct Writer(Mutex<State>);
@@ -72,12 +72,16 @@ impl Writer {
             if is_due {
                 flushed = Instant::now();
             }
+            let (start_ns, mut is_flushed) = (os::now_ns(), is_due);
             runtime.list_slots(&mut slots);
             for slot in slots.drain(..) {
                 slot.deliver();
                 if is_due {
-                    slot.flush();
+                    is_flushed &= slot.flush();
                 }
+            }
+            if is_flushed {
+                runtime.files.events().inspect(|trace| trace.note_flushed(start_ns));
             }
             if is_due {
                 runtime.save();

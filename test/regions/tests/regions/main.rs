@@ -1,5 +1,6 @@
 //! The region library as it is installed, under C, C++ and Rust programs.
 
+mod full_disk;
 mod guest;
 mod interface;
 mod linking;

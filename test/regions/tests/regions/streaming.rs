@@ -95,7 +95,8 @@ fn a_limit_on_file_size_ends_the_trace_and_spares_the_program_and_the_profile() 
         messages[0].ends_with("File too large (os error 27); the trace ends here"),
         "{messages:?}"
     );
-    assert!(messages[1].contains(".proto is incomplete: ") && messages.len() == 2);
+    assert!(messages[1].contains(".proto is incomplete: ") && messages.len() == 3);
+    assert!(messages[2].contains("`rocprof-rs report "), "{messages:?}");
     assert!(Trace::read(&run.file("", ".proto")).0.len() > 1000);
     assert_eq!(run.profile("wall_clock").outline(), ["|0>>> a x20000"]);
 }
