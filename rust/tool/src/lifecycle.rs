@@ -167,7 +167,10 @@ fn load(
 
 pub fn on_unload() {
     trace_loading("OnUnloadTool begin");
-    ending(Run::on_unload);
+    ending(|run| {
+        run.host.prepare_for_unload();
+        run.on_unload();
+    });
     trace_loading("OnUnloadTool end");
 }
 

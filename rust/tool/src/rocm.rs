@@ -9,7 +9,8 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Release};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use cxx::UniquePtr;
 use rocprof_guest::os;
@@ -26,7 +27,7 @@ use crate::host::{
 use crate::hsa_log::HsaCall;
 use crate::plan::{self, HostOptions};
 use crate::setup::LoadError;
-use crate::{error_marker, lifecycle, thread_trace};
+use crate::{aqlprofile, error_marker, lifecycle, thread_trace};
 
 /// The interface's version since ROCm 3.10. Before it, the structs were smaller.
 const OLDEST_API: u32 = 8;
@@ -39,6 +40,7 @@ const NS_PER_SECOND: u64 = 1_000_000_000;
 pub struct Rocm {
     /// Of HSA's system clock.
     ticks_per_second: u64,
+    keeps_contexts_open: AtomicBool,
 }
 
 pub struct Context {
@@ -80,7 +82,10 @@ impl Rocm {
             return Err(LoadError::Other(message));
         }
         let has_runtime_table = ffi::bind_host().map_err(HostError::from)?;
-        let host = Self { ticks_per_second: ffi::ticks_per_second() };
+        let host = Self {
+            ticks_per_second: ffi::ticks_per_second(),
+            keeps_contexts_open: AtomicBool::new(false),
+        };
         Ok((
             host,
             HostIdentity { path, finalised_early: library.in_global_scope, has_runtime_table },
@@ -122,6 +127,14 @@ impl Rocm {
             ffi::intercept_hsa_calls()?;
         }
         Ok(())
+    }
+
+    /// At `hsa_shut_down`, roctracer may have been unloaded first. The host still calls HSA through
+    /// it, and so closing a context would crash. The runtime frees their GPU memory anyway.
+    pub fn prepare_for_unload(&self) {
+        let names = ["libroctracer64.so.4", "libroctracer64.so.1"];
+        let is_traced = names.into_iter().any(|name| aqlprofile::loaded(name).is_some());
+        self.keeps_contexts_open.store(is_traced, Relaxed);
     }
 
     /// Starts or stops the dispatch callbacks. It takes no lock.
@@ -355,7 +368,9 @@ impl Host for Rocm {
     }
 
     fn close(&self, context: Context) {
-        drop(ManuallyDrop::into_inner(context.inner));
+        if !self.keeps_contexts_open.load(Relaxed) {
+            drop(ManuallyDrop::into_inner(context.inner));
+        }
     }
 
     #[inline]
@@ -442,7 +457,8 @@ mod tests {
     fn ticks_become_nanoseconds_without_overflow() {
         let year = 365 * 86_400;
         for ticks_per_second in [25_000_000, 100_000_000, NS_PER_SECOND] {
-            let ns = Rocm { ticks_per_second }.nanoseconds(year * ticks_per_second);
+            let host = Rocm { ticks_per_second, keeps_contexts_open: AtomicBool::new(false) };
+            let ns = host.nanoseconds(year * ticks_per_second);
             assert_eq!(ns, year * NS_PER_SECOND);
         }
     }

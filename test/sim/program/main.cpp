@@ -161,11 +161,6 @@ void (*action(const std::string& verb))(Command&) {
       {"start_callbacks", [](Command& c) { runtime(c).start_callbacks(); }},
       {"block_handler_thread", [](Command& c) { runtime(c).block_handler_thread(); }},
       {"times_off", [](Command& c) { runtime(c).turn_times_off(number_argument(c)); }},
-      {"exec",
-       [](Command& c) {
-         const std::string path = c.argument();
-         execl(path.c_str(), path.c_str(), nullptr);
-       }},
       {"failing_call", [](Command& c) { runtime(c).make_failing_call(); }},
 
       {"hold", [](Command& c) { runtime(c).set_pace(Pace::kHeld); }},

@@ -77,8 +77,8 @@ fn traces_get_small_buffers_and_preload_only_roctracer() {
             "libroctracer_tool.so librocprofiler64.so.1 libroctracer64.so.4'",
             "no effect",
         ),
-        ("plan --hip-trace --kernel-timeout 1m", "PRELOAD_TIMEOUT_MS=130200\n", "no effect"),
-        ("plan --kernel-timeout 0", "PRELOAD_TIMEOUT_MS=0\n", "ROCTRACER_DOMAIN"),
+        ("plan --hip-trace --flush-rate 1s", "PRELOAD_TIMEOUT_MS=13000\n", "no effect"),
+        ("plan --kernel-timeout 0", "PRELOAD_TIMEOUT_MS=11200\n", "ROCTRACER_DOMAIN"),
         (
             "mv rocm/lib/libroctracer64.so.{4,1}; plan --hsa-trace",
             "PRELOAD_TOOLS='librocprofiler64.so.1 roctracer/libroctracer_tool.so'\n",

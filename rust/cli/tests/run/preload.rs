@@ -1,4 +1,4 @@
-//! The preloaded library, which saves the last records and must change nothing else.
+//! The preloaded library in processes that use no GPU, where it must change nothing.
 
 use std::process::Command;
 
@@ -62,19 +62,4 @@ fn it_needs_only_the_c_library() {
     let is_glibc =
         |line: &&str| ["[libc.", "[libdl.", "[libpthread."].iter().any(|name| line.contains(name));
     assert!(!needed.is_empty() && needed.iter().all(is_glibc), "{dynamic}");
-}
-
-#[test]
-fn the_dispatches_in_flight_are_saved_at_exit_and_exec() {
-    let in_flight = "on_demand\ndispatch scale count=3";
-    for (ending, rows) in [
-        ("_exit 0", 7),
-        ("exec /bin/true", 7),
-        ("exec /etc/passwd\ndispatch gemm\nexec /bin/true", 8),
-    ] {
-        let job =
-            job_with(&[], &format!("run --stats --pmc SQ_WAVES -- app '{in_flight}\n{ending}'"));
-        assert_eq!(job.ends_with(0).column("results.csv", "SQ_WAVES").len(), rows);
-        assert_eq!(job.times_said("warning"), 0, "{}", job.text());
-    }
 }

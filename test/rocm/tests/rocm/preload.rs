@@ -55,3 +55,17 @@ fn an_installation_may_have_a_space_in_its_path() {
     assert_eq!(calls(&job, "plain.stats.csv"), 3);
     assert!(!job.text().contains("failed to load"), "{}", job.text());
 }
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn the_dispatches_in_flight_are_saved_at_exit_and_exec() {
+    for (ending, rows) in
+        [("_exit", 7), ("exec /bin/true", 7), ("exec /etc/passwd launch 1 exec /bin/true", 8)]
+    {
+        let job = job(&format!(
+            "VGPU_KERNEL_NS=5000000 run --stats --pmc SQ_WAVES -- hip_script launch 7 {ending}"
+        ));
+        assert_eq!(column(job.ends_with(0), "results.csv", "SQ_WAVES").len(), rows);
+        assert!(!job.text().contains("warning"), "{}", job.text());
+    }
+}

@@ -90,11 +90,11 @@ fn kernels_may_count_one_signal_down_while_filters_leave_some_out() {
 fn times_are_in_order_and_on_the_clock_of_the_traces() {
     let job = Job::run("rocprof -d data --hsa-trace hsa_workload dispatches=50 batch=5");
     let calls = fs::read_to_string(&files_ending(job.path(), "_hsa_api_trace.txt")[0]).unwrap();
-    let time_of = |function: &str| -> u64 {
+    let time_of = |function: &str, field| -> u64 {
         let line = calls.lines().find(|line| line.contains(function)).unwrap();
-        line.split(':').next().unwrap().parse().unwrap()
+        line.split([':', ' ']).nth(field).unwrap().parse().unwrap()
     };
-    let (first, last) = (time_of("hsa_queue_create"), time_of("hsa_shut_down"));
+    let (first, last) = (time_of("hsa_queue_create", 0), time_of("hsa_queue_destroy", 1));
     for record in job.ends_with(0).has_dispatches(0..50).records() {
         let times = record.times.unwrap();
         assert!([first, times.dispatch, times.begin, times.end, times.complete, last].is_sorted());

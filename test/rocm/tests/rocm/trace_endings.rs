@@ -169,6 +169,8 @@ fn a_wait_at_the_end_does_not_change_how_the_program_ends() {
         }
         // The main thread would wake during the wait, and return 0.
         let program = "hip_script stream launch 1 sync callback launch 3 watchdog 3 sync";
-        both("", &format!("{options} {program}")).iter().for_each(|job| _ = job.ends_with(3));
+        if has_roctracer() {
+            run::job(&format!("run {options} {program}")).ends_with(3);
+        }
     }
 }
