@@ -2,38 +2,16 @@
 #![allow(unsafe_code)]
 
 use std::env;
-use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::ManuallyDrop;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
+pub use rocprof_guest::os::loaded_library as loaded;
 
 pub const HIP: &str = "libamdhip64.so";
 pub const HSA: &str = "libhsa-runtime64.so";
 pub const ROCTRACER: &str = "libroctracer64.so";
 pub const ROCTX: &str = "libroctx64.so";
-
-/// The loaded library whose file name starts like this, which is how roctracer finds them too.
-pub fn loaded(name: &str) -> Option<PathBuf> {
-    struct Search<'a>(&'a str, Option<PathBuf>);
-
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
-        // SAFETY: the loader passes an entry with a name, and the pointer that it was given.
-        let (path, search) =
-            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *to.cast::<Search>()) };
-        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-        if path.file_name().is_some_and(|own| own.as_bytes().starts_with(search.0.as_bytes())) {
-            search.1 = Some(path.into());
-        }
-        search.1.is_some().into()
-    }
-
-    let mut search = Search(name, None);
-    // SAFETY: `visit` gets the type that it expects, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.1
-}
 
 /// Whether the program has loaded roctx.
 pub fn has_roctx() -> bool {

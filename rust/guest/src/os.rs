@@ -1,10 +1,13 @@
 //! The calls into the C library that std does not offer.
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -202,4 +205,25 @@ pub fn without_write_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Re
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
     }
     result
+}
+
+/// The loaded library whose file name starts like this, which is how roctracer finds them too.
+pub fn loaded_library(name: &str) -> Option<PathBuf> {
+    struct Search<'a>(&'a str, Option<PathBuf>);
+
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
+        // SAFETY: the loader passes an entry with a name, and the pointer that it was given.
+        let (path, search) =
+            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *to.cast::<Search>()) };
+        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+        if path.file_name().is_some_and(|own| own.as_bytes().starts_with(search.0.as_bytes())) {
+            search.1 = Some(path.into());
+        }
+        search.1.is_some().into()
+    }
+
+    let mut search = Search(name, None);
+    // SAFETY: `visit` gets the type that it expects, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
 }

@@ -31,7 +31,7 @@ struct BlockQuery {
 
 type GetInfo = unsafe extern "C" fn(*const Profile, u32, *mut BlockQuery) -> u32;
 
-pub fn loaded(name: &str) -> Option<Library> {
+fn loaded(name: &str) -> Option<Library> {
     // SAFETY: with `RTLD_NOLOAD` no library is loaded, so no code of one runs.
     unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
 }

@@ -27,7 +27,7 @@ use crate::host::{
 use crate::hsa_log::HsaCall;
 use crate::plan::{self, HostOptions};
 use crate::setup::LoadError;
-use crate::{aqlprofile, error_marker, lifecycle, thread_trace};
+use crate::{error_marker, lifecycle, thread_trace};
 
 /// The interface's version since ROCm 3.10. Before it, the structs were smaller.
 const OLDEST_API: u32 = 8;
@@ -132,8 +132,7 @@ impl Rocm {
     /// At `hsa_shut_down`, roctracer may have been unloaded first. The host still calls HSA through
     /// it, and so closing a context would crash. The runtime frees their GPU memory anyway.
     pub fn prepare_for_unload(&self) {
-        let names = ["libroctracer64.so.4", "libroctracer64.so.1"];
-        let is_traced = names.into_iter().any(|name| aqlprofile::loaded(name).is_some());
+        let is_traced = os::loaded_library("libroctracer64.so").is_some();
         self.keeps_contexts_open.store(is_traced, Relaxed);
     }
 
@@ -360,7 +359,10 @@ impl Host for Rocm {
             }
         }
         let token = has_ended.map_or(0, |flag| Arc::into_raw(flag.clone()) as usize);
-        ffi::open_context(inner.pin_mut(), gpu.0, token)?;
+        ffi::open_context(inner.pin_mut(), gpu.0, token).inspect_err(|_| {
+            // SAFETY: the handler of a context that did not open never comes to take the token.
+            drop((token != 0).then(|| unsafe { Arc::from_raw(token as *const AtomicBool) }));
+        })?;
         Ok(Context {
             inner: ManuallyDrop::new(inner),
             trace_is_copied: features.trace_in_gpu_memory,

@@ -76,7 +76,10 @@ impl<H: Host> Run<H> {
         let left =
             self.queues.backlog(&self.host, &marks) + self.collectors.unfinished(None) as u64;
         let enough = self.contexts.releases() + left;
-        let waited = self.wait_for(None, &marks, None, || self.contexts.releases() >= enough);
+        // A context is released just before its record is written, and so this waits for one more.
+        let waited = self.wait_for(None, &marks, None, || self.contexts.releases() > enough);
+        // An exit handler may end the process before the flusher wakes.
+        self.output.flush();
         *lock(&self.early_stall) = waited.err();
     }
 
