@@ -151,6 +151,7 @@ impl Sim {
         command.args(["-c", &shell, "sh"]);
         if under_valgrind() {
             command.args(["valgrind", "--error-exitcode=99", "--quiet", "--vgdb=no"]);
+            command.arg(concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/valgrind.supp"));
             command.args(["--fair-sched=yes", "--read-inline-info=no"]);
             command.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
             command.arg(format!("--leak-check={}", self.leak_check));
