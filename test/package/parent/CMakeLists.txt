@@ -9,6 +9,10 @@ file(WRITE "${PROJECT_BINARY_DIR}/empty.c" "int parent_symbol;\n")
 
 add_library(hsa-runtime64::hsa-runtime64 INTERFACE IMPORTED)
 file(WRITE "${PROJECT_BINARY_DIR}/hsa/from_hsa_target.h" "")
+# The imitation's rocprofiler.h declares HSA itself, so these hide any that the machine has installed.
+foreach(header amd_hsa_signal hsa_api_trace hsa_ext_amd)
+  file(WRITE "${PROJECT_BINARY_DIR}/hsa/hsa/${header}.h" "")
+endforeach()
 target_include_directories(hsa-runtime64::hsa-runtime64 INTERFACE "${PROJECT_BINARY_DIR}/hsa")
 
 if(NAME STREQUAL "rocprofiler")
