@@ -3,12 +3,16 @@
 
 pub mod exit;
 pub mod file;
+pub mod fork;
+pub mod guard;
 pub mod identity;
 mod latch;
 mod latest;
 pub mod launcher;
+pub mod logging;
 pub mod maps;
 pub mod os;
+mod per_process;
 mod thread;
 mod ticker;
 
@@ -16,6 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use latch::Latch;
 pub use latest::Latest;
+pub use per_process::PerProcess;
 pub use thread::Thread;
 pub use ticker::Ticker;
 

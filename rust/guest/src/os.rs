@@ -11,6 +11,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
+// To be removed once the region library calls `fork::in_child`.
+pub use crate::fork::in_child as in_forked_child;
+
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
     static stderr: *mut libc::FILE;
@@ -106,16 +109,14 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
-/// Has `fork` call `handler` first, on the calling thread.
-pub fn before_fork(handler: extern "C" fn()) {
-    // SAFETY: the C library forgets the handler if the library that has it is unloaded.
-    unsafe { libc::pthread_atfork(Some(handler), None, None) };
-}
-
-/// Has `fork` call `handler` in the child, where it may do no more than a signal handler may.
-pub fn in_forked_child(handler: extern "C" fn()) {
-    // SAFETY: the C library forgets the handler if the library that has it is unloaded.
-    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+/// Runs `work` and restores `errno`, which the program may not have read yet.
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the C library keeps the calling thread's `errno` at this address.
+    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { *errno = before };
+    result
 }
 
 /// The time by which regions and samples are stamped: `CLOCK_MONOTONIC`, C++'s `steady_clock`.

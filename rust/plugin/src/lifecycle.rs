@@ -92,8 +92,8 @@ pub fn on_initialize(host: Version, built_for: Version) -> bool {
     if is_first {
         // This is the hook of our own copy of std, not of a Rust program that is being traced.
         panic::set_hook(Box::new(|panic| warn(format_args!("libfile_plugin {panic}"))));
-        os::before_fork(before_fork);
-        os::in_forked_child(on_fork);
+        rocprof_guest::fork::before(before_fork);
+        rocprof_guest::fork::in_child(on_fork);
         // It runs just after roctracer's, so a crash in a later one costs nothing.
         os::at_exit(on_exit);
     }
