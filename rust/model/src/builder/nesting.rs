@@ -1,0 +1,62 @@
+//! Finds the range around a call.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use crate::{Call, NameId, ProcessId, Range, RangeKind, Table, sort_by_key};
+
+struct Pushed {
+    begin: u64,
+    row: u32,
+    /// The place of the range around it, or its own place if there is none.
+    outer: u32,
+}
+
+/// Each thread's pushed ranges, in order of beginning.
+pub struct Nesting<'a> {
+    ranges: &'a Table<Range>,
+    threads: HashMap<(ProcessId, u32), Vec<Pushed>>,
+}
+
+impl<'a> Nesting<'a> {
+    pub fn of(ranges: &'a Table<Range>) -> Self {
+        let mut threads = HashMap::<_, Vec<u32>>::default();
+        for (row, range) in (0..).zip(ranges.iter()) {
+            if range.kind == RangeKind::Pushed && range.span.duration().is_some() {
+                threads.entry((range.process, range.thread)).or_default().push(row);
+            }
+        }
+        let nest = |mut rows: Vec<u32>| {
+            sort_by_key(&mut rows, |row| {
+                let span = ranges.get(row).span;
+                (span.begin, Reverse((span.end, row)))
+            });
+            let mut open = Vec::<(u32, u64)>::new();
+            let pushed = (0..).zip(rows).map(|(at, row)| {
+                let span = ranges.get(row).span;
+                while open.pop_if(|&mut (_, end)| end < span.end).is_some() {}
+                let outer = open.last().map_or(at, |&(outer, _)| outer);
+                open.push((at, span.end));
+                Pushed { begin: span.begin, row, outer }
+            });
+            pushed.collect()
+        };
+        let threads = threads.into_iter().map(|(thread, rows)| (thread, nest(rows))).collect();
+        Self { ranges, threads }
+    }
+
+    /// The name of the innermost range that holds the whole call.
+    pub fn around(&self, call: &Call) -> Option<NameId> {
+        let pushed = self.threads.get(&(call.process, call.thread))?;
+        let mut at =
+            pushed.partition_point(|range| range.begin <= call.span.begin).checked_sub(1)?;
+        loop {
+            let range = self.ranges.get(pushed[at].row);
+            if call.span.end < range.span.end {
+                return Some(range.name);
+            }
+            at = Some(pushed[at].outer as usize).filter(|&outer| outer != at)?;
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The processes of a run, and the inputs that they came from.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// A place in [`Run::processes`](crate::Run::processes).
+pub type ProcessId = u32;
+
+/// A folder or a file that records were read from.
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// As the user named it, or as it was found.
+    pub path: PathBuf,
+    /// The rank that its processes have unless they state their own.
+    pub rank: Option<u32>,
+    /// Which run of the program it holds, from 0. Collecting many counters takes several.
+    pub pass: usize,
+}
+
+/// A profiled process.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    /// A place in [`Run::sources`](crate::Run::sources).
+    pub source: u32,
+    /// Its pid, or 0 if the source gives none. Processes on two machines may share one.
+    pub pid: u32,
+    /// How many earlier processes of its source had the same pid.
+    pub pid_collisions: u32,
+    /// Its MPI or Slurm rank.
+    pub rank: Option<u32>,
+    /// The name of its machine.
+    pub host: Option<String>,
+    /// Times can be compared between processes that have the same number here. The builder
+    /// numbers the machines from 0, in order of rank.
+    pub clock: u32,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// The GPUs that it could see.
+    pub gpus: Vec<Gpu>,
+    /// The names of its threads by id, where the source has them. The main thread's id is the pid.
+    pub thread_names: BTreeMap<u32, String>,
+}
+
+impl Process {
+    /// What tells the process from all others, and orders those without a rank.
+    pub fn key(&self) -> (u32, u32, u32) {
+        (self.source, self.pid, self.pid_collisions)
+    }
+}
+
+/// A GPU's description.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    /// The driver's node id.
+    pub node_id: u32,
+    /// The instruction set, such as `gfx90a`.
+    pub target: String,
+    /// The product's name.
+    pub name: String,
+}

@@ -1,0 +1,189 @@
+//! Everything that a run recorded.
+
+use std::path::PathBuf;
+
+use crate::{
+    Api, Call, Counters, Frame, IndexSet, NameId, Names, Operation, Process, ProcessId, Range,
+    Sample, Source, Table, Texts, Work,
+};
+
+/// A profiling run, with all its passes, processes and traces.
+#[derive(Default)]
+pub struct Run {
+    /// What was wrong with the input, and what was done about it.
+    pub warnings: Vec<String>,
+    /// The folders and files that were read.
+    pub sources: Vec<Source>,
+    /// Every file that belongs to the input, and so must not be overwritten.
+    pub input_files: Vec<PathBuf>,
+    /// What was traced, even if no record came of it.
+    pub traced: Traced,
+    /// The names that the records refer to.
+    pub names: Names,
+    /// The texts that the calls refer to.
+    pub texts: Texts,
+    /// The processes that the records refer to.
+    pub processes: Vec<Process>,
+    /// The calls of all APIs, in the order of their sources.
+    pub calls: Table<Call>,
+    /// The ranges and marks, in order of closing. Of two with one span, the later is the outer.
+    pub ranges: Table<Range>,
+    /// The samples, each thread's in order of time.
+    pub samples: Table<Sample>,
+    /// The frames of the samples' stacks.
+    pub frames: IndexSet<Frame>,
+    /// The traced operations, in the order of their sources.
+    pub operations: Table<Operation>,
+    /// The kernels that counter collection saw, by process and index, with the times of the best
+    /// pass. If `operations` has kernels too, they are the same ones: see [`Self::gpu_work`].
+    pub dispatches: Table<Operation>,
+    /// The same rows with the times of the first pass that has any, if that is not the best.
+    pub first_pass: Option<Table<Operation>>,
+    /// The dispatches' properties and counter values.
+    pub counters: Counters,
+    /// Sums from statistics files, for what has no single records.
+    pub totals: Vec<Total>,
+    pub(crate) has_traced_kernels: bool,
+}
+
+/// The kinds of trace that a run has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traced {
+    /// HIP's calls.
+    pub hip_calls: bool,
+    /// HSA's calls.
+    pub hsa_calls: bool,
+    /// The operations that HIP launched.
+    pub hip_operations: bool,
+    /// HSA's copies.
+    pub hsa_copies: bool,
+    /// Ranges.
+    pub ranges: bool,
+}
+
+/// What a [`Total`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TotalKind {
+    /// Kernels.
+    Kernel,
+    /// Copies.
+    Copy,
+    /// The calls of an API.
+    Call(Api),
+    /// Ranges, with the time of those inside them.
+    Range,
+}
+
+/// Some records of one name, of which only the sum is known.
+#[derive(Clone, Copy, Debug)]
+pub struct Total {
+    /// What it counts.
+    pub kind: TotalKind,
+    /// The records' name.
+    pub name: NameId,
+    /// Their process.
+    pub process: ProcessId,
+    /// How many there were.
+    pub calls: u64,
+    /// The sum of their durations.
+    pub nanoseconds: u64,
+}
+
+impl Run {
+    /// Whether the kernels' times come from a trace. Otherwise they come from the dispatches.
+    pub fn has_traced_kernels(&self) -> bool {
+        self.has_traced_kernels
+    }
+
+    /// The table that has each kernel once. It may have copies and barriers too.
+    pub fn kernel_table(&self) -> &Table<Operation> {
+        if self.has_traced_kernels { &self.operations } else { &self.dispatches }
+    }
+
+    /// Each kernel and copy that has a duration that can be true, once. Barriers are left out.
+    #[inline]
+    pub fn gpu_work(&self) -> impl Iterator<Item = Operation> {
+        self.numbered_gpu_work().map(|(_, operation)| operation)
+    }
+
+    /// As [`Self::gpu_work`], each with the number by which [`Self::gpu_work_at`] finds it.
+    #[inline]
+    pub fn numbered_gpu_work(&self) -> impl Iterator<Item = (u32, Operation)> {
+        let first = if self.has_traced_kernels { self.dispatches.len() } else { 0 };
+        (first..self.dispatches.len() + self.operations.len())
+            .map(
+                #[inline(always)]
+                |number| (number, self.gpu_work_at(number)),
+            )
+            .filter(|(_, operation)| operation.work != Work::Barrier && operation.is_measured())
+    }
+
+    /// The operation with a number from [`Self::numbered_gpu_work`].
+    #[inline(always)]
+    pub fn gpu_work_at(&self, number: u32) -> Operation {
+        let (table, row) = match number.checked_sub(self.dispatches.len()) {
+            Some(row) => (&self.operations, row),
+            None => (&self.dispatches, number),
+        };
+        table.get(row)
+    }
+
+    /// The calls of one API.
+    pub fn calls_of(&self, api: Api) -> impl Iterator<Item = Call> {
+        self.calls.iter().filter(move |call| call.api == api)
+    }
+
+    /// The totals of one kind.
+    pub fn totals_of(&self, kind: TotalKind) -> impl Iterator<Item = Total> {
+        self.totals.iter().copied().filter(move |total| total.kind == kind)
+    }
+
+    /// The frames of a stack, from the innermost outwards.
+    pub fn stack(&self, frame: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(frame), |&frame| self.frames[frame as usize].caller)
+    }
+
+    /// The number of single records.
+    pub fn record_count(&self) -> u64 {
+        let cpu = [self.calls.len(), self.ranges.len(), self.samples.len()];
+        cpu.into_iter().chain([self.operations.len(), self.dispatches.len()]).map(u64::from).sum()
+    }
+
+    /// The process with this id.
+    #[inline]
+    pub fn process(&self, id: ProcessId) -> &Process {
+        &self.processes[id as usize]
+    }
+
+    /// The input that a process came from.
+    pub fn source_of(&self, id: ProcessId) -> &Source {
+        &self.sources[self.process(id).source as usize]
+    }
+
+    /// The processes by rank, and otherwise by source and pid.
+    pub fn processes_in_order(&self) -> Vec<ProcessId> {
+        let mut ids: Vec<_> = (0..self.processes.len() as ProcessId).collect();
+        ids.sort_by_key(|&id| (self.process(id).rank.unwrap_or(u32::MAX), self.process(id).key()));
+        ids
+    }
+
+    /// A process as people know it, such as `rank 3, pid 4711 on node7`.
+    pub fn process_label(&self, id: ProcessId) -> String {
+        let Process { pid, rank, .. } = self.process(id);
+        if *pid == 0 {
+            return self.source_of(id).path.display().to_string();
+        }
+        let rank = rank.map(|rank| format!("rank {rank}, "));
+        let host = self.machine(id).map(|machine| format!(" on {machine}"));
+        format!("{}pid {pid}{}", rank.unwrap_or_default(), host.unwrap_or_default())
+    }
+
+    /// The name of a process's machine or, failing that, whatever shows that it may be another.
+    pub fn machine(&self, id: ProcessId) -> Option<String> {
+        match self.process(id) {
+            Process { host: Some(host), .. } => Some(host.clone()),
+            Process { pid_collisions: others @ 1.., .. } => Some(format!("machine {}", others + 1)),
+            _ => (self.sources.len() > 1).then(|| self.source_of(id).path.display().to_string()),
+        }
+    }
+}

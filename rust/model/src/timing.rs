@@ -1,0 +1,101 @@
+//! Checks the GPU's times against the CPU's.
+//!
+//! Work begins after its launch and ends before its completion is seen. Real files break that rule
+//! in two ways. Omniperf copies `BeginNs` and `EndNs` from another pass, and some drivers convert
+//! the GPU's clock with an offset: then the duration is still right. With counters, some GPUs give
+//! the previous kernel's end as the beginning: then it is not.
+
+use foldhash::HashMap;
+
+use crate::{Operation, Table, Timing};
+
+/// Converting the GPU's clock is inexact. Sound files of real runs are off by up to 2.4 us.
+const TOLERANCE_NS: u64 = 10_000;
+/// Without a completion time, an early beginning may be a clock's offset. Real ones reach 0.1 s.
+const MAX_OFFSET_NS: u64 = 1_000_000_000;
+
+/// What a warning says of [`Timing::Impossible`] operations.
+pub const LEFT_OUT: &str = "left out of all times but those in rocprof's own files";
+
+/// Where an operation's span lies between its launch and its completion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fit {
+    /// Between them, or there is nothing to compare.
+    Inside,
+    /// Partly outside, but short enough for an offset of the clock to explain that.
+    Overlapping,
+    /// Wholly before the launch, or after the completion.
+    Outside,
+    /// Longer than the time between them.
+    TooLong,
+    /// The span was never filled in.
+    Zero,
+}
+
+impl Fit {
+    /// The fit of one operation.
+    #[inline(always)]
+    pub fn of(operation: &Operation) -> Self {
+        let (span, completed) = (operation.span, operation.kernel().completed);
+        // The reader has reported a span that ends before it begins, with its line.
+        let Some(duration) = span.duration().filter(|_| operation.has_timestamps()) else {
+            return Self::Inside;
+        };
+        let launched = operation.launched.unwrap_or(0);
+        let early = launched.saturating_sub(span.begin);
+        let late = completed.map_or(0, |completed| span.end.saturating_sub(completed));
+        let is_too_long = || match completed.and_then(|completed| completed.checked_sub(launched)) {
+            Some(window) => duration.saturating_sub(window) > TOLERANCE_NS,
+            None => early > MAX_OFFSET_NS,
+        };
+        if span.end == 0 {
+            Self::Zero
+        } else if early.max(late) <= TOLERANCE_NS {
+            Self::Inside
+        } else if span.end < launched || completed.is_some_and(|completed| span.begin > completed) {
+            Self::Outside
+        } else if is_too_long() {
+            Self::TooLong
+        } else {
+            Self::Overlapping
+        }
+    }
+}
+
+/// Which misfits the operations of one process and API have.
+#[derive(Clone, Copy, Default)]
+struct Misfits {
+    overlapping: bool,
+    outside: bool,
+    too_long: bool,
+}
+
+/// Sets the timing of every operation that has timestamps. Returns whether any does not fit.
+pub fn check(operations: &mut Table<Operation>) -> bool {
+    let mut by_process = HashMap::<_, Misfits>::default();
+    for operation in operations.iter() {
+        let fit = Fit::of(&operation);
+        if fit != Fit::Inside {
+            let misfits = by_process.entry((operation.process, operation.api)).or_default();
+            misfits.overlapping |= fit == Fit::Overlapping;
+            misfits.outside |= fit == Fit::Outside;
+            misfits.too_long |= fit == Fit::TooLong;
+        }
+    }
+    if by_process.is_empty() {
+        return false;
+    }
+    operations.update(|operation| {
+        let misfits = by_process.get(&(operation.process, operation.api));
+        let Some(misfits) = misfits.filter(|_| operation.has_timestamps()) else { return };
+        // An offset also shifts the work that waited in a queue for long enough to hide it.
+        let has_offset = misfits.outside || misfits.overlapping && !misfits.too_long;
+        operation.timing = match Fit::of(operation) {
+            Fit::TooLong | Fit::Zero => Timing::Impossible,
+            _ if has_offset => Timing::Shifted,
+            Fit::Inside => Timing::Consistent,
+            Fit::Overlapping | Fit::Outside => Timing::Impossible,
+        };
+    });
+    true
+}
