@@ -8,13 +8,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use log::{debug, info, warn};
 use rocprof_report::Progress;
 use rocprof_thread_trace::{
     Decoder, Disassembler, Formats, Gfx9Header, Helper, Inputs, Options, Outcome,
 };
 
 use crate::progress::Bar;
-use crate::terminal::{print, say};
+use crate::terminal::print;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -85,7 +86,7 @@ pub struct Arguments {
 
     /// Be one of the processes in which the libraries run.
     #[arg(long, hide = true)]
-    helper: bool,
+    pub helper: bool,
 }
 
 fn loaded_at(text: &str) -> anyhow::Result<(PathBuf, u64)> {
@@ -125,25 +126,25 @@ impl Arguments {
         input: &std::path::Path,
         output: &std::path::Path,
     ) -> anyhow::Result<()> {
-        let warn = |text: &String| say("warning", text);
-        let mut inputs = Inputs::find(input, |text| warn(&text))?;
+        let mut inputs = Inputs::find(input, |text| warn!("{text}"))?;
         for (file, address) in &self.code_object {
             inputs.add_code_object(file, *address)?;
         }
         let decoders = Decoder::search(helper, self.decoder.as_deref());
         let decoder = decoders.best()?;
-        decoders.refused.iter().for_each(warn);
+        debug!("decoding with {}", decoder.path.display());
+        decoders.refused.iter().for_each(|text| warn!("{text}"));
         if inputs.has_hex_traces() {
             let untried = "thread_trace_*.out files have never met a real decoder";
-            say("note", format_args!("{untried}; those of a gfx9 GPU need --gfx9-header"));
+            info!("{untried}; those of a gfx9 GPU need --gfx9-header");
         } else if self.gfx9_header.is_some() {
-            say("warning", "--gfx9-header has no effect: *.att files have their own");
+            warn!("--gfx9-header has no effect: *.att files have their own");
         }
 
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let [json, csv] = [Format::Json, Format::Csv].map(|format| self.format.contains(&format));
         if !json && !self.counters.is_empty() {
-            say("warning", "--counters has no effect: only the viewer's files hold counters");
+            warn!("--counters has no effect: only the viewer's files hold counters");
         }
         let options = Options {
             helper,
@@ -163,7 +164,7 @@ impl Arguments {
         let report = rocprof_thread_trace::decode(&inputs, &options, |bytes| bar.advance(bytes))?;
         drop(bar);
 
-        report.warnings.iter().for_each(warn);
+        report.warnings.iter().for_each(|text| warn!("{text}"));
         let decoded = report.dispatches.iter().any(Outcome::decoded);
         ensure!(decoded, "nothing was decoded from {}", input.display());
         print(&summary::report(&report, output))

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
+use log::warn;
 use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::{self, Metric};
 use rocprof_text::printable;
 
 use crate::run::installation::Rocm;
 use crate::run::{hsa, probe};
-use crate::terminal::{print, say};
+use crate::terminal::print;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,7 +40,7 @@ pub struct Arguments {
     metrics: Option<PathBuf>,
     /// How this program starts itself to look at the GPUs.
     #[arg(long, hide = true, num_args = 1..)]
-    start_runtime: Vec<PathBuf>,
+    pub start_runtime: Vec<PathBuf>,
 }
 
 impl Arguments {
@@ -53,14 +54,12 @@ impl Arguments {
         let survey = probe::survey(&rocm, &profiler)?;
         let (mut lines, mut known) = (Vec::new(), Vec::new());
         for (target, listing) in survey.metrics {
-            let Ok(metrics) =
-                listing.inspect_err(|cause| say("warning", format!("{target}: {cause}")))
-            else {
+            let Ok(metrics) = listing.inspect_err(|cause| warn!("{target}: {cause}")) else {
                 continue;
             };
             let left_out = survey.left_out.get(&target).into_iter().flatten();
             for metric in left_out.filter(|metric| self.has_words(&metric.name)) {
-                say("warning", format!("{target}: {metric}"));
+                warn!("{target}: {metric}");
             }
             let mut found: Vec<_> = metrics.iter().filter(|metric| self.wants(metric)).collect();
             found.sort_by_key(|metric| metric.name.to_ascii_lowercase());

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use log::{error, warn};
 use rocprof_report::{Comparison, Criteria, Run, Sources};
 
 use crate::progress::Bar;
-use crate::terminal::{self, print_with, say};
+use crate::terminal::{self, print_with};
 
 const DEFAULT_TOLERANCE: f64 = 2.0;
 /// As with `diff` and `grep`, 1 is an answer and 2 is trouble.
@@ -75,7 +76,7 @@ fn read(path: &Path) -> anyhow::Result<Run> {
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         Ok(self.compare().unwrap_or_else(|error| {
-            say("error", format_args!("{error:#}"));
+            error!("{error:#}");
             TROUBLE.into()
         }))
     }
@@ -87,7 +88,7 @@ impl Arguments {
         let criteria = Criteria { tolerance, fail_above, least_share: min_share.unwrap_or(0.0) };
         let runs = [read(&old)?, read(&new)?];
         let comparison = Comparison::of(&runs[0], &runs[1], criteria);
-        comparison.warnings.iter().for_each(|warning| say("warning", warning));
+        comparison.warnings.iter().for_each(|warning| warn!("{warning}"));
         for (path, calls) in [old, new].iter().zip(comparison.calls()) {
             ensure!(calls > 0, "{}: no kernel was recorded", path.display());
         }

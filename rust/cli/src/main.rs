@@ -3,6 +3,7 @@
 mod att;
 mod counters;
 mod diff;
+mod logger;
 mod manual;
 mod progress;
 mod recover;
@@ -17,7 +18,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use terminal::say;
+use log::error;
 
 /// AMD GPU profiling, from a command line to an answer.
 #[derive(Parser)]
@@ -42,7 +43,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let command = Command::parse();
+    match &command {
+        Command::Att(arguments) if arguments.helper => logger::init_in_helper(),
+        Command::Counters(arguments) if !arguments.start_runtime.is_empty() => {
+            logger::init_in_helper()
+        }
+        _ => logger::init(),
+    }
+    let outcome = match command {
         Command::Run(arguments) => arguments.execute(),
         Command::Counters(arguments) => arguments.execute(),
         Command::Report(arguments) => arguments.execute(),
@@ -53,7 +62,7 @@ fn main() -> ExitCode {
         Command::WriteManual(arguments) => arguments.execute(Command::command()),
     };
     outcome.unwrap_or_else(|error| {
-        say("error", format_args!("{error:#}"));
+        error!("{error:#}");
         ExitCode::FAILURE
     })
 }

@@ -2,6 +2,8 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::logger::BARS;
+
 /// Disappears when dropped.
 pub struct Bar(ProgressBar);
 
@@ -9,7 +11,7 @@ impl Bar {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {eta:>4}");
         let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
-        Self(bar.with_finish(ProgressFinish::AndClear))
+        Self(BARS.add(bar.with_finish(ProgressFinish::AndClear)))
     }
 }
 

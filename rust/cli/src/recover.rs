@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use log::{error, info, warn};
 use rocprof_profile::recover::{self, Unfinished};
 
-use crate::terminal::say;
+use crate::logger::STATUS;
 
 /// How many open regions are named.
 const EXAMPLES: usize = 5;
@@ -13,9 +14,9 @@ const EXAMPLES: usize = 5;
 /// that succeeded for all, or `None` if there are no such processes.
 pub fn folder(folder: &Path) -> Option<bool> {
     let found = Some(recover::find(folder)).filter(|found| !found.is_empty())?;
-    found.errors.iter().for_each(|error| say("error", error));
+    found.errors.iter().for_each(|error| error!("{error}"));
     for process in &found.running {
-        say("warning", format_args!("{} still runs, so its files are left alone", process.name()));
+        warn!("{} still runs, so its files are left alone", process.name());
     }
     let failures = found.ended.iter().filter(|process| !recover_process(process)).count();
     Some(failures == 0 && found.errors.is_empty())
@@ -31,14 +32,14 @@ fn recover_process(process: &Unfinished) -> bool {
         count => format!("; regions still open end there: {count} ({})", names.join(", ")),
     };
     if process.may_run() {
-        say("note", format_args!("{name} has stopped without writing its results{detail}"));
+        info!("{name} has stopped without writing its results{detail}");
         let kept = "its journals and its own trace stay, since it may only be suspended";
-        say("note", format_args!("{name}: {kept}"));
+        info!("{name}: {kept}");
     } else {
-        say("note", format_args!("{name} ended without writing its results{detail}"));
+        info!("{name} ended without writing its results{detail}");
     }
-    outcome.warnings.iter().for_each(|text| say("warning", format_args!("{name}: {text}")));
-    outcome.errors.iter().for_each(|text| say("error", format_args!("{name}: {text}")));
-    outcome.written.iter().for_each(|path| say("wrote", path.display()));
+    outcome.warnings.iter().for_each(|text| warn!("{name}: {text}"));
+    outcome.errors.iter().for_each(|text| error!("{name}: {text}"));
+    outcome.written.iter().for_each(|path| info!(target: STATUS, "wrote: {}", path.display()));
     outcome.errors.is_empty()
 }

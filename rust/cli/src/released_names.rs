@@ -40,6 +40,7 @@ fn every_released_name_is_still_there_and_every_name_is_listed() {
     present.extend(settings("tool", ToolSettings::DEFINITIONS));
     present.extend(settings("plugin", PluginSettings::DEFINITIONS));
     present.extend(settings("regions", RegionSettings::DEFINITIONS));
+    present.insert(format!("rocprof-rs: {}", crate::logger::VARIABLE));
     let listed = include_str!("../released-names.txt").lines().map(String::from).collect();
 
     let lines = |of: &BTreeSet<_>, without| Vec::from_iter(of - without).join("\n");

@@ -6,12 +6,14 @@ use std::slice;
 
 use anyhow::ensure;
 use clap::ValueEnum;
+use log::{error, info, warn};
 use rocprof_profile::recover::has_results;
 use rocprof_report::{CriticalPaths, Error, Format, Request, Sources, Summary};
 
+use crate::logger::STATUS;
 use crate::progress::Bar;
 use crate::recover;
-use crate::terminal::{self, print, say};
+use crate::terminal::{self, print};
 
 pub const DEFAULT_TOP: u32 = 10;
 
@@ -110,7 +112,7 @@ impl Arguments {
             let is_of_regions = (recovered.is_some() || has_results(input)) && lacks_raw_files();
             if is_of_regions && recovered.is_none() {
                 let input = input.display();
-                say("note", format_args!("{input}: the regions' files are complete as they are"));
+                info!("{input}: the regions' files are complete as they are");
             }
             !is_of_regions
         });
@@ -118,7 +120,7 @@ impl Arguments {
         if !self.inputs.is_empty() {
             status = self.into_job()?.run()?;
         } else if self.output.is_some() || !self.format.is_empty() {
-            say("warning", "-o and --format have no effect on the region library's files");
+            warn!("-o and --format have no effect on the region library's files");
         }
         Ok(if is_recovered { status } else { ExitCode::FAILURE })
     }
@@ -129,12 +131,12 @@ impl Arguments {
         if self.output.is_some()
             && outputs.iter().all(|output| matches!(output, Output::Summary | Output::CriticalPath))
         {
-            say("warning", "-o has no effect: the summary goes to the terminal");
+            warn!("-o has no effect: the summary goes to the terminal");
         }
         if self.roctx_rename
             && !outputs.iter().any(|output| matches!(output, Output::Json | Output::All))
         {
-            say("warning", "--roctx-rename has no effect without the format json");
+            warn!("--roctx-rename has no effect without the format json");
         }
         let mut stem = self.output.unwrap_or_else(|| "results".into());
         if stem.as_os_str().as_encoded_bytes().ends_with(b"/") {
@@ -197,17 +199,17 @@ impl Job {
         }
 
         let run = rocprof_report::read(sources, &Bar::new())?;
-        run.warnings.iter().for_each(|warning| say("warning", warning));
+        run.warnings.iter().for_each(|warning| warn!("{warning}"));
         let written = rocprof_report::write(&run, &request, &Bar::new());
-        written.warnings.iter().for_each(|warning| say("warning", warning));
-        written.errors.iter().for_each(|error| say("error", error));
+        written.warnings.iter().for_each(|warning| warn!("{warning}"));
+        written.errors.iter().for_each(|error| error!("{error}"));
 
         let mut text = String::new();
         for path in written.files.iter().map(|path| path.display()) {
             if is_tblextr {
                 text += &format!("File '{path}' is generating\n");
             } else {
-                say("wrote", path);
+                info!(target: STATUS, "wrote: {path}");
             }
         }
         if outputs.contains(&Output::Summary) {
@@ -216,9 +218,8 @@ impl Job {
         if outputs.contains(&Output::CriticalPath) {
             match CriticalPaths::of(&run) {
                 Some(paths) => text += &paths.text(top as usize),
-                None => say(
-                    "warning",
-                    "there is no critical path without a HIP trace whose calls and kernels are on one clock",
+                None => warn!(
+                    "there is no critical path without a HIP trace whose calls and kernels are on one clock"
                 ),
             }
         }

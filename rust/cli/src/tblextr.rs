@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::bail;
+use log::{info, warn};
 use rocprof_guest::identity::inherited;
 use rocprof_report::Sources;
 
 use crate::report::{DEFAULT_TOP, Job, Outcome, Output};
-use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,7 +65,7 @@ fn keep(folder: &Path) {
     let mut kept = folder.as_os_str().to_owned();
     kept.push("_kept");
     match fs::rename(folder, &kept) {
-        Ok(()) => say("note", format!("the raw files are kept in {}", kept.display())),
-        Err(cause) => say("warning", format!("cannot keep {}: {cause}", folder.display())),
+        Ok(()) => info!("the raw files are kept in {}", kept.display()),
+        Err(cause) => warn!("cannot keep {}: {cause}", folder.display()),
     }
 }

@@ -1,19 +1,11 @@
-//! The command's standard output and standard error.
+//! The command's standard output.
 
-use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
-use rocprof_text::printable;
 
 /// The width of tables where there is no terminal to ask.
 const PIPE_WIDTH: usize = 160;
-
-/// Prints a message that may hold text from the user's files. A closed stderr stops nothing.
-pub fn say(level: &str, message: impl Display) {
-    let line = format!("rocprof-rs: {level}: {}\n", printable(&message.to_string()));
-    let _ = io::stderr().write_all(line.as_bytes());
-}
 
 pub fn print(text: &str) -> anyhow::Result<()> {
     print_with(|out| out.write_all(text.as_bytes()))

@@ -7,6 +7,7 @@ use rocprof_guest::launcher::Placement;
 const LAUNCH_VARIABLE: &str = "ROCP_LAUNCH_ID";
 
 /// This process as one of several that a launcher has started.
+#[derive(Debug)]
 pub struct Rank {
     /// From 0.
     pub number: u32,

@@ -83,6 +83,7 @@ impl Decoder {
             let rank = DECODERS.iter().find(|(_, known)| name.starts_with(known));
             let capability = rank.map_or(Capability::Full, |&(capability, _)| capability);
             let absent = format!("{name}: cannot open shared object file");
+            log::debug!("trying the decoder {}", path.display());
             let task = Task::ProbeDecoder { library: path.clone().into() };
             match helper.start(&task, LOADING_TIME).and_then(|mut process| process.answer()) {
                 Ok(_) if capability == Capability::Testing && !named.is_some_and(Path::is_file) => {

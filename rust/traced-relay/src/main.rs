@@ -12,6 +12,8 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use std::{env, process};
 
+use env_logger::Target;
+use log::{LevelFilter, error};
 use rocprof_perfetto::live::relay::{FAREWELL, GREETING, Translator};
 use sessions::Sessions;
 
@@ -20,19 +22,31 @@ const IDLE: Duration = Duration::from_millis(100);
 
 fn main() {
     let numbers: Result<Vec<u64>, _> = env::args().skip(1).map(|word| word.parse()).collect();
-    let (Ok(&[shared_kb, flush_period_ms]), Ok(mut program)) = (numbers.as_deref(), os::socket())
+    let (Ok(&[shared_kb, flush_period_ms]), Ok(program)) = (numbers.as_deref(), os::socket())
     else {
-        eprintln!("rocprof-traced-relay is started by the region library, for BACKEND=system");
+        start_logger(Target::Stderr);
+        error!("rocprof-traced-relay is started by the region library, for BACKEND=system");
         process::exit(2);
     };
-    if let Err(error) = serve(&mut program, shared_kb, Duration::from_millis(flush_period_ms)) {
-        let _ = writeln!(program, "{error}");
+    let program: &'static UnixStream = Box::leak(Box::new(program));
+    // The region library prints each line that it receives as a warning.
+    start_logger(Target::Pipe(Box::new(program)));
+    if let Err(error) = serve(program, shared_kb, Duration::from_millis(flush_period_ms)) {
+        error!("{error}");
     }
     // The SDK's thread may still use its static objects.
     rocprof_guest::os::exit_without_handlers(0);
 }
 
-fn serve(program: &mut UnixStream, shared_kb: u64, flush_period: Duration) -> io::Result<()> {
+fn start_logger(target: Target) {
+    env_logger::Builder::new()
+        .filter_level(LevelFilter::Warn)
+        .format(|out, record| writeln!(out, "{}", record.args()))
+        .target(target)
+        .init();
+}
+
+fn serve(mut program: &UnixStream, shared_kb: u64, flush_period: Duration) -> io::Result<()> {
     os::detach(program)?;
     let mut sessions = Sessions::join(shared_kb, flush_period)?;
     writeln!(program, "{GREETING}")?;
@@ -60,10 +74,7 @@ fn serve(program: &mut UnixStream, shared_kb: u64, flush_period: Duration) -> io
             _ => break,
         }
         sessions.release_stopped(&translator);
-        sessions.warnings.drain(..).try_for_each(|warning| writeln!(program, "{warning}"))?;
     }
-    for warning in sessions.leave(&translator) {
-        writeln!(program, "{warning}")?;
-    }
+    sessions.leave(&translator);
     writeln!(program, "{FAREWELL}")
 }

@@ -5,6 +5,7 @@ use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
+use log::warn;
 use perfetto_sdk::data_source::{
     DataSource, DataSourceArgsBuilder, DataSourceBufferExhaustedPolicy, StopGuard, TraceContext,
 };
@@ -40,8 +41,6 @@ pub struct Sessions {
     source: &'static DataSource<'static>,
     /// Or when we last found that there is none.
     daemon: Result<Daemon, Instant>,
-    /// What the user has yet to be told.
-    pub warnings: Vec<String>,
     has_uncommitted: bool,
     events: u64,
     /// Events that came while no session was recording.
@@ -69,14 +68,7 @@ impl Sessions {
             });
         let source = Box::leak(Box::new(DataSource::new()));
         source.register("track_event", arguments.build()).map_err(io::Error::other)?;
-        Ok(Self {
-            source,
-            daemon,
-            warnings: Vec::new(),
-            has_uncommitted: false,
-            events: 0,
-            unheard: 0,
-        })
+        Ok(Self { source, daemon, has_uncommitted: false, events: 0, unheard: 0 })
     }
 
     /// Without this, a short program would be over before the daemon had spoken.
@@ -92,8 +84,7 @@ impl Sessions {
         match &self.daemon {
             Ok(daemon) if daemon.has_ended() => {
                 self.daemon = Err(Instant::now());
-                self.warnings
-                    .push("traced has ended, with the events that it had not saved".into());
+                warn!("traced has ended, with the events that it had not saved");
             }
             Err(searched) if searched.elapsed() >= SEARCH_PERIOD => {
                 lock(&STOPPING).clear();
@@ -120,8 +111,9 @@ impl Sessions {
         self.events += events;
         if !is_heard && events > 0 {
             if self.unheard == 0 {
-                let warning = "no session of traced records track_event; events are dropped";
-                self.warnings.push(format!("{warning} until one does"));
+                warn!(
+                    "no session of traced records track_event; events are dropped until one does"
+                );
             }
             self.unheard += events;
         }
@@ -149,8 +141,8 @@ impl Sessions {
         }
     }
 
-    /// Waits until the daemon has everything. Returns what the user should know.
-    pub fn leave(mut self, translator: &Translator) -> Vec<String> {
+    /// Waits until the daemon has everything.
+    pub fn leave(mut self, translator: &Translator) {
         self.send(translator, &translator.unfinished());
         let (confirm, confirmed) = mpsc::channel();
         let mut asked = 0;
@@ -160,16 +152,15 @@ impl Sessions {
             asked += 1;
         });
         if !(0..asked).all(|_| confirmed.recv_timeout(CONFIRMATION_TIME).is_ok()) {
-            self.warnings.push("traced has not confirmed that it has the last events".into());
+            warn!("traced has not confirmed that it has the last events");
         }
         if self.unheard > 0 {
             let Self { unheard, events, .. } = self;
-            self.warnings.push(format!(
+            warn!(
                 "traced lacks {unheard} of {events} events, which came while no session recorded \
                  track_event"
-            ));
+            );
         }
-        self.warnings
     }
 }
 

@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
+use log::error;
 
 /// Exit statuses. The tool library's own are 0 and 1.
 pub const UNLOADABLE: i32 = 3;
@@ -33,7 +34,7 @@ pub fn start(libraries: &[PathBuf]) -> ! {
         Ok(if has_aqlprofile(&runtime)? { 0 } else { NO_AQLPROFILE })
     });
     let status = status.unwrap_or_else(|cause| {
-        eprintln!("{}", rocprof_text::cause(cause));
+        error!("{}", rocprof_text::cause(cause));
         UNLOADABLE
     });
     // ROCm's exit handlers have nothing to save.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
+use log::debug;
 use rocprof_guest::identity::inherited;
 use sha2::{Digest, Sha256};
 
@@ -43,11 +44,15 @@ impl Rocm {
             "the runtime cannot load libraries from {shown}, whose name has a space, colon, quote \
              or backslash; set ROCM_PATH to a link to it"
         );
+        debug!("using the ROCm in {shown}");
         Ok(Self { root })
     }
 
     fn library(&self, name: &str) -> Option<PathBuf> {
-        ["lib", "lib64"].map(|lib| self.root.join(lib).join(name)).into_iter().find(|p| p.is_file())
+        let candidates = ["lib", "lib64"].map(|lib| self.root.join(lib).join(name));
+        let found = candidates.into_iter().find(|path| path.is_file());
+        debug!("looked for {name}: {found:?}");
+        found
     }
 
     fn missing(&self, name: &str, package: &str) -> String {

@@ -23,6 +23,7 @@ use anyhow::{bail, ensure};
 pub use arguments::Arguments;
 use collectors::Collectors;
 use installation::Rocm;
+use log::{debug, error, info, warn};
 use outputs::{Outputs, Verdict};
 use program::{Program, quoted};
 use rocprof_input::Request;
@@ -33,7 +34,7 @@ use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
 use session::Session;
 
-use crate::terminal::{print, say};
+use crate::terminal::print;
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
@@ -45,14 +46,14 @@ impl Arguments {
             return self.merge();
         }
         let wishes = self.wishes()?;
-        wishes.common.warnings.iter().for_each(|warning| say("warning", warning));
+        wishes.common.warnings.iter().for_each(|warning| warn!("{warning}"));
         let program = match self.command.first() {
             None if self.dry_run => None,
             None => bail!("no program is named; put -- between the counters and the program"),
             Some(name) => match Program::find(&self.command, self.cmd_qts == Some(false)) {
                 Ok(program) => Some(program),
                 Err(error) => {
-                    say("error", format!("cannot run {}: {error}", quoted(name)));
+                    error!("cannot run {}: {error}", quoted(name));
                     return Ok(program::failure_status(&error).into());
                 }
             },
@@ -65,9 +66,10 @@ impl Arguments {
         let is_launcher = launcher.is_some();
 
         let collectors = Collectors::choose(&self, &wishes)?;
-        collectors.warnings(&self, &wishes).iter().for_each(|warning| say("warning", warning));
+        collectors.warnings(&self, &wishes).iter().for_each(|warning| warn!("{warning}"));
         let survey = self.survey(&collectors, &wishes, is_launcher)?;
         let rank = Rank::of_this_process().filter(|_| !is_launcher);
+        debug!("launcher: {launcher:?}; rank: {rank:?}");
         let mut passes = self.plan(&wishes, survey.as_ref(), rank.as_ref())?;
         // Empty pmc lines would each run the program for nothing.
         if collectors.profiler.is_none() {
@@ -99,12 +101,7 @@ impl Arguments {
                 } else {
                     ""
                 };
-                say(
-                    "warning",
-                    format!(
-                        "this machine has no usable GPU, so the ranks must run on others{cost}"
-                    ),
-                );
+                warn!("this machine has no usable GPU, so the ranks must run on others{cost}");
                 Ok(None)
             }
             checked => checked,
@@ -118,17 +115,17 @@ impl Arguments {
         rank: Option<&Rank>,
     ) -> anyhow::Result<Vec<Request>> {
         let plan = wishes.plan(survey).or_else(|faults| {
-            faults.iter().for_each(|fault| say("error", fault));
+            faults.iter().for_each(|fault| error!("{fault}"));
             bail!("nothing was run; 'rocprof-rs counters WORD' searches the counters")
         })?;
         if self.pack || rank.is_some_and(|rank| rank.number > 0) {
             return Ok(plan.passes);
         }
-        plan.notes.iter().for_each(|note| say("note", note));
+        plan.notes.iter().for_each(|note| info!("{note}"));
         if survey.is_some() && self.input().is_some() && plan.passes.len() > 1 {
             let (now, packed) = (plan.passes.len(), wishes.pooled().plan(survey));
             if let Some(fewer) = packed.ok().map(|plan| plan.passes.len()).filter(|&n| n < now) {
-                say("note", format!("with --pack, these {now} passes would be {fewer}"));
+                info!("with --pack, these {now} passes would be {fewer}");
             }
         }
         Ok(plan.passes)
@@ -136,17 +133,15 @@ impl Arguments {
 
     fn warn_of_ranks(&self, rank: Option<&Rank>, is_launcher: bool, passes: usize) {
         if passes > 1 && rank.is_some_and(|rank| rank.number == 0) {
-            say(
-                "warning",
+            warn!(
                 "each rank runs the program once for each pass, and a second MPI_Init in one \
-                 launch fails, in Open MPI at least; 'rocprof-rs run mpirun ...' launches each afresh",
+                 launch fails, in Open MPI at least; 'rocprof-rs run mpirun ...' launches each afresh"
             );
         }
         let mut folders = self.data_dir.iter().chain(&self.temp_dir);
         if is_launcher && folders.any(|folder| tags::scope(folder) > Scope::Job) {
-            say(
-                "warning",
-                "the launcher's ranks share one raw folder, so its tags are those of this process",
+            warn!(
+                "the launcher's ranks share one raw folder, so its tags are those of this process"
             );
         }
     }

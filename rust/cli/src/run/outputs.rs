@@ -8,6 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use log::{error, warn};
 use rocprof_guest::identity::inherited;
 use rocprof_report::{ENDINGS, Sources};
 use rocprof_settings::launch::Rank;
@@ -16,7 +17,6 @@ use rocprof_settings::tags::{self, Scope};
 use super::name_claim::NameClaim;
 use super::{Arguments, raw};
 use crate::report::{Job, Outcome, Output};
-use crate::terminal::say;
 
 /// What `rocprof --stats` and its traces write beside the CSV.
 const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
@@ -103,10 +103,7 @@ impl Outputs {
                 if self.template != first {
                     let (taken, own) = (self.process.expand(&first), self.stem.display());
                     let taken = taken.display();
-                    say(
-                        "warning",
-                        format!("another run is using {taken}.*, so this one writes {own}.*"),
-                    );
+                    warn!("another run is using {taken}.*, so this one writes {own}.*");
                 }
                 return Some(claim);
             }
@@ -192,14 +189,14 @@ impl Outputs {
                 let _ = fs::remove_file(backup(path));
             } else {
                 let (backup, path) = (backup(path), path.display());
-                say("warning", format!("{path} was no profile, and is now {}", backup.display()));
+                warn!("{path} was no profile, and is now {}", backup.display());
             }
         }
         let stale: Vec<_> = stale.iter().map(|(path, _)| path.display().to_string()).collect();
         if !stale.is_empty() {
-            say("warning", format!("left from an earlier run: {}", stale.join(", ")));
+            warn!("left from an earlier run: {}", stale.join(", "));
         }
-        match outcome.inspect_err(|error| say("error", format_args!("{error:#}"))) {
+        match outcome.inspect_err(|error| error!("{error:#}")) {
             Ok(Outcome { written: true, read_cleanly: true }) => Verdict::Clean,
             Ok(Outcome { written: true, .. }) => Verdict::Doubtful,
             _ => Verdict::Failed,
@@ -217,7 +214,7 @@ fn sources(raw: &[PathBuf]) -> anyhow::Result<(Sources, bool)> {
     };
     let with_records: Vec<_> = raw.iter().filter(|path| !is_empty(path)).cloned().collect();
     if with_records.is_empty() {
-        say("warning", "no process used a GPU through ROCm's runtime");
+        warn!("no process used a GPU through ROCm's runtime");
         return Ok((Sources::of_tblextr(&raw[..raw.len().min(1)], true)?, false));
     }
     Ok((Sources::find(&with_records)?, true))

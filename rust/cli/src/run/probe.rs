@@ -8,6 +8,7 @@ use std::process::{Command, Output, Stdio};
 use std::{env, fmt};
 
 use anyhow::{Context, anyhow, bail};
+use log::debug;
 use rocprof_input::survey::{self, Survey};
 
 use super::environment::Variables;
@@ -73,6 +74,7 @@ fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Res
     command.args(["counters", "--start-runtime"]).arg(rocm.runtime()).args(libraries);
     command.env_remove("HSA_TOOLS_LIB").stdin(Stdio::null());
     variables.apply(&mut command);
+    debug!("checking the GPUs with {command:?}");
     let mut attempt = || command.output().context("cannot start a process to look at the GPUs");
     let mut output = attempt()?;
     for _ in 1..ATTEMPTS {
@@ -80,6 +82,7 @@ fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Res
             output = attempt()?;
         }
     }
+    debug!("the check ended with {}", output.status);
     Ok(output)
 }
 

@@ -6,6 +6,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::{env, fs};
 
 use anyhow::Context;
+use log::{Level, debug, error, info, log, warn};
 use rocprof_input::Request;
 use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
@@ -19,7 +20,7 @@ use super::raw::{self, RawFolder};
 use super::roll_call::RollCall;
 use super::signals::{self, Supervisor, Tether};
 use super::{Arguments, dry_run};
-use crate::terminal::say;
+use crate::logger::STATUS;
 
 pub struct Session<'a> {
     pub arguments: &'a Arguments,
@@ -52,10 +53,12 @@ impl Session<'_> {
             || self.passes[0].trace.is_some()
     }
 
-    /// A thousand ranks need not each say the same.
-    fn inform(&self, level: &str, message: String) {
+    /// The level of messages that every rank has in common. By default only rank 0 prints them.
+    fn common_level(&self) -> Level {
         if self.rank.as_ref().is_none_or(|rank| rank.number == 0) {
-            say(level, message);
+            Level::Info
+        } else {
+            Level::Debug
         }
     }
 
@@ -69,14 +72,14 @@ impl Session<'_> {
         let claim = (reports && self.rank.is_none()).then(|| self.outputs.claim_name());
         let mut raw = RawFolder::create(&self.raw_parent(), self.rank.as_ref())?;
         let roll_call = self.join_roll_call(&raw)?;
-        self.inform("raw files", raw.top.display().to_string());
+        log!(target: STATUS, self.common_level(), "raw files: {}", raw.top.display());
         if reports {
             self.outputs.remove_earlier_table();
         }
 
         let status = self.run_passes(&mut program, &mut raw, &mut supervisor);
         let status = status.unwrap_or_else(|error| {
-            say("error", format_args!("{error:#}"));
+            error!("{error:#}");
             ExitStatus::from_raw(1 << 8)
         });
         let was_stopped = supervisor.stop().is_some();
@@ -93,12 +96,12 @@ impl Session<'_> {
             && !raw.has_faults();
         if is_clean && !self.keeps_raw_files() {
             if let Err(error) = fs::remove_dir_all(&raw.top) {
-                say("warning", format!("cannot remove {}: {error}", raw.top.display()));
+                warn!("cannot remove {}: {error}", raw.top.display());
             }
         } else {
             let hint = format!("rocprof-rs report {}", quoted(&raw.top));
-            let kept = format!("the raw files stay in {}; to read them: {hint}", raw.top.display());
-            if is_clean { self.inform("note", kept) } else { say("note", kept) }
+            let level = if is_clean { self.common_level() } else { Level::Info };
+            log!(level, "the raw files stay in {}; to read them: {hint}", raw.top.display());
         }
         if status.success() && verdict == Some(Verdict::Failed) {
             return Ok(ExitCode::FAILURE);
@@ -134,12 +137,13 @@ impl Session<'_> {
                 first_failure.is_some_and(|status: ExitStatus| status.signal().is_some());
             let stop = supervisor.stop().filter(|_| !has_died).map(ExitStatus::from_raw);
             if is_hopeless || stop.is_some() {
-                say("warning", format!("stopped after {} of {count} passes", number - 1));
+                warn!("stopped after {} of {count} passes", number - 1);
                 first_failure = stop.or(first_failure);
                 break;
             }
             if count > 1 {
-                self.inform(&format!("pass {number} of {count}"), dry_run::counter_names(pass));
+                let counters = dry_run::counter_names(pass);
+                log!(target: STATUS, self.common_level(), "pass {number} of {count}: {counters}");
             }
             let is_numbered = self.arguments.input().is_some() || !self.arguments.pmc.is_empty();
             let (input, folder) = raw.add_pass(&pass.to_xml(), is_numbered)?;
@@ -152,26 +156,26 @@ impl Session<'_> {
             }
             let mut command = program.command();
             variables.apply(&mut command);
+            debug!("starting {command:?}");
             let tether = Tether::tie(&mut command)?;
             let status = match supervisor.run(command) {
                 Ok(status) => status,
                 Err(error) => {
-                    say("error", format!("cannot start the program, or its interpreter: {error}"));
+                    error!("cannot start the program, or its interpreter: {error}");
                     return Ok(ExitStatus::from_raw(
                         i32::from(program::failure_status(&error)) << 8,
                     ));
                 }
             };
             if tether.stays_held() {
-                say(
-                    "warning",
-                    "the program left processes running, whose later records will be in the raw files only",
+                warn!(
+                    "the program left processes running, whose later records will be in the raw files only"
                 );
                 raw.is_in_use = true;
             }
             if !status.success() {
                 let pass = if count > 1 { format!(" in pass {number}") } else { String::new() };
-                say("warning", format!("the program ended with {status}{pass}"));
+                warn!("the program ended with {status}{pass}");
                 first_failure =
                     first_failure.filter(|_| status.signal().is_none()).or(Some(status));
                 // Many a program fails its own checks, and is still worth the other passes.
@@ -196,20 +200,15 @@ impl Session<'_> {
             let (present, absent): (Vec<_>, Vec<_>) =
                 ranks.into_iter().partition(|own| own.is_dir());
             let of_size = size.map_or(String::new(), |size| format!(" of {size}"));
-            say("note", format!("reporting on {}{of_size} ranks", present.len()));
+            info!("reporting on {}{of_size} ranks", present.len());
             let verdict = self.outputs.write(&present);
             let Some(first) = absent.first() else { return verdict };
             let (count, first) = (absent.len(), first.display());
-            say(
-                "warning",
-                format!(
-                    "left out {count} ranks whose raw files this machine lacks, such as {first}"
-                ),
-            );
+            warn!("left out {count} ranks whose raw files this machine lacks, such as {first}");
             verdict.max(Verdict::Doubtful)
         });
         left.unwrap_or_else(|error| {
-            say("error", format!("cannot tell which ranks have finished: {error}"));
+            error!("cannot tell which ranks have finished: {error}");
             Some(Verdict::Failed)
         })
     }
@@ -221,11 +220,8 @@ fn passes_agree(raw: &RawFolder) -> bool {
     let most = counts.iter().copied().max().unwrap_or(0);
     let short: Vec<_> = counts.into_iter().zip(1..).filter(|&(count, _)| count < most).collect();
     for (count, pass) in &short {
-        say(
-            "warning",
-            format!(
-                "pass {pass} has dispatches of only {count} of {most} processes, so counters are missing"
-            ),
+        warn!(
+            "pass {pass} has dispatches of only {count} of {most} processes, so counters are missing"
         );
     }
     short.is_empty()

@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
+use log::{Level, info, log};
 use regex::bytes::RegexBuilder;
 use rocprof_settings::regions::{Flavour, Format, Severity};
 use rocprof_settings::{Origin, suggest};
 
-use crate::terminal::{print, say};
+use crate::terminal::print;
 use libraries::{Libraries, Library, Row};
 
 #[derive(clap::Args)]
@@ -66,7 +67,7 @@ impl Arguments {
         let mut is_faulty = false;
         for notice in libraries.notices(|library| self.wants(library)) {
             let is_mistake = notice.severity == Severity::Mistake;
-            say(if is_mistake { "warning" } else { "note" }, &notice.text);
+            log!(if is_mistake { Level::Warn } else { Level::Info }, "{}", notice.text);
             is_faulty |= is_mistake;
         }
         if self.check {
@@ -159,7 +160,7 @@ fn rc_file(rows: &[&Row]) -> String {
     for row in rows.iter().filter(|row| row.origin != Origin::Default) {
         match row.definition.keys.first() {
             Some(key) => file += &format!("  {key}=\"{}\"\n", row.value),
-            None => say("note", format_args!("{} is left out: it has no key", row.name())),
+            None => info!("{} is left out: it has no key", row.name()),
         }
     }
     file + "></defaults>\n"

@@ -130,3 +130,18 @@ fn the_examples_in_the_help_are_accepted() {
         job(&script).ends_with(0).says("# Runs once");
     }
 }
+
+#[test]
+fn the_log_level_comes_from_our_variable_and_not_from_rust_log() {
+    let kinds = ["warning: --flush-rate", "rocprof-rs: wrote: ", "debug: starting "];
+    for (variable, printed) in [
+        ("RUST_LOG=debug", [1, 1, 0]),
+        ("ROCPROF_RS_LOG=", [1, 1, 0]),
+        ("ROCPROF_RS_LOG=debug", [1, 1, 1]),
+        ("ROCPROF_RS_LOG=warn", [1, 0, 0]),
+        ("ROCPROF_RS_LOG=error", [0, 0, 0]),
+    ] {
+        let job = job(&format!("{variable} run --flush-rate 1s app"));
+        assert_eq!(kinds.map(|kind| job.ends_with(0).times_said(kind)), printed, "{}", job.text());
+    }
+}

@@ -142,7 +142,7 @@ impl Session {
     fn change<T>(&self, step: impl FnOnce(&mut Changing) -> io::Result<T>) -> T {
         step(&mut self.changing.lock().expect("a panic aborts")).unwrap_or_else(|error| {
             // The parent has gone, or the records cannot be read. Half a message is out already.
-            eprintln!("its records cannot be passed on: {error}");
+            log::error!("its records cannot be passed on: {error}");
             std::process::abort()
         })
     }
