@@ -1,0 +1,3 @@
+//! Functions from the model of a run to typed results. None knows a file format.
+
+pub mod critical_path;
