@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 
-use perfetto_protos::debug_annotation::debug_annotation::Value;
-use perfetto_protos::trace_packet::TracePacket;
-use perfetto_protos::track_descriptor::TrackDescriptor;
-use perfetto_protos::track_event::track_event::Type;
+use perfetto_schema::debug_annotation::Value;
+use perfetto_schema::track_event::Type;
+use perfetto_schema::{TracePacket, TrackDescriptor};
 use protobuf::Message;
 
 /// A slice or an instant.
@@ -107,7 +106,7 @@ fn track_name(tracks: &HashMap<u64, TrackDescriptor>, uuid: u64) -> String {
 impl Trace {
     /// Reads a file that may end before its slices do.
     pub fn read(path: &Path) -> Self {
-        let file = perfetto_protos::trace::Trace::parse_from_bytes(&fs::read(path).unwrap());
+        let file = perfetto_schema::Trace::parse_from_bytes(&fs::read(path).unwrap());
         let (mut tracks, mut sequences) = (HashMap::new(), HashMap::<u32, Sequence>::new());
         let mut events = Vec::new();
         for packet in file.unwrap().packet {

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::io::Read;
 
-use perfetto_protos::debug_annotation::DebugAnnotation;
-use perfetto_protos::debug_annotation::debug_annotation::Value;
-use perfetto_protos::trace::Trace;
-use perfetto_protos::trace_packet::TracePacket;
-use perfetto_protos::track_event::track_event::Type;
+use perfetto_schema::debug_annotation::Value;
+use perfetto_schema::track_event::Type;
+use perfetto_schema::{DebugAnnotation, Trace, TracePacket};
 use protobuf::Message;
 use rocprof_report_tests::command;
 use rocprof_report_tests::synthetic::Recipe;
@@ -37,14 +35,18 @@ pub struct Decoded {
     /// `track path: name begin-end key=value...`, as they begin.
     pub slices: Vec<String>,
     /// The slices that each arrow joins, as `name@begin`.
-    flows: BTreeMap<u64, Vec<String>>,
+    pub flows: BTreeMap<u64, Vec<String>>,
 }
 
 pub fn decode(run: &Outcome) -> Decoded {
+    decode_bytes(&fs::read(run.path().join("r.pftrace")).unwrap())
+}
+
+pub fn decode_bytes(trace: &[u8]) -> Decoded {
     let mut decoded = Decoded::default();
     let (mut tracks, mut open) = (HashMap::<u64, String>::new(), HashMap::<u64, Vec<usize>>::new());
     let [mut names, mut keys, mut texts] = [(); 3].map(|()| HashMap::<u64, String>::new());
-    for packet in packets(&fs::read(run.path().join("r.pftrace")).unwrap()) {
+    for packet in packets(trace) {
         if packet.sequence_flags() & 1 != 0 {
             [&mut names, &mut keys, &mut texts].into_iter().for_each(HashMap::clear);
         }

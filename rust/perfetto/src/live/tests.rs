@@ -1,10 +1,7 @@
 //! Holds the hand-written encoder against Perfetto's published schema.
 
-use perfetto_protos::debug_annotation::DebugAnnotation;
-use perfetto_protos::trace::Trace;
-use perfetto_protos::trace_packet::TracePacket;
-use perfetto_protos::track_event::TrackEvent;
-use perfetto_protos::track_event::track_event::Type;
+use perfetto_schema::track_event::Type;
+use perfetto_schema::{DebugAnnotation, Trace, TracePacket, TrackEvent};
 use proptest::prelude::*;
 use protobuf::Message;
 

@@ -1,5 +1,5 @@
-use perfetto_protos::trace_packet::TracePacket;
-use perfetto_protos::track_event::track_event::Type;
+use perfetto_schema::TracePacket;
+use perfetto_schema::track_event::Type;
 use protobuf::Message;
 
 use super::*;
