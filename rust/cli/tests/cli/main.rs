@@ -13,5 +13,6 @@ mod html;
 mod passes;
 mod perfetto;
 mod ranks;
+mod releases;
 mod summary;
 mod timing;

@@ -148,6 +148,22 @@ fn choices_from_before_the_script_was_switched_apply_to_it() {
 }
 
 #[test]
+fn the_choices_that_an_earlier_release_stored_are_obeyed() {
+    let machine = machine();
+    for prefix in ["rocm-6.1.0", "rocm-6.2.2", "site/rocm"] {
+        mock_rocm(&machine.path().join("root/opt").join(prefix), "6");
+    }
+    let switched = run(
+        &machine,
+        "mkdir -p root/var/lib/rocprof-tool
+         cp \"$repository/test/fixtures/79350d2/stored/choices.v1\" root/var/lib/rocprof-tool
+         switch refresh >&2; find root/opt -type l -name librocprof-tool.so | sort",
+    );
+    let tool = "lib/rocprofiler/librocprof-tool.so";
+    assert_eq!(switched, format!("root/opt/rocm-6.2.2/{tool}\nroot/opt/site/rocm/{tool}\n"));
+}
+
+#[test]
 fn amds_file_may_itself_be_a_link() {
     let machine = machine();
     run(
