@@ -2,13 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use foldhash::HashMap;
 use rocprof_comgr::Comgr;
 use rocprof_critical_path::{Role, Stream};
+use rocprof_guest::guard::catch_panic;
 use rocprof_guest::lock;
 
 use crate::arguments::{Layout, Streams, Words};
@@ -77,7 +78,7 @@ unsafe fn serve(argument: *mut c_void, work: impl FnOnce(&'static Attached)) {
     // SAFETY: the caller's promise.
     let attached = unsafe { &*argument.cast::<Attached>() };
     // A panic has printed its message, and must not unwind into ROCm.
-    let _ = catch_unwind(AssertUnwindSafe(|| work(attached)));
+    catch_panic(|| work(attached));
 }
 
 pub unsafe extern "C" fn on_call(domain: u32, id: u32, data: *const c_void, argument: *mut c_void) {

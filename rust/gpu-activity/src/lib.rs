@@ -1,6 +1,6 @@
 //! HIP calls, kernels, copies and roctx ranges, from a roctracer that is found at run time.
 //!
-//! A process has one [`Tracer`], which tells a [`Listener`] what happens, on the listener's clock.
+//! A process has one [`Tracer`], which passes events to a [`Listener`], on `CLOCK_MONOTONIC`.
 //! Nothing is loaded, started or printed unless the program has loaded ROCm itself.
 
 mod arguments;
@@ -16,7 +16,8 @@ use std::time::Duration;
 pub use arguments::{LAYOUTS, Layout};
 pub use libraries::has_roctx;
 use rocprof_critical_path::{Role, Stream};
-pub use tracer::{HsaLoad, Tracer};
+pub use roctracer::HsaLoad;
+pub use tracer::Tracer;
 
 /// What to record, besides HIP's calls and work and roctx's ranges.
 #[derive(Clone, Debug)]
@@ -31,8 +32,6 @@ pub struct Options {
 
 /// Takes the records. Calls and markers come on the thread that made them.
 pub trait Listener: Sync {
-    /// The clock that operations are put on.
-    fn now_ns(&self) -> u64;
     /// A call has been entered.
     fn call_begins(&self, call: &Call);
     /// A call is about to return.
@@ -41,8 +40,6 @@ pub trait Listener: Sync {
     fn marker(&self, marker: Marker);
     /// An operation has finished. These come one at a time, and possibly much later.
     fn operation(&self, operation: &Operation);
-    /// Something is not recorded, and why.
-    fn warn(&self, message: &str);
 }
 
 /// A layer of ROCm.
@@ -97,7 +94,7 @@ pub struct Operation<'a> {
     pub name: &'a str,
     /// That of its call.
     pub correlation: u64,
-    /// On the listener's clock.
+    /// When it began, on `CLOCK_MONOTONIC`.
     pub begin_ns: u64,
     /// Never before its beginning.
     pub end_ns: u64,

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
-pub use rocprof_guest::os::loaded_library as loaded;
+use rocprof_guest::os::loaded_library;
 
 pub const HIP: &str = "libamdhip64.so";
 pub const HSA: &str = "libhsa-runtime64.so";
@@ -15,7 +15,7 @@ pub const ROCTX: &str = "libroctx64.so";
 
 /// Whether the program has loaded roctx.
 pub fn has_roctx() -> bool {
-    loaded(ROCTX).is_some()
+    loaded_library(ROCTX).is_some()
 }
 
 /// Opens one of ROCm's libraries for good.
@@ -31,7 +31,7 @@ pub fn open(path: &Path) -> Result<ManuallyDrop<Library>, String> {
 /// HIP and roctracer share a struct whose size changes with the release. So the system's default
 /// folders, which may have another ROCm, are not searched.
 pub fn find(name: &str, runtime: &Path) -> Option<PathBuf> {
-    loaded(name).or_else(|| {
+    loaded_library(name).or_else(|| {
         let real = runtime.canonicalize().ok();
         let has_runtime = |folder: &PathBuf| {
             runtime.file_name().and_then(|name| folder.join(name).canonicalize().ok()) == real
@@ -50,6 +50,6 @@ pub fn find(name: &str, runtime: &Path) -> Option<PathBuf> {
 /// Whether `rocprof` or `rocprof-rs run` traces this process.
 pub fn is_traced_by_rocprof() -> bool {
     let tools = env::var_os("HSA_TOOLS_LIB").unwrap_or_default();
-    let is_there = |tool| tools.to_string_lossy().contains(tool) || loaded(tool).is_some();
+    let is_there = |tool| tools.to_string_lossy().contains(tool) || loaded_library(tool).is_some();
     ["libroctracer_tool.so", "libhip_stats.so"].into_iter().any(is_there)
 }

@@ -5,7 +5,6 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use crate::HsaLoad;
 use crate::libraries;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +60,20 @@ pub struct Pool(usize);
 /// Zero is success.
 type Status = i32;
 type OnLoad = unsafe extern "C" fn(*mut c_void, u64, u64, *const *const c_char) -> bool;
+
+/// What ROCr passes to a tool's `OnLoad`.
+pub struct HsaLoad {
+    table: *mut c_void,
+    version: u64,
+}
+
+impl HsaLoad {
+    /// # Safety
+    /// These must be the first two arguments of an `OnLoad` that has not returned.
+    pub unsafe fn new(table: *mut c_void, version: u64) -> Self {
+        Self { table, version }
+    }
+}
 
 pub struct Roctracer {
     error_string: extern "C" fn() -> *const c_char,
@@ -202,7 +215,7 @@ impl Roctracer {
     /// Lets it wrap HSA's functions, as ROCr does for the tools that it knows of.
     pub fn load_as_tool(&self, load: &HsaLoad) {
         // SAFETY: the table is ROCr's, which is loading its tools.
-        unsafe { (self.on_load)(load.table(), load.version(), 0, ptr::null()) };
+        unsafe { (self.on_load)(load.table, load.version, 0, ptr::null()) };
     }
 
     pub fn unload_as_tool(&self) {

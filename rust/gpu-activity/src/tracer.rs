@@ -11,36 +11,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Mutex, Once, OnceLock};
 use std::{process, ptr};
 
-use rocprof_guest::os::{at_exit, in_forked_child, with_signals_blocked};
-use rocprof_guest::{Ticker, lock};
+use rocprof_guest::guard::catch_panic;
+use rocprof_guest::os::{at_exit, loaded_library, now_ns, with_signals_blocked};
+use rocprof_guest::{Ticker, fork, lock, warn};
 
 use crate::callbacks::{Known, on_call, on_marker, on_records};
 use crate::libraries::{self, HIP, HSA, ROCTRACER, ROCTX};
-use crate::roctracer::{COPY, DISPATCH, Domain, Pool, Roctracer};
+use crate::roctracer::{COPY, DISPATCH, Domain, HsaLoad, Pool, Roctracer};
 use crate::{Listener, Options, drain};
-
-/// What ROCr passes to a tool's `OnLoad`.
-pub struct HsaLoad {
-    table: *mut c_void,
-    version: u64,
-}
-
-impl HsaLoad {
-    /// # Safety
-    /// These must be the first two arguments of an `OnLoad` that has not returned.
-    #[allow(unsafe_code)]
-    pub unsafe fn new(table: *mut c_void, version: u64) -> Self {
-        Self { table, version }
-    }
-
-    pub(crate) fn table(&self) -> *mut c_void {
-        self.table
-    }
-
-    pub(crate) fn version(&self) -> u64 {
-        self.version
-    }
-}
 
 /// The process's connection to roctracer.
 pub struct Tracer;
@@ -80,7 +58,7 @@ impl Tracer {
     /// that is held while constructors run.
     pub fn has_work() -> bool {
         match ATTACHED.get() {
-            Some(attached) => attached.hip.get().is_none() && libraries::loaded(HIP).is_some(),
+            Some(attached) => attached.hip.get().is_none() && loaded_library(HIP).is_some(),
             None => !HAS_GIVEN_UP.load(SeqCst) && runtime().is_some(),
         }
     }
@@ -119,7 +97,7 @@ impl Tracer {
 }
 
 extern "C" fn finish_at_exit() {
-    let _ = std::panic::catch_unwind(|| ATTACHED.get().map(Attached::finish));
+    catch_panic(|| ATTACHED.get().map(Attached::finish));
 }
 
 extern "C" fn disown_pool() {
@@ -127,7 +105,7 @@ extern "C" fn disown_pool() {
 }
 
 fn runtime() -> Option<PathBuf> {
-    libraries::loaded(HIP).or_else(|| libraries::loaded(HSA))
+    loaded_library(HIP).or_else(|| loaded_library(HSA))
 }
 
 /// Returns whether recording begins with this call.
@@ -142,7 +120,7 @@ fn attach(options: &Options, listener: &'static dyn Listener, load: Option<&HsaL
     connect(options, listener, &runtime, load).unwrap_or_else(|cause| {
         // A program may link to ROCm and never use it. One that does gets here from `hsa_init`.
         if load.is_some() && !HAS_GIVEN_UP.swap(true, SeqCst) {
-            listener.warn(&format!("GPU activity is not recorded here: {cause}"));
+            warn!("GPU activity is not recorded here: {cause}");
         }
         false
     })
@@ -158,7 +136,7 @@ fn connect(
     if libraries::is_traced_by_rocprof() {
         return Err("rocprof is tracing this process, so it goes to rocprof's files".into());
     }
-    let was_loaded = libraries::loaded(ROCTRACER).is_some();
+    let was_loaded = loaded_library(ROCTRACER).is_some();
     let path = libraries::find(ROCTRACER, runtime).ok_or_else(|| {
         format!("there is no {ROCTRACER} beside {} or in LD_LIBRARY_PATH", runtime.display())
     })?;
@@ -179,14 +157,15 @@ fn connect(
             attached.roctracer.load_as_tool(load);
             attached.stands_in_for_rocr.store(true, SeqCst);
         }
-        None if is_first && attached.roctracer.now_ns().is_some() => listener
-            .warn("HSA's calls and copies are not recorded: the library was loaded after hsa_init"),
+        None if is_first && attached.roctracer.now_ns().is_some() => {
+            warn!("HSA's calls and copies are not recorded: the library was loaded after hsa_init")
+        }
         None => {}
     }
     if is_first {
         let argument = attached.as_argument();
         let ranges = attached.roctracer.call_back(Domain::Roctx, None, on_marker, argument);
-        attached.expect("roctx's ranges", ranges);
+        warn_if_failed("roctx's ranges", ranges);
         attached.ask_for_hsa_calls();
     }
     Ok(attached.ask_for_hip() || is_first)
@@ -228,16 +207,11 @@ impl Attached {
         self.pool_owner.load(Relaxed) != 0
     }
 
-    fn expect<T>(&self, what: &str, result: Result<T, String>) -> Option<T> {
-        let complain = |cause: &_| self.listener.warn(&format!("{what} are not recorded: {cause}"));
-        result.inspect_err(complain).ok()
-    }
-
     fn ask_for_hsa_calls(&'static self) {
         let Some(names) = &self.options.hsa_calls else { return };
         let ask = |id| {
             let asked = self.roctracer.call_back(Domain::HsaCalls, id, on_call, self.as_argument());
-            self.expect("HSA's calls", asked);
+            warn_if_failed("HSA's calls", asked);
         };
         if names.is_empty() {
             ask(None);
@@ -245,9 +219,9 @@ impl Attached {
         for name in names {
             match self.roctracer.hsa_function(name) {
                 Some(id) => ask(Some(id)),
-                None => self.listener.warn(&format!(
-                    "ROCTRACER_HSA_API_TYPES: this roctracer knows no HSA function {name:?}"
-                )),
+                None => {
+                    warn!("ROCTRACER_HSA_API_TYPES: this roctracer knows no HSA function {name:?}")
+                }
             }
         }
     }
@@ -255,11 +229,11 @@ impl Attached {
     /// Returns whether HIP was new. roctracer looks for it once, so it is not asked in vain.
     fn ask_for_hip(&'static self) -> bool {
         let is_new = self.hip.get().is_none()
-            && libraries::loaded(HIP).is_some_and(|path| self.hip.set(path).is_ok());
+            && loaded_library(HIP).is_some_and(|path| self.hip.set(path).is_ok());
         if is_new {
             let asked =
                 self.roctracer.call_back(Domain::HipCalls, None, on_call, self.as_argument());
-            self.expect("HIP's calls", asked);
+            warn_if_failed("HIP's calls", asked);
         }
         is_new
     }
@@ -267,12 +241,12 @@ impl Attached {
     fn hsa_is_running(&'static self) -> Option<Pool> {
         let pool = (*self.pool.get_or_init(|| {
             self.pool_owner.store(process::id(), SeqCst);
-            in_forked_child(disown_pool);
+            fork::in_child(disown_pool);
             let pool =
                 with_signals_blocked(|| self.roctracer.open_pool(on_records, self.as_argument()));
-            let pool = self.expect("kernels and copies", pool)?;
+            let pool = warn_if_failed("kernels and copies", pool)?;
             if self.options.hsa_copies {
-                self.expect(
+                warn_if_failed(
                     "HSA's copies",
                     self.roctracer.collect(Domain::HsaOperations, COPY, pool),
                 );
@@ -290,9 +264,9 @@ impl Attached {
             let tick = move || self.tick(pool);
             match Ticker::start("gpu-flush", self.options.flush_period, tick) {
                 Ok(started) => *ticker = Some(started),
-                Err(error) => self.listener.warn(&format!(
+                Err(error) => warn!(
                     "cannot start the thread that saves GPU activity, so a kill may lose it: {error}"
-                )),
+                ),
             }
         }
         Some(pool)
@@ -305,20 +279,23 @@ impl Attached {
                 return;
             };
             for (what, operation) in [("kernels", DISPATCH), ("copies", COPY)] {
-                self.expect(what, self.roctracer.collect(Domain::HipOperations, operation, pool));
+                warn_if_failed(
+                    what,
+                    self.roctracer.collect(Domain::HipOperations, operation, pool),
+                );
             }
         });
     }
 
     pub fn compare_clocks(&self) {
-        lock(&self.known.clock).compare(|| self.listener.now_ns(), || self.roctracer.now_ns());
+        lock(&self.known.clock).compare(now_ns, || self.roctracer.now_ns());
     }
 
     fn tick(&'static self, pool: Pool) {
         self.compare_clocks();
         self.roctracer.flush(pool);
         if self.ask_for_hip() {
-            self.listener.warn(LATE_HIP);
+            warn!("{LATE_HIP}");
         }
     }
 
@@ -333,23 +310,21 @@ impl Attached {
                 .for_each(|pool| self.roctracer.flush(pool));
         };
         if let Err(cause) = drain::patiently(flush) {
-            self.listener.warn(&format!("roctracer did not hand over its last records: {cause}"));
+            warn!("roctracer did not hand over its last records: {cause}");
         }
     }
 
     fn finish(&'static self) {
         if self.is_own_process() && !self.is_finishing.swap(true, SeqCst) {
             match self.hip.get() {
-                _ if self.roctracer.is_in_use() => self.listener.warn(DISPLACED),
+                _ if self.roctracer.is_in_use() => warn!("{DISPLACED}"),
                 Some(hip) if self.first_hip_call.is_completed() => self.wait_for_devices(hip),
-                None if libraries::loaded(HIP).is_some() => self.listener.warn(LATE_HIP),
+                None if loaded_library(HIP).is_some() => warn!("{LATE_HIP}"),
                 _ => {}
             }
             self.stop_and_flush();
             if let untimed @ 1.. = self.untimed.load(SeqCst) {
-                self.listener.warn(&format!(
-                    "{untimed} kernels or copies are left out, since their times make no sense"
-                ));
+                warn!("{untimed} kernels or copies are left out, since their times make no sense");
             }
         }
         self.is_finished.store(true, SeqCst);
@@ -361,10 +336,10 @@ impl Attached {
         if self.is_own_process() {
             REPORT.call_once(|| {
                 if let count @ 1.. = self.late_launches.load(SeqCst) {
-                    self.listener.warn(&format!(
+                    warn!(
                         "{count} launches came while the process was ending, so their kernels and \
                          copies may be missing"
-                    ));
+                    );
                 }
             });
         }
@@ -373,12 +348,17 @@ impl Attached {
     fn wait_for_devices(&self, hip: &'static Path) {
         let devices = self.devices.load(SeqCst);
         let waited = drain::patiently(move || drain::synchronise(hip, devices)).flatten();
-        self.listener.warn(&match waited {
-            Ok(true) => return,
-            Ok(false) => DISPLACED.into(),
-            Err(cause) => format!("GPU work in flight is not recorded: {cause}"),
-        });
+        match waited {
+            Ok(true) => {}
+            Ok(false) => warn!("{DISPLACED}"),
+            Err(cause) => warn!("GPU work in flight is not recorded: {cause}"),
+        }
     }
+}
+
+/// `what` names the records that a failure loses.
+fn warn_if_failed<T>(what: &str, result: Result<T, String>) -> Option<T> {
+    result.inspect_err(|cause| warn!("{what} are not recorded: {cause}")).ok()
 }
 
 const LATE_HIP: &str = "HIP was loaded after hsa_init, so its first calls are not recorded";

@@ -11,9 +11,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-// To be removed once the region library calls `fork::in_child`.
-pub use crate::fork::in_child as in_forked_child;
-
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
     static stderr: *mut libc::FILE;

@@ -1,22 +1,19 @@
-//! Categories of regions, and their switches.
+//! Categories of regions, and their switches. The methods that start the library are in `api`.
 
 use std::fmt;
 use std::ops::AddAssign;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::runtime::Runtime;
-use crate::{process, thread};
-
 const OFF: u8 = 0;
 /// Also the state before the library has started, so that the first push starts it.
 const ON: u8 = 1;
-/// Switched off, but with regions still open, whose pops must be seen.
-const CLOSING: u8 = 2;
+/// Switched off, but some regions are still open, so pops must still be processed.
+const DRAINING: u8 = 2;
 
 /// The C header reads the switch, as the first byte.
 #[repr(C)]
-pub(crate) struct Entry {
+struct Entry {
     switch: AtomicU8,
     index: u32,
     name: &'static str,
@@ -65,49 +62,17 @@ impl Category {
     /// Python's functions.
     pub const PYTHON: Self = Self(&PYTHON);
 
-    /// By index.
+    /// In order of index.
     pub(crate) const BUILT_IN: [Self; 3] = [Self::USER, Self::HOST, Self::PYTHON];
 
-    /// The category of this name, which is made if it is new. This takes a lock: keep the result.
-    pub fn named(name: &str) -> Self {
-        process::with(|process| {
-            if let Some(known) = process.categories().find(|known| known.name() == name) {
-                return known;
-            }
-            let index = process.categories().count() as u32;
-            let new = Self(Box::leak(Box::new(Entry::new(index, name.to_owned().leak()))));
-            new.force(process.starts_enabled(new));
-            process.added_categories.push(new);
-            new
-        })
+    /// The entry is leaked, because C callers keep pointers to it.
+    pub(crate) fn create(index: u32, name: &str) -> Self {
+        Self(Box::leak(Box::new(Entry::new(index, name.to_owned().leak()))))
     }
 
     /// Its name.
     pub fn name(self) -> &'static str {
         self.0.name
-    }
-
-    /// Whether its regions are recorded.
-    pub fn is_enabled(self) -> bool {
-        Runtime::get().is_some() && self.is_on()
-    }
-
-    /// Switches it on or off, on all threads. Regions that are open can still be popped.
-    pub fn set_enabled(self, is_enabled: bool) {
-        let Some(runtime) = Runtime::get() else { return };
-        process::with(|process| {
-            if !process.is_finished {
-                self.0.switch.store(if is_enabled { ON } else { CLOSING }, SeqCst);
-            }
-        });
-        self.settle(runtime);
-    }
-
-    /// Its counts so far in this process. They stay readable after finalisation.
-    pub fn counts(self) -> Counts {
-        Runtime::current()
-            .map(|runtime| thread::shielded(|| runtime.counts(self)))
-            .unwrap_or_default()
     }
 
     #[inline(always)]
@@ -130,11 +95,15 @@ impl Category {
         self.0.switch.store(if is_enabled { ON } else { OFF }, SeqCst);
     }
 
-    /// Completes the switching off, if no thread has a region of the category open.
-    #[cold]
-    pub(crate) fn settle(self, runtime: &Runtime) {
-        if self.0.switch.load(SeqCst) == CLOSING && !thread::shielded(|| runtime.has_open(self)) {
-            let _ = self.0.switch.compare_exchange(CLOSING, OFF, SeqCst, SeqCst);
+    /// Stops pushes, but lets the open regions be popped.
+    pub(crate) fn start_draining(self) {
+        self.0.switch.store(DRAINING, SeqCst);
+    }
+
+    /// Switches a draining category off, if `has_open` says that all its regions are closed.
+    pub(crate) fn finish_draining(self, has_open: impl FnOnce() -> bool) {
+        if self.0.switch.load(SeqCst) == DRAINING && !has_open() {
+            let _ = self.0.switch.compare_exchange(DRAINING, OFF, SeqCst, SeqCst);
         }
     }
 }

@@ -1,34 +1,29 @@
 //! This process's part in `COLLAPSE_PROCESSES`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
-use std::{fs, mem, process};
+use std::sync::Mutex;
+use std::{fs, mem};
 
-use rocprof_guest::lock;
+use rocprof_guest::{PerProcess, error, lock};
 use rocprof_profile::journal::{MeetingPlace, PathPattern};
 use rocprof_profile::merge::{RankTables, now_seconds};
 use rocprof_profile::{Launch, Meeting, Metric, Table};
 
 use crate::config::Config;
-use crate::output::{OutputFile, complain};
-use crate::{console, profile};
+use crate::os::output_file::{OutputFile, report_write_error};
+use crate::profile;
 
-static RANK: OnceLock<Rank> = OnceLock::new();
+/// A forked child is not a rank, and finds this empty.
+static RANK: PerProcess<Rank> = PerProcess::new();
 
 struct Rank {
-    /// A forked child takes no part.
-    pid: u32,
     start_seconds: u64,
     meeting: Meeting,
     kept: Mutex<RankTables>,
 }
 
-fn this_rank() -> Option<&'static Rank> {
-    RANK.get().filter(|rank| rank.pid == process::id())
-}
-
 fn say(config: &Config, message: &str) {
-    config.tell(0, format_args!("COLLAPSE_PROCESSES: {message}"));
+    config.info(0, format_args!("COLLAPSE_PROCESSES: {message}"));
 }
 
 /// `None` if this process is not to be merged. The error says why it cannot be.
@@ -49,7 +44,7 @@ pub fn meeting_place(config: &Config, folder: &Path) -> Option<MeetingPlace> {
     Some(MeetingPlace {
         launch: launch(config)?.ok()?,
         folder: PathPattern::relative(folder, &loaded.ranks_folder()),
-        run: this_rank().map(|rank| rank.meeting.run),
+        run: RANK.get().map(|rank| rank.meeting.run),
         start_seconds: now_seconds(),
         results: PathPattern::new(folder, |name, extension| loaded.merged_path(name, extension)),
     })
@@ -61,18 +56,24 @@ pub fn join_ranks(config: &Config) {
     let (loaded, folder) = (&config.loaded, config.loaded.ranks_folder());
     match launch.map(|launch| Meeting::join(&folder, &launch)) {
         Ok(Ok(meeting)) => {
-            let (pid, start_seconds) = (process::id(), now_seconds());
-            let _ = RANK.set(Rank { pid, start_seconds, meeting, kept: Mutex::default() });
+            RANK.set(Rank { start_seconds: now_seconds(), meeting, kept: Mutex::default() });
         }
-        Ok(Err(error)) => complain(&folder, &error),
+        Ok(Err(error)) => report_write_error(&folder, &error),
         Err(cause) if loaded.is_first_rank() => say(config, &format!("nothing is merged: {cause}")),
         Err(_) => {}
     }
 }
 
+/// Writes one of this process's tables, and keeps a copy for merging. Returns the paths.
+pub fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathBuf> {
+    keep(config, metric, table);
+    let path = |extension: &str| config.output_path(metric.name, extension);
+    profile::write(config, metric, table, config.loaded.process.rank.unwrap_or(0), &path)
+}
+
 /// Keeps a table for this rank's part.
-pub fn keep(config: &Config, metric: &Metric, table: &Table) {
-    let Some(rank) = this_rank() else { return };
+fn keep(config: &Config, metric: &Metric, table: &Table) {
+    let Some(rank) = RANK.get() else { return };
     lock(&rank.kept).keep(metric, table);
     if table.is_empty() {
         return;
@@ -88,7 +89,7 @@ pub fn keep(config: &Config, metric: &Metric, table: &Table) {
 
 /// Writes this rank's part, and returns the tables for [`leave_ranks`].
 pub fn write_part() -> RankTables {
-    let Some(Rank { meeting, kept, .. }) = this_rank() else { return RankTables::default() };
+    let Some(Rank { meeting, kept, .. }) = RANK.get() else { return RankTables::default() };
     let mut tables = mem::take(&mut *lock(kept));
     OutputFile::write_with(&meeting.part(meeting.rank), |out| tables.take_part()(out));
     tables
@@ -96,7 +97,7 @@ pub fn write_part() -> RankTables {
 
 /// Says that this rank has finished and, in the last rank, writes the merged profiles.
 pub fn leave_ranks(config: &Config, tables: &RankTables) -> Vec<PathBuf> {
-    let Some(rank @ Rank { meeting, .. }) = this_rank() else { return Vec::new() };
+    let Some(rank @ Rank { meeting, .. }) = RANK.get() else { return Vec::new() };
     let path = meeting.part(meeting.rank);
     match meeting.leave() {
         Ok(true) => return merge(config, rank, tables),
@@ -113,7 +114,7 @@ pub fn leave_ranks(config: &Config, tables: &RankTables) -> Vec<PathBuf> {
             );
         }
         Ok(false) => {}
-        Err(error) => complain(path.parent().unwrap_or(&path), &error),
+        Err(error) => report_write_error(path.parent().unwrap_or(&path), &error),
     }
     Vec::new()
 }
@@ -124,7 +125,7 @@ fn merge(config: &Config, rank: &Rank, tables: &RankTables) -> Vec<PathBuf> {
         let path = |extension: &str| config.loaded.merged_path(metric.name, extension);
         written.extend(profile::write(config, metric, table, 0, &path));
     });
-    omissions.ranks.into_iter().for_each(console::error);
+    omissions.ranks.inspect(|message| error!("{message}"));
     for name in omissions.metrics {
         say(config, &format!("{name} is not merged: the last rank does not measure it"));
     }

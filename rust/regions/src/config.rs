@@ -2,17 +2,18 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
-use rocprof_guest::os;
+use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::{info, os};
 use rocprof_profile::Measuring;
 use rocprof_settings::regions::{Configuration, Flavour};
 
-use crate::{console, output};
+use crate::os::output_file::with_suffix;
 
 pub struct Config {
     pub loaded: Configuration,
@@ -42,9 +43,9 @@ impl Config {
     /// Reads the settings, and tells the user what the loader has to say.
     pub fn load(flavour: Flavour, overrides: &[(String, OsString)]) -> Self {
         let loaded = Configuration::load(flavour, overrides);
-        loaded.messages().into_iter().for_each(console::note);
+        loaded.messages().into_iter().for_each(|message| info!("{message}"));
         if let Some(table) = loaded.startup_table() {
-            console::write(os::write_stderr, table.as_bytes());
+            let _ = uninterrupted(|| os::write_stderr(table.as_bytes()));
         }
         let settings = &loaded.settings;
         let debugs = [&settings.debug_push, &settings.debug_pop, &settings.debug_user_regions];
@@ -71,7 +72,12 @@ impl Config {
     pub fn output_path(&self, name: &str, extension: &str) -> PathBuf {
         let (path, pid) =
             (self.after_exec(self.loaded.output_path(name, extension)), process::id());
-        if self.crowded_pid.load(Relaxed) == pid { output::with_suffix(&path, pid) } else { path }
+        if self.crowded_pid.load(Relaxed) == pid { with_suffix(&path, pid) } else { path }
+    }
+
+    /// The folder of this process's results and journals.
+    pub fn output_folder(&self) -> PathBuf {
+        self.output_path("metadata", "json").parent().map(Path::to_owned).unwrap_or_default()
     }
 
     /// Keeps a path apart from those of the earlier programs of this process.
@@ -79,18 +85,18 @@ impl Config {
         let is_device = || path.metadata().is_ok_and(|file| !file.is_file());
         match self.earlier_programs.load(Relaxed) {
             count if count == 0 || is_device() => path,
-            count => output::with_suffix(&path, format_args!("exec{count}")),
+            count => with_suffix(&path, format_args!("exec{count}")),
         }
     }
 
     /// Whether `VERBOSE` is at least `level`.
-    pub fn tells(&self, level: i64) -> bool {
+    pub fn is_verbose(&self, level: i64) -> bool {
         self.loaded.settings.verbose.value >= level || self.loaded.settings.debug.value
     }
 
-    pub fn tell(&self, level: i64, message: impl Display) {
-        if self.tells(level) {
-            console::note(message);
+    pub fn info(&self, level: i64, message: impl Display) {
+        if self.is_verbose(level) {
+            info!("{message}");
         }
     }
 }

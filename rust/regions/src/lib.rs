@@ -19,41 +19,45 @@
 //! queue.pop_at("gemm", begin_ns + 5_000, &[]);
 //! ```
 
+// The modules form layers. Each uses only those that are listed before it.
+//
+// 1. `os`, `config`, `category`, `track`, `process`: system calls, settings and registrations.
+// 2. `trace`, `profile`, `collapse`, `journal`, `live_files`, `metadata`: the output files.
+// 3. `recording`: the state of each thread and track, and the hot path of push and pop.
+// 4. `gpu`, `mpi`, `sampling`, `critical`: other sources of events, and the critical trace.
+// 5. `finish`, `fork`, `lifecycle`, `loader`: start-up and shutdown.
+// 6. `api`, `ffi`: the Rust and C interfaces.
+//
+// The first event starts the library, and start-up attaches the sources of events. Layers 3 and 4
+// therefore take the start-up function as an argument.
+
+mod api;
 mod category;
 mod collapse;
 mod config;
-mod console;
 mod critical;
 mod ffi;
-mod findings;
 mod finish;
+mod fork;
 mod gpu;
 mod journal;
+mod lifecycle;
 mod live_files;
-mod mapped;
+mod loader;
 mod metadata;
 mod mpi;
-mod names;
 mod os;
-mod output;
-mod polled_lock;
-mod preload;
 mod process;
 mod profile;
-mod recorder;
-mod region;
-mod runtime;
+mod recording;
 mod sampling;
-mod slot;
-mod thread;
 mod trace;
 mod track;
 
+pub use api::{
+    Region, finalize, init, init_thread, on_finalize, on_thread_start, on_thread_stop, region,
+};
 pub use category::{Category, Counts};
-pub use finish::{finalize, on_finalize};
-pub use os::now_ns;
-pub use region::{Region, region};
+pub use rocprof_guest::os::now_ns;
 pub use rocprof_perfetto::Value;
-pub use runtime::init;
-pub use thread::{init_thread, on_thread_start, on_thread_stop};
 pub use track::Track;

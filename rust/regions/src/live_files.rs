@@ -9,7 +9,7 @@ use rocprof_settings::regions::Backend;
 
 use crate::config::Config;
 use crate::journal::{self, Journal, descendants};
-use crate::output::{OutputFile, Padding, complain};
+use crate::os::output_file::{OutputFile, Padding, report_write_error};
 use crate::trace::{Relay, TraceFile};
 
 pub struct LiveFiles {
@@ -38,7 +38,7 @@ impl LiveFiles {
         };
 
         let (file, relay) = if settings.trace.value { open_trace(config) } else { (None, None) };
-        let folder = journal::folder(config);
+        let folder = config.output_folder();
         let has_backup = !settings.trace.value && settings.profile.value;
         let path = file.as_ref().map(OutputFile::path).filter(|path| path.is_file());
         let path =
@@ -64,8 +64,8 @@ impl LiveFiles {
     }
 
     /// Whether the backup trace has reached its size limit.
-    pub fn backup_has_ended(&self) -> bool {
-        self.backup_trace.as_ref().is_some_and(TraceFile::has_ended)
+    pub fn is_backup_full(&self) -> bool {
+        self.backup_trace.as_ref().is_some_and(TraceFile::is_full)
     }
 
     pub fn flush_journal(&self) {
@@ -82,6 +82,7 @@ fn open_trace(config: &Config) -> (Option<OutputFile>, Option<Relay>) {
     let path = config.after_exec(config.loaded.trace_path());
     let relay = Relay::start(config);
     let has_file = relay.is_none() || config.loaded.settings.backend.value == Backend::All;
-    let create = || OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok();
+    let create =
+        || OutputFile::create(&path).inspect_err(|error| report_write_error(&path, error)).ok();
     (has_file.then(create).flatten(), relay)
 }

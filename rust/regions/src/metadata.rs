@@ -6,15 +6,14 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, fs};
 
-use rocprof_guest::lock;
+use rocprof_guest::{lock, os};
 use rocprof_profile::journal::ProcessId;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::category::{Category, Counts};
 use crate::config::Config;
-use crate::output::{OutputFile, complain};
-use crate::runtime::Results;
-use crate::{Category, Counts, os, process};
+use crate::os::output_file::{OutputFile, report_write_error};
 
 /// Changes only if a reader of the earlier layout would go wrong.
 const VERSION: u32 = 1;
@@ -58,7 +57,8 @@ impl Metadata {
             config.after_exec(config.loaded.output_path("metadata", "json"))
         };
         let path = (0..).map(next_path).find(|path| !is_of_this_process(path))?;
-        let file = OutputFile::create(&path).inspect_err(|error| complain(&path, error)).ok()?;
+        let file =
+            OutputFile::create(&path).inspect_err(|error| report_write_error(&path, error)).ok()?;
         if file.path() != path {
             config.crowded_pid.store(std::process::id(), Relaxed);
         }
@@ -66,10 +66,14 @@ impl Metadata {
         metadata.write(config, None).map(|_| metadata)
     }
 
-    pub fn complete(&self, config: &Config, results: &Results) -> Option<PathBuf> {
-        let categories: Vec<_> = process::with(|process| process.categories().collect());
-        let counts = categories.into_iter().map(Category::name).zip(&results.counts).collect();
-        self.write(config, Some(Totals { counts, threads: &results.timers }))
+    pub fn complete(
+        &self,
+        config: &Config,
+        counts: impl Iterator<Item = (Category, Counts)>,
+        threads: &[ThreadTimer],
+    ) -> Option<PathBuf> {
+        let counts = counts.map(|(category, counts)| (category.name(), counts)).collect();
+        self.write(config, Some(Totals { counts, threads }))
     }
 
     fn write(&self, config: &Config, totals: Option<Totals>) -> Option<PathBuf> {
@@ -89,8 +93,9 @@ impl Metadata {
         });
         let text = format!("{:#}\n", json!({ "omnitrace": { "metadata": metadata } }));
         let mut file = lock(&self.0);
-        let written =
-            file.replace(text.as_bytes()).inspect_err(|error| complain(file.path(), error));
+        let written = file
+            .replace(text.as_bytes())
+            .inspect_err(|error| report_write_error(file.path(), error));
         written.ok().map(|()| file.path().into())
     }
 }
@@ -105,6 +110,6 @@ fn is_of_this_process(path: &Path) -> bool {
 
 #[derive(Serialize)]
 struct Totals<'a> {
-    counts: BTreeMap<&'a str, &'a Counts>,
+    counts: BTreeMap<&'a str, Counts>,
     threads: &'a [ThreadTimer],
 }

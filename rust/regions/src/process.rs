@@ -1,20 +1,16 @@
-//! What a program has registered with the library. A forked child inherits this, but none of the
-//! [`Runtime`], whose locks may be held by threads that the child does not have.
+//! What the program has registered with the library. A forked child inherits all of this. It does
+//! not inherit the runtime, whose locks may be held by threads that the child lacks.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::mem::ManuallyDrop;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, Once};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use rocprof_guest::lock;
+use rocprof_guest::guard::uninterrupted;
 use rocprof_settings::regions::Flavour;
 
+use crate::category::Category;
 use crate::config::Config;
-use crate::findings::REENTERED;
-use crate::runtime::Runtime;
-use crate::{Category, Track, os, thread};
+use crate::track::Track;
 
 pub type ThreadHook = Arc<dyn Fn(u32) + Send + Sync>;
 
@@ -25,9 +21,9 @@ pub struct Process {
     /// Settings from `omnitrace_set_env`.
     pub overrides: Vec<(String, OsString)>,
     pub is_finished: bool,
-    pub added_categories: Vec<Category>,
-    /// By category and keys.
-    pub tracks: BTreeMap<(u32, Vec<u64>), Track>,
+    added_categories: Vec<Category>,
+    /// The key is the category's index and the caller's keys.
+    tracks: BTreeMap<(u32, Vec<u64>), Track>,
     pub finalizers: Vec<Box<dyn FnOnce() + Send>>,
     pub thread_starts: Vec<ThreadHook>,
     pub thread_stops: Vec<ThreadHook>,
@@ -55,16 +51,43 @@ static PROCESS: Mutex<Process> = Mutex::new(Process {
     fork: None,
 });
 
+/// Runs `work` under the lock. It must not call the program's code, which may mark regions.
 pub fn with<T>(work: impl FnOnce(&mut Process) -> T) -> T {
-    static HANDLERS: Once = Once::new();
-    thread::shielded(|| {
-        HANDLERS.call_once(|| os::around_fork(before_fork, in_parent, in_child));
-        work(&mut lock(&PROCESS))
+    uninterrupted(|| work(&mut lock()))
+}
+
+pub fn lock() -> MutexGuard<'static, Process> {
+    rocprof_guest::lock(&PROCESS)
+}
+
+/// Finds or creates the category of this name.
+pub fn category(name: &str) -> Category {
+    with(|process| {
+        if let Some(known) = process.categories().find(|known| known.name() == name) {
+            return known;
+        }
+        let new = Category::create(process.categories().count() as u32, name);
+        new.force(process.starts_enabled(new));
+        process.added_categories.push(new);
+        new
+    })
+}
+
+/// Finds or creates the track with this category and these keys.
+pub fn track(category: Category, keys: &[u64], name: impl FnOnce() -> String) -> Track {
+    let key = (category.index(), keys.to_vec());
+    with(|process| process.tracks.get(&key).copied()).unwrap_or_else(|| {
+        // This runs outside the lock, because the caller's code may mark regions.
+        let name = name();
+        with(|process| {
+            let index = process.tracks.len();
+            *process.tracks.entry(key).or_insert_with(|| Track::create(index, category, name))
+        })
     })
 }
 
 impl Process {
-    /// By index.
+    /// In order of index.
     pub fn categories(&self) -> impl Iterator<Item = Category> {
         Category::BUILT_IN.into_iter().chain(self.added_categories.iter().copied())
     }
@@ -75,38 +98,4 @@ impl Process {
                 .config
                 .is_none_or(|config| config.loaded.settings.category_enabled(category.name()))
     }
-}
-
-/// What a thread holds while it forks.
-type Forking = (MutexGuard<'static, Process>, Fork);
-
-thread_local! {
-    static FORKING: Cell<Option<ManuallyDrop<Forking>>> = const { Cell::new(None) };
-}
-
-extern "C" fn before_fork() {
-    let forking = thread::shielded(|| {
-        let mut open = Vec::new();
-        if let Some(slot) = thread::slot() {
-            let recorder = slot.recorder.lock();
-            open.extend(recorder.open_regions().map(|(category, name)| (category, name.into())));
-        }
-        (lock(&PROCESS), Fork { time_ns: os::now_ns(), open })
-    });
-    FORKING.set(Some(ManuallyDrop::new(forking)));
-}
-
-extern "C" fn in_parent() {
-    drop(FORKING.take().map(ManuallyDrop::into_inner));
-}
-
-extern "C" fn in_child() {
-    let Some((mut process, fork)) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
-    // A child that has not used the library passes on what it inherited.
-    if let Some(runtime) = Runtime::current() {
-        runtime.is_inherited.store(true, SeqCst);
-        process.fork = Some(fork);
-    }
-    thread::forget_slot();
-    REENTERED.store(0, Relaxed);
 }

@@ -3,20 +3,14 @@
 use std::path::PathBuf;
 use std::process;
 
+use rocprof_guest::guard::uninterrupted;
 use rocprof_guest::os;
 use rocprof_profile::{Metric, Origin, Table, write_files, write_text};
 
 use crate::config::Config;
-use crate::output::OutputFile;
-use crate::{collapse, console};
+use crate::os::output_file::OutputFile;
 
-/// Writes one of this process's own tables, and returns its files.
-pub fn write_table(config: &Config, metric: &Metric, table: &Table) -> Vec<PathBuf> {
-    collapse::keep(config, metric, table);
-    let path = |extension: &str| config.output_path(metric.name, extension);
-    write(config, metric, table, config.loaded.process.rank.unwrap_or(0), &path)
-}
-
+/// Writes a table to the files and streams that the settings ask for, and returns the paths.
 pub fn write(
     config: &Config,
     metric: &Metric,
@@ -28,7 +22,7 @@ pub fn write(
     if settings.cout_output.value && !table.is_empty() {
         let mut text = Vec::new();
         if write_text(&mut text, metric, table).is_ok() {
-            console::write(os::write_stdout, &text);
+            let _ = uninterrupted(|| os::write_stdout(&text));
         }
     }
     let origin = Origin { pid: process::id(), rank };

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use crate::code_map::CodeMap;
 use crate::modules::{MAX_MODULES, MODULES};
 use crate::os::{self, Clock, Tid};
 use crate::recording::Recording;
-use crate::saved::{CodeMap, Saver};
+use crate::saved::{Change, Saver};
 use crate::store::{Limits, Store, Thread};
 use crate::watch::{Shared, Watch};
-use crate::{COLLECTOR_NAME, Options, procfs, signal};
+use crate::{procfs, signal};
+
+pub const COLLECTOR_NAME: &str = "rocprof-sampler";
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(1 << 24);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -18,6 +21,24 @@ const LONGEST_THRIFTY_PAUSE: Duration = Duration::from_millis(40);
 const PAUSE_PER_COST: u32 = 400;
 /// A killed process loses the samples of one pause.
 pub const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+/// What to sample.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// The CPU time between two samples of a thread.
+    pub period: Duration,
+    /// The time before sampling begins.
+    pub delay: Duration,
+    /// Whether to keep samples in order of time, besides their totals.
+    pub has_timeline: bool,
+    /// The names of threads that are the profiler's, not the program's.
+    pub own_threads: &'static [&'static str],
+    /// Takes what is new after each round, on the collector's thread, which has none of the
+    /// program's file descriptors. [`SavedSamples`](crate::SavedSamples) makes a recording of it.
+    pub save: fn(&[Change]),
+    /// Called on the collector's thread before it ends.
+    pub on_end: fn(),
+}
 
 pub struct Collector {
     options: Options,

@@ -2,10 +2,22 @@
 
 use foldhash::HashMap;
 
+use crate::code_map::CodeMap;
+use crate::machine;
 use crate::modules::Location;
-use crate::saved::CodeMap;
 use crate::store::{StackId, Thread};
 use crate::symbols::{self, Frame};
+
+/// Symbolisation recurses through DWARF and mangled names, and the exiting thread's stack may be small.
+const SYMBOLISATION_STACK_BYTES: usize = 16 << 20;
+
+/// Runs `symbolise` on a large stack. After a panic the recording is empty, and has a note.
+pub fn on_large_stack(symbolise: impl FnOnce() -> Recording) -> Recording {
+    machine::on_stack(&mut vec![0; SYMBOLISATION_STACK_BYTES], symbolise).unwrap_or_else(|_| {
+        let notes = vec!["the samples were lost to an internal error".into()];
+        Recording { notes, ..Recording::default() }
+    })
+}
 
 /// Everything that was sampled.
 #[derive(Default)]
@@ -28,10 +40,6 @@ impl Recording {
                 .extend(of_module.iter().copied().zip(symbols::name(of_module, code, &mut notes)));
         }
         Self { threads, lacks_names: notes.len() > earlier_notes, notes, frames }
-    }
-
-    pub(crate) fn failed() -> Self {
-        Self { notes: vec!["the samples were lost to an internal error".into()], ..Self::default() }
     }
 
     /// The frames of one of a thread's stacks, outermost first, with inlined functions.

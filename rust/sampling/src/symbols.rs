@@ -9,9 +9,9 @@ use std::sync::Arc;
 use addr2line::Loader;
 use foldhash::{HashMap, HashSet};
 
+use crate::code_map::CodeMap;
 use crate::debug_file;
 use crate::modules::{HEADER_BYTES, Location};
-use crate::saved::CodeMap;
 
 /// A function in a call stack.
 #[derive(Clone, Debug, PartialEq, Eq)]

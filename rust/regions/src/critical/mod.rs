@@ -1,20 +1,18 @@
 //! The critical trace: the records that it needs, and its files and tracks.
 
 mod json;
-mod records;
+
 mod tracks;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
-pub use records::{Log, Records};
 use rocprof_critical_path::{Path, Run, analyse};
-use rocprof_guest::lock;
+use rocprof_guest::{info, lock};
 
-use crate::console;
-use crate::output::OutputFile;
-use crate::runtime::Runtime;
+use crate::os::output_file::OutputFile;
+use crate::recording::Runtime;
 
 /// The path, and what its numbers stand for.
 struct Analysis {
@@ -48,7 +46,7 @@ pub fn write(runtime: &'static Runtime) -> Vec<PathBuf> {
     let analysis = Analysis { path: analyse(&run, workers), run, names, threads };
     let path = &analysis.path;
     if settings.critical_trace_debug.value {
-        console::note(format_args!(
+        info!(
             "critical trace: {count} records of {} threads came in {batches} batches; {} workers \
              found {} parts in {} chains, in {:.3} s",
             analysis.threads.len(),
@@ -56,7 +54,7 @@ pub fn write(runtime: &'static Runtime) -> Vec<PathBuf> {
             path.parts.len(),
             path.ranking.len(),
             start.elapsed().as_secs_f64()
-        ));
+        );
     }
     if path.parts.is_empty() {
         return Vec::new();

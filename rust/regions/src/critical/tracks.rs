@@ -1,7 +1,5 @@
 //! The path as rows of the trace.
 
-use std::sync::Arc;
-
 use rocprof_perfetto::Value;
 use rocprof_perfetto::live::{Annotations, Event, Owner, Sequence};
 
@@ -40,7 +38,7 @@ pub fn write(
         let mut sequence =
             Sequence::new(file.process, FIRST_SEQUENCE + number, Owner::Process, &name);
         (0..).zip(CATEGORIES).for_each(|(index, name)| sequence.describe_category(index, name));
-        let mut timeline = Timeline::new(sequence, file, Arc::default());
+        let mut timeline = Timeline::new(sequence, file);
         for part in parts {
             let chain = &path.chains[part.chain];
             let label = *labels[part.chain].get_or_insert_with(|| {
@@ -55,7 +53,7 @@ pub fn write(
             timeline.begin(label, Event { annotate, ..at(part.span.begin) });
             timeline.end(0, part.span.begin, at(part.span.end));
             if timeline.is_full() {
-                timeline.hand_over();
+                timeline.submit();
             }
         }
         timeline.finish();

@@ -4,11 +4,12 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rocprof_guest::warn;
 use rocprof_perfetto::Value;
 use rocprof_perfetto::live::Annotations;
 
-use super::Text;
-use crate::{console, thread};
+use super::text::Text;
+use crate::recording::quoted;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -52,12 +53,10 @@ impl Annotation {
 fn warn_of_kind(name: &str, kind: usize) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     if !HAS_WARNED.swap(true, Relaxed) {
-        let name = console::quoted(name.as_bytes());
-        thread::shielded(|| {
-            console::warn(format_args!(
-                "annotation {name} has type {kind}, and the types are 0 to 11: it and others like \
-                 it are left out"
-            ));
-        });
+        let name = quoted(name.as_bytes());
+        warn!(
+            "annotation {name} has type {kind}, and the types are 0 to 11: it and others like it \
+             are left out"
+        );
     }
 }

@@ -7,46 +7,25 @@
 mod annotation;
 mod native;
 mod runtime;
+mod signal_stack;
+mod text;
 mod user;
 
-use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_int};
-use std::panic::{self, AssertUnwindSafe};
+use std::ffi::c_int;
 
 use annotation::Annotation;
+use rocprof_guest::guard::catch_panic;
 use rocprof_perfetto::live::Annotations;
+use text::Text;
 
-use crate::Category;
-use crate::recorder::Call;
+use crate::category::Category;
+use crate::recording::RegionEvent;
 
 const SUCCESS: c_int = 0;
 const NO_BINDING: c_int = 1;
 const BAD_VALUE: c_int = 2;
 const INVALID_CATEGORY: c_int = 3;
 const INTERNAL: c_int = 4;
-
-/// `None` if `work` panicked, which has then been printed.
-#[inline(always)]
-pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
-/// A C string that may be null.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-struct Text(*const c_char);
-
-impl Text {
-    #[inline(always)]
-    fn bytes(&self) -> Option<&[u8]> {
-        // SAFETY: only C makes a `Text`, and it promises null or a string.
-        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
-    }
-
-    fn lossy(&self) -> Option<Cow<'_, str>> {
-        self.bytes().map(String::from_utf8_lossy)
-    }
-}
 
 /// A C array that may be null.
 #[derive(Clone, Copy)]
@@ -67,26 +46,26 @@ impl<T> Array<T> {
 
 /// Gives `send` the call that C's arguments describe, and returns the status.
 #[inline(always)]
-fn call(
+fn send_event(
     category: Category,
     name: Text,
     annotations: &[Annotation],
-    send: impl FnOnce(Call),
+    send: impl FnOnce(RegionEvent),
 ) -> c_int {
     let Some(name) = name.bytes() else { return BAD_VALUE };
     let add = |to: &mut Annotations| annotations.iter().for_each(|annotation| annotation.add(to));
     let annotate = (!annotations.is_empty()).then_some(&add as _);
-    contained(|| send(Call { annotate, ..Call::new(category, name) }))
+    catch_panic(|| send(RegionEvent { annotate, ..RegionEvent::new(category, name) }))
         .map_or(INTERNAL, |()| SUCCESS)
 }
 
-/// As [`call`], unless the category is off.
+/// As [`send_event`], unless the category is off.
 #[inline(always)]
-fn call_if_on(
+fn send_if_on(
     category: Category,
     name: Text,
     annotations: &[Annotation],
-    send: impl FnOnce(Call),
+    send: impl FnOnce(RegionEvent),
 ) -> c_int {
-    if category.is_off() { SUCCESS } else { call(category, name, annotations, send) }
+    if category.is_off() { SUCCESS } else { send_event(category, name, annotations, send) }
 }

@@ -2,10 +2,15 @@
 
 use std::ffi::{c_int, c_void};
 
+use rocprof_guest::guard::catch_panic;
+use rocprof_guest::{os, warn};
+
 use super::annotation::Annotation;
-use super::{Array, BAD_VALUE, INVALID_CATEGORY, SUCCESS, Text, call, call_if_on, contained};
-use crate::recorder::Call;
-use crate::{Category, Counts, Track, console, thread};
+use super::{Array, BAD_VALUE, INVALID_CATEGORY, SUCCESS, Text, send_event, send_if_on};
+use crate::api;
+use crate::category::{Category, Counts};
+use crate::recording::{RegionEvent, quoted};
+use crate::track::Track;
 
 /// Stands for the time of the call.
 const NOW: u64 = u64::MAX;
@@ -22,39 +27,39 @@ unsafe impl Sync for UserData {}
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_init() {
-    contained(crate::init);
+    catch_panic(api::init);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_finalize() {
-    contained(crate::finalize);
+    catch_panic(api::finalize);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_now_ns() -> u64 {
-    crate::now_ns()
+    os::now_ns()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_category(name: Text) -> Option<Category> {
-    contained(|| Some(Category::named(&name.lossy()?)))?
+    catch_panic(|| Some(Category::named(&name.lossy()?)))?
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_is_enabled(category: Option<Category>) -> c_int {
-    c_int::from(contained(|| category.is_some_and(Category::is_enabled)) == Some(true))
+    c_int::from(catch_panic(|| category.is_some_and(Category::is_enabled)) == Some(true))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_set_enabled(category: Option<Category>, is_enabled: c_int) -> c_int {
     let Some(category) = category else { return INVALID_CATEGORY };
-    contained(|| category.set_enabled(is_enabled != 0));
+    catch_panic(|| category.set_enabled(is_enabled != 0));
     SUCCESS
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_counts(category: Option<Category>) -> Counts {
-    contained(|| category.map(Category::counts)).flatten().unwrap_or_default()
+    catch_panic(|| category.map(Category::counts)).flatten().unwrap_or_default()
 }
 
 /// The exported functions that differ only in what they do with the call.
@@ -72,17 +77,17 @@ macro_rules! calls {
             // SAFETY: the count came with the array.
             let annotations = unsafe { annotations.with_count(count) };
             let time_ns = (time_ns != NOW).then_some(time_ns);
-            $check($category, name, annotations, |call| $send(&Call { time_ns, ..call }))
+            $check($category, name, annotations, |event| $send(&RegionEvent { time_ns, ..event }))
         }
     )*};
 }
 
 calls! {
-    rocprof_regions_push_at(category: Category) call_if_on(category) thread::push;
-    rocprof_regions_pop_at(category: Category) call_if_on(category) thread::pop;
-    rocprof_regions_mark_at(category: Category) call_if_on(category) thread::mark;
-    rocprof_regions_track_push(track: Track) call(track.category()) |call| track.push(call);
-    rocprof_regions_track_pop(track: Track) call(track.category()) |call| track.pop(call);
+    rocprof_regions_push_at(category: Category) send_if_on(category) api::push;
+    rocprof_regions_pop_at(category: Category) send_if_on(category) api::pop;
+    rocprof_regions_mark_at(category: Category) send_if_on(category) api::mark;
+    rocprof_regions_track_push(track: Track) send_event(track.category()) |event| track.push(event);
+    rocprof_regions_track_pop(track: Track) send_event(track.category()) |event| track.pop(event);
 }
 
 #[unsafe(no_mangle)]
@@ -94,16 +99,12 @@ unsafe extern "C" fn rocprof_regions_track(
 ) -> Option<Track> {
     // SAFETY: the count came with the array.
     let keys = unsafe { keys.with_count(count) };
-    contained(|| {
+    catch_panic(|| {
         let name = name.lossy()?;
         let track = Track::new(category?, keys, || name.to_string());
         if track.name() != name {
-            let [old, new] = [track.name(), &name].map(|name| console::quoted(name.as_bytes()));
-            thread::shielded(|| {
-                console::warn(format_args!(
-                    "track {new} has the keys of {old}, and so is that track"
-                ));
-            });
+            let [old, new] = [track.name(), &name].map(|name| quoted(name.as_bytes()));
+            warn!("track {new} has the keys of {old}, so they are one track");
         }
         Some(track)
     })?
@@ -111,16 +112,16 @@ unsafe extern "C" fn rocprof_regions_track(
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_init_thread() -> i64 {
-    contained(crate::init_thread).flatten().map_or(-1, i64::from)
+    catch_panic(api::init_thread).flatten().map_or(-1, i64::from)
 }
 
 type ThreadHook = Option<extern "C" fn(u32, UserData)>;
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_on_thread(start: ThreadHook, stop: ThreadHook, data: UserData) {
-    contained(|| {
-        start.inspect(|&start| crate::on_thread_start(move |index| start(index, data)));
-        stop.inspect(|&stop| crate::on_thread_stop(move |index| stop(index, data)));
+    catch_panic(|| {
+        start.inspect(|&start| api::on_thread_start(move |index| start(index, data)));
+        stop.inspect(|&stop| api::on_thread_stop(move |index| stop(index, data)));
     });
 }
 
@@ -130,6 +131,6 @@ extern "C" fn rocprof_regions_on_finalize(
     data: UserData,
 ) -> c_int {
     let Some(finalizer) = finalizer else { return BAD_VALUE };
-    contained(|| crate::on_finalize(move || finalizer(data)));
+    catch_panic(|| api::on_finalize(move || finalizer(data)));
     SUCCESS
 }

@@ -4,12 +4,15 @@ use std::ffi::{OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
+use rocprof_guest::guard::catch_panic;
+use rocprof_guest::warn;
 use rocprof_settings::regions::Flavour;
 
 use super::annotation::Annotation;
-use super::{Array, SUCCESS, Text, call_if_on, contained};
-use crate::recorder::Call;
-use crate::{Category, console, process, thread};
+use super::{Array, SUCCESS, Text, send_if_on};
+use crate::category::Category;
+use crate::recording::{RegionEvent, thread};
+use crate::{api, lifecycle, process};
 
 const FAILURE: c_int = -1;
 
@@ -24,7 +27,7 @@ fn numbered(number: c_int) -> Option<Category> {
         _ => {
             let known = OTHERS.get(number as usize - 4)?;
             known.get().copied().or_else(|| {
-                let category = contained(|| Category::named(&format!("category_{number}")))?;
+                let category = catch_panic(|| Category::named(&format!("category_{number}")))?;
                 Some(*known.get_or_init(|| category))
             })
         }
@@ -34,16 +37,16 @@ fn numbered(number: c_int) -> Option<Category> {
 /// # Safety
 /// `count` must be the one that came with the array.
 #[inline(always)]
-unsafe fn call_numbered(
+unsafe fn send_numbered(
     category: c_int,
     name: Text,
     annotations: Array<Annotation>,
     count: usize,
-    send: impl FnOnce(Call),
+    send: impl FnOnce(RegionEvent),
 ) -> c_int {
     // SAFETY: the caller's promise.
     let annotations = unsafe { annotations.with_count(count) };
-    let status = numbered(category).map(|category| call_if_on(category, name, annotations, send));
+    let status = numbered(category).map(|category| send_if_on(category, name, annotations, send));
     if status == Some(SUCCESS) { SUCCESS } else { FAILURE }
 }
 
@@ -54,9 +57,11 @@ unsafe extern "C" fn rocprof_regions_runtime_push(
     annotations: Array<Annotation>,
     count: usize,
 ) -> c_int {
-    let push = |call: Call| thread::push(&Call { is_muted: !thread::is_switched_on(), ..call });
+    let push = |event: RegionEvent| {
+        api::push(&RegionEvent { is_muted: !thread::is_switched_on(lifecycle::start), ..event })
+    };
     // SAFETY: the count came with the array.
-    unsafe { call_numbered(category, name, annotations, count, push) }
+    unsafe { send_numbered(category, name, annotations, count, push) }
 }
 
 #[unsafe(no_mangle)]
@@ -67,18 +72,16 @@ unsafe extern "C" fn rocprof_regions_runtime_pop(
     count: usize,
 ) -> c_int {
     // SAFETY: the count came with the array.
-    unsafe { call_numbered(category, name, annotations, count, |call| thread::pop(&call)) }
+    unsafe { send_numbered(category, name, annotations, count, |event| api::pop(&event)) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_runtime_set_env(name: Text, value: Text) {
-    contained(|| {
+    catch_panic(|| {
         let (Some(name), Some(value)) = (name.lossy(), value.bytes()) else { return };
         process::with(|process| match process.config {
             None => process.overrides.push((name.into(), OsStr::from_bytes(value).into())),
-            Some(_) => console::warn(format_args!(
-                "{name} was set after the library had started, and has no effect"
-            )),
+            Some(_) => warn!("{name} was set after the library had started, and has no effect"),
         });
     });
 }
@@ -86,10 +89,10 @@ extern "C" fn rocprof_regions_runtime_set_env(name: Text, value: Text) {
 /// Says that the library was loaded under rocprof-sys's name.
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_runtime_as_rocprofsys() {
-    contained(|| process::with(|process| process.flavour = Flavour::RocprofSys));
+    catch_panic(|| process::with(|process| process.flavour = Flavour::RocprofSys));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_runtime_warn(message: Text) {
-    contained(|| thread::shielded(|| message.lossy().map(console::warn)));
+    catch_panic(|| message.lossy().map(|message| warn!("{message}")));
 }

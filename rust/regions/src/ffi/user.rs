@@ -7,10 +7,13 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{mem, ptr};
 
+use rocprof_guest::guard::catch_panic;
+
 use super::annotation::Annotation;
-use super::{Array, INTERNAL, INVALID_CATEGORY, NO_BINDING, SUCCESS, Text, call_if_on, contained};
-use crate::runtime::Runtime;
-use crate::{Category, process, thread};
+use super::{Array, INTERNAL, INVALID_CATEGORY, NO_BINDING, SUCCESS, Text, send_if_on};
+use crate::category::Category;
+use crate::recording::{Runtime, thread};
+use crate::{api, lifecycle, process};
 
 const UNION: c_int = 0;
 const REPLACE: c_int = 1;
@@ -50,10 +53,10 @@ table! {
     2 rocprof_regions_user_start_thread_trace start_thread_trace() { switch_thread(true) }
     3 rocprof_regions_user_stop_thread_trace stop_thread_trace() { switch_thread(false) }
     4 rocprof_regions_user_push_region push_region(name: Text) {
-        call_if_on(Category::USER, name, &[], |call| thread::push(&call))
+        send_if_on(Category::USER, name, &[], |event| api::push(&event))
     }
     5 rocprof_regions_user_pop_region pop_region(name: Text) {
-        call_if_on(Category::USER, name, &[], |call| thread::pop(&call))
+        send_if_on(Category::USER, name, &[], |event| api::pop(&event))
     }
     6 rocprof_regions_user_progress progress(name: Text) {
         annotated_progress(name, Array::NULL, 0)
@@ -61,17 +64,17 @@ table! {
     7 rocprof_regions_user_push_annotated_region
     push_annotated_region(name: Text, annotations: Array<Annotation>, count: usize) {
         // SAFETY: the count came with the array.
-        call_if_on(Category::USER, name, unsafe { annotations.with_count(count) }, |call| thread::push(&call))
+        send_if_on(Category::USER, name, unsafe { annotations.with_count(count) }, |event| api::push(&event))
     }
     8 rocprof_regions_user_pop_annotated_region
     pop_annotated_region(name: Text, annotations: Array<Annotation>, count: usize) {
         // SAFETY: the count came with the array.
-        call_if_on(Category::USER, name, unsafe { annotations.with_count(count) }, |call| thread::pop(&call))
+        send_if_on(Category::USER, name, unsafe { annotations.with_count(count) }, |event| api::pop(&event))
     }
     9 rocprof_regions_user_annotated_progress
     annotated_progress(name: Text, annotations: Array<Annotation>, count: usize) {
         // SAFETY: the count came with the array.
-        call_if_on(Category::USER, name, unsafe { annotations.with_count(count) }, |call| thread::mark(&call))
+        send_if_on(Category::USER, name, unsafe { annotations.with_count(count) }, |event| api::mark(&event))
     }
 }
 
@@ -82,7 +85,7 @@ fn switch_thread(is_on: bool) -> c_int {
 
 fn switch_threads(is_on: bool) -> c_int {
     let set = |runtime: &Runtime| runtime.config.threads_start_on.store(is_on, Relaxed);
-    contained(|| Runtime::get().map(set)).map_or(INTERNAL, |_| switch_thread(is_on))
+    catch_panic(|| lifecycle::start().map(set)).map_or(INTERNAL, |_| switch_thread(is_on))
 }
 
 #[unsafe(no_mangle)]

@@ -8,36 +8,33 @@ use std::sync::{Arc, Once};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rocprof_gpu_activity::{Options, Tracer};
-use rocprof_guest::Thread;
-use rocprof_guest::os::{at_exit, in_forked_child};
+use rocprof_gpu_activity::{Listener, Options, Tracer};
+use rocprof_guest::os::at_exit;
+use rocprof_guest::{Thread, fork, warn};
 
-use super::Listener;
-use crate::console;
+pub const ATTACHING_THREAD: &str = "gpu-attach";
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The threads that are attaching.
 static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
 /// Returns when that is done, or has taken too long and goes on without us.
-pub fn attach(options: Options) {
+pub fn attach(options: Options, listener: &'static dyn Listener) {
     if !Tracer::has_work() {
         return;
     }
     static HANDLERS: Once = Once::new();
     HANDLERS.call_once(|| {
         at_exit(wait_at_exit);
-        in_forked_child(forget);
+        fork::in_child(forget);
     });
     let is_late = Arc::new(AtomicBool::new(false));
     let was_left = Arc::clone(&is_late);
     UNDER_WAY.fetch_add(1, SeqCst);
-    let started = Thread::start(super::ATTACHING_THREAD, move || {
-        if Tracer::start(&options, &Listener) && was_left.load(SeqCst) {
-            console::warn(
-                "roctracer could be loaded only now, so any earlier GPU activity is missing",
-            );
+    let started = Thread::start(ATTACHING_THREAD, move || {
+        if Tracer::start(&options, listener) && was_left.load(SeqCst) {
+            warn!("roctracer could be loaded only now, so any earlier GPU activity is missing");
         }
         UNDER_WAY.fetch_sub(1, SeqCst);
     });
@@ -45,9 +42,7 @@ pub fn attach(options: Options) {
         Ok(_) => is_late.store(!wait(), SeqCst),
         Err(error) => {
             UNDER_WAY.fetch_sub(1, SeqCst);
-            console::warn(format_args!(
-                "GPU activity may be missing: cannot start a thread: {error}"
-            ));
+            warn!("GPU activity may be missing: cannot start a thread: {error}");
         }
     }
 }
@@ -56,7 +51,7 @@ pub fn attach(options: Options) {
 /// thread-local destructor.
 fn wait() -> bool {
     let start = Instant::now();
-    while UNDER_WAY.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
+    while UNDER_WAY.load(SeqCst) > 0 && start.elapsed() < TIMEOUT {
         sleep(Duration::from_micros(200));
     }
     UNDER_WAY.load(SeqCst) == 0

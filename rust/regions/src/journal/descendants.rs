@@ -9,9 +9,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use rocprof_guest::{error, info, warn};
 use rocprof_profile::recover;
 
-use crate::{console, mapped, os};
+use crate::os;
 
 /// Room for the paths of some 100,000 journals. Later ones are left to `rocprof-rs report`.
 const WORDS: usize = 2 << 20;
@@ -25,16 +26,12 @@ struct Family {
 
 static FAMILY: OnceLock<Option<Family>> = OnceLock::new();
 
-/// The library may be loaded before a fork, and first be used after it.
-pub fn watch_forks() {
-    extern "C" fn before_fork() {
-        FAMILY.get_or_init(|| {
-            let words = os::keeping_errno(|| mapped::shared_words(WORDS)).ok()?;
-            let (used_words, paths) = words.split_first()?;
-            Some(Family { first_pid: process::id(), used_words, paths })
-        });
-    }
-    os::before_fork(before_fork);
+/// Creates the shared list before the first fork.
+pub fn prepare_fork() {
+    FAMILY.get_or_init(|| {
+        let (used_words, paths) = os::shared_words(WORDS).ok()?.split_first()?;
+        Some(Family { first_pid: process::id(), used_words, paths })
+    });
 }
 
 /// Whether this process was forked from one that had the library.
@@ -54,8 +51,8 @@ pub fn announce(path: &Path) {
     }
 }
 
-/// Only the first call of the first process does anything. `tells` says whether to name the files.
-pub fn recover(tells: impl FnOnce() -> bool) {
+/// Only the first call of the first process does anything. `is_verbose` says whether to name the files.
+pub fn recover(is_verbose: impl FnOnce() -> bool) {
     static HAS_RUN: AtomicBool = AtomicBool::new(false);
     let Some(Some(family)) = FAMILY.get() else { return };
     if is_descendant() || HAS_RUN.swap(true, SeqCst) {
@@ -65,14 +62,14 @@ pub fn recover(tells: impl FnOnce() -> bool) {
     let bytes: Vec<_> = words.flat_map(|word| word.load(Relaxed).to_ne_bytes()).collect();
     let paths = bytes.split(|&byte| byte == 0).map(|path| PathBuf::from(OsStr::from_bytes(path)));
     let found = recover::of_journals(paths.filter(|path| path.is_file()));
-    found.errors.iter().for_each(console::error);
-    let tells = !found.ended.is_empty() && tells();
+    found.errors.iter().for_each(|message| error!("{message}"));
+    let is_verbose = !found.ended.is_empty() && is_verbose();
     for process in found.ended {
         let (name, outcome) = (process.name(), process.recover());
-        outcome.warnings.iter().for_each(|text| console::warn(format_args!("{name}: {text}")));
-        outcome.errors.iter().for_each(|text| console::error(format_args!("{name}: {text}")));
-        for path in outcome.written.iter().filter(|_| tells) {
-            console::note(format_args!("wrote {}", path.display()));
+        outcome.warnings.iter().for_each(|text| warn!("{name}: {text}"));
+        outcome.errors.iter().for_each(|text| error!("{name}: {text}"));
+        for path in outcome.written.iter().filter(|_| is_verbose) {
+            info!("wrote {}", path.display());
         }
     }
 }

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::{mem, process};
 
-use rocprof_guest::{Thread, lock};
+use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::{Thread, lock, warn};
 use rocprof_profile::journal::{self, Header, INCOMPLETE_EXTENSION, NAME_PREFIX, State};
 use serde::Serialize;
 
 use super::descendants;
-use crate::output::{OutputFile, Padding};
-use crate::{console, thread};
+use crate::os::output_file::{OutputFile, Padding};
 
 /// A journal is compacted once it has this size, and [`GROWTH`] times the size that it last shrank to.
 const MIN_COMPACTED_BYTES: u64 = 4 << 20;
@@ -67,6 +67,12 @@ fn claim_path(folder: &Path, extension: &str) -> io::Result<PathBuf> {
     unreachable!()
 }
 
+/// The command that makes the results from the journals in `folder`.
+pub fn report_command(folder: &Path) -> String {
+    let folder = folder.to_string_lossy();
+    format!("rocprof-rs report {}", shlex::try_quote(&folder).unwrap_or_default())
+}
+
 fn note(folder: &Path, header: &Header) -> String {
     format!(
         "Process {} on {} ({}) has not written its results.\n\
@@ -75,7 +81,7 @@ fn note(folder: &Path, header: &Header) -> String {
         header.process.pid,
         header.process.host,
         header.program,
-        super::command(folder)
+        report_command(folder)
     )
 }
 
@@ -151,7 +157,7 @@ impl<S: State + 'static> Journal<S> {
         };
         if length >= disk.compacts_at {
             let compact = move || self.compact(length);
-            let started = thread::shielded(|| Thread::start("rocprof-regions", compact)).ok();
+            let started = uninterrupted(|| Thread::start("rocprof-regions", compact)).ok();
             disk.compacts_at = if started.is_some() { u64::MAX } else { 2 * length };
             disk.compactor = started;
         }
@@ -161,7 +167,7 @@ impl<S: State + 'static> Journal<S> {
     fn write(&self, disk: &mut Disk) -> io::Result<u64> {
         let file = match &mut disk.file {
             Some(file) => file,
-            none => none.insert(thread::shielded(|| self.open())?),
+            none => none.insert(uninterrupted(|| self.open())?),
         };
         if !disk.buffer.is_empty() {
             file.append(&disk.buffer)?;
@@ -179,7 +185,7 @@ impl<S: State + 'static> Journal<S> {
                 true => File::create(&path).map(drop),
                 false => fs::remove_file(&path),
             };
-            if thread::shielded(change).is_ok() {
+            if uninterrupted(change).is_ok() {
                 disk.is_marked = is_incomplete;
             }
         }
@@ -201,7 +207,7 @@ impl<S: State + 'static> Journal<S> {
     /// Prints what has gone wrong since the last call.
     pub fn print_warnings(&self) {
         let warnings = mem::take(&mut *lock(&self.warnings));
-        warnings.into_iter().for_each(console::warn);
+        warnings.into_iter().for_each(|message| warn!("{message}"));
     }
 
     /// Runs on a thread of its own, so that saving goes on meanwhile.

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
+use rocprof_guest::guard::catch_panic;
 use rocprof_guest::maps;
 
 const DT_PLTRELSZ: usize = 2;
@@ -45,9 +46,7 @@ pub struct Object<'a>(&'a dl_phdr_info);
 pub fn for_each_object(mut visit: &mut dyn FnMut(Object)) {
     unsafe extern "C" fn step(object: *mut dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid object, and the pointer given below.
-        crate::ffi::contained(|| unsafe {
-            (*visit.cast::<&mut dyn FnMut(Object)>())(Object(&*object))
-        });
+        catch_panic(|| unsafe { (*visit.cast::<&mut dyn FnMut(Object)>())(Object(&*object)) });
         0
     }
     // SAFETY: `visit` outlives the call.

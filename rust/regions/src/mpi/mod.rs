@@ -13,11 +13,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use imports::{Import, Kind, Protections, for_each_object};
-use rocprof_guest::identity;
+use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::{identity, warn};
 use rocprof_settings::regions::RegionSettings;
-use wrappers::{CATEGORY, FUNCTIONS, Function};
+use wrappers::{FUNCTIONS, Function, TARGET};
 
-use crate::{Category, console, thread};
+use crate::os;
+use crate::recording::Start;
 
 /// Stands for the original of a function that is left alone.
 const UNWRAPPED: usize = usize::MAX;
@@ -27,26 +29,23 @@ static FIRST_PID: OnceLock<u32> = OnceLock::new();
 static HAS_REDIRECTED: AtomicBool = AtomicBool::new(false);
 
 /// Redirects the calls of the code that is loaded now. Returns false if it should and found none.
-pub fn start(settings: &RegionSettings) -> bool {
+pub fn start(settings: &RegionSettings, start: Start) -> bool {
     if !settings.use_mpip.value || !settings.enabled.value {
         return true;
     }
     if *FIRST_PID.get_or_init(process::id) == process::id() {
-        thread::shielded(redirect_all);
+        let _ = TARGET.set((crate::process::category("mpi"), start));
+        uninterrupted(redirect_all);
     }
     HAS_REDIRECTED.load(SeqCst)
 }
 
 fn redirect_all() {
-    let _ = CATEGORY.set(Category::named("mpi"));
     // `dlsym` waits for a `dlopen` that is under way, so these are relocated by then.
     let mut loaded = Vec::new();
     for_each_object(&mut |object| loaded.push(object.identity()));
-    // SAFETY: the name is a C string. `dlerror` clears a failure, which is not the program's.
-    let look_up = |function: &Function| unsafe {
-        (libc::dlsym(libc::RTLD_DEFAULT, function.name.as_ptr()) as usize, libc::dlerror()).0
-    };
-    let globals: Vec<_> = FUNCTIONS.iter().map(look_up).collect();
+    let globals: Vec<_> =
+        FUNCTIONS.iter().map(|function| os::global_symbol(function.name)).collect();
     // Read during the walk, whose lock keeps a second caller from changing them.
     let mut protections = None;
     for_each_object(&mut |object| {
@@ -79,7 +78,7 @@ fn forwards_to(function: &Function, import: &Import, global: usize, target: usiz
 }
 
 /// Names the code whose calls were not recorded. The first rank speaks for all.
-pub fn report() {
+pub fn warn_of_missed_calls() {
     if FIRST_PID.get() != Some(&process::id()) {
         return;
     }
@@ -91,14 +90,14 @@ pub fn report() {
         // Fortran's, with bindings that call none of C's.
         None => !has_redirected && import.name.to_bytes().starts_with(b"mpi_init"),
     };
-    thread::shielded(|| {
+    uninterrupted(|| {
         let mut missed = Vec::new();
         for_each_object(&mut |object| {
             missed.extend(object.imports().any(is_missed).then(|| object.name()));
         });
         if !missed.is_empty() && identity::rank().is_none_or(|rank| rank == 0) {
             let names = missed.join(", ");
-            console::warn(format_args!("USE_MPIP: MPI calls went unrecorded in {names}"));
+            warn!("USE_MPIP: MPI calls went unrecorded in {names}");
         }
     });
 }

@@ -6,10 +6,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-use crate::ffi::contained;
-use crate::{Category, Region};
+use rocprof_guest::guard::catch_panic;
 
-pub static CATEGORY: OnceLock<Category> = OnceLock::new();
+use crate::category::Category;
+use crate::recording::{RegionEvent, Start, thread};
+
+/// The category of the regions, and the function that starts the library at the first call.
+pub static TARGET: OnceLock<(Category, Start)> = OnceLock::new();
 
 pub struct Function {
     pub name: &'static CStr,
@@ -41,7 +44,7 @@ macro_rules! function {
         static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
         type Entry = unsafe extern "C-unwind" fn($($word: usize),*) -> c_int;
         unsafe extern "C-unwind" fn wrapper($($word: usize),*) -> c_int {
-            let _call = Call::begin(&NAME[..NAME.len() - 1]);
+            let _region = CallRegion::begin(&NAME[..NAME.len() - 1]);
             // SAFETY: a wrapper is put in place only when its original is known.
             unsafe { mem::transmute::<usize, Entry>(ORIGINAL.load(SeqCst))($($word),*) }
         }
@@ -77,19 +80,25 @@ pub static FUNCTIONS: &[Function] = functions! {
 };
 
 /// A region that also ends when an error handler throws, and whose panics stay in the library.
-struct Call(Option<Region<'static>>);
+struct CallRegion(Option<(RegionEvent<'static>, Start)>);
 
-impl Call {
+impl CallRegion {
     #[inline(never)]
     fn begin(name: &'static str) -> Self {
-        Self(contained(|| CATEGORY.get().map(|category| category.region(name))).flatten())
+        let target = TARGET.get().filter(|(category, _)| !category.is_off());
+        Self(target.and_then(|&(category, start)| {
+            let event = RegionEvent::new(category, name.as_bytes());
+            catch_panic(|| thread::push(&event, start)).map(|()| (event, start))
+        }))
     }
 }
 
-impl Drop for Call {
+impl Drop for CallRegion {
     #[inline(never)]
     fn drop(&mut self) {
-        contained(|| drop(self.0.take()));
+        if let Some((event, start)) = self.0.filter(|(event, _)| !event.category.is_off()) {
+            catch_panic(|| thread::pop(&event, start));
+        }
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{io, mem};
 
-use rocprof_guest::lock;
-use rocprof_perfetto::live::{Buffer, Process, relay};
+use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::{error, lock, os};
+use rocprof_perfetto::live::{Process, relay};
 use rocprof_profile::journal::MAX_BACKUP_TRACE_BYTES;
 
-use super::Relay;
-use crate::output::OutputFile;
-use crate::{console, os, thread};
+use super::relay::Relay;
+use crate::os::output_file::OutputFile;
 
 /// Larger ones are no quicker, and leave the processor's cache.
 const LARGEST_BUFFER: usize = 256 << 10;
@@ -67,7 +67,7 @@ impl TraceFile {
     }
 
     /// Whether it is a backup that takes no more events.
-    pub fn has_ended(&self) -> bool {
+    pub fn is_full(&self) -> bool {
         let state = lock(&self.state);
         state.is_backup && state.length >= MAX_BACKUP_TRACE_BYTES
     }
@@ -117,7 +117,7 @@ impl TraceFile {
         if let Some(lost_bytes) = &mut state.lost_bytes {
             *lost_bytes += bytes.len() as u64;
         }
-        state.relay.iter_mut().for_each(|to| thread::shielded(|| to.send(bytes)));
+        state.relay.iter_mut().for_each(|to| uninterrupted(|| to.send(bytes)));
         offset
     }
 
@@ -141,9 +141,7 @@ impl TraceFile {
         let path = file.path();
         let Some(lost_bytes) = state.lost_bytes else { return Some(path.into()) };
         let (path, length) = (path.display(), file.length());
-        console::error(format_args!(
-            "{path} is incomplete: {length} bytes were written, and {lost_bytes} could not be"
-        ));
+        error!("{path} is incomplete: {length} bytes were written, and {lost_bytes} could not be");
         None
     }
 }
@@ -156,43 +154,9 @@ impl State {
         {
             let path = file.path().display();
             if !self.is_backup {
-                console::error(format_args!("cannot write {path}: {error}; the trace ends here"));
+                error!("cannot write {path}: {error}; the trace ends here");
             }
             self.lost_bytes = Some(0);
-        }
-    }
-}
-
-/// The buffer that a thread filled last.
-#[derive(Default)]
-pub struct Outbox {
-    pub(super) parcel: Mutex<Parcel>,
-    /// Lets the writer pass over idle threads without locking.
-    pub(super) is_waiting: AtomicBool,
-}
-
-#[derive(Default)]
-pub(super) struct Parcel {
-    /// Empty once it is written.
-    pub buffer: Buffer,
-    /// Where in the file it went.
-    pub offset: u64,
-}
-
-impl Parcel {
-    pub fn deliver(&mut self, file: &TraceFile) {
-        if !self.buffer.bytes().is_empty() {
-            self.offset = file.append(self.buffer.bytes());
-            self.buffer.clear();
-        }
-    }
-}
-
-impl Outbox {
-    /// Writes the buffer, if one waits.
-    pub fn deliver(&self, file: &TraceFile) {
-        if self.is_waiting.load(Relaxed) && self.is_waiting.swap(false, SeqCst) {
-            lock(&self.parcel).deliver(file);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind};
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -16,15 +16,16 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use rocprof_guest::{error, warn};
 use rocprof_perfetto::live::relay::{FAREWELL, GREETING};
 use rocprof_settings::regions::Backend;
 
 use crate::config::Config;
-use crate::console;
+use crate::os;
 
 const PROGRAM: &str = "rocprof-traced-relay";
 /// The longest that the program waits for a relay that makes no progress.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Writing counts its waits, since the whole job may have been suspended during one.
 const WAITS: u32 = 20;
 
@@ -50,10 +51,10 @@ impl Relay {
         if config.loaded.settings.backend.value == Backend::InProcess {
             return None;
         }
-        let complain = |error: &io::Error| {
-            console::warn(format_args!("PERFETTO_BACKEND: {error}; the trace goes to a file only"));
+        let warn = |error: &io::Error| {
+            warn!("PERFETTO_BACKEND: {error}; the trace goes to a file only");
         };
-        Self::launch(config).inspect_err(complain).ok()
+        Self::launch(config).inspect_err(warn).ok()
     }
 
     fn launch(config: &Config) -> io::Result<Self> {
@@ -66,8 +67,8 @@ impl Relay {
         // A copy never has the number of a standard stream, which the program may have closed.
         let (ours, theirs) =
             UnixStream::pair().and_then(|(ours, theirs)| Ok((ours.try_clone()?, theirs)))?;
-        ours.set_read_timeout(Some(PATIENCE))?;
-        ours.set_write_timeout(Some(PATIENCE / WAITS))?;
+        ours.set_read_timeout(Some(TIMEOUT))?;
+        ours.set_write_timeout(Some(TIMEOUT / WAITS))?;
         let settings = &config.loaded.settings;
         let numbers = [settings.shmem_size_hint_kb.value, settings.flush_period_ms.value];
         // Above all not LD_PRELOAD, or the relay would be traced in its turn.
@@ -113,7 +114,7 @@ impl Relay {
         while self.socket().is_ok_and(|own| !self.socket.buffer().is_empty() || has_input(own))
             && let Ok(line) = self.read_line()
         {
-            console::warn(line);
+            warn!("{line}");
         }
     }
 
@@ -125,7 +126,7 @@ impl Relay {
         let sent = self.socket().and_then(|socket| send_all(socket, bytes));
         self.pass_on_warnings();
         if let Err(error) = sent {
-            console::error(format_args!("{}; traced gets no more events", explain(error)));
+            error!("{}; traced gets no more events", explain(error));
             // A relay that recovers then knows that it is done.
             let _ = self.socket().and_then(|socket| socket.shutdown(Shutdown::Write));
             self.lost_bytes = Some(bytes.len() as u64);
@@ -135,9 +136,9 @@ impl Relay {
     /// Waits until the daemon has the trace, and otherwise says what it lacks.
     pub fn finish(mut self) {
         if let Some(lost_bytes) = self.lost_bytes {
-            console::error(format_args!("at least {lost_bytes} bytes did not reach traced"));
+            error!("at least {lost_bytes} bytes did not reach traced");
         } else if let Err(error) = self.take_leave() {
-            console::error(format_args!("{error}; traced may lack events"));
+            error!("{error}; traced may lack events");
         }
         self.close();
     }
@@ -148,7 +149,7 @@ impl Relay {
         loop {
             match self.read_line()? {
                 line if line == FAREWELL => break,
-                line => console::warn(line),
+                line => warn!("{line}"),
             }
         }
         // Until it has gone, a session that stops would ask it to flush, and wait in vain.
@@ -165,7 +166,7 @@ impl Relay {
 
 fn explain(error: io::Error) -> io::Error {
     io::Error::other(match error.kind() {
-        ErrorKind::WouldBlock => format!("{PROGRAM} has not answered for {PATIENCE:?}"),
+        ErrorKind::WouldBlock => format!("{PROGRAM} has not answered for {TIMEOUT:?}"),
         ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => format!("{PROGRAM} has ended"),
         _ => return error,
     })
@@ -216,14 +217,8 @@ fn is_too_old(glibc: &str) -> bool {
 
 /// The shared library, or the Rust program, that this is part of.
 fn library_path() -> Option<PathBuf> {
-    // SAFETY: all zeros is a valid `Dl_info`, and the name that `dladdr` gives is a C string that
-    // lasts as long as this code.
-    let name = unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        libc::dladdr(PROGRAM.as_ptr().cast(), &raw mut info);
-        (!info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))
-    };
-    let library = name.and_then(|name| fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok());
+    let library = os::library_name()
+        .and_then(|name| fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok());
     library.or_else(|| env::current_exe().ok())
 }
 

@@ -8,11 +8,12 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use rocprof_guest::guard::uninterrupted;
 use rocprof_guest::lock;
 use rocprof_perfetto::live::{Event, Label, Lane, Sequence};
 
-use super::{Outbox, TraceFile};
-use crate::thread;
+use super::file::TraceFile;
+use super::outbox::Outbox;
 
 /// Where the bytes are that name a beginning's lane.
 #[derive(Clone, Copy)]
@@ -49,10 +50,15 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(sequence: Sequence, file: &'static TraceFile, outbox: Arc<Outbox>) -> Self {
+    pub fn new(sequence: Sequence, file: &'static TraceFile) -> Self {
+        let outbox = Arc::default();
         let reserved = file.reserve_buffers();
         let limit = TraceFile::limit(reserved);
         Self { sequence, open: vec![], latest_ns: 0, lanes: vec![], file, outbox, reserved, limit }
+    }
+
+    pub fn outbox(&self) -> Arc<Outbox> {
+        Arc::clone(&self.outbox)
     }
 
     #[inline(always)]
@@ -83,12 +89,12 @@ impl Timeline {
         let bytes = lane.bytes();
         match slice.place {
             Place::Buffer(offset) => self.sequence.buffer().overwrite(offset, &bytes),
-            Place::Outbox(offset) => thread::shielded(|| {
-                let mut parcel = lock(&self.outbox.parcel);
-                parcel.deliver(self.file);
-                self.file.overwrite(parcel.offset + offset as u64, &bytes);
+            Place::Outbox(offset) => uninterrupted(|| {
+                let mut pending = lock(&self.outbox.pending);
+                pending.write(self.file);
+                self.file.overwrite(pending.offset + offset as u64, &bytes);
             }),
-            Place::File(offset) => thread::shielded(|| self.file.overwrite(offset, &bytes)),
+            Place::File(offset) => uninterrupted(|| self.file.overwrite(offset, &bytes)),
         }
         self.sequence.end(lane, event);
         free.is_some()
@@ -116,27 +122,27 @@ impl Timeline {
     }
 
     /// Puts the buffer in the outbox. If the writer has not yet emptied that, the caller does.
-    pub fn hand_over(&mut self) {
+    pub fn submit(&mut self) {
         if self.sequence.buffered() == 0 {
             return;
         }
-        let mut parcel = lock(&self.outbox.parcel);
-        parcel.deliver(self.file);
+        let mut pending = lock(&self.outbox.pending);
+        pending.write(self.file);
         for slice in self.open.iter_mut().rev() {
             slice.place = match slice.place {
                 Place::Buffer(offset) => Place::Outbox(offset),
-                Place::Outbox(offset) => Place::File(parcel.offset + offset as u64),
+                Place::Outbox(offset) => Place::File(pending.offset + offset as u64),
                 Place::File(_) => break,
             };
         }
-        mem::swap(&mut parcel.buffer, self.sequence.buffer());
+        mem::swap(&mut pending.buffer, self.sequence.buffer());
         self.outbox.is_waiting.store(true, SeqCst);
     }
 
     /// Writes all that is left.
     pub fn finish(mut self) {
-        self.hand_over();
-        mem::take(&mut *lock(&self.outbox.parcel)).deliver(self.file);
+        self.submit();
+        mem::take(&mut *lock(&self.outbox.pending)).write(self.file);
         self.file.end_sequence(self.sequence.id());
         self.file.release_buffers(self.reserved);
     }

@@ -138,7 +138,7 @@ fn tracks_are_found_by_category_and_keys_from_any_thread() {
     assert_eq!(
         run.messages(),
         [
-            "warning: track 'Other' has the keys of 'Q0', and so is that track",
+            "warning: track 'Other' has the keys of 'Q0', so they are one track",
             "warning: pops that matched no open region were ignored: 1 ('c')"
         ]
     );

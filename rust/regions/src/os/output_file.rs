@@ -9,11 +9,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, process};
 
-use rocprof_guest::file;
+use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::{error, file};
 use rocprof_perfetto::live::{PADDING_BYTES, padding};
 
-use crate::mapped::{self, Window};
-use crate::{console, thread};
+use super::mapped::{self, Window};
 
 /// A mapped file grows by its own length, within these bounds.
 const GROWTH_BYTES: RangeInclusive<u64> = 16 << 10..=1 << 20;
@@ -64,16 +64,16 @@ pub fn with_suffix(path: &Path, suffix: impl ToString) -> PathBuf {
     path.with_file_name(name)
 }
 
-static FAILURES: AtomicU64 = AtomicU64::new(0);
+static WRITE_ERRORS: AtomicU64 = AtomicU64::new(0);
 
-/// How often [`complain`] has been called.
-pub fn failures() -> u64 {
-    FAILURES.load(Relaxed)
+/// How many errors [`report_write_error`] has reported.
+pub fn write_errors() -> u64 {
+    WRITE_ERRORS.load(Relaxed)
 }
 
-pub fn complain(path: &Path, error: &io::Error) {
-    FAILURES.fetch_add(1, Relaxed);
-    console::error(format_args!("cannot write {}: {error}", path.display()));
+pub fn report_write_error(path: &Path, error: &io::Error) {
+    WRITE_ERRORS.fetch_add(1, Relaxed);
+    error!("cannot write {}: {error}", path.display());
 }
 
 impl OutputFile {
@@ -109,7 +109,7 @@ impl OutputFile {
             let mut file = out.into_inner()?;
             file.check_written().map(|()| file.path)
         });
-        written.inspect_err(|error| complain(path, error)).ok()
+        written.inspect_err(|error| report_write_error(path, error)).ok()
     }
 
     pub fn path(&self) -> &Path {
@@ -153,7 +153,7 @@ impl OutputFile {
         if self.append_to_window(bytes) {
             return Ok(());
         }
-        thread::shielded(|| {
+        uninterrupted(|| {
             if self.padding.is_some() && self.move_window(bytes.len() as u64).is_ok() {
                 self.append_to_window(bytes);
                 return Ok(());

@@ -7,12 +7,12 @@ use rocprof_profile::journal::{Record, Regions};
 use crate::journal::Journal;
 
 /// A range's name and beginning.
-pub type Started = (Box<[u8]>, u64);
+pub type OpenRange = (Box<[u8]>, u64);
 
 #[derive(Default)]
 pub struct Ranges {
     /// By id.
-    open: BTreeMap<u64, Started>,
+    open: BTreeMap<u64, OpenRange>,
     /// The ids of the open ones that the journal lacks.
     unsaved: BTreeSet<u64>,
     /// The ids of those that the journal still takes for open.
@@ -24,12 +24,12 @@ impl Ranges {
         self.open.len()
     }
 
-    pub fn start(&mut self, id: u64, range: Started) {
+    pub fn start(&mut self, id: u64, range: OpenRange) {
         self.open.insert(id, range);
         self.unsaved.insert(id);
     }
 
-    pub fn stop(&mut self, id: u64) -> Option<Started> {
+    pub fn stop(&mut self, id: u64) -> Option<OpenRange> {
         let range = self.open.remove(&id)?;
         if !self.unsaved.remove(&id) {
             self.stopped.push(id);
@@ -37,7 +37,7 @@ impl Ranges {
         Some(range)
     }
 
-    pub fn stop_oldest(&mut self) -> Option<Started> {
+    pub fn stop_oldest(&mut self) -> Option<OpenRange> {
         self.stop(*self.open.keys().next()?)
     }
 

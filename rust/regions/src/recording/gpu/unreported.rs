@@ -4,10 +4,10 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rocprof_guest::os;
 use rocprof_profile::journal::{Record, Regions};
 
 use crate::journal::Journal;
-use crate::os;
 
 #[derive(Default)]
 pub struct Unreported {

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use rocprof_perfetto::Value;
 use rocprof_perfetto::live::Annotations;
 
-use crate::recorder::Call;
-use crate::{Category, thread};
+use crate::category::Category;
+use crate::lifecycle;
+use crate::recording::{RegionEvent, thread};
 
 /// An open region, which is popped when this is dropped.
 #[derive(Debug)]
@@ -33,19 +34,33 @@ impl Drop for Region<'_> {
     }
 }
 
-/// Gives `send` the call that these arguments describe.
 #[inline(always)]
-pub(crate) fn call(
+pub fn push(event: &RegionEvent) {
+    thread::push(event, lifecycle::start);
+}
+
+#[inline(always)]
+pub fn pop(event: &RegionEvent) {
+    thread::pop(event, lifecycle::start);
+}
+
+pub fn mark(event: &RegionEvent) {
+    thread::mark(event, lifecycle::start);
+}
+
+/// Calls `send` with the event that these arguments describe.
+#[inline(always)]
+pub(super) fn with_event(
     category: Category,
     name: &str,
     time_ns: Option<u64>,
     annotations: &[(&str, Value)],
-    send: impl FnOnce(&Call),
+    send: impl FnOnce(&RegionEvent),
 ) {
     let add =
         |to: &mut Annotations| annotations.iter().for_each(|&(name, value)| to.add(name, value));
     let annotate = (!annotations.is_empty()).then_some(&add as _);
-    send(&Call { time_ns, annotate, ..Call::new(category, name.as_bytes()) });
+    send(&RegionEvent { time_ns, annotate, ..RegionEvent::new(category, name.as_bytes()) });
 }
 
 impl Category {
@@ -59,7 +74,7 @@ impl Category {
     #[inline]
     pub fn region_with<'a>(self, name: &'a str, annotations: &[(&str, Value)]) -> Region<'a> {
         let open = (!self.is_off()).then(|| {
-            call(self, name, None, annotations, thread::push);
+            with_event(self, name, None, annotations, push);
             (self, name)
         });
         Region { open, _thread: PhantomData }
@@ -81,7 +96,7 @@ impl Category {
     #[inline]
     pub fn push_with(self, name: &str, annotations: &[(&str, Value)]) {
         if !self.is_off() {
-            call(self, name, None, annotations, thread::push);
+            with_event(self, name, None, annotations, push);
         }
     }
 
@@ -89,7 +104,7 @@ impl Category {
     #[inline]
     pub fn pop_with(self, name: &str, annotations: &[(&str, Value)]) {
         if !self.is_off() {
-            call(self, name, None, annotations, thread::pop);
+            with_event(self, name, None, annotations, pop);
         }
     }
 
@@ -97,7 +112,7 @@ impl Category {
     #[inline]
     pub fn push_at(self, name: &str, time_ns: u64, annotations: &[(&str, Value)]) {
         if !self.is_off() {
-            call(self, name, Some(time_ns), annotations, thread::push);
+            with_event(self, name, Some(time_ns), annotations, push);
         }
     }
 
@@ -105,7 +120,7 @@ impl Category {
     #[inline]
     pub fn pop_at(self, name: &str, time_ns: u64, annotations: &[(&str, Value)]) {
         if !self.is_off() {
-            call(self, name, Some(time_ns), annotations, thread::pop);
+            with_event(self, name, Some(time_ns), annotations, pop);
         }
     }
 
@@ -113,7 +128,7 @@ impl Category {
     #[inline]
     pub fn mark(self, name: &str, annotations: &[(&str, Value)]) {
         if !self.is_off() {
-            call(self, name, None, annotations, thread::mark);
+            with_event(self, name, None, annotations, mark);
         }
     }
 }

@@ -6,9 +6,14 @@ use rocprof_perfetto::live::Label;
 pub use rocprof_profile::NameId;
 
 /// Names that are made up as the program runs must not fill the memory.
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 const ENTRY_BYTES: usize = 80;
 const HINT_BITS: u32 = 7;
+
+/// Formats a region's name for a message.
+pub fn quoted(name: &[u8]) -> String {
+    format!("'{}'", String::from_utf8_lossy(name))
+}
 
 /// Compares the usual short names without a call.
 #[inline(always)]
@@ -88,7 +93,7 @@ impl Names {
 
     #[inline(always)]
     pub fn is_large(&self) -> bool {
-        self.new_bytes > MOST_BYTES
+        self.new_bytes > MAX_BYTES
     }
 
     /// Forgets all names but these, which get new ids.

@@ -3,22 +3,26 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::console::{self, quoted};
-use crate::recorder::MOST_OPEN;
+use rocprof_guest::warn;
+
+use super::names::quoted;
+
+/// The limit on a recorder's open regions, so that missing pops cannot fill the memory.
+pub const MAX_OPEN: usize = 4096;
 
 const EXAMPLES: usize = 5;
 
 /// Calls that came while their thread was already in the library.
-pub static REENTERED: AtomicU64 = AtomicU64::new(0);
+pub static REENTRANT_CALLS: AtomicU64 = AtomicU64::new(0);
 
 /// How often one thing happened, and to which regions first.
 #[derive(Default)]
-pub struct Finding {
+pub struct UsageError {
     pub count: u64,
     names: Vec<Box<[u8]>>,
 }
 
-impl Finding {
+impl UsageError {
     #[cold]
     pub fn add(&mut self, name: &[u8]) {
         self.count += 1;
@@ -42,21 +46,21 @@ impl Finding {
             let mut names: Vec<_> =
                 self.names.iter().take(EXAMPLES).map(|name| quoted(name)).collect();
             names.extend((self.names.len() > EXAMPLES).then(|| "...".into()));
-            console::warn(format_args!("{what}: {} ({})", self.count, names.join(", ")));
+            warn!("{what}: {} ({})", self.count, names.join(", "));
         }
     }
 }
 
 #[derive(Default)]
-pub struct Findings {
-    pub surplus_pops: Finding,
-    pub left_open: Finding,
-    pub too_deep: Finding,
-    pub bad_times: Finding,
-    pub without_lane: Finding,
+pub struct UsageErrors {
+    pub surplus_pops: UsageError,
+    pub left_open: UsageError,
+    pub too_deep: UsageError,
+    pub bad_times: UsageError,
+    pub without_lane: UsageError,
 }
 
-impl Findings {
+impl UsageErrors {
     pub fn merge(&mut self, other: &Self) {
         self.surplus_pops.merge(&other.surplus_pops);
         self.left_open.merge(&other.left_open);
@@ -68,15 +72,15 @@ impl Findings {
     pub fn report(&self) {
         self.surplus_pops.report("pops that matched no open region were ignored");
         self.left_open.report("regions still open at the end were closed");
-        self.too_deep.report(&format!("regions inside {MOST_OPEN} open ones were not recorded"));
+        self.too_deep.report(&format!("regions inside {MAX_OPEN} open ones were not recorded"));
         self.bad_times.report("times before a region's beginning or past 2^63 ns were corrected");
         self.without_lane.report("regions overlap too many others, and may show wrong ends");
-        let reentered = REENTERED.load(Relaxed);
+        let reentered = REENTRANT_CALLS.load(Relaxed);
         if reentered > 0 {
-            console::warn(format_args!(
+            warn!(
                 "calls that interrupted the library, as a signal handler's can, were ignored: \
                  {reentered}"
-            ));
+            );
         }
     }
 }

@@ -7,12 +7,11 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 use rocprof_critical_path::{Call, Name, Operation, Region, Run, Span, Thread};
 use rocprof_gpu_activity::{self as activity, Api};
-use rocprof_guest::lock;
-
-use crate::{console, thread};
+use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::{lock, warn};
 
 /// With their analysis, these take a few gigabytes.
-const MOST_RECORDS: usize = 10_000_000;
+const MAX_RECORDS: usize = 10_000_000;
 /// Names that are made up as the program runs count too: one record for so many bytes.
 const NAME_BYTES_PER_RECORD: usize = 200;
 
@@ -39,12 +38,12 @@ pub struct Records {
 
 impl Records {
     fn has_room(&mut self) -> bool {
-        if !self.is_full && self.count + self.name_bytes / NAME_BYTES_PER_RECORD >= MOST_RECORDS {
+        if !self.is_full && self.count + self.name_bytes / NAME_BYTES_PER_RECORD >= MAX_RECORDS {
             self.is_full = true;
-            console::warn(format_args!(
+            warn!(
                 "the critical trace is full, at {} records, and covers the run only until now",
                 self.count
-            ));
+            );
         }
         !self.is_full
     }
@@ -109,7 +108,7 @@ pub struct Log {
 impl Log {
     pub fn new(shared: &'static Mutex<Records>, index: u32, batch_size: u64) -> Self {
         let (batch, names, expected) = Default::default();
-        let batch_size = (batch_size as usize).min(MOST_RECORDS);
+        let batch_size = (batch_size as usize).min(MAX_RECORDS);
         Self { shared, index, batch_size, batch, names, expected }
     }
 
@@ -129,13 +128,13 @@ impl Log {
             }
         }
         if self.batch.regions.len() + self.batch.calls.len() >= self.batch_size {
-            self.hand_over();
+            self.submit();
         }
     }
 
-    pub fn hand_over(&mut self) {
+    pub fn submit(&mut self) {
         if !self.batch.regions.is_empty() || !self.batch.calls.is_empty() {
-            thread::shielded(|| lock(self.shared).add_batch(self.index, &self.batch, &self.names));
+            uninterrupted(|| lock(self.shared).add_batch(self.index, &self.batch, &self.names));
         }
         self.batch.regions.clear();
         self.batch.calls.clear();
@@ -149,7 +148,7 @@ mod tests {
 
     #[test]
     fn records_past_the_limit_are_dropped() {
-        let records = Records { count: MOST_RECORDS - 2, ..Records::default() };
+        let records = Records { count: MAX_RECORDS - 2, ..Records::default() };
         let shared: &'static Mutex<Records> = Box::leak(Box::new(Mutex::new(records)));
         let mut log = Log::new(shared, 0, 1);
         (0..5).for_each(|at| log.add(b"step", at, at + 1));

@@ -3,52 +3,22 @@
 
 use std::borrow::Cow;
 
-use rocprof_perfetto::live::{Annotations, Event, Label};
+use rocprof_guest::{info, os, warn};
+use rocprof_perfetto::live::{Event, Label};
 use rocprof_profile::journal::{Record, Regions};
 use rocprof_profile::{CallTree, Tree};
 
+use super::critical_log::Log;
+use super::event::RegionEvent;
+use super::names::{NameId, Names, quoted};
+use super::usage_errors::{MAX_OPEN, UsageErrors};
+use crate::category::{Category, Counts};
 use crate::config::Config;
-use crate::console::{self, quoted};
-use crate::critical::Log;
-use crate::findings::Findings;
 use crate::journal::Journal;
-use crate::names::{NameId, Names};
 use crate::trace::Timeline;
-use crate::{Category, Counts, os, thread};
-
-/// Pushes that are never popped must not fill the memory.
-pub const MOST_OPEN: usize = 4096;
 
 /// Perfetto's times are signed.
 const LATEST_NS: u64 = i64::MAX as u64;
-
-/// A push, a pop or a mark.
-#[derive(Clone, Copy)]
-pub struct Call<'a> {
-    pub category: Category,
-    pub name: &'a [u8],
-    /// The caller's own time. A push that has one is left out of the profile.
-    pub time_ns: Option<u64>,
-    pub annotate: Option<&'a dyn Fn(&mut Annotations)>,
-    /// A push only to be matched with its pop, and not recorded.
-    pub is_muted: bool,
-    /// ROCm's rather than the program's: it is never left out, and its `annotate` has its arrow.
-    pub is_from_rocm: bool,
-}
-
-impl<'a> Call<'a> {
-    #[inline(always)]
-    pub fn new(category: Category, name: &'a [u8]) -> Self {
-        Self { category, name, time_ns: None, annotate: None, is_muted: false, is_from_rocm: false }
-    }
-
-    /// Whether it is as [`Self::new`] makes it.
-    #[inline(always)]
-    pub fn is_plain(&self) -> bool {
-        let Self { category: _, name: _, time_ns, annotate, is_muted, is_from_rocm } = *self;
-        time_ns.is_none() && annotate.is_none() && !is_muted && !is_from_rocm
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Open {
@@ -73,7 +43,7 @@ pub struct Recorder {
     config: &'static Config,
     names: Names,
     open: Vec<Open>,
-    /// Pushes past [`MOST_OPEN`] that await their pops.
+    /// Pushes past [`MAX_OPEN`] that await their pops.
     refused: u64,
     /// How many pushes `INSTRUMENTATION_INTERVAL` still leaves out.
     to_skip: u64,
@@ -83,7 +53,7 @@ pub struct Recorder {
     pub tree: Option<CallTree>,
     /// For the critical trace.
     pub log: Option<Box<Log>>,
-    pub findings: Findings,
+    pub usage_errors: UsageErrors,
     pub is_closed: bool,
     /// Every call is recorded, and none printed.
     has_shortcuts: bool,
@@ -110,7 +80,7 @@ impl Recorder {
             timeline,
             tree,
             log: None,
-            findings: Findings::default(),
+            usage_errors: UsageErrors::default(),
             is_closed: false,
             has_shortcuts: config.interval == 1 && !config.debugs_calls,
         }
@@ -155,7 +125,7 @@ impl Recorder {
     /// other it does nothing, and returns false.
     #[inline(always)]
     pub fn push_known(&mut self, category: Category, name: &[u8]) -> bool {
-        if !self.has_shortcuts || self.open.len() >= MOST_OPEN {
+        if !self.has_shortcuts || self.open.len() >= MAX_OPEN {
             return false;
         }
         let index = category.index();
@@ -206,32 +176,32 @@ impl Recorder {
         if let Some(timeline) = &mut self.timeline
             && !timeline.end(0, open.begin_ns, plain_event(self.config, end_ns))
         {
-            self.findings.without_lane.add(name);
+            self.usage_errors.without_lane.add(name);
         }
         true
     }
 
-    pub fn push(&mut self, call: &Call) {
+    pub fn push(&mut self, event: &RegionEvent) {
         if self.config.debugs_calls {
-            self.debug("push", self.config.debugs_push, call.category, call.name);
+            self.debug("push", self.config.debugs_push, event.category, event.name);
         }
-        if self.open.len() >= MOST_OPEN {
-            return self.refuse(call.name);
+        if self.open.len() >= MAX_OPEN {
+            return self.refuse(event.name);
         }
         let is_recorded =
-            !call.is_muted && (call.time_ns.is_some() || call.is_from_rocm || self.is_due());
-        let is_profiled = is_recorded && call.time_ns.is_none() && self.tree.is_some();
-        let (name, category) = (self.name_id(call.name), call.category);
+            !event.is_muted && (event.time_ns.is_some() || event.is_from_rocm || self.is_due());
+        let is_profiled = is_recorded && event.time_ns.is_none() && self.tree.is_some();
+        let (name, category) = (self.name_id(event.name), event.category);
         let tally = self.tally(category);
         tally.open += 1;
         tally.counts.pushes += u64::from(is_recorded);
         let mut begin_ns = 0;
         if is_recorded {
             let label = self.label(name, category);
-            begin_ns = self.time_ns(call, 0);
-            let event = self.event(call, begin_ns);
+            begin_ns = self.time_ns(event, 0);
+            let trace_event = self.trace_event(event, begin_ns);
             if let (Some(timeline), Some(label)) = (&mut self.timeline, label) {
-                timeline.begin(label, event);
+                timeline.begin(label, trace_event);
             }
             if let Some(tree) = self.tree.as_mut().filter(|_| is_profiled) {
                 tree.start(name, begin_ns);
@@ -243,13 +213,13 @@ impl Recorder {
             begin_ns,
             is_recorded,
             is_profiled,
-            is_inherited: call.is_from_rocm,
+            is_inherited: event.is_from_rocm,
         });
     }
 
     /// Opens a region that was open when this process was forked.
     pub fn inherit(&mut self, category: Category, name: &[u8], fork_ns: u64) {
-        self.push(&Call { time_ns: Some(fork_ns), ..Call::new(category, name) });
+        self.push(&RegionEvent { time_ns: Some(fork_ns), ..RegionEvent::new(category, name) });
         let Some(open) = self.open.last_mut() else { return };
         open.is_inherited = true;
         if let Some(tree) = &mut self.tree {
@@ -259,29 +229,29 @@ impl Recorder {
     }
 
     /// Returns the category of the region that it closed.
-    pub fn pop(&mut self, call: &Call) -> Option<Category> {
+    pub fn pop(&mut self, event: &RegionEvent) -> Option<Category> {
         if self.config.debugs_calls {
-            self.debug("pop", self.config.debugs_pop, call.category, call.name);
+            self.debug("pop", self.config.debugs_pop, event.category, event.name);
         }
         if self.refused > 0 {
             self.refused -= 1;
             return None;
         }
-        let Some(index) = self.matching(call) else {
+        let Some(index) = self.matching(event) else {
             // The push of a category that is being switched off was ignored too.
-            if call.category.is_on() || call.time_ns.is_some() {
-                self.count_surplus_pop(call.category, call.name);
+            if event.category.is_on() || event.time_ns.is_some() {
+                self.count_surplus_pop(event.category, event.name);
             }
             return None;
         };
         let open = self.open[index];
         self.tally(open.category).counts.pops += u64::from(open.is_recorded);
-        self.end(index, call);
+        self.end(index, event);
         Some(open.category)
     }
 
     /// The newest open region of the name, in the pop's own category if there is one.
-    fn matching(&self, pop: &Call) -> Option<usize> {
+    fn matching(&self, pop: &RegionEvent) -> Option<usize> {
         let has_name = |open: &Open| self.names.has_text(open.name, pop.name);
         let own =
             self.open.iter().rposition(|open| open.category == pop.category && has_name(open));
@@ -289,7 +259,7 @@ impl Recorder {
         own.or_else(|| self.open.iter().rposition(has_name).filter(|_| pop.category.is_on()))
     }
 
-    fn end(&mut self, index: usize, call: &Call) {
+    fn end(&mut self, index: usize, event: &RegionEvent) {
         let open = self.open[index];
         self.tally(open.category).open -= 1;
         let (mut recorded_above, mut profiled_above) = (0, 0);
@@ -301,18 +271,18 @@ impl Recorder {
         if !open.is_recorded {
             return;
         }
-        let end_ns = self.time_ns(call, open.begin_ns);
+        let end_ns = self.time_ns(event, open.begin_ns);
         if let Some(tree) = self.tree.as_mut().filter(|_| open.is_profiled) {
             tree.stop(profiled_above, end_ns);
         }
-        if let Some(log) = self.log.as_mut().filter(|_| call.time_ns.is_none()) {
-            log.add(call.name, open.begin_ns, end_ns);
+        if let Some(log) = self.log.as_mut().filter(|_| event.time_ns.is_none()) {
+            log.add(event.name, open.begin_ns, end_ns);
         }
-        let event = self.event(call, end_ns);
+        let trace_event = self.trace_event(event, end_ns);
         if let Some(timeline) = &mut self.timeline
-            && !timeline.end(recorded_above, open.begin_ns, event)
+            && !timeline.end(recorded_above, open.begin_ns, trace_event)
         {
-            self.findings.without_lane.add(call.name);
+            self.usage_errors.without_lane.add(event.name);
         }
     }
 
@@ -327,11 +297,12 @@ impl Recorder {
         )
     }
 
-    pub fn mark(&mut self, call: &Call) {
-        let (name, time_ns) = (self.name_id(call.name), self.time_ns(call, 0));
-        let (label, event) = (self.label(name, call.category), self.event(call, time_ns));
+    pub fn mark(&mut self, event: &RegionEvent) {
+        let (name, time_ns) = (self.name_id(event.name), self.time_ns(event, 0));
+        let (label, trace_event) =
+            (self.label(name, event.category), self.trace_event(event, time_ns));
         if let (Some(timeline), Some(label)) = (&mut self.timeline, label) {
-            timeline.mark(label, event);
+            timeline.mark(label, trace_event);
         }
     }
 
@@ -355,11 +326,11 @@ impl Recorder {
         while let Some(&open) = self.open.last() {
             let name = self.names.text(open.name).to_vec();
             if open.is_recorded && !open.is_inherited {
-                self.findings.left_open.add(&name);
+                self.usage_errors.left_open.add(&name);
             }
-            self.end(self.open.len() - 1, &Call::new(open.category, &name));
+            self.end(self.open.len() - 1, &RegionEvent::new(open.category, &name));
         }
-        self.log.take().iter_mut().for_each(|log| log.hand_over());
+        self.log.take().iter_mut().for_each(|log| log.submit());
     }
 
     #[inline(always)]
@@ -403,50 +374,45 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn time_ns(&mut self, call: &Call, earliest_ns: u64) -> u64 {
-        let Some(given_ns) = call.time_ns else { return os::now_ns().max(earliest_ns) };
+    fn time_ns(&mut self, event: &RegionEvent, earliest_ns: u64) -> u64 {
+        let Some(given_ns) = event.time_ns else { return os::now_ns().max(earliest_ns) };
         let time_ns = given_ns.clamp(earliest_ns, LATEST_NS);
         if time_ns != given_ns {
-            self.findings.bad_times.add(call.name);
+            self.usage_errors.bad_times.add(event.name);
         }
         time_ns
     }
 
     #[inline(always)]
-    fn event<'a>(&self, call: &Call<'a>, time_ns: u64) -> Event<'a> {
+    fn trace_event<'a>(&self, event: &RegionEvent<'a>, time_ns: u64) -> Event<'a> {
         let annotates = self.config.annotates;
-        let annotate = call.annotate.filter(|_| annotates || call.is_from_rocm);
-        Event { time_ns, is_stamped: annotates && call.time_ns.is_none(), annotate }
+        let annotate = event.annotate.filter(|_| annotates || event.is_from_rocm);
+        Event { time_ns, is_stamped: annotates && event.time_ns.is_none(), annotate }
     }
 
     #[cold]
     fn refuse(&mut self, name: &[u8]) {
         self.refused += 1;
-        self.findings.too_deep.add(name);
-        if self.findings.too_deep.count == 1 {
-            thread::shielded(|| {
-                console::warn(format_args!(
-                    "{MOST_OPEN} regions are open on one thread or track, so {} and others inside \
-                     them are not recorded: is a pop missing?",
-                    quoted(name)
-                ));
-            });
+        self.usage_errors.too_deep.add(name);
+        if self.usage_errors.too_deep.count == 1 {
+            warn!(
+                "{MAX_OPEN} regions are open on one thread or track, so {} and others inside them \
+                 are not recorded: is a pop missing?",
+                quoted(name)
+            );
         }
     }
 
     #[cold]
     fn count_surplus_pop(&mut self, category: Category, name: &[u8]) {
         self.tally(category).counts.surplus_pops += 1;
-        self.findings.surplus_pops.add(name);
+        self.usage_errors.surplus_pops.add(name);
     }
 
     #[cold]
     fn debug(&self, verb: &str, is_wanted: bool, category: Category, name: &[u8]) {
         if is_wanted || self.config.debugs_user && category == Category::USER {
-            thread::shielded(|| {
-                let (category, tid) = (category.name(), os::thread_id());
-                console::note(format_args!("[{category}][tid {tid}] {verb} {}", quoted(name)));
-            });
+            info!("[{}][tid {}] {verb} {}", category.name(), os::thread_id(), quoted(name));
         }
     }
 }

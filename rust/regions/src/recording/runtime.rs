@@ -1,64 +1,67 @@
 //! The recording of one process: its threads and tracks, and what those that ended have left.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, RwLock};
-use std::{fs, hint};
+use std::{fs, mem};
 
-use rocprof_guest::os::at_exit;
-use rocprof_guest::{Latest, lock};
+use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::os::{now_ns, thread_id};
+use rocprof_guest::{PerProcess, lock};
 use rocprof_perfetto::live::{Owner, Sequence};
 use rocprof_profile::journal::{Record, ThreadStart};
 use rocprof_profile::{CallTree, Tree};
 
+use super::critical_log;
+use super::gpu::GpuState;
+use super::recorder::Recorder;
+use super::slot::Slot;
+use super::usage_errors::UsageErrors;
+use super::writer::Writer;
+use crate::category::{Category, Counts};
 use crate::config::Config;
-use crate::findings::Findings;
 use crate::live_files::LiveFiles;
 use crate::metadata::{Metadata, ThreadTimer};
-use crate::process::Process;
-use crate::recorder::Recorder;
-use crate::slot::Slot;
-use crate::trace::writer::Writer;
-use crate::trace::{Outbox, Timeline};
-use crate::{
-    Category, Counts, Track, collapse, critical, finish, gpu, mpi, os, preload, process, sampling,
-    thread,
-};
+use crate::trace::Timeline;
+use crate::track::Track;
+use crate::{collapse, journal, os, process};
 
-static RUNTIME: Latest<Runtime> = Latest::new();
+static RUNTIME: PerProcess<Runtime> = PerProcess::new();
+
+/// Returns the runtime, and starts the library if need be.
+pub type Start = fn() -> Option<&'static Runtime>;
 
 pub struct Runtime {
     pub config: &'static Config,
     pub files: LiveFiles,
     pub metadata: Option<Metadata>,
-    /// Belongs to the parent of this process.
-    pub is_inherited: AtomicBool,
+
     pub is_finished: AtomicBool,
     /// Regions were still open when it finished.
     pub is_unbalanced: AtomicBool,
     /// Held while the files are completed.
     pub finishing: Mutex<()>,
-    pub registry: Mutex<Registry>,
+    registry: Mutex<Registry>,
     /// By the track's index.
     tracks: RwLock<BTreeMap<usize, Arc<Slot>>>,
-    live_threads: AtomicUsize,
+
     /// The main thread's innermost node, under which a thread that starts now will hang.
     main_node: AtomicU32,
     pub writer: Writer,
-    pub gpu: gpu::Recording,
+    pub gpu: GpuState,
     /// `None` if there is no critical trace.
-    pub critical: Option<Mutex<critical::Records>>,
+    pub critical: Option<Mutex<critical_log::Records>>,
 }
 
 #[derive(Default)]
-pub struct Registry {
+struct Registry {
     /// By number.
     live: BTreeMap<u32, Arc<Slot>>,
     slots_made: u32,
     workers_made: u32,
     has_main: bool,
-    pub results: Results,
+    results: Results,
 }
 
 /// What is left of the threads and tracks that have ended.
@@ -66,83 +69,51 @@ pub struct Registry {
 pub struct Results {
     /// By category.
     pub counts: Vec<Counts>,
-    pub findings: Findings,
+    pub usage_errors: UsageErrors,
     pub trees: Vec<Tree>,
     pub timers: Vec<ThreadTimer>,
-}
-
-/// Starts the library, as its first region would: reads the settings and creates the trace.
-pub fn init() {
-    Runtime::get();
 }
 
 impl Runtime {
     /// This process's runtime, if it has started.
     pub fn current() -> Option<&'static Self> {
-        RUNTIME.get().filter(|runtime| !runtime.is_inherited.load(Relaxed))
+        RUNTIME.get()
     }
 
-    /// Starts it if need be. `None` if the library is switched off, or was finalised unused.
-    pub fn get() -> Option<&'static Self> {
-        Self::current().or_else(|| {
-            let runtime = process::with(|process| Self::current().or_else(|| Self::start(process)));
-            runtime.inspect(|Self { config, .. }| {
-                gpu::start(&config.loaded.settings);
-                if !mpi::start(&config.loaded.settings) {
-                    config.tell(0, "USE_MPIP: no code that is loaded calls a shared MPI library");
-                }
-            })
-        })
+    /// Like [`Self::current`], but it also returns `None` in a child of `vfork`.
+    pub fn current_at_exit() -> Option<&'static Self> {
+        RUNTIME.get_at_exit()
     }
 
-    /// Reads the settings once, and starts sampling. It creates no file.
-    pub fn configure(process: &mut Process) -> Option<&'static Config> {
-        if process.config.is_none() && !process.is_finished {
-            let config: &Config =
-                Box::leak(Box::new(Config::load(process.flavour, &process.overrides)));
-            (process.config, process.is_finished) =
-                (Some(config), !config.loaded.settings.enabled.value);
-            process
-                .categories()
-                .for_each(|category| category.force(process.starts_enabled(category)));
-            at_exit(finish::at_exit);
-            // Makes the linker take them from a static library.
-            hint::black_box((&os::STAY_LOADED, &os::LAST_AT_EXIT, &preload::AT_LOAD));
-            sampling::start(config);
-        }
-        process.config.filter(|_| !process.is_finished)
-    }
-
-    fn start(process: &mut Process) -> Option<&'static Self> {
-        let config = Self::configure(process)?;
+    /// Creates the output files, and makes the result the current runtime.
+    pub fn create(config: &'static Config, fork_ns: Option<u64>) -> &'static Self {
         let settings = &config.loaded.settings;
         let has_profiles =
             settings.profile.value || settings.use_sampling.value || settings.critical_trace.value;
         collapse::join_ranks(config);
         let has_files = settings.trace.value || has_profiles && settings.file_output.value;
         let metadata = has_files.then(|| Metadata::create(config)).flatten();
-        let fork_ns = process.fork.as_ref().map(|fork| fork.time_ns);
-        Some(RUNTIME.set(Self {
+        RUNTIME.set(Self {
             config,
             files: LiveFiles::create(config, metadata.is_some(), fork_ns),
             metadata,
-            is_inherited: false.into(),
+
             is_finished: false.into(),
             is_unbalanced: false.into(),
             finishing: Mutex::default(),
             registry: Mutex::default(),
             tracks: RwLock::default(),
-            live_threads: 0.into(),
+
             main_node: 0.into(),
             writer: Writer::default(),
-            gpu: gpu::Recording::default(),
-            critical: config.loaded.settings.critical_trace.value.then(Mutex::default),
-        }))
+            gpu: GpuState::default(),
+            critical: settings.critical_trace.value.then(Mutex::default),
+        })
     }
 
     /// Makes the calling thread's slot.
     pub fn add_thread(&'static self) -> Option<Arc<Slot>> {
-        let tid = os::thread_id();
+        let tid = thread_id();
         let index = {
             let mut registry = lock(&self.registry);
             let is_main = tid as u32 == std::process::id() && !registry.has_main;
@@ -160,7 +131,7 @@ impl Runtime {
         let slot = self.add_slot(Owner::Thread { tid }, &name, tree, Some(timer))?;
         if let Some(records) = &self.critical {
             let batch_size = self.config.loaded.settings.critical_trace_buffer_count.value;
-            let log = Box::new(critical::Log::new(records, index, batch_size));
+            let log = Box::new(critical_log::Log::new(records, index, batch_size));
             slot.record(|recorder| recorder.log = Some(log));
         }
         if index == 0
@@ -170,9 +141,11 @@ impl Runtime {
                 slot.record(|recorder| recorder.inherit(*category, name, fork.time_ns));
             }
         }
-        self.live_threads.fetch_add(1, SeqCst);
+        self.writer.add_thread();
         if self.files.trace.is_some() || self.files.journal.is_some() {
-            self.writer.start(self);
+            let mut slots = Vec::new();
+            let write = move |is_flush_due| self.write_buffers(&mut slots, is_flush_due);
+            self.writer.start(self.config.flush_period, write);
         }
         Some(slot)
     }
@@ -180,7 +153,7 @@ impl Runtime {
     pub fn track_slot(&'static self, track: Track) -> Option<Arc<Slot>> {
         let known = self.tracks.read().ok()?.get(&track.index()).cloned();
         known.or_else(|| {
-            thread::shielded(|| {
+            uninterrupted(|| {
                 let mut tracks = self.tracks.write().ok()?;
                 let slot = match tracks.entry(track.index()) {
                     Entry::Occupied(known) => known.into_mut(),
@@ -204,68 +177,93 @@ impl Runtime {
         if self.is_finished.load(SeqCst) {
             return None;
         }
-        let (number, outbox) = (registry.slots_made, Arc::<Outbox>::default());
+        let number = registry.slots_made;
         registry.slots_made += 1;
         if let (Some(journal), Some(&ThreadTimer { index, tid, begin_ns, .. })) =
             (self.files.journal, timer.as_ref())
         {
             journal.add(&Record::Thread(ThreadStart { index, tid, sequence: number, begin_ns }));
         }
-        let timeline = self.files.events().filter(|_| !self.files.backup_has_ended()).map(|file| {
-            Timeline::new(Sequence::new(file.process, number, owner, name), file, outbox.clone())
-        });
+        let timeline = self
+            .files
+            .events()
+            .filter(|_| !self.files.is_backup_full())
+            .map(|file| Timeline::new(Sequence::new(file.process, number, owner, name), file));
         let recorder = Recorder::new(self.config, timeline, tree);
-        let slot = Arc::new(Slot::new(self, number, recorder, outbox, timer));
+        let slot = Arc::new(Slot::new(&self.files, &self.writer, number, recorder, timer));
         registry.live.insert(number, slot.clone());
         Some(slot)
     }
 
-    /// Keeps what a closed recorder has left.
-    pub fn remove_slot(
-        &self,
-        number: u32,
-        recorder: &Recorder,
-        tree: Option<Tree>,
-        timer: Option<ThreadTimer>,
-    ) {
-        let is_thread = timer.is_some();
+    /// Closes a slot and keeps its results. Returns false if a signal handler has jumped out of one
+    /// of its pushes or pops.
+    pub fn close_slot(&self, slot: &Slot) -> bool {
+        slot.close(|recorder| {
+            let tree = recorder.take_tree();
+            let mut registry = lock(&self.registry);
+            registry.live.remove(&slot.number);
+            let Results { counts, usage_errors, trees, timers } = &mut registry.results;
+            counts.resize(counts.len().max(recorder.counts().count()), Counts::default());
+            counts.iter_mut().zip(recorder.counts()).for_each(|(total, more)| *total += more);
+            usage_errors.merge(&recorder.usage_errors);
+            trees.extend(tree);
+            timers.extend(slot.timer.as_ref().map(ThreadTimer::stopped));
+            drop(registry);
+            if slot.timer.is_some() {
+                self.writer.remove_thread();
+            }
+        })
+    }
+
+    /// Returns how many slots could not be closed.
+    pub fn close_all_slots(&self) -> usize {
+        self.slots().iter().filter(|slot| !self.close_slot(slot)).count()
+    }
+
+    /// The results of the closed slots, in order of thread index. The counts stay readable.
+    pub fn take_results(&self) -> Results {
         let mut registry = lock(&self.registry);
-        registry.live.remove(&number);
-        let Results { counts, findings, trees, timers } = &mut registry.results;
-        counts.resize(counts.len().max(recorder.counts().count()), Counts::default());
-        counts.iter_mut().zip(recorder.counts()).for_each(|(total, own)| *total += own);
-        findings.merge(&recorder.findings);
-        trees.extend(tree);
-        timers.extend(timer);
-        drop(registry);
-        if is_thread && self.live_threads.fetch_sub(1, SeqCst) == 1 {
-            self.writer.wake_surely();
+        let mut results = mem::take(&mut registry.results);
+        registry.results.counts = results.counts.clone();
+        results.trees.sort_by_key(|tree| tree.thread);
+        results.timers.sort_by_key(|timer| timer.index);
+        results
+    }
+
+    /// One round of the writer thread. `slots` is an empty list, passed in to reuse its memory.
+    fn write_buffers(&self, slots: &mut Vec<Arc<Slot>>, is_flush_due: bool) {
+        let (start_ns, mut is_flushed) = (now_ns(), is_flush_due);
+        slots.extend(lock(&self.registry).live.values().cloned());
+        for slot in slots.drain(..) {
+            slot.write_outbox();
+            if is_flush_due {
+                is_flushed &= slot.flush();
+            }
+        }
+        if is_flushed {
+            self.files.events().inspect(|trace| trace.note_flushed(start_ns));
+        }
+        if is_flush_due {
+            self.save();
         }
     }
 
-    pub fn has_threads(&self) -> bool {
-        self.live_threads.load(SeqCst) > 0
-    }
-
-    pub fn has_several_threads(&self) -> bool {
-        self.live_threads.load(Relaxed) > 1
+    /// Writes all buffers and the journal now.
+    pub fn flush(&self) {
+        self.write_buffers(&mut Vec::new(), true);
     }
 
     /// Writes the journal, with what belongs to no thread and the time at which it still ran.
     pub fn save(&self) {
         if let Some(journal) = self.files.journal {
             self.gpu.save(journal);
-            journal.add(&Record::Alive(os::now_ns()));
+            journal.add(&Record::Alive(now_ns()));
             self.files.flush_journal();
         }
-        sampling::print_warnings();
+        journal::samples::print_warnings();
     }
 
-    pub fn list_slots(&self, list: &mut Vec<Arc<Slot>>) {
-        list.extend(lock(&self.registry).live.values().cloned());
-    }
-
-    pub fn slots(&self) -> Vec<Arc<Slot>> {
+    fn slots(&self) -> Vec<Arc<Slot>> {
         lock(&self.registry).live.values().cloned().collect()
     }
 
@@ -276,16 +274,22 @@ impl Runtime {
         let mut total = registry.results.counts.get(index).copied().unwrap_or_default();
         let slots: Vec<_> = registry.live.values().cloned().collect();
         drop(registry);
-        for recorder in slots.iter().filter_map(|slot| slot.visit()) {
+        for recorder in slots.iter().filter_map(|slot| slot.lock_with_timeout()) {
             total += recorder.counts().nth(index).unwrap_or_default();
         }
         total
     }
 
-    /// Whether a thread has a region of the category open.
-    pub fn has_open(&self, category: Category) -> bool {
-        let has_open =
-            |slot: &Arc<Slot>| slot.visit().is_none_or(|recorder| recorder.has_open(category));
+    /// Completes the switching off of a category, if no thread has one of its regions open.
+    #[cold]
+    pub fn finish_disabling(&self, category: Category) {
+        category.finish_draining(|| uninterrupted(|| self.has_open(category)));
+    }
+
+    fn has_open(&self, category: Category) -> bool {
+        let has_open = |slot: &Arc<Slot>| {
+            slot.lock_with_timeout().is_none_or(|recorder| recorder.has_open(category))
+        };
         self.slots().iter().filter(|slot| slot.thread_index().is_some()).any(has_open)
     }
 }

@@ -9,11 +9,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use crate::thread;
+use rocprof_guest::guard::uninterrupted;
 
 /// Long enough for the holder to end a push or pop, if it is running.
-const SPINNING: Duration = Duration::from_micros(5);
-const NAP: Duration = Duration::from_micros(50);
+const SPIN_TIME: Duration = Duration::from_micros(5);
+const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
 pub struct PolledLock<T> {
     is_held: AtomicBool,
@@ -45,12 +45,12 @@ impl<T> PolledLock<T> {
     }
 
     #[inline(always)]
-    pub fn lock_within(&self, patience: Duration) -> Option<Guard<'_, T>> {
-        self.try_lock().or_else(|| self.wait(patience))
+    pub fn lock_within(&self, timeout: Duration) -> Option<Guard<'_, T>> {
+        self.try_lock().or_else(|| self.wait(timeout))
     }
 
     #[cold]
-    fn wait(&self, patience: Duration) -> Option<Guard<'_, T>> {
+    fn wait(&self, timeout: Duration) -> Option<Guard<'_, T>> {
         let start = Instant::now();
         loop {
             if !self.is_held.load(Relaxed)
@@ -59,10 +59,10 @@ impl<T> PolledLock<T> {
                 return Some(guard);
             }
             match start.elapsed() {
-                waited if waited > patience => return None,
-                waited if waited < SPINNING => std::hint::spin_loop(),
+                waited if waited > timeout => return None,
+                waited if waited < SPIN_TIME => std::hint::spin_loop(),
                 // A sleep is a point of cancellation.
-                _ => thread::shielded(|| std::thread::sleep(NAP)),
+                _ => uninterrupted(|| std::thread::sleep(POLL_INTERVAL)),
             }
         }
     }
@@ -109,6 +109,6 @@ mod tests {
         });
         let held = count.lock();
         assert_eq!(*held, 200_000);
-        assert!(count.try_lock().is_none() && count.lock_within(NAP).is_none());
+        assert!(count.try_lock().is_none() && count.lock_within(POLL_INTERVAL).is_none());
     }
 }

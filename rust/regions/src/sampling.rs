@@ -1,39 +1,33 @@
 //! Call-stack samples: when `rocprof-sampling` starts and stops, and where its results go.
 
-mod entry;
-mod journal;
-
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-pub use journal::{print_warnings, remove_journal};
-use rocprof_guest::os::in_forked_child;
-use rocprof_guest::{Latest, lock};
+use rocprof_guest::guard::{catch_panic, uninterrupted};
+use rocprof_guest::{PerProcess, error, fork, lock, warn};
 use rocprof_profile::samples;
 use rocprof_sampling::{Options, Recording, Sampler};
 
 use crate::config::Config;
-use crate::ffi::contained;
 use crate::metadata::ThreadTimer;
-use crate::runtime::Runtime;
-use crate::{console, gpu, profile, thread};
+use crate::recording::{Runtime, Start};
+use crate::{collapse, gpu, journal};
 
 const OWN_THREADS: &[&str] = &["rocprof-regions", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
 const SHORTEST_DELAY: Duration = Duration::from_millis(1);
 
 /// The sampling of one process.
 struct Session {
-    pid: u32,
     options: Options,
     sampler: Sampler,
     is_stopped: AtomicBool,
     recording: Mutex<Option<Recording>>,
 }
 
-static SESSION: Latest<Session> = Latest::new();
+static SESSION: PerProcess<Session> = PerProcess::new();
 
 /// Starts sampling, if the settings ask for it.
 pub fn start(config: &'static Config) {
@@ -41,7 +35,7 @@ pub fn start(config: &'static Config) {
     if settings.use_sampling.value && settings.enabled.value {
         static CONFIG: OnceLock<&Config> = OnceLock::new();
         if CONFIG.set(config).is_ok() {
-            in_forked_child(start_in_child);
+            fork::in_child(start_in_child);
         }
         start_with(Options {
             period: Duration::try_from_secs_f64(settings.sampling_frequency.value.0.recip())
@@ -49,8 +43,10 @@ pub fn start(config: &'static Config) {
             delay: settings.sampling_delay.value.max(SHORTEST_DELAY),
             has_timeline: samples::has_tracks(settings) || settings.timeline_sampling.value,
             own_threads: OWN_THREADS,
-            save: |changes| _ = CONFIG.get().inspect(|config| journal::save(config, changes)),
-            on_end: journal::wait_for_compaction,
+            save: |changes| {
+                _ = CONFIG.get().inspect(|config| journal::samples::save(config, changes))
+            },
+            on_end: journal::samples::wait_for_compaction,
         });
     }
 }
@@ -58,28 +54,28 @@ pub fn start(config: &'static Config) {
 fn start_with(options: Options) {
     match Sampler::start(options) {
         Ok(sampler) => {
-            let (pid, is_stopped) = (std::process::id(), false.into());
-            SESSION.set(Session { pid, options, sampler, is_stopped, recording: None.into() });
+            SESSION.set(Session {
+                options,
+                sampler,
+                is_stopped: false.into(),
+                recording: None.into(),
+            });
         }
-        Err(error) => console::error(format_args!("{error}; there will be no samples")),
+        Err(error) => error!("{error}; there will be no samples"),
     }
 }
 
 extern "C" fn start_in_child() {
-    if let Some(parent) = SESSION.get().filter(|parent| !parent.is_stopped.load(SeqCst)) {
-        contained(|| thread::shielded(|| start_with(parent.options)));
+    if let Some(parent) = SESSION.last().filter(|parent| !parent.is_stopped.load(SeqCst)) {
+        catch_panic(|| uninterrupted(|| start_with(parent.options)));
     }
-}
-
-fn session() -> Option<&'static Session> {
-    SESSION.get().filter(|session| session.pid == std::process::id())
 }
 
 /// Stops sampling. Only now, and only if there are samples, does it start the runtime, which
 /// creates files.
-pub fn stop() {
-    let Some(session) = session() else { return };
-    thread::shielded(|| {
+pub fn stop(start: Start) {
+    let Some(session) = SESSION.get_at_exit() else { return };
+    uninterrupted(|| {
         // Held to the end, so that an exit on another thread waits for the samples.
         let mut kept = lock(&session.recording);
         if session.is_stopped.swap(true, SeqCst) {
@@ -88,7 +84,7 @@ pub fn stop() {
         let mut recording = session.sampler.finish();
         report_notes(&mut recording);
         if !recording.threads.is_empty() {
-            Runtime::get();
+            start();
             *kept = Some(recording);
         }
     });
@@ -96,7 +92,9 @@ pub fn stop() {
 
 /// Adds the samples to the trace, and writes their profiles.
 pub fn write(runtime: &Runtime, timers: &[ThreadTimer]) -> Vec<PathBuf> {
-    let Some(mut recording) = session().and_then(|session| lock(&session.recording).take()) else {
+    let Some(mut recording) =
+        SESSION.get_at_exit().and_then(|session| lock(&session.recording).take())
+    else {
         return Vec::new();
     };
     let (config, settings) = (runtime.config, &runtime.config.loaded.settings);
@@ -108,12 +106,12 @@ pub fn write(runtime: &Runtime, timers: &[ThreadTimer]) -> Vec<PathBuf> {
     }
     let mut written = Vec::new();
     samples::tables(settings, &mut recording, &indices, &mut |metric, table| {
-        written.extend(profile::write_table(config, metric, table));
+        written.extend(collapse::write_table(config, metric, table));
     });
     report_notes(&mut recording);
     written
 }
 
 fn report_notes(recording: &mut Recording) {
-    recording.notes.drain(..).for_each(|note| console::warn(format_args!("sampling: {note}")));
+    recording.notes.drain(..).for_each(|note| warn!("sampling: {note}"));
 }

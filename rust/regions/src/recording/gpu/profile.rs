@@ -10,11 +10,11 @@ use rocprof_profile::{Layout, Measure, ROOT, Tree, TreeChanges};
 
 use crate::config::Config;
 use crate::journal::Journal;
-use crate::names::{NameId, Names};
+use crate::recording::names::{NameId, Names};
 
 /// One launch may have any number of operations, so a launch is forgotten only when this many
 /// have followed it. An operation that comes later still has no regions around it.
-const MOST_LAUNCHES: usize = 1 << 20;
+const MAX_LAUNCHES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 struct Launch {
@@ -80,7 +80,7 @@ impl Profile {
         let regions = regions.take_while(|_| !layout(config).is_flat);
         let node =
             regions.fold(ROOT, |parent, name| nodes.child(parent, self.names.id(name), true));
-        if self.launches.len() == MOST_LAUNCHES {
+        if self.launches.len() == MAX_LAUNCHES {
             self.launches.pop_front();
         }
         // Another thread may have been given a later id and got here first.
