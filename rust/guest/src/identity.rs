@@ -3,16 +3,11 @@
 use std::ffi::OsString;
 use std::{env, fs};
 
-use crate::launcher::Placement;
+pub use rocprof_launch::variables::rank;
 
 /// An environment variable, unless it is unset or empty.
 pub fn inherited(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
-}
-
-/// The MPI or Slurm rank, if the process has one.
-pub fn rank() -> Option<u32> {
-    Placement::find(inherited).map(|placement| placement.rank)
 }
 
 /// The machine's name; empty if it cannot be read.

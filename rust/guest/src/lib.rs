@@ -8,7 +8,6 @@ pub mod guard;
 pub mod identity;
 mod latch;
 mod latest;
-pub mod launcher;
 pub mod logging;
 pub mod maps;
 pub mod os;

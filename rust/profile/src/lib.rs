@@ -10,7 +10,6 @@ mod call_tree;
 mod files;
 pub mod journal;
 mod json;
-mod meeting;
 pub mod merge;
 mod metric;
 pub mod recover;
@@ -21,7 +20,6 @@ mod text;
 
 pub use call_tree::{CallTree, Layout, Measure, Measuring, NameId, ROOT, Tree, TreeChanges};
 pub use files::{Contents, Origin, TableSink, gpu_table, region_tables, write_files};
-pub use meeting::{Launch, Meeting};
 pub use metric::Metric;
 pub use statistics::Statistics;
 pub use table::Table;

@@ -1,4 +1,4 @@
-//! `COLLAPSE_PROCESSES`: each rank leaves its rows at a [`Meeting`], and the last one merges them.
+//! `COLLAPSE_PROCESSES`: each rank leaves its rows in a [`RankGroup`], and the last one merges them.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,10 +6,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use rocprof_launch::RankGroup;
 use serde::{Deserialize, Serialize};
 
 use crate::table::Joined;
-use crate::{Meeting, Metric, Table, TableSink};
+use crate::{Metric, Table, TableSink};
 
 /// Of a [`Part`]. Changes only if a reader of the earlier layout would go wrong.
 const VERSION: u32 = 1;
@@ -65,10 +66,16 @@ impl RankTables {
     }
 
     /// Merges the files of all ranks. The calling rank began at `start_seconds`.
-    pub fn merge(&self, meeting: &Meeting, start_seconds: u64, sink: &mut TableSink) -> Omissions {
+    pub fn merge(
+        &self,
+        group: &RankGroup,
+        size: u32,
+        start_seconds: u64,
+        sink: &mut TableSink,
+    ) -> Omissions {
         let (mut joined, mut left_out) = (BTreeMap::<String, Joined>::new(), 0);
         let mut first_failure = None;
-        for path in (0..meeting.size).map(|other| meeting.part(other)) {
+        for path in (0..size).map(|other| group.data_file(other)) {
             match read(&path, start_seconds) {
                 Ok(Part { tables, .. }) => {
                     for (name, own) in tables {
@@ -81,7 +88,6 @@ impl RankTables {
                 }
             }
         }
-        let size = meeting.size;
         let ranks = first_failure.map(|failure| {
             format!("the merged profiles lack {left_out} of {size} ranks; {failure}")
         });

@@ -5,9 +5,10 @@ use std::sync::Mutex;
 use std::{fs, mem};
 
 use rocprof_guest::{PerProcess, error, lock};
-use rocprof_profile::journal::{MeetingPlace, PathPattern};
+use rocprof_launch::RankGroup;
+use rocprof_profile::journal::{Launch, MeetingPlace, PathPattern};
 use rocprof_profile::merge::{RankTables, now_seconds};
-use rocprof_profile::{Launch, Meeting, Metric, Table};
+use rocprof_profile::{Metric, Table};
 
 use crate::config::Config;
 use crate::os::output_file::{OutputFile, report_write_error};
@@ -18,7 +19,8 @@ static RANK: PerProcess<Rank> = PerProcess::new();
 
 struct Rank {
     start_seconds: u64,
-    meeting: Meeting,
+    meeting: RankGroup,
+    size: u32,
     kept: Mutex<RankTables>,
 }
 
@@ -54,9 +56,9 @@ pub fn meeting_place(config: &Config, folder: &Path) -> Option<MeetingPlace> {
 pub fn join_ranks(config: &Config) {
     let Some(launch) = launch(config) else { return };
     let (loaded, folder) = (&config.loaded, config.loaded.ranks_folder());
-    match launch.map(|launch| Meeting::join(&folder, &launch)) {
-        Ok(Ok(meeting)) => {
-            RANK.set(Rank { start_seconds: now_seconds(), meeting, kept: Mutex::default() });
+    match launch.map(|launch| launch.join(&folder).map(|meeting| (meeting, launch.size))) {
+        Ok(Ok((meeting, size))) => {
+            RANK.set(Rank { start_seconds: now_seconds(), meeting, size, kept: Mutex::default() });
         }
         Ok(Err(error)) => report_write_error(&folder, &error),
         Err(cause) if loaded.is_first_rank() => say(config, &format!("nothing is merged: {cause}")),
@@ -91,19 +93,19 @@ fn keep(config: &Config, metric: &Metric, table: &Table) {
 pub fn write_part() -> RankTables {
     let Some(Rank { meeting, kept, .. }) = RANK.get() else { return RankTables::default() };
     let mut tables = mem::take(&mut *lock(kept));
-    OutputFile::write_with(&meeting.part(meeting.rank), |out| tables.take_part()(out));
+    OutputFile::write_with(&meeting.data_file(meeting.rank), |out| tables.take_part()(out));
     tables
 }
 
 /// Says that this rank has finished and, in the last rank, writes the merged profiles.
 pub fn leave_ranks(config: &Config, tables: &RankTables) -> Vec<PathBuf> {
     let Some(rank @ Rank { meeting, .. }) = RANK.get() else { return Vec::new() };
-    let path = meeting.part(meeting.rank);
-    match meeting.leave() {
+    let path = meeting.data_file(meeting.rank);
+    match meeting.leave_all_of(rank.size) {
         Ok(true) => return merge(config, rank, tables),
         // Two speak, in case one is the rank that is missing.
         Ok(false) if meeting.is_first || meeting.rank == 0 => {
-            let (size, path) = (meeting.size, config.loaded.merged_path("*", "*"));
+            let (size, path) = (rank.size, config.loaded.merged_path("*", "*"));
             let promise = format!("the last of {size} ranks writes {}", path.display());
             say(
                 config,
@@ -121,10 +123,11 @@ pub fn leave_ranks(config: &Config, tables: &RankTables) -> Vec<PathBuf> {
 
 fn merge(config: &Config, rank: &Rank, tables: &RankTables) -> Vec<PathBuf> {
     let mut written = Vec::new();
-    let omissions = tables.merge(&rank.meeting, rank.start_seconds, &mut |metric, table| {
-        let path = |extension: &str| config.loaded.merged_path(metric.name, extension);
-        written.extend(profile::write(config, metric, table, 0, &path));
-    });
+    let omissions =
+        tables.merge(&rank.meeting, rank.size, rank.start_seconds, &mut |metric, table| {
+            let path = |extension: &str| config.loaded.merged_path(metric.name, extension);
+            written.extend(profile::write(config, metric, table, 0, &path));
+        });
     omissions.ranks.inspect(|message| error!("{message}"));
     for name in omissions.metrics {
         say(config, &format!("{name} is not merged: the last rank does not measure it"));

@@ -13,7 +13,6 @@
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
-pub mod launch;
 pub mod layout;
 mod os;
 pub mod plugin;

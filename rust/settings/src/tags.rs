@@ -18,7 +18,8 @@ use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rocprof_guest::{identity, launcher};
+use rocprof_guest::identity;
+use rocprof_launch::variables as launcher;
 
 use crate::os;
 
@@ -49,9 +50,7 @@ pub fn scope(template: impl AsRef<OsStr>) -> Scope {
     let scopes = pieces(template.as_ref().as_bytes()).map(|piece| match piece {
         Piece::Tag(Tag::Pid) => Scope::Process,
         Piece::Tag(Tag::Rank | Tag::RankOrPid) => Scope::Rank,
-        Piece::Tag(Tag::Variable(name)) if name.contains("RANK") || name == "SLURM_PROCID" => {
-            Scope::Rank
-        }
+        Piece::Tag(Tag::Variable(name)) if launcher::is_per_rank(name) => Scope::Rank,
         Piece::Tag(Tag::HostName) => Scope::Host,
         _ => Scope::Job,
     });
@@ -150,7 +149,7 @@ impl Process {
             Tag::Group => os::process_group().to_string(),
             Tag::Session => os::session().to_string(),
             Tag::Siblings => siblings().to_string(),
-            Tag::Job => variable("SLURM_JOB_ID").unwrap_or("0".into()),
+            Tag::Job => variable(launcher::JOB_ID).unwrap_or("0".into()),
             Tag::Rank => self.rank.unwrap_or(0).to_string(),
             Tag::Size => {
                 launcher::size(|name| Some(self.variable(name)?.into())).unwrap_or(1).to_string()

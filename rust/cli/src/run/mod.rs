@@ -1,18 +1,17 @@
 //! `rocprof-rs run`: checks what a run needs and plans it; [`session`] then carries it out.
 
 mod arguments;
-mod cluster;
 mod collectors;
 mod dry_run;
 mod environment;
 pub mod hsa;
 pub mod installation;
 mod name_claim;
+mod open_mpi;
 mod outputs;
 pub mod probe;
 mod program;
 mod raw;
-mod roll_call;
 mod session;
 mod signals;
 
@@ -29,8 +28,9 @@ use program::{Program, quoted};
 use rocprof_input::Request;
 use rocprof_input::plan::Wishes;
 use rocprof_input::survey::Survey;
+use rocprof_launch::Rank;
+use rocprof_launch::command::Launcher;
 use rocprof_report::Sources;
-use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
 use session::Session;
 
@@ -58,9 +58,9 @@ impl Arguments {
                 }
             },
         };
-        let launcher = program.as_ref().and_then(|program| program.launcher.as_deref());
+        let launcher = program.as_ref().and_then(|program| program.launcher);
         ensure!(
-            launcher != Some("sbatch"),
+            launcher != Some(Launcher::Sbatch),
             "sbatch ends before its job begins; put 'rocprof-rs run' inside the batch script"
         );
         let is_launcher = launcher.is_some();

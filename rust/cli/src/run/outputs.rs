@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use log::{error, warn};
 use rocprof_guest::identity::inherited;
+use rocprof_launch::Rank;
 use rocprof_report::{ENDINGS, Sources};
-use rocprof_settings::launch::Rank;
 use rocprof_settings::tags::{self, Scope};
 
 use super::name_claim::NameClaim;
@@ -60,7 +60,8 @@ impl Outputs {
         let default = arguments.input().and_then(Path::file_stem).unwrap_or("results".as_ref());
         let mut template = given.unwrap_or(default.into());
         // These ranks cannot find each other, so they cannot share a name.
-        if rank.is_some_and(|rank| rank.launch.is_none()) && tags::scope(&template) < Scope::Rank {
+        if rank.is_some_and(|rank| rank.launch_id.is_none()) && tags::scope(&template) < Scope::Rank
+        {
             template.push(".rank%rank%");
         }
         let scope = tags::scope(&template);

@@ -9,19 +9,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Programs that start their arguments as ranks, perhaps on other machines.
-const LAUNCHERS: &str =
-    "mpirun mpiexec mpirun_rsh orterun prterun srun salloc sbatch aprun jsrun ibrun";
-/// `flux` alone is as likely to be a simulation.
-const FLUX_VERBS: &str = "run mini alloc start";
-/// Programs that run their arguments, among which there may be a launcher.
-const WRAPPERS: &str = "env time timeout nice nohup stdbuf numactl taskset sh bash zsh";
+use rocprof_launch::command::Launcher;
 
 pub struct Program {
     path: PathBuf,
     words: Vec<OsString>,
-    /// The launcher that the command runs: `mpirun` for `env /usr/bin/mpirun.openmpi`.
-    pub launcher: Option<String>,
+    pub launcher: Option<Launcher>,
     /// Where standard input stood at the start, if it is a file.
     input: Option<(File, u64)>,
 }
@@ -35,7 +28,12 @@ impl Program {
         };
         let input = io::stdin().as_fd().try_clone_to_owned().map(File::from).ok();
         let input = input.and_then(|mut file| file.stream_position().ok().map(|at| (file, at)));
-        Ok(Self { path: locate(Path::new(&words[0]))?, launcher: launcher(&words), words, input })
+        Ok(Self {
+            path: locate(Path::new(&words[0]))?,
+            launcher: Launcher::in_command(&words),
+            words,
+            input,
+        })
     }
 
     /// The command for one more pass, which reads a redirected file from the same place.
@@ -47,21 +45,6 @@ impl Program {
         command.arg0(&self.words[0]).args(&self.words[1..]);
         command
     }
-}
-
-fn launcher(words: &[OsString]) -> Option<String> {
-    let has = |list: &str, name: &str| list.split(' ').any(|known| known == name);
-    let arguments = words[1..].join(OsStr::new(" "));
-    let (first, arguments) = (words[0].to_string_lossy(), arguments.to_string_lossy());
-    let all = [&*first].into_iter().chain(arguments.split([' ', '\t', '\n', ';', '&', '(']));
-    let names: Vec<_> = all.filter_map(|word| Path::new(word).file_name()?.to_str()).collect();
-    let candidates = if has(WRAPPERS, names.first()?) { names.len() } else { 1 };
-    (0..candidates).find_map(|at| match (names[at], names[at].split_once('.')) {
-        // Distributions and MPIs add their names to these two.
-        (_, Some((name @ ("mpirun" | "mpiexec"), _))) => Some(name.into()),
-        ("flux", _) => has(FLUX_VERBS, names.get(at + 1)?).then(|| "flux".into()),
-        (name, _) => has(LAUNCHERS, name).then(|| name.into()),
-    })
 }
 
 /// The status that a shell gives for a program that it cannot start.

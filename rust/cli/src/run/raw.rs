@@ -6,10 +6,10 @@ use std::io::{self, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use rocprof_launch::Rank;
 use rocprof_records::file_name;
 use rocprof_records::process_info::ProcessInfo;
 use rocprof_records::run_info::RunInfo;
-use rocprof_settings::launch::Rank;
 use rocprof_settings::local_time;
 use serde::de::DeserializeOwned;
 
@@ -17,19 +17,27 @@ use serde::de::DeserializeOwned;
 pub const PREFIX: &str = "rpl_data_";
 const STAMP: &str = "%y%m%d_%H%M%S";
 
-/// The first of `path`, `path_2`, `path_3` and so on that `claim` does not find taken.
-pub fn first_free(path: &Path, claim: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
-    let mut candidate = path.to_owned();
-    for number in 2_u64.. {
-        match claim(&candidate) {
+/// `path` for 1, and then `path_2`, `path_3` and so on.
+pub fn numbered(path: &Path, number: u64) -> PathBuf {
+    let mut path = path.to_owned();
+    if number > 1 {
+        path.as_mut_os_string().push(format!("_{number}"));
+    }
+    path
+}
+
+/// Calls `create` with each [`numbered`] path until it finds one that is not taken.
+fn first_free(path: &Path, create: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
+    let mut number = 1;
+    loop {
+        let candidate = numbered(path, number);
+        match create(&candidate) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && candidate.is_dir() => {
-                candidate = path.to_owned();
-                candidate.as_mut_os_string().push(format!("_{number}"));
+                number += 1
             }
-            claimed => return claimed.map(|()| candidate),
+            created => return created.map(|()| candidate),
         }
     }
-    Ok(candidate)
 }
 
 pub struct RawFolder {
@@ -57,7 +65,7 @@ pub struct ProcessFiles {
 impl RawFolder {
     pub fn create(parent: &Path, rank: Option<&Rank>) -> anyhow::Result<Self> {
         let stamp = local_time(STAMP).display().to_string();
-        let launch = rank.and_then(|rank| rank.launch.clone());
+        let launch = rank.and_then(|rank| rank.launch_id.clone());
         let name = launch.unwrap_or_else(|| format!("{stamp}_{}", std::process::id()));
         let own =
             |top: &Path| rank.map_or(top.into(), |rank| top.join(format!("rank{}", rank.number)));

@@ -1,25 +1,27 @@
 //! A planned run, from its first pass to its report.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::Context;
 use log::{Level, debug, error, info, log, warn};
 use rocprof_input::Request;
-use rocprof_settings::launch::Rank;
+use rocprof_launch::command::Launcher;
+use rocprof_launch::variables::job_has_several_machines;
+use rocprof_launch::{Rank, RankGroup};
 use rocprof_settings::tags::{self, Scope};
 
-use super::cluster;
 use super::collectors::Collectors;
 use super::environment::Variables;
 use super::outputs::{Outputs, Verdict};
 use super::program::{self, Program, quoted};
 use super::raw::{self, RawFolder};
-use super::roll_call::RollCall;
 use super::signals::{self, Supervisor, Tether};
-use super::{Arguments, dry_run};
+use super::{Arguments, dry_run, open_mpi};
 use crate::logger::STATUS;
 
 pub struct Session<'a> {
@@ -36,7 +38,7 @@ impl Session<'_> {
     pub fn raw_parent(&self) -> PathBuf {
         match self.arguments.data_dir.as_ref().or(self.arguments.temp_dir.as_ref()) {
             Some(folder) => tags::Process::launching(&self.arguments.command).expand(folder),
-            None if self.is_launcher || cluster::spans_machines() || self.keeps_raw_files() => {
+            None if self.is_launcher || job_has_several_machines() || self.keeps_raw_files() => {
                 self.outputs.shared_folder()
             }
             None => env::temp_dir(),
@@ -71,7 +73,7 @@ impl Session<'_> {
         // Ranks keep their raw files, and so lose nothing to another launch.
         let claim = (reports && self.rank.is_none()).then(|| self.outputs.claim_name());
         let mut raw = RawFolder::create(&self.raw_parent(), self.rank.as_ref())?;
-        let roll_call = self.join_roll_call(&raw)?;
+        let group = self.join_group(&raw)?;
         log!(target: STATUS, self.common_level(), "raw files: {}", raw.top.display());
         if reports {
             self.outputs.remove_earlier_table();
@@ -86,7 +88,7 @@ impl Session<'_> {
         supervisor.release();
 
         let passes_agree = passes_agree(&raw);
-        let verdict = if reports { self.report(&raw, roll_call) } else { None };
+        let verdict = if reports { self.report(&raw, group) } else { None };
         drop(claim);
         let is_clean = status.success()
             && !was_stopped
@@ -109,17 +111,25 @@ impl Session<'_> {
         Ok(signals::end_like(status))
     }
 
-    /// The launch and our rank in it, if other ranks may share our outputs.
-    fn shared_launch(&self) -> Option<(&str, u32)> {
-        let rank = self.rank.as_ref().filter(|_| self.outputs.scope < Scope::Rank)?;
-        Some((rank.launch.as_deref()?, rank.number))
-    }
-
-    fn join_roll_call(&self, raw: &RawFolder) -> anyhow::Result<Option<RollCall>> {
+    /// Joins the ranks that share this one's outputs, if there may be any. Each rank's data file
+    /// holds the path of its raw folder.
+    fn join_group(&self, raw: &RawFolder) -> anyhow::Result<Option<RankGroup>> {
+        let Some(Rank { number, launch_id: Some(launch_id), .. }) = &self.rank else {
+            return Ok(None);
+        };
+        if self.arguments.no_report || self.outputs.scope >= Scope::Rank {
+            return Ok(None);
+        }
         let stem = &self.outputs.stem;
-        let launch = self.shared_launch().filter(|_| !self.arguments.no_report);
-        let joined = launch.map(|(launch, rank)| RollCall::join(stem, launch, rank, &raw.own));
-        joined.transpose().with_context(|| format!("cannot write beside {}", stem.display()))
+        let mut name = stem.file_name().unwrap_or_default().to_owned();
+        name.push(".ranks");
+        let first = stem.with_file_name(format!("{}{launch_id}", raw::PREFIX)).join(name);
+        let join = || {
+            let group = RankGroup::join(*number, "path", |run| raw::numbered(&first, run))?;
+            fs::write(group.data_file(*number), raw.own.as_os_str().as_bytes())?;
+            io::Result::Ok(Some(group))
+        };
+        join().with_context(|| format!("cannot write beside {}", stem.display()))
     }
 
     /// Gives the signal that ended the run, or else the first status that is a failure.
@@ -151,8 +161,8 @@ impl Session<'_> {
             variables.set("ROCP_INPUT", &input);
             variables.set("ROCP_OUTPUT_DIR", &folder);
             variables.set("ROCPROFILER_SESS", &raw.own);
-            if matches!(program.launcher.as_deref(), Some("mpirun" | "mpiexec" | "orterun")) {
-                cluster::export_through_open_mpi(&mut variables, &input.with_extension("exports"))?;
+            if program.launcher == Some(Launcher::Mpirun) {
+                open_mpi::export(&mut variables, &input.with_extension("exports"))?;
             }
             let mut command = program.command();
             variables.apply(&mut command);
@@ -187,30 +197,47 @@ impl Session<'_> {
         Ok(first_failure.unwrap_or_default())
     }
 
-    /// `None` if another rank reports.
-    fn report(&self, raw: &RawFolder, roll_call: Option<RollCall>) -> Option<Verdict> {
-        let Some(roll_call) = roll_call else {
-            return Some(match self.outputs.scope {
-                Scope::Job => self.outputs.write(std::slice::from_ref(&raw.own)),
-                _ => self.outputs.write_by_process(&raw.passes),
-            });
-        };
+    /// Returns `None` if another rank writes the report.
+    fn report(&self, raw: &RawFolder, group: Option<RankGroup>) -> Option<Verdict> {
+        match group {
+            Some(group) => self.report_if_last(&group).unwrap_or_else(|error| {
+                error!("cannot tell which ranks have finished: {error}");
+                Some(Verdict::Failed)
+            }),
+            None if self.outputs.scope == Scope::Job => {
+                Some(self.outputs.write(std::slice::from_ref(&raw.own)))
+            }
+            None => Some(self.outputs.write_by_process(&raw.passes)),
+        }
+    }
+
+    fn report_if_last(&self, group: &RankGroup) -> io::Result<Option<Verdict>> {
+        let Some(mut ranks) = group.leave()? else { return Ok(None) };
+        loop {
+            let raw_folder =
+                |&rank| Ok(OsString::from_vec(fs::read(group.data_file(rank))?).into());
+            let verdict =
+                self.report_on_ranks(ranks.iter().map(raw_folder).collect::<io::Result<_>>()?);
+            // A late rank may have finished meanwhile, and we may have overwritten its report.
+            let finished = group.finished_ranks()?;
+            if finished == ranks {
+                return Ok(Some(verdict));
+            }
+            ranks = finished;
+        }
+    }
+
+    fn report_on_ranks(&self, raw_folders: Vec<PathBuf>) -> Verdict {
+        let (present, absent): (Vec<_>, Vec<_>) =
+            raw_folders.into_iter().partition(|folder| folder.is_dir());
         let size = self.rank.as_ref().and_then(|rank| rank.size);
-        let left = roll_call.leave(|ranks| {
-            let (present, absent): (Vec<_>, Vec<_>) =
-                ranks.into_iter().partition(|own| own.is_dir());
-            let of_size = size.map_or(String::new(), |size| format!(" of {size}"));
-            info!("reporting on {}{of_size} ranks", present.len());
-            let verdict = self.outputs.write(&present);
-            let Some(first) = absent.first() else { return verdict };
-            let (count, first) = (absent.len(), first.display());
-            warn!("left out {count} ranks whose raw files this machine lacks, such as {first}");
-            verdict.max(Verdict::Doubtful)
-        });
-        left.unwrap_or_else(|error| {
-            error!("cannot tell which ranks have finished: {error}");
-            Some(Verdict::Failed)
-        })
+        let of_size = size.map_or(String::new(), |size| format!(" of {size}"));
+        info!("reporting on {}{of_size} ranks", present.len());
+        let verdict = self.outputs.write(&present);
+        let Some(first) = absent.first() else { return verdict };
+        let (count, first) = (absent.len(), first.display());
+        warn!("left out {count} ranks whose raw files this machine lacks, such as {first}");
+        verdict.max(Verdict::Doubtful)
     }
 }
 

@@ -6,9 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocprof_guest::identity;
+use rocprof_launch::{Rank, RankGroup};
 use serde::{Deserialize, Serialize};
-
-use crate::{Launch, Meeting};
 
 /// The second line of a journal.
 #[derive(Clone, Serialize, Deserialize)]
@@ -146,6 +145,43 @@ pub struct TraceId {
     pub salt: u64,
 }
 
+/// A rank and its launch, with everything that merging needs to know.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launch {
+    rank: u32,
+    /// The number of ranks.
+    pub size: u32,
+    /// The launch id.
+    name: String,
+}
+
+impl Launch {
+    const PART_EXTENSION: &str = "json";
+
+    /// The error says what the launcher does not provide.
+    pub fn of_this_process() -> Result<Self, &'static str> {
+        let rank = Rank::of_this_process().ok_or("this process is not one of several ranks")?;
+        let size = rank.size.filter(|&size| rank.number < size);
+        let size = size.ok_or("the launcher does not say how many ranks there are")?;
+        let name = rank.launch_id_or_address();
+        let name = name.ok_or("the launcher names no launch; give each its own ROCP_LAUNCH_ID")?;
+        Ok(Self { rank: rank.number, size, name })
+    }
+
+    /// Joins the other ranks in a folder under `parent`.
+    pub fn join(&self, parent: &Path) -> std::io::Result<RankGroup> {
+        RankGroup::join(self.rank, Self::PART_EXTENSION, |run| self.folder(parent, run))
+    }
+
+    fn reopen(&self, parent: &Path, run: u64) -> RankGroup {
+        RankGroup::reopen(self.rank, Self::PART_EXTENSION, self.folder(parent, run), run)
+    }
+
+    fn folder(&self, parent: &Path, run: u64) -> PathBuf {
+        parent.join(format!("{}-{run}", self.name))
+    }
+}
+
 /// How a rank meets the others, for `COLLAPSE_PROCESSES`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct MeetingPlace {
@@ -163,11 +199,11 @@ pub struct MeetingPlace {
 
 impl MeetingPlace {
     /// The meeting, for a journal in `folder`.
-    pub(crate) fn meeting(&self, folder: &Path) -> std::io::Result<Meeting> {
+    pub(crate) fn meeting(&self, folder: &Path) -> std::io::Result<RankGroup> {
         let folders = folder.join(&self.folder);
         match self.run {
-            Some(run) => Ok(Meeting::of_run(&folders, &self.launch, run)),
-            None => Meeting::join(&folders, &self.launch),
+            Some(run) => Ok(self.launch.reopen(&folders, run)),
+            None => self.launch.join(&folders),
         }
     }
 }

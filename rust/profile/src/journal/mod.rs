@@ -19,7 +19,7 @@ mod regions;
 
 use std::io::{self, BufRead, Read};
 
-pub use header::{Header, MeetingPlace, PathPattern, ProcessId, TraceId};
+pub use header::{Header, Launch, MeetingPlace, PathPattern, ProcessId, TraceId};
 pub use regions::{Record, Regions, ThreadStart};
 use rocprof_sampling::{Change, SavedSamples};
 use serde::Serialize;

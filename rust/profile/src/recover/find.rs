@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::Duration;
 
+use rocprof_launch::RankGroup;
 use rocprof_sampling::SavedSamples;
 use walkdir::WalkDir;
 
-use crate::Meeting;
 use crate::journal::{self, Header, NAME_PREFIX, Regions, State};
 
 const MAX_DEPTH: usize = 8;
@@ -139,7 +139,7 @@ pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
     }
     let mut meetings = BTreeSet::new();
     for process in found.ended.iter_mut().rev().filter(|process| process.may_run()) {
-        let part = process.joined_meeting().and_then(|own| own.part(0).canonicalize().ok());
+        let part = process.joined_meeting().and_then(|own| own.data_file(0).canonicalize().ok());
         process.merges_ranks = part.is_some_and(|part| meetings.insert(part));
     }
     found
@@ -157,7 +157,7 @@ impl Unfinished {
     }
 
     /// The meeting in which it has taken its place.
-    pub(super) fn joined_meeting(&self) -> Option<Meeting> {
+    pub(super) fn joined_meeting(&self) -> Option<RankGroup> {
         let place = self.header.meeting.as_ref().filter(|place| place.run.is_some())?;
         place.meeting(&self.folder).ok()
     }

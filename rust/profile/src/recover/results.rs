@@ -124,17 +124,22 @@ impl<'a> Results<'a> {
         }
         let mut tables = std::mem::take(&mut self.for_ranks);
         let meeting = place.meeting(&process.folder)?;
-        process.create(&meeting.part(meeting.rank), &tables.take_part())?;
+        process.create(&meeting.data_file(meeting.rank), &tables.take_part())?;
         // A rank may leave only once, so one that may still run keeps its place.
-        let has_part = |rank| meeting.part(rank).metadata().is_ok_and(|part| part.len() > 0);
+        let has_part = |rank| meeting.data_file(rank).metadata().is_ok_and(|part| part.len() > 0);
         let is_last = match process.may_run() {
-            true => process.merges_ranks && (0..meeting.size).all(has_part),
-            false => meeting.leave()?,
+            true => process.merges_ranks && (0..place.launch.size).all(has_part),
+            false => meeting.leave_all_of(place.launch.size)?,
         };
         if is_last {
-            let omissions = tables.merge(&meeting, place.start_seconds, &mut |metric, table| {
-                self.write(&place.results, 0, metric, table);
-            });
+            let omissions = tables.merge(
+                &meeting,
+                place.launch.size,
+                place.start_seconds,
+                &mut |metric, table| {
+                    self.write(&place.results, 0, metric, table);
+                },
+            );
             let unknown = |name| format!("{name} is not merged: this rank does not measure it");
             let metrics = omissions.metrics.into_iter().map(unknown);
             self.outcome.warnings.extend(omissions.ranks.into_iter().chain(metrics));

@@ -1,21 +1,24 @@
 //! The variables through which MPI launchers and schedulers describe a process.
 //!
 //! A process may inherit the variables of several launchers. Its rank, the number of ranks and the
-//! name of the launch must all come from the same one, so all three are in one table.
+//! id of the launch must all come from the same one, so all three are in one table.
 
+use std::env;
 use std::ffi::OsString;
+
+/// The variable that holds the scheduler's job id.
+pub const JOB_ID: &str = "SLURM_JOB_ID";
 
 /// One launcher's variables.
 #[derive(Debug)]
-pub struct Launcher {
-    /// Set in its ranks.
-    sign: &'static str,
+pub(crate) struct Launcher {
+    /// The launcher is recognised by this variable.
+    marker: &'static str,
     rank: &'static str,
-    /// The first of these that is set has the number of ranks.
+    /// The first of these that is set holds the number of ranks.
     sizes: &'static [&'static str],
-    /// Together, these are the same in all ranks of one launch, and differ between launches. The
-    /// first must be set.
-    pub launch: &'static [&'static str],
+    /// Together, these identify a launch. Without the first, the launch has no id.
+    pub launch_id: &'static [&'static str],
 }
 
 /// A Slurm batch script has a rank and a size, although it is the only process of its kind.
@@ -24,62 +27,66 @@ const BATCH_SCRIPT: &str = "SLURM_PROCID";
 /// The innermost come first: under `mpirun` in a Slurm job, only some ranks inherit a step.
 const LAUNCHERS: [Launcher; 10] = [
     Launcher {
-        sign: "OMPI_COMM_WORLD_RANK",
+        marker: "OMPI_COMM_WORLD_RANK",
         rank: "OMPI_COMM_WORLD_RANK",
         sizes: &["OMPI_COMM_WORLD_SIZE"],
-        launch: &["PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"],
+        launch_id: &["PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"],
     },
     Launcher {
-        sign: "MV2_COMM_WORLD_RANK",
+        marker: "MV2_COMM_WORLD_RANK",
         rank: "MV2_COMM_WORLD_RANK",
         sizes: &["MV2_COMM_WORLD_SIZE"],
-        launch: &[],
+        launch_id: &[],
     },
     Launcher {
-        sign: "PRTE_LAUNCHED",
+        marker: "PRTE_LAUNCHED",
         rank: "PMIX_RANK",
         sizes: &["PMI_SIZE"],
-        launch: &["PMIX_NAMESPACE"],
+        launch_id: &["PMIX_NAMESPACE"],
     },
-    // MPICH's and Intel's Hydra names no launch.
-    Launcher { sign: "MPI_LOCALRANKID", rank: "PMI_RANK", sizes: &["PMI_SIZE"], launch: &[] },
+    // MPICH's and Intel's Hydra provides no launch id.
+    Launcher { marker: "MPI_LOCALRANKID", rank: "PMI_RANK", sizes: &["PMI_SIZE"], launch_id: &[] },
     // On Cray systems, Flux and Slurm set PALS's variables too, and may leave PMI_SIZE out.
     Launcher {
-        sign: "PALS_RANKID",
+        marker: "PALS_RANKID",
         rank: "PALS_RANKID",
         sizes: &["PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS"],
-        launch: &["PALS_APID"],
+        launch_id: &["PALS_APID"],
     },
     Launcher {
-        sign: "FLUX_TASK_RANK",
+        marker: "FLUX_TASK_RANK",
         rank: "FLUX_TASK_RANK",
         sizes: &["FLUX_JOB_SIZE"],
-        launch: &["FLUX_JOB_ID", "FLUX_KVS_NAMESPACE", "SLURM_JOB_ID"],
+        launch_id: &["FLUX_JOB_ID", "FLUX_KVS_NAMESPACE", "SLURM_JOB_ID"],
     },
     Launcher {
-        sign: "SLURM_STEP_NUM_TASKS",
+        marker: "SLURM_STEP_NUM_TASKS",
         rank: "SLURM_PROCID",
         sizes: &["SLURM_STEP_NUM_TASKS"],
-        launch: &["SLURM_STEP_ID", "SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_CLUSTER_NAME"],
+        launch_id: &["SLURM_STEP_ID", "SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_CLUSTER_NAME"],
     },
     Launcher {
-        sign: "PMIX_RANK",
+        marker: "PMIX_RANK",
         rank: "PMIX_RANK",
         sizes: &["PMI_SIZE"],
-        launch: &["PMIX_NAMESPACE"],
+        launch_id: &["PMIX_NAMESPACE"],
     },
-    Launcher { sign: "PMI_RANK", rank: "PMI_RANK", sizes: &["PMI_SIZE"], launch: &[] },
-    Launcher { sign: BATCH_SCRIPT, rank: "SLURM_PROCID", sizes: &["SLURM_NTASKS"], launch: &[] },
+    Launcher { marker: "PMI_RANK", rank: "PMI_RANK", sizes: &["PMI_SIZE"], launch_id: &[] },
+    Launcher {
+        marker: BATCH_SCRIPT,
+        rank: "SLURM_PROCID",
+        sizes: &["SLURM_NTASKS"],
+        launch_id: &[],
+    },
 ];
 
 /// A process's place among those that its launcher started.
 #[derive(Debug)]
-pub struct Placement {
+pub(crate) struct Placement {
     /// The innermost launcher.
     pub launcher: &'static Launcher,
-    /// From 0.
     pub rank: u32,
-    /// The number of ranks, if the launcher says.
+    /// The number of ranks, if the launcher provides it.
     pub size: Option<u32>,
 }
 
@@ -87,16 +94,38 @@ impl Placement {
     /// `variable` gives an environment variable, unless it is unset or empty.
     pub fn find(variable: impl Fn(&str) -> Option<OsString>) -> Option<Self> {
         let number = |name: &str| variable(name)?.to_str()?.parse().ok();
-        LAUNCHERS.iter().filter(|launcher| variable(launcher.sign).is_some()).find_map(|launcher| {
-            let size = launcher.sizes.iter().find_map(|name| number(name));
-            Some(Self { launcher, rank: number(launcher.rank)?, size })
-        })
+        LAUNCHERS.iter().filter(|launcher| variable(launcher.marker).is_some()).find_map(
+            |launcher| {
+                let size = launcher.sizes.iter().find_map(|name| number(name));
+                Some(Self { launcher, rank: number(launcher.rank)?, size })
+            },
+        )
     }
 
     /// Whether this is a Slurm batch script or its child, which has no other ranks beside it.
     pub fn is_batch_script(&self) -> bool {
-        self.launcher.sign == BATCH_SCRIPT
+        self.launcher.marker == BATCH_SCRIPT
     }
+}
+
+/// An environment variable of this process, unless it is unset or empty.
+pub(crate) fn environment(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// This process's rank, even if it is the only one or a Slurm batch script.
+pub fn rank() -> Option<u32> {
+    Placement::find(environment).map(|placement| placement.rank)
+}
+
+/// Whether a variable of this name is likely to differ between ranks.
+pub fn is_per_rank(name: &str) -> bool {
+    name.contains("RANK") || LAUNCHERS.iter().any(|launcher| launcher.rank == name)
+}
+
+/// Whether this process's job has several machines, so that a script could start ranks on others.
+pub fn job_has_several_machines() -> bool {
+    environment("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes != "1")
 }
 
 /// The number of ranks. A process without a rank, such as the shell of `salloc`, may know it too.

@@ -1,4 +1,4 @@
-//! Whether a launcher may start ranks on other machines, and what it then needs to be told.
+//! Makes Open MPI forward our variables to ranks on other machines.
 
 use std::ffi::OsString;
 use std::fs;
@@ -9,14 +9,9 @@ use rocprof_guest::identity::inherited;
 
 use super::environment::Variables;
 
-/// Whether a script that we run could start ranks on other machines.
-pub fn spans_machines() -> bool {
-    inherited("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes != "1")
-}
-
 /// Open MPI starts ranks on other machines with none of our variables unless it is given their
 /// names. It refuses to mix `-x` with its list, but takes a file beside `-x`.
-pub fn export_through_open_mpi(variables: &mut Variables, file: &Path) -> anyhow::Result<()> {
+pub fn export(variables: &mut Variables, file: &Path) -> anyhow::Result<()> {
     const LIST: &str = "OMPI_MCA_mca_base_env_list";
     const FILES: &str = "OMPI_MCA_mca_base_envar_file_prefix";
     let names = variables.names_for_other_machines();
