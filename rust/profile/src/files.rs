@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use rocprof_settings::regions::{Component, RegionSettings};
 
-use crate::{Layout, Measuring, Metric, Table, Tree, json, text};
+use crate::{Layout, Metric, ProfileOptions, Table, Tree, json, text};
 
 /// Takes each table as it is made, so that only one is in memory.
 pub type TableSink<'a> = dyn FnMut(&Metric, &Table) + 'a;
@@ -24,15 +24,15 @@ pub struct Origin {
 /// Makes the table of each component, from trees in the order of their threads.
 pub fn region_tables(
     settings: &RegionSettings,
-    measuring: &Measuring,
+    options: &ProfileOptions,
     trees: &[Tree],
     sink: &mut TableSink,
 ) {
-    for (column, &component) in measuring.components.iter().enumerate() {
+    for (column, &component) in options.components.iter().enumerate() {
         let metric = Metric::of(component, settings);
         let collapses = settings.collapse_threads.value && !metric.is_per_thread;
         let depth = settings.max_depth.value;
-        sink(&metric, &Table::new(trees, column, measuring.layout, collapses, depth));
+        sink(&metric, &Table::new(trees, column, options.layout, collapses, depth));
     }
 }
 

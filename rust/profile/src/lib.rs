@@ -1,26 +1,26 @@
 //! The region library's call trees and their files, in timemory's text table and JSON.
 //!
-//! Each thread measures into a [`CallTree`], which ends as a [`Tree`]. A [`Table`] joins the trees
+//! Each thread measures into a [`Profiler`], which ends as a [`Tree`]. A [`Table`] joins the trees
 //! for one [`Metric`], and is what gets written.
 //!
 //! A process that exits writes its own files with this crate. One that is killed leaves a
 //! [`journal`], from which [`recover`] writes the same files. Nothing here starts a recording.
 
-mod call_tree;
 mod files;
 pub mod journal;
 mod json;
 pub mod merge;
 mod metric;
+mod profiler;
 pub mod recover;
 pub mod samples;
 mod statistics;
 mod table;
 mod text;
 
-pub use call_tree::{CallTree, Layout, Measure, Measuring, NameId, ROOT, Tree, TreeChanges};
 pub use files::{Contents, Origin, TableSink, gpu_table, region_tables, write_files};
 pub use metric::Metric;
+pub use profiler::{Layout, Measure, ProfileOptions, Profiler, Tree, TreeChanges};
 pub use statistics::Statistics;
 pub use table::Table;
 pub use text::write as write_text;

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use foldhash::HashMap;
+use rocprof_analysis::call_tree::{CallTree, NodeId, ROOT};
 use rocprof_text::printable;
 use serde::{Deserialize, Serialize};
 
-use super::call_tree::{Layout, Measure, ROOT, Tree};
+use super::profiler::{Layout, Measure, Tree};
 
 #[derive(Serialize, Deserialize)]
 pub struct Row<'a> {
@@ -31,47 +31,17 @@ pub struct Table<'a> {
     thread_digits: Option<usize>,
 }
 
-/// Rows as they are gathered. They count from 1, as nodes do.
-struct Forest<'a> {
-    rows: Vec<Option<Row<'a>>>,
-    children: Vec<Vec<usize>>,
-    /// By parent, thread and name.
-    known: HashMap<(usize, u32, Cow<'a, str>), usize>,
-}
+/// Rows while they are merged. The key is the thread and the name.
+type RowTree<'a> = CallTree<(u32, Cow<'a, str>), Measure>;
 
-impl Default for Forest<'_> {
-    fn default() -> Self {
-        Self { rows: vec![None], children: vec![Vec::new()], known: HashMap::default() }
-    }
-}
-
-impl<'a> Forest<'a> {
-    /// Returns the number of the row, which is an earlier one if it `merges` and has an equal.
-    fn add(&mut self, parent: usize, row: Row<'a>, merges: bool) -> usize {
-        let mut number = self.rows.len();
-        if merges {
-            number = *self.known.entry((parent, row.thread, row.name.clone())).or_insert(number);
-        }
-        if let Some(Some(Row { measure, .. })) = self.rows.get_mut(number) {
-            measure.inclusive.merge(&row.measure.inclusive);
-            measure.exclusive.merge(&row.measure.exclusive);
-        } else {
-            let depth = self.rows[parent].as_ref().map_or(0, |parent| parent.depth + 1);
-            self.rows.push(Some(Row { depth, ..row }));
-            self.children.push(Vec::new());
-            self.children[parent].push(number);
-        }
-        number
-    }
-
-    fn into_rows(mut self, max_depth: u64) -> Vec<Row<'a>> {
-        let (mut ordered, mut pending) = (Vec::with_capacity(self.rows.len()), vec![ROOT as usize]);
-        while let Some(number) = pending.pop() {
-            ordered.extend(self.rows[number].take().filter(|row| row.depth as u64 <= max_depth));
-            pending.extend(self.children[number].iter().rev());
-        }
-        ordered
-    }
+fn rows_of<'a>(tree: &RowTree<'a>, max_depth: u64) -> Vec<Row<'a>> {
+    let nodes = tree.depth_first().map(|id| &tree[id]);
+    (nodes.filter(|node| u64::from(node.depth) <= max_depth))
+        .map(|node| {
+            let (thread, name) = node.key.clone();
+            Row { name, depth: node.depth as usize, thread, measure: node.value }
+        })
+        .collect()
 }
 
 impl<'a> Table<'a> {
@@ -83,25 +53,28 @@ impl<'a> Table<'a> {
         collapses: bool,
         max_depth: u64,
     ) -> Self {
-        let (mut forest, mut main_rows) = (Forest::default(), vec![0]);
+        let (mut rows, mut main_rows) = (RowTree::default(), vec![ROOT]);
         for tree in trees {
-            // By node.
-            let mut own_rows = vec![main_rows.get(tree.anchor as usize).copied().unwrap_or(0)];
+            // The row of each of the tree's nodes. Its root stands for a row of the main thread.
+            let mut node_rows = vec![main_rows.get(tree.anchor as usize).copied().unwrap_or(ROOT)];
             let columns = tree.measures.len().checked_div(tree.nodes.len()).unwrap_or(1);
             let thread = if collapses { 0 } else { tree.thread };
             for ((parent, name), measures) in tree.nodes.iter().zip(tree.measures.chunks(columns)) {
-                let (name, measure) = (Cow::Borrowed(&**name), measures[column]);
-                let (parent, row) =
-                    (own_rows[*parent as usize], Row { name, depth: 0, thread, measure });
-                own_rows.push(forest.add(parent, row, collapses && !layout.is_timeline));
+                let (parent, key) = (node_rows[*parent as usize], (thread, Cow::Borrowed(&**name)));
+                let row = match collapses && !layout.is_timeline {
+                    true => rows.child(parent, key),
+                    false => rows.push(parent, key),
+                };
+                rows[row].value.merge(&measures[column]);
+                node_rows.push(row);
             }
             if tree.thread == 0 && main_rows.len() == 1 {
-                main_rows = own_rows;
+                main_rows = node_rows;
             }
         }
         let last_thread = trees.last().map_or(0, |tree| tree.thread);
         Self {
-            rows: forest.into_rows(max_depth),
+            rows: rows_of(&rows, max_depth),
             thread_count: trees.len(),
             process_count: 1,
             is_timeline: layout.is_timeline,
@@ -139,7 +112,7 @@ impl<'a> Table<'a> {
 /// Tables of several processes, with one row for each path and thread.
 #[derive(Default)]
 pub struct Joined {
-    forest: Forest<'static>,
+    rows: RowTree<'static>,
     /// All but the rows.
     whole: Table<'static>,
 }
@@ -149,14 +122,16 @@ impl Joined {
         self.whole.process_count += 1;
         self.whole.thread_count = self.whole.thread_count.max(table.thread_count);
         self.whole.thread_digits = self.whole.thread_digits.max(table.thread_digits);
-        let mut path = Vec::new();
+        let mut path = Vec::<NodeId>::new();
         for row in table.rows {
             path.truncate(row.depth);
-            path.push(self.forest.add(path.last().copied().unwrap_or(0), row, true));
+            let id = self.rows.child(path.last().copied().unwrap_or(ROOT), (row.thread, row.name));
+            self.rows[id].value.merge(&row.measure);
+            path.push(id);
         }
     }
 
     pub fn finish(self) -> Table<'static> {
-        Table { rows: self.forest.into_rows(u64::MAX), ..self.whole }
+        Table { rows: rows_of(&self.rows, u64::MAX), ..self.whole }
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rocprof_guest::guard::uninterrupted;
 use rocprof_guest::{info, os};
-use rocprof_profile::Measuring;
+use rocprof_profile::ProfileOptions;
 use rocprof_settings::regions::{Configuration, Flavour};
 
 use crate::os::output_file::with_suffix;
@@ -30,7 +30,7 @@ pub struct Config {
     pub buffer_bytes: usize,
     pub flush_period: Duration,
     /// `None` if there is no profile.
-    pub profile: Option<Measuring>,
+    pub profile: Option<ProfileOptions>,
     /// The switch of a thread that has not used its own. `start_trace` and `stop_trace` change it.
     pub threads_start_on: AtomicBool,
     /// Our pid, if a running process has our file names, as one of the same rank does.
@@ -60,7 +60,7 @@ impl Config {
             debugs_user,
             buffer_bytes: (settings.buffer_size_kb.value as usize).saturating_mul(1024),
             flush_period: Duration::from_millis(settings.flush_period_ms.value.max(1)),
-            profile: settings.profile.value.then(|| Measuring::of(settings)),
+            profile: settings.profile.value.then(|| ProfileOptions::of(settings)),
             threads_start_on: settings.init_enabled.value.into(),
             crowded_pid: 0.into(),
             earlier_programs: 0.into(),

@@ -64,8 +64,8 @@ fn write_files(runtime: &'static Runtime, results: &Results) -> Vec<PathBuf> {
 
     let mut write =
         |metric: &_, table: &Table| written.extend(collapse::write_table(config, metric, table));
-    if let Some(measuring) = &config.profile {
-        region_tables(settings, measuring, &results.trees, &mut write);
+    if let Some(options) = &config.profile {
+        region_tables(settings, options, &results.trees, &mut write);
     }
     gpu_table(settings, lock(&runtime.gpu.profile).trees(), &mut write);
 

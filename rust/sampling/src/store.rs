@@ -1,8 +1,8 @@
 //! Keeps samples in bounded memory: totals for each call stack, and a timeline that gets coarser
 //! as it gets longer.
 
-use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+use rocprof_analysis::call_tree::{CallTree, NodeId, ROOT};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::modules::Location;
 
@@ -73,11 +73,13 @@ pub struct Totals {
 pub struct StackId(u32);
 
 impl StackId {
-    const EMPTY: Self = Self(u32::MAX);
+    /// Journals number the stacks from 0, and give the empty one `u32::MAX`.
+    fn of(node: NodeId) -> Self {
+        Self(node.wrapping_sub(1))
+    }
 
-    /// Whether this can be the caller of the node at `place`. Callers are stored first.
-    fn may_call(self, place: usize) -> bool {
-        self == Self::EMPTY || (self.0 as usize) < place
+    fn node(self) -> NodeId {
+        self.0.wrapping_add(1)
     }
 }
 
@@ -118,11 +120,36 @@ impl Sample {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Node {
-    caller: StackId,
-    location: Location,
-    totals: Totals,
+/// A thread's call stacks. A journal has them as a list of caller, location and totals.
+#[derive(Default)]
+struct Stacks(CallTree<Location, Totals>);
+
+impl Stacks {
+    /// Returns `None` unless the caller exists and the stack is new.
+    fn add(&mut self, caller: StackId, location: Location) -> Option<NodeId> {
+        let count = self.0.nodes().len() as NodeId;
+        (caller.node() <= count)
+            .then(|| self.0.child(caller.node(), location))
+            .filter(|&id| id > count)
+    }
+}
+
+impl Serialize for Stacks {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let nodes = self.0.nodes().iter();
+        serializer.collect_seq(nodes.map(|node| (StackId::of(node.parent), node.key, node.value)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Stacks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut stacks = Self::default();
+        for (caller, location, totals) in Vec::deserialize(deserializer)? {
+            let id = stacks.add(caller, location).ok_or(de::Error::custom("invalid stack"))?;
+            stacks.0[id].value = totals;
+        }
+        Ok(stacks)
+    }
 }
 
 /// The samples of one thread.
@@ -136,29 +163,25 @@ pub struct Thread {
     pub start_ns: u64,
     /// Its samples in order of time, if they were asked for.
     pub timeline: Vec<Sample>,
-    nodes: Vec<Node>,
-    /// Only the sampled process looks stacks up.
-    #[serde(skip)]
-    callees: HashMap<(StackId, Location), StackId>,
+    stacks: Stacks,
 }
 
 impl Thread {
     /// The stacks that were sampled, in order of first appearance.
     pub fn stacks(&self) -> impl Iterator<Item = (StackId, &Totals)> {
-        let all = (0..).map(StackId).zip(self.nodes.iter().map(|node| &node.totals));
+        let all = (0..).map(StackId).zip(self.stacks.0.nodes().iter().map(|node| &node.value));
         all.filter(|(_, totals)| totals.wall.count > 0)
     }
 
     /// Innermost first.
     pub(crate) fn locations(&self, stack: StackId) -> impl Iterator<Item = Location> {
-        let node = |stack: StackId| self.nodes.get(stack.0 as usize);
-        std::iter::successors(node(stack), move |it| node(it.caller)).map(|node| node.location)
+        self.stacks.0.ancestors(stack.node()).map(|id| self.stacks.0[id].key)
     }
 
     /// In order.
     pub(crate) fn distinct_locations(threads: &[Self]) -> Vec<Location> {
-        let nodes = threads.iter().flat_map(|thread| &thread.nodes);
-        let mut locations: Vec<_> = nodes.map(|node| node.location).collect();
+        let nodes = threads.iter().flat_map(|thread| thread.stacks.0.nodes());
+        let mut locations: Vec<_> = nodes.map(|node| node.key).collect();
         locations.sort_unstable();
         locations.dedup();
         locations
@@ -241,25 +264,22 @@ impl Store {
             }
             StoreChange::Name { thread, name } => self.threads.get_mut(thread)?.name = name,
             StoreChange::Node { thread, caller, location } => {
-                let nodes = &mut self.threads.get_mut(thread)?.nodes;
-                caller.may_call(nodes.len()).then_some(())?;
-                nodes.push(Node { caller, location, totals: Totals::default() });
+                self.threads.get_mut(thread)?.stacks.add(caller, location)?;
                 self.nodes += 1;
             }
             StoreChange::Shortened => self.shortened += 1,
             StoreChange::Sample { thread, sample } => {
-                self.threads.get(thread)?.nodes.get(sample.stack.0 as usize)?;
+                self.threads.get(thread)?.stacks.0.get(sample.stack.node())?;
                 self.count_sample(thread, sample);
             }
         }
         Some(())
     }
 
-    /// Whether every stack of a store that was read from a file exists, and has an end.
+    /// Whether the stack of every sample exists. A damaged journal may break that.
     pub fn is_consistent(&self) -> bool {
-        self.threads.iter().all(|Thread { nodes, timeline, .. }| {
-            nodes.iter().enumerate().all(|(place, node)| node.caller.may_call(place))
-                && timeline.iter().all(|sample| (sample.stack.0 as usize) < nodes.len())
+        self.threads.iter().all(|Thread { stacks, timeline, .. }| {
+            timeline.iter().all(|sample| stacks.0.get(sample.stack.node()).is_some())
         })
     }
 
@@ -278,28 +298,28 @@ impl Store {
 
     /// Finds or adds a stack, given outermost first.
     pub fn stack(&mut self, thread: usize, frames: impl Iterator<Item = Location>) -> StackId {
-        let mut stack = StackId::EMPTY;
+        let mut stack = ROOT;
         for location in frames {
-            let Thread { nodes, callees, .. } = &mut self.threads[thread];
-            // A stack's new frames were stored in a row, which is cheaper to follow than the map.
-            let next = StackId(stack.0.wrapping_add(1));
-            let is_callee = |node: &&Node| (node.caller, node.location) == (stack, location);
-            let in_row = nodes.get(next.0 as usize).filter(is_callee).map(|_| next);
-            if let Some(known) = in_row.or_else(|| callees.get(&(stack, location)).copied()) {
+            let tree = &self.threads[thread].stacks.0;
+            // A stack's new frames get consecutive ids, so the next node often saves a hash lookup.
+            let is_next =
+                tree.get(stack + 1).is_some_and(|it| (it.parent, it.key) == (stack, location));
+            if let Some(known) = is_next.then_some(stack + 1).or_else(|| tree.find(stack, location))
+            {
                 stack = known;
                 continue;
             }
+            let count = tree.nodes().len();
             let is_full =
-                self.nodes >= self.limits.nodes && nodes.len() >= self.limits.nodes_of_any_thread;
-            if is_full && stack != StackId::EMPTY {
+                self.nodes >= self.limits.nodes && count >= self.limits.nodes_of_any_thread;
+            if is_full && stack != ROOT {
                 self.change(StoreChange::Shortened);
                 break;
             }
-            let caller = std::mem::replace(&mut stack, StackId(nodes.len() as u32));
-            callees.insert((caller, location), stack);
-            self.change(StoreChange::Node { thread, caller, location });
+            self.change(StoreChange::Node { thread, caller: StackId::of(stack), location });
+            stack = count as NodeId + 1;
         }
-        stack
+        StackId::of(stack)
     }
 
     /// What the user should know of the limits that were reached, a sentence each.
@@ -328,8 +348,8 @@ impl Store {
     }
 
     fn count_sample(&mut self, thread: usize, sample: Sample) {
-        let Thread { tid, nodes, timeline, .. } = &mut self.threads[thread];
-        let (totals, more) = (&mut nodes[sample.stack.0 as usize].totals, sample.totals());
+        let Thread { tid, stacks, timeline, .. } = &mut self.threads[thread];
+        let (totals, more) = (&mut stacks.0[sample.stack.node()].value, sample.totals());
         totals.wall.add(more.wall);
         totals.cpu.add(more.cpu);
         self.cpu_ns += sample.cpu_ns;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::TreeChanges;
-use crate::call_tree::SavedTree;
+use crate::profiler::SavedTree;
 
 /// A thread that has marked its first region.
 #[derive(Clone, Copy, Serialize, Deserialize)]

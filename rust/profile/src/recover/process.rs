@@ -16,12 +16,12 @@ use super::replay::Replay;
 use super::results::Results;
 use super::trace::Additions;
 use super::{Recovered, Unfinished};
-use crate::call_tree::SavedTree;
 use crate::journal::{
     self, COPY_EXTENSION, INCOMPLETE_EXTENSION, MAX_BACKUP_TRACE_BYTES, NOTE_EXTENSION, Regions,
     State,
 };
-use crate::{Measuring, Table, gpu_table, region_tables, samples};
+use crate::profiler::SavedTree;
+use crate::{ProfileOptions, Table, gpu_table, region_tables, samples};
 
 /// The trace that a process has left.
 struct Trace {
@@ -76,8 +76,8 @@ impl Unfinished {
         let mut outcome = Recovered::default();
         let mut regions: Regions = read(self.regions.as_deref(), &mut outcome);
         let mut recording = read::<SavedSamples>(self.samples.as_deref(), &mut outcome).name();
-        let measuring = Measuring::of(&settings);
-        if regions.trees.values().any(|tree| !tree.has_columns(measuring.components.len())) {
+        let options = ProfileOptions::of(&settings);
+        if regions.trees.values().any(|tree| !tree.has_columns(options.components.len())) {
             outcome.errors.push(format!("the settings of {} do not fit its profile", self.name()));
             return outcome;
         }
@@ -85,7 +85,7 @@ impl Unfinished {
             .then(|| Replay::new(&settings, &regions.threads, self.header.fork_ns));
         let trace = self.read_trace(replay.as_mut(), &mut outcome);
         let is_incomplete = self.regions.as_deref().is_some_and(is_incomplete);
-        let ends = Ends::new(&regions, is_incomplete, &measuring, trace.as_ref(), &recording);
+        let ends = Ends::new(&regions, is_incomplete, &options, trace.as_ref(), &recording);
         if regions.trace_end_ns.is_some() {
             let seconds = ends.process_ns.saturating_sub(ends.trace_ns) as f64 / 1e9;
             let lack = if replay.is_some() { "it and wall_clock lack" } else { "it lacks" };
@@ -114,15 +114,15 @@ impl Unfinished {
         let mut sink = |metric: &_, table: &Table| results.add(metric, table);
         let finish = |trees: &mut BTreeMap<_, SavedTree>| {
             let trees = std::mem::take(trees).into_values();
-            Vec::from_iter(trees.map(|tree| tree.finish(&measuring.components, ends.profile_ns)))
+            Vec::from_iter(trees.map(|tree| tree.finish(&options.components, ends.profile_ns)))
         };
         match replay.zip(trace.as_ref()) {
             Some((replay, trace)) => {
-                let measuring = replay.measuring.clone();
+                let options = replay.options.clone();
                 let trees = replay.finish(&trace.contents, ends.trace_ns);
-                region_tables(&settings, &measuring, &trees, &mut sink);
+                region_tables(&settings, &options, &trees, &mut sink);
             }
-            None => region_tables(&settings, &measuring, &finish(&mut regions.trees), &mut sink),
+            None => region_tables(&settings, &options, &finish(&mut regions.trees), &mut sink),
         }
         gpu_table(&settings, finish(&mut regions.gpu_trees), &mut sink);
         samples::tables(&settings, &mut recording, &indices, &mut sink);
@@ -254,12 +254,12 @@ impl Ends {
     fn new(
         regions: &Regions,
         is_incomplete: bool,
-        measuring: &Measuring,
+        options: &ProfileOptions,
         trace: Option<&Trace>,
         samples: &Recording,
     ) -> Self {
         let of_trees =
-            regions.trees.values().filter_map(|tree| tree.latest_ns(&measuring.components));
+            regions.trees.values().filter_map(|tree| tree.latest_ns(&options.components));
         let of_samples =
             samples.threads.iter().filter_map(|thread| Some(thread.timeline.last()?.time_ns));
         // Times without a stamp may be the program's own, on any clock.

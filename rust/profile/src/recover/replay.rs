@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use rocprof_analysis::call_tree::ROOT;
+use rocprof_model::NameId;
 use rocprof_perfetto::live::read::{Contents, OpenSlice, Step};
 use rocprof_settings::regions::{Component, RegionSettings};
 
 use crate::journal::ThreadStart;
-use crate::{CallTree, Layout, Measuring, NameId, ROOT, Tree};
+use crate::{Layout, ProfileOptions, Profiler, Tree};
 
 struct Thread {
     start: ThreadStart,
-    tree: CallTree,
+    tree: Profiler,
     /// A trace may hold one name many times. The first stands for all.
     first_of_text: HashMap<String, NameId>,
     first_of_name: Vec<NameId>,
@@ -20,7 +22,7 @@ struct Thread {
 }
 
 pub struct Replay {
-    pub measuring: Measuring,
+    pub options: ProfileOptions,
     /// By sequence.
     threads: BTreeMap<u32, Thread>,
     /// The beginning and the sequence of each thread that has no anchor yet, the earliest last.
@@ -32,9 +34,9 @@ pub struct Replay {
 impl Replay {
     pub fn new(settings: &RegionSettings, starts: &[ThreadStart], fork_ns: Option<u64>) -> Self {
         let layout = Layout::of_regions(settings);
-        let measuring = Measuring { components: vec![Component::WallClock], layout };
+        let options = ProfileOptions { components: vec![Component::WallClock], layout };
         let thread = |&start: &ThreadStart| {
-            let tree = CallTree::new(&measuring, start.index, None);
+            let tree = Profiler::new(&options, start.index, None);
             let (first_of_text, first_of_name) = Default::default();
             (start.sequence, Thread { start, tree, first_of_text, first_of_name, anchor: None })
         };
@@ -46,7 +48,7 @@ impl Replay {
         let is_profiled = Box::new(move |slice: &OpenSlice| {
             slice.is_stamped || !has_stamps || Some(slice.begin_ns) == fork_ns
         });
-        Self { threads: starts.iter().map(thread).collect(), measuring, unanchored, is_profiled }
+        Self { threads: starts.iter().map(thread).collect(), options, unanchored, is_profiled }
     }
 
     pub fn add(&mut self, sequence: u32, names: &[String], step: Step) {
@@ -73,7 +75,7 @@ impl Replay {
     /// If `sequence` is the main thread's, hangs the threads that began before `time_ns` under it.
     fn anchor_threads(&mut self, sequence: u32, time_ns: u64) {
         let main = self.threads.get(&sequence).filter(|thread| thread.start.index == 0);
-        let Some(node) = main.map(|main| main.tree.shown_node()) else { return };
+        let Some(node) = main.map(|main| main.tree.published_node()) else { return };
         while let Some((_, worker)) = self.unanchored.pop_if(|(begin_ns, _)| *begin_ns < time_ns) {
             self.threads.entry(worker).and_modify(|thread| thread.anchor = Some(node));
         }

@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
+use rocprof_analysis::call_tree::{CallTree, NodeId, ROOT};
 use rocprof_sampling::{Frame, Recording, Spread, StackId, Thread, Totals};
 use rocprof_settings::regions::{Component, RegionSettings};
 
 use crate::{Layout, Measure, Metric, Statistics, Table, TableSink, Tree};
 
 /// A timeline has a row for each frame of each sample, and a row takes a kilobyte of JSON.
-const MOST_TIMELINE_ROWS: usize = 1 << 18;
+const MAX_TIMELINE_ROWS: usize = 1 << 18;
 /// Profiles hold whole numbers.
 const PARTS_IN_A_PERCENT: u64 = 1_000_000_000;
 
@@ -94,14 +95,14 @@ pub fn tables(
         let layout = profile.layout(settings);
         let tree = |&(index, thread): &(u32, &Thread)| {
             let all_running = of_process.unwrap_or_else(|| running(thread));
-            let mut builder = Builder::new(index, layout);
+            let mut builder = Builder { tree: CallTree::default(), layout, samples: 0 };
             for (stack, totals) in entries(layout, thread) {
                 let value = profile.value(&totals, all_running);
                 if value.count > 0 {
                     builder.add(labels(profile, recording.frames(thread, stack)), &value);
                 }
             }
-            builder.finish()
+            builder.finish(index)
         };
         let trees: Vec<_> = threads.iter().map(tree).collect();
         let table = Table::new(&trees, 0, layout, collapses, settings.max_depth.value);
@@ -119,14 +120,14 @@ fn fit_timeline(recording: &mut Recording) {
         recording.threads.iter().map(of_thread).sum()
     };
     let mut stride = 1;
-    while rows(recording) > MOST_TIMELINE_ROWS {
+    while rows(recording) > MAX_TIMELINE_ROWS {
         stride *= 2;
         recording.threads.iter_mut().for_each(|thread| thread.coarsen(stride));
     }
     if stride > 1 {
         recording.notes.push(format!(
             "the timeline profiles join {stride} samples in a row, to stay within \
-             {MOST_TIMELINE_ROWS} rows"
+             {MAX_TIMELINE_ROWS} rows"
         ));
     }
 }
@@ -151,54 +152,39 @@ fn labels(profile: Profile, frames: Vec<&Frame>) -> Vec<Cow<'_, str>> {
 }
 
 struct Builder<'a> {
-    tree: Tree,
+    /// The key is the label and, in a timeline, the sample's number, so that samples stay apart.
+    tree: CallTree<(Cow<'a, str>, u32), Measure>,
     layout: Layout,
-    children: HashMap<(u32, Cow<'a, str>), u32>,
+    samples: u32,
 }
 
 impl<'a> Builder<'a> {
-    fn new(thread: u32, layout: Layout) -> Self {
-        let tree = Tree { thread, anchor: 0, nodes: Vec::new(), measures: Vec::new() };
-        Self { tree, layout, children: HashMap::default() }
-    }
-
     fn add(&mut self, labels: Vec<Cow<'a, str>>, value: &Statistics) {
-        if self.layout.is_timeline {
-            self.children.clear();
-        }
-        let Tree { nodes, measures, .. } = &mut self.tree;
+        self.samples += u32::from(self.layout.is_timeline);
         // In a flat profile, a function that recurses must not count a sample twice.
-        let (mut node, mut counted) = (0, HashSet::default());
+        let (mut node, mut counted) = (ROOT, HashSet::default());
         for label in labels {
-            let parent = if self.layout.is_flat { 0 } else { node };
-            node = *self.children.entry((parent, label)).or_insert_with_key(|(_, label)| {
-                nodes.push((parent, (**label).into()));
-                measures.push(Measure::default());
-                nodes.len() as u32
-            });
+            let parent = if self.layout.is_flat { ROOT } else { node };
+            node = self.tree.child(parent, (label, self.samples));
             if counted.insert(node) {
-                measures[node as usize - 1].inclusive.merge(value);
+                self.tree[node].value.inclusive.merge(value);
             }
         }
-        measures[node as usize - 1].exclusive.merge(value);
+        self.tree[node].value.exclusive.merge(value);
     }
 
-    /// Except in a timeline, the rows under each row are put in order of size.
-    fn finish(self) -> Tree {
-        if self.layout.is_timeline {
-            return self.tree;
+    /// Sorts siblings by size, except in a timeline.
+    fn finish(self, thread: u32) -> Tree {
+        let Self { tree, layout, .. } = self;
+        let mut order: Vec<_> = (1..=tree.nodes().len() as NodeId).collect();
+        if !layout.is_timeline {
+            // A parent stays before its children: it is no smaller, and the sort is stable.
+            order.sort_by_key(|&id| std::cmp::Reverse(tree[id].value.inclusive.sum));
         }
-        let Tree { nodes, measures, .. } = &self.tree;
-        // No row is larger than its parent, and a stable sort keeps an equal one after it.
-        let mut order: Vec<_> = (0..nodes.len()).collect();
-        order.sort_by_key(|&index| std::cmp::Reverse(measures[index].inclusive.sum));
-        let mut renumbered = vec![0; nodes.len() + 1];
-        order.iter().zip(1..).for_each(|(&index, node)| renumbered[index + 1] = node);
-        let node = |&index: &usize| (renumbered[nodes[index].0 as usize], nodes[index].1.clone());
-        Tree {
-            nodes: order.iter().map(node).collect(),
-            measures: order.iter().map(|&index| measures[index]).collect(),
-            ..self.tree
-        }
+        let mut new_ids = vec![ROOT; order.len() + 1];
+        order.iter().zip(1..).for_each(|(&id, new_id)| new_ids[id as usize] = new_id);
+        let node = |&id: &NodeId| (new_ids[tree[id].parent as usize], (*tree[id].key.0).into());
+        let measures = order.iter().map(|&id| tree[id].value).collect();
+        Tree { thread, anchor: ROOT, nodes: order.iter().map(node).collect(), measures }
     }
 }

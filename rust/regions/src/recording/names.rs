@@ -2,8 +2,8 @@
 
 use foldhash::fast::FixedState;
 use indexmap::IndexMap;
+pub use rocprof_model::NameId;
 use rocprof_perfetto::live::Label;
-pub use rocprof_profile::NameId;
 
 /// Names that are made up as the program runs must not fill the memory.
 const MAX_BYTES: usize = 1 << 20;

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use rocprof_guest::{info, os, warn};
 use rocprof_perfetto::live::{Event, Label};
 use rocprof_profile::journal::{Record, Regions};
-use rocprof_profile::{CallTree, Tree};
+use rocprof_profile::{Profiler, Tree};
 
 use super::critical_log::Log;
 use super::event::RegionEvent;
@@ -50,7 +50,7 @@ pub struct Recorder {
     /// By category.
     tallies: Vec<Tally>,
     pub timeline: Option<Timeline>,
-    pub tree: Option<CallTree>,
+    pub tree: Option<Profiler>,
     /// For the critical trace.
     pub log: Option<Box<Log>>,
     pub usage_errors: UsageErrors,
@@ -68,7 +68,7 @@ impl Recorder {
     pub fn new(
         config: &'static Config,
         timeline: Option<Timeline>,
-        tree: Option<CallTree>,
+        tree: Option<Profiler>,
     ) -> Self {
         Self {
             config,

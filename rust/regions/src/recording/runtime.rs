@@ -11,7 +11,7 @@ use rocprof_guest::os::{now_ns, thread_id};
 use rocprof_guest::{PerProcess, lock};
 use rocprof_perfetto::live::{Owner, Sequence};
 use rocprof_profile::journal::{Record, ThreadStart};
-use rocprof_profile::{CallTree, Tree};
+use rocprof_profile::{Profiler, Tree};
 
 use super::critical_log;
 use super::gpu::GpuState;
@@ -126,7 +126,7 @@ impl Runtime {
             .config
             .profile
             .as_ref()
-            .map(|profile| CallTree::new(profile, index, Some(&self.main_node)));
+            .map(|profile| Profiler::new(profile, index, Some(&self.main_node)));
         let timer = ThreadTimer::start(index, tid, name.clone());
         let slot = self.add_slot(Owner::Thread { tid }, &name, tree, Some(timer))?;
         if let Some(records) = &self.critical {
@@ -170,7 +170,7 @@ impl Runtime {
         &'static self,
         owner: Owner,
         name: &str,
-        tree: Option<CallTree>,
+        tree: Option<Profiler>,
         timer: Option<ThreadTimer>,
     ) -> Option<Arc<Slot>> {
         let mut registry = lock(&self.registry);

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
+use rocprof_analysis::call_tree::{CallTree, Node, NodeId, ROOT};
 use rocprof_gpu_activity::Operation;
 use rocprof_profile::journal::{Record, Regions};
-use rocprof_profile::{Layout, Measure, ROOT, Tree, TreeChanges};
+use rocprof_profile::{Layout, Measure, Tree, TreeChanges};
 
 use crate::config::Config;
 use crate::journal::Journal;
@@ -20,25 +21,30 @@ const MAX_LAUNCHES: usize = 1 << 20;
 struct Launch {
     correlation: u64,
     thread: u32,
-    node: u32,
+    node: NodeId,
 }
 
+/// A region and a kernel of one name are different rows.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    name: NameId,
+    is_region: bool,
+}
+
+/// The GPU time of one thread's launches.
 #[derive(Default)]
-struct Nodes {
-    /// Node 1, 2 and so on, each with its parent.
-    all: Vec<(u32, NameId, Measure)>,
-    /// A region and a kernel of one name are told apart by the flag.
-    children: HashMap<(u32, NameId, bool), u32>,
-    /// How many of them the journal has.
+struct ThreadTree {
+    tree: CallTree<Key, Measure>,
+    /// How many nodes the journal has.
     saved_count: usize,
-    /// Those whose measures have changed since.
-    changed: HashSet<u32>,
+    /// The nodes whose measures have changed since the last save.
+    changed: HashSet<NodeId>,
 }
 
 #[derive(Default)]
 pub struct Profile {
     names: Names,
-    threads: BTreeMap<u32, Nodes>,
+    threads: BTreeMap<u32, ThreadTree>,
     /// In order of correlation.
     launches: VecDeque<Launch>,
 }
@@ -47,25 +53,10 @@ fn layout(config: &Config) -> Layout {
     Layout::of_gpu(&config.loaded.settings)
 }
 
-impl Nodes {
-    fn add(&mut self, parent: u32, name: NameId) -> u32 {
-        self.all.push((parent, name, Measure::default()));
-        self.all.len() as u32
-    }
-
-    fn child(&mut self, parent: u32, name: NameId, is_region: bool) -> u32 {
-        self.children.get(&(parent, name, is_region)).copied().unwrap_or_else(|| {
-            let node = self.add(parent, name);
-            self.children.insert((parent, name, is_region), node);
-            node
-        })
-    }
-
-    /// The parent and the name of each node from this index on.
-    fn named(&self, start: usize, names: &Names) -> Vec<(u32, Box<str>)> {
-        let text = |name| String::from_utf8_lossy(names.text(name)).into();
-        self.all[start..].iter().map(|&(parent, name, _)| (parent, text(name))).collect()
-    }
+/// The parent and the name of each node.
+fn named(nodes: &[Node<Key, Measure>], names: &Names) -> Vec<(NodeId, Box<str>)> {
+    let text = |name| String::from_utf8_lossy(names.text(name)).into();
+    nodes.iter().map(|node| (node.parent, text(node.key.name))).collect()
 }
 
 impl Profile {
@@ -76,10 +67,10 @@ impl Profile {
         thread: u32,
         regions: impl Iterator<Item = &'a [u8]>,
     ) {
-        let nodes = self.threads.entry(thread).or_default();
+        let tree = &mut self.threads.entry(thread).or_default().tree;
         let regions = regions.take_while(|_| !layout(config).is_flat);
-        let node =
-            regions.fold(ROOT, |parent, name| nodes.child(parent, self.names.id(name), true));
+        let keys = regions.map(|name| Key { name: self.names.id(name), is_region: true });
+        let node = keys.fold(ROOT, |parent, key| tree.child(parent, key));
         if self.launches.len() == MAX_LAUNCHES {
             self.launches.pop_front();
         }
@@ -94,42 +85,42 @@ impl Profile {
             self.launches.binary_search_by_key(&operation.correlation, |own| own.correlation);
         let launch = found.ok().map(|place| self.launches[place]);
         let (thread, parent) = launch.map_or((0, ROOT), |launch| (launch.thread, launch.node));
-        let (nodes, name) =
-            (self.threads.entry(thread).or_default(), self.names.id(operation.name.as_bytes()));
+        let ThreadTree { tree, changed, .. } = self.threads.entry(thread).or_default();
+        let key = Key { name: self.names.id(operation.name.as_bytes()), is_region: false };
         let mut node = match layout(config).is_timeline {
-            true => nodes.add(parent, name),
-            false => nodes.child(parent, name, false),
+            true => tree.push(parent, key),
+            false => tree.child(parent, key),
         };
         let nanoseconds = operation.end_ns - operation.begin_ns;
-        let mut own_ns = nanoseconds;
+        let mut exclusive_ns = nanoseconds;
         while node != ROOT {
-            nodes.changed.insert(node);
-            let (parent, _, measure) = &mut nodes.all[node as usize - 1];
-            measure.inclusive.add(nanoseconds);
-            measure.exclusive.add(std::mem::take(&mut own_ns));
-            node = *parent;
+            changed.insert(node);
+            tree[node].value.inclusive.add(nanoseconds);
+            tree[node].value.exclusive.add(std::mem::take(&mut exclusive_ns));
+            node = tree[node].parent;
         }
     }
 
     /// Adds what has changed to the journal.
     pub fn save(&mut self, journal: &Journal<Regions>) {
-        for (&thread, nodes) in self.threads.iter_mut().filter(|(_, own)| !own.changed.is_empty()) {
+        for (&thread, ThreadTree { tree, saved_count, changed }) in &mut self.threads {
+            if changed.is_empty() {
+                continue;
+            }
             let mut changes = TreeChanges::of_totals(thread);
-            changes.new_nodes = nodes.named(nodes.saved_count, &self.names);
-            nodes.saved_count = nodes.all.len();
-            changes.nodes.extend(nodes.changed.drain());
-            changes
-                .measures
-                .extend(changes.nodes.iter().map(|&node| nodes.all[node as usize - 1].2));
+            changes.new_nodes = named(&tree.nodes()[*saved_count..], &self.names);
+            *saved_count = tree.nodes().len();
+            changes.nodes.extend(changed.drain());
+            changes.measures.extend(changes.nodes.iter().map(|&node| tree[node].value));
             journal.add(&Record::GpuProfile(Cow::Owned(changes)));
         }
     }
 
     /// In the order of their threads.
     pub fn trees(&self) -> Vec<Tree> {
-        let tree = |(&thread, nodes): (&u32, &Nodes)| {
-            let measures = nodes.all.iter().map(|&(_, _, measure)| measure).collect();
-            Tree { thread, anchor: ROOT, nodes: nodes.named(0, &self.names), measures }
+        let tree = |(&thread, ThreadTree { tree, .. }): (&u32, &ThreadTree)| {
+            let measures = tree.nodes().iter().map(|node| node.value).collect();
+            Tree { thread, anchor: ROOT, nodes: named(tree.nodes(), &self.names), measures }
         };
         self.threads.iter().map(tree).collect()
     }

@@ -1,9 +1,10 @@
 //! A call tree on its way to a journal, and as it comes back from there.
 
+use rocprof_model::NameId;
 use rocprof_settings::regions::Component;
 use serde::{Deserialize, Serialize};
 
-use super::{CallTree, Measure, NameId, Readings, Running, Tree};
+use super::{Measure, Profiler, Readings, Running, Tree, named};
 
 /// What has changed in one thread's tree. Only the latest value of a node is kept, so the size of
 /// this does not depend on the number of calls.
@@ -35,7 +36,7 @@ impl TreeChanges {
     }
 }
 
-/// What a [`CallTree`] knows of its journal.
+/// What a [`Profiler`] knows of its journal.
 #[derive(Default)]
 pub(super) struct Saving {
     /// The nodes whose measures have changed since, each once.
@@ -46,7 +47,7 @@ pub(super) struct Saving {
     changes: TreeChanges,
 }
 
-impl CallTree {
+impl Profiler {
     /// What has changed since the last call, if anything has. Another thread passes the `tid` of
     /// the tree's own, so that the open regions get the CPU time and memory that they have used.
     pub fn take_changes<'a>(
@@ -54,7 +55,7 @@ impl CallTree {
         text: impl Fn(NameId) -> &'a [u8],
         tid: Option<i32>,
     ) -> Option<&TreeChanges> {
-        let has_clocks = self.measuring.components != [Component::WallClock];
+        let has_clocks = self.options.components != [Component::WallClock];
         let now = tid
             .filter(|_| has_clocks && !self.running.is_empty())
             .map(|tid| self.read_on(rocprof_guest::os::cpu_clock_of(tid), 0));
@@ -68,16 +69,17 @@ impl CallTree {
         changes.running.clear();
         changes.running.extend(&self.running[kept..]);
 
-        let new_nodes = &self.nodes[std::mem::replace(node_count, self.nodes.len())..];
+        let new_nodes = &self.tree.nodes()[*node_count..];
+        *node_count += new_nodes.len();
         changes.new_nodes.clear();
-        changes.new_nodes.extend(new_nodes.iter().map(|node| node.named(&text)));
+        changes.new_nodes.extend(new_nodes.iter().map(|node| named(node, &text)));
 
-        let columns = self.measuring.components.len();
+        let columns = self.options.components.len();
         changes.nodes.clear();
         changes.measures.clear();
         for node in changed_nodes.drain(..) {
             let index = node as usize - 1;
-            self.nodes[index].has_changed = false;
+            self.tree[node].value = false;
             changes.nodes.push(node);
             changes.measures.extend(&self.measures[index * columns..][..columns]);
         }

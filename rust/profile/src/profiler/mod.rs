@@ -5,8 +5,9 @@ mod saved;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use foldhash::HashMap;
+use rocprof_analysis::call_tree::{CallTree, Node, NodeId, ROOT};
 use rocprof_guest::os;
+use rocprof_model::NameId;
 use rocprof_settings::regions::{Component, RegionSettings};
 pub(crate) use saved::SavedTree;
 use saved::Saving;
@@ -15,16 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Statistics;
 
-/// Stands for a region's name. Whoever feeds a tree keeps the texts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct NameId(pub u32);
-
-/// Nodes count from 1. This one is above them all.
-pub const ROOT: u32 = 0;
-
 /// A region that outlives its parent keeps it in its path. Without a bound, regions that each
 /// overlap the one before would make a path without end.
-const MOST_CLOSED_ANCESTORS: usize = 8;
+const MAX_CLOSED_ANCESTORS: usize = 8;
 
 const COMPONENTS: usize = 4;
 
@@ -54,21 +48,21 @@ impl Layout {
 
 /// What a call tree measures.
 #[derive(Clone)]
-pub struct Measuring {
+pub struct ProfileOptions {
     /// Its columns. No component is listed twice.
     pub components: Vec<Component>,
     /// Its rows.
     pub layout: Layout,
 }
 
-impl Measuring {
+impl ProfileOptions {
     /// As the settings ask.
     pub fn of(settings: &RegionSettings) -> Self {
         Self { components: settings.components(), layout: Layout::of_regions(settings) }
     }
 }
 
-/// What each component read at one moment, in the order of [`Measuring::components`].
+/// What each component read at one moment, in the order of [`ProfileOptions::components`].
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Readings([u64; COMPONENTS]);
 
@@ -81,23 +75,22 @@ pub struct Measure {
     pub exclusive: Statistics,
 }
 
-struct Node {
-    parent: u32,
-    name: NameId,
-    depth: u32,
-    /// Whether it is among [`Saving::changed_nodes`].
-    has_changed: bool,
-}
-
-impl Node {
-    fn named<'a>(&self, text: impl Fn(NameId) -> &'a [u8]) -> (u32, Box<str>) {
-        (self.parent, String::from_utf8_lossy(text(self.name)).into())
+impl Measure {
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.inclusive.merge(&other.inclusive);
+        self.exclusive.merge(&other.exclusive);
     }
 }
 
+/// A node's parent and name, as a [`Tree`] has them.
+fn named<'a>(node: &Node<NameId, bool>, text: impl Fn(NameId) -> &'a [u8]) -> (NodeId, Box<str>) {
+    (node.parent, String::from_utf8_lossy(text(node.key)).into())
+}
+
+/// A call that has started and not stopped.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Running {
-    node: u32,
+    node: NodeId,
     start: Readings,
     exclusive: Readings,
 }
@@ -122,16 +115,17 @@ impl Running {
 }
 
 /// The tree of a thread that is being measured.
-pub struct CallTree {
-    measuring: Measuring,
+pub struct Profiler {
+    options: ProfileOptions,
     thread: u32,
     anchor: u32,
     /// Where the main thread, and only it, keeps its innermost node.
-    shown_node: Option<&'static AtomicU32>,
-    nodes: Vec<Node>,
+    published_node: Option<&'static AtomicU32>,
+    /// A node's value says whether it is in [`Saving::changed_nodes`].
+    tree: CallTree<NameId, bool>,
     /// For each node, one for each component.
     measures: Vec<Measure>,
-    children: HashMap<(u32, NameId), u32>,
+
     running: Vec<Running>,
     /// At the latest start or stop.
     latest: Readings,
@@ -165,17 +159,20 @@ impl Tree {
     }
 }
 
-impl CallTree {
+impl Profiler {
     /// Thread 0 keeps its innermost node in `main_node`, and the others hang under that.
-    pub fn new(measuring: &Measuring, thread: u32, main_node: Option<&'static AtomicU32>) -> Self {
+    pub fn new(
+        options: &ProfileOptions,
+        thread: u32,
+        main_node: Option<&'static AtomicU32>,
+    ) -> Self {
         Self {
-            measuring: measuring.clone(),
+            options: options.clone(),
             thread,
             anchor: main_node.filter(|_| thread != 0).map_or(ROOT, |node| node.load(Relaxed)),
-            shown_node: main_node.filter(|_| thread == 0),
-            nodes: Vec::new(),
+            published_node: main_node.filter(|_| thread == 0),
+            tree: CallTree::default(),
             measures: Vec::new(),
-            children: HashMap::default(),
             running: Vec::new(),
             latest: Readings::default(),
             saving: Saving::default(),
@@ -185,7 +182,7 @@ impl CallTree {
     #[inline(always)]
     fn read_with(&self, read: impl Fn(Component) -> u64) -> Readings {
         let mut readings = Readings::default();
-        for (reading, &component) in readings.0.iter_mut().zip(&self.measuring.components) {
+        for (reading, &component) in readings.0.iter_mut().zip(&self.options.components) {
             *reading = read(component);
         }
         readings
@@ -228,7 +225,7 @@ impl CallTree {
     fn run(&mut self, node: u32, start: Readings) {
         self.advance(start);
         self.running.push(Running { node, start, exclusive: Readings::default() });
-        self.show_node();
+        self.publish_node();
     }
 
     /// Stops the running region that has so many `above` it.
@@ -240,46 +237,46 @@ impl CallTree {
             0 => self.running.pop().expect("the recorder stops only what it started"),
             _ => self.running.remove(self.running.len() - 1 - above),
         };
-        stopped.stop(self.measuring.components.len(), now, &mut self.measures);
-        let node = &mut self.nodes[stopped.node as usize - 1];
-        if !node.has_changed {
-            node.has_changed = true;
+        stopped.stop(self.options.components.len(), now, &mut self.measures);
+        let has_changed = &mut self.tree[stopped.node].value;
+        if !*has_changed {
+            *has_changed = true;
             self.saving.changed_nodes.push(stopped.node);
         }
-        self.show_node();
+        self.publish_node();
     }
 
     /// Gives what has passed since the latest start or stop to the innermost region.
     #[inline(always)]
     fn advance(&mut self, now: Readings) {
         if let Some(innermost) = self.running.last_mut() {
-            innermost.add_exclusive(self.measuring.components.len(), self.latest, now);
+            innermost.add_exclusive(self.options.components.len(), self.latest, now);
         }
         self.latest = now;
     }
 
     #[inline(always)]
-    fn show_node(&self) {
-        if let Some(shown) = self.shown_node {
-            shown.store(self.shown_node(), Relaxed);
+    fn publish_node(&self) {
+        if let Some(shown) = self.published_node {
+            shown.store(self.published_node(), Relaxed);
         }
     }
 
     /// The node under which a thread that starts now would hang.
     #[inline(always)]
-    pub(crate) fn shown_node(&self) -> u32 {
-        let innermost = self.running.last().filter(|_| !self.measuring.layout.is_flat);
+    pub(crate) fn published_node(&self) -> u32 {
+        let innermost = self.running.last().filter(|_| !self.options.layout.is_flat);
         innermost.map_or(ROOT, |running| running.node)
     }
 
     /// The node under which a region that starts now would hang.
     #[inline(always)]
     fn current_node(&self) -> u32 {
-        if self.measuring.layout.is_flat {
+        if self.options.layout.is_flat {
             return ROOT;
         }
         let is_near = |&(index, running): &(usize, &Running)| {
-            self.nodes[running.node as usize - 1].depth as usize <= index + MOST_CLOSED_ANCESTORS
+            self.tree[running.node].depth as usize <= index + MAX_CLOSED_ANCESTORS
         };
         self.running.iter().enumerate().rfind(is_near).map_or(ROOT, |(_, running)| running.node)
     }
@@ -287,24 +284,21 @@ impl CallTree {
     #[inline(always)]
     fn child(&mut self, name: NameId) -> u32 {
         let parent = self.current_node();
-        self.children.get(&(parent, name)).copied().unwrap_or_else(|| self.add_node(parent, name))
+        self.tree.find(parent, name).unwrap_or_else(|| self.add_node(parent, name))
     }
 
     #[cold]
     fn add_node(&mut self, parent: u32, name: NameId) -> u32 {
-        let depth = parent.checked_sub(1).map_or(0, |index| self.nodes[index as usize].depth + 1);
-        self.nodes.push(Node { parent, name, depth, has_changed: false });
-        self.measures.extend(self.measuring.components.iter().map(|_| Measure::default()));
-        let node = self.nodes.len() as u32;
-        if !self.measuring.layout.is_timeline {
-            self.children.insert((parent, name), node);
+        self.measures.extend(self.options.components.iter().map(|_| Measure::default()));
+        match self.options.layout.is_timeline {
+            true => self.tree.push(parent, name),
+            false => self.tree.child(parent, name),
         }
-        node
     }
 
     /// The tree of a thread that has no region running.
     pub fn finish<'a>(self, text: impl Fn(NameId) -> &'a [u8]) -> Tree {
-        let nodes = self.nodes.iter().map(|node| node.named(&text)).collect();
+        let nodes = self.tree.nodes().iter().map(|node| named(node, &text)).collect();
         let mut measures = self.measures;
         measures.shrink_to_fit();
         Tree { thread: self.thread, anchor: self.anchor, nodes, measures }
