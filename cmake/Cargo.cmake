@@ -26,7 +26,7 @@ if(ROCPROF_VENDOR_DIR)
 endif()
 
 # add_rust_library(<target> <package>): an imported static library, which cargo keeps up to date.
-# Its include path has the headers that cxx generates from the crate's src/bridge.rs.
+# Its include path has the headers that cxx generates from the crate's bridges.
 function(add_rust_library target package)
   set(bridge_dir "${cargo_dir}/cxxbridge")
   string(REPLACE "-" "_" crate "${package}")
@@ -37,6 +37,7 @@ function(add_rust_library target package)
     COMMAND ${cargo} rustc ${cargo_options} --package ${package} --profile ${cargo_profile} --lib
             --crate-type staticlib
     BYPRODUCTS "${archive}" "${bridge_dir}/${package}/src/bridge.rs.h"
+               "${bridge_dir}/${package}/src/entry_points.rs.h"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building the crate ${package}"
     USES_TERMINAL VERBATIM)

@@ -1,14 +1,14 @@
-// The text of HIP and HSA calls. It comes from inline code in the installed ROCm's headers, except
-// for the HIP calls that fill real traces.
+// The arguments of HIP and HSA calls. Those of the most frequent HIP calls are copied as values,
+// which Rust formats. For the others there is only the formatter in the installed ROCm's headers.
 #include <roctracer_hip.h>
 #include <roctracer_hsa.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <cstring>
 #include <type_traits>
 
 #include "plugin_shim.h"
+#include "rocprof-plugin/src/bridge.rs.h"
 
 namespace rocprof::plugin {
 namespace {
@@ -17,58 +17,64 @@ Bytes between(const char* begin, const char* end) {
   return {reinterpret_cast<const uint8_t*>(begin), static_cast<size_t>(end - begin)};
 }
 
-// Writes values as the header's streams do. The longest call below takes under 500 bytes.
-struct Writer {
-  char* at;
+// A visitor that collects the names of a function and its parameters.
+struct NameVisitor {
+  Signature signature;
 
-  template <size_t Size>
-  void text(const char (&literal)[Size]) {
-    memcpy(at, literal, Size - 1);
-    at += Size - 1;
-  }
+  void function(const char* name) { signature.function = name; }
 
   template <class T>
-  void value(T number) {
-    if constexpr (std::is_enum_v<T>) {
-      value(static_cast<int>(number));
-    } else if constexpr (std::is_pointer_v<T>) {
-      if (number) text("0x");
-      at = std::to_chars(at, at + 16, reinterpret_cast<uintptr_t>(number), 16).ptr;
-    } else {
-      at = std::to_chars(at, at + 20, number).ptr;
-    }
-  }
-
-  void value(const dim3& size) {
-    text("{z="), value(size.z), text(", y="), value(size.y), text(", x="), value(size.x), text("}");
-  }
-
-  // Each argument ends in a separator, and the parenthesis takes the place of the last.
-  void close() {
-    if (at[-1] == ' ') at -= 2;
-    text(")");
+  void argument(const char* name, const T*) {
+    signature.parameters.push_back(name);
   }
 };
 
-#define VALUE(name) out.text(#name "="), out.value(call.name), out.text(", ");
-// roctracer has stored what the pointer pointed to when the call returned.
-#define POINTEE(name) \
-  out.text(#name "="), call.name ? out.value(call.name##__val) : out.text("NULL"), out.text(", ");
-#define CALL(function, arguments)                      \
-  case HIP_API_ID_##function: {                        \
-    [[maybe_unused]] const auto& call = args.function; \
-    out.text(#function "(");                           \
-    arguments out.close();                             \
-    break;                                             \
+// A visitor that copies the arguments.
+struct ValueVisitor {
+  Argument* next;
+
+  void function(const char*) {}
+
+  template <class T>
+  void argument(const char*, const T* value) {
+    Argument& out = *next++;
+    if (!value) {
+      out.kind = ArgumentKind::NoPointee;
+    } else if constexpr (std::is_same_v<T, dim3>) {
+      out.kind = ArgumentKind::Dim3;
+      out.dim3 = {value->x, value->y, value->z};
+    } else if constexpr (std::is_pointer_v<T>) {
+      out.kind = ArgumentKind::Pointer;
+      out.bits = reinterpret_cast<uintptr_t>(*value);
+    } else if constexpr (std::is_unsigned_v<T>) {
+      out.kind = ArgumentKind::Unsigned;
+      out.bits = *value;
+    } else {
+      static_assert(sizeof(T) == sizeof(int), "the others are ints and enums");
+      out.kind = ArgumentKind::Signed;
+      out.bits = static_cast<int>(*value);
+    }
   }
-#define BARE_CALL(function)   \
-  case HIP_API_ID_##function: \
-    out.text(#function "()"); \
+};
+
+#define VALUE(name) visitor.argument(#name, &call.name);
+// roctracer has stored what the pointer pointed to when the call returned.
+#define POINTEE(name) visitor.argument(#name, call.name ? &call.name##__val : nullptr);
+#define CALL(name, arguments)     \
+  case HIP_API_ID_##name: {       \
+    const auto& call = args.name; \
+    visitor.function(#name);      \
+    arguments break;              \
+  }
+#define BARE_CALL(name)      \
+  case HIP_API_ID_##name:    \
+    visitor.function(#name); \
     break;
 
-// Writes nothing for other calls.
-void write_frequent_call(Writer& out, uint32_t id, const hip_api_data_t& data) {
-  const auto& args = data.args;
+// Visits nothing for other calls.
+template <class Visitor>
+void visit_frequent_call(uint32_t id, const CallData& data, Visitor& visitor) {
+  const auto& args = reinterpret_cast<const hip_api_data_t&>(data).args;
   switch (id) {
     // clang-format off
     CALL(__hipPushCallConfiguration, VALUE(gridDim) VALUE(blockDim) VALUE(sharedMem) VALUE(stream))
@@ -107,12 +113,23 @@ void write_frequent_call(Writer& out, uint32_t id, const hip_api_data_t& data) {
 
 }  // namespace
 
-CallText::CallText() : hip_text_(nullptr, free) {
-  // A program's own locale would put separators into the numbers.
+Signature hip_signature(uint32_t call, const CallData& data) {
+  NameVisitor visitor;
+  visit_frequent_call(call, data, visitor);
+  return std::move(visitor.signature);
+}
+
+void hip_arguments(uint32_t call, const CallData& data, std::array<Argument, 14>& arguments) {
+  ValueVisitor visitor{arguments.data()};
+  visit_frequent_call(call, data, visitor);
+}
+
+HeaderFormatter::HeaderFormatter() : hip_text_(nullptr, free) {
+  // The program's locale might put separators into the numbers.
   hsa_stream_.imbue(std::locale::classic());
 }
 
-Bytes CallText::hsa(uint32_t call, const CallData& data) {
+Bytes HeaderFormatter::hsa(uint32_t call, const CallData& data) {
   // The header aborts from this id on.
   if (call >= HSA_API_ID_DISPATCH) return {};
   hsa_stream_.clear();
@@ -123,20 +140,18 @@ Bytes CallText::hsa(uint32_t call, const CallData& data) {
   return between(hsa_text_.pbase(), hsa_text_.pptr());
 }
 
-Bytes CallText::hip(uint32_t call, const CallData& data) {
+Bytes HeaderFormatter::hip(uint32_t call, const CallData& data) {
   const auto* arguments = reinterpret_cast<const hip_api_data_t*>(&data);
-  // The header gives a copy from strdup, which AMD's plugin never frees.
+  // The header returns a copy from strdup, which AMD's plugin never frees.
   hip_text_.reset(const_cast<char*>(hipApiString(static_cast<hip_api_id_t>(call), arguments)));
   const char* text = hip_text_.get();
-  return text ? between(text, text + strlen(text)) : Bytes{};
+  // This word is the header's only sign that it lacks the id.
+  if (!text || strcmp(text, "unknown") == 0) return {};
+  return between(text, text + strlen(text));
 }
 
-Bytes CallText::quick_hip(uint32_t call, const CallData& data) {
-  Writer out{quick_text_.data()};
-  write_frequent_call(out, call, reinterpret_cast<const hip_api_data_t&>(data));
-  return between(quick_text_.data(), out.at);
+std::unique_ptr<HeaderFormatter> new_header_formatter() {
+  return std::make_unique<HeaderFormatter>();
 }
-
-std::unique_ptr<CallText> new_call_text() { return std::make_unique<CallText>(); }
 
 }  // namespace rocprof::plugin

@@ -1,4 +1,4 @@
-// Finds ROCr's own table of its functions.
+// Finds ROCr's internal table of its functions.
 //
 // Each exported HSA function jumps through a table that roctracer patches, so our calls would show
 // in an HSA trace as the program's. Tools that ROCr loads are handed that table, and copy it before
@@ -84,7 +84,7 @@ inline bool is_table(const Segment& data, uintptr_t address, size_t bytes) {
 }
 
 // The table of the library that has `function`, if it has one in which all of HSA_TABLE_FUNCTIONS
-// are its own code. Otherwise null.
+// are code of that library. Otherwise null.
 inline const Root* find(void* function) {
   Dl_info library{};
   if (!dladdr(function, &library)) return nullptr;
@@ -94,7 +94,7 @@ inline const Root* find(void* function) {
     return is_table(data, table, offset + sizeof(void*)) &&
            code.holds(load<uintptr_t>(table + offset), 1);
   };
-  // From the end, where the variables are. The megabyte of constants before them stays on disk.
+  // Search from the end, where the variables are, so that the constants are not paged in.
   for (uintptr_t at = data.end & -alignof(Root); at > data.begin; at -= alignof(Root)) {
     if (!is_table(data, at, sizeof(Root))) continue;
     const auto root = load<Root>(at);

@@ -16,7 +16,7 @@ namespace rocprof {
 
 using Library = std::unique_ptr<void, int (*)(void*)>;
 
-// A null name is the program and all in its global scope.
+// A null name stands for the program's global scope.
 inline Library loaded(const char* name) { return {dlopen(name, RTLD_LAZY | RTLD_NOLOAD), dlclose}; }
 
 template <class Function>
@@ -27,7 +27,7 @@ Function symbol(const Library& library, const char* name) {
 }
 #define SYMBOL(library, name) symbol<decltype(&::name)>(library, #name)
 
-// Text that such a library gave, for Rust.
+// A C string, which may be null, as bytes for Rust.
 inline rust::Slice<const uint8_t> bytes(const char* text) {
   if (!text) return {};
   return {reinterpret_cast<const uint8_t*>(text), strlen(text)};

@@ -32,8 +32,8 @@ inline std::optional<LoadedObject> find_loaded(const char* prefix) {
     auto& [prefix, found] = *static_cast<Search*>(data);
     if (strncmp(basename(info->dlpi_name), prefix, strlen(prefix)) != 0) return 0;
     found.emplace().path = info->dlpi_name;
-    for (int place = 0; place < info->dlpi_phnum; ++place) {
-      const auto& segment = info->dlpi_phdr[place];
+    for (int index = 0; index < info->dlpi_phnum; ++index) {
+      const auto& segment = info->dlpi_phdr[index];
       const uintptr_t begin = info->dlpi_addr + segment.p_vaddr;
       if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
         found->code = {begin, begin + segment.p_memsz};

@@ -4,11 +4,10 @@
 #include <roctracer_plugin.h>
 #include <unwind.h>
 
-#include "empty_code.h"
 #include "loaded_library.h"
 #include "loaded_object.h"
-#include "preload/preload.h"
-#include "rocprof-plugin/src/bridge.rs.h"
+#include "rocprof-plugin/src/entry_points.rs.h"
+#include "stubbed_code.h"
 
 namespace rocprof::plugin {
 namespace {
@@ -30,7 +29,7 @@ struct Functions {
 } bound;
 
 AddressRange hip_code;
-EmptyCode empty_tool;
+StubbedCode stubbed_tool;
 
 Library open(const std::optional<LoadedObject>& object) {
   return object ? loaded(object->path.c_str()) : Library{nullptr, dlclose};
@@ -47,24 +46,13 @@ void on_allocation(uint32_t domain, uint32_t operation, const void*, void*) {
   on_runtime_in_use(by_hip);
 }
 
-void on_preload_event(preload::Event event) {
-  switch (event) {
-    case preload::Event::Exit:
-      return on_immediate_exit();
-    case preload::Event::Exec:
-      return on_exec();
-    case preload::Event::ExecFailed:
-      return on_exec_failed();
-  }
-}
-
 }  // namespace
 
 void bind_process() {
   const auto tool = find_loaded("libroctracer_tool.so"), hip = find_loaded("libamdhip64.so");
   const Library tool_library = open(tool), hip_library = open(hip);
   bind(bound.unload_tool, tool_library, "OnUnload");
-  // dlsym goes on to the libraries that the tool needs.
+  // dlsym also searches the libraries that the tool depends on.
   bind(bound.default_pool, tool_library, "roctracer_default_pool");
   bind(bound.flush_activity, tool_library, "roctracer_flush_activity");
   bind(bound.enable_callback, tool_library, "roctracer_enable_op_callback");
@@ -75,18 +63,14 @@ void bind_process() {
   bind(bound.device_synchronize, hip_library, "hipDeviceSynchronize");
   bind(bound.mark, open(find_loaded("libroctx64.so")), "roctxMarkA");
   hip_code = hip ? hip->code : AddressRange{};
-  if (tool) empty_tool.prepare(*tool);
+  if (tool) stubbed_tool.prepare(*tool);
   // A plugin is not told when roctracer's tool has finished loading. This event comes after that,
   // because HIP allocates memory as it starts, and the tool does not use it.
   if (bound.enable_callback && bound.disable_callback)
     bound.enable_callback(ACTIVITY_DOMAIN_HSA_EVT, HSA_EVT_ID_ALLOCATE, on_allocation, nullptr);
-
-  decltype(&rocprof_preload_add_listener) add_listener;
-  bind(add_listener, loaded(nullptr), "rocprof_preload_add_listener");
-  if (add_listener) add_listener(on_preload_event);
 }
 
-void release_process() { empty_tool.release(); }
+void release_process() { stubbed_tool.release(); }
 
 bool is_called_by_hip() {
   if (!bound.device_synchronize) return false;
@@ -106,7 +90,7 @@ void unload_tracer_tool() {
   if (bound.unload_tool) bound.unload_tool();
 }
 
-void disable_tracer_tool() { empty_tool.install(); }
+void disable_tracer_tool() { stubbed_tool.install(); }
 
 bool traces_gpu_work() { return bound.default_pool && bound.default_pool(); }
 

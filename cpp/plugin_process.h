@@ -1,13 +1,13 @@
-// What rust/plugin does to the traced process, beside taking its records: it calls HIP, roctracer's
-// tool and the preloaded library. It names nothing of ROCm's, so that cargo can build without it.
+// What rust/plugin does to the traced process, besides taking its records: it calls HIP and
+// roctracer's tool. It names nothing of ROCm's, so that cargo can build without it.
 #pragma once
 
 #include <cstdint>
 
 namespace rocprof::plugin {
 
-// Finds the libraries, at each initialisation. The other functions then need no lock of the
-// loader's, and do nothing where their library is missing.
+// Finds the libraries, at each initialisation. The other functions then do not take the
+// loader's lock, and do nothing where their library is missing.
 void bind_process();
 void release_process();
 

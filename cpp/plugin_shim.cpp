@@ -8,16 +8,16 @@
 #include <roctracer_roctx.h>
 
 #include "loaded_library.h"
-#include "rocprof-plugin/src/bridge.rs.h"
+#include "rocprof-plugin/src/entry_points.rs.h"
 
 namespace rocprof::plugin {
 namespace {
 
-// Bound anew at each initialisation.
+// These are bound again at each initialisation.
 decltype(&roctracer_op_string) op_string;
 decltype(&roctracer_get_timestamp) get_timestamp;
 
-// A library that has this function: the program's global scope, or else the one of this name.
+// The program's global scope if it has this function, and otherwise the library of this name.
 Library provider(const char* function, const char* name) {
   Library program = loaded(nullptr);
   return dlsym(program.get(), function) ? std::move(program) : loaded(name);
@@ -74,10 +74,11 @@ Activity activity(const roctracer_record_t& record) {
   };
   const auto name = [&] { return name_of(record.domain, record.op, record.kind); };
   if (record.domain == ACTIVITY_DOMAIN_HIP_OPS) {
+    if (record.op != HIP_OP_ID_DISPATCH) return timed(ActivityKind::Operation, name());
     // Before ROCm 6, the files name the operation and never the kernel.
-    if (HIP_VERSION_MAJOR >= 6 && record.op == HIP_OP_ID_DISPATCH && record.kernel_name)
+    if (HIP_VERSION_MAJOR >= 6 && record.kernel_name)
       return timed(ActivityKind::Kernel, record.kernel_name);
-    return timed(ActivityKind::Operation, name());
+    return timed(ActivityKind::UnnamedKernel, name());
   }
   if (record.domain == ACTIVITY_DOMAIN_HSA_OPS && record.op == HSA_OP_ID_COPY)
     return timed(ActivityKind::Copy, nullptr);
@@ -126,7 +127,7 @@ uint64_t timestamp() {
 
 Activity next_activity(Batch& batch) {
   if (batch.next >= batch.end) return {ActivityKind::End, 0, 0, 0, 0, 0, 0, {}};
-  // All of version 4's roctracer_next_record does the same, and its records have one size.
+  // In version 4 all records have one size, so roctracer_next_record would do just this.
   return activity(*batch.next++);
 }
 

@@ -18,11 +18,13 @@ using Bytes = rust::Slice<const uint8_t>;
 
 struct Agent;
 struct Activity;
+struct Argument;
+struct Signature;
 
-// Stands for hip_api_data_t, hsa_api_data_t or roctx_api_data_t.
+// An opaque stand-in for hip_api_data_t, hsa_api_data_t or roctx_api_data_t.
 struct CallData {};
 
-// The records that remain of those that roctracer delivered together.
+// The unread part of a batch of activity records.
 struct Batch {
   const activity_record_s* next;
   const activity_record_s* end;
@@ -34,13 +36,15 @@ uint64_t timestamp();
 Activity next_activity(Batch& batch);
 Bytes call_name(uint32_t domain, uint32_t operation);
 
-// The text of a call, which lasts until the next one.
-class CallText {
+Signature hip_signature(uint32_t call, const CallData& data);
+void hip_arguments(uint32_t call, const CallData& data, std::array<Argument, 14>& arguments);
+
+// The formatters in ROCm's headers. Each text lasts until the next call.
+class HeaderFormatter {
  public:
-  CallText();
+  HeaderFormatter();
   Bytes hsa(uint32_t call, const CallData& data);
   Bytes hip(uint32_t call, const CallData& data);
-  Bytes quick_hip(uint32_t call, const CallData& data);
 
  private:
   struct Buffer : std::stringbuf {
@@ -49,9 +53,8 @@ class CallText {
   } hsa_text_;
   std::ostream hsa_stream_{&hsa_text_};
   std::unique_ptr<char, void (*)(void*)> hip_text_;
-  std::array<char, 1024> quick_text_;
 };
 
-std::unique_ptr<CallText> new_call_text();
+std::unique_ptr<HeaderFormatter> new_header_formatter();
 
 }  // namespace rocprof::plugin

@@ -27,7 +27,7 @@ namespace rocprof {
   X(hsa_agent_get_info)                 \
   X(hsa_memory_free)
 
-// The types of hsa_amd_queue_intercept_register, which only the table has.
+// The types of hsa_amd_queue_intercept_register, which ROCr does not export.
 using PacketWriter = void (*)(const void* packets, uint64_t count);
 using Interceptor = void (*)(const void* packets, uint64_t count, uint64_t index, void* data,
                              PacketWriter write);
@@ -43,19 +43,22 @@ struct HostFunctions {
 #undef DECLARE
 };
 
-// Bound anew at each load.
+// These are bound again at each load.
 inline HostFunctions host;
 
 // Whether the host has been told to make no more dispatch callbacks.
 inline std::atomic<bool> callbacks_are_removed;
 
-// Throws, with the host's message if it has one.
-[[noreturn]] void fail(hsa_status_t status, const char* call);
+[[noreturn]] void throw_status(hsa_status_t status, const char* call);
+// Uses the host's message, if it has one.
+[[noreturn]] void throw_host_error(hsa_status_t status, const char* call);
 
-#define CALL(name, ...)                                                                   \
+#define CALL_OR(on_failure, name, ...)                                                    \
   do {                                                                                    \
     if (const hsa_status_t status = host.name(__VA_ARGS__); status != HSA_STATUS_SUCCESS) \
-      fail(status, #name);                                                                \
+      on_failure(status, #name);                                                          \
   } while (false)
+#define CALL_HSA(...) CALL_OR(throw_status, __VA_ARGS__)
+#define CALL_HOST(...) CALL_OR(throw_host_error, __VA_ARGS__)
 
 }  // namespace rocprof

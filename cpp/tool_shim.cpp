@@ -10,8 +10,7 @@
 #include <vector>
 
 #include "loaded_library.h"
-#include "preload/preload.h"
-#include "rocprof-tool/src/bridge.rs.h"
+#include "rocprof-tool/src/entry_points.rs.h"
 #include "tool_host.h"
 
 namespace rocprof {
@@ -31,14 +30,14 @@ rust::String lossy(const char* text) { return rust::String::lossy(text ? text : 
 
 uint64_t address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
-struct OpenContext final : Context {
+struct ContextImpl final : Context {
   std::vector<std::string> names;
-  std::vector<rocprofiler_feature_t> features;  // a trace comes last
+  std::vector<rocprofiler_feature_t> features;  // A trace comes last.
   std::vector<rocprofiler_parameter_t> parameters;
   rocprofiler_t* handle = nullptr;
   rocprofiler_group_t group{};
 
-  ~OpenContext() override {
+  ~ContextImpl() override {
     if (const auto copy = trace_copy(*this); !copy.empty())
       host.hsa_memory_free(const_cast<uint8_t*>(copy.data()));
     if (handle) host.rocprofiler_close(handle);
@@ -53,14 +52,18 @@ struct OpenContext final : Context {
   }
 };
 
-struct OpenSubmission : Submission {
+struct SubmissionImpl : Submission {
   hsa_kernel_dispatch_packet_t* packet;
   rocprofiler_group_t* group;
 };
 
-OpenSubmission& of(Submission& submission) { return static_cast<OpenSubmission&>(submission); }
-OpenContext& of(Context& context) { return static_cast<OpenContext&>(context); }
-const OpenContext& of(const Context& context) { return static_cast<const OpenContext&>(context); }
+SubmissionImpl& downcast(Submission& submission) {
+  return static_cast<SubmissionImpl&>(submission);
+}
+ContextImpl& downcast(Context& context) { return static_cast<ContextImpl&>(context); }
+const ContextImpl& downcast(const Context& context) {
+  return static_cast<const ContextImpl&>(context);
+}
 
 Reading reading(const rocprofiler_feature_t& feature) {
   uint64_t bits;
@@ -95,8 +98,8 @@ hsa_status_t dispatch_callback(const rocprofiler_callback_data_t* from, void*,
   data.workgroup = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z};
   data.packet_signal = packet.completion_signal.handle;
   data.has_barrier_bit = packet.header >> HSA_PACKET_HEADER_BARRIER & 1;
-  // The host submits the packet after this callback, and changes its signal in the same way.
-  OpenSubmission submission{{}, const_cast<hsa_kernel_dispatch_packet_t*>(&packet), group};
+  // The packet may be changed: the host submits it after this callback, and changes it too.
+  SubmissionImpl submission{{}, const_cast<hsa_kernel_dispatch_packet_t*>(&packet), group};
   on_dispatch(data, bytes(from->kernel_name), submission);
   return HSA_STATUS_SUCCESS;
 }
@@ -123,23 +126,27 @@ hsa_status_t hsa_callback(rocprofiler_hsa_cb_id_t id, const rocprofiler_hsa_call
   return HSA_STATUS_SUCCESS;
 }
 
-__attribute__((destructor)) void finalise() { on_finalise(); }
+__attribute__((destructor)) void destructor() { on_destructor(); }
 
 }  // namespace
 
-void fail(hsa_status_t status, const char* call) {
-  const char* message = nullptr;
-  if (strncmp(call, "hsa_", 4) != 0) host.rocprofiler_error_string(&message);
-  if (message && *message) throw std::runtime_error(message);
+void throw_status(hsa_status_t status, const char* call) {
   throw std::runtime_error(std::string(call) + " returned " + std::to_string(status));
+}
+
+void throw_host_error(hsa_status_t status, const char* call) {
+  const char* message = nullptr;
+  host.rocprofiler_error_string(&message);
+  if (message && *message) throw std::runtime_error(message);
+  throw_status(status, call);
 }
 
 HostLibrary find_host() {
   const Library library = loaded_host();
-  Dl_info place{};
-  dladdr(dlsym(library.get(), "rocprofiler_open"), &place);
+  Dl_info info{};
+  dladdr(dlsym(library.get(), "rocprofiler_open"), &info);
   HostLibrary found{};
-  for (const uint8_t byte : bytes(place.dli_fname)) found.path.push_back(byte);
+  for (const uint8_t byte : bytes(info.dli_fname)) found.path.push_back(byte);
   found.has_version = dlsym(library.get(), "rocprofiler_version_major");
   if (found.has_version) {
     found.api_major = SYMBOL(library, rocprofiler_version_major)();
@@ -207,14 +214,14 @@ rust::Vec<AgentInfo> agents() {
     return HSA_STATUS_SUCCESS;
   };
   rust::Vec<AgentInfo> found;
-  CALL(hsa_iterate_agents, visit, &found);
+  CALL_HSA(hsa_iterate_agents, visit, &found);
   return found;
 }
 
 void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed) {
   const auto visit = [](const rocprofiler_info_data_t info, void* out) {
     const auto& metric = info.metric;
-    // First, since the host's string is out of scope and lasts only until its stack is used again.
+    // Copy this first. The host's string is out of scope, and lasts only until its stack is reused.
     rust::String block = lossy(metric.expr ? nullptr : metric.block_name);
     static_cast<rust::Vec<MetricInfo>*>(out)->push_back(
         {info.agent_index, lossy(metric.name), lossy(metric.description), lossy(metric.expr),
@@ -222,8 +229,8 @@ void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed) {
     return HSA_STATUS_SUCCESS;
   };
   const hsa_agent_t one{agent};
-  CALL(rocprofiler_iterate_info, agent ? &one : nullptr, ROCPROFILER_INFO_KIND_METRIC, visit,
-       &listed);
+  CALL_HOST(rocprofiler_iterate_info, agent ? &one : nullptr, ROCPROFILER_INFO_KIND_METRIC, visit,
+            &listed);
 }
 
 void set_callbacks() {
@@ -239,38 +246,12 @@ void set_callbacks() {
     return HSA_STATUS_SUCCESS;
   };
   // With any other data pointer, a host that stays loaded aborts at the next hsa_init.
-  CALL(rocprofiler_set_queue_callbacks, callbacks, nullptr);
+  CALL_HOST(rocprofiler_set_queue_callbacks, callbacks, nullptr);
 }
 
-void pause_callbacks() { CALL(rocprofiler_stop_queue_callbacks, ); }
+void pause_callbacks() { CALL_HOST(rocprofiler_stop_queue_callbacks, ); }
 
-void resume_callbacks() { CALL(rocprofiler_start_queue_callbacks, ); }
-
-void follow_roctracer(rust::Slice<const uint8_t> path) {
-  Library library = loaded(nullptr);
-  if (!dlsym(library.get(), "roctracer_stop")) library = loaded("libroctracer64.so.4");
-  // It stays loaded, because it keeps the hooks.
-  if (!library)
-    library.reset(dlopen(std::string(path.begin(), path.end()).c_str(), RTLD_LAZY | RTLD_NODELETE));
-  if (!library) return;
-  // roctracer calls a hook only when its own state changes, and it begins as started.
-  symbol<void (*)()>(library, "roctracer_stop")();
-  constexpr uint32_t kExternalApiDomain = 5;
-  void (*hooks[])() = {[] { on_tracing_switch(true); }, [] { on_tracing_switch(false); }};
-  symbol<int (*)(uint32_t, void*)>(library, "roctracer_set_properties")(kExternalApiDomain, hooks);
-}
-
-void listen_to_preloaded_library() {
-  const auto add_listener = reinterpret_cast<decltype(&rocprof_preload_add_listener)>(
-      dlsym(loaded(nullptr).get(), "rocprof_preload_add_listener"));
-  if (!add_listener) return;
-  add_listener([](preload::Event event) {
-    if (event == preload::Event::Exit)
-      on_immediate_exit();
-    else
-      on_exec(event == preload::Event::ExecFailed);
-  });
-}
+void resume_callbacks() { CALL_HOST(rocprofiler_start_queue_callbacks, ); }
 
 void remove_callbacks() {
   host.rocprofiler_remove_queue_callbacks();
@@ -280,7 +261,7 @@ void remove_callbacks() {
 void intercept_hsa_calls() {
   rocprofiler_hsa_callbacks_t callbacks{};
   callbacks.allocate = callbacks.device = callbacks.memcopy = callbacks.submit = hsa_callback;
-  CALL(rocprofiler_set_hsa_callbacks, callbacks, nullptr);
+  CALL_HOST(rocprofiler_set_hsa_callbacks, callbacks, nullptr);
 }
 
 QueueIndexes queue_indexes(size_t queue) {
@@ -300,25 +281,25 @@ void probe_handler_thread() {
   host.hsa_amd_async_function([](void*) { on_probe(); }, nullptr);
 }
 
-std::unique_ptr<Context> new_context() { return std::make_unique<OpenContext>(); }
+std::unique_ptr<Context> new_context() { return std::make_unique<ContextImpl>(); }
 
 void add_counter(Context& context, rust::Str name) {
-  of(context).add(ROCPROFILER_FEATURE_KIND_METRIC, name);
+  downcast(context).add(ROCPROFILER_FEATURE_KIND_METRIC, name);
 }
 
 void add_trace(Context& context, rust::Str name, bool host_copies) {
-  of(context).add(ROCPROFILER_FEATURE_KIND_TRACE, name).data.result_bytes.copy = host_copies;
+  downcast(context).add(ROCPROFILER_FEATURE_KIND_TRACE, name).data.result_bytes.copy = host_copies;
   // The host aborts on a null array, even an empty one.
-  of(context).parameters.reserve(1);
+  downcast(context).parameters.reserve(1);
 }
 
 void add_trace_parameter(Context& context, uint32_t id, uint32_t value) {
-  of(context).parameters.push_back(
+  downcast(context).parameters.push_back(
       {static_cast<hsa_ven_amd_aqlprofile_parameter_name_t>(id), value});
 }
 
 void open_context(Context& context, uint64_t agent, size_t token) {
-  OpenContext& c = of(context);
+  ContextImpl& c = downcast(context);
   for (size_t i = 0; i < c.features.size(); ++i) {
     rocprofiler_feature_t& feature = c.features[i];
     feature.name = c.names[i].c_str();
@@ -330,40 +311,40 @@ void open_context(Context& context, uint64_t agent, size_t token) {
   properties.handler_arg = reinterpret_cast<void*>(token);
   if (token) {
     properties.handler = [](rocprofiler_group_t, void* argument) {
-      on_handler(address(argument));
+      on_context_handler(address(argument));
       return false;
     };
   }
-  CALL(rocprofiler_open, hsa_agent_t{agent}, c.features.data(), c.features.size(), &c.handle, 0,
-       &properties);
-  CALL(rocprofiler_get_group, c.handle, 0, &c.group);
+  CALL_HOST(rocprofiler_open, hsa_agent_t{agent}, c.features.data(), c.features.size(), &c.handle,
+            0, &properties);
+  CALL_HOST(rocprofiler_get_group, c.handle, 0, &c.group);
 }
 
 void attach(const Context& context, Submission& submission) {
-  *of(submission).group = of(context).group;
+  *downcast(submission).group = downcast(context).group;
 }
 
 void replace_signal(Submission& submission, uint64_t signal) {
-  of(submission).packet->completion_signal = {signal};
+  downcast(submission).packet->completion_signal = {signal};
 }
 
 void read_context(Context& context) {
-  CALL(rocprofiler_group_get_data, &of(context).group);
-  CALL(rocprofiler_get_metrics, of(context).handle);
+  CALL_HOST(rocprofiler_group_get_data, &downcast(context).group);
+  CALL_HOST(rocprofiler_get_metrics, downcast(context).handle);
 }
 
 Reading counter_reading(const Context& context, size_t counter) {
-  return reading(of(context).features[counter]);
+  return reading(downcast(context).features[counter]);
 }
 
-size_t hardware_counters(const Context& context) { return of(context).group.feature_count; }
+size_t hardware_counters(const Context& context) { return downcast(context).group.feature_count; }
 
 rust::Slice<const uint8_t> hardware_name(const Context& context, size_t counter) {
-  return bytes(of(context).group.features[counter]->name);
+  return bytes(downcast(context).group.features[counter]->name);
 }
 
 Reading hardware_reading(const Context& context, size_t counter) {
-  return reading(*of(context).group.features[counter]);
+  return reading(*downcast(context).group.features[counter]);
 }
 
 rust::Vec<TraceBuffer> trace_buffers(const Context& context) {
@@ -375,12 +356,12 @@ rust::Vec<TraceBuffer> trace_buffers(const Context& context) {
     return HSA_STATUS_SUCCESS;
   };
   rust::Vec<TraceBuffer> found;
-  CALL(rocprofiler_iterate_trace_data, of(context).handle, visit, &found);
+  CALL_HOST(rocprofiler_iterate_trace_data, downcast(context).handle, visit, &found);
   return found;
 }
 
 rust::Slice<const uint8_t> trace_copy(const Context& context) {
-  const auto& features = of(context).features;
+  const auto& features = downcast(context).features;
   if (features.empty() || features.back().kind != ROCPROFILER_FEATURE_KIND_TRACE) return {};
   const auto& result = features.back().data.result_bytes;
   if (!result.copy || !result.ptr) return {};

@@ -34,7 +34,7 @@ struct QueueIndexes;
 struct Reading;
 struct TraceBuffer;
 
-// Stand for ROCm's structs, which Rust only hands back.
+// Opaque stand-ins for ROCm's structs, which Rust only hands back.
 struct DispatchRecord {};
 struct Settings {};
 struct Submission {};
@@ -55,8 +55,6 @@ void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed);
 void set_callbacks();
 void pause_callbacks();
 void resume_callbacks();
-void follow_roctracer(rust::Slice<const uint8_t> library);
-void listen_to_preloaded_library();
 void remove_callbacks();
 void intercept_hsa_calls();
 QueueIndexes queue_indexes(size_t queue);

@@ -1,7 +1,7 @@
 // The tool library's calls on HSA's signals and clock, by which it times kernels.
 #include <vector>
 
-#include "rocprof-tool/src/bridge.rs.h"
+#include "rocprof-tool/src/entry_points.rs.h"
 #include "tool_host.h"
 #include "tool_shim.h"
 
@@ -16,9 +16,8 @@ uint64_t system_value(hsa_system_info_t what) {
 
 amd_signal_t& fields(uint64_t signal) { return *reinterpret_cast<amd_signal_t*>(signal); }
 
-// Shows Rust the packets for which there is no dispatch callback.
-// All kinds keep their completion signal where a kernel's packet does, but for the markers of other
-// tools.
+// Passes Rust the packets that get no dispatch callback. Every kind of packet has its completion
+// signal at the same offset, except for the markers of other tools.
 void intercept(const void* packets, uint64_t count, uint64_t, void* queue, PacketWriter write) {
   constexpr uint8_t kMarkerFormat = 0xfe;
   for (const auto& packet :
@@ -41,7 +40,7 @@ void intercept(const void* packets, uint64_t count, uint64_t, void* queue, Packe
 }  // namespace
 
 void enable_times(size_t queue) {
-  CALL(hsa_amd_profiling_set_profiler_enabled, reinterpret_cast<hsa_queue_t*>(queue), 1);
+  CALL_HSA(hsa_amd_profiling_set_profiler_enabled, reinterpret_cast<hsa_queue_t*>(queue), 1);
 }
 
 void watch_packets(size_t queue) {
@@ -56,14 +55,15 @@ uint64_t ticks_now() { return system_value(HSA_SYSTEM_INFO_TIMESTAMP); }
 
 KernelTicks kernel_ticks(uint64_t agent, uint64_t signal) {
   hsa_amd_profiling_dispatch_time_t time{};
-  if (fields(signal).end_ts) CALL(hsa_amd_profiling_get_dispatch_time, {agent}, {signal}, &time);
+  if (fields(signal).end_ts)
+    CALL_HSA(hsa_amd_profiling_get_dispatch_time, {agent}, {signal}, &time);
   return {time.start, time.end};
 }
 
 uint64_t create_signal(uint64_t consumer) {
   const hsa_agent_t gpu{consumer};
   hsa_signal_t signal{};
-  CALL(hsa_signal_create, 1, consumer ? 1 : 0, &gpu, &signal);
+  CALL_HSA(hsa_signal_create, 1, consumer ? 1 : 0, &gpu, &signal);
   return signal.handle;
 }
 
@@ -79,7 +79,7 @@ void rearm_signal(uint64_t signal) {
 void fire_signal(uint64_t signal) { host.hsa_signal_store_screlease({signal}, 0); }
 
 void wait_for_any_signal(rust::Slice<const uint64_t> handles) {
-  // Only the forwarder calls this, and it may still do so while the process exits.
+  // These are never destroyed, because the forwarder, the only caller, runs on during the exit.
   static auto& signals = *new std::vector<hsa_signal_t>;
   static auto& conditions = *new std::vector<hsa_signal_condition_t>;
   static auto& values = *new std::vector<int64_t>;

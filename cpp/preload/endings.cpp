@@ -1,4 +1,4 @@
-// Takes the place of the C library's functions that end a program without its exit handlers.
+// Replaces the C library's functions that end a program without its exit handlers.
 #include <alloca.h>
 #include <dlfcn.h>
 #include <sys/syscall.h>
@@ -18,17 +18,17 @@ using rocprof::preload::notify;
 
 namespace {
 
-using Words = char* const*;
+using Strings = char* const*;
 
 // The C library's functions, or those of a library that is preloaded after this one.
 struct {
   void (*exit)(int);
-  int (*execv)(const char*, Words);
-  int (*execvp)(const char*, Words);
-  int (*execve)(const char*, Words, Words);
-  int (*execvpe)(const char*, Words, Words);
-  int (*fexecve)(int, Words, Words);
-  int (*execveat)(int, const char*, Words, Words, int);
+  int (*execv)(const char*, Strings);
+  int (*execvp)(const char*, Strings);
+  int (*execve)(const char*, Strings, Strings);
+  int (*execvpe)(const char*, Strings, Strings);
+  int (*fexecve)(int, Strings, Strings);
+  int (*execveat)(int, const char*, Strings, Strings, int);
 } next;
 
 template <class Function>
@@ -52,7 +52,7 @@ void find(Function& function, const char* name) {
 
 // `path` is the file that `exec` will run, or null if that is not known.
 template <class Exec>
-int flush_and(const char* path, Exec exec) {
+int flush_and_exec(const char* path, Exec exec) {
   find_next();
   // Python and the shells try each folder of PATH in turn, and those failures need no flush.
   if (!has_flush_thread() || (path && access(path, F_OK) != 0 && errno == ENOENT)) return exec();
@@ -64,17 +64,17 @@ int flush_and(const char* path, Exec exec) {
 
 // Calls `exec` with the arguments up to the null one, and leaves `rest` after that one.
 template <class Exec>
-int with_words(const char* first, va_list& rest, Exec exec) {
+int with_argv(const char* first, va_list& rest, Exec exec) {
   size_t count = 1;
   va_list counting;
   va_copy(counting, rest);
-  for (const char* word = first; word; word = va_arg(counting, const char*)) ++count;
+  for (const char* argument = first; argument; argument = va_arg(counting, const char*)) ++count;
   va_end(counting);
   // malloc is unsafe here.
-  auto* words = static_cast<char**>(alloca(count * sizeof(char*)));
-  words[0] = const_cast<char*>(first);
-  for (size_t place = 1; place < count; ++place) words[place] = va_arg(rest, char*);
-  return exec(words);
+  auto* argv = static_cast<char**>(alloca(count * sizeof(char*)));
+  argv[0] = const_cast<char*>(first);
+  for (size_t index = 1; index < count; ++index) argv[index] = va_arg(rest, char*);
+  return exec(argv);
 }
 
 }  // namespace
@@ -96,37 +96,37 @@ void _exit(int status) {
 
 void _Exit(int status) noexcept { _exit(status); }
 
-int execv(const char* path, Words words) noexcept {
-  return flush_and(path, [&] { return next.execv(path, words); });
+int execv(const char* path, Strings argv) noexcept {
+  return flush_and_exec(path, [&] { return next.execv(path, argv); });
 }
 
-int execvp(const char* name, Words words) noexcept {
-  return flush_and(nullptr, [&] { return next.execvp(name, words); });
+int execvp(const char* name, Strings argv) noexcept {
+  return flush_and_exec(nullptr, [&] { return next.execvp(name, argv); });
 }
 
-int execve(const char* path, Words words, Words variables) noexcept {
-  return flush_and(path, [&] { return next.execve(path, words, variables); });
+int execve(const char* path, Strings argv, Strings envp) noexcept {
+  return flush_and_exec(path, [&] { return next.execve(path, argv, envp); });
 }
 
-int execvpe(const char* name, Words words, Words variables) noexcept {
-  return flush_and(nullptr, [&] { return next.execvpe(name, words, variables); });
+int execvpe(const char* name, Strings argv, Strings envp) noexcept {
+  return flush_and_exec(nullptr, [&] { return next.execvpe(name, argv, envp); });
 }
 
-int fexecve(int file, Words words, Words variables) noexcept {
-  return flush_and(nullptr, [&] { return next.fexecve(file, words, variables); });
+int fexecve(int file, Strings argv, Strings envp) noexcept {
+  return flush_and_exec(nullptr, [&] { return next.fexecve(file, argv, envp); });
 }
 
-int execveat(int folder, const char* path, Words words, Words variables, int flags) noexcept {
-  return flush_and(nullptr, [&]() -> int {
-    if (next.execveat) return next.execveat(folder, path, words, variables, flags);
-    return syscall(SYS_execveat, folder, path, words, variables, flags);
+int execveat(int folder, const char* path, Strings argv, Strings envp, int flags) noexcept {
+  return flush_and_exec(nullptr, [&]() -> int {
+    if (next.execveat) return next.execveat(folder, path, argv, envp, flags);
+    return syscall(SYS_execveat, folder, path, argv, envp, flags);
   });
 }
 
 int execl(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  const int result = with_words(first, rest, [&](Words words) { return execv(path, words); });
+  const int result = with_argv(first, rest, [&](Strings argv) { return execv(path, argv); });
   va_end(rest);
   return result;
 }
@@ -134,7 +134,7 @@ int execl(const char* path, const char* first, ...) noexcept {
 int execlp(const char* name, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  const int result = with_words(first, rest, [&](Words words) { return execvp(name, words); });
+  const int result = with_argv(first, rest, [&](Strings argv) { return execvp(name, argv); });
   va_end(rest);
   return result;
 }
@@ -142,8 +142,8 @@ int execlp(const char* name, const char* first, ...) noexcept {
 int execle(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  const int result = with_words(
-      first, rest, [&](Words words) { return execve(path, words, va_arg(rest, Words)); });
+  const int result = with_argv(
+      first, rest, [&](Strings argv) { return execve(path, argv, va_arg(rest, Strings)); });
   va_end(rest);
   return result;
 }

@@ -17,8 +17,8 @@ namespace {
 
 constexpr uint32_t kStop = 1u << 31;
 constexpr uint64_t kDefaultTimeoutMs = 30'000;
-// The program's default for new threads may be far less.
-constexpr size_t kStackBytes = 1 << 20;
+// The program's default stack for new threads may be much smaller.
+constexpr size_t kMinStackBytes = 1 << 20;
 
 // The process that has the thread, or 0.
 std::atomic<pid_t> owner;
@@ -32,14 +32,14 @@ uint64_t timeout_ms;
 std::atomic<Listener> listeners[2];
 
 // Whether a thread is in `_exit` or `exec`, waiting for the records to be saved.
-std::atomic<bool> is_leaving;
+std::atomic<bool> is_flushing;
 
-// An exit handler. Another thread must not end the process in its own way in that time.
-void wait_while_leaving() {
-  while (is_leaving && has_flush_thread()) usleep(1000);
+// An exit handler, which keeps another thread's `exit` from ending the process during the flush.
+void wait_while_flushing() {
+  while (is_flushing && has_flush_thread()) usleep(1000);
 }
 
-void* serve(void*) {
+void* run_flush_thread(void*) {
   pthread_setname_np(pthread_self(), "rocprof-flush");
   for (;;) {
     if (sem_wait(&wake_up) != 0) continue;
@@ -48,10 +48,10 @@ void* serve(void*) {
     constexpr Event kInOrder[] = {Event::ExecFailed, Event::Exec, Event::Exit};
     for (const Event event : kInOrder) {
       if (!(events & static_cast<uint32_t>(event))) continue;
-      // The newest handler runs first.
-      if (event != Event::ExecFailed) atexit(wait_while_leaving);
-      for (const Listener tell : listeners)
-        if (tell) tell(event);
+      // Register it again each time, because the newest exit handler runs first.
+      if (event != Event::ExecFailed) atexit(wait_while_flushing);
+      for (const Listener listener : listeners)
+        if (listener) listener(event);
     }
     requests_done = requests;
     if (events & kStop) return nullptr;
@@ -76,12 +76,12 @@ void start_flush_thread() {
   size_t stack_bytes = 0;
   pthread_attr_init(&attributes);
   pthread_attr_getstacksize(&attributes, &stack_bytes);
-  if (stack_bytes < kStackBytes) pthread_attr_setstacksize(&attributes, kStackBytes);
+  if (stack_bytes < kMinStackBytes) pthread_attr_setstacksize(&attributes, kMinStackBytes);
   // The thread inherits this mask, and so takes none of the program's signals.
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  if (pthread_create(&thread, &attributes, serve, nullptr) == 0)
+  if (pthread_create(&thread, &attributes, run_flush_thread, nullptr) == 0)
     owner = getpid();
   else
     fputs("rocprof-rs: warning: no thread to save the last records at _exit or exec\n", stderr);
@@ -104,7 +104,7 @@ bool has_flush_thread() {
 void notify(Event event) {
   if (!has_flush_thread() || pthread_equal(pthread_self(), thread)) return;
   const int error = errno;
-  is_leaving = event != Event::ExecFailed;
+  is_flushing = event != Event::ExecFailed;
   pending |= static_cast<uint32_t>(event);
   const uint64_t request = ++requests_made, start = now_ms();
   sem_post(&wake_up);
@@ -119,8 +119,8 @@ void notify(Event event) {
 }  // namespace rocprof::preload
 
 void rocprof_preload_add_listener(rocprof::preload::Listener listener) {
-  for (auto& place : rocprof::preload::listeners) {
+  for (auto& slot : rocprof::preload::listeners) {
     rocprof::preload::Listener known = nullptr;
-    if (place.compare_exchange_strong(known, listener) || known == listener) return;
+    if (slot.compare_exchange_strong(known, listener) || known == listener) return;
   }
 }

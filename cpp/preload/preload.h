@@ -6,7 +6,8 @@
 
 namespace rocprof::preload {
 
-// The ways to leave a program without its exit handlers.
+// The ways to leave a program without its exit handlers. rust/collect/src/ending.rs has the same
+// numbers.
 enum class Event : uint32_t {
   // `_exit`, `_Exit` or `quick_exit` was called, and the process ends next.
   Exit = 1,
@@ -21,8 +22,8 @@ using Listener = void (*)(Event);
 
 extern "C" {
 
-// Adds a function that is told of each event, unless it has been added before. It runs on an
-// ordinary thread of this library's while the program's thread waits, and must stay callable for
+// Adds a function to call for each event, unless it has been added before. It runs on an
+// ordinary thread of this library while the program's thread waits, and must stay callable for
 // the life of the process. Only the plugin and the tool library have one, so there is room for two.
 void rocprof_preload_add_listener(rocprof::preload::Listener listener);
 }

@@ -1,4 +1,4 @@
-// Loads the run's tools into the HSA runtime, whatever the program has made of HSA_TOOLS_LIB.
+// Loads the run's tools into the HSA runtime, even if the program has changed HSA_TOOLS_LIB.
 //
 // The runtime calls the OnLoad of each library that the variable names, in that order, and then of
 // each loaded library that exports HSA_AMD_TOOL_PRIORITY, lowest first. So it always finds this
@@ -42,21 +42,22 @@ struct Tool {
 
 // Whether the runtime is between its calls of OnLoad and OnUnload.
 std::atomic<bool> is_running;
-// Those that the runtime does not know of, in the order in which they load.
+// The tools that the runtime does not know of, in the order in which they load.
 Tool tools[kMaxTools];
 int tool_count;
 int (*next_shut_down)();
 
 // dlsym would also find a symbol of the libraries that this one needs.
 template <class Type>
-Type* own_symbol(void* library, const char* name) {
+Type* symbol_defined_in(void* library, const char* name) {
   void* address = dlsym(library, name);
   link_map *expected = nullptr, *found = nullptr;
   Dl_info info;
-  const bool is_own = address && dlinfo(library, RTLD_DI_LINKMAP, &expected) == 0 &&
-                      dladdr1(address, &info, reinterpret_cast<void**>(&found), RTLD_DL_LINKMAP) &&
-                      found == expected;
-  return is_own ? reinterpret_cast<Type*>(address) : nullptr;
+  const bool is_defined_there =
+      address && dlinfo(library, RTLD_DI_LINKMAP, &expected) == 0 &&
+      dladdr1(address, &info, reinterpret_cast<void**>(&found), RTLD_DL_LINKMAP) &&
+      found == expected;
+  return is_defined_there ? reinterpret_cast<Type*>(address) : nullptr;
 }
 
 // The runtime has opened all of its tools before it calls the first OnLoad.
@@ -64,7 +65,7 @@ bool is_known_to_runtime(const char* path) {
   void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
   if (!library) return false;
   const char* named = getenv("HSA_TOOLS_LIB");
-  const bool is_known = own_symbol<const uint32_t>(library, "HSA_AMD_TOOL_PRIORITY") ||
+  const bool is_known = symbol_defined_in<const uint32_t>(library, "HSA_AMD_TOOL_PRIORITY") ||
                         (named && strstr(named, basename(path)));
   dlclose(library);
   return is_known;
@@ -86,20 +87,21 @@ void choose_tools(const char* list) {
 int shut_down_and_close_tools() {
   const int status = next_shut_down();
   if (is_running) return status;
-  for (int place = 0; place < tool_count; ++place)
-    if (tools[place].library) dlclose(tools[place].library);
+  for (int index = 0; index < tool_count; ++index)
+    if (tools[index].library) dlclose(tools[index].library);
   tool_count = 0;
   return status;
 }
 
 void load_tools(ApiTable* table, uint64_t runtime_version) {
-  for (int place = 0; place < tool_count; ++place) {
-    tools[place].library = dlopen(tools[place].path, RTLD_LAZY);
-    if (!tools[place].library) fprintf(stderr, "rocprof-rs: warning: %s\n", dlerror());
+  for (int index = 0; index < tool_count; ++index) {
+    tools[index].library = dlopen(tools[index].path, RTLD_LAZY);
+    if (!tools[index].library) fprintf(stderr, "rocprof-rs: warning: %s\n", dlerror());
   }
-  for (int place = 0; place < tool_count; ++place) {
-    Tool& tool = tools[place];
-    auto* on_load = tool.library ? own_symbol<OnLoadFunction>(tool.library, "OnLoad") : nullptr;
+  for (int index = 0; index < tool_count; ++index) {
+    Tool& tool = tools[index];
+    auto* on_load =
+        tool.library ? symbol_defined_in<OnLoadFunction>(tool.library, "OnLoad") : nullptr;
     tool.is_started = on_load && on_load(table, runtime_version, 0, nullptr);
   }
   if (tool_count == 0) return;
@@ -107,10 +109,11 @@ void load_tools(ApiTable* table, uint64_t runtime_version) {
   table->core->shut_down = shut_down_and_close_tools;
 }
 
-// Without LD_PRELOAD the runtime opens this library locally, where our others would not find it.
+// Without LD_PRELOAD the runtime opens this library locally, where our other libraries would not
+// find it.
 void join_global_scope() {
-  Dl_info own;
-  if (dladdr(&is_running, &own)) dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+  Dl_info self;
+  if (dladdr(&is_running, &self)) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
 }  // namespace
@@ -133,20 +136,21 @@ bool OnLoad(void* table, uint64_t runtime_version, uint64_t, const char* const*)
   load_tools(static_cast<ApiTable*>(table), runtime_version);
 
   start_flush_thread();
-  // quick_exit ends the process without a call that this library could take the place of.
+  // quick_exit ends the process without a call that this library could replace.
   static bool sees_quick_exit;
   if (!sees_quick_exit) sees_quick_exit = at_quick_exit([] { notify(Event::Exit); }) == 0;
-  // A lookup above may have failed, and the program must not get that for an error of its own.
+  // A lookup above may have failed, and the program must not find that error in dlerror.
   dlerror();
   return true;
 }
 
 void OnUnload() {
   stop_flush_thread();
-  for (int place = tool_count - 1; place >= 0; --place) {
-    const Tool& tool = tools[place];
+  for (int index = tool_count - 1; index >= 0; --index) {
+    const Tool& tool = tools[index];
     if (!tool.is_started) continue;
-    if (auto* on_unload = own_symbol<OnUnloadFunction>(tool.library, "OnUnload")) on_unload();
+    if (auto* on_unload = symbol_defined_in<OnUnloadFunction>(tool.library, "OnUnload"))
+      on_unload();
   }
   is_running = false;
 }

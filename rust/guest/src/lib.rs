@@ -12,6 +12,7 @@ pub mod logging;
 pub mod maps;
 pub mod os;
 mod per_process;
+pub mod roctracer;
 mod thread;
 mod ticker;
 

@@ -29,7 +29,12 @@ pub fn write_stdout(text: &[u8]) -> io::Result<()> {
     without_write_signals(|| unsafe { write_stream(stdout, text) })
 }
 
-/// Writes to the program's own `stderr`.
+/// Like [`write_stdout`], for text that is not a record, so that its loss need not be counted.
+pub fn print(text: impl AsRef<[u8]>) {
+    let _ = write_stdout(text.as_ref());
+}
+
+/// Writes to the program's `stderr`.
 pub fn write_stderr(text: &[u8]) -> io::Result<()> {
     // SAFETY: as for `stdout`.
     without_write_signals(|| unsafe { write_stream(stderr, text) })
@@ -185,7 +190,7 @@ pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
 
 /// Runs `write` so that a closed pipe or `ulimit -f` gives an error, and not the signal that ends
 /// a process.
-pub fn without_write_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub fn without_write_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     let (mut signals, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigemptyset` fills `signals`, and `pthread_sigmask` fills `before`.
     unsafe {

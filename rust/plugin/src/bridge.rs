@@ -1,13 +1,8 @@
-//! The boundary between Rust and the C++ shim in `cpp/plugin_*.cpp` and `cpp/call_text.cpp`.
+//! The calls from Rust into the C++ shim in `cpp/plugin_*.cpp` and `cpp/call_text.cpp`, and the
+//! types that the two share. `entry_points` has the calls in the other direction.
 //!
-//! Text crosses as bytes, because invalid UTF-8 in a `&str` aborts. No panic crosses: every Rust
-//! function here catches its own.
+//! Text from the program crosses as bytes, because invalid UTF-8 in a `&str` aborts.
 #![allow(unsafe_code)]
-
-use crate::lifecycle::{
-    on_activity, on_callback, on_exec, on_exec_failed, on_finalize, on_immediate_exit,
-    on_initialize, on_runtime_in_use,
-};
 
 #[cxx::bridge(namespace = "rocprof::plugin")]
 pub mod ffi {
@@ -37,18 +32,48 @@ pub mod ffi {
         tid: u32,
         begin: u64,
         end: u64,
-        /// The correlation id, or a roctx range's.
+        /// The correlation id, or the id of a roctx range.
         id: u64,
         has_text: bool,
         /// A roctx message, or the kernel of a launch.
         text: &'a [u8],
     }
 
+    /// The names of a HIP function and its parameters. Both are empty unless the function is one of
+    /// the frequent ones, whose arguments the shim copies.
+    struct Signature {
+        function: String,
+        parameters: Vec<String>,
+    }
+
+    enum ArgumentKind {
+        Unsigned,
+        /// An `int`, or an enum such as a copy's direction.
+        Signed,
+        /// An address, or a handle such as a stream or an event.
+        Pointer,
+        Dim3,
+        /// The argument is shown by what it points to, but it is null.
+        NoPointee,
+    }
+
+    /// One argument of a HIP call.
+    #[derive(Clone, Copy)]
+    struct Argument {
+        kind: ArgumentKind,
+        /// x, y and z.
+        dim3: [u32; 3],
+        /// The value of any other kind.
+        bits: u64,
+    }
+
     enum ActivityKind {
-        /// The batch has no more.
+        /// The batch has no more records.
         End,
-        /// A HIP operation that `name` is the kernel of.
+        /// A kernel whose mangled name is `name`.
         Kernel,
+        /// A kernel for which HIP gave no name, so `name` is the operation's.
+        UnnamedKernel,
         /// Any other HIP operation.
         Operation,
         Copy,
@@ -60,12 +85,12 @@ pub mod ffi {
     struct Activity<'a> {
         kind: ActivityKind,
         domain: u32,
-        /// A sample's shader engine.
+        /// For a PC sample, the shader engine.
         device: u32,
         queue: u64,
-        /// A sample's cycle.
+        /// For a PC sample, the cycle.
         begin: u64,
-        /// A sample's address.
+        /// For a PC sample, the address.
         end: u64,
         correlation: u64,
         name: &'a [u8],
@@ -76,7 +101,7 @@ pub mod ffi {
 
         /// A call's arguments, whose layout belongs to the installed ROCm.
         type CallData;
-        type CallText;
+        type HeaderFormatter;
         type Batch;
 
         /// Returns the path of roctracer's library.
@@ -86,11 +111,22 @@ pub mod ffi {
         fn next_activity(batch: Pin<&mut Batch>) -> Activity<'_>;
         fn call_name(domain: u32, operation: u32) -> &'static [u8];
 
-        fn new_call_text() -> UniquePtr<CallText>;
-        /// These give `function(arguments)`, or nothing for a call that they do not know.
-        fn hsa<'a>(self: Pin<&'a mut CallText>, call: u32, data: &CallData) -> Result<&'a [u8]>;
-        fn hip<'a>(self: Pin<&'a mut CallText>, call: u32, data: &CallData) -> Result<&'a [u8]>;
-        fn quick_hip<'a>(self: Pin<&'a mut CallText>, call: u32, data: &CallData) -> &'a [u8];
+        fn hip_signature(call: u32, data: &CallData) -> Signature;
+        /// Fills in one argument for each parameter of the signature, which must fit.
+        fn hip_arguments(call: u32, data: &CallData, arguments: &mut [Argument; 14]);
+
+        fn new_header_formatter() -> UniquePtr<HeaderFormatter>;
+        /// These return `function(arguments)`, or nothing for a call that the headers lack.
+        fn hsa<'a>(
+            self: Pin<&'a mut HeaderFormatter>,
+            call: u32,
+            data: &CallData,
+        ) -> Result<&'a [u8]>;
+        fn hip<'a>(
+            self: Pin<&'a mut HeaderFormatter>,
+            call: u32,
+            data: &CallData,
+        ) -> Result<&'a [u8]>;
     }
 
     unsafe extern "C++" {
@@ -108,18 +144,7 @@ pub mod ffi {
         fn synchronize(device: i32);
         fn make_traced_calls(with_hip: bool);
     }
-
-    extern "Rust" {
-        fn on_runtime_in_use(by_hip: bool);
-        fn on_immediate_exit();
-        fn on_exec();
-        fn on_exec_failed();
-        fn on_initialize(host: Version, built_for: Version) -> bool;
-        fn on_finalize();
-        fn on_callback(record: &Callback, data: &CallData) -> bool;
-        fn on_activity(batch: Pin<&mut Batch>) -> bool;
-    }
 }
 
 // SAFETY: it is a buffer and a stream over it, which belong to no thread.
-unsafe impl Send for ffi::CallText {}
+unsafe impl Send for ffi::HeaderFormatter {}

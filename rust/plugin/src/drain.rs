@@ -8,17 +8,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rocprof_guest::{Latch, Thread, exit, os};
+use rocprof_guest::{Latch, Thread, guard, os};
 
 use crate::bridge::ffi;
-use crate::lifecycle::{guarded, with_trace};
+use crate::state::with_trace;
 
 /// How long roctracer's thread may take beyond its period.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whether the program has started HIP. Otherwise a call of ours would start it.
 static USES_HIP: AtomicBool = AtomicBool::new(false);
-/// Whether this round of the runtime has its exit handler.
+/// Whether the exit handler has been registered since the last `hsa_init`.
 static WAITS_AT_EXIT: AtomicBool = AtomicBool::new(false);
 
 /// Calls [`wait_at_exit`] when its thread ends or calls `exit`.
@@ -45,7 +45,6 @@ pub fn begin() {
         // While the trace is stopped, roctracer reports nothing that would show HIP at work.
         let _ = AT_THREAD_END.try_with(|_| ());
     }
-    exit::before_exit_handlers(|| guarded(|| wait_for_gpus(Duration::MAX)));
 }
 
 /// Call this when HIP is in use and roctracer's tool has registered its exit handler. Ours then runs
@@ -53,7 +52,7 @@ pub fn begin() {
 #[inline]
 pub fn wait_at_exit() {
     extern "C" fn before_roctracer_stops() {
-        guarded(|| wait_for_gpus(Duration::MAX));
+        guard::without_unwinding(|| wait_for_gpus(Duration::MAX));
     }
     if !WAITS_AT_EXIT.load(Relaxed) && !WAITS_AT_EXIT.swap(true, Relaxed) {
         USES_HIP.store(true, Relaxed);
@@ -69,7 +68,8 @@ pub fn wait_for_gpus(limit: Duration) {
     if !USES_HIP.load(Relaxed) {
         return;
     }
-    // HIP's waits have no time limit, and the exiting thread's own HIP state is already destroyed.
+    // HIP's waits have no time limit, and the exiting thread's HIP state is already destroyed, so
+    // another thread does the waiting.
     let done = Arc::new(Latch::default());
     let shared = Arc::clone(&done);
     let waiter = Thread::start("roctracer-wait", move || {
@@ -95,10 +95,11 @@ fn synchronize_all() {
     threads.into_iter().for_each(Thread::join);
 }
 
-/// Has roctracer deliver all that it holds, and go on tracing. False if it was not seen to.
+/// Makes roctracer deliver all that it holds, and go on tracing. Returns false if that could not be
+/// confirmed.
 ///
-/// Its thread goes through one buffer for each API. When two calls of ours, the second made after
-/// the first has arrived, have come through the same buffer, it has been through all of them.
+/// roctracer's thread flushes one buffer for each API, in turn. We make a call, wait for its record,
+/// and do so again. Between the two records, that thread has flushed every buffer.
 pub fn wait_for_delivery() -> bool {
     ffi::flush_gpu_work();
     let Some(period) = with_trace(|trace| trace.flush_period).flatten() else { return false };
@@ -106,7 +107,7 @@ pub fn wait_for_delivery() -> bool {
     let arrives = |round| {
         ffi::make_traced_calls(USES_HIP.load(Relaxed));
         let start = Instant::now();
-        while with_trace(|trace| trace.own_calls.delivered(tid)) < Some(round) {
+        while with_trace(|trace| trace.internal_calls.delivered(tid)) < Some(round) {
             // Our calls never arrive if the trace is stopped, or is limited to other functions.
             if start.elapsed() > period + DELIVERY_TIMEOUT {
                 return false;
@@ -118,7 +119,7 @@ pub fn wait_for_delivery() -> bool {
     let start = ffi::timestamp().unwrap_or(0);
     let is_delivered = untraced(|| (1..=2).all(arrives));
     if is_delivered {
-        with_trace(|trace| trace.own_calls.forget_before(start));
+        with_trace(|trace| trace.internal_calls.forget_before(start));
     }
     is_delivered
 }
@@ -126,8 +127,8 @@ pub fn wait_for_delivery() -> bool {
 /// Runs `work`, whose calls on this thread are left out of the trace.
 fn untraced<T>(work: impl FnOnce() -> T) -> T {
     let tid = os::thread_id() as u32;
-    with_trace(|trace| trace.own_calls.begin(tid, ffi::timestamp().unwrap_or(0)));
+    with_trace(|trace| trace.internal_calls.begin(tid, ffi::timestamp().unwrap_or(0)));
     let result = work();
-    with_trace(|trace| trace.own_calls.end(tid, ffi::timestamp().unwrap_or(u64::MAX)));
+    with_trace(|trace| trace.internal_calls.end(tid, ffi::timestamp().unwrap_or(u64::MAX)));
     result
 }

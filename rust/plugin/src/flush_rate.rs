@@ -18,8 +18,8 @@ const VARIABLE: &str = "ROCP_FLUSH_RATE";
 /// In microseconds.
 const ASSIGNMENT: &CStr = c"ROCP_FLUSH_RATE=100000";
 
-/// Whether the environment has the variable only because of us.
-static IS_OURS: AtomicBool = AtomicBool::new(false);
+/// Whether the plugin has added the variable to the environment.
+static WAS_ADDED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     static mut environ: *mut *const c_char;
@@ -30,18 +30,19 @@ pub fn set_default() {
     if env::var_os(VARIABLE).is_none() && ffi::has_tracer_tool() && can_reload_tool() {
         ffi::unload_tracer_tool();
         add_variable();
-        IS_OURS.store(true, SeqCst);
+        WAS_ADDED.store(true, SeqCst);
     }
 }
 
-/// How often the tool delivers calls, once its variables are settled.
+/// How often the tool delivers calls, if it does so before the exit. Call this after
+/// [`set_default`].
 pub fn period() -> Option<Duration> {
     Some(Duration::from_micros(inherited(VARIABLE)?.to_str()?.parse().ok()?))
 }
 
 /// Call this once the tool has read the variable, so that the program's children do not get it.
 pub fn restore_environment() {
-    if IS_OURS.swap(false, SeqCst) {
+    if WAS_ADDED.swap(false, SeqCst) {
         // SAFETY: this frees nothing, so a `getenv` on another thread reads only valid memory.
         unsafe { env::remove_var(VARIABLE) };
     }
@@ -61,8 +62,8 @@ fn add_variable() {
     unsafe {
         let list = AtomicPtr::from_ptr(&raw mut environ);
         let old = list.load(SeqCst);
-        let entries = (0..).map_while(|place| {
-            (!old.is_null()).then(|| *old.add(place)).filter(|entry| !entry.is_null())
+        let entries = (0..).map_while(|index| {
+            (!old.is_null()).then(|| *old.add(index)).filter(|entry| !entry.is_null())
         });
         let new: Vec<_> = entries.chain([ASSIGNMENT.as_ptr(), std::ptr::null()]).collect();
         list.store(new.leak().as_mut_ptr(), SeqCst);

@@ -1,6 +1,7 @@
-//! Kernel names as they are written, worked out once for each.
+//! Kernel names as they are written, demangled once for each.
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use rocprof_comgr::Comgr;
 use rocprof_records::basename;
 
@@ -9,32 +10,29 @@ pub struct Name {
     pub base: Box<[u8]>,
 }
 
-/// Keyed by content: roctracer frees each name after the call, and uses the address again.
-#[derive(Default)]
 pub struct Names {
-    /// Without it, names stay as they came.
+    /// Without it, names stay mangled.
     demangler: Option<Comgr>,
-    places: HashMap<Box<[u8]>, usize>,
-    names: Vec<Name>,
+    /// The key is the mangled text, because roctracer frees each name and reuses its address.
+    names: IndexMap<Box<[u8]>, Name, RandomState>,
 }
 
 impl Names {
     pub fn new(demangler: Option<Comgr>) -> Self {
-        Self { demangler, ..Self::default() }
+        Self { demangler, names: IndexMap::default() }
     }
 
     #[inline]
     pub fn get(&mut self, mangled: &[u8]) -> &Name {
-        let place = self.places.get(mangled).copied().unwrap_or_else(|| self.add(mangled));
-        &self.names[place]
+        let index = self.names.get_index_of(mangled).unwrap_or_else(|| self.add(mangled));
+        &self.names[index]
     }
 
     #[cold]
     fn add(&mut self, mangled: &[u8]) -> usize {
         let demangled = self.demangler.as_ref().and_then(|comgr| comgr.demangle(mangled));
         let whole = demangled.unwrap_or_else(|| mangled.into());
-        self.places.insert(mangled.into(), self.names.len());
-        self.names.push(Name { base: basename(&whole).into(), whole: whole.into() });
-        self.names.len() - 1
+        let name = Name { base: basename(&whole).into(), whole: whole.into() };
+        self.names.insert_full(mangled.into(), name).0
     }
 }

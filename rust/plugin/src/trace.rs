@@ -7,37 +7,33 @@ use std::pin::Pin;
 use std::time::Duration;
 use std::{env, mem, process};
 
+use log::warn;
+use rocprof_collect::{Stream, TraceOutput};
 use rocprof_comgr::Comgr;
 use rocprof_guest::identity::inherited;
-use rocprof_records::process_info::Counts;
 use rocprof_records::trace::{self as line, AsyncCopy, Call, Marker, MarkerKind, Operation};
 use rocprof_settings::Table;
 use rocprof_settings::plugin::PluginSettings;
 
 use crate::bridge::ffi::{self, Activity, ActivityKind, Batch, CallData, CallKind, Callback};
 use crate::call_text::CallText;
+use crate::internal_calls::InternalCalls;
 use crate::names::Names;
-use crate::output::{Output, Stream};
-use crate::own_calls::OwnCalls;
-use crate::warn;
 
 pub struct Trace {
-    output: Output,
+    pub output: TraceOutput,
     names: Names,
     call_text: CallText,
     basenames: bool,
     pid: u32,
-    foreign_reported: bool,
-    /// What the user has been told of.
-    reported: Counts,
+    has_reported_unknown_domain: bool,
+    /// The difference between these two is the number of kernels that HIP has yet to report.
     launches: u64,
     kernels: u64,
-    /// The launches that are counted as lost because HIP has not reported their kernels.
-    unreported_kernels: u64,
-    pub own_calls: OwnCalls,
-    /// Zero is no limit.
+    pub internal_calls: InternalCalls,
+    /// Zero means no limit.
     pub kernel_timeout: Duration,
-    /// How long the wait for the GPUs at the program's end lasted, if it ran out.
+    /// How long the wait for the GPUs at the program's end lasted, if it timed out.
     pub gave_up_after: Option<Duration>,
     pub wants_flush_rate: bool,
     /// How often roctracer delivers calls, if it does so before the exit.
@@ -48,32 +44,29 @@ pub struct Trace {
 impl Trace {
     /// Begins a trace, or continues the one that an earlier `hsa_init` began in the same folder.
     /// Nothing here fails, because roctracer crashes without a plugin.
-    pub fn begin(earlier: Option<Self>) -> Self {
+    pub fn begin(previous: Option<Self>) -> Self {
         let settings = settings();
         let folder = settings.output_dir.value;
         // On standard output, lines that come during the run would mix with the program's.
         let wants_flush_rate = settings.auto_flush.value && folder.is_some();
-        let earlier = earlier.filter(|earlier| earlier.output.folder() == folder.as_deref());
-        let mut output = earlier.map_or_else(|| Output::new(folder), |earlier| earlier.output);
+        let mut output = TraceOutput::open(folder, previous.map(|trace| trace.output));
 
-        let roctracer = ffi::bind_host().inspect_err(|error| warn(error)).unwrap_or_default();
+        let roctracer = ffi::bind_host().inspect_err(|error| warn!("{error}")).unwrap_or_default();
         if let Err(error) = write_heading(&mut output) {
-            warn(format_args!("the trace has no list of agents or no begin time: {error}"));
+            warn!("the trace has no list of agents or no begin time: {error}");
         }
-        output.account(false);
+        output.resume();
         let demangler = if settings.mangled_names.value { None } else { demangler(&roctracer) };
         Self {
-            reported: output.counts,
             output,
             names: Names::new(demangler),
             call_text: CallText::new(),
             basenames: settings.basenames.value,
             pid: process::id(),
-            foreign_reported: false,
+            has_reported_unknown_domain: false,
             launches: 0,
             kernels: 0,
-            unreported_kernels: 0,
-            own_calls: OwnCalls::default(),
+            internal_calls: InternalCalls::default(),
             kernel_timeout: settings.kernel_timeout.value,
             gave_up_after: None,
             wants_flush_rate,
@@ -82,10 +75,10 @@ impl Trace {
         }
     }
 
-    /// False if this record's stream has lost any.
+    /// Returns false if this record's stream has lost a line.
     #[inline]
     pub fn write_callback(&mut self, record: &Callback, data: &CallData) -> bool {
-        if self.own_calls.take(record) {
+        if self.internal_calls.take(record) {
             return true;
         }
         let Callback { begin, end, pid, tid, id, text, .. } = *record;
@@ -94,34 +87,34 @@ impl Trace {
             CallKind::Hsa => Stream::HsaCalls,
             CallKind::Roctx => {
                 let Some(kind) = MarkerKind::from_number(record.operation) else {
-                    return self.leave_out(record.domain);
+                    return self.skip_unknown(record.domain);
                 };
                 let marker = Marker { time: begin, pid, tid, kind, id, message: text.into() };
                 return self.output.write(Stream::Roctx, |out| line::write_marker(out, &marker));
             }
-            _ => return self.leave_out(record.domain),
+            _ => return self.skip_unknown(record.domain),
         };
         let kernel = record.has_text.then(|| {
             let name = self.names.get(text);
             if self.basenames { &*name.base } else { &*name.whole }
         });
-        let (function, arguments) = self.call_text.of(record, data);
-        // The calls that put a kernel into a graph name it too.
-        self.launches += u64::from(kernel.is_some() && !function.starts_with(b"hipGraph"));
+        self.launches += u64::from(kernel.is_some() && self.call_text.is_launch(record, data));
+        // The headers' formatters give the function's name as part of their text.
+        let (function, arguments) = (b"", self.call_text.format(record, data));
         let call =
             Call { begin, end, pid, tid, function, arguments, kernel, correlation: Some(id) };
         self.output.write(stream, |out| line::write_call(out, &call))
     }
 
-    /// False if a stream of these records has lost any. They are in their files on return.
+    /// Writes the records to their files. Returns false if one of their streams has lost a line.
     pub fn write_batch(&mut self, mut batch: Pin<&mut Batch>) -> bool {
-        let mut is_sound = true;
+        let mut is_complete = true;
         loop {
             let record = ffi::next_activity(batch.as_mut());
             if record.kind == ActivityKind::End {
-                return is_sound & self.flush();
+                return self.output.flush() && is_complete;
             }
-            is_sound &= self.write_activity(&record);
+            is_complete &= self.write_activity(&record);
         }
     }
 
@@ -130,14 +123,13 @@ impl Trace {
         let Activity { device, queue, begin, end, correlation, name, .. } = *record;
         let pid = self.pid;
         match record.kind {
-            // tblextr.py stops at an operation whose call it cannot find.
-            ActivityKind::Kernel | ActivityKind::Operation if correlation == 0 => {
-                self.output.counts.uncorrelated += 1;
-                true
-            }
-            ActivityKind::Kernel | ActivityKind::Operation => {
-                let is_kernel = record.kind == ActivityKind::Kernel || name == b"KernelExecution";
-                self.kernels += u64::from(is_kernel);
+            ActivityKind::Kernel | ActivityKind::UnnamedKernel | ActivityKind::Operation => {
+                // tblextr.py stops at an operation whose call it cannot find.
+                if correlation == 0 {
+                    self.output.count_uncorrelated();
+                    return true;
+                }
+                self.kernels += u64::from(record.kind != ActivityKind::Operation);
                 let name = match record.kind {
                     ActivityKind::Kernel => &self.names.get(name).base,
                     _ => name,
@@ -152,64 +144,42 @@ impl Trace {
             ActivityKind::PcSample => self.output.write(Stream::PcSamples, |out| {
                 line::write_pc_sample(out, device, begin, end, name);
             }),
-            _ => self.leave_out(record.domain),
+            _ => self.skip_unknown(record.domain),
         }
     }
 
-    /// Returns true, as AMD's plugin does: no file has failed.
+    /// Returns true, as AMD's plugin does, because no file has failed.
     #[cold]
-    fn leave_out(&mut self, domain: u32) -> bool {
-        self.output.counts.lost += 1;
-        if !mem::replace(&mut self.foreign_reported, true) {
-            warn(format_args!("a record of domain {domain} has no trace file, and is ignored"));
+    fn skip_unknown(&mut self, domain: u32) -> bool {
+        self.output.count_lost();
+        if !mem::replace(&mut self.has_reported_unknown_domain, true) {
+            warn!("a record of domain {domain} has no trace file, and is ignored");
         }
         true
     }
 
-    /// False if a line that was waiting is lost.
-    pub fn flush(&mut self) -> bool {
-        self.output.flush()
-    }
-
-    /// Writes everything out, and says what is missing that it has not said before.
+    /// Writes everything out, and warns of what is missing.
     pub fn finish(&mut self) {
         self.is_finished = true;
         if let Some(waited) = self.gave_up_after.take() {
             self.count_unreported_kernels(waited);
         }
-        self.output.account(true);
-        let counts = self.output.counts;
-        let reported = mem::replace(&mut self.reported, counts);
-        if counts.lost > reported.lost {
-            let delivered = counts.written + counts.uncorrelated + counts.lost;
-            warn(format_args!("{} of {delivered} trace records are lost", counts.lost));
-        }
-        if counts.uncorrelated > reported.uncorrelated {
-            warn(format_args!(
-                "{} GPU operations belong to no traced HIP call, and are left out",
-                counts.uncorrelated
-            ));
-        }
+        self.output.finish();
     }
 
-    /// Takes back `finish`, because `exec` has failed and the program goes on.
+    /// Undoes [`Self::finish`], because `exec` has failed and the program goes on.
     pub fn resume(&mut self) {
-        let unreported = mem::take(&mut self.unreported_kernels);
-        self.output.counts.lost -= unreported;
-        self.reported.lost -= unreported;
         (self.is_finished, self.gave_up_after) = (false, None);
-        self.output.account(false);
+        self.output.resume();
     }
 
     fn count_unreported_kernels(&mut self, waited: Duration) {
         let Self { launches, kernels, kernel_timeout, .. } = *self;
-        // roctracer does not trace HIP's kernels beside HSA's copies.
+        // With HSA in its domains, roctracer traces HSA's copies instead of HIP's kernels.
         let domains = inherited("ROCTRACER_DOMAIN").unwrap_or_default();
         let traces_kernels = !domains.to_string_lossy().contains("hsa");
         let missing = if traces_kernels { launches.saturating_sub(kernels) } else { 0 };
-        self.unreported_kernels += missing;
-        self.output.counts.lost += missing;
-        self.reported.lost += missing;
+        self.output.count_undelivered(missing);
         let what = match missing {
             0 => "its records are missing".into(),
             _ => format!("{missing} of {launches} launches have no kernel in the trace"),
@@ -220,35 +190,33 @@ impl Trace {
             }
             false => "Have the program wait for its work before _exit or exec",
         };
-        warn(format_args!(
-            "GPU work had not finished {waited:?} after the program's end, so {what}. {advice}"
-        ));
+        warn!("GPU work had not finished {waited:?} after the program's end, so {what}. {advice}");
     }
 }
 
 fn settings() -> PluginSettings {
     let mut settings = PluginSettings::default();
     for error in settings.apply_each_variable(|name| env::var_os(name)) {
-        warn(format_args!("{error}; it is ignored"));
+        warn!("{error}; it is ignored");
     }
     settings
 }
 
-fn write_heading(output: &mut Output) -> Result<(), cxx::Exception> {
+fn write_heading(output: &mut TraceOutput) -> Result<(), cxx::Exception> {
     for agent in ffi::agents()? {
-        output.write(Stream::Agents, |out| line::write_agent(out, agent.handle, agent.is_cpu));
+        output.write_agent(agent.handle, agent.is_cpu);
     }
-    let now = ffi::timestamp()?;
-    output.write(Stream::BeginTime, |out| line::write_begin_time(out, now));
+    output.write_begin_time(ffi::timestamp()?);
     Ok(())
 }
 
-/// Loaded now, since most records come at exit, after the destructors of what was loaded later.
+/// comgr is loaded at the start. If it were loaded later, its destructors would run before
+/// roctracer delivers the last records at exit.
 fn demangler(roctracer: &[u8]) -> Option<Comgr> {
     let folder = Path::new(OsStr::from_bytes(roctracer)).parent().unwrap_or("".as_ref());
     let explain = |error| {
         let cause = rocprof_text::cause(error);
-        warn(format_args!("kernel names stay mangled, because comgr cannot be loaded: {cause}"));
+        warn!("kernel names stay mangled, because comgr cannot be loaded: {cause}");
     };
     Comgr::load(folder).map_err(explain).ok()
 }

@@ -1,19 +1,15 @@
-//! The boundary between Rust and the C++ shim in `cpp/tool_shim.cpp` and `cpp/tool_signals.cpp`.
+//! The calls from Rust into the C++ shim in `cpp/tool_shim.cpp` and `cpp/tool_signals.cpp`, and the
+//! types that the two share. `entry_points` has the calls in the other direction.
 //!
-//! Names cross as bytes, because invalid UTF-8 in a `&str` aborts. No panic crosses: every Rust
-//! function here catches its own. A failed ROCm call arrives as `Err`, with the host's message.
+//! Names cross as bytes, because invalid UTF-8 in a `&str` aborts. A failed ROCm call arrives as
+//! `Err`, with the host's message.
 #![allow(unsafe_code, clippy::missing_safety_doc)]
-
-use crate::lifecycle::{
-    on_dispatch, on_exec, on_finalise, on_handler, on_hsa_call, on_immediate_exit, on_late_kernel,
-    on_load, on_packet, on_probe, on_queue_create, on_queue_destroy, on_tracing_switch, on_unload,
-};
 
 #[cxx::bridge(namespace = "rocprof")]
 pub mod ffi {
     struct HostLibrary {
         path: Vec<u8>,
-        /// ROCm 5.6.0's host does not tell its version.
+        /// ROCm 5.6.0's host does not export its version.
         has_version: bool,
         api_major: u32,
         api_minor: u32,
@@ -67,7 +63,7 @@ pub mod ffi {
         scratch_bytes: u32,
         grid: [u32; 3],
         workgroup: [u16; 3],
-        /// The one in the packet, which is `signal` unless the host has replaced that.
+        /// The packet's completion signal, which is `signal` unless the host has replaced that.
         packet_signal: u64,
         has_barrier_bit: bool,
     }
@@ -133,16 +129,11 @@ pub mod ffi {
         fn write_settings(settings: Pin<&mut Settings>, values: &HostSettings);
 
         fn agents() -> Result<Vec<AgentInfo>>;
-        /// Of all GPUs if `agent` is 0.
+        /// Lists those of all GPUs if `agent` is 0.
         fn list_metrics(agent: u64, listed: &mut Vec<MetricInfo>) -> Result<()>;
         fn set_callbacks() -> Result<()>;
         fn pause_callbacks() -> Result<()>;
         fn resume_callbacks() -> Result<()>;
-        /// Stops roctracer, and has `roctracer_start` and `roctracer_stop` call
-        /// `on_tracing_switch`. `library` is loaded if the program has no roctracer yet.
-        fn follow_roctracer(library: &[u8]) -> Result<()>;
-        /// Under `rocprof-rs run`, has `_exit` call `on_immediate_exit`, and `exec` call `on_exec`.
-        fn listen_to_preloaded_library();
         fn remove_callbacks();
         fn intercept_hsa_calls() -> Result<()>;
         fn queue_indexes(queue: usize) -> QueueIndexes;
@@ -168,7 +159,7 @@ pub mod ffi {
         fn add_counter(context: Pin<&mut Context>, name: &str);
         fn add_trace(context: Pin<&mut Context>, name: &str, host_copies: bool);
         fn add_trace_parameter(context: Pin<&mut Context>, id: u32, value: u32);
-        /// Unless `token` is 0, the context has a handler that passes it to `on_handler`.
+        /// Unless `token` is 0, the context has a handler that passes it to `on_context_handler`.
         fn open_context(context: Pin<&mut Context>, agent: u64, token: usize) -> Result<()>;
         fn attach(context: &Context, submission: Pin<&mut Submission>);
         fn read_context(context: Pin<&mut Context>) -> Result<()>;
@@ -181,24 +172,5 @@ pub mod ffi {
 
         unsafe fn record_times(record: *const DispatchRecord) -> DispatchTimes;
         unsafe fn free_record(record: *const DispatchRecord);
-    }
-
-    extern "Rust" {
-        fn on_load(settings: Pin<&mut Settings>);
-        fn on_unload();
-        fn on_immediate_exit();
-        fn on_exec(has_failed: bool);
-        fn on_finalise();
-        fn on_dispatch(data: &DispatchData, kernel_name: &[u8], submission: Pin<&mut Submission>);
-        /// Returns the completion signal that the packet is to have.
-        fn on_packet(queue: usize, signal: u64, has_barrier_bit: bool) -> u64;
-        /// A kernel passes after the callbacks were removed.
-        fn on_late_kernel();
-        fn on_handler(token: usize);
-        fn on_tracing_switch(is_on: bool);
-        fn on_probe();
-        fn on_queue_create(queue: usize);
-        fn on_queue_destroy(queue: usize);
-        fn on_hsa_call(call: &HsaCallData, kernel_name: &[u8]);
     }
 }

@@ -4,16 +4,16 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rocprof_collect::Queue;
 use rocprof_guest::{Latch, Thread, lock, os};
 
-use crate::host::Queue;
 use crate::wait_list::{Entry, WaitList};
 
 pub struct Collectors<T: Entry>(Mutex<State<T>>);
 
 struct State<T: Entry> {
     active: Vec<(Queue, Arc<WaitList<T>>, CollectorThread)>,
-    /// Those whose list is closed, but which have not been seen to end.
+    /// The threads whose list is closed, but which have not been joined.
     stopping: Vec<CollectorThread>,
     is_closed: bool,
 }
@@ -48,7 +48,7 @@ impl<T: Entry<Label: Send> + Send + 'static> Collectors<T> {
         let thread = Thread::start("rocprof-collect", move || {
             os::allow_all_cpus();
             collect(&shared.0);
-            // If it failed, a paused thread must not wait for it.
+            // After a panic in `collect`, a paused thread must not go on waiting for it.
             shared.0.close();
             shared.1.set();
         })?;
@@ -57,9 +57,9 @@ impl<T: Entry<Label: Send> + Send + 'static> Collectors<T> {
     }
 
     /// How many dispatches of one queue, or of all, have no record yet.
-    pub fn unfinished(&self, only: Option<Queue>) -> usize {
+    pub fn unfinished(&self, filter: Option<Queue>) -> usize {
         let state = lock(&self.0);
-        let lists = state.active.iter().filter(|(queue, ..)| queue.is_among(only));
+        let lists = state.active.iter().filter(|(queue, ..)| queue.matches(filter));
         lists.map(|(_, list, _)| list.unfinished()).sum()
     }
 
@@ -67,18 +67,18 @@ impl<T: Entry<Label: Send> + Send + 'static> Collectors<T> {
         lock(&self.0).is_closed = true;
     }
 
-    /// Tells the collector of one queue, or of all, to end. Gives the labels of all dispatches
-    /// that were left, and those of them that no collector has in its hands.
-    pub fn stop(&self, only: Option<Queue>) -> (Vec<T::Label>, Vec<T>) {
+    /// Tells the collector of one queue, or of all, to end. Returns the labels of all unfinished
+    /// dispatches, and those of the dispatches that no collector had taken yet.
+    pub fn stop(&self, filter: Option<Queue>) -> (Vec<T::Label>, Vec<T>) {
         let State { active, stopping, .. } = &mut *lock(&self.0);
-        let (mut labels, mut left) = (Vec::new(), Vec::new());
-        for (_, list, thread) in active.extract_if(.., |(queue, ..)| queue.is_among(only)) {
+        let (mut labels, mut untaken) = (Vec::new(), Vec::new());
+        for (_, list, thread) in active.extract_if(.., |(queue, ..)| queue.matches(filter)) {
             let (taken, waiting) = list.close();
             labels.extend(taken.into_iter().chain(waiting.iter().map(T::label)));
-            left.extend(waiting);
+            untaken.extend(waiting);
             stopping.push(thread);
         }
-        (labels, left)
+        (labels, untaken)
     }
 
     /// Waits for the stopped collectors, and abandons those that outlast `timeout`: the host's

@@ -12,7 +12,7 @@ use crate::monitor::{Monitor, StdMonitor};
 pub const MAX_IDLE: usize = 1024;
 
 pub struct State<T> {
-    /// The contexts of one pool can stand in for each other.
+    /// The contexts of one pool are interchangeable.
     pools: Vec<Vec<T>>,
     idle: usize,
     in_use: usize,
@@ -25,7 +25,7 @@ pub struct ContextArray<T, M = StdMonitor<State<T>>> {
     contents: PhantomData<fn(T)>,
 }
 
-/// The limit still holds.
+/// The limit has been reached.
 pub struct Full {
     /// Rises whenever any dispatch finishes.
     pub releases: u64,
@@ -38,7 +38,7 @@ impl<T, M: Monitor<State<T>>> ContextArray<T, M> {
         Self { monitor: M::new(state), contents: PhantomData }
     }
 
-    /// Counts one more context as in use, and gives an idle one of `pool` if there is one. While
+    /// Counts one more context as in use, and returns an idle one of `pool` if there is one. While
     /// `limit` are in use, it waits once, for `timeout` at most.
     #[inline]
     pub fn acquire(
@@ -62,8 +62,8 @@ impl<T, M: Monitor<State<T>>> ContextArray<T, M> {
         Ok(context)
     }
 
-    /// Undoes one [`Self::acquire`], and keeps the context in its pool if one is given. A context
-    /// that there is no room for comes back, to be closed.
+    /// Undoes one [`Self::acquire`], and keeps the context in its pool if one is given. If too many
+    /// are idle, it returns one for the caller to close.
     #[inline]
     pub fn release(&self, reusable: Option<(usize, T)>) -> Option<T> {
         let mut state = self.monitor.lock();
@@ -78,7 +78,7 @@ impl<T, M: Monitor<State<T>>> ContextArray<T, M> {
             state.idle += 1;
             return None;
         }
-        // The fullest pool gives way, so that an idle GPU cannot keep a busy one from reusing.
+        // Evict from the fullest pool, so that an idle GPU cannot keep a busy one from reusing.
         state.pools.iter_mut().max_by_key(|pool| pool.len())?.pop()
     }
 

@@ -3,93 +3,97 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 
+use log::warn;
+use rocprof_collect::{Gpu, LoadError};
 use rocprof_input::catalogue::{Catalogue, Counter};
 use rocprof_input::survey::Unlisted;
 use rocprof_input::{Located, Request, passes};
 
-use crate::host::{Gpu, Host, Machine};
-use crate::setup::LoadError;
-use crate::{console, metrics_file, survey};
+use crate::host::{Host, Machine};
+use crate::{metrics_file, survey};
 
 pub struct CheckedCounters {
-    /// As `Request::sets`, in the host's spelling and without repeats.
+    /// The sets of `Request::sets`, in the host's spelling and without repeats.
     pub sets: Vec<Vec<String>>,
-    /// The places of the GPUs that cannot count them.
+    /// The indexes of the GPUs that cannot count them.
     pub skipped_gpus: Vec<usize>,
 }
 
-/// What is known of one kind of GPU.
-type Knowledge<'a> = Result<Catalogue, &'a Unlisted>;
+/// The counters of one kind of GPU, or why they are not known.
+type TargetCounters<'a> = Result<Catalogue, &'a Unlisted>;
 
 pub fn check(
     host: &impl Host,
     machine: &Machine,
     request: &Request,
 ) -> Result<CheckedCounters, LoadError> {
-    let wanted = |&(place, _): &(usize, &Gpu)| request.filters.wants_gpu(place);
-    let gpus: Vec<(usize, &Gpu)> = machine.gpus.iter().enumerate().filter(wanted).collect();
+    let is_selected = |&(index, _): &(usize, &Gpu)| request.filters.wants_gpu(index);
+    let gpus: Vec<(usize, &Gpu)> = machine.gpus.iter().enumerate().filter(is_selected).collect();
     let targets = gpus.iter().map(|(_, gpu)| gpu.target.as_str());
     let targets = targets.filter(|_| !request.counters.is_empty()).collect();
     let survey = survey::of_targets(host, machine, targets);
-    let knowledge: BTreeMap<_, _> =
+    let by_target: BTreeMap<_, _> =
         survey.metrics.keys().map(|target| (target.as_str(), survey.catalogue(target))).collect();
 
     let sets: Vec<_> = (request.sets().into_iter())
-        .map(|set| respell(&request.counters[set], &knowledge))
+        .map(|set| resolve_names(&request.counters[set], &by_target))
         .collect();
-    let faults: BTreeMap<&str, String> = (knowledge.iter())
-        .map(|(&target, known)| (target, faults(target, known, &sets)))
-        .filter(|(_, faults)| !faults.is_empty())
+    let problems: BTreeMap<&str, String> = (by_target.iter())
+        .map(|(&target, known)| (target, problems(target, known, &sets)))
+        .filter(|(_, problems)| !problems.is_empty())
         .collect();
-    if !faults.is_empty() && faults.len() == knowledge.len() {
-        let faults: String = faults.into_values().collect();
-        return Err(LoadError::Other(format!("the counters cannot be collected:{faults}")));
+    if !problems.is_empty() && problems.len() == by_target.len() {
+        let problems: String = problems.into_values().collect();
+        return Err(LoadError::Other(format!("the counters cannot be collected:{problems}")));
     }
 
     let mut skipped_gpus = Vec::new();
-    for (place, Gpu { target, .. }) in gpus {
-        if let Some(faults) = faults.get(target.as_str()) {
-            console::warn(format!("dispatches on GPU {place} are not profiled:{faults}"));
-            skipped_gpus.push(place);
+    for (index, Gpu { target, .. }) in gpus {
+        if let Some(problems) = problems.get(target.as_str()) {
+            warn!("dispatches on GPU {index} are not profiled:{problems}");
+            skipped_gpus.push(index);
         }
     }
-    metrics_file::warn_of(&survey.left_out);
-    Ok(CheckedCounters { sets: sets.into_iter().map(without_repeats).collect(), skipped_gpus })
+    metrics_file::warn_of_left_out(&survey.left_out);
+    Ok(CheckedCounters { sets: sets.into_iter().map(deduplicate).collect(), skipped_gpus })
 }
 
 /// One set's names as the host spells them.
-fn respell(set: &[Located<String>], knowledge: &BTreeMap<&str, Knowledge>) -> Vec<Located<String>> {
-    let respell = |Located { value, place }: &Located<String>| {
-        let resolved = knowledge.values().flatten().find_map(|catalogue| catalogue.resolve(value));
+fn resolve_names(
+    set: &[Located<String>],
+    by_target: &BTreeMap<&str, TargetCounters>,
+) -> Vec<Located<String>> {
+    let resolve = |Located { value, place }: &Located<String>| {
+        let resolved = by_target.values().flatten().find_map(|catalogue| catalogue.resolve(value));
         place.of(resolved.map_or_else(|| value.clone(), |counter| counter.name))
     };
-    set.iter().map(respell).collect()
+    set.iter().map(resolve).collect()
 }
 
-fn without_repeats(set: Vec<Located<String>>) -> Vec<String> {
+fn deduplicate(set: Vec<Located<String>>) -> Vec<String> {
     let mut seen = HashSet::new();
     let mut names = Vec::new();
     for Located { value: name, place } in set {
         if seen.insert(name.clone()) {
             names.push(name);
         } else {
-            console::warn(place.problem(format!("'{name}' is listed again and collected once")));
+            warn!("{place}: '{name}' is listed again and collected once");
         }
     }
     names
 }
 
 /// Why this kind of GPU cannot count the sets, each reason on a new line; empty if it can.
-fn faults(target: &str, known: &Knowledge, sets: &[Vec<Located<String>>]) -> String {
+fn problems(target: &str, known: &TargetCounters, sets: &[Vec<Located<String>>]) -> String {
     let catalogue = match known {
         Ok(catalogue) => catalogue,
         Err(Unlisted::Undefined) => {
             return format!("\n  the metrics file defines nothing for {target}");
         }
         Err(Unlisted::Failed(error)) => {
-            console::warn(format!(
+            warn!(
                 "the counters are not checked, as the host cannot list those of {target}: {error}"
-            ));
+            );
             return String::new();
         }
     };
@@ -99,9 +103,7 @@ fn faults(target: &str, known: &Knowledge, sets: &[Vec<Located<String>>]) -> Str
         for Located { value: name, place } in set {
             match catalogue.resolve(name) {
                 Some(counter) if counter.events.is_empty() => {
-                    console::warn(place.problem(format!(
-                        "'{name}' is not checked: its block has no named counter"
-                    )))
+                    warn!("{place}: '{name}' is not checked: its block has no named counter");
                 }
                 Some(counter) => counters.push(counter),
                 None => {
@@ -110,10 +112,10 @@ fn faults(target: &str, known: &Knowledge, sets: &[Vec<Located<String>>]) -> Str
                 }
             }
         }
-        if let Some(fault) = overflow(&counters) {
+        if let Some(problem) = describe_overflow(&counters) {
             let _ = write!(
                 text,
-                "\n  {}: too many counters for one run on {target}: {fault}",
+                "\n  {}: too many counters for one run on {target}: {problem}",
                 set[0].place
             );
         }
@@ -121,7 +123,7 @@ fn faults(target: &str, known: &Knowledge, sets: &[Vec<Located<String>>]) -> Str
     text
 }
 
-fn overflow(counters: &[Counter]) -> Option<String> {
+fn describe_overflow(counters: &[Counter]) -> Option<String> {
     let mut blocks: Vec<String> = (passes::overflows(counters).iter())
         .map(|o| {
             format!("block {} has {} and would need {}", o.block.name, o.block.limit, o.needed)

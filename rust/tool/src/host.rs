@@ -5,33 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use rocprof_collect::{Agent, Gpu, LoadError, Queue};
 use rocprof_input::TraceRequest;
 use rocprof_input::survey::Metric;
-use rocprof_records::results::{Launch, Times, Value};
-
-use crate::descriptor::KernelCode;
-
-/// The HSA handle of a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Agent(pub u64);
-
-/// The address of an HSA queue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Queue(pub usize);
-
-impl Queue {
-    /// Whether it is the one named. `None` stands for all queues.
-    pub fn is_among(self, only: Option<Self>) -> bool {
-        only.is_none_or(|only| only == self)
-    }
-}
+use rocprof_records::results::{Times, Value};
 
 /// The handle of an HSA signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Signal(pub u64);
 
-/// A packet that has a completion signal of the program's.
+/// A packet to which the program has given a completion signal.
 #[derive(Clone, Copy)]
 pub struct Packet {
     pub queue: Queue,
@@ -40,7 +24,7 @@ pub struct Packet {
     pub has_barrier_bit: bool,
 }
 
-/// A call into ROCm that failed, in the host's own words.
+/// A call into ROCm that failed, with the host's message.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct HostError(pub String);
@@ -51,31 +35,40 @@ impl From<io::Error> for HostError {
     }
 }
 
+impl From<HostError> for LoadError {
+    fn from(error: HostError) -> Self {
+        Self::Other(error.0)
+    }
+}
+
+/// A ROCm release as `(major, minor)`.
+pub type Release = (u32, u32);
+
 /// Which host loaded the library.
 pub struct HostIdentity {
     /// The file, with links resolved.
     pub path: PathBuf,
-    /// Preloaded or linked in, so that it is finalised before the program's other libraries.
-    pub finalised_early: bool,
-    /// Whether ROCr's own table of functions was found: see `cpp/hsa_table.h`.
+    /// Known only if the file is named as in AMD's packages.
+    pub release: Option<Release>,
+    /// Whether it is preloaded or linked in. Its destructor then runs before those of the program's
+    /// other libraries, which may still launch kernels.
+    pub is_preloaded: bool,
+    /// Whether ROCr's internal table of functions was found: see `cpp/hsa_table.h`.
     pub has_runtime_table: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Gpu {
-    pub agent: Agent,
-    /// The driver's node id, which `ROCR_VISIBLE_DEVICES` does not renumber.
-    pub node_id: u32,
-    /// Such as `gfx90a`.
-    pub target: String,
-    pub name: String,
-}
-
-/// The model and the family in a GPU's target: `gfx90a` and `gfx9` in `gfx90a:xnack-`.
-pub fn model_and_family(target: &str) -> (&str, &str) {
-    let model = target.split(':').next().unwrap_or_default();
-    // One digit each for the minor version and the stepping.
-    (model, model.get(..model.len().saturating_sub(2)).unwrap_or_default())
+/// The fields of `rocprofiler_settings_t` that a tool may change.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostOptions {
+    pub timestamps: bool,
+    /// The host times every dispatch itself in this mode.
+    pub parallel_kernels: bool,
+    pub object_tracking: bool,
+    pub copy_tracking: bool,
+    pub hsa_interception: bool,
+    pub trace_local: bool,
+    pub trace_size: u32,
+    pub timeout_ns: u64,
 }
 
 /// The agents that the process sees.
@@ -91,25 +84,12 @@ pub struct ListedMetric {
     pub metric: Metric,
 }
 
-/// One dispatch callback's data, which lives only during the callback.
-pub struct Dispatch<'a> {
-    pub agent: Agent,
-    pub queue: Queue,
-    /// Complete but for its index.
-    pub launch: Launch,
-    /// `None` without a completion signal, as with most of HIP's launches.
-    pub packet: Option<Packet>,
-    pub kernel_object: u64,
-    pub kernel_name: &'a [u8],
-    pub kernel_code: KernelCode<'a>,
-}
-
 /// How far the host has got through the packets that the program wrote to a queue.
 #[derive(Clone, Copy)]
 pub struct QueuePosition {
-    pub seen: u64,
-    /// Counts the places that threads have reserved but not yet filled.
-    pub written: u64,
+    pub read_index: u64,
+    /// Includes the slots that threads have reserved but not yet filled.
+    pub write_index: u64,
     pub capacity: u64,
 }
 
@@ -122,10 +102,10 @@ pub struct Features<'a> {
 }
 
 impl Features<'_> {
-    /// Whether there is anything to read, besides the times.
+    /// Whether there is nothing to read from a context.
     #[inline]
-    pub fn measures(&self) -> bool {
-        !self.counters.is_empty() || self.trace.is_some()
+    pub fn is_empty(&self) -> bool {
+        self.counters.is_empty() && self.trace.is_none()
     }
 }
 
@@ -135,45 +115,48 @@ pub struct TraceChunk<'a> {
     pub data: &'a [u8],
 }
 
-/// HSA's signals, by which the library times kernels. One of ours is 1 until it fires, and then 0.
+/// HSA's signals, by which the library times kernels. Those that it creates are 1 until they
+/// fire, and then 0.
 pub trait Signals: Send + Sync + 'static {
-    /// Has the GPU write the times of the queue's kernels into their completion signals.
+    /// Makes the GPU write the times of the queue's kernels into their completion signals.
     fn enable_times(&self, queue: Queue) -> Result<(), HostError>;
-    /// Has ROCr show the run those of the queue's packets for which there is no dispatch callback.
+    /// Makes ROCr call `Run::on_packet` for the queue's packets that get no dispatch callback.
     fn watch_packets(&self, queue: Queue);
     /// HSA's system clock, in nanoseconds.
-    fn now(&self) -> u64;
+    fn now_ns(&self) -> u64;
     /// When the kernel that fired the signal began and ended, by that clock. `None` if the program
     /// has turned its queue's times off.
     fn kernel_times(&self, gpu: Agent, signal: Signal) -> Result<Option<(u64, u64)>, HostError>;
 
     /// A signal that wakes a thread, and holds one of the driver's events for that.
-    fn create_interrupt_signal(&self) -> Result<Signal, HostError>;
-    fn create_polled_signal(&self, gpu: Agent) -> Result<Signal, HostError>;
-    fn destroy_signal(&self, signal: Signal);
-    fn value_of(&self, signal: Signal) -> i64;
+    fn create_with_interrupt(&self) -> Result<Signal, HostError>;
+    fn create_polled(&self, gpu: Agent) -> Result<Signal, HostError>;
+    fn destroy(&self, signal: Signal);
+    fn value(&self, signal: Signal) -> i64;
     /// Sets it to 1, and clears its times.
     fn rearm(&self, signal: Signal);
     fn fire(&self, signal: Signal);
-    /// Only for signals with an interrupt.
+    /// All the signals must have an interrupt.
     fn wait_for_any(&self, signals: &[Signal]);
     /// Does to `to` what the GPU did to `from`: writes the times, and subtracts 1.
     fn forward(&self, from: Signal, to: Signal);
 
     #[inline]
     fn has_fired(&self, signal: Signal) -> bool {
-        self.value_of(signal) < 1
+        self.value(signal) < 1
     }
 }
 
-/// Dropping a context or a record leaks it. That is the right end for one that the host or the
-/// GPU may still write to; [`Host::close`] and [`Host::free_record`] are for the others.
-pub trait Host: Signals {
+/// Dropping a context or a record leaks it. That is safe while the host or the GPU may still write to
+/// it. [`Host::close`] and [`Host::free_record`] free those that are finished.
+pub trait Host: Send + Sync + 'static {
     /// A profiling context: the packets and buffers that measure one dispatch at a time.
     type Context: Send;
     /// Where the host writes a dispatch's times, if it takes them itself.
     type Record: Send;
+    type Signals: Signals;
 
+    fn signals(&self) -> &Self::Signals;
     fn machine(&self) -> Result<Machine, HostError>;
     /// The metrics of one GPU, or of all. After a failure `listed` has those that came before it.
     fn list_metrics(
@@ -182,7 +165,7 @@ pub trait Host: Signals {
         listed: &mut Vec<ListedMetric>,
     ) -> Result<(), HostError>;
 
-    /// With `has_ended`, the context serves one dispatch that the host times, and then sets it.
+    /// With `has_ended`, the context serves one dispatch that the host times, and then sets that flag.
     fn open(
         &self,
         gpu: Agent,
@@ -197,17 +180,16 @@ pub trait Host: Signals {
     fn hardware_values(&self, context: &Self::Context, visit: impl FnMut(&[u8], Value));
     fn trace<'a>(&self, context: &'a Self::Context) -> Result<Vec<TraceChunk<'a>>, HostError>;
 
-    /// Only for a dispatch that has ended.
+    /// The dispatch must have ended.
     fn times(&self, record: &Self::Record) -> Times;
     fn free_record(&self, record: Self::Record);
 
-    /// Only for a queue that has not been destroyed.
+    /// The queue must not have been destroyed.
     fn queue_position(&self, queue: Queue) -> QueuePosition;
-    /// Whether a packet waits at this place of a live queue.
+    /// Whether a packet waits at this index of a live queue.
     fn has_packet(&self, queue: Queue, index: u64) -> bool;
-    /// Has ROCr's thread for asynchronous handlers call `Run::on_probe`.
+    /// Makes ROCr's thread for asynchronous handlers call `Run::on_probe`.
     fn probe_handler_thread(&self);
-    /// Has `Run::on_exit` called at process exit, before all exit handlers registered so far.
-    fn call_at_exit(&self);
+    /// The host then passes later packets on, and needs none of its state for that.
     fn remove_callbacks(&self);
 }

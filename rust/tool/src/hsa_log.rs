@@ -1,4 +1,4 @@
-//! The text that `ROCP_HSA_INTERC` prints for each intercepted call, as rocprof words it.
+//! The text that `ROCP_HSA_INTERC` prints for each intercepted call, in rocprof's format.
 
 pub enum HsaCall<'a> {
     Allocate { address: u64, size: u64, segment: u32, global_flag: u32, is_code: u32 },
@@ -45,6 +45,6 @@ pub fn describe(call: &HsaCall<'_>, data: u64) -> String {
             (3, format!("  packet {}\n{dispatch}", pointer(packet)))
         }
     };
-    // The last argument has always been this constant.
+    // AMD's library always prints this constant as the last argument.
     format!("hsa_unified_callback({id}, {}, 0xe):\n{details}", pointer(data))
 }

@@ -1,14 +1,15 @@
 //! The output of `--list-basic` and `--list-derived`, which scripts parse.
 
+use rocprof_guest::os;
 use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::Metric;
 use rocprof_settings::tool::Listing;
 
 use crate::host::{Host, HostError, ListedMetric};
-use crate::{console, metrics_file};
+use crate::metrics_file;
 
 pub fn print(host: &impl Host, listing: Listing) -> Result<(), HostError> {
-    metrics_file::warn_of(&metrics_file::load(host, &host.machine()?).left_out);
+    metrics_file::warn_of_left_out(&metrics_file::load(host, &host.machine()?).left_out);
     let mut listed = Vec::new();
     let result = host.list_metrics(None, &mut listed);
     let heading = match listing {
@@ -16,7 +17,7 @@ pub fn print(host: &impl Host, listing: Listing) -> Result<(), HostError> {
         Listing::Derived => "Derived metrics:\n",
     };
     let entries: String = listed.iter().filter_map(|metric| entry(metric, listing)).collect();
-    console::print(heading.to_owned() + &entries);
+    os::print(heading.to_owned() + &entries);
     result
 }
 

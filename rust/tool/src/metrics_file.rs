@@ -1,4 +1,4 @@
-//! Has the host read a copy of the metrics file without the definitions that it would abort on.
+//! Makes the host read a copy of the metrics file without the definitions that it would abort on.
 //!
 //! The host reads the file that `ROCP_METRICS` names when it first needs a kind of GPU's metrics,
 //! even for a run without counters, and keeps the result until it is unloaded.
@@ -8,16 +8,18 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::{env, io};
 
+use log::warn;
+use rocprof_collect::model_and_family;
 use rocprof_guest::os;
 use rocprof_input::metrics::{Checked, LeftOut, MetricsFile};
 use rocprof_input::xml;
 
-use crate::host::{Host, Machine, model_and_family};
-use crate::{aqlprofile, console};
+use crate::host::{Host, Machine};
+use crate::rocm::aqlprofile;
 
 const VARIABLE: &str = "ROCP_METRICS";
 
-/// The models for which the latest host reads a section of their own, and not their family's.
+/// The models for which the latest host reads the model's section rather than the family's.
 const MODELS_WITH_SECTIONS: &str =
     "gfx906 gfx908 gfx90a gfx940 gfx941 gfx942 gfx1030 gfx1031 gfx1032 gfx1100 gfx1101 gfx1102";
 
@@ -29,7 +31,7 @@ const MAX_NAMED: usize = 3;
 pub struct Definitions {
     /// The targets for which it has no section.
     pub undefined: Vec<String>,
-    /// By target.
+    /// The definitions that each target cannot use.
     pub left_out: BTreeMap<String, Vec<LeftOut>>,
 }
 
@@ -41,7 +43,7 @@ pub fn load(host: &impl Host, machine: &Machine) -> Definitions {
         Ok(elements) => elements,
         Err(problem) => {
             // The host's dialect differs from ours, so it may still read the file.
-            console::warn(format!("the metrics are not checked: {problem}"));
+            warn!("the metrics are not checked: {problem}");
             return definitions;
         }
     };
@@ -62,41 +64,41 @@ pub fn load(host: &impl Host, machine: &Machine) -> Definitions {
     }
     for target in gpus.into_keys() {
         let (model, family) = model_and_family(target);
-        let is_read = MODELS_WITH_SECTIONS.split(' ').any(|known| known == model);
-        let tags = if is_read { [model, family] } else { [family, model] };
+        let prefers_model = MODELS_WITH_SECTIONS.split(' ').any(|known| known == model);
+        let tags = if prefers_model { [model, family] } else { [family, model] };
         match tags.into_iter().find(|tag| file.has_section(tag)) {
             Some(tag) => {
-                drop(definitions.left_out.insert(target.clone(), sections[tag].left_out.clone()))
+                definitions.left_out.insert(target.clone(), sections[tag].left_out.clone());
             }
             None => definitions.undefined.push(target.clone()),
         }
     }
     let text: String = sections.iter().map(|(tag, section)| section.to_xml(tag)).collect();
-    if let Err(error) = read_into(host, &text) {
-        console::warn(format!("the host reads the metrics file unchecked: {error}"));
+    if let Err(error) = pass_to_host(host, &text) {
+        warn!("the host reads the metrics file unchecked: {error}");
     }
     definitions
 }
 
-/// Afterwards the program has its own environment again, and no file is left.
-fn read_into(host: &impl Host, text: &str) -> io::Result<()> {
+/// Makes the host read `text` as its metrics file. This leaves no file and no change of environment.
+fn pass_to_host(host: &impl Host, text: &str) -> io::Result<()> {
     let mut file = os::memory_file(c"rocprof-metrics")?;
     os::without_write_signals(|| file.write_all(text.as_bytes()))?;
     let path = format!("/proc/self/fd/{}", file.as_raw_fd());
     std::fs::metadata(&path)?;
-    // A failure here comes again, and is reported, when a GPU's metrics are listed for use.
+    // An error is ignored here, because it recurs and is reported when the metrics are used.
     os::with_variable_replaced(VARIABLE, &path, || drop(host.list_metrics(None, &mut Vec::new())));
     Ok(())
 }
 
 /// Names the first few definitions that each target cannot use.
-pub fn warn_of(left_out: &BTreeMap<String, Vec<LeftOut>>) {
+pub fn warn_of_left_out(left_out: &BTreeMap<String, Vec<LeftOut>>) {
     for (target, metrics) in left_out {
-        metrics.iter().take(MAX_NAMED).for_each(|own| console::warn(format!("{target}: {own}")));
+        for metric in metrics.iter().take(MAX_NAMED) {
+            warn!("{target}: {metric}");
+        }
         if let more @ 1.. = metrics.len().saturating_sub(MAX_NAMED) {
-            console::warn(format!(
-                "{target}: {more} more are left out; 'rocprof-rs counters' names them all"
-            ));
+            warn!("{target}: {more} more are left out; 'rocprof-rs counters' names them all");
         }
     }
 }

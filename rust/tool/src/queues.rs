@@ -5,27 +5,10 @@
 
 use std::sync::Mutex;
 
+use rocprof_collect::{Queue, WriteIndexes};
 use rocprof_guest::lock;
 
-use crate::host::{Host, Queue};
-
-/// For some queues, how many packets the program had written at one moment.
-#[derive(Clone, Default)]
-pub struct Marks(Vec<(Queue, u64)>);
-
-impl Marks {
-    /// Whether the packet was written before the marks were taken.
-    pub fn cover(&self, queue: Queue, queue_index: u64) -> bool {
-        self.0.iter().any(|&(marked, written)| marked == queue && queue_index < written)
-    }
-
-    /// Covers all of the queue's later packets too.
-    pub fn extend_over(&mut self, queue: Queue) {
-        if !self.cover(queue, u64::MAX - 1) {
-            self.0.push((queue, u64::MAX));
-        }
-    }
-}
+use crate::host::Host;
 
 /// Queues are read only under this lock, which destroying one also takes.
 #[derive(Default)]
@@ -40,28 +23,30 @@ impl Queues {
         lock(&self.0).retain(|&live| live != queue);
     }
 
-    /// Marks one queue, or all.
-    pub fn mark(&self, host: &impl Host, only: Option<Queue>) -> Marks {
+    /// A snapshot of one queue, or of all.
+    pub fn write_indexes(&self, host: &impl Host, filter: Option<Queue>) -> WriteIndexes {
         let live = lock(&self.0);
-        let wanted = live.iter().filter(|queue| queue.is_among(only));
-        Marks(wanted.map(|&queue| (queue, end_of_packets(host, queue))).collect())
+        let queues = live.iter().filter(|queue| queue.matches(filter));
+        WriteIndexes(queues.map(|&queue| (queue, end_of_packets(host, queue))).collect())
     }
 
-    /// How many of the marked packets are still held back.
-    pub fn backlog(&self, host: &impl Host, marks: &Marks) -> u64 {
+    /// How many of the snapshot's packets are still held back.
+    pub fn backlog(&self, host: &impl Host, written: &WriteIndexes) -> u64 {
         let live = lock(&self.0);
-        let held_back = |&(queue, marked): &(Queue, u64)| {
+        let held_back = |&(queue, end): &(Queue, u64)| {
             let position = host.queue_position(queue);
-            // A new queue may have taken the address of the marked one.
-            marked.min(position.written).saturating_sub(position.seen)
+            // A new queue may have taken the address of the one in the snapshot.
+            end.min(position.write_index).saturating_sub(position.read_index)
         };
-        marks.0.iter().filter(|(queue, _)| live.contains(queue)).map(held_back).sum()
+        written.0.iter().filter(|(queue, _)| live.contains(queue)).map(held_back).sum()
     }
 }
 
-/// A thread that has reserved a place may never fill it, if it is the one that exits.
+/// The index after the last valid packet. The write index may be higher for good, if the thread that
+/// has reserved a slot is the one that exits.
 fn end_of_packets(host: &impl Host, queue: Queue) -> u64 {
     let position = host.queue_position(queue);
-    let mut places = position.seen..position.written.min(position.seen + position.capacity);
-    places.rfind(|&index| host.has_packet(queue, index)).map_or(position.seen, |last| last + 1)
+    let end = position.write_index.min(position.read_index + position.capacity);
+    let last = (position.read_index..end).rfind(|&index| host.has_packet(queue, index));
+    last.map_or(position.read_index, |last| last + 1)
 }

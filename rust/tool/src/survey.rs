@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::env;
 
+use rocprof_collect::Gpu;
 use rocprof_input::survey::{self, Metric, Survey, Unlisted};
 
-use crate::host::{Gpu, Host, HostError, ListedMetric, Machine};
+use crate::host::{Host, HostError, ListedMetric, Machine};
 use crate::metrics_file::{self, Definitions};
 
 /// The survey, if this process exists only to make one.
-pub fn if_wanted(host: &impl Host) -> Result<Option<Survey>, HostError> {
+pub fn if_requested(host: &impl Host) -> Result<Option<Survey>, HostError> {
     if env::var_os(survey::VARIABLE).is_none() {
         return Ok(None);
     }
@@ -18,7 +19,8 @@ pub fn if_wanted(host: &impl Host) -> Result<Option<Survey>, HostError> {
     Ok(Some(of_targets(host, &machine, targets)))
 }
 
-/// The counters and metrics of each of `targets`. Even with none, this prepares the host.
+/// The counters and metrics of each of `targets`. Even with no targets, this gives the host its
+/// checked metrics file.
 pub fn of_targets(host: &impl Host, machine: &Machine, targets: BTreeSet<&str>) -> Survey {
     let Definitions { undefined, mut left_out } = metrics_file::load(host, machine);
     left_out.retain(|target, metrics| targets.contains(target.as_str()) && !metrics.is_empty());
@@ -26,11 +28,11 @@ pub fn of_targets(host: &impl Host, machine: &Machine, targets: BTreeSet<&str>) 
 
     let mut of_all_gpus = None;
     let mut list = |target: &str| {
-        let place = machine.gpus.iter().position(|gpu| gpu.target == target).unwrap_or(0);
-        let gpu = &machine.gpus[place];
+        let index = machine.gpus.iter().position(|gpu| gpu.target == target).unwrap_or(0);
+        let gpu = &machine.gpus[index];
         // Asked for one GPU, the host finds it by node id. That is wrong once some are hidden, and
         // in ROCm 5.4 it may find nothing.
-        if gpu.node_id == machine.cpus + place as u32 {
+        if gpu.node_id == machine.cpus + index as u32 {
             let mut listed = Vec::new();
             host.list_metrics(Some(gpu.agent), &mut listed)?;
             if !listed.is_empty() {
@@ -43,20 +45,20 @@ pub fn of_targets(host: &impl Host, machine: &Machine, targets: BTreeSet<&str>) 
             (listed, result)
         });
         result.clone()?;
-        // A GPU without metrics has no entry, so each of the others is found by its place.
+        // A GPU without metrics has no entry, so each of the others is found by its position.
         let lists: Vec<_> = listed.chunk_by(|a, b| a.agent_index == b.agent_index).collect();
         let defined = |gpus: &[Gpu]| gpus.iter().filter(|gpu| is_defined(&gpu.target)).count();
         match lists.len() {
             0 => Ok(Vec::new()),
-            count if count == machine.gpus.len() => Ok(metrics(lists[place])),
+            count if count == machine.gpus.len() => Ok(metrics(lists[index])),
             count if count == defined(&machine.gpus) => {
-                Ok(metrics(lists[defined(&machine.gpus[..place])]))
+                Ok(metrics(lists[defined(&machine.gpus[..index])]))
             }
             _ => Err(HostError("it listed only some of the GPUs".into())),
         }
     };
 
-    let learn = |target: &str| {
+    let entry = |target: &str| {
         let listing = match is_defined(target).then(|| list(target)) {
             Some(Ok(listed)) if !listed.is_empty() => Ok(listed),
             Some(Err(error)) => Err(Unlisted::Failed(error.0)),
@@ -66,7 +68,7 @@ pub fn of_targets(host: &impl Host, machine: &Machine, targets: BTreeSet<&str>) 
     };
     Survey {
         gpus: machine.gpus.iter().map(|gpu| gpu.target.clone()).collect(),
-        metrics: targets.into_iter().map(learn).collect(),
+        metrics: targets.into_iter().map(entry).collect(),
         left_out,
     }
 }

@@ -9,7 +9,7 @@ use rocprof_records::{RecordFile, basename};
 
 use crate::host::TraceChunk;
 
-const MAX_LABEL: usize = 128;
+const MAX_LABEL_BYTES: usize = 128;
 /// Bounds the text held in memory, which is two and a half times the trace.
 const BYTES_PER_WRITE: usize = 1 << 18;
 
@@ -23,11 +23,11 @@ pub fn write(
     let label = label(index, kernel);
     // Another process may have written this dispatch number into the folder.
     for attempt in 1.. {
-        let copy =
+        let suffix =
             if attempt == 1 { String::new() } else { format!(".{}-{attempt}", std::process::id()) };
         let mut created = Vec::new();
         let result = chunks.iter().try_for_each(|TraceChunk { engine, data }| {
-            let path = folder.join(format!("thread_trace_{label}{copy}_se{engine}.out"));
+            let path = folder.join(format!("thread_trace_{label}{suffix}_se{engine}.out"));
             let mut file = RecordFile::create(path.clone())?;
             created.push(path);
             data.chunks(BYTES_PER_WRITE).try_for_each(|part| file.append(&hex_words(part)))
@@ -41,14 +41,14 @@ pub fn write(
     Ok(())
 }
 
-/// `<index>__<base name>`, made fit for a file name.
+/// `<index>__<base name>`, with the bytes replaced that a file name cannot have.
 fn label(index: DispatchIndex, kernel: &[u8]) -> String {
     let usable =
         |&byte: &u8| if byte.is_ascii_graphic() && byte != b'/' { char::from(byte) } else { '_' };
     format!("{}__", index.0)
         .chars()
         .chain(basename(kernel).iter().map(usable))
-        .take(MAX_LABEL)
+        .take(MAX_LABEL_BYTES)
         .collect()
 }
 
@@ -99,6 +99,6 @@ mod tests {
         };
         assert_eq!(read("").unwrap(), b"0001\n");
         assert_eq!(read(&format!(".{}-2", std::process::id())).unwrap(), b"0002\n");
-        assert_eq!(label(DispatchIndex(7), &[b'k'; 500]).len(), MAX_LABEL);
+        assert_eq!(label(DispatchIndex(7), &[b'k'; 500]).len(), MAX_LABEL_BYTES);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The kernels in flight may depend on the one that waits. They may also wait for a callback on
 //! ROCr's handler thread, which in turn may want the queue's lock that the waiting thread holds.
-//! The limit gives way in both cases.
+//! In both cases the dispatch may exceed the limit.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -10,18 +10,18 @@ use std::time::{Duration, Instant};
 use rocprof_guest::lock;
 
 /// How long one wait for room lasts before the throttle is asked again.
-pub const STEP: Duration = Duration::from_millis(5);
+pub const RETRY_INTERVAL: Duration = Duration::from_millis(5);
 /// A handler thread that leaves a probe unanswered for this long is taken to be blocked.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Advice {
+pub enum Action {
     Wait,
     /// Send a probe to the handler thread, then wait.
     Probe,
-    Pass,
-    /// Pass, and tell the user that nothing has finished for the whole timeout.
-    PassAndWarn,
+    Exceed,
+    /// Exceed the limit, and tell the user that nothing has finished for the whole timeout.
+    ExceedAndWarn,
 }
 
 pub struct Throttle {
@@ -43,27 +43,27 @@ impl Throttle {
     }
 
     /// What a thread that found no room should do, given how many dispatches have finished.
-    pub fn advise(&self, releases: u64, now: Instant) -> Advice {
+    pub fn decide(&self, releases: u64, now: Instant) -> Action {
         let mut stall = lock(&self.stall);
         let Some((_, since)) = stall.since.filter(|&(seen, _)| seen == releases) else {
             stall.since = Some((releases, now));
-            return Advice::Wait;
+            return Action::Wait;
         };
         if now - since >= self.timeout {
             let warned = std::mem::replace(&mut stall.warned, true);
-            return if warned { Advice::Pass } else { Advice::PassAndWarn };
+            return if warned { Action::Exceed } else { Action::ExceedAndWarn };
         }
         match stall.unanswered_probe {
-            Some(sent) if now - sent.max(since) >= PROBE_TIMEOUT => Advice::Pass,
-            Some(_) => Advice::Wait,
+            Some(sent) if now - sent.max(since) >= PROBE_TIMEOUT => Action::Exceed,
+            Some(_) => Action::Wait,
             None => {
                 stall.unanswered_probe = Some(now);
-                Advice::Probe
+                Action::Probe
             }
         }
     }
 
-    /// How long the probe under way has gone unanswered. With `None`, the caller must send one.
+    /// How long the pending probe has gone unanswered. With `None`, the caller must send one.
     pub fn probe_age(&self, now: Instant) -> Option<Duration> {
         let mut stall = lock(&self.stall);
         let age = stall.unanswered_probe.map(|sent| now - sent);
@@ -78,17 +78,17 @@ impl Throttle {
 
 #[cfg(test)]
 mod tests {
-    use super::Advice::*;
+    use super::Action::*;
     use super::*;
 
     #[test]
-    fn the_limit_gives_way_only_to_a_blocked_handler_thread_or_the_timeout() {
+    fn the_limit_is_exceeded_only_for_a_blocked_handler_thread_or_after_the_timeout() {
         let (throttle, start) = (Throttle::new(Duration::from_secs(10)), Instant::now());
-        let at = |releases, ms| throttle.advise(releases, start + Duration::from_millis(ms));
-        assert_eq!([at(0, 0), at(0, 5), at(0, 104), at(0, 105)], [Wait, Probe, Wait, Pass]);
+        let at = |releases, ms| throttle.decide(releases, start + Duration::from_millis(ms));
+        assert_eq!([at(0, 0), at(0, 5), at(0, 104), at(0, 105)], [Wait, Probe, Wait, Exceed]);
         throttle.probe_answered();
         assert_eq!([at(1, 200), at(1, 9_000)], [Wait, Probe]);
         throttle.probe_answered();
-        assert_eq!([at(1, 10_200), at(1, 10_201), at(2, 10_202)], [PassAndWarn, Pass, Wait]);
+        assert_eq!([at(1, 10_200), at(1, 10_201), at(2, 10_202)], [ExceedAndWarn, Exceed, Wait]);
     }
 }

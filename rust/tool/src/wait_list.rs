@@ -20,7 +20,7 @@ const STALL_TIMEOUT: Duration = Duration::from_millis(10);
 
 /// A dispatch in a list.
 pub trait Entry {
-    /// What a warning says of a dispatch that the collector has in its hands.
+    /// Identifies the dispatch in a warning, after the collector has taken it.
     type Label;
 
     fn label(&self) -> Self::Label;
@@ -29,7 +29,7 @@ pub trait Entry {
 /// What the collector is doing.
 enum Collector<L> {
     Asleep,
-    /// It works, and needs nothing from the GPU.
+    /// It is working, and is not waiting for the GPU.
     Busy,
     /// It has taken this dispatch, and waits for its results.
     Reading(L),
@@ -62,7 +62,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         Self { monitor: M::new(state), contents: PhantomData }
     }
 
-    /// Adds a dispatch, and may then pause. A closed list gives it back. `is_running` says
+    /// Adds a dispatch, and may then pause. A closed list returns it. `is_running` says
     /// whether a kernel is known not to have ended.
     #[inline]
     pub fn push(&self, dispatch: T, is_running: impl Fn(&T) -> bool) -> Result<(), T> {
@@ -73,7 +73,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         state.waiting.push_back(dispatch);
         if matches!(state.collector, Collector::Asleep) {
             state.collector = Collector::Busy;
-            // The collector would wake only to wait for the lock.
+            // Unlock first, or the collector would wake only to wait for the lock.
             drop(state);
             self.monitor.notify_all();
         } else if state.waiting.len() >= state.pause_at {
@@ -86,7 +86,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
     fn pause<'a>(&'a self, mut state: M::Guard<'a>, is_running: impl Fn(&T) -> bool) {
         let resume_at = state.waiting.len() - BACKPRESSURE_STEP;
         let mut length_before = None;
-        // The backlog is the collector's, and not the GPU's, if all that is waited for has ended.
+        // Pause only for kernels that have ended. Then the collector is the bottleneck, not the GPU.
         while state.waiting.len() > resume_at
             && !is_running(&state.waiting[state.waiting.len() - resume_at - 1])
         {
@@ -137,13 +137,14 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         self.monitor.lock().resume_at.is_some()
     }
 
-    /// For the collector: its dispatch has ended. False if it was given up meanwhile.
+    /// For the collector, once its dispatch has ended. Returns false if the list was closed meanwhile,
+    /// and so the dispatch must get no record.
     #[inline]
-    pub fn claim(&self) -> bool {
+    pub fn finish_current(&self) -> bool {
         self.monitor.lock().take_label().is_some()
     }
 
-    /// For the collector: takes the later dispatches that have ended before its own.
+    /// For the collector: takes the later dispatches that have ended before its current one.
     pub fn take_ended(&self, has_ended: impl Fn(&T) -> bool) -> Vec<T> {
         let mut state = self.monitor.lock();
         if !state.waiting.iter().any(&has_ended) {
@@ -162,7 +163,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         state.waiting.len() + usize::from(is_working)
     }
 
-    /// Ends the collector and refuses later dispatches. Gives the label of the dispatch that the
+    /// Ends the collector and refuses later dispatches. Returns the label of the dispatch that the
     /// collector was waiting for, and the dispatches behind that one.
     pub fn close(&self) -> (Option<T::Label>, VecDeque<T>) {
         let mut state = self.monitor.lock();
@@ -173,7 +174,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
 }
 
 impl<T: Entry> State<T> {
-    /// Takes the dispatch out of the collector's hands, if it has one.
+    /// The label of the collector's current dispatch, if it has one. It then has none.
     #[inline]
     fn take_label(&mut self) -> Option<T::Label> {
         match std::mem::replace(&mut self.collector, Collector::Busy) {
@@ -216,19 +217,20 @@ mod tests {
             assert_eq!(longest.load(SeqCst), 2 * BACKPRESSURE_STEP);
             assert!(
                 (0..10 * BACKPRESSURE_STEP)
-                    .all(|number| list.next(|| ()) == Some(number) && list.claim())
+                    .all(|number| list.next(|| ()) == Some(number) && list.finish_current())
             );
         });
     }
 
     #[test]
     fn a_kernel_that_does_not_end_never_holds_it_back() {
-        for knows_it in [false, true] {
+        for is_known_to_run in [false, true] {
             let list = WaitList::<usize>::new();
-            list.push(0, |_| knows_it).unwrap();
+            list.push(0, |_| is_known_to_run).unwrap();
             list.next(|| ());
             assert!(
-                (1..10 * BACKPRESSURE_STEP).all(|number| list.push(number, |_| knows_it).is_ok())
+                (1..10 * BACKPRESSURE_STEP)
+                    .all(|number| list.push(number, |_| is_known_to_run).is_ok())
             );
             assert_eq!(list.take_ended(|number| number % 1000 == 0), [1000, 2000]);
             let (taken, waiting) = list.close();

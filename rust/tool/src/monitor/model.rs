@@ -46,11 +46,11 @@ fn model(test: impl Fn() + Send + Sync + 'static) {
     builder.check(test);
 }
 
-/// A collector that stops after `count` dispatches, and gives those that it collected.
+/// A collector that stops after `count` dispatches, and returns those that it collected.
 fn collector(list: &Arc<List>, count: usize) -> thread::JoinHandle<Vec<usize>> {
     let list = list.clone();
     thread::spawn(move || {
-        let collect = || list.next(|| ()).filter(|_| list.claim());
+        let collect = || list.next(|| ()).filter(|_| list.finish_current());
         std::iter::from_fn(collect).take(count).collect()
     })
 }

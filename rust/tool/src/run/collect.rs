@@ -4,14 +4,16 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use log::warn;
+use rocprof_collect::Selected;
 use rocprof_records::results::{self, Times};
 
-use super::{InFlightDispatch, Run, Timing, Wanted};
-use crate::host::{Host, HostError, TraceChunk};
+use super::{InFlightDispatch, Run, Timing};
+use crate::host::{Host, HostError, Signals, TraceChunk};
+use crate::thread_trace;
 use crate::wait_list::WaitList;
-use crate::{console, thread_trace};
 
-/// A collector looks at a running kernel's signal ever more slowly, between these intervals.
+/// A collector polls a running kernel's signal at an interval that grows between these bounds.
 const MIN_POLL: Duration = Duration::from_micros(20);
 const MAX_POLL: Duration = Duration::from_millis(1);
 /// How often it meanwhile looks for later kernels that have ended.
@@ -24,10 +26,10 @@ impl<H: Host> Run<H> {
     pub(super) fn collect_queue(&'static self, list: &WaitList<InFlightDispatch<H>>) {
         let mut text = Vec::new();
         while let Some(mut dispatch) = list.next(|| self.before_sleep(list)) {
-            let read = self.guarded(|| {
+            let read = self.recorder.guarded(|| {
                 self.wait_for_end(&dispatch, list, &mut text).then(|| self.read(&mut dispatch))
             });
-            if list.claim() {
+            if list.finish_current() {
                 self.finish_dispatch(dispatch, read.flatten(), &mut text);
             } else {
                 self.abandon([dispatch]);
@@ -38,16 +40,17 @@ impl<H: Host> Run<H> {
     /// In a burst, another dispatch comes sooner than sleeping and being woken for it would take.
     /// Once the burst is over, its records are written without waiting for the flusher.
     fn before_sleep(&self, list: &WaitList<InFlightDispatch<H>>) {
-        // Under a limit, a dispatch may be waiting for the one that would lie in the list.
+        // Under a context limit, a sleep here would delay the dispatch that waits for room.
         if self.plan.context_limit == 0 {
             thread::sleep(MIN_POLL);
         }
         if list.is_empty() {
-            self.output.flush();
+            self.recorder.flush();
         }
     }
 
-    /// False if the list was closed first. Without times, only reading the counters waits.
+    /// Returns false if the list was closed first. For a dispatch that is not timed it returns at
+    /// once, because reading the counters does the waiting.
     #[inline]
     fn wait_for_end(
         &'static self,
@@ -70,7 +73,7 @@ impl<H: Host> Run<H> {
             last_scan = Instant::now();
             // A kernel that runs for the whole job must not hold back those that run beside it.
             for mut later in list.take_ended(|later| self.has_ended(later)) {
-                let read = self.guarded(|| self.read(&mut later));
+                let read = self.recorder.guarded(|| self.read(&mut later));
                 self.finish_dispatch(later, read, text);
             }
             if matches!(dispatch.timing, Timing::Host(_)) {
@@ -83,7 +86,7 @@ impl<H: Host> Run<H> {
     #[inline]
     pub(super) fn has_ended(&self, dispatch: &InFlightDispatch<H>) -> bool {
         match dispatch.timing {
-            Timing::Signal { signal, .. } => self.host.has_fired(signal),
+            Timing::Signal { signal, .. } => self.host.signals().has_fired(signal),
             _ => dispatch.slot.has_ended.as_ref().is_some_and(|flag| flag.load(Acquire)),
         }
     }
@@ -94,37 +97,38 @@ impl<H: Host> Run<H> {
             None => self.host.probe_handler_thread(),
             Some(age) if age < DEADLOCK_TIMEOUT => {}
             Some(_) if self.warned_of_deadlock.swap(true, Relaxed) => {}
-            Some(_) => console::warn(format!(
+            Some(_) => warn!(
                 "the runtime's handler thread has not answered for {DEADLOCK_TIMEOUT:?}, and is \
                  probably deadlocked. The host's own timestamps do that to programs that launch \
                  kernels with a stop event, as RCCL does. Run without --parallel-kernels"
-            )),
+            ),
         }
     }
 
-    /// Fetches the dispatch's results from the host, and gives its times.
+    /// Fetches the dispatch's results from the host, and returns its times.
     #[inline]
     fn read(&self, dispatch: &mut InFlightDispatch<H>) -> Result<Option<Times>, HostError> {
-        let InFlightDispatch { wanted, slot, timing, .. } = dispatch;
+        let InFlightDispatch { selected, set, slot, timing, .. } = dispatch;
         let times = match timing {
             Timing::Off => None,
-            &mut Timing::Signal { signal, dispatched } => {
-                let times =
-                    self.host.kernel_times(self.plan.gpus[wanted.kernel.gpu].agent, signal)?;
-                self.host.rearm(signal);
+            &mut Timing::Signal { signal, dispatch_ns } => {
+                let signals = self.host.signals();
+                let gpu = self.recorder.options().gpus[selected.kernel.gpu].agent;
+                let times = signals.kernel_times(gpu, signal)?;
+                signals.rearm(signal);
                 if times.is_none() && !self.warned_of_missing_times.swap(true, Relaxed) {
-                    console::warn(
+                    warn!(
                         "some kernels have no times, because the program has turned off profiling \
-                         for their queue",
+                         for their queue"
                     );
                 }
-                let complete = self.host.now();
-                times.map(|(begin, end)| Times { dispatch: dispatched, begin, end, complete })
+                let complete = signals.now_ns();
+                times.map(|(begin, end)| Times { dispatch: dispatch_ns, begin, end, complete })
             }
             Timing::Host(record) => Some(self.host.times(record)),
         };
         if let Some(context) = &mut slot.context
-            && self.plan.features(wanted.set).measures()
+            && !self.plan.features(*set).is_empty()
         {
             self.host.read(context)?;
         }
@@ -140,9 +144,8 @@ impl<H: Host> Run<H> {
         text: &mut Vec<u8>,
     ) {
         text.clear();
-        let format =
-            |times| self.format(&dispatch.wanted, dispatch.slot.context.as_ref(), times, text);
-        if self.guarded(|| self.or_stop(read?.and_then(format))).flatten().is_none() {
+        let format = |times| self.format(&dispatch, times, text);
+        if self.recorder.guarded(|| self.ok_or_fail(read?.and_then(format))).flatten().is_none() {
             self.contexts.release(None);
             return self.abandon([dispatch]);
         }
@@ -154,9 +157,11 @@ impl<H: Host> Run<H> {
             Some(pool) => self.contexts.release(Some((pool, slot))),
             None => self.contexts.release(None).or(Some(slot)),
         };
-        unused.into_iter().for_each(|slot| self.close_slot(slot));
-        if !text.is_empty() && self.output.write_soon(text) {
-            self.flusher.schedule(&self.output);
+        if let Some(slot) = unused {
+            self.close_slot(slot);
+        }
+        if !text.is_empty() {
+            self.recorder.write_batched(text);
         }
     }
 
@@ -164,28 +169,29 @@ impl<H: Host> Run<H> {
     #[inline]
     fn format(
         &self,
-        wanted: &Wanted,
-        context: Option<&H::Context>,
+        dispatch: &InFlightDispatch<H>,
         times: Option<Times>,
         out: &mut Vec<u8>,
     ) -> Result<(), HostError> {
-        wanted.kernel.format.write(out, &wanted.launch, times);
-        let features = self.plan.features(wanted.set);
-        let Some(context) = context.filter(|_| features.measures()) else { return Ok(()) };
+        dispatch.selected.write_line(out, times);
+        let features = self.plan.features(dispatch.set);
+        let Some(context) = dispatch.slot.context.as_ref().filter(|_| !features.is_empty()) else {
+            return Ok(());
+        };
         if self.plan.verbose {
             self.host.hardware_values(context, |name, value| {
                 results::write_counter(out, name, value);
             });
         }
-        for (place, name) in features.counters.iter().enumerate() {
+        for (index, name) in features.counters.iter().enumerate() {
             let missing = || HostError(format!("it gave no value for {name}"));
-            let value = self.host.value(context, place).ok_or_else(missing)?;
+            let value = self.host.value(context, index).ok_or_else(missing)?;
             results::write_counter(out, name.as_bytes(), value);
         }
         if let Some(trace) = features.trace {
             let chunks = self.host.trace(context)?;
             let sizes = chunks.iter().map(|chunk| (chunk.engine, chunk.data.len()));
-            if !self.write_trace_files(wanted, &chunks) {
+            if !self.write_trace_files(&dispatch.selected, &chunks) {
                 // A record would promise files that are not there, so it is counted as lost.
                 out.clear();
             } else if trace.copy {
@@ -197,17 +203,11 @@ impl<H: Host> Run<H> {
         Ok(())
     }
 
-    fn write_trace_files(&self, wanted: &Wanted, chunks: &[TraceChunk<'_>]) -> bool {
-        self.output.absolute_folder().is_none_or(|folder| {
-            thread_trace::write(folder, wanted.launch.index, &wanted.kernel.name, chunks)
-                .inspect_err(|error| self.output.report_failure(error))
+    fn write_trace_files(&self, selected: &Selected, chunks: &[TraceChunk<'_>]) -> bool {
+        self.recorder.folder().is_none_or(|folder| {
+            thread_trace::write(folder, selected.launch.index, &selected.kernel.name, chunks)
+                .inspect_err(|error| self.recorder.report_write_error(error))
                 .is_ok()
         })
-    }
-
-    /// With no counters and no times, the record is complete when the kernel is dispatched.
-    #[inline]
-    pub(super) fn write_unmeasured(&self, wanted: &Wanted) {
-        self.output.write(|out| wanted.kernel.format.write(out, &wanted.launch, None));
     }
 }

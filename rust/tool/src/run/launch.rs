@@ -5,16 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rocprof_guest::lock;
-use rocprof_records::results::Launch;
+use log::warn;
+use rocprof_collect::{Agent, Backend, Dispatch, Selected};
 
-use super::{InFlightDispatch, Run, Slot, Timing, Wanted};
-use crate::console;
+use super::{InFlightDispatch, Run, Slot, Timing};
 use crate::context_array::Full;
-use crate::exit_gate::Admission;
-use crate::host::{Agent, Dispatch, Features, Host, HostError, Packet, Signal};
-use crate::selection::Verdict;
-use crate::throttle::{self, Advice};
+use crate::host::{Features, Host, HostError, Packet, Signal, Signals};
+use crate::throttle::{self, Action};
 
 /// Part of the host's message when another process holds its machine-wide lock.
 const HOST_LOCK_BUSY: &str = "profiling instance already exists";
@@ -22,125 +19,102 @@ const HOST_LOCK_BUSY: &str = "profiling instance already exists";
 const OPEN_RETRIES: u32 = 11;
 
 impl<H: Host> Run<H> {
-    /// `record` is there if the host times the dispatch. `attach` gives the host a context, and the
-    /// packet another completion signal. If it is not called, the kernel runs unprofiled.
+    /// `packet` is there if the program gave a completion signal, and `record` if the host times the
+    /// dispatch. `attach` gives the host a context, and the packet another completion signal. If it
+    /// is not called, the kernel runs unprofiled.
     #[inline]
     pub fn on_dispatch(
         &'static self,
         dispatch: &Dispatch<'_>,
+        packet: Option<Packet>,
         mut record: Option<H::Record>,
         attach: impl FnOnce(Option<&H::Context>, Option<Signal>),
     ) {
         let mut attach = Some(attach);
-        match self.select(dispatch) {
-            Some(wanted) if self.plan.writes_times || self.plan.features(wanted.set).measures() => {
-                self.measure(dispatch, wanted, &mut record, &mut attach);
+        if let Some(selected) = self.recorder.select(self, dispatch) {
+            let set = self.plan.set_of(selected.launch.index);
+            if self.plan.writes_times || !self.plan.features(set).is_empty() {
+                self.measure(dispatch, packet, selected, &mut record, &mut attach);
+            } else {
+                self.recorder.write_unmeasured(&selected);
             }
-            Some(wanted) => self.write_unmeasured(&wanted),
-            None => {}
         }
-        if let (Some(attach), Some(packet), None) = (attach, dispatch.packet, &record) {
-            attach(None, self.on_packet(packet));
+        match (record, attach, packet) {
+            (Some(unused), ..) => self.host.free_record(unused),
+            (None, Some(attach), Some(packet)) => attach(None, self.on_packet(packet)),
+            _ => {}
         }
-        record.into_iter().for_each(|unused| self.host.free_record(unused));
     }
 
-    /// For a packet that is not measured: the completion signal to give it in place of its own.
+    /// For a packet that is not measured: the completion signal to give it in place of the program's.
     pub fn on_packet(&'static self, packet: Packet) -> Option<Signal> {
-        self.or_stop(self.forwarder.replace(&self.host, packet, None))?
+        self.ok_or_fail(self.forwarder.replace(self.host.signals(), packet, None))?
     }
 
-    #[inline]
-    fn select(&self, dispatch: &Dispatch<'_>) -> Option<Wanted> {
-        let verdict = lock(&self.selector).select(dispatch, &self.plan);
-        let wanted = match verdict {
-            Verdict::Wanted(index, kernel) => {
-                let launch = Launch { index, ..dispatch.launch };
-                Some(Wanted { launch, kernel, set: self.plan.set_of(index) })
-            }
-            Verdict::Removed => None,
-            Verdict::UnknownGpu => {
-                self.stop("a dispatch on a GPU that the runtime does not list");
-                None
-            }
-        };
-        self.admits(dispatch).then_some(wanted?)
-    }
-
-    #[inline]
-    fn admits(&self, dispatch: &Dispatch<'_>) -> bool {
-        match self.gate.admit(dispatch.queue, dispatch.launch.queue_index) {
-            Admission::Admitted => {}
-            Admission::NeedsExitHandler => self.host.call_at_exit(),
-            Admission::Refused => {
-                if !self.on_handler_thread() {
-                    self.gate.hold_thread();
-                }
-                return false;
-            }
-        }
-        !self.stopped.load(Relaxed)
-    }
-
-    /// Hands the dispatch to its queue's collector, unless something fails first. It takes the
-    /// record and `attach` if it uses them.
+    /// Hands the dispatch to its queue's collector, unless something fails first. It takes `record`
+    /// and `attach` if it uses them.
     #[inline]
     fn measure(
         &'static self,
         dispatch: &Dispatch<'_>,
-        wanted: Wanted,
+        packet: Option<Packet>,
+        selected: Selected,
         record: &mut Option<H::Record>,
         attach: &mut Option<impl FnOnce(Option<&H::Context>, Option<Signal>)>,
     ) {
-        let host_times_it = record.is_some();
-        if host_times_it && self.shares_its_signal(dispatch) {
+        let is_timed_by_host = record.is_some();
+        if is_timed_by_host && self.has_shared_signal(packet) {
             return;
         }
-        let dispatched = if self.plan.writes_times { self.host.now() } else { 0 };
+        let dispatch_ns = if self.plan.writes_times { self.host.signals().now_ns() } else { 0 };
         let list = self.collectors.list_of(dispatch.queue, |list| {
-            _ = self.guarded(|| self.collect_queue(list));
+            self.recorder.guarded(|| self.collect_queue(list));
         });
-        let Some(Some(list)) = self.or_stop(list.map_err(HostError::from)) else { return };
+        let Some(Some(list)) = self.ok_or_fail(list.map_err(HostError::from)) else { return };
 
-        // A context's handler fires only once, so one that has a handler is not reused.
-        let is_reusable = self.plan.reuses_contexts && !host_times_it;
-        let pool = is_reusable.then(|| self.plan.pool(wanted.kernel.gpu, wanted.set));
+        // A context's handler fires only once, so a context that has one is not reused.
+        let is_reusable = self.plan.reuses_contexts && !is_timed_by_host;
+        let set = self.plan.set_of(selected.launch.index);
+        let pool = is_reusable.then(|| self.plan.pool(selected.kernel.gpu, set));
         let Some(idle) = self.wait_for_room(pool) else { return };
-        let slot =
-            idle.map_or_else(|| self.new_slot(dispatch.agent, wanted.set, host_times_it), Ok);
+        let slot = idle.map_or_else(|| self.new_slot(dispatch.agent, set, is_timed_by_host), Ok);
         let Some((slot, packet_signal)) = self
-            .or_stop(slot)
-            .and_then(|slot| self.packet_signal(dispatch, &slot).map(|signal| (slot, signal)))
+            .ok_or_fail(slot)
+            .and_then(|slot| self.packet_signal(packet, &slot).map(|signal| (slot, signal)))
         else {
             self.contexts.release(None);
             return;
         };
         let timing = match (record.take(), slot.signal) {
             (Some(record), _) => Timing::Host(record),
-            (None, Some(signal)) => Timing::Signal { signal, dispatched },
+            (None, Some(signal)) => Timing::Signal { signal, dispatch_ns },
             (None, None) => Timing::Off,
         };
-        attach.take().into_iter().for_each(|attach| attach(slot.context.as_ref(), packet_signal));
-        let is_running =
-            |it: &InFlightDispatch<H>| !matches!(it.timing, Timing::Off) && !self.has_ended(it);
-        if let Err(refused) = list.push(InFlightDispatch { wanted, slot, timing, pool }, is_running)
-        {
+        if let Some(attach) = attach.take() {
+            attach(slot.context.as_ref(), packet_signal);
+        }
+        let is_running = |other: &InFlightDispatch<H>| {
+            !matches!(other.timing, Timing::Off) && !self.has_ended(other)
+        };
+        let in_flight = InFlightDispatch { selected, set, slot, timing, pool };
+        if let Err(refused) = list.push(in_flight, is_running) {
             self.contexts.release(None);
             self.abandon([refused]);
         }
     }
 
-    /// The completion signal that the packet is to carry, unless it keeps its own. `None` if the
-    /// program's signal cannot be forwarded, so that the kernel must run unmeasured.
+    /// The completion signal that the packet is to carry, or `Some(None)` if it keeps the program's.
+    /// `None` if the program's signal cannot be forwarded, so that the kernel must run unmeasured.
     #[inline]
     fn packet_signal(
         &'static self,
-        dispatch: &Dispatch<'_>,
+        packet: Option<Packet>,
         slot: &Slot<H>,
     ) -> Option<Option<Signal>> {
-        match (slot.signal, dispatch.packet) {
+        match (slot.signal, packet) {
             (Some(_), Some(packet)) => {
-                self.or_stop(self.forwarder.replace(&self.host, packet, slot.signal))?.map(Some)
+                let proxy = self.forwarder.replace(self.host.signals(), packet, slot.signal);
+                self.ok_or_fail(proxy)?.map(Some)
             }
             (signal, _) => Some(signal),
         }
@@ -150,20 +124,20 @@ impl<H: Host> Run<H> {
     /// from it, so a signal that several kernels count down would never reach zero. Declining the
     /// dispatch leaves its signal alone.
     #[cold]
-    fn shares_its_signal(&self, dispatch: &Dispatch<'_>) -> bool {
-        let is_shared = dispatch.packet.is_some_and(|it| self.host.value_of(it.signal) > 1);
+    fn has_shared_signal(&self, packet: Option<Packet>) -> bool {
+        let is_shared = packet.is_some_and(|packet| self.host.signals().value(packet.signal) > 1);
         if is_shared && !self.warned_of_shared_signal.swap(true, Relaxed) {
-            console::warn(
+            warn!(
                 "several kernels share one completion signal, which the host's own timestamps do \
                  not allow. They get no record, and the program's wait may end too early. Run \
-                 without --parallel-kernels",
+                 without --parallel-kernels"
             );
         }
         is_shared
     }
 
-    /// Counts the dispatch towards the context limit, and gives an idle slot if there is one.
-    /// `None` if the profiling has ended meanwhile.
+    /// Counts the dispatch towards the context limit, and returns an idle slot if there is one.
+    /// Returns `None` if the profiling has ended meanwhile.
     #[inline]
     fn wait_for_room(&self, pool: Option<usize>) -> Option<Option<Slot<H>>> {
         let mut limit = match self.plan.context_limit {
@@ -174,35 +148,40 @@ impl<H: Host> Run<H> {
         loop {
             match self.contexts.acquire(pool, limit, timeout) {
                 Ok(idle) => return Some(idle),
-                Err(_) if self.is_closed() || self.stopped.load(Relaxed) => return None,
-                Err(Full { releases }) if self.limit_gives_way(releases) => limit = usize::MAX,
-                Err(_) => timeout = throttle::STEP,
+                Err(_) if self.recorder.is_closed() || self.recorder.has_failed() => return None,
+                Err(Full { releases }) if self.may_exceed_limit(releases) => limit = usize::MAX,
+                Err(_) => timeout = throttle::RETRY_INTERVAL,
             }
         }
     }
 
-    fn limit_gives_way(&self, releases: u64) -> bool {
-        let advice = self.throttle.advise(releases, Instant::now());
-        match advice {
-            Advice::Probe => self.host.probe_handler_thread(),
-            Advice::PassAndWarn => console::warn(format!(
+    fn may_exceed_limit(&self, releases: u64) -> bool {
+        let action = self.throttle.decide(releases, Instant::now());
+        match action {
+            Action::Probe => self.host.probe_handler_thread(),
+            Action::ExceedAndWarn => warn!(
                 "no kernel has finished for {:?}, so the context limit is exceeded until one does \
                  (ROCP_KERNEL_TIMEOUT sets that time)",
-                self.plan.kernel_timeout
-            )),
-            Advice::Wait | Advice::Pass => {}
+                self.recorder.options().kernel_timeout
+            ),
+            Action::Wait | Action::Exceed => {}
         }
-        matches!(advice, Advice::Pass | Advice::PassAndWarn)
+        matches!(action, Action::Exceed | Action::ExceedAndWarn)
     }
 
     #[cold]
-    fn new_slot(&self, gpu: Agent, set: usize, host_times_it: bool) -> Result<Slot<H>, HostError> {
-        let (features, has_ended) = (self.plan.features(set), host_times_it.then(Arc::default));
-        let needs_context = features.measures() || host_times_it;
+    fn new_slot(
+        &self,
+        gpu: Agent,
+        set: usize,
+        is_timed_by_host: bool,
+    ) -> Result<Slot<H>, HostError> {
+        let (features, has_ended) = (self.plan.features(set), is_timed_by_host.then(Arc::default));
+        let needs_context = !features.is_empty() || is_timed_by_host;
         let open = || self.open(gpu, &features, has_ended.as_ref());
         let context = needs_context.then(open).transpose()?;
-        let needs_signal = self.plan.writes_times && !host_times_it;
-        let signal = needs_signal.then(|| self.host.create_polled_signal(gpu)).transpose()?;
+        let needs_signal = self.plan.writes_times && !is_timed_by_host;
+        let signal = needs_signal.then(|| self.host.signals().create_polled(gpu)).transpose()?;
         Ok(Slot { context, signal, has_ended })
     }
 

@@ -1,25 +1,21 @@
-//! What only a host in the same process can show: panics, allocations, and very late dispatches.
+//! What only a host in the same process can show: panics and allocations.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs;
+use std::sync::atomic::AtomicU64;
 use std::thread;
 use std::time::Duration;
 
-use rocprof_input::{FilterKind, Request};
-use rocprof_records::results::{Times, Value};
+use rocprof_collect::{Dispatch, Ending, Gpu, KernelCode, Options};
+use rocprof_input::{FilterKind, Filters};
+use rocprof_records::results::{Launch, Times, Value};
 use rocprof_settings::tool::ToolSettings;
 use tempfile::TempDir;
 
 use super::*;
-use crate::counter_check::CheckedCounters;
-use crate::descriptor::KernelCode;
-use crate::host::{
-    Agent, Dispatch, Features, Gpu, HostError, ListedMetric, Machine, QueuePosition, Signals,
-    TraceChunk,
-};
-use crate::plan::HostOptions;
+use crate::host::{Features, HostOptions, ListedMetric, Machine, QueuePosition, TraceChunk};
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
 
@@ -48,29 +44,29 @@ struct FakeHost {
     panics_in_open: AtomicBool,
     panics_in_value: AtomicBool,
     /// What the collector's thread had allocated when it last read a dispatch.
-    collectors_allocations: AtomicU64,
+    collector_allocations: AtomicU64,
 }
 
 impl Signals for FakeHost {
     fn enable_times(&self, _: Queue) -> Result<(), HostError> {
         Ok(())
     }
-    fn now(&self) -> u64 {
+    fn now_ns(&self) -> u64 {
         1
     }
     fn kernel_times(&self, _: Agent, _: Signal) -> Result<Option<(u64, u64)>, HostError> {
-        self.collectors_allocations.store(ALLOCATIONS.get(), Relaxed);
+        self.collector_allocations.store(ALLOCATIONS.get(), Relaxed);
         Ok(Some((2, 3)))
     }
     fn watch_packets(&self, _: Queue) {}
-    fn create_interrupt_signal(&self) -> Result<Signal, HostError> {
+    fn create_with_interrupt(&self) -> Result<Signal, HostError> {
         unreachable!()
     }
-    fn create_polled_signal(&self, _: Agent) -> Result<Signal, HostError> {
+    fn create_polled(&self, _: Agent) -> Result<Signal, HostError> {
         Ok(Signal(1))
     }
-    fn destroy_signal(&self, _: Signal) {}
-    fn value_of(&self, _: Signal) -> i64 {
+    fn destroy(&self, _: Signal) {}
+    fn value(&self, _: Signal) -> i64 {
         0
     }
     fn rearm(&self, _: Signal) {}
@@ -82,7 +78,11 @@ impl Signals for FakeHost {
 impl Host for FakeHost {
     type Context = ();
     type Record = ();
+    type Signals = Self;
 
+    fn signals(&self) -> &Self {
+        self
+    }
     fn machine(&self) -> Result<Machine, HostError> {
         let gpu = Gpu { agent: Agent(1), node_id: 1, target: "gfx90a".into(), name: String::new() };
         Ok(Machine { cpus: 1, gpus: vec![gpu] })
@@ -101,7 +101,7 @@ impl Host for FakeHost {
     }
     fn close(&self, (): ()) {}
     fn read(&self, (): &mut ()) -> Result<(), HostError> {
-        self.collectors_allocations.store(ALLOCATIONS.get(), Relaxed);
+        self.collector_allocations.store(ALLOCATIONS.get(), Relaxed);
         Ok(())
     }
     fn value(&self, (): &(), counter: usize) -> Option<Value> {
@@ -119,41 +119,34 @@ impl Host for FakeHost {
     }
     fn free_record(&self, (): ()) {}
     fn queue_position(&self, _: Queue) -> QueuePosition {
-        QueuePosition { seen: 0, written: 0, capacity: 1 }
+        QueuePosition { read_index: 0, write_index: 0, capacity: 1 }
     }
     fn has_packet(&self, _: Queue, _: u64) -> bool {
         false
     }
     fn probe_handler_thread(&self) {}
-    fn call_at_exit(&self) {}
     fn remove_callbacks(&self) {}
 }
 
-struct Rig {
+struct Fixture {
     run: &'static Run<FakeHost>,
     folder: TempDir,
 }
 
-impl Rig {
-    fn new(
-        counters: &[&str],
-        first_index: u64,
-        adjust: fn(&mut ToolSettings, &mut Request),
-    ) -> Self {
-        let (mut settings, mut request) = (ToolSettings::default(), Request::default());
+impl Fixture {
+    fn new(counters: &[&str], adjust: fn(&mut ToolSettings, &mut Filters)) -> Self {
+        let (mut settings, mut filters) = (ToolSettings::default(), Filters::default());
+        let folder = tempfile::tempdir().unwrap();
+        settings.output_dir.value = Some(folder.path().into());
         // A slot that a panic left behind would show as a hang.
         settings.kernel_timeout.value = Duration::MAX;
-        adjust(&mut settings, &mut request);
+        adjust(&mut settings, &mut filters);
         let sets = vec![counters.iter().map(|&name| name.into()).collect()];
+        let plan = Plan::new(&settings, sets, None, HostOptions::default());
         let host = FakeHost::default();
-        let (counters, gpus) =
-            (CheckedCounters { sets, skipped_gpus: vec![] }, host.machine().unwrap().gpus);
-        let plan = Plan::new(&settings, request, counters, gpus, HostOptions::default(), None);
-        let folder = tempfile::tempdir().unwrap();
-        let output = Arc::new(Output::open(Some(folder.path()), &plan).unwrap());
-        let mut history = History::default();
-        history.next_index = first_index;
-        Self { run: Box::leak(Box::new(Run::new(host, plan, output, history, false))), folder }
+        let options = Options::new(&settings, filters, host.machine().unwrap().gpus);
+        let recorder = Recorder::open(options, None).unwrap();
+        Self { run: Box::leak(Box::new(Run::new(host, plan, recorder, false))), folder }
     }
 
     /// Returns once the dispatch is collected.
@@ -162,12 +155,11 @@ impl Rig {
             agent: Agent(1),
             queue: Queue(1),
             launch: Launch::default(),
-            packet: None,
             kernel_object: kernel_name.len() as u64,
             kernel_name,
             kernel_code: KernelCode(&[0; 64]),
         };
-        self.run.guarded(|| self.run.on_dispatch(&dispatch, None, |_, _| {}));
+        self.run.recorder.guarded(|| self.run.on_dispatch(&dispatch, None, None, |_, _| {}));
         while self.run.collectors.unfinished(None) > 0 {
             thread::yield_now();
         }
@@ -175,63 +167,54 @@ impl Rig {
 
     /// The first word of each line written, and the records lost.
     fn finish(self) -> (String, u64) {
-        self.run.on_unload();
+        let counts = self.run.recorder.end(self.run, Ending::RuntimeShutdown).unwrap();
         let path = self.folder.path().join(format!("{}_results.txt", std::process::id()));
         let text = fs::read_to_string(path).unwrap();
         let words: Vec<_> =
             text.lines().filter_map(|line| line.split_whitespace().next()).collect();
-        (words.join(" "), self.run.save_counts(true).lost)
+        (words.join(" "), counts.lost)
     }
 }
 
 #[test]
 fn nothing_is_allocated_once_warm() {
-    let adjustments: [fn(&mut ToolSettings, &mut Request); 4] = [
+    let adjustments: [fn(&mut ToolSettings, &mut Filters); 4] = [
         |_, _| {},
         |settings, _| settings.timestamps.value = Some(true),
         |settings, _| (settings.verbose.value, settings.context_limit.value) = (true, 8),
-        |_, request| request.filters.set(FilterKind::Exclude, "two").unwrap(),
+        |_, filters| filters.set(FilterKind::Exclude, "two").unwrap(),
     ];
     for adjust in adjustments {
         for counters in [&[][..], &["A", "B"]] {
-            let rig = Rig::new(counters, 1000, adjust);
-            let round = || [&b"one"[..], b"two(int)"].map(|name| rig.dispatch(name));
+            let fixture = Fixture::new(counters, adjust);
+            let round = || [&b"one"[..], b"two(int)"].map(|name| fixture.dispatch(name));
             let allocations =
-                || (ALLOCATIONS.get(), rig.run.host.collectors_allocations.load(Relaxed));
-            // Its thread would otherwise start whenever two records first come close together.
-            rig.run.flusher.schedule(&rig.run.output);
+                || (ALLOCATIONS.get(), fixture.run.host.collector_allocations.load(Relaxed));
+            // The flusher would otherwise start whenever two records first come close together.
+            fixture.run.recorder.start_flusher();
             (0..2).for_each(|_| _ = round());
             let warm = allocations();
             (0..100).for_each(|_| _ = round());
             assert_eq!(allocations(), warm);
-            assert!(rig.finish().0.contains("dispatch[1200]"));
+            assert!(fixture.finish().0.contains("dispatch[200]"));
         }
     }
 }
 
 #[test]
 fn a_panic_in_a_collector_costs_its_record_and_stops_the_profiling() {
-    let rig = Rig::new(&["A"], 0, |_, _| {});
-    rig.dispatch(b"k");
-    rig.run.host.panics_in_value.store(true, Relaxed);
-    (0..2).for_each(|_| rig.dispatch(b"k"));
-    assert_eq!(rig.finish(), ("dispatch[0], A".into(), 2));
+    let fixture = Fixture::new(&["A"], |_, _| {});
+    fixture.dispatch(b"k");
+    fixture.run.host.panics_in_value.store(true, Relaxed);
+    (0..2).for_each(|_| fixture.dispatch(b"k"));
+    assert_eq!(fixture.finish(), ("dispatch[0], A".into(), 2));
 }
 
 #[test]
 fn a_panic_in_a_dispatch_callback_leaves_nothing_to_wait_for() {
-    let rig = Rig::new(&["A"], 0, |settings, _| settings.context_reuse.value = false);
-    rig.dispatch(b"k");
-    rig.run.host.panics_in_open.store(true, Relaxed);
-    rig.dispatch(b"k");
-    assert_eq!(rig.finish(), ("dispatch[0], A".into(), 1));
-}
-
-#[test]
-fn indexes_go_past_32_bits() {
-    let rig = Rig::new(&[], u64::from(u32::MAX) - 1, |_, request| {
-        request.filters.set(FilterKind::Range, "0:2,4294967295:4294967297").unwrap();
-    });
-    (0..6).for_each(|_| rig.dispatch(b"k"));
-    assert_eq!(rig.finish(), ("dispatch[4294967295], dispatch[4294967296],".into(), 0));
+    let fixture = Fixture::new(&["A"], |settings, _| settings.context_reuse.value = false);
+    fixture.dispatch(b"k");
+    fixture.run.host.panics_in_open.store(true, Relaxed);
+    fixture.dispatch(b"k");
+    assert_eq!(fixture.finish(), ("dispatch[0], A".into(), 1));
 }

@@ -93,6 +93,22 @@ fn the_hosts_file_name_selects_the_layout_unless_a_setting_does() {
 }
 
 #[test]
+fn with_trace_start_off_the_roctracer_beside_the_host_is_hooked_under_either_name() {
+    const ROCTRACER: &str = r#"
+        #include <cstdio>
+        extern "C" void roctracer_stop() { puts("stopped"); }
+        extern "C" int roctracer_set_properties(unsigned, void (**hooks)()) {
+          return puts(hooks[0] && hooks[1] ? "hooked" : "null") < 0;
+        }"#;
+    for soname in ["libroctracer64.so.4", "libroctracer64.so.1"] {
+        let sim = Sim::new().env("ROCP_CTRL_RATE", "-1:0:0").file("roctracer.cpp", ROCTRACER);
+        let sim = sim.shell(&format!("c++ -shared -fPIC roctracer.cpp -o {soname}"));
+        let outcome = under_host_file(sim, "1.0.50203").says(&["collection starts off"]);
+        outcome.assert_prints("stopped\nhooked\n");
+    }
+}
+
+#[test]
 fn no_signal_handler_is_installed() {
     let sim = Sim::in_mode(Mode::CountersAndTimes).env("ROCP_OUTSTANDING_MON", "1h");
     let outcome = sim.script("report; init; queue; dispatch plain; settle; report").clean();

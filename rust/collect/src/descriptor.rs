@@ -5,9 +5,9 @@
 
 use rocprof_records::results::{Layout, Registers};
 
-use crate::host::model_and_family;
+use crate::gpu::model_and_family;
 
-/// The descriptor's bytes, then those after it up to [`KernelCode::MAX_BYTES`] or the page's end.
+/// A kernel descriptor's bytes, followed by as many readable ones as fit in [`Self::MAX_BYTES`].
 #[derive(Clone, Copy)]
 pub struct KernelCode<'a>(pub &'a [u8]);
 
@@ -15,11 +15,13 @@ pub struct KernelCode<'a>(pub &'a [u8]);
 pub type ResourceWords = [u8; 16];
 
 impl KernelCode<'_> {
+    /// The size of a descriptor.
     pub const MIN_BYTES: usize = 64;
+    /// The end of the last field that ROCm 5.2's layout prints.
     pub const MAX_BYTES: usize = 84;
 
     #[inline]
-    pub fn resource_words(self) -> ResourceWords {
+    pub(crate) fn resource_words(self) -> ResourceWords {
         self.0[44..60].try_into().expect("sixteen bytes")
     }
 
@@ -28,7 +30,7 @@ impl KernelCode<'_> {
         bytes.map_or(0, |bytes| u32::from_le_bytes(*bytes))
     }
 
-    pub fn registers(self, target: &str, layout: Layout) -> Registers {
+    pub(crate) fn registers(self, target: &str, layout: Layout) -> Registers {
         let (rsrc3, rsrc1, properties) = (self.word(44), self.word(48), self.word(56));
         let (vector_blocks, scalar_blocks) = ((rsrc1 & 0x3f) + 1, rsrc1 >> 6 & 0xf);
         let (model, family) = model_and_family(target);
@@ -39,8 +41,8 @@ impl KernelCode<'_> {
             Layout::Rocm52 => Registers::Combined {
                 vgpr: vector_blocks * 4,
                 sgpr: (scalar_blocks + if generation == 8 { 1 } else { 2 }) * 8,
-                // A field of code object v2. Later versions have other data here, which ROCm 5.2
-                // printed all the same, and so does this layout.
+                // Only code object v2 has this field. ROCm 5.2 printed whatever later versions
+                // have at its offset, so this layout does too.
                 fbar: self.word(80),
             },
             Layout::Rocm53 => {
@@ -48,9 +50,9 @@ impl KernelCode<'_> {
                 let granule = if model.starts_with("gfx125") { 8 } else { 4 };
                 let vgprs = vector_blocks * if wave32 { 2 * granule } else { granule };
                 let (arch_vgpr, accum_vgpr) = match model.trim_start_matches("gfx").as_bytes() {
-                    // A second register file, allocated in step with the first.
+                    // This GPU has a second register file, which is allocated like the first.
                     b"908" => (vgprs, vgprs),
-                    // One file, in blocks of 8, whose upper part starts at ACCUM_OFFSET.
+                    // These have one file in blocks of 8, and its AGPRs start at ACCUM_OFFSET.
                     b"90a" | [b'9', b'4' | b'5', _] => {
                         let arch = ((rsrc3 & 0x3f) + 1) * 4;
                         (arch, (vector_blocks * 8).saturating_sub(arch))

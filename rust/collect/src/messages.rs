@@ -4,21 +4,20 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::sync::Arc;
 
 use rocprof_input::{FilterKind, Request};
-use rocprof_records::results::DispatchIndex;
 use rocprof_records::run_info::Counts;
 use rocprof_settings::tool::{LayoutChoice, Schedule, ToolSettings};
 
-use crate::plan::Plan;
-use crate::selection::{History, Removal};
+use crate::backend::DispatchLabel;
+use crate::options::Options;
+use crate::selection::{History, SkipReason};
 
 /// How many kernels a message names.
-const EXAMPLES: usize = 5;
+const MAX_EXAMPLES: usize = 5;
 
-/// All of the banner after the line that names the input.
-pub fn banner(request: &Request, settings: &ToolSettings) -> String {
+/// The part of the banner that follows the name of the input file.
+pub(crate) fn banner(request: &Request, settings: &ToolSettings) -> String {
     use FilterKind::{Calls, Exclude, Gpu, Include, Kernel, Range};
     let mut text = String::new();
     let set = request.set.as_ref().map(|set| ("set", set.value.as_str()));
@@ -56,6 +55,7 @@ pub fn banner(request: &Request, settings: &ToolSettings) -> String {
     }
 }
 
+/// The lines that end a run on standard output.
 pub fn summary(counts: Counts, folder: Option<&Path>) -> String {
     let mut text = format!("\nROCPRofiler: {} contexts collected", counts.written);
     if let Some(folder) = folder {
@@ -68,9 +68,9 @@ pub fn summary(counts: Counts, folder: Option<&Path>) -> String {
     text + "\n"
 }
 
-pub fn why_nothing_was_recorded(history: &History, plan: &Plan) -> String {
+pub(crate) fn why_nothing_was_recorded(history: &History, options: &Options) -> String {
     if history.seen == 0 {
-        let cause = match plan.schedule {
+        let cause = match options.schedule {
             Some(Schedule::StartOff) => {
                 "collection starts off, and no dispatch came after a call of roctracer_start"
             }
@@ -80,36 +80,36 @@ pub fn why_nothing_was_recorded(history: &History, plan: &Plan) -> String {
     }
     let (pid, seen) = (std::process::id(), history.seen);
     let mut text = format!("process {pid} recorded nothing: of {seen} dispatches seen,");
-    for &(reason, count) in &history.removed {
+    for &(reason, count) in &history.skipped {
         let reason = match reason {
-            Removal::OutsideSchedule if plan.schedule == Some(Schedule::StartOff) => {
+            SkipReason::NotCollecting if options.schedule == Some(Schedule::StartOff) => {
                 "after roctracer_stop".into()
             }
-            Removal::OutsideSchedule => "by the trace period".into(),
-            Removal::GpuLacksCounters => "because their GPU lacks the counters".into(),
-            Removal::Filter(kind) => {
+            SkipReason::NotCollecting => "by the trace period".into(),
+            SkipReason::GpuLacksCounters => "because their GPU lacks the counters".into(),
+            SkipReason::Filter(kind) => {
                 let note = match kind {
                     FilterKind::Range | FilterKind::Calls => {
                         " (counted from 0, the end excluded)".into()
                     }
                     FilterKind::Gpu => {
-                        format!(" (counted from 0; the process sees {})", plan.gpus.len())
+                        format!(" (counted from 0; the process sees {})", options.gpus.len())
                     }
                     _ => String::new(),
                 };
-                let written = plan.filters.written(kind).unwrap_or_default();
+                let written = options.filters.written(kind).unwrap_or_default();
                 format!("by {} = {written}{note}", kind.attribute())
             }
         };
         let _ = write!(text, "\n  {count} removed {reason}");
     }
     text += "\n  kernels that ran:";
-    text + &examples(history.calls.iter().map(|(name, _)| String::from_utf8_lossy(name).into()))
+    text + &examples(history.calls.keys().map(|name| String::from_utf8_lossy(name).into()))
 }
 
 /// Names the dispatches that were given up on, earliest first, if there are any.
-pub fn unfinished(
-    mut dispatches: Vec<(DispatchIndex, Arc<[u8]>)>,
+pub(crate) fn unfinished(
+    mut dispatches: Vec<DispatchLabel>,
     backlog: u64,
     circumstances: &str,
 ) -> Option<String> {
@@ -126,7 +126,7 @@ pub fn unfinished(
 }
 
 fn examples(lines: impl ExactSizeIterator<Item = String>) -> String {
-    let more = lines.len().saturating_sub(EXAMPLES);
-    let lines = lines.take(EXAMPLES).chain((more > 0).then(|| format!("and {more} more")));
+    let more = lines.len().saturating_sub(MAX_EXAMPLES);
+    let lines = lines.take(MAX_EXAMPLES).chain((more > 0).then(|| format!("and {more} more")));
     lines.flat_map(|line| ["\n    ".into(), line]).collect()
 }

@@ -1,29 +1,31 @@
-//! Tells the plugin's own calls of HIP, HSA and roctx from the program's.
+//! Separates the plugin's calls of HIP, HSA and roctx from the program's, to keep them out of the trace.
 
 use crate::bridge::ffi::{CallKind, Callback};
 
 /// The threads on which the plugin has made calls.
 #[derive(Default)]
-pub struct OwnCalls {
-    threads: Vec<OwnThread>,
+pub struct InternalCalls {
+    threads: Vec<InternalThread>,
 }
 
-struct OwnThread {
+struct InternalThread {
     tid: u32,
-    /// Before and after these times, a thread of the program's may have the same id.
+    /// Before and after these times, one of the program's threads may have the same id.
     begin: u64,
     end: u64,
     /// How many of its roctx, HSA and HIP calls roctracer has delivered.
     delivered: [u64; 3],
 }
 
-impl OwnCalls {
+impl InternalCalls {
     pub fn begin(&mut self, tid: u32, time: u64) {
-        self.threads.push(OwnThread { tid, begin: time, end: u64::MAX, delivered: [0; 3] });
+        self.threads.push(InternalThread { tid, begin: time, end: u64::MAX, delivered: [0; 3] });
     }
 
     pub fn end(&mut self, tid: u32, time: u64) {
-        self.threads.iter_mut().filter(|it| it.is_running(tid)).for_each(|it| it.end = time);
+        for thread in self.threads.iter_mut().filter(|thread| thread.is_running(tid)) {
+            thread.end = time;
+        }
     }
 
     /// Forgets the threads that ended before `time`, once roctracer has delivered their calls.
@@ -34,12 +36,13 @@ impl OwnCalls {
     /// Whether the call is ours. If so, it is counted.
     #[inline]
     pub fn take(&mut self, call: &Callback) -> bool {
-        let made_it =
-            |it: &&mut OwnThread| it.tid == call.tid && (it.begin..=it.end).contains(&call.begin);
-        let Some(thread) = self.threads.iter_mut().find(made_it) else { return false };
+        let is_caller = |thread: &&mut InternalThread| {
+            thread.tid == call.tid && (thread.begin..=thread.end).contains(&call.begin)
+        };
+        let Some(thread) = self.threads.iter_mut().find(is_caller) else { return false };
         let kinds = [CallKind::Roctx, CallKind::Hsa, CallKind::Hip];
-        if let Some(place) = kinds.iter().position(|&kind| kind == call.kind) {
-            thread.delivered[place] += 1;
+        if let Some(index) = kinds.iter().position(|&kind| kind == call.kind) {
+            thread.delivered[index] += 1;
         }
         true
     }
@@ -51,7 +54,7 @@ impl OwnCalls {
     }
 }
 
-impl OwnThread {
+impl InternalThread {
     fn is_running(&self, tid: u32) -> bool {
         self.tid == tid && self.end == u64::MAX
     }
@@ -62,7 +65,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_thread_of_the_programs_may_have_our_id_earlier_or_later() {
+    fn a_program_thread_may_have_the_same_id_earlier_or_later() {
         let call = |tid, begin| Callback {
             kind: CallKind::Hip,
             domain: 3,
@@ -75,11 +78,13 @@ mod tests {
             has_text: false,
             text: &[],
         };
-        let mut own = OwnCalls::default();
-        own.begin(5, 100);
-        assert!(own.take(&call(5, 150)) && !own.take(&call(6, 150)) && !own.take(&call(5, 99)));
-        assert_eq!(own.delivered(5), 1);
-        own.end(5, 200);
-        assert!(own.take(&call(5, 200)) && !own.take(&call(5, 201)));
+        let mut calls = InternalCalls::default();
+        calls.begin(5, 100);
+        assert!(
+            calls.take(&call(5, 150)) && !calls.take(&call(6, 150)) && !calls.take(&call(5, 99))
+        );
+        assert_eq!(calls.delivered(5), 1);
+        calls.end(5, 200);
+        assert!(calls.take(&call(5, 200)) && !calls.take(&call(5, 201)));
     }
 }

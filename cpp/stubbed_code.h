@@ -1,7 +1,7 @@
 // Turns off a loaded library in a forked child, by making each of its functions return at once.
 //
 // This is for a library whose exit handlers and destructors wait for threads and locks that a child
-// does not have. The C library has no way to take a handler back or to skip one.
+// does not have. The C library cannot unregister or skip a handler.
 #pragma once
 
 #include <sys/mman.h>
@@ -14,7 +14,7 @@
 namespace rocprof {
 
 // It has no destructor, because a child may be forked until the process is gone.
-class EmptyCode {
+class StubbedCode {
  public:
   // Copies the library's code, and leaves the library as it is. It does nothing if the system
   // forbids new code, or if the library's list of functions has an unknown format.
@@ -36,8 +36,8 @@ class EmptyCode {
 
     const auto* count = reinterpret_cast<const int32_t*>(index + 8);
     // A pair for each function follows the count: its first instruction, and its unwind data.
-    for (int32_t place = 0; place < *count; ++place) {
-      const auto function = reinterpret_cast<uintptr_t>(index) + count[1 + 2 * place];
+    for (int32_t entry = 0; entry < *count; ++entry) {
+      const auto function = reinterpret_cast<uintptr_t>(index) + count[1 + 2 * entry];
       if (library.code.contains(function)) copy_[function - begin_] = kReturn;
     }
     if (mprotect(copy_, size_, PROT_READ | PROT_EXEC) != 0) release();

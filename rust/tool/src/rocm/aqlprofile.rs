@@ -1,12 +1,14 @@
-//! Asks aqlprofile about a GPU's blocks. The host would ask too, but fails for good on a bad answer.
+//! Asks aqlprofile about a GPU's blocks. The host would ask too, but it never recovers from an
+//! unknown block.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char};
 
-use libloading::os::unix::{Library, RTLD_LAZY};
+use libloading::os::unix::Library;
+use rocprof_collect::Agent;
 use rocprof_input::metrics::Instances;
 
-use crate::host::Agent;
+use super::library::loaded;
 
 const LIBRARY: &str = "libhsa-amd-aqlprofile64.so";
 /// `HSA_EXTENSION_AMD_AQLPROFILE`
@@ -30,11 +32,6 @@ struct BlockQuery {
 }
 
 type GetInfo = unsafe extern "C" fn(*const Profile, u32, *mut BlockQuery) -> u32;
-
-fn loaded(name: &str) -> Option<Library> {
-    // SAFETY: with `RTLD_NOLOAD` no library is loaded, so no code of one runs.
-    unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
-}
 
 /// Has the runtime load the library, as the host will, because it knows where to look.
 fn load() -> Option<Library> {

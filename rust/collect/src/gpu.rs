@@ -1,0 +1,36 @@
+//! GPUs and their queues, as the HSA runtime identifies them.
+
+/// The HSA handle of a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Agent(pub u64);
+
+/// Identifies a live HSA queue, for example by its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Queue(pub usize);
+
+impl Queue {
+    /// Whether `filter` is this queue or is `None`, which stands for all queues.
+    pub fn matches(self, filter: Option<Self>) -> bool {
+        filter.is_none_or(|queue| queue == self)
+    }
+}
+
+/// A GPU that the process sees.
+#[derive(Clone, Debug)]
+pub struct Gpu {
+    /// Its HSA handle.
+    pub agent: Agent,
+    /// The driver's node id, which `ROCR_VISIBLE_DEVICES` does not renumber.
+    pub node_id: u32,
+    /// The instruction set, such as `gfx90a`.
+    pub target: String,
+    /// The product's name.
+    pub name: String,
+}
+
+/// The model and the family in a GPU's target: `gfx90a` and `gfx9` in `gfx90a:xnack-`.
+pub fn model_and_family(target: &str) -> (&str, &str) {
+    let model = target.split(':').next().unwrap_or_default();
+    // The last two digits are the minor version and the stepping.
+    (model, model.get(..model.len().saturating_sub(2)).unwrap_or_default())
+}
