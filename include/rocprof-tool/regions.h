@@ -20,37 +20,37 @@ typedef omnitrace_annotation_t rocprof_regions_annotation_t;
 void rocprof_regions_init(void);
 /* Completes the files, as the exit would. Later pushes and pops are ignored. */
 void rocprof_regions_finalize(void);
-/* Has finalisation call a function, while regions can still be pushed and popped. */
+/* Registers a function that runs at finalisation, while regions can still be pushed and popped. */
 int rocprof_regions_on_finalize(void (*finalizer)(void* data), void* data);
 
 /* Sets the calling thread up, as its first push would. Returns its index, which is 0 for the main
  * thread, or -1 if the library is switched off or finalised. */
 int64_t rocprof_regions_init_thread(void);
-/* Has each thread call `start` when it is set up, and `stop` as it ends. Either may be null. */
+/* Makes each thread call `start` when it is set up, and `stop` as it ends. Either may be null. */
 void rocprof_regions_on_thread(void (*start)(uint32_t index, void* data),
                                void (*stop)(uint32_t index, void* data), void* data);
 
 /* The category of this name, which is made if it is new. This takes a lock: keep the result. */
 rocprof_regions_category_t* rocprof_regions_category(const char* name);
 int rocprof_regions_is_enabled(const rocprof_regions_category_t* category);
-/* Switches it on all threads. Regions that are open can still be popped. */
+/* Enables or disables it on all threads. Regions that are open can still be popped. */
 int rocprof_regions_set_enabled(rocprof_regions_category_t* category, int is_enabled);
 
 typedef struct {
-  uint64_t pushes;       /* that opened a region */
-  uint64_t pops;         /* that closed one */
-  uint64_t surplus_pops; /* that matched none */
+  uint64_t pushes;       /* Pushes that opened a region. */
+  uint64_t pops;         /* Pops that closed one. */
+  uint64_t surplus_pops; /* Pops that matched none. */
 } rocprof_regions_counts_t;
 
-/* Over all threads and tracks so far. */
+/* The counts so far, over all threads and tracks. */
 rocprof_regions_counts_t rocprof_regions_counts(const rocprof_regions_category_t* category);
 
 /* The clock of all times: CLOCK_MONOTONIC. */
 uint64_t rocprof_regions_now_ns(void);
-/* As a time, the moment of the call. A region pushed with any other is not in the profile. */
+/* This time stands for the moment of the call. Only regions pushed with it are in the profile. */
 #define ROCPROF_REGIONS_NOW UINT64_MAX
 
-/* On the calling thread. A pop closes the newest open region of the name. */
+/* These act on the calling thread. A pop closes the newest open region of the name. */
 int rocprof_regions_push_at(rocprof_regions_category_t* category, const char* name,
                             uint64_t time_ns, const rocprof_regions_annotation_t* annotations,
                             size_t count);
@@ -77,7 +77,7 @@ static inline int rocprof_regions_pop(rocprof_regions_category_t* category, cons
 }
 
 /* The track that a category and some keys stand for: a row of the trace that belongs to no thread.
- * Its regions are not in the profile, and do not look at the category's switch. */
+ * Its regions are not in the profile, and are recorded even if the category is disabled. */
 rocprof_regions_track_t* rocprof_regions_track(rocprof_regions_category_t* category,
                                                const uint64_t* keys, size_t count,
                                                const char* name);

@@ -54,8 +54,8 @@ typedef enum ROCPROF_CONSTANT(ANNOTATION_TYPE) {
   ROCPROF_CONSTANT(VALUE_LAST) = 12
 } ROCPROF_NAME(annotation_type_t);
 
-/* `value` is the string or the pointer itself, and for other types points to the number. One with
- * a null name or value is skipped. */
+/* `value` is the string or the pointer itself, and for other types points to the number. An
+ * annotation with a null name or value is skipped. */
 typedef struct ROCPROF_NAME(annotation) {
   const char* name;
   uintptr_t type;
@@ -84,8 +84,8 @@ int ROCPROF_NAME(user_pop_annotated_region)(const char* name, ROCPROF_NAME(annot
 int ROCPROF_NAME(user_progress)(const char* name);
 int ROCPROF_NAME(user_annotated_progress)(const char* name, ROCPROF_NAME(annotation_t) *, size_t);
 
-/* These switch the pushes of runtime.h, and not those above: on the calling thread, and for the
- * first two also on threads that have not used their switch yet. */
+/* These enable and disable the pushes of runtime.h, but not those above, on the calling thread.
+ * The first two also set the default for threads that have not called one of these yet. */
 int ROCPROF_NAME(user_start_trace)(void);
 int ROCPROF_NAME(user_stop_trace)(void);
 int ROCPROF_NAME(user_start_thread_trace)(void);

@@ -1,4 +1,4 @@
-//! The demangler of ROCm's code object manager. Others differ from it on some names.
+//! The demangler of ROCm's code object manager. Other demanglers differ from it on some names.
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
@@ -47,7 +47,7 @@ impl Comgr {
         let anywhere = Path::new("");
         let mut attempts = [(anywhere, libc::RTLD_NOLOAD), (folder, 0), (anywhere, 0)]
             .into_iter()
-            .flat_map(|place| SONAMES.into_iter().map(move |name| open(place, name)));
+            .flat_map(|location| SONAMES.into_iter().map(move |name| open(location, name)));
         let mut library = attempts.next().expect("there are names to try");
         while library.is_err()
             && let Some(next) = attempts.next()
@@ -67,7 +67,7 @@ impl Comgr {
         }
     }
 
-    /// A name that is not mangled comes back as it is.
+    /// Returns a name that is not mangled as it is, and `None` if comgr fails.
     pub fn demangle(&self, name: &[u8]) -> Option<Vec<u8>> {
         let succeeded = |status: Status| (status == 0).then_some(());
         let (mut handle, mut length) = (Handle(0), 0);

@@ -1,4 +1,4 @@
-//! Waiting for the GPU as the program ends, without changing how it ends.
+//! Lets a library wait for the GPU as the program ends, without changing how it ends.
 
 use std::cell::Cell;
 use std::process;
@@ -14,7 +14,9 @@ struct Hook(Cell<Option<fn()>>);
 
 impl Drop for Hook {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(|hook| hook());
+        if let Some(hook) = self.0.take() {
+            hook();
+        }
     }
 }
 
@@ -27,6 +29,6 @@ thread_local! {
 /// callbacks may use those objects. A library has one hook.
 pub fn before_exit_handlers(hook: fn()) {
     if os::thread_id() as u32 == process::id() {
-        let _ = HOOK.try_with(|own| own.0.set(Some(hook)));
+        let _ = HOOK.try_with(|slot| slot.0.set(Some(hook)));
     }
 }

@@ -1,4 +1,4 @@
-//! Writing files without harm to the program, and without leaving half a record.
+//! Writes files without harming the program, and without leaving half a record.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 /// The largest file that this process may write (`ulimit -f`). Passing it raises SIGXFSZ.
 pub fn largest() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is a valid place for the result, and stays as it is on failure.
+    // SAFETY: `limit` is valid for writing, and stays as it is on failure.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
     limit.rlim_cur
 }
@@ -35,14 +35,14 @@ pub fn write_whole(
     if end > largest {
         return Err(io::Error::from_raw_os_error(libc::EFBIG));
     }
-    // If even the cut fails, the next write replaces the torn one.
+    // If truncating fails too, the next write overwrites the partial record.
     file.write_all_at(bytes, offset).inspect_err(|_| _ = file.set_len(length))?;
     Ok(end)
 }
 
 /// Reports the errors that a network file system holds back until a file is closed.
 pub fn check_written(file: &File) -> io::Result<()> {
-    // SAFETY: the descriptor is a new one, which its `File` has given up.
+    // SAFETY: the descriptor is a duplicate that nothing else owns.
     match unsafe { libc::close(file.try_clone()?.into_raw_fd()) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),

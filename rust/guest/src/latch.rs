@@ -13,7 +13,7 @@ pub struct Latch {
 }
 
 impl Latch {
-    /// Wakes those that wait.
+    /// Sets the flag, and wakes the waiting threads.
     pub fn set(&self) {
         *lock(&self.is_set) = true;
         self.changed.notify_all();

@@ -4,8 +4,8 @@
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-/// A lock or a reference count here would move between cores twice for each record. And a
-/// callback that comes late can never find its state gone.
+/// A lock or a reference count would bounce a cache line between cores for each record. Because
+/// nothing is freed, a late callback always finds valid state.
 pub struct Latest<T: 'static>(AtomicPtr<Entry<T>>);
 
 #[repr(C)]

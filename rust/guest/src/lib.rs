@@ -1,5 +1,5 @@
-//! What a library needs to live in someone else's process: its streams, files, threads and exit,
-//! and who it is.
+//! What a library needs to live in someone else's process: its streams, files and threads, its
+//! `fork` and exit, its identity, and a `log` backend.
 
 pub mod exit;
 pub mod file;

@@ -1,13 +1,13 @@
-//! The process's memory, as the kernel lists it.
+//! The process's memory mappings, from `/proc`.
 
 use std::ops::Range;
 use std::{fs, io};
 
-/// One line of the list.
+/// One line of the `maps` file.
 pub struct Mapping<'a> {
     /// Its addresses.
     pub range: Range<u64>,
-    /// `PROT_READ`, `PROT_WRITE` and `PROT_EXEC`, as it has them.
+    /// A mask of `PROT_READ`, `PROT_WRITE` and `PROT_EXEC`.
     pub access: libc::c_int,
     /// Where in its file it starts.
     pub offset: u64,
@@ -22,12 +22,13 @@ impl Mapping<'_> {
     }
 }
 
-/// The list. Unlike the process's own, a thread's is still there when the main thread has ended.
+/// Reads the calling thread's `maps` file, because the process's is empty once the main thread has
+/// ended.
 pub fn read() -> io::Result<Vec<u8>> {
     fs::read("/proc/thread-self/maps")
 }
 
-/// In order of address.
+/// Parses what [`read`] returned. The mappings are in order of address.
 pub fn mappings(list: &[u8]) -> impl DoubleEndedIterator<Item = Mapping<'_>> {
     list.split(|&byte| byte == b'\n').filter_map(parse)
 }

@@ -20,10 +20,11 @@ unsafe extern "C" {
 }
 
 const PTHREAD_CANCEL_DISABLE: libc::c_int = 1;
-/// The program may hold a stream's lock while it waits for a kernel, and so for us.
-const STREAM_PATIENCE: Duration = Duration::from_millis(200);
+/// After this long we write past a stream's lock. The program may hold that lock while it waits for a
+/// kernel, which in turn waits for us.
+const STREAM_LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// Writes to the program's own `stdout`, so that its lines and ours keep their order.
+/// Writes to the program's `stdout`, so that its lines and ours keep their order.
 pub fn write_stdout(text: &[u8]) -> io::Result<()> {
     // SAFETY: the C library keeps `stdout` valid for the life of the process.
     without_write_signals(|| unsafe { write_stream(stdout, text) })
@@ -44,7 +45,7 @@ unsafe fn write_stream(stream: *mut libc::FILE, text: &[u8]) -> io::Result<()> {
     let mut first_try = None;
     // SAFETY: the caller passes a valid stream.
     while unsafe { ftrylockfile(stream) } != 0 {
-        if first_try.get_or_insert_with(Instant::now).elapsed() > STREAM_PATIENCE {
+        if first_try.get_or_insert_with(Instant::now).elapsed() > STREAM_LOCK_TIMEOUT {
             // SAFETY: the descriptor is the stream's, and `ManuallyDrop` leaves it open.
             let file = unsafe { File::from_raw_fd(libc::fileno(stream)) };
             return ManuallyDrop::new(file).write_all(text);
@@ -61,11 +62,11 @@ unsafe fn write_stream(stream: *mut libc::FILE, text: &[u8]) -> io::Result<()> {
     }
 }
 
-/// Puts off `pthread_cancel` while `work` runs. Unwinding for it through Rust would abort.
+/// Defers `pthread_cancel` while `work` runs, because its unwinding would abort in Rust frames.
 #[inline]
 pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
     let mut before = 0;
-    // SAFETY: `before` is a valid place for the result.
+    // SAFETY: `before` is valid for writing.
     unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &raw mut before) };
     let result = work();
     // SAFETY: as above.
@@ -105,7 +106,7 @@ pub fn with_variable_replaced(name: &str, value: &str, work: impl FnOnce()) {
     set(&before);
 }
 
-/// Has `exit` call `handler`. The calling library must be linked `-z nodelete`.
+/// Makes `exit` call `handler`. The calling library must be linked `-z nodelete`.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unmapped, so the handler stays callable.
     unsafe { libc::atexit(handler) };
@@ -121,17 +122,17 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The time by which regions and samples are stamped: `CLOCK_MONOTONIC`, C++'s `steady_clock`.
+/// The clock of regions and samples: `CLOCK_MONOTONIC`, C++'s `steady_clock`.
 #[inline]
 pub fn now_ns() -> u64 {
     clock_ns(libc::CLOCK_MONOTONIC).unwrap_or_default()
 }
 
-/// `None` if there is no such clock, as when a CPU clock's thread has ended.
+/// A clock's time. `None` if there is no such clock, as when a CPU clock's thread has ended.
 #[inline]
 pub fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
     let mut time = libc::timespec::default();
-    // SAFETY: `time` is a valid place for the result.
+    // SAFETY: `time` is valid for writing.
     let is_read = unsafe { libc::clock_gettime(clock, &raw mut time) } == 0;
     is_read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
@@ -145,7 +146,7 @@ pub fn cpu_clock_of(tid: i32) -> libc::clockid_t {
 /// The most memory that the process has had resident.
 pub fn peak_rss_bytes() -> u64 {
     let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: `usage` is a valid place for the result, and all zeros is a valid `rusage`.
+    // SAFETY: `usage` is valid for writing, and all zeros is a valid `rusage`.
     let usage = unsafe {
         libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
         usage.assume_init()
@@ -159,15 +160,15 @@ pub fn thread_id() -> i32 {
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
-/// Lets the calling thread of ours run on any CPU that the process may use, as ROCr does for its
-/// own. It would otherwise share the one core to which OpenMP has bound the thread that started it.
+/// Lets the calling thread run on any CPU that the process may use, as ROCr does for its
+/// threads. Ours would otherwise share the one core to which OpenMP has bound the thread that started it.
 pub fn allow_all_cpus() {
     let all = [u64::MAX; 128];
     // SAFETY: the length is the mask's. The kernel leaves out the CPUs that are not allowed.
     unsafe { libc::sched_setaffinity(0, size_of_val(&all), all.as_ptr().cast()) };
 }
 
-/// Tells threads apart without a system call. Never 0.
+/// An id of the calling thread that needs no system call. It is never 0.
 #[inline]
 pub fn current_thread() -> usize {
     // SAFETY: no preconditions.
@@ -210,7 +211,7 @@ pub fn without_write_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Resu
     result
 }
 
-/// The loaded library whose file name starts like this, which is how roctracer finds them too.
+/// The first loaded library whose file name starts with `name`. roctracer finds HIP the same way.
 pub fn loaded_library(name: &str) -> Option<PathBuf> {
     struct Search<'a>(&'a str, Option<PathBuf>);
 
@@ -219,7 +220,7 @@ pub fn loaded_library(name: &str) -> Option<PathBuf> {
         let (path, search) =
             unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *to.cast::<Search>()) };
         let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-        if path.file_name().is_some_and(|own| own.as_bytes().starts_with(search.0.as_bytes())) {
+        if path.file_name().is_some_and(|file| file.as_bytes().starts_with(search.0.as_bytes())) {
             search.1 = Some(path.into());
         }
         search.1.is_some().into()

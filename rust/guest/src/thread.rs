@@ -1,4 +1,4 @@
-//! A thread of ours in the program's process.
+//! A profiler thread in the program's process.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_void};
@@ -7,26 +7,27 @@ use std::{io, mem, process, ptr};
 
 use crate::os;
 
-/// The program's default for new threads may be far less.
-const LEAST_STACK_BYTES: usize = 1 << 20;
+/// The program's default stack for new threads may be much smaller.
+const MIN_STACK_BYTES: usize = 1 << 20;
 
-/// A running thread. Dropping this lets it run on.
+/// A running thread. Dropping this detaches it.
 pub struct Thread {
     handle: libc::pthread_t,
     /// In a forked child the handle is stale, or another thread's.
-    process: u32,
+    pid: u32,
 }
 
 impl Thread {
-    /// Runs `work` on a thread that takes none of the program's signals. std's way takes the
-    /// loader's lock, which a library's constructor holds while it waits for threads that call us.
+    /// Runs `work` on a thread that takes none of the program's signals. `std::thread` would take
+    /// the loader's lock, which a library's constructor may hold while it waits for a thread that
+    /// calls us.
     pub fn start<F: FnOnce() + Send + 'static>(name: &str, work: F) -> io::Result<Self> {
         extern "C" fn run<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
-            // SAFETY: `start` gave up this box to this thread.
+            // SAFETY: `start` passed ownership of the box to this thread.
             let (name, work) = *unsafe { Box::from_raw(start.cast::<(CString, F)>()) };
             // SAFETY: the kernel reads at most 16 bytes, and none past the end of the string.
             unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
-            // The panic's message is out, and the program can live without this thread.
+            // The panic hook has printed the message, and the program can live without this thread.
             let _ = panic::catch_unwind(AssertUnwindSafe(work));
             ptr::null_mut()
         }
@@ -36,10 +37,7 @@ impl Thread {
             let (mut attributes, mut stack_bytes) = (mem::zeroed(), 0);
             libc::pthread_attr_init(&raw mut attributes);
             libc::pthread_attr_getstacksize(&raw const attributes, &raw mut stack_bytes);
-            libc::pthread_attr_setstacksize(
-                &raw mut attributes,
-                stack_bytes.max(LEAST_STACK_BYTES),
-            );
+            libc::pthread_attr_setstacksize(&raw mut attributes, stack_bytes.max(MIN_STACK_BYTES));
             let status = libc::pthread_create(
                 &raw mut handle,
                 &raw const attributes,
@@ -50,7 +48,7 @@ impl Thread {
             status
         };
         match os::with_signals_blocked(create) {
-            0 => Ok(Self { handle, process: process::id() }),
+            0 => Ok(Self { handle, pid: process::id() }),
             error => {
                 // SAFETY: without a thread, the box is still ours.
                 drop(unsafe { Box::from_raw(start) });
@@ -59,9 +57,9 @@ impl Thread {
         }
     }
 
-    /// Whether it was started by a process from which this one was forked, and so is not here.
+    /// Whether it belongs to the parent of this forked process, and so does not exist here.
     pub fn is_inherited(&self) -> bool {
-        self.process != process::id()
+        self.pid != process::id()
     }
 
     /// Returns once the thread has ended.

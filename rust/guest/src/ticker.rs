@@ -1,4 +1,4 @@
-//! A thread of ours that does something at intervals.
+//! A thread that calls a function periodically.
 
 use std::io;
 use std::sync::Arc;
@@ -31,7 +31,9 @@ impl Ticker {
 
     /// Returns once the thread has ended.
     pub fn stop(mut self) {
-        self.end().into_iter().for_each(Thread::join);
+        if let Some(thread) = self.end() {
+            thread.join();
+        }
     }
 
     fn end(&mut self) -> Option<Thread> {

@@ -2,7 +2,7 @@
 
 use rocprof_plugin_tests::Tracer;
 
-use crate::account;
+use crate::stored_counts;
 
 #[test]
 fn a_killed_process_keeps_what_was_delivered() {
@@ -10,14 +10,14 @@ fn a_killed_process_keeps_what_was_delivered() {
                   await hip_api_trace.txt 10 mix operations 7 kill";
     let traced = Tracer::new().then(script).ends_with(128 + 9);
     assert_eq!(traced.file("hcc_ops_trace.txt").lines().count(), 7);
-    assert!(!account(&traced).0);
+    assert!(!stored_counts(&traced).0);
 }
 
 #[test]
 fn an_exit_needs_no_finalize_and_survives_a_later_handler_that_dies() {
     let traced = Tracer::new().then("die_at_exit initialize mix hip 10").ends_with(42);
     assert_eq!(traced.file("hip_api_trace.txt").lines().count(), 10);
-    assert_eq!(account(&traced), (true, [10, 0, 0]));
+    assert_eq!(stored_counts(&traced), (true, [10, 0, 0]));
 }
 
 #[test]
@@ -31,14 +31,14 @@ fn an_exit_from_a_signal_handler_inside_the_plugin_does_not_hang() {
     let traced = Tracer::new().then("initialize kernel k launch _Z5raisev").ends_with(0);
     assert_eq!(traced.file("hcc_ops_trace.txt").lines().count(), 1);
     assert!(traced.warnings()[0].contains("exits from a signal handler"));
-    assert!(!account(&traced).0);
+    assert!(!stored_counts(&traced).0);
 }
 
 #[test]
 fn a_librarys_constructor_may_wait_for_a_thread_that_delivers_records() {
     let script = "initialize thread hip 10 thread operations 10 join finalize";
     let traced = Tracer::new().then("in_constructor").then(script).quietly();
-    assert_eq!(account(&traced), (true, [20, 0, 0]));
+    assert_eq!(stored_counts(&traced), (true, [20, 0, 0]));
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_forked_child_repeats_nothing() {
         let script = format!("initialize mix roctx 3 fork {child} parent mix roctx 2 finalize");
         let traced = Tracer::without_valgrind().then(&script).quietly();
         assert_eq!(traced.file("roctx_trace.txt").lines().count(), 5);
-        assert_eq!((traced.files_in("").len(), account(&traced)), (4, (true, [5, 0, 0])));
+        assert_eq!((traced.files_in("").len(), stored_counts(&traced)), (4, (true, [5, 0, 0])));
     }
 }
 
@@ -56,7 +56,7 @@ fn a_child_that_is_forked_during_a_write_does_not_hang() {
     let forks = "fork expect -1 roctx 0 0 x finalize parent ".repeat(8);
     let script = format!("initialize thread roctx 50000 {forks} join");
     let traced = Tracer::without_valgrind().then(&script).quietly();
-    assert_eq!(account(&traced), (true, [50_000, 0, 0]));
+    assert_eq!(stored_counts(&traced), (true, [50_000, 0, 0]));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Folders and disks that are not as they should be, threads, and memory.
+//! Unusable folders, full disks, concurrent threads, and memory use.
 
 use std::fs;
 
@@ -6,10 +6,10 @@ use rocprof_plugin_tests::Tracer;
 use rocprof_records::trace::{parse_call, parse_operation};
 use rocprof_test_support::{skip, under_valgrind};
 
-use crate::account;
+use crate::stored_counts;
 
 #[test]
-fn an_unusable_folder_gets_a_warning_and_a_plugin_that_answers() {
+fn an_unusable_folder_gets_a_warning_and_the_plugin_still_loads() {
     for folder in ["missing", "/dev/null", "/proc"] {
         let script = "initialize expect any mix hip 3000 expect -1 mix operations 5 finalize";
         let traced = Tracer::new().env("ROCP_OUTPUT_DIR", folder).then(script).ends_with(0);
@@ -22,7 +22,7 @@ fn an_unusable_folder_gets_a_warning_and_a_plugin_that_answers() {
 }
 
 #[test]
-fn the_folder_is_the_one_meant_at_the_start() {
+fn the_folder_stays_the_same_after_a_chdir() {
     let traced = Tracer::new().then("initialize chdir /proc kernel a finalize initialize kernel b");
     assert_eq!(traced.quietly().file("hcc_ops_trace.txt").lines().count(), 2);
 }
@@ -38,7 +38,7 @@ fn a_full_disk_is_reported_once_and_keeps_the_lines_that_fit() {
     assert!(calls.lines().all(|line| parse_call(line.as_bytes()).is_ok()));
 
     let written = (calls.lines().count() + operations.lines().count() + 1) as u64;
-    assert_eq!(account(&traced), (true, [written, 0, 10_003 - written]));
+    assert_eq!(stored_counts(&traced), (true, [written, 0, 10_003 - written]));
     let [cause, count] = traced.warnings()[..] else { panic!("{}", traced.finished.stderr) };
     assert!(cause.contains("File too large"), "{cause}");
     assert_eq!(count, format!("{} of 10003 trace records are lost", 10_003 - written));
@@ -69,7 +69,7 @@ fn a_closed_pipe_does_not_kill() {
     let traced = Tracer::new().without("ROCP_OUTPUT_DIR").then(script).ends_with(0);
     assert!(traced.warnings()[0].contains("Broken pipe"));
     let traced = Tracer::new().then("break_pipe 2 initialize call 4 0 kernel k").quietly();
-    assert_eq!(account(&traced), (true, [1, 0, 1]));
+    assert_eq!(stored_counts(&traced), (true, [1, 0, 1]));
 }
 
 #[test]

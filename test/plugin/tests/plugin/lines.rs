@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use rocprof_plugin_tests::Tracer;
 use rocprof_records::trace::{Text, parse_call, parse_marker};
 
-use crate::account;
+use crate::stored_counts;
 
 const ONE_OF_EACH: &str = "initialize roctx 3 9 step roctx 2 0 null call 0 0 launch _Z5scalePff \
                            kernel _Z5scalePff activity 1 1 0 5 sample 0x1f0 sample 0 finalize";
@@ -35,7 +35,7 @@ fn each_stream_has_its_file() {
     }
     let pid: u64 = traced.finished.stdout.trim().parse().unwrap();
     assert_eq!(traced.files_in("").into_keys().map(|key| key.0).collect::<Vec<_>>(), [pid; 9]);
-    assert_eq!(account(&traced), (true, [8, 0, 0]));
+    assert_eq!(stored_counts(&traced), (true, [8, 0, 0]));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn an_operation_without_a_call_is_left_out_and_counted() {
         traced.warnings(),
         ["2 GPU operations belong to no traced HIP call, and are left out"]
     );
-    assert_eq!(account(&traced), (true, [1, 2, 0]));
+    assert_eq!(stored_counts(&traced), (true, [1, 2, 0]));
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn our_formatters_give_the_headers_text() {
 }
 
 #[test]
-fn a_rocm_with_other_wording_gets_its_own() {
+fn a_rocm_with_another_format_gets_its_headers_text() {
     let (ours, headers, warnings) = ours_and_headers(Tracer::new().env("STAND_IN_EQUALS", ": "));
     assert_eq!(ours, headers);
     assert_eq!(warnings, 20, "one for each call that has arguments");

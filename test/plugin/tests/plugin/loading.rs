@@ -1,11 +1,11 @@
-//! The four functions' answers, and how the library is built.
+//! The results of the four entry points, and how the library is built.
 
 use std::process::Command;
 
 use rocprof_plugin_tests::{Tracer, built};
 use rocprof_test_support::{files_ending, repository, run};
 
-use crate::account;
+use crate::stored_counts;
 
 #[test]
 fn another_major_or_an_older_minor_version_is_refused() {
@@ -17,7 +17,7 @@ fn another_major_or_an_older_minor_version_is_refused() {
 }
 
 #[test]
-fn it_answers_only_between_initialize_and_finalize() {
+fn it_accepts_records_only_between_initialize_and_finalize() {
     let refused = "expect -1 roctx 0 0 refused kernel refused expect 0";
     let script = format!(
         "finalize {refused} initialize expect -1 initialize expect 0 roctx 0 0 kept \
@@ -34,7 +34,7 @@ fn a_second_hsa_init_adds_to_the_files() {
     assert_eq!(traced.file("roctx_trace.txt").lines().count(), 4);
     assert_eq!(traced.file("hcc_ops_trace.txt").lines().count(), 2);
     assert_eq!(traced.file("hsa_handles.txt").lines().count(), 4);
-    assert_eq!(account(&traced), (true, [6, 0, 0]));
+    assert_eq!(stored_counts(&traced), (true, [6, 0, 0]));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use rocprof_plugin_tests::Traced;
 use rocprof_records::process_info::ProcessInfo;
 
 /// Whether the process finished, and its written, uncorrelated and lost records.
-fn account(traced: &Traced) -> (bool, [u64; 3]) {
+fn stored_counts(traced: &Traced) -> (bool, [u64; 3]) {
     let info: ProcessInfo = serde_json::from_str(&traced.file("process.json")).unwrap();
     (info.finished, [info.records.written, info.records.uncorrelated, info.records.lost])
 }

@@ -21,7 +21,7 @@ fn names(traced: &Traced) -> [String; 2] {
 }
 
 #[test]
-fn calls_have_the_whole_name_unless_told_otherwise() {
+fn calls_have_the_whole_name_unless_a_setting_changes_it() {
     for (variable, value, expected) in [
         ("ROCP_TRUNCATE_NAMES", "0", ["void linalg::tile<float, 2>(float*)", "tile"]),
         ("ROCP_TRUNCATE_NAMES", "1", ["tile", "tile"]),

@@ -1,4 +1,4 @@
-//! What AMD's library gets wrong, or lacks, comes out right.
+//! Cases that AMD's library gets wrong or does not support.
 
 use std::fs;
 
@@ -35,7 +35,7 @@ fn trace_control() {
     ));
     let times: Vec<u64> =
         job.ends_with(0).records().iter().map(|r| r.times.unwrap().dispatch).collect();
-    // Some are left out, and a window that they fell between is 300 ms long.
+    // Some dispatches are left out, and the gap between two windows is 300 ms long.
     assert!((1..48).contains(&times.len()), "{times:?}");
     assert!(times.windows(2).any(|pair| pair[1] - pair[0] > 290_000_000), "{times:?}");
 }

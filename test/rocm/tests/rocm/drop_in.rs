@@ -14,13 +14,13 @@ pub fn assert_same(ours: &str, amd: &str, case: &str) {
     assert!(ours == amd, "{case}: first {difference:#?}\n--- ours\n{ours}\n--- AMD's\n{amd}");
 }
 
-/// Runs the command with each library, and requires `sign` in the result, so that two failures
+/// Runs the command with each library, and requires `marker` in the result, so that two failures
 /// do not pass as a match.
 #[track_caller]
-fn same(sign: &str, script: &str) {
+fn same(marker: &str, script: &str) {
     let [ours, amd] =
         [Tool::Ours, Tool::Amd].map(|tool| outcome::of_job(&Job::run_with(tool, script, |_| {})));
-    assert!(amd.contains(sign), "{script}: no {sign:?} in AMD's\n{amd}");
+    assert!(amd.contains(marker), "{script}: no {marker:?} in AMD's\n{amd}");
     assert_same(&ours, &amd, script);
 }
 
@@ -85,7 +85,7 @@ fn other_machines() {
     same("3 contexts", &format!("export VGPU_CPUS=2 VGPU_GPUS=2; {second_gpu}"));
 }
 
-/// Recordings of faults, which `corrections` expects to come out right instead.
+/// Recordings of AMD's bugs. `corrections` checks that ours gets these cases right.
 const FAULTY: [&str; 7] = [
     "huge-grid",
     "opt-mode",

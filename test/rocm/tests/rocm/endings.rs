@@ -31,7 +31,7 @@ fn kernels_in_flight_are_collected() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn a_kernel_that_never_ends_is_named() {
-    // The virtual GPU itself crashes at an hsa_shut_down that finds a queue at work.
+    // The virtual GPU itself crashes at an hsa_shut_down that finds a busy queue.
     for ending in ["", "destroy=0 shut_down=0"] {
         for mode in &MODES[1..] {
             let job = Job::direct(
@@ -59,7 +59,7 @@ fn without_the_wait_what_is_lost_is_counted() {
 
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
-fn a_thread_that_dispatches_on_does_not_stop_the_exit() {
+fn a_thread_that_keeps_dispatching_does_not_stop_the_exit() {
     for program in ["hip_workload dispatches=500 linger=1", "hsa_workload dispatches=500 linger=1"]
     {
         in_every_mode("", program, |job| {
@@ -108,7 +108,7 @@ fn a_forked_child_neither_hangs_nor_repeats() {
 
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
-fn later_rounds_add_to_earlier_ones() {
+fn a_second_hsa_init_adds_to_the_records() {
     let threads = "ROCP_OUTSTANDING_MON=0.001 ROCP_CTRL_RATE=0:1000:1000";
     in_every_mode(threads, "hsa_workload dispatches=100 rounds=4 wait=0", |job| {
         job.ends_with(0).has_dispatches(0..400).says("400 contexts collected");

@@ -51,7 +51,7 @@ impl Job {
         self.folder.path()
     }
 
-    /// All that it printed.
+    /// Its standard output and standard error.
     pub fn text(&self) -> String {
         format!("{}{}", self.finished.stdout, self.finished.stderr)
     }

@@ -34,7 +34,7 @@ fn the_context_limit_holds() {
         Job::direct(&format!("{} ROCP_OUTSTANDING_MAX=3", MODES[3]), "hsa_workload dispatches=300");
     let times: Vec<_> =
         job.ends_with(0).records().iter().map(|record| record.times.unwrap()).collect();
-    // A dispatch is stamped before it waits for room, so the one after it shows when it got in.
+    // A dispatch is stamped before it waits for room, so the next one's time shows when that wait ended.
     for (index, next) in times.iter().enumerate().skip(1) {
         let unfinished = times[..index].iter().filter(|earlier| earlier.complete > next.dispatch);
         assert!(unfinished.count() <= 3, "before dispatch {index}");
@@ -75,7 +75,7 @@ fn processes_keep_their_own_files() {
 
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
-fn the_hosts_lock_is_waited_out() {
+fn the_hosts_busy_lock_is_retried() {
     const LOCK: &str = "/tmp/rocprofiler_process.lock";
     let host = fs::read(stack().prefix(Tool::Amd).join("lib/librocprofiler64.so.1")).unwrap();
     if !host.windows(LOCK.len()).any(|text| text == LOCK.as_bytes()) {
@@ -121,6 +121,6 @@ fn a_program_that_never_waits_cannot_outrun_the_collector() {
     let text = job.ends_with(0).says("1000000 contexts collected").text();
     let counts = text.split("outstanding(").skip(1).map(|rest| rest.split('/').next().unwrap());
     let most = counts.map(|count| count.parse::<u64>().unwrap()).max().unwrap();
-    // Without the pacing this reaches hundreds of thousands.
+    // Without backpressure this reaches hundreds of thousands.
     assert!(most < 20_000, "{most} outstanding");
 }

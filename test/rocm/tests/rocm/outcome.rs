@@ -10,7 +10,7 @@ use rocprof_test_support::{files_ending, parse_records};
 
 use crate::job::Job;
 
-/// Fields whose value depends on the moment. Zero is told apart, as in `sig(0x0)`.
+/// Fields whose value varies between runs. Only whether it is zero is kept, as in `sig(0x0)`.
 const VARYING: [&str; 12] = [
     "pid",
     "tid",
@@ -34,7 +34,7 @@ pub fn of_job(job: &Job) -> String {
     describe(job.finished.status, &stdout, job.path())
 }
 
-/// Of a folder with `status.txt`, `stdout.txt`, the CSV files and the raw files.
+/// The outcome in a folder with `status.txt`, `stdout.txt`, the CSV files and the raw files.
 pub fn of_recording(folder: &Path) -> String {
     let read = |name| fs::read_to_string(folder.join(name)).unwrap();
     describe(read("status.txt").trim().parse().unwrap(), &read("stdout.txt"), folder)
@@ -45,7 +45,7 @@ fn describe(status: i32, stdout: &str, folder: &Path) -> String {
         let is_record = Regex::new(r"^dispatch\[|^  \S+ \([\d.]+\)\n").unwrap();
         stdout.split_inclusive('\n').partition(|line| !is_record.is_match(line))
     };
-    let mut text = format!("status {status}\n{}", steady_text(&printed.concat()));
+    let mut text = format!("status {status}\n{}", normalized_text(&printed.concat()));
     text += &records(raw.concat().as_bytes());
     for path in files_ending(folder, "_results.txt") {
         text += "raw file\n";
@@ -60,13 +60,13 @@ fn describe(status: i32, stdout: &str, folder: &Path) -> String {
     text
 }
 
-fn steady_text(text: &str) -> String {
+fn normalized_text(text: &str) -> String {
     let mut text = text.to_owned();
     for (pattern, replacement) in [
         (r"rpl_data_\d{6}_\d{6}_\d+", "rpl_data_<STAMP>_<PID>"),
         (r"\d{6}_\d{6}", "<STAMP>"),
         (r"(pid|ROCtracer )\(\d+\)", "$1(N)"),
-        // Our plugin has roctracer's tool start a second time, with a flush rate.
+        // Our plugin restarts roctracer's tool with a flush rate.
         (r"(ROCtracer \(N\):.*\n(.*\n)*?)ROCtracer \(N\):.*\n(.*\n)*?.*flush rate.*\n", "$1"),
         (r"0x[0-9a-f]{6,}", "ADDRESS"),
         (r"async-copy time\(\d+,\d+\)", "async-copy time(N,N)"),
@@ -80,7 +80,7 @@ fn steady_text(text: &str) -> String {
     text
 }
 
-fn steady_value<'a>(name: &str, value: &'a str, is_counter: bool) -> &'a str {
+fn normalized_value<'a>(name: &str, value: &'a str, is_counter: bool) -> &'a str {
     let varies = VARYING.contains(&name) || is_counter && !stack().emulated;
     if varies && value != "0x0" { "*" } else { value }
 }
@@ -92,7 +92,7 @@ fn records(raw: &[u8]) -> String {
         write!(text, "{} {name} timed={timed}", record.index).unwrap();
         for (fields, is_counter) in [(&record.properties, false), (&record.counters, true)] {
             for (name, value) in fields {
-                write!(text, " {name}={}", steady_value(name, value, is_counter)).unwrap();
+                write!(text, " {name}={}", normalized_value(name, value, is_counter)).unwrap();
             }
         }
         text.push('\n');
@@ -108,8 +108,9 @@ pub fn table(path: &Path) -> String {
         .map(|row| {
             let row = row.unwrap();
             let cells = header.iter().zip(&row).enumerate();
-            let cells = cells
-                .map(|(at, (name, value))| (name, steady_value(name, value, at > first_counter)));
+            let cells = cells.map(|(at, (name, value))| {
+                (name, normalized_value(name, value, at > first_counter))
+            });
             // With `set=`, tblextr.py orders the columns by which record came first.
             let mut cells: Vec<_> = cells.map(|(name, value)| format!("{name}={value}")).collect();
             cells[first_counter.min(header.len())..].sort();

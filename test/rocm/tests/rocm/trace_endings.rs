@@ -22,7 +22,7 @@ fn count(job: &Job, kind: &str, text: &str) -> usize {
     lines_of(job, kind).iter().filter(|line| line.contains(text)).count()
 }
 
-/// Also checks that the trace has none of the plugin's own calls, and that nothing was warned of.
+/// Also checks that the trace has none of the plugin's own calls, and that there was no warning.
 #[track_caller]
 fn assert_whole(job: &Job, kernels: usize) {
     let context = format!("{}\n{}", job.script, job.text());
@@ -113,7 +113,7 @@ fn pythons_forked_workers_keep_their_records() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn a_forked_child_ends_normally() {
-    // The small buffers have roctracer start more threads, and the forks find its locks held.
+    // The small buffers make roctracer start more threads, and the forks find its locks held.
     let steps = "launch 100 mark m fork ".repeat(20);
     let arguments = format!("--hip-trace --roctx-trace --flush-rate 1ms hip_script {steps}");
     for job in both("ROCTRACER_BUFFER_SIZE=256", &arguments) {

@@ -40,7 +40,7 @@ pub fn process_info(job: &Job) -> String {
 }
 
 /// Each process's trace files, without times, process ids and addresses.
-fn steady_traces(folder: &Path) -> String {
+fn normalized_traces(folder: &Path) -> String {
     let mask = |text: &str, masks: &[(&str, &str)]| {
         masks.iter().fold(text.to_owned(), |text, (pattern, replacement)| {
             Regex::new(pattern).unwrap().replace_all(&text, *replacement).into_owned()
@@ -96,9 +96,10 @@ fn the_same_files_as_amds_plugin() {
         let [ours, amd] = [Tool::Ours, Tool::Amd].map(|tool| Job::run_with(tool, &script, |_| {}));
         assert!(is_finished(&ours) && !ours.text().contains("warning"), "{}", ours.text());
         let raw = files_ending(amd.path(), ".txt").into_iter().map(fs::read_to_string);
-        let raw = raw.map(Result::unwrap).collect::<String>() + &steady_traces(amd.path());
+        let raw = raw.map(Result::unwrap).collect::<String>() + &normalized_traces(amd.path());
         assert!(raw.contains(sign), "{options}: no {sign}");
-        let [ours, amd] = [ours, amd].map(|job| outcome::of_job(&job) + &steady_traces(job.path()));
+        let [ours, amd] =
+            [ours, amd].map(|job| outcome::of_job(&job) + &normalized_traces(job.path()));
         assert_same(&ours, &amd, options);
     }
 }
@@ -112,8 +113,12 @@ fn recordings_of_amds_plugin_through_both_reports() {
         let (recording, script) = (cases.join(name).join("out"), cases.join(name).join("cmd"));
         let script = fs::read_to_string(script).unwrap();
         let job = Job::run(&script);
-        let ours = outcome::of_job(&job) + &steady_traces(job.path());
-        assert_same(&ours, &(outcome::of_recording(&recording) + &steady_traces(&recording)), name);
+        let ours = outcome::of_job(&job) + &normalized_traces(job.path());
+        assert_same(
+            &ours,
+            &(outcome::of_recording(&recording) + &normalized_traces(&recording)),
+            name,
+        );
 
         // The recording's roctx messages have quotes, which tblextr.py's JSON does not survive.
         let json = if script.contains("roctx") { "" } else { ",json,sysinfo" };

@@ -1,4 +1,4 @@
-//! `--ctx-limit`: it holds where it can, and gives way where waiting would never end.
+//! `--ctx-limit`: the limit holds, except where waiting would never end.
 
 use crate::harness::{Mode, Sim};
 
@@ -49,7 +49,7 @@ fn the_handler_thread_never_waits_for_itself() {
 }
 
 #[test]
-fn it_gives_way_to_a_handler_thread_that_wants_the_queues_lock() {
+fn it_is_exceeded_when_the_handler_thread_wants_the_queue_lock() {
     let outcome = limited(Mode::Counters, "2")
         .run("hold; dispatch plain count=2 step=64; dispatch plain grid=192 contended; report");
     let outcome = outcome.clean();
@@ -58,10 +58,10 @@ fn it_gives_way_to_a_handler_thread_that_wants_the_queues_lock() {
 }
 
 #[test]
-fn it_gives_way_to_kernels_that_depend_on_a_later_one() {
+fn it_is_exceeded_when_kernels_depend_on_a_later_one() {
     let sim = limited(Mode::Counters, "1").env("ROCP_KERNEL_TIMEOUT", "20ms");
     let outcome = sim.run("dispatch plain count=4 step=64 needs=4; settle");
-    outcome.says(&["the context limit is exceeded"]).assert_recorded(0..4);
+    outcome.warns(&["the context limit is exceeded"]).assert_recorded(0..4);
 }
 
 #[test]

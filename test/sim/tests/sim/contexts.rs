@@ -104,7 +104,7 @@ fn a_kernel_that_outlasts_its_queue_is_named_and_later_ones_are_collected() {
         "queue; hold; dispatch plain queue=1; destroy_queue 1; \
          dispatch scale grid=128; release; settle",
     );
-    let outcome = outcome.says(&["when their queue was destroyed"]);
+    let outcome = outcome.warns(&["when their queue was destroyed"]);
     assert!(outcome.stderr.ends_with("\n    dispatch[0] plain_c.kd\n"));
     outcome.assert_recorded([1]);
     outcome.assert_counts([2, 0, 1, 1]);

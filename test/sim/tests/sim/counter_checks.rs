@@ -44,7 +44,7 @@ fn shared_counters_and_instances_and_sets_count_as_the_host_counts_them() {
 #[test]
 fn a_repeated_counter_is_collected_once() {
     let outcome = counting("SQ_WAVES,,sq_waves,").run("dispatch plain");
-    let outcome = outcome.says(&["in.xml:2: 'SQ_WAVES' is listed again"]);
+    let outcome = outcome.warns(&["in.xml:2: 'SQ_WAVES' is listed again"]);
     assert_eq!(outcome.records()[0].counters, [("SQ_WAVES".into(), "1".into())]);
 }
 
@@ -54,7 +54,7 @@ fn a_gpu_that_lacks_the_counters_is_skipped_when_another_has_them() {
     for gpus in ["gpu gfx1100; gpu gfx90a", "gpu gfx1100 node=2; gpu gfx90a node=4"] {
         let outcome = counting("MFMA").script(&format!("{gpus}; {ON_BOTH_GPUS}"));
         let outcome =
-            outcome.says(&["GPU 0 are not profiled:\n  in.xml:2: gfx1100 has no counter 'MFMA'"]);
+            outcome.warns(&["GPU 0 are not profiled:\n  in.xml:2: gfx1100 has no counter 'MFMA'"]);
         assert_eq!(outcome.column("MFMA"), [2]);
         outcome.assert_counts([2, 1, 1, 0]);
     }
@@ -75,12 +75,12 @@ fn a_gpu_that_the_metrics_file_leaves_out_is_skipped() {
         .file("metrics.xml", "<gfx9></gfx9>")
         .env("ROCP_METRICS", "metrics.xml");
     let outcome = sim.script(&format!("gpu gfx1100; gpu gfx90a; {ON_BOTH_GPUS}"));
-    assert_eq!(outcome.says(&["defines nothing for gfx1100"]).column("SQ_WAVES"), [2]);
+    assert_eq!(outcome.warns(&["defines nothing for gfx1100"]).column("SQ_WAVES"), [2]);
 }
 
 #[test]
 fn a_run_only_on_a_skipped_gpu_says_why_it_recorded_nothing() {
     let script = "gpu gfx1100; gpu gfx90a; counter MFMA only=gfx90a; init; queue; dispatch plain";
     let reason = "1 removed because their GPU lacks the counters";
-    counting("MFMA").script(script).says(&["GPU 0 are not profiled", reason]);
+    counting("MFMA").script(script).warns(&["GPU 0 are not profiled", reason]);
 }

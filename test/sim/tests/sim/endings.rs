@@ -1,4 +1,4 @@
-//! However the program ends.
+//! The records are kept however the program ends.
 
 use std::time::{Duration, Instant};
 
@@ -26,7 +26,7 @@ fn returning_collects_the_kernels_in_flight() {
 }
 
 #[test]
-fn so_do_the_other_orderly_endings_and_they_keep_the_status() {
+fn other_orderly_endings_collect_them_too_and_keep_the_status() {
     let from_a_signal_handler = format!("exit_on {SIGTERM}; raise {SIGTERM}");
     for (ending, status) in [
         ("exit 3", 3),
@@ -50,7 +50,7 @@ fn results_that_come_after_the_programs_wait_are_waited_for() {
     }
 }
 
-/// Such a host is finalised before libraries whose destructors may still dispatch.
+/// The destructor of such a host runs before those of libraries that may still dispatch.
 #[test]
 fn under_a_host_in_the_global_scope_the_run_ends_in_the_exit_handler() {
     let script = format!("at_exit print later; init global; queue; {IN_FLIGHT}");
@@ -119,7 +119,7 @@ fn a_forked_child_that_starts_the_runtime_itself_has_its_own_files() {
 }
 
 #[test]
-fn later_rounds_add_to_earlier_ones() {
+fn a_second_hsa_init_adds_to_the_files() {
     let round =
         |n: u32| format!("init; queue; on_demand; dispatch plain count=2 step=64 grid={}", n << 10);
     let script = format!("{}; shut_down; report; {}; shut_down; {}", round(1), round(2), round(3));
@@ -132,7 +132,7 @@ fn later_rounds_add_to_earlier_ones() {
 }
 
 #[test]
-fn filters_count_on_across_rounds() {
+fn filters_keep_counting_after_a_second_hsa_init() {
     let script = "init; queue; dispatch plain count=2; shut_down; ".repeat(2);
     for filter in ["range=1:3", "kernel_calls=1:3"] {
         let outcome = Sim::in_mode(Mode::Times).filters(filter).script(&script).clean();
@@ -142,7 +142,7 @@ fn filters_count_on_across_rounds() {
 }
 
 #[test]
-fn a_later_round_writes_to_the_same_folder_after_a_chdir() {
+fn a_second_hsa_init_writes_to_the_same_folder_after_a_chdir() {
     let round = "init; queue; dispatch plain; shut_down";
     let sim = Sim::new().file("elsewhere/in.xml", "<metric/>");
     let outcome = sim.script(&format!("{round}; chdir elsewhere; {round}")).clean();
@@ -150,10 +150,10 @@ fn a_later_round_writes_to_the_same_folder_after_a_chdir() {
 }
 
 #[test]
-fn a_later_round_that_cannot_load_lets_the_program_run_on() {
+fn a_second_hsa_init_that_cannot_load_lets_the_program_run_on() {
     let round = "init; queue; dispatch plain; shut_down";
     let outcome = Sim::new().script(&format!("{round}; chdir out; {round}; print done"));
-    let outcome = outcome.says(&["in.xml: cannot be read", "runs on without profiling"]);
+    let outcome = outcome.warns(&["in.xml: cannot be read", "runs on without profiling"]);
     outcome.assert_prints("done\n");
     outcome.assert_recorded([0]);
 }
@@ -189,7 +189,7 @@ fn threads_that_dispatch_for_ever_do_not_hold_up_the_exit() {
             thread(1),
             thread(2)
         ));
-        let outcome = outcome.says(&["other threads went on dispatching"]);
+        let outcome = outcome.warns(&["other threads went on dispatching"]);
         let (records, counts) = (outcome.records(), outcome.run_info().dispatches);
         outcome.assert_values(&records);
         assert_eq!(records.iter().filter(|record| record.number("queue-id") == 0).count(), 200);
@@ -203,7 +203,7 @@ fn threads_that_dispatch_for_ever_do_not_hold_up_the_exit() {
 fn an_exit_handler_that_waits_for_another_threads_dispatch_still_ends() {
     let outcome = Sim::in_mode(Mode::Counters)
         .script("at_exit join; at_exit thread dispatch scale count=3; init; queue; dispatch plain");
-    outcome.says(&["other threads went on dispatching"]).assert_counts([4, 0, 1, 3]);
+    outcome.warns(&["other threads went on dispatching"]).assert_counts([4, 0, 1, 3]);
 }
 
 #[test]
@@ -213,7 +213,7 @@ fn a_kernel_that_never_ends_is_named_after_the_timeout() {
             let outcome = Sim::in_mode(mode).env("ROCP_KERNEL_TIMEOUT", "20ms").run(&format!(
                 "queue; dispatch scale; dispatch plain never; dispatch scale queue=1 grid=128; settle; {ending}"
             ));
-            let outcome = outcome.says(&[&format!(
+            let outcome = outcome.warns(&[&format!(
                 "{moment}, and none finished for 20ms (ROCP_KERNEL_TIMEOUT). \
                  These have no record:\n    dispatch[1] plain_c.kd\n"
             )]);
@@ -225,11 +225,11 @@ fn a_kernel_that_never_ends_is_named_after_the_timeout() {
 }
 
 #[test]
-fn packets_stuck_behind_such_a_kernel_are_mentioned() {
+fn packets_stuck_behind_a_kernel_that_never_ends_are_counted() {
     let sim = Sim::in_mode(Mode::Times).env("ROCP_KERNEL_TIMEOUT", "20ms");
     let outcome =
         sim.run("queue size=1; dispatch plain queue=1 never; dispatch scale queue=1 count=3");
-    outcome.says(&["dispatch[0] plain_c.kd\n    3 packets that had not reached the GPU\n"]);
+    outcome.warns(&["dispatch[0] plain_c.kd\n    3 packets that had not reached the GPU\n"]);
 }
 
 #[test]
@@ -238,7 +238,7 @@ fn with_ctx_wait_off_the_kernels_in_flight_are_named_and_counted_as_lost() {
         let sim = Sim::in_mode(mode).env("ROCP_OUTSTANDING_WAIT", "0");
         let outcome =
             sim.run(&format!("dispatch scale; settle; hold; dispatch plain count=7; {ending}"));
-        let outcome = outcome.says(&["ctx-wait is off"]);
+        let outcome = outcome.warns(&["ctx-wait is off"]);
         assert!(outcome.stderr.ends_with("    dispatch[5] plain_c.kd\n    and 2 more\n"));
         outcome.assert_recorded([0]);
         outcome.assert_counts([8, 0, 1, 7]);
@@ -260,19 +260,19 @@ fn with_ctx_wait_off_shutting_down_still_waits_for_the_kernel_being_read() {
     outcome.assert_counts([1, 0, 0, 1]);
 }
 
-/// A completion during the host's destructor would crash, so the handler thread is held for a while.
+/// A completion during the host's destructor would crash, so the handler thread is blocked for a while.
 #[test]
-fn a_kernel_that_was_given_up_at_exit_completes_only_after_a_grace() {
+fn a_kernel_that_was_given_up_at_exit_completes_only_after_the_grace_period() {
     let sim = Sim::in_mode(Mode::Counters).env("ROCP_OUTSTANDING_WAIT", "0");
     let start = Instant::now();
     let outcome = sim
         .script("at_exit settle; at_exit release; init; queue; hold; dispatch plain count=3")
-        .says(&["ctx-wait is off"]);
+        .warns(&["ctx-wait is off"]);
     assert!(start.elapsed() >= Duration::from_secs(2));
     outcome.assert_counts([3, 0, 0, 3]);
 }
 
-/// The collector is then inside the host for good, and cannot write them itself.
+/// The collector is blocked inside the host, so the flusher thread must write the records.
 #[test]
 fn a_burst_of_records_is_written_though_the_next_kernel_never_ends() {
     let outcome = Sim::in_mode(Mode::Counters).run(&format!(
@@ -281,7 +281,7 @@ fn a_burst_of_records_is_written_though_the_next_kernel_never_ends() {
     outcome.assert_recorded(0..50);
 }
 
-/// A stream callback that runs during the wait may need what those handlers destroy.
+/// A stream callback that runs during the wait may need what the exit handlers destroy.
 #[test]
 fn the_wait_comes_before_the_programs_own_exit_handlers() {
     let script = format!("{IN_FLIGHT}; at_exit _exit 0");

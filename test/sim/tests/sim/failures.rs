@@ -25,7 +25,7 @@ fn the_hosts_lock_is_tried_again() {
 #[test]
 fn a_lock_that_is_never_released_stops_the_profiling() {
     let outcome = in_session(Mode::Counters).run("fail open_lock; dispatch plain count=500");
-    outcome.says(&["A profiling instance already exists"]).assert_counts([500, 0, 0, 500]);
+    outcome.warns(&["A profiling instance already exists"]).assert_counts([500, 0, 0, 500]);
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn a_failed_open_keeps_the_dispatches_before_it() {
             "fail open after=3 times=1; hold; dispatch plain count=8 step=64; release; print done; report",
         );
         let outcome =
-            outcome.says(&["profiling stops after a host error: no memory for the context"]);
+            outcome.warns(&["profiling stops after a host error: no memory for the context"]);
         outcome.assert_prints("done\n");
         outcome.assert_recorded(0..3);
         outcome.assert_counts([8, 0, 3, 5]);
@@ -51,7 +51,7 @@ fn a_failed_read_loses_its_record_but_not_the_others_in_flight() {
              dispatch plain count=2; report",
         );
         let outcome =
-            outcome.says(&["profiling stops after a host error: the counters cannot be read"]);
+            outcome.warns(&["profiling stops after a host error: the counters cannot be read"]);
         outcome.assert_recorded(1..4);
         outcome.assert_counts([6, 0, 3, 3]);
         assert_no_error_file(&outcome);
@@ -62,7 +62,7 @@ fn a_failed_read_loses_its_record_but_not_the_others_in_flight() {
 fn when_the_host_cannot_list_its_metrics_the_run_goes_on_unchecked() {
     let outcome =
         in_session(Mode::Counters).script("fail iterate_info; init; queue; dispatch plain; report");
-    let outcome = outcome.says(&["warning: the counters are not checked"]);
+    let outcome = outcome.warns(&["warning: the counters are not checked"]);
     outcome.assert_recorded([0]);
     assert_no_error_file(&outcome);
 }

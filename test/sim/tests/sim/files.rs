@@ -46,20 +46,21 @@ fn the_rank_comes_from_slurm_or_is_absent() {
 
 #[test]
 fn the_files_of_another_machines_process_with_the_same_pid_are_left_alone() {
-    let sim = Sim::new().shell("echo theirs > out/$$_results.txt; echo theirs > out/$$_run.json");
+    let sim =
+        Sim::new().shell("echo existing > out/$$_results.txt; echo existing > out/$$_run.json");
     let outcome = sim.run("dispatch plain").clean();
-    let (theirs, ours) = (outcome.pid, outcome.pid + 10_000_000);
-    assert_eq!(outcome.read(format!("{theirs}_results.txt")), "theirs\n");
-    assert_eq!(outcome.read(format!("{theirs}_run.json")), "theirs\n");
-    assert!(outcome.read(format!("{ours}_results.txt")).starts_with("dispatch[0], "));
-    assert!(outcome.read(format!("{ours}_run.json")).contains(&format!("\"{ours}_results.txt\"")));
+    let (taken, free) = (outcome.pid, outcome.pid + 10_000_000);
+    assert_eq!(outcome.read(format!("{taken}_results.txt")), "existing\n");
+    assert_eq!(outcome.read(format!("{taken}_run.json")), "existing\n");
+    assert!(outcome.read(format!("{free}_results.txt")).starts_with("dispatch[0], "));
+    assert!(outcome.read(format!("{free}_run.json")).contains(&format!("\"{free}_results.txt\"")));
 }
 
 #[test]
 fn an_existing_results_txt_is_left_alone() {
-    let sim = Sim::new().env("ROCP_LAYOUT", "2018").file("out/results.txt", "theirs");
-    let outcome = sim.run("dispatch plain").says(&["results.txt exists"]);
-    assert_eq!(outcome.read("results.txt"), "theirs");
+    let sim = Sim::new().env("ROCP_LAYOUT", "2018").file("out/results.txt", "existing");
+    let outcome = sim.run("dispatch plain").warns(&["results.txt exists"]);
+    assert_eq!(outcome.read("results.txt"), "existing");
     assert_eq!(outcome.results(), "dispatch[0], queue_index(0), kernel_name(\"plain_c.kd\")\n");
 }
 
@@ -85,7 +86,7 @@ fn a_failed_write_gets_one_message_and_leaves_whole_records() {
             let outcome = Sim::in_mode(mode).shell(shell).script(&format!(
                 "{start}; queue; dispatch plain count=40 step=64; settle; print done"
             ));
-            let outcome = outcome.says(&["File too large"]);
+            let outcome = outcome.warns(&["File too large"]);
             let records = outcome.records();
             outcome.assert_values(&records);
             let (written, lost) = (records.len() as u64, 40 - records.len() as u64);
@@ -102,7 +103,7 @@ fn a_failed_write_gets_one_message_and_leaves_whole_records() {
 #[test]
 fn a_full_standard_output_gets_one_message() {
     let sim = Sim::new().env("ROCP_OUTPUT_DIR", "").shell("exec > /dev/full");
-    sim.run("dispatch plain count=5").says(&["'standard output': No space left on device"]);
+    sim.run("dispatch plain count=5").warns(&["'standard output': No space left on device"]);
 }
 
 #[test]

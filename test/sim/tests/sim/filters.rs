@@ -1,4 +1,4 @@
-//! Which dispatches get a record, and what is said when none does.
+//! Which dispatches get a record, and the warning when none does.
 
 use crate::harness::{Mode, Sim};
 
@@ -103,15 +103,15 @@ fn gpus_count_from_0_whatever_their_node() {
 }
 
 #[test]
-fn a_program_without_dispatches_is_told_so() {
-    let outcome = Sim::new().run("").says(&["recorded nothing: no kernel dispatch was seen"]);
+fn a_program_without_dispatches_gets_a_warning() {
+    let outcome = Sim::new().run("").warns(&["recorded nothing: no kernel dispatch was seen"]);
     outcome.assert_prints("ROCPRofiler: 0 contexts collected");
     outcome.assert_counts([0; 4]);
 }
 
 #[test]
 fn the_sample_range_of_rocprofs_help_is_explained() {
-    Sim::new().filters("range=\"1 : 4\"").run("dispatch scale").says(&[
+    Sim::new().filters("range=\"1 : 4\"").run("dispatch scale").warns(&[
         "of 1 dispatches seen,\n  \
         1 removed by range = 1 : 4 (counted from 0, the end excluded)\n  \
         kernels that ran:\n    scale(float*, float) [clone .kd]\n",
@@ -122,7 +122,7 @@ fn the_sample_range_of_rocprofs_help_is_explained() {
 fn each_filter_says_how_many_it_removed() {
     let sim = Sim::new().filters("range=2: gpu_index=1 kernel=float kernel_calls=9");
     let outcome = sim.env("ROCP_KERNEL_EXCLUDE", "tile").script(&twelve());
-    let outcome = outcome.says(&["of 12 dispatches seen"]);
+    let outcome = outcome.warns(&["of 12 dispatches seen"]);
     for line in [
         "2 removed by range = 2:",
         "4 removed by gpu_index = 1",
@@ -140,6 +140,6 @@ fn a_filter_that_can_select_nothing_is_reported_at_load() {
     for (filter, warning) in
         [("gpu_index=1", "selects none of the 1 GPUs"), ("range=2:2", "range selects nothing")]
     {
-        Sim::new().filters(filter).script("init; _exit 0").says(&[warning]);
+        Sim::new().filters(filter).script("init; _exit 0").warns(&[warning]);
     }
 }

@@ -1,4 +1,4 @@
-//! One run of `sim-program` in a folder of its own, and what it left.
+//! One run of `sim-program` in a folder of its own, and its results.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -117,13 +117,13 @@ impl Sim {
         self
     }
 
-    /// A command for the shell that then becomes the program, and so has its process id.
+    /// Adds a command for the shell that then `exec`s the program, so `$$` is the program's pid.
     pub fn shell(mut self, command: &str) -> Self {
         self.shell += &format!("{command}\n");
         self
     }
 
-    /// For a fork among threads: the child loses whatever only their stacks point to.
+    /// A child that is forked among threads leaks whatever only their stacks point to.
     pub fn without_leak_check(self) -> Self {
         Self { leak_check: "no", ..self }
     }
@@ -201,12 +201,12 @@ impl Outcome {
     /// Asserts status 0, and no warning or error.
     #[track_caller]
     pub fn clean(self) -> Self {
-        self.says(&[])
+        self.warns(&[])
     }
 
     /// Asserts status 0, and one message for each of `parts`, which contains it.
     #[track_caller]
-    pub fn says(self, parts: &[&str]) -> Self {
+    pub fn warns(self, parts: &[&str]) -> Self {
         assert_eq!(self.status, 0);
         self.assert_messages(parts);
         self
@@ -225,7 +225,7 @@ impl Outcome {
     #[track_caller]
     pub fn assert_messages(&self, parts: &[&str]) {
         let mut messages = self.stderr.split("ROCProfiler: ");
-        assert_eq!(messages.next(), Some(""), "not a message of the library's");
+        assert_eq!(messages.next(), Some(""), "not a message from the library");
         let messages: Vec<_> = messages.collect();
         assert_eq!(messages.len(), parts.len(), "expected {parts:?}");
         for (message, part) in messages.iter().zip(parts) {

@@ -67,8 +67,8 @@ fn the_interface_version_of_rocm_5_5_is_accepted() {
 fn the_host_of_rocm_5_6_0_is_accepted_though_it_has_no_version_function() {
     let (mut host, name) =
         (std::fs::read(rocprof_sim::HOST).unwrap(), b"rocprofiler_version_major");
-    let place = host.windows(name.len()).position(|text| text == name).unwrap();
-    host[place] = b'X';
+    let offset = host.windows(name.len()).position(|text| text == name).unwrap();
+    host[offset] = b'X';
     // The version would be refused if it could be read.
     let script = "api 7; init host=./librocprofiler64.so.1; queue; dispatch plain";
     Sim::new().file("librocprofiler64.so.1", host).script(script).clean().assert_recorded([0]);
@@ -103,7 +103,7 @@ fn with_trace_start_off_the_roctracer_beside_the_host_is_hooked_under_either_nam
     for soname in ["libroctracer64.so.4", "libroctracer64.so.1"] {
         let sim = Sim::new().env("ROCP_CTRL_RATE", "-1:0:0").file("roctracer.cpp", ROCTRACER);
         let sim = sim.shell(&format!("c++ -shared -fPIC roctracer.cpp -o {soname}"));
-        let outcome = under_host_file(sim, "1.0.50203").says(&["collection starts off"]);
+        let outcome = under_host_file(sim, "1.0.50203").warns(&["collection starts off"]);
         outcome.assert_prints("stopped\nhooked\n");
     }
 }

@@ -42,7 +42,7 @@ fn when_every_dispatch_is_traced_to_standard_output() {
         return;
     }
     let sim = Sim::new().input("<trace name=SQTT copy=true />").env("ROCP_TRACE_SIZE", "4K");
-    let outcome = sim.env("ROCP_OUTPUT_DIR", "").run(SMALL_THEN_LARGE).says(&["only the sizes"]);
+    let outcome = sim.env("ROCP_OUTPUT_DIR", "").run(SMALL_THEN_LARGE).warns(&["only the sizes"]);
     outcome.assert_prints("ROCPRofiler: 100000 contexts collected\n");
     assert_no_growth(&outcome);
 }

@@ -48,7 +48,7 @@ fn with_trace_start_off_collection_waits_for_the_program() {
     outcome.assert_prints("  0 metrics\nROCProfiler: trace start disabled\n");
     outcome.assert_recorded([0]);
     assert_eq!(outcome.column("queue-index"), [2]);
-    sim().run("dispatch plain").says(&["collection starts off"]).assert_recorded([]);
+    sim().run("dispatch plain").warns(&["collection starts off"]).assert_recorded([]);
 }
 
 /// A sleep only ever puts the dispatch further into an hour-long window or gap.
@@ -68,7 +68,7 @@ fn the_trace_period_is_in_microseconds() {
     dispatch_after_100_ms([0, 1000, 1000]).clean().assert_recorded([0]);
     for before_or_after in [[HOUR_US, HOUR_US, HOUR_US], [0, 90_000, HOUR_US]] {
         let outcome = dispatch_after_100_ms(before_or_after);
-        outcome.says(&["1 removed by the trace period"]).assert_counts([1, 1, 0, 0]);
+        outcome.warns(&["1 removed by the trace period"]).assert_counts([1, 1, 0, 0]);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The text of the banner, the records and the summary, as AMD's library words it.
+//! The text of the banner, the records and the summary, in the format of AMD's library.
 
 use rocprof_sim::quote;
 
@@ -89,8 +89,8 @@ fn one_descriptor_is_read_by_the_rules_of_each_gpu() {
     ];
     let mut script: String = gpus.iter().map(|(target, ..)| format!("gpu {target}; ")).collect();
     script += "kernel wave64 k rsrc1=0x85 rsrc3=3; kernel wave32 k rsrc1=5 properties=0x400; init";
-    for (place, (_, kernel, _)) in gpus.iter().enumerate() {
-        script += &format!("; queue gpu={place}; dispatch {kernel} queue={place}");
+    for (index, (_, kernel, _)) in gpus.iter().enumerate() {
+        script += &format!("; queue gpu={index}; dispatch {kernel} queue={index}");
     }
     let records = Sim::new().script(&script).clean().records();
     let names = ["arch_vgpr", "accum_vgpr", "sgpr", "wave_size"];

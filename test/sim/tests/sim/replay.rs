@@ -55,7 +55,7 @@ fn assert_replays(sim: Sim, csv: &Path) -> usize {
     let header = reader.headers().unwrap().clone();
     let rows: Vec<_> = reader.records().map(Result::unwrap).collect();
     assert_eq!(records.len(), rows.len());
-    outcome.says(if rows.is_empty() { &["recorded nothing"] } else { &[] });
+    outcome.warns(if rows.is_empty() { &["recorded nothing"] } else { &[] });
     for (record, row) in records.iter().zip(&rows) {
         for (column, expected) in header.iter().map(rocprof_name).zip(row) {
             if let Some(found) = cell(record, column) {
@@ -105,11 +105,11 @@ fn rows_that_no_program_could_give_are_refused() {
 
 #[test]
 fn an_existing_folder_is_left_alone() {
-    let sim = Sim::new().file("replay/input.xml", "theirs");
+    let sim = Sim::new().file("replay/input.xml", "existing");
     let replay = Replay::from_csv(OWN_PROFILE.as_bytes()).unwrap();
     assert_eq!(
         replay.save(&sim.path("replay")).unwrap_err().kind(),
         std::io::ErrorKind::AlreadyExists
     );
-    assert_eq!(fs::read(sim.path("replay/input.xml")).unwrap(), b"theirs");
+    assert_eq!(fs::read(sim.path("replay/input.xml")).unwrap(), b"existing");
 }

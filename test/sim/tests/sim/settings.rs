@@ -14,7 +14,7 @@ fn trace_buffer(outcome: Outcome) -> [u64; 2] {
 }
 
 #[test]
-fn without_settings_the_host_keeps_its_own() {
+fn without_settings_the_host_keeps_its_defaults() {
     let outcome = Sim::new().run(ONE_DISPATCH).clean();
     for (name, value) in [
         ("intercept_mode", 1),
@@ -34,16 +34,16 @@ fn without_settings_the_host_keeps_its_own() {
 
 #[test]
 fn only_the_first_rc_file_is_read() {
-    let places =
+    let rc_files =
         [(".", "trace-size=5K"), ("home", "trace-size=6K"), ("package", "trace-local=off")];
     for (first, expected) in [[5 << 10, 1], [6 << 10, 1], [32 << 20, 0]].into_iter().enumerate() {
         let mut sim = Sim::new().env("HOME", "home").env("ROCP_PACKAGE_DIR", "package");
-        for (folder, attributes) in &places[first..] {
+        for (folder, attributes) in &rc_files[first..] {
             sim = sim.file(&format!("{folder}/rpl_rc.xml"), rc(attributes));
         }
         let outcome = sim.run(ONE_DISPATCH);
         let line =
-            format!("ROCProfiler pid({}): rc-file '{}/rpl_rc.xml'", outcome.pid, places[first].0);
+            format!("ROCProfiler pid({}): rc-file '{}/rpl_rc.xml'", outcome.pid, rc_files[first].0);
         assert_eq!(outcome.stdout.lines().next(), Some(&*line));
         assert_eq!(trace_buffer(outcome), expected);
     }
@@ -81,7 +81,7 @@ fn the_other_settings_of_the_host_reach_it() {
 }
 
 #[test]
-fn a_senseless_value_stops_the_program_and_says_where_it_is() {
+fn an_invalid_value_stops_the_program_and_says_where_it_is() {
     for (name, value) in [
         ("ROCP_TIMESTAMP_ON", "maybe"),
         ("ROCP_OUTSTANDING_MAX", "-1"),
@@ -100,7 +100,7 @@ fn a_senseless_value_stops_the_program_and_says_where_it_is() {
 #[test]
 fn settings_without_effect_get_a_warning() {
     let sim = Sim::new().file("rpl_rc.xml", rc("timestmp=on obj-tracking=off"));
-    let outcome = sim.run(ONE_DISPATCH).says(&["timestmp", "has no effect"]);
+    let outcome = sim.run(ONE_DISPATCH).warns(&["timestmp", "has no effect"]);
     assert_eq!(outcome.names(), ["scale(float*, float) [clone .kd]"]);
 }
 

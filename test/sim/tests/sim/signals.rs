@@ -17,7 +17,7 @@ fn a_signal_that_kernels_share_drops_by_one_for_each() {
 }
 
 #[test]
-fn so_it_does_when_some_of_them_are_filtered_out() {
+fn a_shared_signal_also_drops_for_kernels_that_are_filtered_out() {
     let outcome = Sim::in_mode(Mode::Times).filters("range=0,2").run(SHARED).clean();
     outcome.assert_recorded([0, 2]);
 }
@@ -37,8 +37,8 @@ fn a_kernel_that_runs_on_delays_neither_the_signal_nor_the_record_of_a_later_one
          await_line \"ROCprofiler results:\"; print later; dispatch tile; await_signal 1",
     );
     let stdout = outcome.clean().stdout;
-    let places = ["dispatch[1]", "later", "dispatch[0]"].map(|text| stdout.find(text).unwrap());
-    assert!(places.is_sorted(), "{stdout}");
+    let positions = ["dispatch[1]", "later", "dispatch[0]"].map(|text| stdout.find(text).unwrap());
+    assert!(positions.is_sorted(), "{stdout}");
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_signal_is_still_forwarded_after_the_run_has_ended() {
     let outcome = sim.script(
         "at_exit await_signal 1; at_exit release; init global; queue; hold; dispatch plain signal=1",
     );
-    outcome.says(&["ctx-wait is off"]).assert_counts([1, 0, 0, 1]);
+    outcome.warns(&["ctx-wait is off"]).assert_counts([1, 0, 0, 1]);
 }
 
 #[test]
@@ -65,14 +65,14 @@ fn shutting_down_frees_every_signal_and_thread() {
 fn without_a_signal_to_time_it_a_kernel_keeps_its_own() {
     let script = "dispatch plain; settle; fail signal; dispatch plain signal=1; await_signal 1";
     let outcome = Sim::in_mode(Mode::Times).run(script);
-    outcome.says(&["hsa_signal_create returned"]).assert_counts([2, 0, 1, 1]);
+    outcome.warns(&["hsa_signal_create returned"]).assert_counts([2, 0, 1, 1]);
 }
 
 #[test]
 fn a_kernel_that_the_gpu_did_not_time_does_not_get_an_earlier_ones_times() {
     let outcome = Sim::in_mode(Mode::Times)
         .run("dispatch plain; settle; times_off 0; dispatch plain count=2");
-    let outcome = outcome.says(&["the program has turned off"]);
+    let outcome = outcome.warns(&["the program has turned off"]);
     let timed: Vec<bool> = outcome.records().iter().map(|record| record.times.is_some()).collect();
     assert_eq!(timed, [true, false, false]);
 }
@@ -81,14 +81,14 @@ fn a_kernel_that_the_gpu_did_not_time_does_not_get_an_earlier_ones_times() {
 fn kernels_are_timed_in_a_runtime_whose_table_is_not_found() {
     let outcome =
         Sim::in_mode(Mode::Times).script("fail function_table; init; queue; dispatch plain");
-    outcome.says(&["table of functions is not laid out as expected"]).assert_recorded([0]);
+    outcome.warns(&["table of functions is not laid out as expected"]).assert_recorded([0]);
 }
 
 #[test]
 fn with_parallel_kernels_a_shared_signal_is_kept_from_the_host() {
     let script = "hold; dispatch plain count=3 signal=7; release; await_signal 7";
     let outcome = Sim::in_mode(Mode::Parallel).run(script);
-    outcome.says(&["Run without --parallel-kernels"]).assert_counts([3, 0, 1, 2]);
+    outcome.warns(&["Run without --parallel-kernels"]).assert_counts([3, 0, 1, 2]);
 }
 
 #[test]

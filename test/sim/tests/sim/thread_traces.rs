@@ -46,7 +46,7 @@ fn parameters_reach_the_host_and_the_banner() {
 #[test]
 fn a_mask_without_engine_0_does_not_crash_the_host() {
     let outcome = tracing("copy=true", "SE_MASK=2").run("dispatch scale");
-    let outcome = outcome.says(&["SE_MASK leaves out engine 0"]);
+    let outcome = outcome.warns(&["SE_MASK leaves out engine 0"]);
     assert_eq!(outcome.read("thread_trace_0__scale_se1.out"), "0110\n0111\n0112\n0113\n");
 }
 
@@ -73,14 +73,14 @@ fn at_most_16_buffers_are_in_flight() {
 #[test]
 fn without_a_folder_only_the_sizes_are_written() {
     let outcome = tracing("copy=true", "").env("ROCP_OUTPUT_DIR", "").run("dispatch scale");
-    outcome.says(&["only the sizes"]).assert_prints("\")\n  SQTT size(14)\n");
+    outcome.warns(&["only the sizes"]).assert_prints("\")\n  SQTT size(14)\n");
 }
 
 #[test]
 fn the_trace_of_another_process_is_left_alone() {
-    let sim = tracing("", "").file("out/thread_trace_0__scale_se1.out", "theirs");
+    let sim = tracing("", "").file("out/thread_trace_0__scale_se1.out", "existing");
     let outcome = sim.run("dispatch scale").clean();
-    assert_eq!(outcome.read("thread_trace_0__scale_se1.out"), "theirs");
+    assert_eq!(outcome.read("thread_trace_0__scale_se1.out"), "existing");
     assert_eq!(
         outcome.files()[2..4],
         ["thread_trace_0__scale.PID-2_se0.out", "thread_trace_0__scale.PID-2_se1.out"]
