@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use log::warn;
-use rocprof_guest::exit::MAX_SUDDEN_END_WAIT;
+use rocprof_guest::exit::MAX_IMMEDIATE_EXIT_WAIT;
 use rocprof_guest::lock;
 use rocprof_records::run_info::Counts;
 
@@ -36,8 +36,8 @@ struct Limit {
 
 impl Limit {
     fn at_immediate_exit() -> Self {
-        let cause = format!("that waits only {MAX_SUDDEN_END_WAIT:?} for the GPU");
-        Self { time: MAX_SUDDEN_END_WAIT, cause }
+        let cause = format!("that waits only {MAX_IMMEDIATE_EXIT_WAIT:?} for the GPU");
+        Self { time: MAX_IMMEDIATE_EXIT_WAIT, cause }
     }
 }
 

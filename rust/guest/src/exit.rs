@@ -8,7 +8,7 @@ use crate::os;
 
 /// The longest that `_exit` or `exec` waits for the GPU. The program's other threads run on
 /// meanwhile, and the caller may be a watchdog that means to stop them.
-pub const MAX_SUDDEN_END_WAIT: Duration = Duration::from_millis(500);
+pub const MAX_IMMEDIATE_EXIT_WAIT: Duration = Duration::from_millis(500);
 
 struct Hook(Cell<Option<fn()>>);
 

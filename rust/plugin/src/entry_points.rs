@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use log::warn;
 use rocprof_collect::{Ending, ending};
-use rocprof_guest::exit::MAX_SUDDEN_END_WAIT;
+use rocprof_guest::exit::MAX_IMMEDIATE_EXIT_WAIT;
 use rocprof_guest::logging::Logger;
 use rocprof_guest::{Ticker, fork, guard};
 
@@ -131,12 +131,12 @@ fn on_ending(ending: Ending) {
         Ending::ExitBegins => drain::wait_for_gpus(Duration::MAX),
         Ending::Exit => _ = with_plugin(finish),
         Ending::ImmediateExit if is_running() => {
-            drain::wait_for_gpus(MAX_SUDDEN_END_WAIT);
+            drain::wait_for_gpus(MAX_IMMEDIATE_EXIT_WAIT);
             ffi::unload_tracer_tool();
             with_plugin(finish);
         }
         Ending::Exec if is_running() => {
-            drain::wait_for_gpus(MAX_SUDDEN_END_WAIT);
+            drain::wait_for_gpus(MAX_IMMEDIATE_EXIT_WAIT);
             let is_delivered = drain::wait_for_delivery();
             with_trace(
                 |trace| if is_delivered { trace.finish() } else { _ = trace.output.flush() },

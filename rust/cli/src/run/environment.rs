@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use rocprof_guest::exit::MAX_SUDDEN_END_WAIT;
+use rocprof_guest::exit::MAX_IMMEDIATE_EXIT_WAIT;
 use rocprof_guest::identity::inherited;
 use rocprof_input::survey;
 
@@ -200,7 +200,7 @@ impl Variables {
 fn flush_timeout(arguments: &Arguments) -> Duration {
     let inherited_rate = || inherited("ROCP_FLUSH_RATE")?.to_str()?.parse().ok();
     let rate = arguments.flush_rate.or_else(inherited_rate).unwrap_or(FLUSH_MICROSECONDS);
-    2 * (MAX_SUDDEN_END_WAIT + Duration::from_micros(rate.into())) + WRITE_TIME
+    2 * (MAX_IMMEDIATE_EXIT_WAIT + Duration::from_micros(rate.into())) + WRITE_TIME
 }
 
 /// A colon separates the items of both of the loader's lists.

@@ -6,6 +6,7 @@ use std::{env, fs};
 use anyhow::{Context, ensure};
 use log::debug;
 use rocprof_guest::identity::inherited;
+use rocprof_guest::roctracer;
 use sha2::{Digest, Sha256};
 
 const RUNTIME: &str = "libhsa-runtime64.so.1";
@@ -85,10 +86,10 @@ impl Rocm {
     pub fn tracer(&self, traces_ranges: bool) -> anyhow::Result<Tracer> {
         let required = |name| self.library(name).with_context(|| self.missing(name, "roctracer"));
         let tool = required("roctracer/libroctracer_tool.so");
-        let library = required("libroctracer64.so.4");
+        let library = required(roctracer::SONAME);
         // ROCm 5.2 has version 1 of the library, and its tool under the newer name or the older.
         let old_tool = self.root.join("roctracer/tool/libtracer_tool.so");
-        if library.is_err() && (old_tool.is_file() || self.library("libroctracer64.so.1").is_some())
+        if library.is_err() && (old_tool.is_file() || self.library(roctracer::OLD_SONAME).is_some())
         {
             let tool = if old_tool.is_file() { old_tool } else { tool? };
             return Ok(Tracer { tool, roctx: None, library: None, plugin: None });
