@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use log::{debug, info, warn};
-use rocprof_report::Progress;
+use rocprof_parallel::Progress;
 use rocprof_thread_trace::{
     Decoder, Disassembler, Formats, Gfx9Header, Helper, Inputs, Options, Outcome,
 };

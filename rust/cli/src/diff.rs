@@ -5,7 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use log::{error, warn};
-use rocprof_report::{Comparison, Criteria, Run, Sources};
+use rocprof_analysis::diff::{Comparison, Criteria};
+use rocprof_import::Sources;
+use rocprof_model::Run;
+use rocprof_report::diff;
 
 use crate::progress::Bar;
 use crate::terminal::{self, print_with};
@@ -26,12 +29,13 @@ Exit status: 0 if nothing fails, 1 on a slowdown above --fail-above, 2 on any er
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// The earlier run: a raw folder, a folder with raw folders below it, or a results CSV.
+    /// The earlier run: a raw folder, a folder with raw folders below it, a results CSV, or an
+    /// output folder of the region library.
     old: PathBuf,
     /// The later run, likewise.
     new: PathBuf,
     /// Exit with 1 if a kernel's time per call, or all kernels' time, rose by more than this and
-    /// beyond noise.
+    /// beyond noise. If neither run has a kernel, the ranges are checked instead.
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
     /// Let no kernel fail by itself that has less of the new run's kernel time than this.
@@ -70,7 +74,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 fn read(path: &Path) -> anyhow::Result<Run> {
-    Ok(rocprof_report::read(Sources::find(&[path.into()])?, &Bar::new())?)
+    Ok(rocprof_import::read(Sources::find(&[path.into()])?, &Bar::new())?)
 }
 
 impl Arguments {
@@ -85,12 +89,12 @@ impl Arguments {
         let Self { old, new, fail_above, min_share, tolerance, format, top } = self;
         let tolerance = tolerance
             .unwrap_or(fail_above.map_or(DEFAULT_TOLERANCE, |limit| limit.min(DEFAULT_TOLERANCE)));
-        let criteria = Criteria { tolerance, fail_above, least_share: min_share.unwrap_or(0.0) };
+        let criteria = Criteria { tolerance, fail_above, min_share: min_share.unwrap_or(0.0) };
         let runs = [read(&old)?, read(&new)?];
         let comparison = Comparison::of(&runs[0], &runs[1], criteria);
         comparison.warnings.iter().for_each(|warning| warn!("{warning}"));
-        for (path, calls) in [old, new].iter().zip(comparison.calls()) {
-            ensure!(calls > 0, "{}: no kernel was recorded", path.display());
+        for (path, has_records) in [old, new].iter().zip(comparison.has_records()) {
+            ensure!(has_records, "{}: no kernel was recorded", path.display());
         }
         ensure!(
             fail_above.is_none() || comparison.has_times(),
@@ -98,10 +102,10 @@ impl Arguments {
         );
         print_with(|out| match format {
             Output::Text => {
-                out.write_all(comparison.text(top as usize, terminal::width()).as_bytes())
+                out.write_all(diff::text(&comparison, top as usize, terminal::width()).as_bytes())
             }
-            Output::Csv => comparison.write_csv(out),
-            Output::Json => comparison.write_json(out),
+            Output::Csv => diff::write_csv(&comparison, out),
+            Output::Json => diff::write_json(&comparison, out),
         })?;
         Ok(if comparison.fails() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }

@@ -15,7 +15,7 @@ impl Bar {
     }
 }
 
-impl rocprof_report::Progress for Bar {
+impl rocprof_parallel::Progress for Bar {
     fn begin(&self, stage: &'static str, total: u64) {
         self.0.set_length(total);
         self.0.set_message(stage);

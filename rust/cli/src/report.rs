@@ -7,8 +7,10 @@ use std::slice;
 use anyhow::ensure;
 use clap::ValueEnum;
 use log::{error, info, warn};
+use rocprof_analysis::critical_path;
+use rocprof_import::{Error, Sources};
 use rocprof_profile::recover::has_results;
-use rocprof_report::{CriticalPaths, Error, Format, Request, Sources, Summary};
+use rocprof_report::{Format, Request, Summary};
 
 use crate::logger::STATUS;
 use crate::progress::Bar;
@@ -198,7 +200,7 @@ impl Job {
             ensure!(exists, "cannot write into {}: there is no such folder", folder.display());
         }
 
-        let run = rocprof_report::read(sources, &Bar::new())?;
+        let run = rocprof_import::read(sources, &Bar::new())?;
         run.warnings.iter().for_each(|warning| warn!("{warning}"));
         let written = rocprof_report::write(&run, &request, &Bar::new());
         written.warnings.iter().for_each(|warning| warn!("{warning}"));
@@ -216,8 +218,12 @@ impl Job {
             text += &Summary::of(&run).text(top as usize, terminal::width());
         }
         if outputs.contains(&Output::CriticalPath) {
-            match CriticalPaths::of(&run) {
-                Some(paths) => text += &paths.text(top as usize),
+            match rocprof_report::critical_path::text(
+                &run,
+                &critical_path::of_run(&run),
+                top as usize,
+            ) {
+                Some(table) => text += &table,
                 None => warn!(
                     "there is no critical path without a HIP trace whose calls and kernels are on one clock"
                 ),

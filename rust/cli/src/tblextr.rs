@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::bail;
 use log::{info, warn};
 use rocprof_guest::identity::inherited;
-use rocprof_report::Sources;
+use rocprof_import::Sources;
 
 use crate::report::{DEFAULT_TOP, Job, Outcome, Output};
 

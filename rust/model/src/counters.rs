@@ -6,7 +6,7 @@
 use rocprof_text::number::{push_decimals, push_integer};
 
 use crate::spill::Spill;
-use crate::{IndexMap, Packed};
+use crate::{IndexMap, Operation, Packed};
 
 const TEN_DECIMALS: u64 = 10_000_000_000;
 /// The length code of a number that follows in eight whole bytes.
@@ -194,6 +194,21 @@ impl Counters {
             Some(row).pack(&mut |word| list.push_number(word));
         }
         RowId(self.bytes.push(&[&list.0, &[0], &PADDING]))
+    }
+
+    /// The first row that a joined row lists, or any other row itself. It orders dispatches as
+    /// their files do.
+    pub fn first_of(&self, row: RowId) -> RowId {
+        let [JOINED, list @ ..] = self.bytes.from(row.0) else { return row };
+        Option::unpack(&mut || take_number(&mut &*list)).unwrap_or(row)
+    }
+
+    /// As [`Self::read_row`], for an operation's row if it has one.
+    #[inline]
+    pub fn read_dispatch<'a>(&'a self, dispatch: &Operation, visit: impl FnMut(usize, Cell<'a>)) {
+        if let Some(row) = dispatch.kernel().counters {
+            self.read_row(row, visit);
+        }
     }
 
     /// Calls `visit` with each cell of a row and its column. A column may come twice, and then the

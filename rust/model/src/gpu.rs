@@ -2,6 +2,9 @@
 
 use crate::{Api, Call, NameId, Packed, ProcessId, RowId, Span, packed_enum, packed_struct};
 
+/// The name of a barrier that is a plain barrier packet.
+pub const BARRIER_NAME: &str = "<barrier packet>";
+
 /// A kernel, a copy or a barrier, with what all three have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operation {

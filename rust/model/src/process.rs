@@ -42,9 +42,14 @@ pub struct Process {
 }
 
 impl Process {
-    /// What tells the process from all others, and orders those without a rank.
+    /// What tells the process from all others.
     pub fn key(&self) -> (u32, u32, u32) {
         (self.source, self.pid, self.pid_collisions)
+    }
+
+    /// A sort key: by rank, and otherwise by source and pid.
+    pub fn order(&self) -> impl Ord + use<> {
+        (self.rank.unwrap_or(u32::MAX), self.key())
     }
 }
 

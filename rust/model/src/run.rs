@@ -61,6 +61,18 @@ pub struct Traced {
     pub ranges: bool,
 }
 
+impl Traced {
+    /// Whether calls or ranges were traced.
+    pub fn any_on_cpu(self) -> bool {
+        self.hip_calls || self.hsa_calls || self.ranges
+    }
+
+    /// Whether anything was traced.
+    pub fn any(self) -> bool {
+        self.any_on_cpu() || self.hip_operations || self.hsa_copies
+    }
+}
+
 /// What a [`Total`] counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TotalKind {
@@ -163,7 +175,7 @@ impl Run {
     /// The processes by rank, and otherwise by source and pid.
     pub fn processes_in_order(&self) -> Vec<ProcessId> {
         let mut ids: Vec<_> = (0..self.processes.len() as ProcessId).collect();
-        ids.sort_by_key(|&id| (self.process(id).rank.unwrap_or(u32::MAX), self.process(id).key()));
+        ids.sort_by_key(|&id| self.process(id).order());
         ids
     }
 

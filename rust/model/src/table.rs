@@ -174,6 +174,20 @@ impl<T: Packed> Table<T> {
         (0..self.len()).filter(|&row| keep(&self.get(row))).collect()
     }
 
+    /// The numbers of each run of consecutive rows that have the same key.
+    pub fn runs_by<K: PartialEq>(&self, key: impl Fn(&T) -> K) -> Vec<Range<u32>> {
+        let (mut runs, mut previous) = (Vec::<Range<u32>>::new(), None);
+        for row in 0..self.len() {
+            let key = Some(key(&self.get(row)));
+            match runs.last_mut() {
+                Some(run) if key == previous => run.end += 1,
+                _ => runs.push(row..row + 1),
+            }
+            previous = key;
+        }
+        runs
+    }
+
     /// The number of the first row that fails `is_before`, in a table where all such rows are last.
     pub fn partition_point(&self, is_before: impl Fn(&T) -> bool) -> u32 {
         let (mut low, mut high) = (0, self.len());

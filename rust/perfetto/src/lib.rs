@@ -154,6 +154,11 @@ impl<W: Write> Trace<W> {
         Ok(Track { parent, name: name.into(), ids, lanes: Lanes::flat() })
     }
 
+    /// Adds a track whose slices nest, as a thread's do.
+    pub fn nested_track(&mut self, parent: TrackId, name: &str) -> io::Result<Track> {
+        Ok(Track { lanes: Lanes::nesting(), ..self.flat_track(parent, name)? })
+    }
+
     /// Adds a slice. Those of a track must come in order of beginning, the longer first.
     pub fn slice(&mut self, track: &mut Track, slice: Slice, label: Label) -> io::Result<()> {
         self.end_slices(track, slice.begin_ns)?;

@@ -1,36 +1,19 @@
-//! Reads rocprof's raw files into one model, and writes that model as each output.
+//! Writers that present a run and its analyses, with a module for each output. They compute nothing.
 //!
-//! [`Sources`] says which files to read, [`read`] gives the [`Run`], and [`write`] and
-//! [`Summary`] present it. A [`Comparison`] sets two runs side by side. `docs/report.md` and
-//! `docs/diff.md` describe the outputs.
+//! [`write`] makes the files of a [`Request`]. [`Summary`], [`critical_path`] and [`diff`] give text
+//! for a terminal. All that imitates rocprof's own files is in the private module `v1`.
+//! `docs/report.md` and `docs/diff.md` describe the outputs.
 
-mod arrows;
-mod cells;
-mod critical_path;
-mod diff;
-mod error;
-mod kernels;
-mod model;
-mod names;
-mod number;
-mod output;
-mod parallel;
-mod read;
+pub mod critical_path;
+pub mod diff;
+mod html;
+mod output_file;
+mod perfetto;
+mod request;
 mod summary;
-mod tables;
+mod terminal;
+mod v1;
 
-pub use critical_path::CriticalPaths;
-pub use diff::{Comparison, Criteria};
-pub use error::Error;
-pub use model::Run;
-pub use output::{ENDINGS, Format, Request, Written, write};
-pub use read::{Sources, read};
+pub use output_file::{ENDINGS, WriteError, Written};
+pub use request::{Format, Request, write};
 pub use summary::Summary;
-
-/// Hears how far the work has come, from any thread.
-pub trait Progress: Sync {
-    /// A stage of `total` steps begins.
-    fn begin(&self, stage: &'static str, total: u64);
-    /// So many more steps are done.
-    fn advance(&self, steps: u64);
-}

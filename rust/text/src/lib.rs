@@ -7,6 +7,7 @@ mod short_name;
 
 use std::borrow::Cow;
 use std::error::Error;
+use std::str::Utf8Chunk;
 
 pub use columns::align;
 pub use short_name::shorten;
@@ -23,6 +24,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let spell = |c: char| if is_unsafe(c) { c.escape_default().collect() } else { c.to_string() };
     text.chars().map(spell).collect::<String>().into()
+}
+
+/// Bytes as text. Those that are not UTF-8 become `\xNN`, so that different names stay different.
+pub fn from_bytes(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
+    let escaped = |chunk: Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+    bytes.utf8_chunks().map(escaped).collect::<String>().into()
 }
 
 /// The words of what is behind an error whose own say little, as `libloading`'s do.

@@ -25,12 +25,12 @@ use installation::Rocm;
 use log::{debug, error, info, warn};
 use outputs::{Outputs, Verdict};
 use program::{Program, quoted};
+use rocprof_import::Sources;
 use rocprof_input::Request;
 use rocprof_input::plan::Wishes;
 use rocprof_input::survey::Survey;
 use rocprof_launch::Rank;
 use rocprof_launch::command::Launcher;
-use rocprof_report::Sources;
 use rocprof_settings::tags::{self, Scope};
 use session::Session;
 

@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use log::{error, warn};
 use rocprof_guest::identity::inherited;
+use rocprof_import::Sources;
 use rocprof_launch::Rank;
-use rocprof_report::{ENDINGS, Sources};
+use rocprof_report::ENDINGS;
 use rocprof_settings::tags::{self, Scope};
 
 use super::name_claim::NameClaim;
@@ -210,7 +211,7 @@ fn sources(raw: &[PathBuf]) -> anyhow::Result<(Sources, bool)> {
     let is_empty = |path: &PathBuf| {
         matches!(
             Sources::find(std::slice::from_ref(path)),
-            Err(rocprof_report::Error::NoRawFiles(_))
+            Err(rocprof_import::Error::NoRawFiles(_))
         )
     };
     let with_records: Vec<_> = raw.iter().filter(|path| !is_empty(path)).cloned().collect();

@@ -85,7 +85,7 @@ pub struct Launch {
 }
 
 /// A dispatch's four times, in nanoseconds on HSA's system clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Times {
     /// The packet was submitted.
     pub dispatch: u64,

@@ -1,0 +1,56 @@
+//! The time and bandwidth of copies, by name.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use rocprof_model::{Operation, Run, TotalKind, Work};
+
+use crate::statistics::sum;
+
+/// All copies of one name.
+#[derive(Clone, Debug, Default)]
+pub struct Copies<'a> {
+    /// The runtime's name for them, such as `CopyHostToDevice`.
+    pub name: &'a str,
+    /// How many there were.
+    pub calls: u64,
+    /// Their time.
+    pub total_ns: u64,
+    /// The bytes and the nanoseconds of those whose size is known.
+    pub sized: Option<(u64, u64)>,
+}
+
+/// The copies, the greatest total first.
+pub fn by_name(run: &Run) -> Vec<Copies<'_>> {
+    let mut groups = BTreeMap::<&str, Copies>::new();
+    let mut first_names = HashMap::default();
+    for operation in run.operations.iter().filter(Operation::is_measured) {
+        let (Work::Copy(copy), duration) = (operation.work, operation.span.nanoseconds()) else {
+            continue;
+        };
+        let group = groups.entry(&run.names[operation.name]).or_default();
+        (group.calls, group.total_ns) = (group.calls + 1, sum([group.total_ns, duration]));
+        let Some(size) = copy.bytes else { continue };
+        // The runtime may split a call into several copies. Its bytes count once, under the first
+        // one's name, against the time of them all.
+        let (name, size) = match copy.is_size_of_call.then(|| first_names.entry(operation.call)) {
+            None => (operation.name, size),
+            Some(Entry::Vacant(first)) => (*first.insert(operation.name), size),
+            Some(Entry::Occupied(first)) => (*first.get(), 0),
+        };
+        let group = groups.entry(&run.names[name]).or_default();
+        let (bytes, time) = group.sized.unwrap_or_default();
+        group.sized = Some((sum([bytes, size]), sum([time, duration])));
+    }
+    for total in run.totals_of(TotalKind::Copy) {
+        let group = groups.entry(&run.names[total.name]).or_default();
+        group.calls = sum([group.calls, total.calls]);
+        group.total_ns = sum([group.total_ns, total.nanoseconds]);
+    }
+    let mut all: Vec<_> =
+        groups.into_iter().map(|(name, group)| Copies { name, ..group }).collect();
+    all.sort_by_key(|copies| Reverse(copies.total_ns));
+    all
+}

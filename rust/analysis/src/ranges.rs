@@ -1,0 +1,105 @@
+//! The time of ranges, and of the GPU work that was launched inside them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use rocprof_model::{NameId, Operation, ProcessId, RangeKind, Run, Span, TotalKind, sort_by_key};
+
+use crate::statistics::sum;
+
+/// All ranges of one name.
+#[derive(Clone, Debug, Default)]
+pub struct RangeTime<'a> {
+    /// The name.
+    pub name: &'a str,
+    /// How many there were.
+    pub calls: u64,
+    /// Their time, with that of the ranges inside them.
+    pub total_ns: u64,
+    /// How many kernels and copies were launched inside them.
+    pub operations: u64,
+    /// The time of those.
+    pub gpu_ns: u64,
+    /// How many never ended.
+    pub unfinished: u64,
+}
+
+/// A pushed range holds the launches of its thread, and a started one those of its process.
+type Scope = (ProcessId, Option<u32>);
+
+fn scope(kind: RangeKind, process: ProcessId, thread: u32) -> Scope {
+    (process, (kind == RangeKind::Pushed).then_some(thread))
+}
+
+/// For each scope, the times of its launches in order, each with the GPU time up to and with it.
+struct Launches(HashMap<Scope, Vec<(u64, u64)>>);
+
+impl Launches {
+    fn new(run: &Run, kind: RangeKind) -> Self {
+        let mut scopes = HashMap::<_, Vec<_>>::default();
+        for operation in run.gpu_work().filter(Operation::is_on_timeline) {
+            if let (Some(thread), Some(launched)) = (operation.thread, operation.launched) {
+                let launches = scopes.entry(scope(kind, operation.process, thread)).or_default();
+                launches.push((launched, operation.span.nanoseconds()));
+            }
+        }
+        for launches in scopes.values_mut() {
+            launches.sort_unstable();
+            let mut total = 0;
+            for (_, time) in launches {
+                total = sum([total, *time]);
+                *time = total;
+            }
+        }
+        Self(scopes)
+    }
+
+    /// The count and the GPU time of the launches in a span.
+    fn within(&self, scope: Scope, span: Span) -> (u64, u64) {
+        let launches = self.0.get(&scope).map_or(&[][..], Vec::as_slice);
+        let before = |time| {
+            let count = launches.partition_point(|&(launched, _)| launched < time);
+            (count as u64, count.checked_sub(1).map_or(0, |last| launches[last].1))
+        };
+        let (first, last) = (before(span.begin), before(span.end));
+        (last.0 - first.0, last.1 - first.1)
+    }
+}
+
+/// The ranges, those with the most GPU time first, and then the longest.
+pub fn by_name(run: &Run) -> Vec<RangeTime<'_>> {
+    let mut totals = BTreeMap::<NameId, RangeTime>::new();
+    for kind in [RangeKind::Pushed, RangeKind::Started] {
+        let mut rows =
+            run.ranges.select(|range| range.kind == kind && range.span.duration().is_some());
+        if rows.is_empty() {
+            continue;
+        }
+        sort_by_key(&mut rows, |row| run.ranges.get(row).span);
+        let (launches, mut counted_until) = (Launches::new(run, kind), HashMap::default());
+        for range in rows.into_iter().map(|row| run.ranges.get(row)) {
+            // A launch inside two ranges of one name, as in a recursion, counts once.
+            let scope = scope(kind, range.process, range.thread);
+            let until = counted_until.entry((range.name, scope)).or_insert(0);
+            let new = Span { begin: range.span.begin.max(*until), end: range.span.end.max(*until) };
+            *until = new.end;
+            let (operations, gpu_ns) = launches.within(scope, new);
+            let total = totals.entry(range.name).or_default();
+            total.calls += 1;
+            total.total_ns = sum([total.total_ns, range.span.nanoseconds()]);
+            total.operations += operations;
+            total.gpu_ns = sum([total.gpu_ns, gpu_ns]);
+            total.unfinished += u64::from(!range.is_finished);
+        }
+    }
+    for known in run.totals_of(TotalKind::Range) {
+        let total = totals.entry(known.name).or_default();
+        total.calls = sum([total.calls, known.calls]);
+        total.total_ns = sum([total.total_ns, known.nanoseconds]);
+    }
+    let named = |(name, total)| RangeTime { name: &run.names[name], ..total };
+    let mut all: Vec<_> = totals.into_iter().map(named).collect();
+    all.sort_by_key(|total| (Reverse((total.gpu_ns, total.total_ns)), total.name));
+    all
+}

@@ -1,0 +1,39 @@
+//! What stops the reading of a run. A damaged line is only a warning.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why a run could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A raw file or folder could not be read.
+    #[error("cannot read {0}: {1}")]
+    Read(PathBuf, io::Error),
+    /// An argument names nothing that can be read.
+    #[error(
+        "{0}: found no raw file, such as results.txt or <pid>_hip_api_trace.txt; \
+         a results CSV is read only if it is named"
+    )]
+    NoRawFiles(PathBuf),
+    /// A file is neither a raw one nor a results CSV.
+    #[error(
+        "{0}: it is not named like a raw file, and has no header of a results CSV: \
+         Index and KernelName, or Name, Calls and TotalDurationNs"
+    )]
+    NoHeader(PathBuf),
+    /// A results CSV is read several times over, which only a regular file allows.
+    #[error("{0}: a results CSV cannot come from a pipe or a device; save it as a file")]
+    NoFile(PathBuf),
+    /// From this line on, a results CSV would be misread.
+    #[error("{0}:{1}: {2}")]
+    Csv(PathBuf, u64, String),
+    /// The input is past a stated limit.
+    #[error("{0}: more than {1} {2}, which is the limit")]
+    Limit(PathBuf, usize, &'static str),
+}
+
+impl Error {
+    pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Read(path.into(), cause)
+    }
+}

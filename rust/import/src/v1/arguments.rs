@@ -1,0 +1,81 @@
+//! The values in the text of a call's arguments. roctracer's format has them only as text, so they
+//! are parsed once here, and analyses get them as fields of the call.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+/// A decimal or hexadecimal number. The null pointer may be spelt `nil`.
+pub fn number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None if text.eq_ignore_ascii_case("nil") => Some(0),
+        None => text.parse().ok(),
+    }
+}
+
+/// The value of one parameter in `(a=1, b=0x2)`.
+pub fn value(arguments: &str, key: &str) -> Option<u64> {
+    let mut pairs = arguments.split([',', '(', ')', '{', '}']).map(str::trim);
+    pairs.find_map(|pair| number(pair.strip_prefix(key)?.strip_prefix('=')?))
+}
+
+/// Where the value of the parameter `stream` or `hStream` is.
+pub fn find_stream(arguments: &str) -> Option<Range<usize>> {
+    const SUFFIX: &str = "tream=";
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(SUFFIX));
+    let is_whole_key = |&at: &usize| {
+        let before = &arguments[..at];
+        let before = before.strip_suffix('s').or(before.strip_suffix("hS"));
+        before.is_some_and(|before| before == "(" || before.ends_with(' '))
+    };
+    let start = FINDER.find_iter(arguments.as_bytes()).find(is_whole_key)? + SUFFIX.len();
+    let length = arguments.as_bytes()[start..].iter().position(|byte| b",)}".contains(byte))?;
+    Some(start..start + length)
+}
+
+/// Whether a function copies or fills memory.
+pub fn is_transfer(function: &str) -> bool {
+    ["Memcpy", "Memset", "MemPrefetch", "async_copy"].iter().any(|part| function.contains(part))
+}
+
+/// How many bytes such a function moves. `None` if the size is behind a pointer.
+pub fn transferred_bytes(function: &str, arguments: &str) -> Option<u64> {
+    if function.starts_with("hsa_amd_memory_async_copy") && !function.ends_with("rect") {
+        return arguments.split(", ").nth(4)?.parse().ok();
+    }
+    let value = |key| value(arguments, key);
+    if let Some(bytes) = value("sizeBytes").or_else(|| value("ByteCount")) {
+        return Some(bytes);
+    }
+    if let Some(count) = value("count") {
+        let element =
+            [("MemsetD32", 4), ("MemsetD16", 2)].iter().find(|(name, _)| function.contains(name));
+        return count.checked_mul(element.map_or(1, |&(_, bytes)| bytes));
+    }
+    // The widths of three-dimensional copies may count elements of an array instead of bytes.
+    let is_in_bytes = function.starts_with("hipMemcpy2D") || function.starts_with("hipMemset2D");
+    value("width").filter(|_| is_in_bytes)?.checked_mul(value("height")?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes() {
+        for (function, arguments, bytes) in [
+            ("hipMemcpy", "(dst=0x1, src=0x2, sizeBytes=4096, kind=1)", Some(4096)),
+            ("hipMemsetD32Async", "(dst=0x1, value=0, count=10, stream=1)", Some(40)),
+            ("hipMemcpy2D", "(dst=0x1, dpitch=64, width=48, height=3, kind=1)", Some(144)),
+            ("hipDrvMemcpy3DAsync", "(pCopy=0x7ffc10, stream=0)", None),
+            (
+                "hsa_amd_memory_async_copy",
+                "(0x1, {handle=1}, 0x2, {handle=2}, 64, 0) = 0",
+                Some(64),
+            ),
+        ] {
+            assert!(super::is_transfer(function));
+            assert_eq!(super::transferred_bytes(function, arguments), bytes, "{function}");
+        }
+    }
+}

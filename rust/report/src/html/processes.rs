@@ -1,0 +1,29 @@
+//! The page's chart of each process's kernel time, by colour.
+
+use rocprof_analysis::processes::{KernelTime, kernel_times};
+use rocprof_model::Run;
+use serde_json::{Value, json};
+
+use super::labels::{OTHER_KERNELS, clipped};
+
+/// Of more than these, the busiest and the idlest are listed.
+const MAX_PROCESSES: usize = 2_048;
+const NAME_CHARS: usize = 60;
+
+pub fn list(run: &Run, colours: &[usize]) -> Value {
+    let times = kernel_times::<{ OTHER_KERNELS + 1 }>(run, |name| colours[name.0 as usize]);
+    let count = times.len();
+    let mean_ns: f64 = times.iter().map(|time| time.total_ns() as f64 / count as f64).sum();
+    let mut shown: Vec<_> = (0..count).collect();
+    if count > MAX_PROCESSES {
+        shown.sort_by_key(|&at| times[at].total_ns());
+        shown.drain(MAX_PROCESSES / 2..count - MAX_PROCESSES / 2);
+        shown.sort_unstable();
+    }
+    let rows = shown.into_iter().map(|at| {
+        let KernelTime { process, calls, times_ns } = times[at];
+        let name = clipped(&run.process_label(process), NAME_CHARS);
+        json!({ "name": name, "calls": calls, "times_ns": times_ns })
+    });
+    json!({ "count": count, "mean_ns": mean_ns, "rows": rows.collect::<Vec<_>>() })
+}

@@ -1,0 +1,53 @@
+//! Numbers and tables for people to read.
+
+use std::fmt::Write;
+
+use rocprof_text::{align, printable, shorten};
+
+/// Names get at least this many characters, however narrow the terminal.
+const MIN_NAME_WIDTH: usize = 24;
+
+/// Three or four digits, in the largest of `units` that leaves a whole part.
+pub fn scaled(mut value: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / 1000.0, unit + 1);
+    }
+    let decimals = if unit == 0 || value >= 99.95 {
+        0
+    } else if value >= 9.995 {
+        1
+    } else {
+        2
+    };
+    format!("{value:.decimals$} {}", units[unit])
+}
+
+pub fn readable_time(nanoseconds: f64) -> String {
+    scaled(nanoseconds, &["ns", "us", "ms", "s"])
+}
+
+/// A table of the first of `count` rows. Each has its cells, aligned to the right, and then as much
+/// of its name as `width` allows.
+pub fn text_table(
+    title: &str,
+    headings: &[impl AsRef<str>],
+    rows: Vec<(Vec<String>, &str)>,
+    count: usize,
+    width: usize,
+) -> String {
+    let (mut cells, names): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    cells.insert(0, headings.iter().map(|heading| heading.as_ref().into()).collect());
+    align(&mut cells, headings.len(), usize::MAX);
+    let line = |row: &Vec<String>| row.iter().map(|cell| format!("{cell}  ")).collect::<String>();
+    let heading = line(&cells[0]);
+    let room = width.saturating_sub(heading.len() + 2).max(MIN_NAME_WIDTH);
+    let mut out = format!("{title}\n  {heading}name\n");
+    for (row, name) in cells[1..].iter().zip(&names) {
+        let _ = writeln!(out, "  {}{}", line(row), shorten(&printable(name), room));
+    }
+    if names.len() < count {
+        let _ = writeln!(out, "  and {} more", count - names.len());
+    }
+    out
+}

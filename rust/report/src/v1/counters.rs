@@ -1,0 +1,85 @@
+//! The CSV with a row for each dispatch, in both of `tblextr.py`'s forms.
+
+use std::io::{self, Write};
+
+use rocprof_model::{Cell, Run};
+use rocprof_text::csv;
+use rocprof_text::number::push_integer;
+
+use super::field::{Field, MISSING, push_number};
+use super::tables::{TIME_COLUMNS, dispatch_table, dispatches, has_timed_dispatches, times};
+use crate::output_file::OutputFile;
+
+/// The form without `--stats`: values are copied as text, and only the name is quoted.
+pub fn write_as_read(file: &mut OutputFile, run: &Run) -> io::Result<()> {
+    let (dispatches, is_timed) = (dispatches(run), has_timed_dispatches(run));
+    let mut header = vec!["Index".into(), "KernelName".into()];
+    header.extend(run.counters.columns.keys().map(|name| {
+        let quoted = csv::field(name);
+        if quoted.len() > name.len() + 2 || name.contains([',', '\r']) {
+            quoted
+        } else {
+            name.clone()
+        }
+    }));
+    header.extend(TIME_COLUMNS.iter().filter(|_| is_timed).map(|&name| name.into()));
+    file.write_all((header.join(",") + "\n").as_bytes())?;
+
+    let names: Vec<_> = run.names.iter().map(csv::field).collect();
+    file.write_rows(dispatches.len() as usize, header.len(), |out, rows| {
+        let mut cells = vec![None; run.counters.columns.len()];
+        for at in rows {
+            let row = dispatches.get(at as u32);
+            push_integer(out, row.kernel().index);
+            out.push(b',');
+            out.extend_from_slice(names[row.name.0 as usize].as_bytes());
+            run.counters.read_dispatch(&row, |column, cell| cells[column] = Some(cell));
+            cells.iter_mut().for_each(|cell| push_cell(out, cell.take()));
+            if is_timed {
+                times(&row).into_iter().for_each(|time| push_cell(out, time.map(Cell::Integer)));
+            }
+            out.push(b'\n');
+        }
+    })
+}
+
+#[inline(always)]
+fn push_cell(out: &mut Vec<u8>, cell: Option<Cell>) {
+    out.push(b',');
+    match cell {
+        Some(cell) => cell.write(out),
+        None => out.extend_from_slice(MISSING),
+    }
+}
+
+/// The form with `--stats`: the database's values, with all text quoted.
+pub fn write_as_stored(file: &mut OutputFile, run: &Run) -> io::Result<()> {
+    let table = dispatch_table(run);
+    let header: Vec<_> = table.columns.iter().copied().map(csv::field).collect();
+    file.write_all((header.join(",") + "\n").as_bytes())?;
+
+    let names: Vec<_> = run.names.iter().map(csv::field).collect();
+    file.write_rows(table.len(), header.len(), |out, rows| {
+        let mut fields = Vec::new();
+        for row in rows {
+            table.row(row, &mut fields);
+            for &field in &fields {
+                match field {
+                    Field::Name(name) | Field::Quoted(name) => {
+                        out.extend(names[name.0 as usize].as_bytes())
+                    }
+                    Field::Text(text) => out.extend(csv::field(text).as_bytes()),
+                    Field::Hex(_) => {
+                        out.push(b'"');
+                        push_number(out, field);
+                        out.push(b'"');
+                    }
+                    _ => push_number(out, field),
+                }
+                out.push(b',');
+            }
+            out.pop();
+            out.push(b'\n');
+        }
+    })
+}
