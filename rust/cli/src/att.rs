@@ -3,13 +3,14 @@
 mod summary;
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use log::{debug, info, warn};
 use rocprof_parallel::Progress;
+use rocprof_settings::Value;
 use rocprof_thread_trace::{
     Decoder, Disassembler, Formats, Gfx9Header, Helper, Inputs, Options, Outcome,
 };
@@ -42,10 +43,10 @@ enum Format {
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// The folder with the *.att or thread_trace_*.out files, in it or below it
-    #[arg(value_name = "INPUT_DIR", required_unless_present_any = ["list", "helper"])]
+    #[arg(value_name = "INPUT_DIR", required_unless_present = "list")]
     input: Option<PathBuf>,
     /// The folder to write into
-    #[arg(short, long, value_name = "OUT", required_unless_present_any = ["list", "helper"])]
+    #[arg(short, long, value_name = "OUT", required_unless_present = "list")]
     output: Option<PathBuf>,
     /// What to write
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "json,csv")]
@@ -83,28 +84,23 @@ pub struct Arguments {
     /// Add the header that a gfx9 trace needs: the GPU and the traced CU, as in gfx90a:1
     #[arg(long, value_name = "GPU:CU", help_heading = "For thread_trace_*.out files")]
     gfx9_header: Option<Gfx9Header>,
-
-    /// Be one of the processes in which the libraries run.
-    #[arg(long, hide = true)]
-    pub helper: bool,
 }
 
 fn loaded_at(text: &str) -> anyhow::Result<(PathBuf, u64)> {
     let (file, address) = text.rsplit_once('@').context("expected FILE@ADDRESS")?;
-    let address = address.to_ascii_lowercase();
-    let number =
-        address.strip_prefix("0x").map_or(address.parse(), |hex| u64::from_str_radix(hex, 16));
-    Ok((file.into(), number.context("the address is neither decimal nor hex after 0x")?))
+    let address = u64::parse(address.as_ref());
+    Ok((file.into(), address.context("the address is neither decimal nor hex after 0x")?))
+}
+
+pub fn serve_as_helper() -> anyhow::Result<ExitCode> {
+    rocprof_thread_trace::serve()?;
+    Ok(ExitCode::SUCCESS)
 }
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        if self.helper {
-            rocprof_thread_trace::serve()?;
-            return Ok(ExitCode::SUCCESS);
-        }
-        let arguments = vec!["att".into(), "--helper".into()];
-        let helper = Helper { program: std::env::current_exe()?, arguments };
+        let helper =
+            Helper { program: std::env::current_exe()?, arguments: vec!["att-helper".into()] };
         match self.input.as_ref().zip(self.output.as_ref()) {
             Some((input, output)) => self.decode(&helper, input, output)?,
             None => self.list(&helper)?,
@@ -120,13 +116,8 @@ impl Arguments {
         Ok(())
     }
 
-    fn decode(
-        &self,
-        helper: &Helper,
-        input: &std::path::Path,
-        output: &std::path::Path,
-    ) -> anyhow::Result<()> {
-        let mut inputs = Inputs::find(input, |text| warn!("{text}"))?;
+    fn decode(&self, helper: &Helper, input: &Path, output: &Path) -> anyhow::Result<()> {
+        let mut inputs = Inputs::find(input)?;
         for (file, address) in &self.code_object {
             inputs.add_code_object(file, *address)?;
         }

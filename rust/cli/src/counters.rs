@@ -10,7 +10,7 @@ use rocprof_input::survey::{self, Metric};
 use rocprof_text::printable;
 
 use crate::run::installation::Rocm;
-use crate::run::{hsa, probe};
+use crate::run::probe;
 use crate::terminal::print;
 
 const EXAMPLES: &str = "\
@@ -38,16 +38,10 @@ pub struct Arguments {
     /// Definitions of counters and metrics, in place of ROCm's.
     #[arg(short, long, value_name = "FILE")]
     metrics: Option<PathBuf>,
-    /// How this program starts itself to look at the GPUs.
-    #[arg(long, hide = true, num_args = 1..)]
-    pub start_runtime: Vec<PathBuf>,
 }
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        if !self.start_runtime.is_empty() {
-            hsa::start(&self.start_runtime);
-        }
         let rocm = Rocm::find()?;
         let profiler = rocm.profiler(self.metrics.as_deref())?;
         probe::check(&rocm, Some(&profiler), None)?;

@@ -15,6 +15,7 @@ mod settings;
 mod tblextr;
 mod terminal;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -40,15 +41,18 @@ enum Command {
     Tblextr(tblextr::Arguments),
     #[command(hide = true)]
     WriteManual(manual::Arguments),
+    /// The helper process in which `run` and `counters` load ROCm to check it.
+    #[command(hide = true)]
+    ProbeRuntime { runtime: PathBuf, libraries: Vec<PathBuf> },
+    /// A helper process in which `att` runs a decoder or a disassembler.
+    #[command(hide = true)]
+    AttHelper,
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    match &command {
-        Command::Att(arguments) if arguments.helper => logger::init_in_helper(),
-        Command::Counters(arguments) if !arguments.start_runtime.is_empty() => {
-            logger::init_in_helper()
-        }
+    match command {
+        Command::ProbeRuntime { .. } | Command::AttHelper => logger::init_in_helper(),
         _ => logger::init(),
     }
     let outcome = match command {
@@ -60,6 +64,8 @@ fn main() -> ExitCode {
         Command::Settings(arguments) => arguments.execute(),
         Command::Tblextr(arguments) => arguments.execute(),
         Command::WriteManual(arguments) => arguments.execute(Command::command()),
+        Command::ProbeRuntime { runtime, libraries } => run::hsa::probe(&runtime, &libraries),
+        Command::AttHelper => att::serve_as_helper(),
     };
     outcome.unwrap_or_else(|error| {
         error!("{error:#}");

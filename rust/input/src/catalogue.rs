@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::formula::{self, split_index};
 use crate::metrics::LeftOut;
-use crate::{formula, suggest};
+use crate::suggest;
 
 /// aqlprofile's blocks. A catalogue describes only those that have a named counter.
 const BLOCKS: &str = "ATC ATCL2 ATC_L2 CPC CPF GCEA GCR GDS GL1A GL1C GL2A GL2C GRBM GRBMSE \
@@ -75,15 +76,6 @@ impl FromIterator<(String, Definition)> for Catalogue {
         }
         catalogue
     }
-}
-
-/// Splits `NAME[3]` into the name and the index.
-pub(crate) fn split_index(text: &str) -> (&str, Option<u32>) {
-    let indexed = text.strip_suffix(']').and_then(|text| {
-        let (name, index) = text.split_once('[')?;
-        Some((name, Some(index.parse().ok()?)))
-    });
-    indexed.unwrap_or((text, None))
 }
 
 fn with_index(name: &str, index: Option<u32>) -> String {

@@ -2,8 +2,8 @@
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::Ranges;
 use crate::kernel_names::KernelNames;
+use crate::ranges::{Ranges, list_items};
 
 /// The filters, in the order in which they are applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,11 +96,6 @@ impl Filters {
                 .map(|_| FilterKind::Exclude)
         }
     }
-}
-
-/// The items of a list of counters or numbers, however its author separated them.
-pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|item| !item.is_empty())
 }
 
 fn regex(text: &str) -> Result<Regex, String> {

@@ -38,6 +38,15 @@ pub fn operands(formula: &str) -> Result<Vec<String>, String> {
     if depth > 0 { Err("a '(' has no ')'".into()) } else { Ok(names) }
 }
 
+/// Splits `NAME[3]` into the name and the index.
+pub fn split_index(text: &str) -> (&str, Option<u32>) {
+    let indexed = text.strip_suffix(']').and_then(|text| {
+        let (name, index) = text.split_once('[')?;
+        Some((name, Some(index.parse().ok()?)))
+    });
+    indexed.unwrap_or((text, None))
+}
+
 /// Whether `term`, a part of `formula` without an operand, comes before a leading sign. The host
 /// takes a missing operand for 0, which is right only there.
 fn is_sign(formula: &str, term: &str) -> bool {

@@ -190,7 +190,7 @@ fn definitions_used(
     let operands = if formula.is_empty() { Vec::new() } else { formula::operands(formula)? };
     let mut used = Vec::new();
     for operand in operands.iter().filter(|operand| !CONSTANTS.contains(&operand.as_str())) {
-        let (name, index) = crate::catalogue::split_index(operand);
+        let (name, index) = formula::split_index(operand);
         let missing = |why: &str| format!("it needs '{}', {why}", excerpt(operand));
         let &(at, instances) =
             defined.get(name).ok_or_else(|| missing("which is not defined for this GPU"))?;

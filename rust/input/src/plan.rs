@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::catalogue::{Catalogue, Counter};
-use crate::filter::list_items;
+use crate::ranges::list_items;
 use crate::request::MAX_COUNTERS;
 use crate::survey::{Survey, Unlisted};
 use crate::text::{self, Pass};
@@ -44,7 +44,7 @@ impl Wishes {
         let input = text::read(path)?;
         let mut wishes = Self { common: input.request(None)?, lines: vec![] };
         if input.passes.is_empty() {
-            let whole = Place { path: path.into(), line: 0 };
+            let whole = Place::file(path);
             wishes.common.warn(&whole, || "the file names no counters".into());
         }
         for Located { value, place } in &input.passes {

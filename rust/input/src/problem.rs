@@ -1,5 +1,6 @@
 //! Places in input files, and what is wrong there.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +15,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// The file as a whole.
+    pub fn file(path: &Path) -> Self {
+        Self { path: path.into(), line: 0 }
+    }
+
     /// A problem at this place.
     pub fn problem(&self, cause: impl Into<String>) -> Problem {
         Problem { place: self.clone(), cause: cause.into() }
@@ -54,9 +60,6 @@ pub struct Problem {
 }
 
 /// The start of a user's text, short enough to quote in a message.
-pub(crate) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.into(),
-    }
+pub(crate) fn excerpt(text: &str) -> Cow<'_, str> {
+    rocprof_text::truncate(text, 60)
 }

@@ -26,6 +26,11 @@ impl Ranges {
     }
 }
 
+/// The items of a list of counters or numbers, however its author separated them.
+pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|item| !item.is_empty())
+}
+
 fn parse_item(item: &str) -> Option<Range<u64>> {
     let or =
         |text: &str, open_end| if text.is_empty() { Some(open_end) } else { text.parse().ok() };
@@ -41,7 +46,7 @@ impl FromStr for Ranges {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.split(':').map(str::trim).collect::<Vec<_>>().join(":");
         let mut ranges = Vec::new();
-        for item in crate::filter::list_items(&text) {
+        for item in list_items(&text) {
             let range = parse_item(item).ok_or_else(|| {
                 format!("expected a number, FIRST:END or FIRST:, found '{}'", excerpt(item))
             })?;

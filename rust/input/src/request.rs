@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::filter::list_items;
 use crate::problem::excerpt;
+use crate::ranges::list_items;
 use crate::xml::{self, Attribute, Element};
 use crate::{
     ApiTrace, FilterKind, Filters, Located, Place, Problem, TraceRequest, suggest, text, trace,
@@ -37,7 +37,7 @@ pub struct Request {
 impl Request {
     /// Reads pseudo-XML, or a `.txt` input that has one pass.
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let empty = || Place { path: path.into(), line: 0 }.problem("the file names no counters");
+        let empty = || Place::file(path).problem("the file names no counters");
         if !text::is_named_so(path) {
             let elements = xml::read(path)?;
             let mut request = Self::from_xml(&elements)?;
@@ -105,10 +105,14 @@ impl Request {
         sets
     }
 
+    /// The names of the counters, joined by `separator`.
+    pub fn counter_names(&self, separator: &str) -> String {
+        self.counters.iter().map(|name| name.value.as_str()).collect::<Vec<_>>().join(separator)
+    }
+
     /// The request as a file that both the tool library and roctracer's narrower parser read.
     pub fn to_xml(&self) -> String {
-        let names: Vec<&str> = self.counters.iter().map(|name| name.value.as_str()).collect();
-        let names = names.join(",");
+        let names = self.counter_names(",");
         let filters = FilterKind::ALL.map(|kind| (kind.attribute(), self.filters.written(kind)));
         let attributes: String = [
             ("name", Some(names.as_str()).filter(|names| !names.is_empty())),

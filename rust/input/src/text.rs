@@ -56,7 +56,7 @@ pub fn is_named_so(path: &Path) -> bool {
 
 /// Reads a file.
 pub fn read(path: &Path) -> Result<TextInput, Problem> {
-    let whole = Place { path: path.into(), line: 0 };
+    let whole = Place::file(path);
     let text = source::read(path, &mut { source::MAX_BYTES });
     parse(&text.map_err(|error| whole.problem(format!("cannot be read: {error}")))?, path)
 }
@@ -64,7 +64,7 @@ pub fn read(path: &Path) -> Result<TextInput, Problem> {
 /// As [`read`], for text that is said to come from `path`.
 pub fn parse(text: &str, path: &Path) -> Result<TextInput, Problem> {
     let mut input = TextInput::default();
-    let mut place = Place { path: path.into(), line: 0 };
+    let mut place = Place::file(path);
     for line in text.lines() {
         place.line += 1;
         let line = line.trim();

@@ -1,7 +1,7 @@
 //! The `<trace>` element.
 
-use crate::filter::list_items;
 use crate::problem::excerpt;
+use crate::ranges::list_items;
 use crate::xml::{Attribute, Element};
 use crate::{Problem, suggest};
 
@@ -85,7 +85,8 @@ pub(crate) fn from_element(
             ("copy", "true" | "on" | "yes" | "1") => trace.copy = true,
             ("copy", "false" | "off" | "no" | "0" | "") => trace.copy = false,
             _ => {
-                let found = excerpt(&format!("{name}={value}"));
+                let found = format!("{name}={value}");
+                let found = excerpt(&found);
                 return Err(
                     place.problem(format!("expected copy=true or copy=false, found '{found}'"))
                 );

@@ -13,7 +13,7 @@
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
-pub mod layout;
+pub mod markdown;
 mod os;
 pub mod plugin;
 pub mod regions;

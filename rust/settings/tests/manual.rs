@@ -3,7 +3,7 @@
 
 use std::{env, fs};
 
-use rocprof_settings::layout::{self, code};
+use rocprof_settings::markdown::{self, code};
 use rocprof_settings::plugin::PluginSettings;
 use rocprof_settings::regions::RegionSettings;
 use rocprof_settings::tool::ToolSettings;
@@ -45,7 +45,7 @@ fn table(marker: &str) -> (String, usize) {
     let heading = ["Variable", "`rpl_rc.xml`", "`rocprof` option", "Type", "Default", "Meaning"];
     let mut rows = vec![heading.map(String::from).to_vec()];
     rows.extend(definitions.iter().filter(belongs).map(row));
-    (layout::markdown(&rows), rows.len() - 1)
+    (markdown::table(&rows), rows.len() - 1)
 }
 
 #[test]

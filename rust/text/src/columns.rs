@@ -2,6 +2,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::printable;
+
 /// Fills each cell with blanks to the width of its column, on the left in the first `numbers`
 /// columns. A cell that is wider than `widest` sticks out, and does not widen its column.
 pub fn align(rows: &mut [Vec<String>], numbers: usize, widest: usize) {
@@ -13,6 +15,18 @@ pub fn align(rows: &mut [Vec<String>], numbers: usize, widest: usize) {
             cell.insert_str(if column < numbers { 0 } else { cell.len() }, &blanks);
         }
     }
+}
+
+/// The rows as indented lines, [aligned](align) and [safe to print](printable).
+pub fn table<R: IntoIterator<Item: AsRef<str>>>(
+    rows: impl IntoIterator<Item = R>,
+    numbers: usize,
+    widest: usize,
+) -> String {
+    let cells = |row: R| row.into_iter().map(|cell| printable(cell.as_ref()).into()).collect();
+    let mut rows: Vec<Vec<String>> = rows.into_iter().map(cells).collect();
+    align(&mut rows, numbers, widest);
+    rows.iter().map(|row| format!("  {}\n", row.join("  ").trim_end())).collect()
 }
 
 #[cfg(test)]

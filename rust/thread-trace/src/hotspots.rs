@@ -2,35 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 use std::path::Path;
 
 use crate::code::{INLINED_AT, Label};
-use crate::listing::Listing;
+use crate::listing::{Cost, Listing};
 use crate::sources::{self, Sources};
-
-/// Executions, and shader cycles added up over them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Cost {
-    /// How often it ran.
-    pub hits: i64,
-    /// From the first attempt to issue until done, which includes the stall.
-    pub latency: i64,
-    /// Waiting to be issued.
-    pub stall: i64,
-    /// Between the end of the instruction before and the first attempt.
-    pub idle: i64,
-}
-
-impl AddAssign for Cost {
-    /// A corrupt trace can hold any times.
-    fn add_assign(&mut self, other: Self) {
-        self.hits += other.hits;
-        self.latency = self.latency.saturating_add(other.latency);
-        self.stall = self.stall.saturating_add(other.stall);
-        self.idle = self.idle.saturating_add(other.idle);
-    }
-}
 
 /// An instruction that stalled.
 #[derive(Clone)]

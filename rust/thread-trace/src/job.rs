@@ -1,12 +1,12 @@
 //! Decodes all dispatches, several at a time.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, thread};
 
 use indexmap::IndexSet;
+use parking_lot::Mutex;
 
 use crate::code::Code;
 use crate::dispatch::Decoding;
@@ -61,8 +61,8 @@ pub struct Report {
     pub dispatches: Vec<Outcome>,
     /// From the one that stalled most.
     pub kernels: Vec<HotKernel>,
-    /// Each names its file.
-    pub warnings: Vec<String>,
+    /// Each warning once, in an order that does not depend on which thread finished first.
+    pub warnings: IndexSet<String>,
 }
 
 /// Writes the files. `advance` hears the size of each trace as it is done.
@@ -107,19 +107,14 @@ pub fn decode(
             advance(trace.size);
         }
         decoding.finish(&sources)?;
-        hotspots.lock().expect("no thread panicked").add(&decoding.listing);
+        hotspots.lock().add(&decoding.listing);
         Ok((decoding.outcome, decoding.warnings))
     })?;
 
     let (dispatches, more): (Vec<_>, Vec<_>) = done.into_iter().unzip();
     warnings.extend(code.into_warnings().into_iter().chain(more.into_iter().flatten()));
-    let kernels = hotspots.into_inner().expect("no thread panicked").rank(options.top, &sources);
-    Ok(Report {
-        formats: options.formats,
-        dispatches,
-        kernels,
-        warnings: warnings.into_iter().collect(),
-    })
+    let kernels = hotspots.into_inner().rank(options.top, &sources);
+    Ok(Report { formats: options.formats, dispatches, kernels, warnings })
 }
 
 /// Gives the results in order. After an error, no further dispatch is begun.
@@ -137,12 +132,12 @@ fn in_parallel<T: Send>(
                     let Some(dispatch) = dispatches.get(index) else { break };
                     let result =
                         work(dispatch).inspect_err(|_| next.store(dispatches.len(), Relaxed));
-                    results.lock().expect("no thread panicked").push((index, result));
+                    results.lock().push((index, result));
                 }
             });
         }
     });
-    let mut results = results.into_inner().expect("no thread panicked");
+    let mut results = results.into_inner();
     results.sort_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
 }

@@ -1,16 +1,39 @@
 //! One dispatch's numbered code, and what its waves spent on each line.
 
+use std::ops::AddAssign;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::Cost;
 use crate::code::{Function, Label, Line, ProcessCode};
 use crate::records::{Instruction, Pc};
 use crate::waits::{Effect, Family, Waits};
 
 /// The number of an instruction that the decoder could not place.
 pub const NO_LINE: u32 = u32::MAX;
+
+/// Executions, and shader cycles added up over them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    /// How often it ran.
+    pub hits: i64,
+    /// From the first attempt to issue until done, which includes the stall.
+    pub latency: i64,
+    /// Waiting to be issued.
+    pub stall: i64,
+    /// Between the end of the instruction before and the first attempt.
+    pub idle: i64,
+}
+
+impl AddAssign for Cost {
+    /// A corrupt trace can hold any times.
+    fn add_assign(&mut self, other: Self) {
+        self.hits += other.hits;
+        self.latency = self.latency.saturating_add(other.latency);
+        self.stall = self.stall.saturating_add(other.stall);
+        self.idle = self.idle.saturating_add(other.idle);
+    }
+}
 
 /// What is touched for every executed instruction, kept apart from the text.
 struct Tally {

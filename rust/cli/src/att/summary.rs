@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use indicatif::HumanCount;
-use rocprof_text::{align, printable, shorten};
+use rocprof_text::{printable, shorten, table};
 use rocprof_thread_trace::{
     Capability, Cost, Decoder, Disassembler, Found, HotKernel, Losses, Outcome, Report,
 };
@@ -21,10 +21,7 @@ impl Page {
     /// The first `numbers` columns are aligned to the right.
     fn table<const N: usize>(&mut self, numbers: usize, titles: [&str; N], rows: Vec<[String; N]>) {
         let rows = [titles.map(String::from)].into_iter().chain(rows);
-        let mut rows: Vec<_> =
-            rows.map(|row| row.map(|cell| printable(&cell).into()).to_vec()).collect();
-        align(&mut rows, numbers, usize::MAX);
-        rows.iter().for_each(|row| self.line(&format!("  {}", row.join("  "))));
+        self.0 += &table(rows, numbers, usize::MAX);
     }
 }
 

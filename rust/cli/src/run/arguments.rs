@@ -213,7 +213,7 @@ impl Arguments {
             Some(path) if text::is_named_so(path) || is_xml(path) => Wishes::read(path)?,
             Some(path) => bail!("{}: an input's name must end in .txt or .xml", path.display()),
         };
-        let option = |name: &str| Place { path: Path::new(name).into(), line: 0 };
+        let option = |name: &str| Place::file(name.as_ref());
         if !self.pmc.is_empty() {
             wishes.add_line(&self.pmc.join(" "), &option("--pmc"))?;
         }

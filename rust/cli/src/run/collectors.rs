@@ -32,6 +32,11 @@ impl Domains {
         Self { roctx, hip: has("HIP"), sys: false, hsa: has("GPU") || has("HSA") && !has("HIP") }
     }
 
+    /// Whether the kernels' times come from the HIP trace, and not from the tool library.
+    fn traces_kernels(self) -> bool {
+        (self.hip || self.sys) && !self.hsa
+    }
+
     /// The value of `ROCTRACER_DOMAIN`.
     pub fn variable(self) -> String {
         let named =
@@ -55,7 +60,7 @@ impl Collectors {
         let rocm = Rocm::find()?;
         let domains = Domains::of(arguments, wishes);
         let traces = domains != Domains::default();
-        let traces_kernels = (domains.hip || domains.sys) && !domains.hsa;
+        let traces_kernels = domains.traces_kernels();
         let needs_times = arguments.stats || traces_kernels || domains.hsa;
         let wants_dispatches = !traces || needs_times || arguments.timestamp == Some(true);
         let profiles = wishes.needs_profiler() || wants_dispatches && !traces_kernels;
@@ -79,17 +84,18 @@ impl Collectors {
     }
 
     /// What was asked for and has no effect.
-    pub fn warnings(&self, arguments: &Arguments, wishes: &Wishes) -> Vec<String> {
-        let a = arguments;
+    pub fn warnings(&self, arguments: &Arguments, wishes: &Wishes) -> Vec<&'static str> {
         let has_plugin = self.tracer.as_ref().is_some_and(|tracer| tracer.plugin.is_some());
-        let traces_hip = (self.domains.hip || self.domains.sys) && !self.domains.hsa;
+        let traces_hip = self.domains.traces_kernels();
         let filter =
             |kind| wishes.common.filters.written(kind).is_some_and(|text| !text.is_empty());
-        let for_profiler = a.metrics.is_some()
-            || a.verbose
-            || a.parallel_kernels
-            || [a.ctx_wait, a.ctx_reuse, a.obj_tracking].iter().any(Option::is_some)
-            || [&a.ctx_limit, &a.heartbeat].iter().any(|value| value.is_some());
+        let for_profiler = arguments.metrics.is_some()
+            || arguments.verbose
+            || arguments.parallel_kernels
+            || [arguments.ctx_wait, arguments.ctx_reuse, arguments.obj_tracking]
+                .iter()
+                .any(Option::is_some)
+            || [&arguments.ctx_limit, &arguments.heartbeat].iter().any(|value| value.is_some());
         [
             (
                 self.tracer.is_some() && !has_plugin && inherited("ROCTRACER_PLUGIN_LIB").is_none(),
@@ -102,7 +108,7 @@ impl Collectors {
                  be preloaded; move it, or records may be lost at _exit and exec",
             ),
             (
-                a.mangled_names.is_some() && !has_plugin,
+                arguments.mangled_names.is_some() && !has_plugin,
                 "--mangled-names has no effect without a trace that our plugin writes",
             ),
             (
@@ -115,19 +121,19 @@ impl Collectors {
                  no effect on traces",
             ),
             (
-                a.flush_rate.is_some() && self.tracer.is_none(),
+                arguments.flush_rate.is_some() && self.tracer.is_none(),
                 "--flush-rate has no effect without a trace",
             ),
             (
-                a.roctx_rename && !(self.domains.roctx && traces_hip),
+                arguments.roctx_rename && !(self.domains.roctx && traces_hip),
                 "--roctx-rename has no effect without --roctx-trace and --hip-trace",
             ),
             (
-                a.timestamp == Some(false) && self.needs_times,
+                arguments.timestamp == Some(false) && self.needs_times,
                 "--timestamp off has no effect, because statistics and traces need the times",
             ),
             (
-                a.trace_start == Some(false) && a.trace_period.is_some(),
+                arguments.trace_start == Some(false) && arguments.trace_period.is_some(),
                 "--trace-start off has no effect beside --trace-period",
             ),
             (
@@ -136,8 +142,7 @@ impl Collectors {
             ),
         ]
         .into_iter()
-        .filter(|&(applies, _)| applies)
-        .map(|(_, warning)| warning.into())
+        .filter_map(|(applies, warning)| applies.then_some(warning))
         .collect()
     }
 }

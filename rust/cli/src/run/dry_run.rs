@@ -1,16 +1,12 @@
 //! The plan as text, which is also a `.txt` input for the same passes.
 
 use clap::ValueEnum;
-use rocprof_input::{FilterKind, Request};
+use rocprof_input::FilterKind;
 use rocprof_text::printable;
 
 use super::environment::Variables;
 use super::program::quoted;
 use super::session::Session;
-
-pub fn counter_names(pass: &Request) -> String {
-    pass.counters.iter().map(|name| name.value.as_str()).collect::<Vec<_>>().join(" ")
-}
 
 pub fn text(session: &Session, gpus: &[String]) -> String {
     let Session { arguments, collectors, passes, outputs, .. } = session;
@@ -31,7 +27,7 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
     lines.extend(first.trace.as_ref().map(|_| "# The first pass takes thread traces.".into()));
     lines.extend(first.set.as_ref().map(|set| format!("# In sets of {}:", set.value)));
     if collectors.profiler.is_some() {
-        lines.extend(passes.iter().map(|pass| format!("pmc: {}", counter_names(pass))));
+        lines.extend(passes.iter().map(|pass| format!("pmc: {}", pass.counter_names(" "))));
     }
     for kind in FilterKind::ALL {
         let key = kind.attribute().trim_end_matches("_index");

@@ -25,12 +25,12 @@ type Visit = unsafe extern "C" fn(agent: u64, data: *mut c_void) -> u32;
 
 /// Starts the runtime, which is the first of the libraries, and then loads the others. If the tool
 /// library is in the environment, it ends the process from within that start.
-pub fn start(libraries: &[PathBuf]) -> ! {
-    let status = load(&libraries[0]).and_then(|runtime| {
+pub fn probe(runtime: &Path, libraries: &[PathBuf]) -> ! {
+    let status = load(runtime).and_then(|runtime| {
         if !finds_gpu(&runtime)? {
             return Ok(NO_GPU);
         }
-        libraries[1..].iter().try_for_each(|path| load(path).map(drop))?;
+        libraries.iter().try_for_each(|path| load(path).map(drop))?;
         Ok(if has_aqlprofile(&runtime)? { 0 } else { NO_AQLPROFILE })
     });
     let status = status.unwrap_or_else(|cause| {

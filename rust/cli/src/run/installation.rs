@@ -7,7 +7,6 @@ use anyhow::{Context, ensure};
 use log::debug;
 use rocprof_guest::identity::inherited;
 use rocprof_guest::roctracer;
-use sha2::{Digest, Sha256};
 
 const RUNTIME: &str = "libhsa-runtime64.so.1";
 
@@ -108,7 +107,7 @@ impl Rocm {
         let checksums = fs::read_to_string(plugin.with_extension("sha256")).unwrap_or_default();
         checksums.lines().filter_map(|line| line.split_once("  ")).all(|(checksum, header)| {
             fs::read(self.root.join(header)).is_ok_and(|text| {
-                Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+                hmac_sha256::Hash::hash(&text).map(|byte| format!("{byte:02x}")).concat()
                     == checksum
             })
         })

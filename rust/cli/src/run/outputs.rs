@@ -98,21 +98,18 @@ impl Outputs {
     }
 
     /// Takes `NAME_2`, `NAME_3` and so on while other runs are using the name.
-    pub fn claim_name(&mut self) -> Option<NameClaim> {
-        let first = self.template.clone();
-        for number in 2_u64.. {
-            if let Some(claim) = NameClaim::on(&self.shared_folder(), &self.stem) {
-                if self.template != first {
-                    let (taken, own) = (self.process.expand(&first), self.stem.display());
-                    let taken = taken.display();
-                    warn!("another run is using {taken}.*, so this one writes {own}.*");
-                }
-                return Some(claim);
-            }
-            self.template = with_ending(first.as_ref(), &format!("_{number}")).into();
+    pub fn claim_name(&mut self) -> NameClaim {
+        let (template, wanted) = (PathBuf::from(&self.template), self.stem.clone());
+        let claim = (1..).find_map(|number| {
+            self.template = raw::numbered(&template, number).into();
             self.stem = self.process.expand(&self.template);
+            NameClaim::on(&self.shared_folder(), &self.stem)
+        });
+        if self.stem != wanted {
+            let (wanted, stem) = (wanted.display(), self.stem.display());
+            warn!("another run is using {wanted}.*, so this one writes {stem}.*");
         }
-        None
+        claim.expect("the numbers never run out")
     }
 
     /// As rocprof does, so that no script takes an earlier run's table for that of a killed one.

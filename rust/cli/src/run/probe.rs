@@ -71,7 +71,7 @@ pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<S
 
 fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Result<Output> {
     let mut command = Command::new(env::current_exe()?);
-    command.args(["counters", "--start-runtime"]).arg(rocm.runtime()).args(libraries);
+    command.arg("probe-runtime").arg(rocm.runtime()).args(libraries);
     command.env_remove("HSA_TOOLS_LIB").stdin(Stdio::null());
     variables.apply(&mut command);
     debug!("checking the GPUs with {command:?}");

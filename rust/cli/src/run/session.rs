@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{ExitCode, ExitStatus};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, fs, io};
 
 use anyhow::Context;
@@ -21,7 +21,7 @@ use super::outputs::{Outputs, Verdict};
 use super::program::{self, Program, quoted};
 use super::raw::{self, RawFolder};
 use super::signals::{self, Supervisor, Tether};
-use super::{Arguments, dry_run, open_mpi};
+use super::{Arguments, open_mpi};
 use crate::logger::STATUS;
 
 pub struct Session<'a> {
@@ -152,20 +152,10 @@ impl Session<'_> {
                 break;
             }
             if count > 1 {
-                let counters = dry_run::counter_names(pass);
+                let counters = pass.counter_names(" ");
                 log!(target: STATUS, self.common_level(), "pass {number} of {count}: {counters}");
             }
-            let is_numbered = self.arguments.input().is_some() || !self.arguments.pmc.is_empty();
-            let (input, folder) = raw.add_pass(&pass.to_xml(), is_numbered)?;
-            let mut variables = Variables::for_pass(self.arguments, &self.collectors, number == 1);
-            variables.set("ROCP_INPUT", &input);
-            variables.set("ROCP_OUTPUT_DIR", &folder);
-            variables.set("ROCPROFILER_SESS", &raw.own);
-            if program.launcher == Some(Launcher::Mpirun) {
-                open_mpi::export(&mut variables, &input.with_extension("exports"))?;
-            }
-            let mut command = program.command();
-            variables.apply(&mut command);
+            let (mut command, folder) = self.prepare_pass(pass, program, raw)?;
             debug!("starting {command:?}");
             let tether = Tether::tie(&mut command)?;
             let status = match supervisor.run(command) {
@@ -195,6 +185,28 @@ impl Session<'_> {
             }
         }
         Ok(first_failure.unwrap_or_default())
+    }
+
+    /// Creates the next pass's input and raw folder. Returns its command and that folder.
+    fn prepare_pass(
+        &self,
+        pass: &Request,
+        program: &mut Program,
+        raw: &mut RawFolder,
+    ) -> anyhow::Result<(Command, PathBuf)> {
+        let is_first = raw.passes.is_empty();
+        let is_numbered = self.arguments.input().is_some() || !self.arguments.pmc.is_empty();
+        let (input, folder) = raw.add_pass(&pass.to_xml(), is_numbered)?;
+        let mut variables = Variables::for_pass(self.arguments, &self.collectors, is_first);
+        variables.set("ROCP_INPUT", &input);
+        variables.set("ROCP_OUTPUT_DIR", &folder);
+        variables.set("ROCPROFILER_SESS", &raw.own);
+        if program.launcher == Some(Launcher::Mpirun) {
+            open_mpi::export(&mut variables, &input.with_extension("exports"))?;
+        }
+        let mut command = program.command();
+        variables.apply(&mut command);
+        Ok((command, folder))
     }
 
     /// Returns `None` if another rank writes the report.

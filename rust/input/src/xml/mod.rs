@@ -78,15 +78,15 @@ pub fn descendants(elements: &[Element]) -> Vec<&Element> {
 /// Reads the top-level elements of a file and of those it includes.
 pub fn read(path: &Path) -> Result<Vec<Element>, Problem> {
     let mut reader = Reader::default();
-    reader.read_file(path, &Place { path: path.into(), line: 0 })?;
-    Ok(reader.finish())
+    reader.read_file(path, &Place::file(path))?;
+    Ok(reader.top)
 }
 
 /// As [`read`], for text that is said to come from `path`.
 pub fn parse(text: &str, path: &Path) -> Result<Vec<Element>, Problem> {
     let mut reader = Reader::default();
     reader.read_text(text, path.into())?;
-    Ok(reader.finish())
+    Ok(reader.top)
 }
 
 struct Reader {
@@ -165,10 +165,6 @@ impl Reader {
         {
             self.open.last_mut().map_or(&mut self.top, |parent| &mut parent.children).push(element);
         }
-    }
-
-    fn finish(self) -> Vec<Element> {
-        self.top
     }
 }
 

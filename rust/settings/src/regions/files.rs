@@ -10,7 +10,7 @@ use std::{fs, io};
 use super::loader::Loader;
 use super::text::{self, Reference};
 use super::{json, names};
-use crate::{Origin, source, suggest};
+use crate::{Origin, Value, source, suggest};
 
 /// Read from `$HOME` when `CONFIG_FILE` is not set. Each was some release's default.
 const DEFAULT_FILES: [&str; 5] =
@@ -31,8 +31,22 @@ struct Open {
     identity: (u64, u64),
 }
 
-/// Hands the files' assignments to a loader.
-pub struct Reader<'a> {
+/// Reads the files that the environment selects into `loader`.
+pub fn read_all(loader: &mut Loader) {
+    let first = |name| loader.variables_for(&[name]).into_iter().next();
+    if first("SUPPRESS_CONFIG").and_then(|(_, text)| bool::parse(&text)) == Some(true) {
+        return;
+    }
+    let list = first("CONFIG_FILE");
+    let mut reader = Reader { loader, open: Vec::new(), named: 0, budget: source::MAX_BYTES };
+    match list {
+        Some((name, list)) => reader.read_list(&list, &Origin::Variable(name)),
+        None => reader.read_defaults(),
+    }
+}
+
+/// Passes the files' assignments to a loader.
+struct Reader<'a> {
     loader: &'a mut Loader,
     /// The file being read, last, and those that include it.
     open: Vec<Open>,
@@ -41,12 +55,8 @@ pub struct Reader<'a> {
     budget: usize,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(loader: &'a mut Loader) -> Self {
-        Self { loader, open: Vec::new(), named: 0, budget: source::MAX_BYTES }
-    }
-
-    pub fn read_defaults(&mut self) {
+impl Reader<'_> {
+    fn read_defaults(&mut self) {
         let Some(home) = self.loader.process.variable("HOME").map(PathBuf::from) else { return };
         for path in DEFAULT_FILES.map(|name| home.join(name)) {
             if path.exists() {
@@ -56,7 +66,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the files that a value of `CONFIG_FILE` names.
-    pub fn read_list(&mut self, list: &OsStr, origin: &Origin) {
+    fn read_list(&mut self, list: &OsStr, origin: &Origin) {
         for name in split(list, b":;") {
             if self.named > MOST_FILES {
                 return;

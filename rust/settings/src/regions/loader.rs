@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::files::Reader;
-use super::names::{self, PREFIXES};
+use super::configuration::Configuration;
+use super::flavour::{Flavour, PREFIXES};
 use super::notice::{Log, Severity};
-use super::{Component, Configuration, Flavour, Mode, RegionSettings, paths, upstream};
+use super::table::RegionSettings;
+use super::values::{Component, Mode};
+use super::{names, paths, upstream};
 use crate::tags::Process;
 use crate::{Origin, Setting, Table, Value, os, suggest};
 
@@ -28,41 +30,24 @@ pub struct Loader {
     no_effect: Log,
 }
 
-pub fn load(flavour: Flavour, process: Process) -> Configuration {
-    let mut loader = Loader {
-        process,
-        files: Vec::new(),
-        mistakes: Log::default(),
-        flavour,
-        settings: RegionSettings::initial(flavour),
-        keys: BTreeMap::new(),
-        exports: BTreeMap::new(),
-        unimplemented: BTreeMap::new(),
-        unknown: Log::default(),
-        no_effect: Log::default(),
-    };
-    loader.read_files();
-    loader.apply_environment();
-    loader.check_other_variables();
-    loader.settings.derive_defaults();
-    loader.check_lists();
-    loader.note_what_has_no_effect();
-    loader.finish()
-}
-
 impl Loader {
-    fn read_files(&mut self) {
-        let first = |name| self.variables_for(&[name]).into_iter().next();
-        let suppress = first("SUPPRESS_CONFIG").and_then(|(_, text)| bool::parse(&text));
-        match first("CONFIG_FILE") {
-            _ if suppress == Some(true) => {}
-            Some((name, list)) => Reader::new(self).read_list(&list, &Origin::Variable(name)),
-            None => Reader::new(self).read_defaults(),
+    pub fn new(flavour: Flavour, process: Process) -> Self {
+        Self {
+            process,
+            files: Vec::new(),
+            mistakes: Log::default(),
+            flavour,
+            settings: RegionSettings::initial(flavour),
+            keys: BTreeMap::new(),
+            exports: BTreeMap::new(),
+            unimplemented: BTreeMap::new(),
+            unknown: Log::default(),
+            no_effect: Log::default(),
         }
     }
 
     /// The variables that are set for any of `names`, the one that wins first.
-    fn variables_for(&self, names: &[&str]) -> Vec<(String, OsString)> {
+    pub fn variables_for(&self, names: &[&str]) -> Vec<(String, OsString)> {
         let variables =
             names.iter().flat_map(|name| PREFIXES.map(|prefix| [prefix, name].concat()));
         let with_value = |name: String| Some((name.clone(), self.process.variable(&name)?.into()));
@@ -82,7 +67,7 @@ impl Loader {
 
     /// The value so far of the setting that `key` names.
     pub fn setting_text(&self, key: &str) -> Option<OsString> {
-        let (row, _) = names::find(&names::split_key(key).1)?;
+        let row = names::row_of_key(key)?;
         let set = self.variables_for(RegionSettings::DEFINITIONS[row].variables).into_iter().next();
         Some(set.map_or_else(|| self.settings.settings()[row].text(), |(_, text)| text))
     }
@@ -225,7 +210,13 @@ impl Loader {
         }
     }
 
-    fn finish(mut self) -> Configuration {
+    /// Applies the environment on top of the files that were read, and checks the result.
+    pub fn finish(mut self) -> Configuration {
+        self.apply_environment();
+        self.check_other_variables();
+        self.settings.derive_defaults();
+        self.check_lists();
+        self.note_what_has_no_effect();
         if self.settings.time_format.origin.is_assigned() {
             self.process.launch_time = os::local_time(&self.settings.time_format.value);
         }

@@ -1,37 +1,9 @@
 //! The many names of one setting: two prefixes or none, any letter case, earlier names.
 
-use super::{RegionSettings, upstream};
+use super::flavour::{Flavour, PREFIXES};
+use super::table::RegionSettings;
+use super::upstream;
 use crate::{Table, suggest};
-
-/// The name that the library goes by. Both read the settings of both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flavour {
-    /// `libomnitrace-user.so`.
-    Omnitrace,
-    /// `librocprof-sys-user.so`.
-    RocprofSys,
-}
-
-/// The prefixes of variables. Where both are set, the first wins.
-pub const PREFIXES: [&str; 2] = [Flavour::RocprofSys.prefix(), Flavour::Omnitrace.prefix()];
-
-impl Flavour {
-    /// What the names of its settings start with.
-    pub const fn prefix(self) -> &'static str {
-        match self {
-            Self::Omnitrace => "OMNITRACE_",
-            Self::RocprofSys => "ROCPROFSYS_",
-        }
-    }
-
-    /// Its name in JSON files.
-    pub fn project(self) -> &'static str {
-        match self {
-            Self::Omnitrace => "omnitrace",
-            Self::RocprofSys => "rocprofiler-systems",
-        }
-    }
-}
 
 /// A key of a file in capitals, as its prefix (which may be empty) and the name after it.
 pub fn split_key(key: &str) -> (&'static str, String) {
@@ -49,6 +21,11 @@ pub fn find(name: &str) -> Option<(usize, usize)> {
     RegionSettings::DEFINITIONS.iter().enumerate().find_map(|(row, definition)| {
         Some((row, definition.variables.iter().position(|&known| known == name)?))
     })
+}
+
+/// The row of the setting that a file's key names.
+pub fn row_of_key(key: &str) -> Option<usize> {
+    find(&split_key(key).1).map(|(row, _)| row)
 }
 
 /// Ours and upstream's.

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use rocprof_text::truncate;
+
 /// A file of something else would otherwise give a message for each line.
 const MOST_OF_A_KIND: usize = 50;
 const LONGEST_TEXT: usize = 1000;
@@ -36,11 +38,7 @@ impl Log {
     pub fn add<T: Display>(&mut self, place: &dyn Display, cause: impl FnOnce() -> T) {
         self.count += 1;
         if self.count <= MOST_OF_A_KIND {
-            let mut text = format!("{place}: {}", cause());
-            if let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) {
-                text.replace_range(end.., "...");
-            }
-            self.texts.push(text);
+            self.texts.push(truncate(&format!("{place}: {}", cause()), LONGEST_TEXT).into());
         }
     }
 

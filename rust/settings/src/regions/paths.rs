@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Configuration, names};
+use super::configuration::Configuration;
+use super::names;
 use crate::Table;
 use crate::tags::{self, Process, Scope};
 
@@ -92,10 +93,7 @@ impl Configuration {
     }
 
     fn expand(&self, template: &Path) -> PathBuf {
-        let setting = |key: &str| {
-            let (row, _) = names::find(&names::split_key(key).1)?;
-            Some(self.settings.settings()[row].text())
-        };
+        let setting = |key: &str| Some(self.settings.settings()[names::row_of_key(key)?].text());
         expand(template.as_ref(), &self.process, &setting)
     }
 }

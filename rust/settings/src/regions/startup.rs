@@ -2,8 +2,8 @@
 
 use rocprof_text::{align, printable};
 
-use super::Configuration;
-use crate::layout::{self, code};
+use super::configuration::Configuration;
+use crate::markdown::{self, code};
 use crate::{Definition, Table};
 
 /// Wider than any description, so that the box stays a box for all but a very long value.
@@ -28,7 +28,7 @@ impl Configuration {
             };
             [name, value, if describe { definition.plain_meaning() } else { String::new() }]
         });
-        Some(if as_markdown { markdown(rows) } else { boxed(rows) })
+        Some(if as_markdown { markdown_table(rows) } else { boxed(rows) })
     }
 
     fn files_read(&self) -> String {
@@ -42,10 +42,10 @@ fn order(definition: &Definition) -> (bool, bool, &'static str) {
     (definition.variables[0] != "CONFIG_FILE", !is_use, definition.variables[0])
 }
 
-fn markdown(rows: impl Iterator<Item = [String; 3]>) -> String {
+fn markdown_table(rows: impl Iterator<Item = [String; 3]>) -> String {
     let heading = ["Setting", "Value", "Meaning"].map(String::from).into();
     let body = rows.map(|[name, value, meaning]| vec![code(&name), code(&value), meaning]);
-    layout::markdown(&[heading].into_iter().chain(body).collect::<Vec<_>>())
+    markdown::table(&[heading].into_iter().chain(body).collect::<Vec<_>>())
 }
 
 fn boxed(rows: impl Iterator<Item = [String; 3]>) -> String {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::flavour::Flavour;
+use super::upstream;
 use super::values::{Backend, Component, Digits, Frequency, MemoryUnit, Mode, TimeUnit};
-use super::{Configuration, Flavour, upstream};
 use crate::table::table;
-use crate::tags::Process;
 use crate::{Origin, Setting, Value};
 
 table! {
@@ -241,18 +241,6 @@ impl RegionSettings {
         ] {
             follow(setting, "DEBUG", self.debug.value);
         }
-    }
-
-    /// The settings that [`Configuration::to_json_settings`] gave. No file or variable is read.
-    pub fn of_json(settings: &serde_json::Value) -> Self {
-        let variable = |(name, setting): (&String, &serde_json::Value)| {
-            let value = &setting["value"];
-            (name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from).into())
-        };
-        let variables = settings.as_object().into_iter().flatten().map(variable);
-        let variables = variables.chain([("ROCPROFSYS_SUPPRESS_CONFIG".into(), "on".into())]);
-        let process = Process { variables: variables.collect(), ..Process::current() };
-        Configuration::load_for(Flavour::Omnitrace, process).settings
     }
 
     /// What each region measures, once each. Wall-clock time if nothing that is listed can be.

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{Configuration, text};
+use super::configuration::Configuration;
+use super::text;
 use crate::{AnySetting, Definition, Origin, Table, Value};
 
 /// The forms of a configuration file.

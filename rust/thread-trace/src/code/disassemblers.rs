@@ -18,23 +18,17 @@ impl<'a> Disassemblers<'a> {
     }
 
     pub fn disassemble(&mut self, gpu: &str, code: &[u8]) -> Result<Vec<Piece>, String> {
-        let mut process = self.running.remove(gpu).unwrap_or_else(|| self.start(gpu));
-        let running = match &mut process {
-            Ok(running) => running,
-            Err(cause) => {
-                let cause = cause.clone();
-                self.running.insert(gpu.into(), process);
-                return Err(cause);
-            }
-        };
-        running.allow(LOADING_TIME);
-        let answer =
-            running.channel.send(&code.len(), &[code]).and_then(|()| running.channel.receive());
+        if !self.running.contains_key(gpu) {
+            self.running.insert(gpu.into(), self.start(gpu));
+        }
+        let process = self.running.get_mut(gpu).expect("it was just inserted");
+        let process = process.as_mut().map_err(|cause| cause.clone())?;
+        process.allow(LOADING_TIME);
+        let reply =
+            process.channel.send(&code.len(), &[code]).and_then(|()| process.channel.receive());
+        let pieces = reply.map_err(|error| format!("disassembling, {}", process.explain(&error)));
         // After a crash, the next function gets a new helper.
-        let pieces =
-            answer.map_err(|error| format!("disassembling, {}", running.explain(&error)))?;
-        self.running.insert(gpu.into(), process);
-        Ok(pieces)
+        pieces.inspect_err(|_| _ = self.running.remove(gpu))
     }
 
     fn start(&self, gpu: &str) -> Result<Process, String> {

@@ -6,16 +6,17 @@ mod elf;
 mod markers;
 mod source_lines;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use disassemblers::Disassemblers;
 use elf::Elf;
 pub use elf::check_header;
 use foldhash::HashMap;
-use indexmap::IndexSet;
 use markers::Marker;
+use parking_lot::{Mutex, MutexGuard};
 pub use source_lines::INLINED_AT;
 
 use crate::helper::{Helper, NoCode, Run};
@@ -63,7 +64,7 @@ struct Cache<'a> {
     disassemblers: Disassemblers<'a>,
     /// By process and id.
     objects: HashMap<(usize, u64), Option<Object>>,
-    warnings: IndexSet<String>,
+    warnings: BTreeSet<String>,
 }
 
 struct Object {
@@ -75,7 +76,7 @@ struct Object {
 impl<'a> Code<'a> {
     pub fn new(processes: &'a [CodeObjects], helper: &'a Helper, named: Option<&'a Path>) -> Self {
         let disassemblers = Disassemblers::new(helper, named);
-        let cache = Cache { disassemblers, objects: HashMap::default(), warnings: IndexSet::new() };
+        let cache = Cache { disassemblers, objects: HashMap::default(), warnings: BTreeSet::new() };
         Self { processes, cache: Mutex::new(cache) }
     }
 
@@ -83,10 +84,8 @@ impl<'a> Code<'a> {
         ProcessCode { code: self, process }
     }
 
-    pub fn into_warnings(self) -> Vec<String> {
-        let mut warnings = self.cache.into_inner().expect("no thread panicked").warnings;
-        warnings.sort_unstable();
-        warnings.into_iter().collect()
+    pub fn into_warnings(self) -> BTreeSet<String> {
+        self.cache.into_inner().warnings
     }
 }
 
@@ -105,7 +104,7 @@ impl<'c, 'a> ProcessCode<'c, 'a> {
 
     fn load(self, id: u64) -> Option<(MutexGuard<'c, Cache<'a>>, &'a ObjectFile)> {
         let file = self.code.processes[self.process].files.get(&id)?;
-        let mut cache = self.code.cache.lock().expect("no thread panicked");
+        let mut cache = self.code.cache.lock();
         let Cache { objects, warnings, .. } = &mut *cache;
         objects.entry((self.process, id)).or_insert_with(|| {
             let warn = |cause| warnings.insert(format!("{}: {cause}", file.path.display()));

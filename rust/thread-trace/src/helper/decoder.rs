@@ -5,10 +5,10 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
-use std::sync::Mutex;
 use std::{io, ptr, slice};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use super::os::Loaded;
 use super::{Channel, Interface, Message, NoCode, Piece, Run};
@@ -107,7 +107,7 @@ pub fn serve(
         SUCCESS => Ok(()),
         status => Err(format!("the decoder says: {}", describe(session.functions.status, status))),
     };
-    session.changing.into_inner().expect("a panic aborts").channel.send(&Message::End(end), &[])
+    session.changing.into_inner().channel.send(&Message::End(end), &[])
 }
 
 extern "C" fn parse(user: *mut c_void) -> *mut c_void {
@@ -140,7 +140,7 @@ impl Session {
     }
 
     fn change<T>(&self, step: impl FnOnce(&mut Changing) -> io::Result<T>) -> T {
-        step(&mut self.changing.lock().expect("a panic aborts")).unwrap_or_else(|error| {
+        step(&mut self.changing.lock()).unwrap_or_else(|error| {
             // The parent has gone, or the records cannot be read. Half a message is out already.
             log::error!("its records cannot be passed on: {error}");
             std::process::abort()

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use encoding::Encoding;
 pub use encoding::Gfx9Header;
+use log::warn;
 use names::Name;
 pub(crate) use objects::{CodeObjects, ObjectFile};
 use results::Results;
@@ -65,7 +66,7 @@ impl Inputs {
     ///
     /// # Errors
     /// If the folder cannot be read or holds no trace.
-    pub fn find(root: &Path, mut warn: impl FnMut(String)) -> Result<Self, Error> {
+    pub fn find(root: &Path) -> Result<Self, Error> {
         root.read_dir().map_err(Error::at(root))?;
         let mut folders = BTreeMap::<PathBuf, BTreeMap<String, Process>>::new();
         let is_output = |entry: &walkdir::DirEntry| {
@@ -81,7 +82,7 @@ impl Inputs {
                 add_file(folders.entry(folder.into()).or_default(), entry.path())
                     .map_err(|cause| format!("{}: {cause}", entry.path().display()))
             });
-            added.unwrap_or_else(&mut warn);
+            added.unwrap_or_else(|cause| warn!("{cause}"));
         }
 
         let traced = |process: &&Process| !process.dispatches.is_empty();
@@ -90,7 +91,7 @@ impl Inputs {
             Self { folder: root.into(), dispatches: Vec::new(), processes: Vec::new() };
         for (folder, processes) in folders {
             let below = folder.strip_prefix(root).expect("the walk began there");
-            for (prefix, dispatches, objects) in resolve(&folder, processes, &mut warn) {
+            for (prefix, dispatches, objects) in resolve(&folder, processes) {
                 // Two processes may well have the same agent and dispatch numbers.
                 let parent = match (several, prefix.as_str()) {
                     (false, _) => PathBuf::new(),
@@ -172,11 +173,7 @@ type Traced = (String, BTreeMap<(u64, String), Vec<Trace>>, CodeObjects);
 
 /// Gives each process that has traces its code objects. One without any borrows those that have
 /// no traces of their own, if there is no doubt which.
-fn resolve(
-    folder: &Path,
-    processes: BTreeMap<String, Process>,
-    warn: &mut impl FnMut(String),
-) -> Vec<Traced> {
+fn resolve(folder: &Path, processes: BTreeMap<String, Process>) -> Vec<Traced> {
     let has_code =
         |process: &Process| process.results.is_some() || !process.objects.files.is_empty();
     let (traced, mut spare): (Vec<_>, Vec<_>) =
@@ -189,17 +186,17 @@ fn resolve(
         };
         let mut objects = owner.objects.clone();
         if let Some(path) = &owner.results {
-            let mut warn = |cause| warn(format!("{}: {cause}", path.display()));
             match regular_size(path).and_then(|_| Results::read(path)) {
                 Ok(results) => {
-                    objects.learn(folder, &results, &mut warn);
-                    let missing = results.trace_names().filter(|name| !folder.join(name).exists());
-                    missing.for_each(|name| warn(format!("it lists {name}, which is missing")));
+                    objects.add_from_results(folder, &results, path);
+                    for name in results.trace_names().filter(|name| !folder.join(name).exists()) {
+                        warn!("{}: it lists {name}, which is missing", path.display());
+                    }
                 }
-                Err(error) => warn(format!("{error}; going on without load addresses")),
+                Err(error) => warn!("{}: {error}; going on without load addresses", path.display()),
             }
         }
-        objects.drop_broken(warn);
+        objects.drop_broken();
         (prefix, process.dispatches, objects)
     };
     traced.into_iter().map(with_objects).collect()

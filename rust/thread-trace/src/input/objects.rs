@@ -8,6 +8,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use log::warn;
+
 use super::results::Results;
 use crate::code::check_header;
 use crate::records::Pc;
@@ -68,7 +70,7 @@ pub struct CodeObjects {
 
 impl CodeObjects {
     /// Takes the load addresses, and the files that their names did not reveal.
-    pub fn learn(&mut self, folder: &Path, results: &Results, warn: &mut impl FnMut(String)) {
+    pub fn add_from_results(&mut self, folder: &Path, results: &Results, results_path: &Path) {
         for load in results.code_objects.iter().filter(|load| load.code_object_id != 0) {
             let id = load.code_object_id;
             let delta = load.load_delta.map(i64::cast_unsigned);
@@ -84,18 +86,18 @@ impl CodeObjects {
                 match ObjectFile::from_uri(&load.uri) {
                     Some(file) => _ = entry.insert(file),
                     None => {
-                        warn(format!("code object {id} ({}) was not saved to a file", load.uri))
+                        let (path, uri) = (results_path.display(), &load.uri);
+                        warn!("{path}: code object {id} ({uri}) was not saved to a file");
                     }
                 }
             }
         }
     }
 
-    pub fn drop_broken(&mut self, warn: &mut impl FnMut(String)) {
+    pub fn drop_broken(&mut self) {
         self.files.retain(|id, file| {
-            let complain =
-                |cause| warn(format!("{}: code object {id}: {cause}", file.path.display()));
-            file.check().map_err(complain).is_ok()
+            let path = file.path.display();
+            file.check().inspect_err(|cause| warn!("{path}: code object {id}: {cause}")).is_ok()
         });
     }
 

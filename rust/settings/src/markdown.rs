@@ -15,7 +15,7 @@ pub fn code(text: &str) -> String {
 }
 
 /// A Markdown table whose first row is its heading. A column that is empty below it is left out.
-pub fn markdown(rows: &[Vec<String>]) -> String {
+pub fn table(rows: &[Vec<String>]) -> String {
     let Some((heading, body)) = rows.split_first() else { return String::new() };
     let used = |&column: &usize| body.iter().any(|row| !row[column].is_empty());
     let columns: Vec<usize> = (0..heading.len()).filter(used).collect();
