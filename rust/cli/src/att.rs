@@ -12,7 +12,7 @@ use log::{debug, info, warn};
 use rocprof_parallel::Progress;
 use rocprof_settings::Value;
 use rocprof_thread_trace::{
-    Decoder, Disassembler, Formats, Gfx9Header, Helper, Inputs, Options, Outcome,
+    Decoder, Disassembler, DispatchResult, Formats, Gfx9Header, Helper, Inputs, Options,
 };
 
 use crate::progress::Bar;
@@ -26,10 +26,10 @@ Examples:
   rocprof-rs att traces -o decoded --decoder ~/lib --source-root ~/src/app
   rocprof-rs att --list                          the decoders and disassemblers on this machine
 
-The exit status is 1 if nothing was decoded. A file that cannot be used costs only a warning.";
+The exit status is 1 if nothing was decoded. A file that cannot be used is skipped with a warning.";
 
-/// More would crowd a login node.
-const MOST_DEFAULT_JOBS: usize = 8;
+/// More jobs than this would slow a shared login node down.
+const MAX_DEFAULT_JOBS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -42,7 +42,7 @@ enum Format {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// The folder with the *.att or thread_trace_*.out files, in it or below it
+    /// The folder with the *.att or thread_trace_*.out files, which is searched recursively
     #[arg(value_name = "INPUT_DIR", required_unless_present = "list")]
     input: Option<PathBuf>,
     /// The folder to write into
@@ -57,10 +57,10 @@ pub struct Arguments {
     /// How many dispatches to decode at once [default: one for each core, up to 8]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Give up on a trace after so long [default: 120, and 10 for each MB]
+    /// Give up on a trace after this long [default: 120, and 10 for each MB]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
     timeout: Option<u64>,
-    /// Read source files here too, beside INPUT_DIR, the current folder and ROCM_PATH
+    /// Read source files here too, in addition to INPUT_DIR, the current folder and ROCM_PATH
     #[arg(long, value_name = "DIR")]
     source_root: Vec<PathBuf>,
     /// The counters that were sampled, in their order, for the viewer
@@ -78,7 +78,7 @@ pub struct Arguments {
     list: bool,
 
     /// A code object, and the GPU address at which it was loaded
-    #[arg(long, value_name = "FILE@ADDRESS", value_parser = loaded_at)]
+    #[arg(long, value_name = "FILE@ADDRESS", value_parser = parse_code_object)]
     #[arg(help_heading = "For thread_trace_*.out files")]
     code_object: Vec<(PathBuf, u64)>,
     /// Add the header that a gfx9 trace needs: the GPU and the traced CU, as in gfx90a:1
@@ -86,7 +86,7 @@ pub struct Arguments {
     gfx9_header: Option<Gfx9Header>,
 }
 
-fn loaded_at(text: &str) -> anyhow::Result<(PathBuf, u64)> {
+fn parse_code_object(text: &str) -> anyhow::Result<(PathBuf, u64)> {
     let (file, address) = text.rsplit_once('@').context("expected FILE@ADDRESS")?;
     let address = u64::parse(address.as_ref());
     Ok((file.into(), address.context("the address is neither decimal nor hex after 0x")?))
@@ -124,10 +124,10 @@ impl Arguments {
         let decoders = Decoder::search(helper, self.decoder.as_deref());
         let decoder = decoders.best()?;
         debug!("decoding with {}", decoder.path.display());
-        decoders.refused.iter().for_each(|text| warn!("{text}"));
+        decoders.rejected.iter().for_each(|text| warn!("{text}"));
         if inputs.has_hex_traces() {
-            let untried = "thread_trace_*.out files have never met a real decoder";
-            info!("{untried}; those of a gfx9 GPU need --gfx9-header");
+            let untested = "thread_trace_*.out files have not been tested with a real decoder";
+            info!("{untested}; those of a gfx9 GPU need --gfx9-header");
         } else if self.gfx9_header.is_some() {
             warn!("--gfx9-header has no effect: *.att files have their own");
         }
@@ -147,7 +147,7 @@ impl Arguments {
             counter_names: &self.counters,
             gfx9_header: self.gfx9_header,
             timeout: self.timeout.map(Duration::from_secs),
-            jobs: self.jobs.map_or(cores.min(MOST_DEFAULT_JOBS), usize::from),
+            jobs: self.jobs.map_or(cores.min(MAX_DEFAULT_JOBS), usize::from),
             top: self.top,
         };
         let bar = Bar::new();
@@ -156,7 +156,7 @@ impl Arguments {
         drop(bar);
 
         report.warnings.iter().for_each(|text| warn!("{text}"));
-        let decoded = report.dispatches.iter().any(Outcome::decoded);
+        let decoded = report.dispatches.iter().any(DispatchResult::decoded);
         ensure!(decoded, "nothing was decoded from {}", input.display());
         print(&summary::report(&report, output))
     }

@@ -29,10 +29,10 @@ pub struct Arguments {
     /// Only hardware counters.
     #[arg(long, conflicts_with = "derived")]
     basic: bool,
-    /// Only metrics that are worked out from them.
+    /// Only derived metrics.
     #[arg(long)]
     derived: bool,
-    /// Only the names, one to a line, as --pmc takes them.
+    /// Only the names, one per line, as --pmc takes them.
     #[arg(long)]
     names: bool,
     /// Definitions of counters and metrics, in place of ROCm's.
@@ -75,7 +75,7 @@ impl Arguments {
             [word] if lines.is_empty() && !self.basic && !self.derived => {
                 bail!("nothing mentions '{word}'; {}", survey::catalogue(&known).advice(word))
             }
-            _ if lines.is_empty() => bail!("no counter or metric fits the search"),
+            _ if lines.is_empty() => bail!("no counter or metric matches the search"),
             _ => print(
                 &lines.iter().map(|line| format!("{}\n", printable(line))).collect::<String>(),
             )?,

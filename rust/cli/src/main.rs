@@ -25,7 +25,7 @@ use log::error;
 #[derive(Parser)]
 #[command(name = "rocprof-rs", version)]
 enum Command {
-    /// Profile a program, with rocprof's options, and say where its time went.
+    /// Profile a program, with rocprof's options, and show where its time went.
     Run(Box<run::Arguments>),
     /// List and search the GPU's counters and derived metrics.
     Counters(counters::Arguments),
@@ -37,7 +37,7 @@ enum Command {
     Att(att::Arguments),
     /// List the libraries' settings with their values, or write a configuration file.
     Settings(settings::Arguments),
-    /// Stand in for tblextr.py: ROCP_PYTHON_VERSION="rocprof-rs tblextr" rocprof ...
+    /// Replace tblextr.py: ROCP_PYTHON_VERSION="rocprof-rs tblextr" rocprof ...
     Tblextr(tblextr::Arguments),
     #[command(hide = true)]
     WriteManual(manual::Arguments),

@@ -1,4 +1,4 @@
-//! The manual pages and shell completions, which the build has the command write for itself.
+//! Writes the man pages and shell completions. The build runs this hidden subcommand.
 
 use std::fs;
 use std::path::PathBuf;
@@ -32,12 +32,13 @@ impl Arguments {
         clap_mangen::generate_to(command.clone(), pages)?;
         for (shell, name) in COMPLETIONS {
             let (path, mut script) = (self.share.join(name), Vec::new());
-            // For bash, the generator takes a hyphen in the program's name for a subcommand's.
-            let stand_in = if shell == Shell::Bash { "rocprof_rs" } else { NAME };
+            // The bash generator mistakes a hyphen in the program's name for a subcommand
+            // separator.
+            let generator_name = if shell == Shell::Bash { "rocprof_rs" } else { NAME };
             clap_complete::generate(
                 shell,
-                &mut command.clone().name(stand_in),
-                stand_in,
+                &mut command.clone().name(generator_name),
+                generator_name,
                 &mut script,
             );
             let script =

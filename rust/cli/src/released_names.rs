@@ -1,5 +1,5 @@
-//! A script that was written against a release keeps working, so no option or setting may go.
-//! `released-names.txt` lists them, and only ever gains lines.
+//! Scripts written against a release must keep working, so no option or setting may be removed.
+//! `released-names.txt` lists them all, and lines are only ever added to it.
 
 use std::collections::BTreeSet;
 

@@ -4,14 +4,14 @@ use std::io::{self, Write};
 
 use anyhow::Context;
 
-/// The width of tables where there is no terminal to ask.
+/// The width of tables when standard output is not a terminal.
 const PIPE_WIDTH: usize = 160;
 
 pub fn print(text: &str) -> anyhow::Result<()> {
     print_with(|out| out.write_all(text.as_bytes()))
 }
 
-/// A reader that has gone away, as `head` does, is no error.
+/// Ignores a closed pipe, so that `| head` is not an error.
 pub fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {

@@ -17,7 +17,7 @@ const MAX_FAULTS: usize = 20;
 
 /// What an input file and the command line ask for.
 #[derive(Clone, Debug, Default)]
-pub struct Wishes {
+pub struct Requested {
     /// All but the counters.
     pub common: Request,
     /// The counters that were asked for together. An empty line asks for a pass without any.
@@ -33,7 +33,7 @@ pub struct Plan {
     pub notes: Vec<Problem>,
 }
 
-impl Wishes {
+impl Requested {
     /// Reads a `.txt` input, or pseudo-XML.
     pub fn read(path: &Path) -> Result<Self, Problem> {
         if !text::is_named_so(path) {
@@ -42,23 +42,23 @@ impl Wishes {
             return Ok(Self { common, lines: Vec::from_iter((!line.is_empty()).then_some(line)) });
         }
         let input = text::read(path)?;
-        let mut wishes = Self { common: input.request(None)?, lines: vec![] };
+        let mut requested = Self { common: input.request(None)?, lines: vec![] };
         if input.passes.is_empty() {
             let whole = Place::file(path);
-            wishes.common.warn(&whole, || "the file names no counters".into());
+            requested.common.warn(&whole, || "the file names no counters".into());
         }
         for Located { value, place } in &input.passes {
             let mut trace = |domain, list: &str| {
                 let functions = list_items(list).map(String::from).collect();
-                wishes.common.add_api_trace(ApiTrace { domain, functions });
+                requested.common.add_api_trace(ApiTrace { domain, functions });
             };
             match value {
                 Pass::HipCalls(list) => trace("HIP", list),
                 Pass::HsaCalls(list) => trace("HSA", list),
-                Pass::Counters(list) => wishes.add_line(list, place)?,
+                Pass::Counters(list) => requested.add_line(list, place)?,
             }
         }
-        Ok(wishes)
+        Ok(requested)
     }
 
     /// Adds what a `pmc` line would.
@@ -234,11 +234,11 @@ mod tests {
         }
     }
 
-    fn wishes(text: &str) -> Result<Wishes, Problem> {
+    fn requested(text: &str) -> Result<Requested, Problem> {
         let ending = if text.starts_with('<') { ".xml" } else { ".txt" };
         let file = tempfile::NamedTempFile::with_suffix(ending).unwrap();
         std::fs::write(&file, text).unwrap();
-        Wishes::read(file.path())
+        Requested::read(file.path())
     }
 
     fn names(plan: Plan) -> Vec<String> {
@@ -257,20 +257,20 @@ mod tests {
             ("<metric name=A,B,A,C set=2 />", &["ABAC"]),
             ("range: 3", &[""]),
         ] {
-            assert_eq!(names(wishes(text).unwrap().plan(Some(&survey())).unwrap()), expected);
+            assert_eq!(names(requested(text).unwrap().plan(Some(&survey())).unwrap()), expected);
         }
     }
 
     #[test]
     fn pooled_lines_share_passes() {
-        let pooled = wishes("pmc: A\npmc: B\npmc: A C\npmc: D").unwrap().pooled();
+        let pooled = requested("pmc: A\npmc: B\npmc: A C\npmc: D").unwrap().pooled();
         assert_eq!(names(pooled.plan(Some(&survey())).unwrap()), ["ABD", "C"]);
     }
 
     #[test]
     fn every_unknown_name_is_reported_with_its_line() {
         let faults =
-            wishes("pmc: A Bb\npmc: D\ngpu: 1").unwrap().plan(Some(&survey())).unwrap_err();
+            requested("pmc: A Bb\npmc: D\ngpu: 1").unwrap().plan(Some(&survey())).unwrap_err();
         let faults: Vec<_> = faults.iter().map(|f| (f.place.line, f.cause.as_str())).collect();
         assert_eq!(
             faults,
@@ -284,7 +284,7 @@ mod tests {
     #[test]
     fn filters_are_in_every_pass_and_traces_in_the_first() {
         let text = "pmc: A\nhip: hipFree\npmc: B\nhip: hipMalloc\nrange: 2:";
-        let passes = wishes(text).unwrap().plan(None).unwrap().passes;
+        let passes = requested(text).unwrap().plan(None).unwrap().passes;
         assert_eq!(passes[0].api_traces[0].functions, ["hipFree", "hipMalloc"]);
         assert_eq!(passes[1].api_traces, []);
         assert_eq!(passes[1].filters.written(FilterKind::Range), Some("2:"));
@@ -292,9 +292,9 @@ mod tests {
 
     #[test]
     fn limits() {
-        let error = wishes(&"pmc: A\n".repeat(2000)).unwrap_err();
+        let error = requested(&"pmc: A\n".repeat(2000)).unwrap_err();
         assert_eq!((error.place.line, &*error.cause), (1025, "more than 1024 'pmc' lines"));
-        let error = wishes(&format!("pmc: {}\n", "A ".repeat(3000)).repeat(2)).unwrap_err();
+        let error = requested(&format!("pmc: {}\n", "A ".repeat(3000)).repeat(2)).unwrap_err();
         assert_eq!((error.place.line, &*error.cause), (2, "more than 4096 counters"));
     }
 }

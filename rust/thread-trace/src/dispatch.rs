@@ -1,4 +1,4 @@
-//! Decodes one dispatch: each of its traces in a helper of its own, one after another.
+//! Decodes one dispatch. Its traces are decoded one after another, each in a new helper process.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -9,62 +9,62 @@ use crate::code::ProcessCode;
 use crate::helper::{Channel, Interface, Message, Task};
 use crate::input::{Dispatch, Encoding, Trace};
 use crate::listing::Listing;
-use crate::records::{Instruction, Pc, Plain, State, Wave};
+use crate::records::{FlatRecord, Instruction, Pc, State, Wave};
 use crate::sources::Sources;
-use crate::viewer::{Facts, Viewer, WaveData};
+use crate::viewer::{DispatchInfo, Viewer, WaveData};
 use crate::waits::{Family, Waits};
 use crate::{Cost, Error, Formats, Options, statistics};
 
 /// What is known to be missing from a dispatch's results.
 #[derive(Default, PartialEq, Eq)]
-pub struct Losses {
+pub struct DataLoss {
     /// Traces that were not decoded to their end.
     pub failed_traces: usize,
-    /// Each of the decoder's complaints, with how often it came.
+    /// The problems that the decoder reported, each with its count.
     pub reported: BTreeMap<String, u64>,
     /// Executed instructions to which the decoder gave no address.
-    pub unplaced_instructions: u64,
+    pub instructions_without_address: u64,
     /// Executed instructions whose code is missing or could not be disassembled.
     pub instructions_without_code: i64,
 }
 
-/// What became of a dispatch.
+/// The result of decoding one dispatch.
 #[derive(Default)]
-pub struct Outcome {
+pub struct DispatchResult {
     /// Its folder, below the output folder.
     pub name: PathBuf,
-    /// Whether any record came, and so its files were written.
+    /// Whether its files were written, which takes at least one record.
     pub written: bool,
     /// The function that stalled most.
     pub kernel: Option<String>,
-    /// Its trace files.
+    /// The number of trace files.
     pub traces: usize,
-    /// The waves that were traced instruction by instruction.
+    /// The number of waves that were traced instruction by instruction.
     pub waves: u64,
-    /// Of all their instructions.
+    /// The total over those waves' instructions.
     pub cost: Cost,
     /// What is missing.
-    pub losses: Losses,
+    pub losses: DataLoss,
 }
 
-impl Outcome {
-    /// Whether anything came of it. The records that a decoder sent before it failed count only if
-    /// there is a wave among them.
+impl DispatchResult {
+    /// Whether anything was decoded. Records sent before a decoder failed count only if they
+    /// include a wave.
     pub fn decoded(&self) -> bool {
         self.waves > 0 || self.written && self.losses.failed_traces < self.traces
     }
 }
 
 /// Why a trace was not decoded to its end.
-enum Stop {
-    /// The helper's own account.
-    Refused(String),
+enum DecodeError {
+    /// The helper reported this error.
+    Reported(String),
     Helper(io::Error),
-    /// This ends the whole job.
+    /// The output cannot be written, which stops the whole job.
     Output(io::Error),
 }
 
-/// One wave at a time.
+/// Buffers that are reused for each wave.
 #[derive(Default)]
 struct Buffers {
     records: Vec<u8>,
@@ -74,24 +74,25 @@ struct Buffers {
     waits: Waits,
 }
 
-pub(crate) struct Decoding<'c, 'a> {
+pub(crate) struct DispatchDecoder<'c, 'a> {
     options: &'c Options<'a>,
     code: ProcessCode<'c, 'a>,
     folder: PathBuf,
-    /// Made with the first record, so that a failure leaves an earlier run's files alone.
+    /// Created at the first record, so that a failure leaves an earlier run's files untouched.
     viewer: Option<Viewer>,
     gfx_major: u64,
     realtime_frequency: u64,
     switched_waves: u64,
-    /// The code objects that the decoder asked for in vain; 0 for an address that is in none.
-    refused: BTreeSet<u64>,
+    /// The code objects that the decoder requested and we lack. 0 stands for an address outside all
+    /// of them.
+    missing_objects: BTreeSet<u64>,
     buffers: Buffers,
     pub listing: Listing,
-    pub outcome: Outcome,
+    pub outcome: DispatchResult,
     pub warnings: Vec<String>,
 }
 
-impl<'c, 'a> Decoding<'c, 'a> {
+impl<'c, 'a> DispatchDecoder<'c, 'a> {
     pub fn new(options: &'c Options<'a>, code: ProcessCode<'c, 'a>, dispatch: &Dispatch) -> Self {
         let (name, traces) = (dispatch.output.clone(), dispatch.traces.len());
         Self {
@@ -102,10 +103,10 @@ impl<'c, 'a> Decoding<'c, 'a> {
             gfx_major: 0,
             realtime_frequency: 0,
             switched_waves: 0,
-            refused: BTreeSet::new(),
+            missing_objects: BTreeSet::new(),
             buffers: Buffers::default(),
             listing: Listing::default(),
-            outcome: Outcome { name, traces, ..Outcome::default() },
+            outcome: DispatchResult { name, traces, ..DispatchResult::default() },
             warnings: Vec::new(),
         }
     }
@@ -118,15 +119,15 @@ impl<'c, 'a> Decoding<'c, 'a> {
             encoding: if trace.is_hex { Encoding::HexWords(gfx9_header) } else { Encoding::Binary },
             engine: trace.engine,
         };
-        let allowed = timeout.unwrap_or(Duration::from_secs(120 + trace.size / 100_000));
+        let timeout = timeout.unwrap_or(Duration::from_secs(120 + trace.size / 100_000));
         let waves_before = self.outcome.waves;
-        let mut cause = match helper.start(&task, allowed) {
+        let mut cause = match helper.start(&task, timeout) {
             Err(cause) => format!("decoding, {cause}"),
-            Ok(mut process) => match self.listen(&mut process.channel, trace) {
+            Ok(mut process) => match self.receive_records(&mut process.channel, trace) {
                 Ok(()) => return Ok(()),
-                Err(Stop::Refused(cause)) => cause,
-                Err(Stop::Helper(error)) => format!("decoding, {}", process.explain(&error)),
-                Err(Stop::Output(error)) => return Err(Error::at(&self.folder)(error)),
+                Err(DecodeError::Reported(cause)) => cause,
+                Err(DecodeError::Helper(error)) => format!("decoding, {}", process.explain(&error)),
+                Err(DecodeError::Output(error)) => return Err(Error::at(&self.folder)(error)),
             },
         };
         if self.outcome.waves > waves_before {
@@ -138,23 +139,23 @@ impl<'c, 'a> Decoding<'c, 'a> {
         Ok(())
     }
 
-    fn listen(&mut self, channel: &mut Channel, trace: &Trace) -> Result<(), Stop> {
-        let mut told = BTreeSet::new();
+    fn receive_records(&mut self, channel: &mut Channel, trace: &Trace) -> Result<(), DecodeError> {
+        let mut logged_codes = BTreeSet::new();
         loop {
-            match channel.receive().map_err(Stop::Helper)? {
-                Message::End(end) => return end.map_err(Stop::Refused),
+            match channel.receive().map_err(DecodeError::Helper)? {
+                Message::End(end) => return end.map_err(DecodeError::Reported),
                 Message::GfxMajor(major) => self.gfx_major = major,
                 Message::RealtimeFrequency(hertz) => self.realtime_frequency = hertz,
                 Message::NeedCode(pc) => {
                     let id = self.code.locate(pc).code_object_id;
                     if pc != Pc::UNKNOWN && !self.code.has(id) {
-                        self.refused.insert(id);
+                        self.missing_objects.insert(id);
                     }
-                    channel.send(&self.code.run_around(pc), &[]).map_err(Stop::Helper)?
+                    channel.send(&self.code.run_around(pc), &[]).map_err(DecodeError::Helper)?
                 }
                 Message::Info(0, _) => {}
                 Message::Info(code, text) => {
-                    if told.insert(code) {
+                    if logged_codes.insert(code) {
                         self.warnings
                             .push(format!("{}: the decoder says: {text}", trace.path.display()));
                     }
@@ -167,16 +168,16 @@ impl<'c, 'a> Decoding<'c, 'a> {
                     let bytes = count.saturating_mul(kind.size() as u64);
                     channel
                         .receive_records(bytes, &mut self.buffers.records)
-                        .map_err(Stop::Helper)?;
-                    self.add_records(trace.engine, kind).map_err(Stop::Output)?;
+                        .map_err(DecodeError::Helper)?;
+                    self.add_records(trace.engine, kind).map_err(DecodeError::Output)?;
                 }
                 Message::Wave(wave) => {
                     let Buffers { states, instructions, .. } = &mut self.buffers;
-                    channel.receive_records(wave.states, states).map_err(Stop::Helper)?;
+                    channel.receive_records(wave.states, states).map_err(DecodeError::Helper)?;
                     channel
                         .receive_records(wave.instructions, instructions)
-                        .map_err(Stop::Helper)?;
-                    self.add_wave(trace.engine, &wave).map_err(Stop::Output)?;
+                        .map_err(DecodeError::Helper)?;
+                    self.add_wave(trace.engine, &wave).map_err(DecodeError::Output)?;
                 }
             }
         }
@@ -190,7 +191,7 @@ impl<'c, 'a> Decoding<'c, 'a> {
         Ok(())
     }
 
-    fn add_records(&mut self, engine: u32, kind: Plain) -> io::Result<()> {
+    fn add_records(&mut self, engine: u32, kind: FlatRecord) -> io::Result<()> {
         self.begin_output()?;
         let Some(viewer) = &mut self.viewer else { return Ok(()) };
         viewer.add_records(self.code, engine, kind, &self.buffers.records)
@@ -206,20 +207,24 @@ impl<'c, 'a> Decoding<'c, 'a> {
         }
         self.outcome.waves += 1;
         self.switched_waves += u64::from(wave.context_switches > 0);
-        let unplaced = instructions.iter().filter(|one| one.pc == Pc::UNKNOWN && !one.is_trap());
-        self.outcome.losses.unplaced_instructions += unplaced.count() as u64;
+        let without_address =
+            instructions.iter().filter(|one| one.pc == Pc::UNKNOWN && !one.is_trap());
+        self.outcome.losses.instructions_without_address += without_address.count() as u64;
         let Some(viewer) = &mut self.viewer else { return Ok(()) };
         viewer.add_wave(&WaveData { engine, wave, states, instructions, lines, waits })
     }
 
     /// Writes the files that need the whole dispatch.
     pub fn finish(&mut self, sources: &Sources) -> Result<(), Error> {
-        self.sum_up();
+        self.summarize();
         if let Some(viewer) = self.viewer.take() {
             let Self { gfx_major, realtime_frequency, .. } = *self;
-            let facts =
-                Facts { gfx_major, realtime_frequency, counter_names: self.options.counter_names };
-            let warnings = viewer.finish(self.code, &self.listing, sources, &facts);
+            let info = DispatchInfo {
+                gfx_major,
+                realtime_frequency,
+                counter_names: self.options.counter_names,
+            };
+            let warnings = viewer.finish(self.code, &self.listing, sources, &info);
             self.warnings.extend(warnings.map_err(Error::at(&self.folder))?);
         }
         let Formats { json, csv } = self.options.formats;
@@ -239,7 +244,7 @@ impl<'c, 'a> Decoding<'c, 'a> {
         Ok(())
     }
 
-    fn sum_up(&mut self) {
+    fn summarize(&mut self) {
         let (mut stalls, mut without_code) = (BTreeMap::<&str, Cost>::new(), BTreeSet::new());
         for row in self.listing.rows().filter(|row| row.cost.hits > 0) {
             self.outcome.cost += row.cost;
@@ -252,8 +257,8 @@ impl<'c, 'a> Decoding<'c, 'a> {
             }
         }
         // AMD's decoder cannot follow a wave without its code, and then gives it no addresses.
-        if self.outcome.losses.unplaced_instructions > 0 {
-            without_code.append(&mut self.refused);
+        if self.outcome.losses.instructions_without_address > 0 {
+            without_code.append(&mut self.missing_objects);
         }
         let worst = stalls.into_iter().max_by_key(|(_, cost)| cost.stall);
         self.outcome.kernel = worst.map(|(name, _)| name.into());
@@ -261,8 +266,8 @@ impl<'c, 'a> Decoding<'c, 'a> {
         let mut warn =
             |text: String| self.warnings.push(format!("{}: {text}", self.outcome.name.display()));
         if without_code.remove(&0) {
-            let cure = "*_results.json or --code-object gives load addresses";
-            warn(format!("instructions ran where no code object is known to be loaded; {cure}"));
+            let hint = "*_results.json or --code-object gives load addresses";
+            warn(format!("instructions ran where no code object is known to be loaded; {hint}"));
         }
         if let Some(id) = without_code.first() {
             let more = if without_code.len() > 1 { " and others" } else { "" };
@@ -275,7 +280,7 @@ impl<'c, 'a> Decoding<'c, 'a> {
         }
         if self.outcome.waves > 0 && Family::of(self.gfx_major).is_none() {
             warn(format!(
-                "no wait analysis, which knows gfx9 to gfx12 and not gfx{}",
+                "no wait analysis, which supports gfx9 to gfx12 and not gfx{}",
                 self.gfx_major
             ));
         }

@@ -1,4 +1,4 @@
-//! What stops the whole job. Anything less is a warning.
+//! Errors that stop the whole job. Problems with a single file are only warnings.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ pub enum Error {
     Io {
         /// The folder or file.
         path: PathBuf,
-        /// What the system said.
+        /// The system's error.
         cause: io::Error,
     },
     /// The folder holds no trace.
@@ -21,7 +21,7 @@ pub enum Error {
         .0.display()
     )]
     NoTraces(PathBuf),
-    /// No library can decode; the text says what was tried.
+    /// No usable decoder was found. The text lists what was tried.
     #[error(
         "no thread-trace decoder: {0}. librocprof-trace-decoder.so comes with ROCm 7.13 and later, \
          and its source is projects/rocprof-trace-decoder in https://github.com/ROCm/rocm-systems. \

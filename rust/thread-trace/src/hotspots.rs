@@ -11,12 +11,12 @@ use crate::sources::{self, Sources};
 /// An instruction that stalled.
 #[derive(Clone)]
 pub struct HotInstruction {
-    /// In its code object.
+    /// The address in its code object.
     pub address: u64,
-    /// Empty if its code is missing.
+    /// The disassembly; empty if the code is missing.
     pub text: String,
-    /// As [`HotSource::place`].
-    pub place: String,
+    /// The source location, as in [`HotSource::location`].
+    pub location: String,
     /// For a wait, the text and place of the newest instruction that it waited for.
     pub waits_for: Option<(String, String)>,
     /// What it cost.
@@ -26,7 +26,7 @@ pub struct HotInstruction {
 /// A source line whose instructions stalled.
 pub struct HotSource {
     /// `file:line` without the folders, then each call into which it was inlined.
-    pub place: String,
+    pub location: String,
     /// The line itself, if its file may be read.
     pub text: Option<String>,
     /// What they cost.
@@ -35,17 +35,18 @@ pub struct HotSource {
 
 /// A kernel, or a function that kernels call.
 pub struct HotKernel {
-    /// Demangled; nothing for all the code that is in no known function.
+    /// The demangled name; `None` for all code outside known functions.
     pub name: Option<String>,
-    /// Of all its instructions.
+    /// The total over its instructions.
     pub cost: Cost,
-    /// Worst first.
+    /// Sorted with the most stalled first.
     pub instructions: Vec<HotInstruction>,
-    /// Worst first.
+    /// Sorted with the most stalled first.
     pub sources: Vec<HotSource>,
 }
 
-/// An instruction's address, text and source. Different code can have one name.
+/// An instruction's address, text and source. All three are needed, because different functions can
+/// have the same name.
 type Key = (u64, String, String);
 
 #[derive(Default)]
@@ -55,7 +56,7 @@ fn without_folders(source: &str) -> String {
     let short = |(path, line)| {
         format!("{}:{line}", Path::new(path).file_name().unwrap_or_default().display())
     };
-    sources::places(source).map(short).collect::<Vec<_>>().join(INLINED_AT)
+    sources::locations(source).map(short).collect::<Vec<_>>().join(INLINED_AT)
 }
 
 fn worst<T>(all: impl Iterator<Item = T>, cost: impl Fn(&T) -> Cost, top: usize) -> Vec<T> {
@@ -76,19 +77,20 @@ impl Hotspots {
                 self.0.entry(name).or_default().entry(key).or_insert_with(|| HotInstruction {
                     address,
                     text: text.clone(),
-                    place: without_folders(source),
+                    location: without_folders(source),
                     waits_for: None,
                     cost: Cost::default(),
                 });
             hot.cost += row.cost;
             let producer = rows.get(row.producer as usize).map(|row| row.line);
             let waits_for = producer.map(|line| (line.text.clone(), without_folders(&line.source)));
-            // Dispatches end in any order, and the result must not depend on it.
+            // Taking the maximum makes the result independent of the order in which dispatches
+            // finish.
             hot.waits_for = hot.waits_for.take().max(waits_for);
         }
     }
 
-    /// Every kernel, from the one that stalled most, each with its `top` worst places.
+    /// Returns every kernel, most stalled first, each with its `top` instructions and source lines.
     pub fn rank(self, top: usize, files: &Sources) -> Vec<HotKernel> {
         let rank = |(name, instructions): (_, BTreeMap<Key, HotInstruction>)| {
             let (mut cost, mut by_source) = (Cost::default(), BTreeMap::<&str, Cost>::new());
@@ -98,7 +100,7 @@ impl Hotspots {
             }
             by_source.remove("");
             let describe = |(source, cost)| HotSource {
-                place: without_folders(source),
+                location: without_folders(source),
                 text: files.line(source),
                 cost,
             };

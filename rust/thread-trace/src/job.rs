@@ -9,12 +9,12 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::code::Code;
-use crate::dispatch::Decoding;
+use crate::dispatch::DispatchDecoder;
 use crate::hotspots::Hotspots;
 use crate::input::Dispatch;
 use crate::sources::Sources;
 use crate::{
-    Capability, Decoder, Error, Gfx9Header, Helper, HotKernel, Inputs, Outcome, libraries,
+    Capability, Decoder, DispatchResult, Error, Gfx9Header, Helper, HotKernel, Inputs, libraries,
 };
 
 /// Which files to write.
@@ -29,9 +29,9 @@ pub struct Formats {
 /// How to decode.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    /// Where the libraries run.
+    /// Starts the processes in which the libraries run.
     pub helper: &'a Helper,
-    /// Which decoder.
+    /// The decoder library.
     pub decoder: &'a Decoder,
     /// A comgr or LLVM library, or its folder, instead of those installed.
     pub disassembler: Option<&'a Path>,
@@ -39,13 +39,14 @@ pub struct Options<'a> {
     pub output: &'a Path,
     /// What to write.
     pub formats: Formats,
-    /// Where source files may be read, beside the input, ROCm's and the current folder.
+    /// Folders in which source files may be read, in addition to the input folder, ROCm's and the
+    /// current one.
     pub source_roots: &'a [PathBuf],
-    /// Of the counters that were sampled, in their order.
+    /// The names of the sampled counters, in order.
     pub counter_names: &'a [String],
-    /// To put before each `thread_trace_*.out` file.
+    /// The header to prepend to each `thread_trace_*.out` file.
     pub gfx9_header: Option<Gfx9Header>,
-    /// For one trace; by default two minutes, and ten seconds for each megabyte.
+    /// The time limit for one trace. The default is two minutes, plus ten seconds per megabyte.
     pub timeout: Option<Duration>,
     /// How many dispatches to decode at once.
     pub jobs: usize,
@@ -53,19 +54,19 @@ pub struct Options<'a> {
     pub top: usize,
 }
 
-/// What came of it.
+/// The result of [`decode`].
 pub struct Report {
-    /// What was written, which is less than was asked for if the decoder can do no more.
+    /// The formats that were written. A limited decoder cannot produce all that were requested.
     pub formats: Formats,
-    /// In order of process and number.
-    pub dispatches: Vec<Outcome>,
-    /// From the one that stalled most.
+    /// The dispatches, ordered by process and dispatch number.
+    pub dispatches: Vec<DispatchResult>,
+    /// The kernels, with the most stalled first.
     pub kernels: Vec<HotKernel>,
     /// Each warning once, in an order that does not depend on which thread finished first.
     pub warnings: IndexSet<String>,
 }
 
-/// Writes the files. `advance` hears the size of each trace as it is done.
+/// Decodes the traces and writes the files. Calls `advance` with the size of each finished trace.
 ///
 /// # Errors
 /// If the output cannot be written. Bad input gives warnings only.
@@ -84,7 +85,7 @@ pub fn decode(
             options.formats = Formats { json: false, csv: true };
         }
         Capability::Testing => {
-            warnings.insert(format!("{decoder} is a dummy, and makes up its records"));
+            warnings.insert(format!("{decoder} is a test stub, and makes up its records"));
         }
         _ => {}
     }
@@ -96,12 +97,13 @@ pub fn decode(
     }
     fs::create_dir_all(options.output).map_err(Error::at(options.output))?;
 
-    let usual = [inputs.folder.clone(), ".".into(), libraries::rocm_path()];
-    let sources = Sources::under(usual.iter().chain(options.source_roots).map(PathBuf::as_path));
+    let default_roots = [inputs.folder.clone(), ".".into(), libraries::rocm_path()];
+    let sources =
+        Sources::under(default_roots.iter().chain(options.source_roots).map(PathBuf::as_path));
     let code = Code::new(&inputs.processes, options.helper, options.disassembler);
     let hotspots = Mutex::new(Hotspots::default());
     let done = in_parallel(&inputs.dispatches, options.jobs, |dispatch| {
-        let mut decoding = Decoding::new(&options, code.of(dispatch.process), dispatch);
+        let mut decoding = DispatchDecoder::new(&options, code.of(dispatch.process), dispatch);
         for trace in &dispatch.traces {
             decoding.decode(trace)?;
             advance(trace.size);
@@ -111,13 +113,14 @@ pub fn decode(
         Ok((decoding.outcome, decoding.warnings))
     })?;
 
-    let (dispatches, more): (Vec<_>, Vec<_>) = done.into_iter().unzip();
-    warnings.extend(code.into_warnings().into_iter().chain(more.into_iter().flatten()));
+    let (dispatches, dispatch_warnings): (Vec<_>, Vec<_>) = done.into_iter().unzip();
+    warnings
+        .extend(code.into_warnings().into_iter().chain(dispatch_warnings.into_iter().flatten()));
     let kernels = hotspots.into_inner().rank(options.top, &sources);
     Ok(Report { formats: options.formats, dispatches, kernels, warnings })
 }
 
-/// Gives the results in order. After an error, no further dispatch is begun.
+/// Returns the results in order. After an error, no further dispatch is started.
 fn in_parallel<T: Send>(
     dispatches: &[Dispatch],
     jobs: usize,

@@ -1,10 +1,11 @@
 //! Thread traces to statistics and viewer files.
 //!
 //! [`Inputs::find`] groups a folder's traces by dispatch, [`Decoder::search`] finds AMD's decoder,
-//! and [`decode`] writes the files and gives a [`Report`]. `docs/thread-traces.md` describes them.
+//! and [`decode`] writes the files and returns a [`Report`]. `docs/thread-traces.md` describes
+//! them.
 //!
-//! The decoder and the disassemblers are other people's code, fed with bytes that may be corrupt.
-//! They run only in [`Helper`] processes, so that a crash or a hang costs one file.
+//! The decoder and the disassemblers are third-party libraries, and their input may be corrupt.
+//! They run only in [`Helper`] processes, so that a crash or a hang loses only one file.
 
 mod code;
 mod dispatch;
@@ -21,11 +22,11 @@ mod statistics;
 mod viewer;
 mod waits;
 
-pub use dispatch::{Losses, Outcome};
+pub use dispatch::{DataLoss, DispatchResult};
 pub use error::Error;
 pub use helper::{Helper, serve};
 pub use hotspots::{HotInstruction, HotKernel, HotSource};
 pub use input::{Gfx9Header, Inputs};
 pub use job::{Formats, Options, Report, decode};
-pub use libraries::{Capability, Decoder, Disassembler, Found};
+pub use libraries::{Capability, Decoder, Disassembler, SearchResult};
 pub use listing::Cost;

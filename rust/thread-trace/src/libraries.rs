@@ -8,7 +8,7 @@ use std::{env, fs};
 use indexmap::IndexSet;
 
 use crate::Error;
-use crate::helper::{Helper, Interface, LOADING_TIME, Process, Task};
+use crate::helper::{Helper, Interface, LOAD_TIMEOUT, Process, Task};
 
 /// What a decoder can do, which its file name says. The best comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +21,7 @@ pub enum Capability {
     Trace,
     /// The statistics only.
     Summary,
-    /// A dummy that makes up its records, used only when named.
+    /// A test stub that makes up its records. It is used only if the user names its file.
     Testing,
 }
 
@@ -33,14 +33,14 @@ const DECODERS: [(Capability, &str); 5] = [
     (Capability::Testing, "libatt_decoder_testing.so"),
 ];
 
-/// What a search came upon.
-pub struct Found<T> {
+/// The libraries that a search found.
+pub struct SearchResult<T> {
     /// The libraries that work, best first.
     pub usable: Vec<T>,
-    /// Each of the others, with the reason.
-    pub refused: Vec<String>,
-    /// Where it looked.
-    pub places: String,
+    /// The libraries that do not work, each with the reason.
+    pub rejected: Vec<String>,
+    /// The folders that were searched.
+    pub searched: String,
 }
 
 /// A library that has a decoder's functions.
@@ -61,8 +61,9 @@ fn folders_in(variable: &str) -> IndexSet<PathBuf> {
     env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
 }
 
-/// The loader would search its own folders for a name without a slash.
-fn anchored(path: &Path) -> PathBuf {
+/// Makes a path absolute, because the loader would search its own folders for a name without a
+/// slash.
+fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.into())
 }
 
@@ -72,26 +73,31 @@ fn list<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
 
 impl Decoder {
     /// Tries the file or folder that the user named, or else the usual places.
-    pub fn search(helper: &Helper, named: Option<&Path>) -> Found<Self> {
-        let (candidates, places) = match named {
-            Some(file) if !file.is_dir() => (vec![anchored(file)], file.display().to_string()),
-            _ => decoder_candidates(named),
+    pub fn search(helper: &Helper, explicit: Option<&Path>) -> SearchResult<Self> {
+        let (candidates, searched) = match explicit {
+            Some(file) if !file.is_dir() => (vec![absolute(file)], file.display().to_string()),
+            _ => decoder_candidates(explicit),
         };
-        let mut found = Found { usable: Vec::new(), refused: Vec::new(), places };
+        let mut found = SearchResult { usable: Vec::new(), rejected: Vec::new(), searched };
         for path in candidates {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let rank = DECODERS.iter().find(|(_, known)| name.starts_with(known));
-            let capability = rank.map_or(Capability::Full, |&(capability, _)| capability);
+            let known_name = DECODERS.iter().find(|(_, known)| name.starts_with(known));
+            let capability = known_name.map_or(Capability::Full, |&(capability, _)| capability);
             let absent = format!("{name}: cannot open shared object file");
             log::debug!("trying the decoder {}", path.display());
             let task = Task::ProbeDecoder { library: path.clone().into() };
-            match helper.start(&task, LOADING_TIME).and_then(|mut process| process.answer()) {
-                Ok(_) if capability == Capability::Testing && !named.is_some_and(Path::is_file) => {
-                    found.refused.push(refusal(&path, "a dummy, used only if --decoder names it"));
+            match helper.start(&task, LOAD_TIMEOUT).and_then(|mut process| process.answer()) {
+                Ok(_)
+                    if capability == Capability::Testing
+                        && !explicit.is_some_and(Path::is_file) =>
+                {
+                    found
+                        .rejected
+                        .push(rejection(&path, "a test stub, used only if --decoder names it"));
                 }
                 Ok(interface) => found.usable.push(Self { path, capability, interface }),
                 Err(cause) if cause.starts_with(&absent) => {}
-                Err(cause) => found.refused.push(refusal(&path, &cause)),
+                Err(cause) => found.rejected.push(rejection(&path, &cause)),
             }
         }
         found
@@ -106,24 +112,24 @@ impl Decoder {
     }
 }
 
-impl Found<Decoder> {
-    /// The one to use.
+impl SearchResult<Decoder> {
+    /// The decoder to use.
     ///
     /// # Errors
     /// If there is none, saying where it looked and how to get one.
     pub fn best(&self) -> Result<&Decoder, Error> {
-        let tried = || [&[format!("looked in {}", self.places)], &self.refused[..]].concat();
+        let tried = || [&[format!("looked in {}", self.searched)], &self.rejected[..]].concat();
         self.usable.first().ok_or_else(|| Error::NoDecoder(tried().join("; ")))
     }
 }
 
-fn refusal(path: &Path, cause: &str) -> String {
+fn rejection(path: &Path, cause: &str) -> String {
     let start = format!("{}: ", path.display());
     format!("{start}{}", cause.strip_prefix(&start).unwrap_or(cause))
 }
 
-/// The library under its plain name, then under each name with a version, from the newest. ROCm's
-/// Python packages have only those.
+/// The library's unversioned name, then its versioned names from the newest. ROCm's Python packages
+/// have only versioned names.
 fn versions(folder: &Path, name: &str) -> impl Iterator<Item = PathBuf> + use<> {
     let numbered = |entry: fs::DirEntry| {
         let file = entry.file_name().into_string().ok()?;
@@ -136,10 +142,10 @@ fn versions(folder: &Path, name: &str) -> impl Iterator<Item = PathBuf> + use<> 
     plain.into_iter().chain(numbered.into_values().rev())
 }
 
-/// In order of rank, then of folder.
-fn decoder_candidates(named: Option<&Path>) -> (Vec<PathBuf>, String) {
+/// The paths to try, ordered by preference and then by folder, and a description of the folders.
+fn decoder_candidates(explicit: Option<&Path>) -> (Vec<PathBuf>, String) {
     let mut folders =
-        named.map_or_else(|| folders_in("ROCPROF_ATT_LIBRARY_PATH"), |one| [one.into()].into());
+        explicit.map_or_else(|| folders_in("ROCPROF_ATT_LIBRARY_PATH"), |one| [one.into()].into());
     let everywhere = folders.is_empty();
     if everywhere {
         folders = folders_in("LD_LIBRARY_PATH");
@@ -148,7 +154,7 @@ fn decoder_candidates(named: Option<&Path>) -> (Vec<PathBuf>, String) {
     let mut candidates = Vec::new();
     for (_, name) in DECODERS {
         let (before, mut seen) = (candidates.len(), IndexSet::new());
-        let paths = folders.iter().flat_map(|folder| versions(&anchored(folder), name));
+        let paths = folders.iter().flat_map(|folder| versions(&absolute(folder), name));
         candidates
             .extend(paths.filter(|path| seen.insert(path.canonicalize().unwrap_or(path.into()))));
         if everywhere && candidates.len() == before {
@@ -167,27 +173,28 @@ pub struct Disassembler {
 }
 
 impl Disassembler {
-    /// Those that load and know gfx900, as every version does.
-    pub fn search(helper: &Helper, named: Option<&Path>) -> Found<Self> {
-        let (candidates, places) = Self::candidates(named);
-        let mut found = Found { usable: Vec::new(), refused: Vec::new(), places };
+    /// Finds the libraries that load and support gfx900, as every version does.
+    pub fn search(helper: &Helper, explicit: Option<&Path>) -> SearchResult<Self> {
+        let (candidates, searched) = Self::candidates(explicit);
+        let mut found = SearchResult { usable: Vec::new(), rejected: Vec::new(), searched };
         for candidate in candidates {
             match candidate.start(helper, "gfx900") {
                 Ok(_) => found.usable.push(candidate),
-                Err(cause) => found.refused.push(cause),
+                Err(cause) => found.rejected.push(cause),
             }
         }
         found
     }
 
-    /// Every comgr, which AMD's tools use, then every LLVM from the newest; and where they were sought.
-    pub(crate) fn candidates(named: Option<&Path>) -> (Vec<Self>, String) {
+    /// The libraries to try, and the folders that were searched. comgr comes first, because AMD's
+    /// tools use it, and then LLVM from the newest.
+    pub(crate) fn candidates(explicit: Option<&Path>) -> (Vec<Self>, String) {
         let rocm = ["lib", "lib/llvm/lib", "llvm/lib"].map(|folder| rocm_path().join(folder));
         let native = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
         let system = [&native, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
-        let folders = match named {
+        let folders = match explicit {
             Some(folder) if folder.is_dir() => [folder.into()].into(),
-            Some(file) => return (vec![Self { path: anchored(file) }], file.display().to_string()),
+            Some(file) => return (vec![Self { path: absolute(file) }], file.display().to_string()),
             None => &(&folders_in("LD_LIBRARY_PATH") | &rocm.into()) | &IndexSet::from(system),
         };
         let entries = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten();
@@ -211,9 +218,9 @@ impl Disassembler {
         let task = Task::Disassemble { library: self.path.clone().into(), gpu: gpu.into() };
         let ready = |mut process: Process| process.answer().map(|()| process);
         helper
-            .start(&task, LOADING_TIME)
+            .start(&task, LOAD_TIMEOUT)
             .and_then(ready)
-            .map_err(|cause| refusal(&self.path, &cause))
+            .map_err(|cause| rejection(&self.path, &cause))
     }
 }
 

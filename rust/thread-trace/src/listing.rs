@@ -1,4 +1,4 @@
-//! One dispatch's numbered code, and what its waves spent on each line.
+//! The numbered code listing of one dispatch, with the cycles that its waves spent on each line.
 
 use std::ops::AddAssign;
 use std::sync::Arc;
@@ -9,24 +9,24 @@ use crate::code::{Function, Label, Line, ProcessCode};
 use crate::records::{Instruction, Pc};
 use crate::waits::{Effect, Family, Waits};
 
-/// The number of an instruction that the decoder could not place.
+/// The line number of an instruction to which the decoder gave no address.
 pub const NO_LINE: u32 = u32::MAX;
 
-/// Executions, and shader cycles added up over them.
+/// The number of executions, and their total shader cycles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     /// How often it ran.
     pub hits: i64,
-    /// From the first attempt to issue until done, which includes the stall.
+    /// Cycles from the first attempt to issue until completion, including the stall.
     pub latency: i64,
-    /// Waiting to be issued.
+    /// Cycles spent waiting to be issued.
     pub stall: i64,
-    /// Between the end of the instruction before and the first attempt.
+    /// Cycles between the end of the previous instruction and the first attempt to issue.
     pub idle: i64,
 }
 
 impl AddAssign for Cost {
-    /// A corrupt trace can hold any times.
+    /// Saturates, because a corrupt trace can contain any times.
     fn add_assign(&mut self, other: Self) {
         self.hits += other.hits;
         self.latency = self.latency.saturating_add(other.latency);
@@ -35,9 +35,10 @@ impl AddAssign for Cost {
     }
 }
 
-/// What is touched for every executed instruction, kept apart from the text.
-struct Tally {
-    /// As the decoder last gave it; unknown for a label.
+/// The data that is updated for every executed instruction. It is kept apart from the text, for
+/// locality.
+struct LineStats {
+    /// The address in the form that the decoder last used; unknown for a label.
     pc: Pc,
     cost: Cost,
     effect: Effect,
@@ -49,7 +50,7 @@ struct Tally {
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub function: &'a Function,
-    /// For a label, the function's first.
+    /// The instruction; for a label, the function's first instruction.
     pub line: &'a Line,
     pub label: Option<&'a Label>,
     pub cost: Cost,
@@ -68,16 +69,16 @@ impl Row<'_> {
 
 #[derive(Default)]
 pub struct Listing {
-    /// In order of discovery.
+    /// The functions, in the order in which they first ran.
     functions: Vec<Arc<Function>>,
-    tallies: Vec<Tally>,
+    stats: Vec<LineStats>,
     numbers: HashMap<Pc, u32>,
-    /// For which the first so many tallies have their effects.
+    /// The GPU family for which `effect` has been computed, and for how many lines.
     classified: Option<(Family, usize)>,
 }
 
 impl Listing {
-    /// Adds a wave's instructions to the totals, and gives each one's line in `numbers`.
+    /// Adds a wave's instructions to the totals, and stores the line number of each in `numbers`.
     pub fn count(
         &mut self,
         code: ProcessCode,
@@ -92,12 +93,12 @@ impl Listing {
                 return NO_LINE;
             }
             // Most instructions follow the one before.
-            if self.tallies.get(next).is_none_or(|tally| tally.pc != instruction.pc) {
+            if self.stats.get(next).is_none_or(|line_stats| line_stats.pc != instruction.pc) {
                 next = self.number(code, instruction.pc) as usize;
             }
             let idle = instruction.time.saturating_sub(busy_until).max(0);
             let latency = instruction.duration.into();
-            self.tallies[next].cost +=
+            self.stats[next].cost +=
                 Cost { hits: 1, latency, stall: instruction.stall().into(), idle };
             busy_until = busy_until.max(instruction.time.saturating_add(latency));
             next += 1;
@@ -105,38 +106,38 @@ impl Listing {
         }));
     }
 
-    /// Replays the wave that had these lines.
+    /// Finds what each wait waited for, in a wave that executed the lines in `numbers`.
     pub fn find_waits(&mut self, family: Family, numbers: &[u32], waits: &mut Waits) {
-        if self.classified != Some((family, self.tallies.len())) {
+        if self.classified != Some((family, self.stats.len())) {
             let done = self.classified.filter(|done| done.0 == family).map_or(0, |done| done.1);
             let lines = self.rows().skip(done).map(|row| Effect::of(&row.line.text, family));
             let effects: Vec<_> = lines.collect();
-            self.tallies[done..]
+            self.stats[done..]
                 .iter_mut()
                 .zip(effects)
-                .for_each(|(tally, new)| tally.effect = new);
-            self.classified = Some((family, self.tallies.len()));
+                .for_each(|(line_stats, new)| line_stats.effect = new);
+            self.classified = Some((family, self.stats.len()));
         }
-        let effect = |&number: &u32| Some((number, self.tallies.get(number as usize)?.effect));
+        let effect = |&number: &u32| Some((number, self.stats.get(number as usize)?.effect));
         waits.replay(numbers.iter().filter_map(effect));
         for (wait, producers) in waits.iter() {
-            self.tallies[wait as usize].producer = producers[producers.len() - 1];
+            self.stats[wait as usize].producer = producers[producers.len() - 1];
         }
     }
 
-    /// In order of their numbers, from 0.
+    /// The rows, in order of their line numbers, from 0.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         let lines = self.functions.iter().flat_map(|function| {
             let label = function.label.iter().map(|label| (&function.lines[0], Some(label)));
             let lines = label.chain(function.lines.iter().map(|line| (line, None)));
             lines.map(move |(line, label)| (&**function, line, label))
         });
-        lines.zip(&self.tallies).map(|((function, line, label), tally)| Row {
+        lines.zip(&self.stats).map(|((function, line, label), line_stats)| Row {
             function,
             line,
             label,
-            cost: tally.cost,
-            producer: tally.producer,
+            cost: line_stats.cost,
+            producer: line_stats.producer,
         })
     }
 
@@ -152,18 +153,18 @@ impl Listing {
         }
         let number = self.numbers[&located];
         self.numbers.insert(pc, number);
-        self.tallies[number as usize].pc = pc;
+        self.stats[number as usize].pc = pc;
         number
     }
 
     fn add(&mut self, function: Arc<Function>) {
-        let tally =
-            |pc| Tally { pc, cost: Cost::default(), effect: Effect::None, producer: NO_LINE };
-        self.tallies.extend(function.label.iter().map(|_| tally(Pc::UNKNOWN)));
+        let line_stats =
+            |pc| LineStats { pc, cost: Cost::default(), effect: Effect::None, producer: NO_LINE };
+        self.stats.extend(function.label.iter().map(|_| line_stats(Pc::UNKNOWN)));
         for line in &function.lines {
             let pc = Pc { address: line.address, code_object_id: function.code_object_id };
-            self.numbers.insert(pc, self.tallies.len() as u32);
-            self.tallies.push(tally(pc));
+            self.numbers.insert(pc, self.stats.len() as u32);
+            self.stats.push(line_stats(pc));
         }
         self.functions.push(function);
     }

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-/// With code object 0 a GPU virtual address, and otherwise an address in that ELF file.
+/// An address in a code object's ELF file or, if the id is 0, a GPU virtual address.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable, Serialize, Deserialize)]
 pub struct Pc {
@@ -59,7 +59,7 @@ pub struct Wave {
     pub workgroup: u8,
     pub cluster: u8,
     reserved: u8,
-    /// Of the whole record, or 0 from a decoder that does not say.
+    /// The size of the whole record, or 0 if the decoder does not provide it.
     pub size: u64,
     pub begin: i64,
     pub end: i64,
@@ -78,9 +78,9 @@ pub struct State {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Instruction {
     bits: u32,
-    /// Includes the stall.
+    /// The duration, including the stall.
     pub duration: i32,
-    /// The first attempt to issue.
+    /// The time of the first attempt to issue.
     pub time: i64,
     pub pc: Pc,
 }
@@ -166,7 +166,7 @@ pub struct Launch {
 
 /// The records that hold no pointers.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Plain {
+pub enum FlatRecord {
     Occupancy,
     CounterSample,
     Event,
@@ -176,7 +176,7 @@ pub enum Plain {
     Launch,
 }
 
-impl Plain {
+impl FlatRecord {
     pub const fn size(self) -> usize {
         match self {
             Self::Occupancy => size_of::<Occupancy>(),
@@ -190,7 +190,7 @@ impl Plain {
     }
 
     /// Whether each record begins with its size, so that later decoders may lengthen it.
-    pub const fn states_its_size(self) -> bool {
+    pub const fn has_size_field(self) -> bool {
         matches!(self, Self::Event | Self::OtherSimd | Self::Launch)
     }
 }

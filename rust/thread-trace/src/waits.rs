@@ -54,12 +54,12 @@ impl Family {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     None,
-    /// Its text is not known, so nothing after it can be.
+    /// The instruction is unknown, so the counters cannot be tracked past it.
     Unknown,
     Ordered(Counter),
     /// It adds two to the counter.
     Twice(Counter),
-    /// It may overtake others, so only a wait for zero says that it is done.
+    /// It may complete out of order, so only a wait for zero shows that it is done.
     Unordered(Counter),
     /// It counts on this counter and on [`DS`], in no order.
     Flat(Counter),
@@ -135,7 +135,7 @@ struct Queue {
     unordered: bool,
 }
 
-/// The waits of one wave. Its buffers serve one wave after another.
+/// The waits of one wave. The buffers are reused for the next wave.
 #[derive(Default)]
 pub struct Waits {
     queues: [Queue; 7],

@@ -5,10 +5,11 @@ use std::path::Path;
 use indicatif::HumanCount;
 use rocprof_text::{printable, shorten, table};
 use rocprof_thread_trace::{
-    Capability, Cost, Decoder, Disassembler, Found, HotKernel, Losses, Outcome, Report,
+    Capability, Cost, DataLoss, Decoder, Disassembler, DispatchResult, HotKernel, Report,
+    SearchResult,
 };
 
-/// Lines that are safe for a terminal, whatever names and paths they hold.
+/// Text that is safe to print, whatever names and paths it contains.
 #[derive(Default)]
 struct Page(String);
 
@@ -40,8 +41,8 @@ fn kernel_name(name: Option<&String>, width: usize) -> String {
 pub fn report(report: &Report, output: &Path) -> String {
     let mut page = Page::default();
     let written = report.dispatches.iter().filter(|dispatch| dispatch.written);
-    let row = |dispatch: &Outcome| {
-        let Outcome { traces, waves, cost, kernel, name, .. } = dispatch;
+    let row = |dispatch: &DispatchResult| {
+        let DispatchResult { traces, waves, cost, kernel, name, .. } = dispatch;
         let kernel = if *waves == 0 { String::new() } else { kernel_name(kernel.as_ref(), 50) };
         let (traces, waves, name) =
             (traces.to_string(), HumanCount(*waves).to_string(), name.display());
@@ -49,8 +50,12 @@ pub fn report(report: &Report, output: &Path) -> String {
     };
     let titles = ["Traces", "Waves", "Instructions", "Stall cycles", "Dispatch", "Kernel"];
     page.table(4, titles, written.map(row).collect());
-    // Where data is missing, a wave may have been in it.
-    if report.dispatches.iter().all(|one| one.waves == 0 && one.losses == Losses::default()) {
+    // If data was lost, we cannot be sure that no wave ran.
+    if report
+        .dispatches
+        .iter()
+        .all(|dispatch| dispatch.waves == 0 && dispatch.losses == DataLoss::default())
+    {
         page.line("");
         page.line(
             "No wave ran on the traced compute unit. Trace another, or launch more workgroups.",
@@ -85,7 +90,7 @@ fn hot_kernel(page: &mut Page, kernel: &HotKernel) {
     for instruction in &kernel.instructions {
         let (cost, address) = (instruction.cost, format!("{:#x}", instruction.address));
         let text = if instruction.text.is_empty() { "(no code)" } else { &instruction.text };
-        let (place, each) = (instruction.place.clone(), count(cost.stall / cost.hits));
+        let (location, each) = (instruction.location.clone(), count(cost.stall / cost.hits));
         rows.push([
             count(cost.stall),
             share(cost.stall, stall),
@@ -93,12 +98,12 @@ fn hot_kernel(page: &mut Page, kernel: &HotKernel) {
             each,
             address,
             text.into(),
-            place,
+            location,
         ]);
-        if let Some((text, place)) = &instruction.waits_for {
+        if let Some((text, location)) = &instruction.waits_for {
             let mut row: [String; 7] = Default::default();
             (row[5], row[6]) =
-                (format!("  for {}", text.split(' ').next().unwrap_or(text)), place.clone());
+                (format!("  for {}", text.split(' ').next().unwrap_or(text)), location.clone());
             rows.push(row);
         }
     }
@@ -109,7 +114,7 @@ fn hot_kernel(page: &mut Page, kernel: &HotKernel) {
     let rows = kernel.sources.iter().map(|line| {
         let text =
             console::truncate_str(line.text.as_deref().unwrap_or(""), 80, "…").replace('\t', " ");
-        [count(line.cost.stall), share(line.cost.stall, stall), line.place.clone(), text]
+        [count(line.cost.stall), share(line.cost.stall, stall), line.location.clone(), text]
     });
     if rows.len() > 0 {
         page.line("");
@@ -117,7 +122,7 @@ fn hot_kernel(page: &mut Page, kernel: &HotKernel) {
     }
 }
 
-fn losses(dispatch: &Outcome) -> Option<String> {
+fn losses(dispatch: &DispatchResult) -> Option<String> {
     let losses = &dispatch.losses;
     let mut parts = Vec::new();
     if losses.failed_traces > 0 {
@@ -127,10 +132,10 @@ fn losses(dispatch: &Outcome) -> Option<String> {
     }
     let reported = losses.reported.iter();
     parts.extend(reported.map(|(what, times)| format!("the decoder reports {what} ({times}×)")));
-    if losses.unplaced_instructions > 0 {
+    if losses.instructions_without_address > 0 {
         parts.push(format!(
             "instructions without an address: {}",
-            HumanCount(losses.unplaced_instructions)
+            HumanCount(losses.instructions_without_address)
         ));
     }
     if losses.instructions_without_code > 0 {
@@ -142,26 +147,34 @@ fn losses(dispatch: &Outcome) -> Option<String> {
     (!parts.is_empty()).then(|| format!("  {}: {}", dispatch.name.display(), parts.join("; ")))
 }
 
-pub fn libraries(decoders: &Found<Decoder>, disassemblers: &Found<Disassembler>) -> String {
+pub fn libraries(
+    decoders: &SearchResult<Decoder>,
+    disassemblers: &SearchResult<Disassembler>,
+) -> String {
     let mut page = Page::default();
     section(&mut page, "Decoders", decoders, |decoder| {
-        let gives = match decoder.capability {
+        let outputs = match decoder.capability {
             Capability::Full | Capability::Trace => "all outputs",
             Capability::Debug => "all outputs, a debugging build",
             Capability::Summary => "CSV only",
-            Capability::Testing => "a dummy",
+            Capability::Testing => "a test stub",
         };
-        format!("{} ({}_*; {gives})", decoder.path.display(), decoder.interface_name())
+        format!("{} ({}_*; {outputs})", decoder.path.display(), decoder.interface_name())
     });
     page.line("");
     section(&mut page, "Disassemblers", disassemblers, |found| found.path.display().to_string());
     page.0
 }
 
-fn section<T>(page: &mut Page, title: &str, found: &Found<T>, describe: impl Fn(&T) -> String) {
-    page.line(&format!("{title}, from {}:", found.places));
+fn section<T>(
+    page: &mut Page,
+    title: &str,
+    found: &SearchResult<T>,
+    describe: impl Fn(&T) -> String,
+) {
+    page.line(&format!("{title}, from {}:", found.searched));
     found.usable.iter().for_each(|library| page.line(&format!("  {}", describe(library))));
-    found.refused.iter().for_each(|reason| page.line(&format!("  not usable: {reason}")));
+    found.rejected.iter().for_each(|reason| page.line(&format!("  not usable: {reason}")));
     if found.usable.is_empty() {
         page.line("  none");
     }

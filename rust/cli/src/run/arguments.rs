@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use rocprof_input::plan::Wishes;
+use rocprof_input::plan::Requested;
 use rocprof_input::{FilterKind, Place, text};
 use rocprof_settings::Value;
 
@@ -94,7 +94,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE", help_heading = OUTPUT,
           value_parser = OsStringValueParser::new().try_map(output_name))]
     pub output: Option<OsString>,
-    /// Outputs beside rocprof's, as for 'rocprof-rs report': html, perfetto, summary-csv, all, ...
+    /// Outputs in addition to rocprof's, as for 'rocprof-rs report': html, perfetto, summary-csv, all, ...
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', hide_possible_values = true,
           help_heading = OUTPUT)]
     pub format: Vec<Output>,
@@ -104,10 +104,10 @@ pub struct Arguments {
     /// Where raw files go that are removed after a clean run [default: $TMPDIR, or /tmp]
     #[arg(short, long, value_name = "DIR", help_heading = OUTPUT)]
     pub temp_dir: Option<OsString>,
-    /// Cut kernel names down to the function's own name [default: off]
+    /// Shorten kernel names to the bare function name [default: off]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OUTPUT)]
     pub basenames: Option<bool>,
-    /// The most rows that the summary shows of each table; 0 for no summary.
+    /// The maximum number of rows in each summary table; 0 for no summary.
     #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP, help_heading = OUTPUT)]
     pub top: u32,
     /// Only keep the raw files, for 'rocprof-rs report' to read later.
@@ -129,7 +129,7 @@ pub struct Arguments {
     /// In NAME.json, name each HIP kernel after the roctx range around its launch.
     #[arg(long, help_heading = TRACES)]
     pub roctx_rename: bool,
-    /// Write kernel names in traces as the linker has them [default: off]
+    /// Write mangled kernel names in traces [default: off]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = TRACES)]
     pub mangled_names: Option<bool>,
     /// Off: collect nothing until the program asks for it [default: on]
@@ -145,25 +145,25 @@ pub struct Arguments {
     /// Wait at exit for the kernels in flight [default: on]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
     pub ctx_wait: Option<bool>,
-    /// The most dispatches in flight [default: 0, no limit]
-    #[arg(long, value_name = "N", value_parser = checked::<u64>, help_heading = OTHERS)]
+    /// The maximum number of dispatches in flight [default: 0, no limit]
+    #[arg(long, value_name = "N", value_parser = validated::<u64>, help_heading = OTHERS)]
     pub ctx_limit: Option<String>,
-    /// Use profiling contexts again [default: on]
+    /// Reuse profiling contexts [default: on]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
     pub ctx_reuse: Option<bool>,
-    /// How long a wait lasts while no kernel finishes; 0 for no limit [default: 10s]
-    #[arg(long, value_name = "TIME", value_parser = checked::<Duration>, help_heading = OTHERS)]
+    /// Stop waiting when no kernel has finished for this long; 0 for no limit [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = validated::<Duration>, help_heading = OTHERS)]
     pub kernel_timeout: Option<String>,
     /// Print progress this often, in seconds.
-    #[arg(long, value_name = "TIME", value_parser = checked::<Duration>, help_heading = OTHERS)]
+    #[arg(long, value_name = "TIME", value_parser = validated::<Duration>, help_heading = OTHERS)]
     pub heartbeat: Option<String>,
-    /// Off only gets a warning: ROCm always tracks code objects.
+    /// Off has no effect: ROCm always tracks code objects.
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
     pub obj_tracking: Option<bool>,
     /// Off: join the arguments with spaces, and have bash evaluate them [default: on]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
     pub cmd_qts: Option<bool>,
-    /// Do not look at the GPUs first. Counters are then neither checked nor split.
+    /// Do not check ROCm and the GPUs first. Counters are then neither checked nor split.
     #[arg(long, conflicts_with = "pack", help_heading = OTHERS)]
     pub no_check: bool,
     /// List the hardware counters in rocprof's layout.
@@ -206,34 +206,40 @@ impl Arguments {
     }
 
     /// The input file, with the command line's counters and filters.
-    pub fn wishes(&self) -> anyhow::Result<Wishes> {
+    pub fn requested(&self) -> anyhow::Result<Requested> {
         let is_xml = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("xml"));
-        let mut wishes = match self.input() {
-            None => Wishes::default(),
-            Some(path) if text::is_named_so(path) || is_xml(path) => Wishes::read(path)?,
-            Some(path) => bail!("{}: an input's name must end in .txt or .xml", path.display()),
+        let mut requested = match self.input() {
+            None => Requested::default(),
+            Some(path) if text::is_named_so(path) || is_xml(path) => Requested::read(path)?,
+            Some(path) => {
+                bail!("{}: an input file's name must end in .txt or .xml", path.display())
+            }
         };
         let option = |name: &str| Place::file(name.as_ref());
         if !self.pmc.is_empty() {
-            wishes.add_line(&self.pmc.join(" "), &option("--pmc"))?;
+            requested.add_line(&self.pmc.join(" "), &option("--pmc"))?;
         }
         for (kind, name, text) in self.filters() {
-            wishes.common.filters.set(kind, &text).map_err(|cause| option(name).problem(cause))?;
+            requested
+                .common
+                .filters
+                .set(kind, &text)
+                .map_err(|cause| option(name).problem(cause))?;
         }
-        Ok(if self.pack { wishes.pooled() } else { wishes })
+        Ok(if self.pack { requested.pooled() } else { requested })
     }
 }
 
-/// Options take the forms that their variables take.
+/// Parses an option with the same syntax as the variable that it sets.
 fn setting<T: Value>(text: &str) -> Result<T, String> {
     T::parse(text.as_ref()).ok_or_else(|| format!("expected {}", T::EXPECTED))
 }
 
-fn checked<T: Value>(text: &str) -> Result<String, String> {
+fn validated<T: Value>(text: &str) -> Result<String, String> {
     setting::<T>(text).map(|_| text.into())
 }
 
-/// `-o "$NAME.csv"` with the variable unset would write hidden files.
+/// Rejects an empty name: with `NAME` unset, `-o "$NAME.csv"` would write hidden files.
 fn output_name(name: OsString) -> Result<OsString, &'static str> {
     let last = name.as_encoded_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     match last {
@@ -245,19 +251,20 @@ fn output_name(name: OsString) -> Result<OsString, &'static str> {
 
 fn counter(text: &str) -> Result<String, &'static str> {
     match text.contains('/') {
-        true => Err("this is no counter; put -- between the counters and the program"),
+        true => Err("this is not a counter; put -- between the counters and the program"),
         false => Ok(text.into()),
     }
 }
 
-/// A bare number is refused: rocprof's variables count microseconds, and ours seconds.
+/// Requires a unit, because a bare number means microseconds to rocprof and seconds to us.
 fn microseconds(text: &str) -> Result<u32, String> {
     let has_unit = text == "0" || text.ends_with(char::is_alphabetic);
     let time = setting::<Duration>(text).ok().filter(|_| has_unit);
     let time = time.ok_or_else(|| format!("expected a time in m, s, ms or us, found '{text}'"))?;
-    // roctracer keeps these in 32 bits, and takes the highest value for "never".
-    let fitting = u32::try_from((time.as_nanos() + 500) / 1000).ok().filter(|&us| us < u32::MAX);
-    fitting.ok_or_else(|| format!("'{text}' is longer than roctracer's limit of 71 minutes"))
+    // roctracer stores times in 32 bits, and the highest value means "never".
+    let microseconds =
+        u32::try_from((time.as_nanos() + 500) / 1000).ok().filter(|&us| us < u32::MAX);
+    microseconds.ok_or_else(|| format!("'{text}' is longer than roctracer's limit of 71 minutes"))
 }
 
 fn period(text: &str) -> Result<String, String> {

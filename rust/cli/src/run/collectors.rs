@@ -1,10 +1,10 @@
-//! Which libraries a run needs, and what it cannot do with them.
+//! Chooses the libraries that a run needs, and warns of options that they ignore.
 
 use std::path::PathBuf;
 
 use rocprof_guest::identity::inherited;
 use rocprof_input::FilterKind;
-use rocprof_input::plan::Wishes;
+use rocprof_input::plan::Requested;
 use rocprof_input::survey::Survey;
 
 use super::installation::{self, Profiler, Rocm, Tracer};
@@ -20,15 +20,15 @@ pub struct Domains {
 }
 
 impl Domains {
-    /// Without an option, the input file's `hip:` and `hsa:` lines say.
-    fn of(arguments: &Arguments, wishes: &Wishes) -> Self {
+    /// Without a trace option, the input file's `hip:` and `hsa:` lines choose the domains.
+    fn of(arguments: &Arguments, requested: &Requested) -> Self {
         let Arguments { roctx_trace, hip_trace, sys_trace, hsa_trace, .. } = *arguments;
-        let has = |name| wishes.common.api_traces.iter().any(|trace| trace.domain == name);
+        let has = |name| requested.common.api_traces.iter().any(|trace| trace.domain == name);
         let roctx = roctx_trace || has("rocTX");
         if hip_trace || sys_trace || hsa_trace {
             return Self { roctx, hip: hip_trace, sys: sys_trace, hsa: hsa_trace };
         }
-        // roctracer adds the HSA calls to HIP's by itself.
+        // With HIP traced, roctracer adds the listed HSA calls by itself.
         Self { roctx, hip: has("HIP"), sys: false, hsa: has("GPU") || has("HSA") && !has("HIP") }
     }
 
@@ -56,14 +56,14 @@ pub struct Collectors {
 }
 
 impl Collectors {
-    pub fn choose(arguments: &Arguments, wishes: &Wishes) -> anyhow::Result<Self> {
+    pub fn choose(arguments: &Arguments, requested: &Requested) -> anyhow::Result<Self> {
         let rocm = Rocm::find()?;
-        let domains = Domains::of(arguments, wishes);
+        let domains = Domains::of(arguments, requested);
         let traces = domains != Domains::default();
         let traces_kernels = domains.traces_kernels();
         let needs_times = arguments.stats || traces_kernels || domains.hsa;
         let wants_dispatches = !traces || needs_times || arguments.timestamp == Some(true);
-        let profiles = wishes.needs_profiler() || wants_dispatches && !traces_kernels;
+        let profiles = requested.needs_profiler() || wants_dispatches && !traces_kernels;
 
         let profiler = profiles.then(|| rocm.profiler(arguments.metrics.as_deref())).transpose()?;
         let mut tracer = traces.then(|| rocm.tracer(domains.roctx)).transpose()?;
@@ -76,19 +76,19 @@ impl Collectors {
         Ok(Self { rocm, preload, profiler, tracer, domains, needs_times })
     }
 
-    /// Looks at the machine. Only counters need a survey.
+    /// Checks ROCm and the GPUs. If the run has counters, also lists those that the GPUs have.
     pub fn check(&self, has_counters: bool) -> anyhow::Result<Option<Survey>> {
         let profiler = self.profiler.as_ref();
         probe::check(&self.rocm, profiler, self.tracer.as_ref())?;
         profiler.filter(|_| has_counters).map(|it| probe::survey(&self.rocm, it)).transpose()
     }
 
-    /// What was asked for and has no effect.
-    pub fn warnings(&self, arguments: &Arguments, wishes: &Wishes) -> Vec<&'static str> {
+    /// Warnings about options and variables that have no effect in this run.
+    pub fn warnings(&self, arguments: &Arguments, requested: &Requested) -> Vec<&'static str> {
         let has_plugin = self.tracer.as_ref().is_some_and(|tracer| tracer.plugin.is_some());
         let traces_hip = self.domains.traces_kernels();
         let filter =
-            |kind| wishes.common.filters.written(kind).is_some_and(|text| !text.is_empty());
+            |kind| requested.common.filters.written(kind).is_some_and(|text| !text.is_empty());
         let for_profiler = arguments.metrics.is_some()
             || arguments.verbose
             || arguments.parallel_kernels
@@ -99,8 +99,8 @@ impl Collectors {
         [
             (
                 self.tracer.is_some() && !has_plugin && inherited("ROCTRACER_PLUGIN_LIB").is_none(),
-                "ROCm's own code writes the traces: our libfile_plugin.so needs ROCm 5.4 or later, \
-                 and serves only a ROCm that has the headers that it was built against",
+                "ROCm's plugin writes the traces: our libfile_plugin.so needs ROCm 5.4 or later, \
+                 and works only with the ROCm headers that it was built against",
             ),
             (
                 !environment::can_be_preloaded(&self.preload),
@@ -113,7 +113,7 @@ impl Collectors {
             ),
             (
                 FilterKind::ALL.into_iter().any(filter) && (traces_hip || self.profiler.is_none()),
-                "filters choose among dispatch records, and have no effect on traces",
+                "filters select dispatch records, and have no effect on traces",
             ),
             (
                 for_profiler && self.profiler.is_none(),
@@ -134,7 +134,7 @@ impl Collectors {
             ),
             (
                 arguments.trace_start == Some(false) && arguments.trace_period.is_some(),
-                "--trace-start off has no effect beside --trace-period",
+                "--trace-start off has no effect with --trace-period",
             ),
             (
                 inherited("ROCP_STATS_OPT").is_some_and(|value| value == "1"),

@@ -1,4 +1,4 @@
-//! The plan as text, which is also a `.txt` input for the same passes.
+//! The output of `--dry-run`. It is also a valid `.txt` input for the same passes.
 
 use clap::ValueEnum;
 use rocprof_input::FilterKind;
@@ -33,7 +33,7 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
         let key = kind.attribute().trim_end_matches("_index");
         let written = first.filters.written(kind).filter(|text| !text.is_empty());
         lines.extend(written.map(|text| format!("{key}: {text}")).map(|line| match kind {
-            // In an input, spaces run together and a word that begins with # is a comment.
+            // An input file collapses spaces, and a word that starts with # begins a comment.
             FilterKind::Include | FilterKind::Exclude => {
                 line.replace("  ", r" \x20").replace(" #", r" \x23")
             }
@@ -46,9 +46,9 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
         let formats: Vec<_> = formats.map(|format| format.get_name().to_owned()).collect();
         lines.push(format!("# Outputs: {}.* ({})", outputs.stem.display(), formats.join(", ")));
     }
-    let fate = if session.keeps_raw_files() { "kept" } else { "removed after a clean run" };
-    lines.push(format!("# Raw files: below {}, {fate}", session.raw_parent().display()));
-    lines.push("# Variables of the first pass, beside the paths of its own files:".into());
+    let retention = if session.keeps_raw_files() { "kept" } else { "removed after a clean run" };
+    lines.push(format!("# Raw files: below {}, {retention}", session.raw_parent().display()));
+    lines.push("# Variables of the first pass, without the paths of its files:".into());
     let variables = Variables::for_pass(arguments, collectors, true);
     lines.extend(variables.assigned().map(|(name, value)| format!("#   {name}={}", quoted(value))));
     lines.iter().map(|line| format!("{}\n", printable(line.trim_end()))).collect()

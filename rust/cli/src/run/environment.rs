@@ -18,9 +18,9 @@ use super::installation::{Profiler, Rocm, Tracer};
 
 /// roctracer's default of 2 Mi records for each domain touches 3.7 GB. It adds buffers as needed.
 const TRACE_BUFFER_RECORDS: &str = "16384";
-/// Without a rate, a crash or a signal takes the whole trace with it.
+/// Without periodic flushes, a crash or a signal would lose the whole trace.
 const FLUSH_MICROSECONDS: u32 = 100_000;
-/// What the collectors get for writing their last records, beside the time that they wait.
+/// The time allowed for writing the last records, in addition to the waits for the GPU.
 const WRITE_TIME: Duration = Duration::from_secs(10);
 
 /// Changes to the environment that we inherit; `None` removes a variable.
@@ -42,25 +42,26 @@ impl Variables {
         }
     }
 
-    /// Adds to a list that is separated by colons, after what is set here or inherited.
+    /// Appends to a colon-separated list, which was set here or is inherited.
     fn append(&mut self, name: &str, item: impl AsRef<OsStr>) {
         let before = self.0.get(name).cloned().unwrap_or_else(|| inherited(name));
         let items: Vec<_> = before.as_deref().into_iter().chain([item.as_ref()]).collect();
         self.set(name, items.join(OsStr::new(":")));
     }
 
-    /// Those that have a value.
+    /// The variables that are set, and not removed.
     pub fn assigned(&self) -> impl Iterator<Item = (&str, &OsStr)> {
         self.0.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
     }
 
-    /// The names of ours, and of those for the same libraries that the user has set.
+    /// The names of the variables set here, and of the user's variables for the same libraries.
     pub fn names_for_other_machines(&self) -> Vec<String> {
-        let users = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| {
-            (name.starts_with("ROCP_") || name.starts_with("ROCTRACER_"))
-                && !self.0.contains_key(name)
-        });
-        users.chain(self.assigned().map(|(name, _)| name.into())).collect()
+        let user_names =
+            env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| {
+                (name.starts_with("ROCP_") || name.starts_with("ROCTRACER_"))
+                    && !self.0.contains_key(name)
+            });
+        user_names.chain(self.assigned().map(|(name, _)| name.into())).collect()
     }
 
     pub fn apply(&self, command: &mut Command) {
@@ -89,7 +90,7 @@ impl Variables {
         variables
     }
 
-    /// All but the paths of a pass's own files. Only the first pass is traced.
+    /// The variables of a pass, except for the paths of its files. Only the first pass is traced.
     pub fn for_pass(arguments: &Arguments, collectors: &Collectors, is_first: bool) -> Self {
         let Collectors { rocm, preload, profiler, tracer, .. } = collectors;
         let tracer = tracer.as_ref().filter(|_| is_first);
@@ -110,10 +111,12 @@ impl Variables {
         variables
     }
 
-    /// Names the libraries that the runtime is to load, once for it and once for `preload`.
+    /// Lists the libraries to load twice: for the runtime, and for `preload` in case the program
+    /// overwrites `HSA_TOOLS_LIB`.
     fn add_tools(&mut self, preload: &Path, profiler: Option<&Profiler>, tracer: Option<&Tracer>) {
-        // The script preloads the host, which then misses the kernels of late exit handlers.
-        // Named here, it starts at the same point: after the tracer's tool, before its library.
+        // rocprof's script preloads librocprofiler64, which then misses kernels launched by late
+        // exit handlers. Listing it here starts it at the same point: after roctracer's tool, and
+        // before roctracer itself.
         let host = profiler.map(|profiler| &profiler.host);
         let tools = match tracer {
             Some(Tracer { roctx, tool, library: Some(library), .. }) => {
@@ -129,17 +132,17 @@ impl Variables {
     }
 
     fn add_preloads(&mut self, preload: &Path, tracer: Option<&Tracer>) {
-        let mut ours = preload.as_os_str();
+        let mut entry = preload.as_os_str();
         // LD_PRELOAD has no way to escape a space, but the loader's search path may have one.
         if let (Some(folder), Some(name)) = (preload.parent(), preload.file_name())
-            && ours.as_bytes().contains(&b' ')
+            && entry.as_bytes().contains(&b' ')
             && can_be_preloaded(preload)
         {
             self.append("LD_LIBRARY_PATH", folder);
-            ours = name;
+            entry = name;
         }
         if can_be_preloaded(preload) {
-            self.append("LD_PRELOAD", ours);
+            self.append("LD_PRELOAD", entry);
         }
         if let Some(library) = tracer.and_then(|tracer| tracer.library.as_ref()) {
             self.append("LD_PRELOAD", library);
@@ -151,26 +154,26 @@ impl Variables {
     fn add_tracer(&mut self, tracer: &Tracer, domains: &str) {
         self.set("ROCTRACER_DOMAIN", domains);
         if let Some(plugin) = &tracer.plugin {
-            self.set("ROCTRACER_PLUGIN_LIB", from_folder_of(&tracer.tool, plugin));
+            self.set("ROCTRACER_PLUGIN_LIB", relative_to_folder_of(&tracer.tool, plugin));
         }
         self.set_unless_inherited("ROCTRACER_BUFFER_SIZE", TRACE_BUFFER_RECORDS);
         self.set_unless_inherited("ROCP_FLUSH_RATE", FLUSH_MICROSECONDS.to_string());
     }
 
     fn add_options(&mut self, arguments: &Arguments) {
-        let switch = |value: Option<bool>| value.map(|on| u8::from(on).to_string());
-        let flag = |on: bool| switch(on.then_some(true));
+        let boolean = |value: Option<bool>| value.map(|on| u8::from(on).to_string());
+        let flag = |on: bool| boolean(on.then_some(true));
         let start_off = (arguments.trace_start == Some(false)).then(|| "-1:0:0".into());
         for (name, value) in [
-            ("ROCP_TIMESTAMP_ON", switch(arguments.timestamp)),
-            ("ROCP_TRUNCATE_NAMES", switch(arguments.basenames)),
-            ("ROCP_MANGLED_NAMES", switch(arguments.mangled_names)),
-            ("ROCP_OUTSTANDING_WAIT", switch(arguments.ctx_wait)),
+            ("ROCP_TIMESTAMP_ON", boolean(arguments.timestamp)),
+            ("ROCP_TRUNCATE_NAMES", boolean(arguments.basenames)),
+            ("ROCP_MANGLED_NAMES", boolean(arguments.mangled_names)),
+            ("ROCP_OUTSTANDING_WAIT", boolean(arguments.ctx_wait)),
             ("ROCP_OUTSTANDING_MAX", arguments.ctx_limit.clone()),
             ("ROCP_OUTSTANDING_MON", arguments.heartbeat.clone()),
-            ("ROCP_CONTEXT_REUSE", switch(arguments.ctx_reuse)),
+            ("ROCP_CONTEXT_REUSE", boolean(arguments.ctx_reuse)),
             ("ROCP_KERNEL_TIMEOUT", arguments.kernel_timeout.clone()),
-            ("ROCP_OBJ_TRACKING", switch(arguments.obj_tracking)),
+            ("ROCP_OBJ_TRACKING", boolean(arguments.obj_tracking)),
             ("ROCP_VERBOSE_MODE", flag(arguments.verbose)),
             ("ROCP_K_CONCURRENT", flag(arguments.parallel_kernels)),
             ("AQLPROFILE_READ_API", flag(arguments.parallel_kernels)),
@@ -186,7 +189,8 @@ impl Variables {
             Some(rate) => self.set("ROCP_FLUSH_RATE", rate.to_string()),
             None => {}
         }
-        // A variable would override the input file, which is where these options go.
+        // Filter options are written to the input file, so an inherited variable would override
+        // them.
         for (kind, ..) in arguments.filters() {
             if kind.attribute().starts_with("kernel_") {
                 self.remove(&format!("ROCP_{}", kind.attribute().to_ascii_uppercase()));
@@ -203,19 +207,20 @@ fn flush_timeout(arguments: &Arguments) -> Duration {
     2 * (MAX_IMMEDIATE_EXIT_WAIT + Duration::from_micros(rate.into())) + WRITE_TIME
 }
 
-/// A colon separates the items of both of the loader's lists.
+/// A colon cannot be escaped in `LD_PRELOAD` or in `LD_LIBRARY_PATH`.
 pub fn can_be_preloaded(library: &Path) -> bool {
     !library.as_os_str().as_bytes().contains(&b':')
 }
 
-/// A path as a word of `HSA_TOOLS_LIB`.
+/// Escapes a path for the space-separated list in `HSA_TOOLS_LIB`.
 fn escaped(path: &Path) -> OsString {
     let escape = |&byte: &u8| b" \"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
     OsString::from_vec(path.as_os_str().as_bytes().iter().flat_map(escape).collect())
 }
 
-/// roctracer appends the plugin's name to its own folder, so the way leads up to the root.
-fn from_folder_of(tool: &Path, plugin: &Path) -> PathBuf {
+/// roctracer looks for the plugin relative to the folder of its tool, so the path first climbs to
+/// the root.
+fn relative_to_folder_of(tool: &Path, plugin: &Path) -> PathBuf {
     let folder = tool.parent().unwrap_or(tool);
     let depth = folder.canonicalize().as_deref().unwrap_or(folder).iter().count() - 1;
     std::iter::repeat_n("..".as_ref(), depth).chain(plugin.iter().skip(1)).collect()

@@ -1,4 +1,4 @@
-//! The process that [`super::probe`] starts. It is the only one of ours that loads ROCm.
+//! The helper process that [`super::probe`] starts. No other `rocprof-rs` process loads ROCm.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use libloading::os::unix::{Library, RTLD_LAZY};
 use log::error;
 
-/// Exit statuses. The tool library's own are 0 and 1.
+/// The helper's exit statuses. The tool library exits with 0 or 1.
 pub const UNLOADABLE: i32 = 3;
 pub const NO_GPU: i32 = 4;
 pub const NO_AQLPROFILE: i32 = 5;
@@ -23,8 +23,8 @@ const EXTENSION_AQLPROFILE: u16 = 0x202;
 type GetInfo = unsafe extern "C" fn(agent: u64, attribute: u32, value: *mut u32) -> u32;
 type Visit = unsafe extern "C" fn(agent: u64, data: *mut c_void) -> u32;
 
-/// Starts the runtime, which is the first of the libraries, and then loads the others. If the tool
-/// library is in the environment, it ends the process from within that start.
+/// Initialises the runtime and then loads `libraries`. If the environment names the tool library,
+/// that library exits the process from within `hsa_init`.
 pub fn probe(runtime: &Path, libraries: &[PathBuf]) -> ! {
     let status = load(runtime).and_then(|runtime| {
         if !finds_gpu(&runtime)? {
@@ -37,20 +37,21 @@ pub fn probe(runtime: &Path, libraries: &[PathBuf]) -> ! {
         error!("{}", rocprof_text::cause(cause));
         UNLOADABLE
     });
-    // ROCm's exit handlers have nothing to save.
+    // ROCm's exit handlers are skipped, because there is nothing to save.
     rocprof_guest::os::exit_without_handlers(status)
 }
 
 fn load(path: &Path) -> Result<ManuallyDrop<Library>, libloading::Error> {
-    // SAFETY: these are the libraries that the program is about to load, in a process of their own.
+    // SAFETY: these are the libraries that the program is about to load, and this process does nothing else.
     unsafe { Library::open(Some(path), RTLD_LAZY).map(ManuallyDrop::new) }
 }
 
-/// The host asks the runtime for it, or loads it by name, and without it aborts in silence.
+/// librocprofiler64 gets aqlprofile from the runtime or loads it by name. If both fail, it aborts
+/// without a message.
 fn has_aqlprofile(runtime: &Library) -> Result<bool, libloading::Error> {
     type GetTable = unsafe extern "C" fn(u16, u16, usize, *mut usize) -> u32;
     let mut table = [0; 64];
-    // SAFETY: the type is that of hsa.h, and the length is the table's.
+    // SAFETY: the type is that of hsa.h, and the table's size is passed with it.
     let status = unsafe {
         let get_table = runtime.get::<GetTable>(b"hsa_system_get_major_extension_table")?;
         get_table(EXTENSION_AQLPROFILE, 1, size_of_val(&table), table.as_mut_ptr())

@@ -10,7 +10,7 @@ use rocprof_guest::roctracer;
 
 const RUNTIME: &str = "libhsa-runtime64.so.1";
 
-/// The ROCm in `ROCM_PATH`, which is only ever read.
+/// The ROCm installation in `ROCM_PATH`. We never write to it.
 pub struct Rocm {
     pub root: PathBuf,
 }
@@ -25,18 +25,18 @@ pub struct Profiler {
 /// The libraries that collect traces.
 pub struct Tracer {
     pub tool: PathBuf,
-    /// Only if ranges are traced.
+    /// `None` unless roctx ranges are traced.
     pub roctx: Option<PathBuf>,
     /// `None` in ROCm 5.2, whose tool needs nothing preloaded and writes the files itself.
     pub library: Option<PathBuf>,
-    /// Ours, if it was built for this ROCm and this roctracer takes plugins.
+    /// Our plugin, if it was built for this ROCm and this roctracer supports plugins.
     pub plugin: Option<PathBuf>,
 }
 
 impl Rocm {
     pub fn find() -> anyhow::Result<Self> {
-        let named = inherited("ROCM_PATH");
-        let root = std::path::absolute(named.unwrap_or("/opt/rocm".into()))?;
+        let from_variable = inherited("ROCM_PATH");
+        let root = std::path::absolute(from_variable.unwrap_or("/opt/rocm".into()))?;
         let shown = root.display();
         ensure!(root.is_dir(), "there is no ROCm in {shown}; set ROCM_PATH, or load ROCm's module");
         ensure!(
@@ -63,7 +63,8 @@ impl Rocm {
         )
     }
 
-    /// Distributions keep it where the loader finds it by name.
+    /// Linux distributions install the runtime on the loader's search path, so a bare name is the
+    /// fallback.
     pub fn runtime(&self) -> PathBuf {
         self.library(RUNTIME).unwrap_or(RUNTIME.into())
     }
@@ -78,15 +79,15 @@ impl Rocm {
             Some(path) => path.canonicalize().with_context(|| format!("-m {}", path.display()))?,
             None => required("rocprofiler/metrics.xml")?,
         };
-        let tool = ours("rocprofiler", "librocprof-tool.so")?;
+        let tool = find_our_library("rocprofiler", "librocprof-tool.so")?;
         Ok(Profiler { host, tool, metrics })
     }
 
-    pub fn tracer(&self, traces_ranges: bool) -> anyhow::Result<Tracer> {
+    pub fn tracer(&self, with_roctx: bool) -> anyhow::Result<Tracer> {
         let required = |name| self.library(name).with_context(|| self.missing(name, "roctracer"));
         let tool = required("roctracer/libroctracer_tool.so");
         let library = required(roctracer::SONAME);
-        // ROCm 5.2 has version 1 of the library, and its tool under the newer name or the older.
+        // ROCm 5.2 has version 1 of the library, and its tool may have either name.
         let old_tool = self.root.join("roctracer/tool/libtracer_tool.so");
         if library.is_err() && (old_tool.is_file() || self.library(roctracer::OLD_SONAME).is_some())
         {
@@ -95,15 +96,17 @@ impl Rocm {
         }
         Ok(Tracer {
             tool: tool?,
-            roctx: traces_ranges.then(|| required("libroctx64.so")).transpose()?,
+            roctx: with_roctx.then(|| required("libroctx64.so")).transpose()?,
             library: Some(library?),
-            plugin: ours("roctracer", "libfile_plugin.so").ok().filter(|plugin| self.suits(plugin)),
+            plugin: find_our_library("roctracer", "libfile_plugin.so")
+                .ok()
+                .filter(|plugin| self.matches_headers(plugin)),
         })
     }
 
-    /// The plugin reads a call's arguments as its headers laid them out. The build leaves their
-    /// checksums beside it, in `sha256sum`'s format.
-    fn suits(&self, plugin: &Path) -> bool {
+    /// The plugin decodes call arguments with the struct layouts of the headers that it was built
+    /// against. The build stores their checksums beside it, in `sha256sum`'s format.
+    fn matches_headers(&self, plugin: &Path) -> bool {
         let checksums = fs::read_to_string(plugin.with_extension("sha256")).unwrap_or_default();
         checksums.lines().filter_map(|line| line.split_once("  ")).all(|(checksum, header)| {
             fs::read(self.root.join(header)).is_ok_and(|text| {
@@ -114,15 +117,15 @@ impl Rocm {
     }
 }
 
-/// The library that every process of a run gets. It loads the others if the program has changed
-/// `HSA_TOOLS_LIB`, and saves their records at `_exit` and `exec`.
+/// The library that is preloaded into every process of a run. It loads the others if the program
+/// has changed `HSA_TOOLS_LIB`, and saves their records at `_exit` and `exec`.
 pub fn preload_library() -> anyhow::Result<PathBuf> {
-    ours("rocprof-rs", "librocprof-preload.so")
+    find_our_library("rocprof-rs", "librocprof-preload.so")
 }
 
-/// One of our libraries: under the executable's prefix, or in the CMake build folder that has the
-/// executable as `cargo/release/rocprof-rs`.
-fn ours(folder: &str, name: &str) -> anyhow::Result<PathBuf> {
+/// Looks under the executable's install prefix or, if the executable is `cargo/release/rocprof-rs`
+/// in a CMake build folder, in that folder.
+fn find_our_library(folder: &str, name: &str) -> anyhow::Result<PathBuf> {
     let program = env::current_exe().context("cannot tell where rocprof-rs is")?;
     let above = |levels| program.ancestors().nth(levels).unwrap_or(Path::new("/"));
     let installed = above(2).join("lib").join(folder).join(name);

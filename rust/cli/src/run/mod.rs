@@ -6,7 +6,7 @@ mod dry_run;
 mod environment;
 pub mod hsa;
 pub mod installation;
-mod name_claim;
+mod name_lock;
 mod open_mpi;
 mod outputs;
 pub mod probe;
@@ -23,11 +23,11 @@ pub use arguments::Arguments;
 use collectors::Collectors;
 use installation::Rocm;
 use log::{debug, error, info, warn};
-use outputs::{Outputs, Verdict};
+use outputs::{Outputs, ReportStatus};
 use program::{Program, quoted};
 use rocprof_import::Sources;
 use rocprof_input::Request;
-use rocprof_input::plan::Wishes;
+use rocprof_input::plan::Requested;
 use rocprof_input::survey::Survey;
 use rocprof_launch::Rank;
 use rocprof_launch::command::Launcher;
@@ -45,8 +45,8 @@ impl Arguments {
         if self.merge_traces {
             return self.merge();
         }
-        let wishes = self.wishes()?;
-        wishes.common.warnings.iter().for_each(|warning| warn!("{warning}"));
+        let requested = self.requested()?;
+        requested.common.warnings.iter().for_each(|warning| warn!("{warning}"));
         let program = match self.command.first() {
             None if self.dry_run => None,
             None => bail!("no program is named; put -- between the counters and the program"),
@@ -65,17 +65,17 @@ impl Arguments {
         );
         let is_launcher = launcher.is_some();
 
-        let collectors = Collectors::choose(&self, &wishes)?;
-        collectors.warnings(&self, &wishes).iter().for_each(|warning| warn!("{warning}"));
-        let survey = self.survey(&collectors, &wishes, is_launcher)?;
+        let collectors = Collectors::choose(&self, &requested)?;
+        collectors.warnings(&self, &requested).iter().for_each(|warning| warn!("{warning}"));
+        let survey = self.survey(&collectors, &requested, is_launcher)?;
         let rank = Rank::of_this_process().filter(|_| !is_launcher);
         debug!("launcher: {launcher:?}; rank: {rank:?}");
-        let mut passes = self.plan(&wishes, survey.as_ref(), rank.as_ref())?;
-        // Empty pmc lines would each run the program for nothing.
+        let mut passes = self.plan(&requested, survey.as_ref(), rank.as_ref())?;
+        // Without the tool library, further passes would run the program and collect nothing.
         if collectors.profiler.is_none() {
             passes.truncate(1);
         }
-        self.warn_of_ranks(rank.as_ref(), is_launcher, passes.len());
+        self.warn_about_ranks(rank.as_ref(), is_launcher, passes.len());
         let outputs = Outputs::new(&self, self.stats || collectors.tracer.is_some(), rank.as_ref());
         let session = Session { arguments: &self, collectors, passes, outputs, rank, is_launcher };
         match program.filter(|_| !self.dry_run) {
@@ -88,20 +88,22 @@ impl Arguments {
     fn survey(
         &self,
         collectors: &Collectors,
-        wishes: &Wishes,
+        requested: &Requested,
         is_launcher: bool,
     ) -> anyhow::Result<Option<Survey>> {
         if self.no_check {
             return Ok(None);
         }
-        match collectors.check(wishes.has_counters()) {
+        match collectors.check(requested.has_counters()) {
             Err(error) if is_launcher && error.is::<probe::NoGpu>() => {
-                let cost = if wishes.has_counters() {
+                let consequence = if requested.has_counters() {
                     ", and counters are neither checked nor split"
                 } else {
                     ""
                 };
-                warn!("this machine has no usable GPU, so the ranks must run on others{cost}");
+                warn!(
+                    "this machine has no usable GPU, so the ranks must run on others{consequence}"
+                );
                 Ok(None)
             }
             checked => checked,
@@ -110,12 +112,12 @@ impl Arguments {
 
     fn plan(
         &self,
-        wishes: &Wishes,
+        requested: &Requested,
         survey: Option<&Survey>,
         rank: Option<&Rank>,
     ) -> anyhow::Result<Vec<Request>> {
-        let plan = wishes.plan(survey).or_else(|faults| {
-            faults.iter().for_each(|fault| error!("{fault}"));
+        let plan = requested.plan(survey).or_else(|errors| {
+            errors.iter().for_each(|error| error!("{error}"));
             bail!("nothing was run; 'rocprof-rs counters WORD' searches the counters")
         })?;
         if self.pack || rank.is_some_and(|rank| rank.number > 0) {
@@ -123,7 +125,7 @@ impl Arguments {
         }
         plan.notes.iter().for_each(|note| info!("{note}"));
         if survey.is_some() && self.input().is_some() && plan.passes.len() > 1 {
-            let (now, packed) = (plan.passes.len(), wishes.pooled().plan(survey));
+            let (now, packed) = (plan.passes.len(), requested.pooled().plan(survey));
             if let Some(fewer) = packed.ok().map(|plan| plan.passes.len()).filter(|&n| n < now) {
                 info!("with --pack, these {now} passes would be {fewer}");
             }
@@ -131,7 +133,7 @@ impl Arguments {
         Ok(plan.passes)
     }
 
-    fn warn_of_ranks(&self, rank: Option<&Rank>, is_launcher: bool, passes: usize) {
+    fn warn_about_ranks(&self, rank: Option<&Rank>, is_launcher: bool, passes: usize) {
         if passes > 1 && rank.is_some_and(|rank| rank.number == 0) {
             warn!(
                 "each rank runs the program once for each pass, and a second MPI_Init in one \
@@ -159,9 +161,14 @@ impl Arguments {
     fn merge(&self) -> anyhow::Result<ExitCode> {
         let mut raw: Vec<PathBuf> = self.command.iter().map(Into::into).collect();
         raw.extend(raw.is_empty().then(|| ".".into()));
-        // Here a folder without raw files is a mistake, and not a rank that used no GPU.
+        // When merging, a folder without raw files is an error. After a run, it is a rank that used
+        // no GPU.
         Sources::find(&raw)?;
-        let verdict = Outputs::new(self, true, None).write(&raw);
-        Ok(if verdict == Verdict::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        let report_status = Outputs::new(self, true, None).write(&raw);
+        Ok(if report_status == ReportStatus::Failed {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        })
     }
 }

@@ -9,13 +9,13 @@ use rocprof_guest::identity::inherited;
 
 use super::environment::Variables;
 
-/// Open MPI starts ranks on other machines with none of our variables unless it is given their
-/// names. It refuses to mix `-x` with its list, but takes a file beside `-x`.
+/// Open MPI forwards only the variables that it is given by name. It rejects its variable list
+/// together with the user's `-x`, but accepts a file of `-x` options, so the file is preferred.
 pub fn export(variables: &mut Variables, file: &Path) -> anyhow::Result<()> {
     const LIST: &str = "OMPI_MCA_mca_base_env_list";
     const FILES: &str = "OMPI_MCA_mca_base_envar_file_prefix";
     let names = variables.names_for_other_machines();
-    // A comma would cut the file's path in two.
+    // The list of files is comma-separated, so it cannot hold a path with a comma.
     if inherited(LIST).is_some() || file.to_string_lossy().contains(',') {
         let separator = inherited(&format!("{LIST}_delimiter")).unwrap_or(";".into());
         let names: Vec<_> =

@@ -15,29 +15,29 @@ use rocprof_launch::Rank;
 use rocprof_report::ENDINGS;
 use rocprof_settings::tags::{self, Scope};
 
-use super::name_claim::NameClaim;
+use super::name_lock::NameLock;
 use super::{Arguments, raw};
 use crate::report::{Job, Outcome, Output};
 
 /// What `rocprof --stats` and its traces write beside the CSV.
 const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
 
-/// Programs have a `results.csv` or `results.json` of their own. Near its start, a profile has this.
-const SIGNS: [(&str, &str); 2] = [(".csv", "Index,KernelName"), (".json", "traceEvents")];
+/// A program may write a `results.csv` or `results.json` too. Ours have this text near their start.
+const SIGNATURES: [(&str, &str); 2] = [(".csv", "Index,KernelName"), (".json", "traceEvents")];
 
-/// How a report went, from the best to the worst.
+/// The result of writing a report, ordered from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum ReportStatus {
     Clean,
     /// The raw files gave warnings.
-    Doubtful,
+    HadWarnings,
     Failed,
 }
 
 pub struct Outputs {
-    /// The name without an ending, with this process's values for its tags.
+    /// The output name without a suffix, with the tags expanded for this process.
     pub stem: PathBuf,
-    /// Who gets a name of their own.
+    /// Whether the name differs between machines, ranks or processes.
     pub scope: Scope,
     pub formats: Vec<Output>,
     template: OsString,
@@ -53,20 +53,20 @@ impl Outputs {
             let mut name = PathBuf::from(name);
             if arguments.merge_traces || name.as_os_str().as_encoded_bytes().ends_with(b"/") {
                 name.push("results");
-            } else if name.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) {
+            } else if name.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("csv")) {
                 name.set_extension("");
             }
             name.into_os_string()
         });
         let default = arguments.input().and_then(Path::file_stem).unwrap_or("results".as_ref());
         let mut template = given.unwrap_or(default.into());
-        // These ranks cannot find each other, so they cannot share a name.
+        // Without a launch id the ranks cannot find each other, so each needs a different name.
         if rank.is_some_and(|rank| rank.launch_id.is_none()) && tags::scope(&template) < Scope::Rank
         {
             template.push(".rank%rank%");
         }
         let scope = tags::scope(&template);
-        let is_one_of_many = scope >= Scope::Rank && rank.is_some_and(|rank| rank.number > 0);
+        let is_later_rank = scope >= Scope::Rank && rank.is_some_and(|rank| rank.number > 0);
         let statistics = STATISTICS.into_iter().filter(|_| has_statistics);
         Self {
             stem: process.expand(&template),
@@ -78,7 +78,7 @@ impl Outputs {
                 .collect(),
             template,
             process,
-            top: if is_one_of_many { 0 } else { arguments.top },
+            top: if is_later_rank { 0 } else { arguments.top },
             rename_kernels: arguments.roctx_rename || inherited("ROCP_RENAME_KERNEL").is_some(),
         }
     }
@@ -90,45 +90,47 @@ impl Outputs {
         Path::new(".").join(self.process.expand(shared.unwrap_or(Path::new(""))))
     }
 
-    /// Finds out now, and not after the job, that the outputs cannot be written.
+    /// Checks that the outputs can be written, so that a long job does not fail at its end.
     pub fn check_folder(&self) -> anyhow::Result<()> {
         let folder = self.shared_folder();
         (fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map(drop))
             .with_context(|| format!("cannot write the outputs into {}", folder.display()))
     }
 
-    /// Takes `NAME_2`, `NAME_3` and so on while other runs are using the name.
-    pub fn claim_name(&mut self) -> NameClaim {
+    /// Locks the output name. If another run holds it, switches to `NAME_2`, `NAME_3` and so on.
+    pub fn lock_name(&mut self) -> NameLock {
         let (template, wanted) = (PathBuf::from(&self.template), self.stem.clone());
-        let claim = (1..).find_map(|number| {
+        let lock = (1..).find_map(|number| {
             self.template = raw::numbered(&template, number).into();
             self.stem = self.process.expand(&self.template);
-            NameClaim::on(&self.shared_folder(), &self.stem)
+            NameLock::acquire(&self.shared_folder(), &self.stem)
         });
         if self.stem != wanted {
             let (wanted, stem) = (wanted.display(), self.stem.display());
             warn!("another run is using {wanted}.*, so this one writes {stem}.*");
         }
-        claim.expect("the numbers never run out")
+        lock.expect("the numbers never run out")
     }
 
-    /// As rocprof does, so that no script takes an earlier run's table for that of a killed one.
-    pub fn remove_earlier_table(&self) {
-        let table = with_ending(&self.stem, ".csv");
-        if table.symlink_metadata().is_ok_and(|found| found.is_file())
-            && !strangers(&self.stem).contains(&table)
+    /// Removes an earlier run's CSV, as rocprof does. Otherwise, if this run is killed, a script
+    /// would read stale results.
+    pub fn remove_stale_csv(&self) {
+        let csv = with_suffix(&self.stem, ".csv");
+        if csv.symlink_metadata().is_ok_and(|found| found.is_file())
+            && !foreign_files(&self.stem).contains(&csv)
         {
-            let _ = fs::remove_file(table);
+            let _ = fs::remove_file(csv);
         }
     }
 
-    /// One report on these raw folders or files.
-    pub fn write(&self, raw: &[PathBuf]) -> Verdict {
+    /// Writes one report that covers these raw folders or files.
+    pub fn write(&self, raw: &[PathBuf]) -> ReportStatus {
         self.report(raw, &self.stem, self.formats.clone(), self.top)
     }
 
-    /// A report for each name that the tags give the profiled processes, and one summary of all.
-    pub fn write_by_process(&self, passes: &[PathBuf]) -> Verdict {
+    /// Writes a report for each name that the tags expand to, and prints one summary of all
+    /// processes.
+    pub fn write_by_process(&self, passes: &[PathBuf]) -> ReportStatus {
         let mut files = BTreeMap::<PathBuf, Vec<PathBuf>>::new();
         // A pid changes from pass to pass, so a rank's nth process keeps the name of its first.
         let mut names = BTreeMap::new();
@@ -150,9 +152,9 @@ impl Outputs {
         if files.is_empty() {
             return self.write(passes);
         }
-        let verdicts =
+        let statuses =
             files.iter().map(|(stem, raw)| self.report(raw, stem, self.formats.clone(), 0));
-        let worst = verdicts.max().unwrap_or(Verdict::Clean);
+        let worst = statuses.max().unwrap_or(ReportStatus::Clean);
         if self.top == 0 {
             worst
         } else {
@@ -160,15 +162,21 @@ impl Outputs {
         }
     }
 
-    fn report(&self, raw: &[PathBuf], stem: &Path, mut outputs: Vec<Output>, top: u32) -> Verdict {
+    fn report(
+        &self,
+        raw: &[PathBuf],
+        stem: &Path,
+        mut outputs: Vec<Output>,
+        top: u32,
+    ) -> ReportStatus {
         let earlier = if outputs.is_empty() { vec![] } else { existing(stem) };
-        let strangers = if outputs.is_empty() { vec![] } else { strangers(stem) };
-        let backup = |path: &Path| with_ending(path, &format!(".{}.bak", std::process::id()));
+        let foreign_files = if outputs.is_empty() { vec![] } else { foreign_files(stem) };
+        let backup = |path: &Path| with_suffix(path, &format!(".{}.bak", std::process::id()));
         let folder = stem.parent().filter(|_| !outputs.is_empty());
-        // If this fails, the report says so.
+        // If this fails, writing the report fails too and prints the error.
         let _ = folder.map(fs::create_dir_all);
         let outcome = sources(raw).and_then(|(sources, has_records)| {
-            for path in &strangers {
+            for path in &foreign_files {
                 fs::copy(path, backup(path))
                     .with_context(|| format!("cannot keep a copy of {}", path.display()))?;
             }
@@ -182,13 +190,13 @@ impl Outputs {
         });
         let mut stale = existing(stem);
         stale.retain(|file| earlier.contains(file));
-        for path in &strangers {
+        for path in &foreign_files {
             if let Some(at) = stale.iter().position(|(untouched, _)| untouched == path) {
                 stale.remove(at);
                 let _ = fs::remove_file(backup(path));
             } else {
                 let (backup, path) = (backup(path), path.display());
-                warn!("{path} was no profile, and is now {}", backup.display());
+                warn!("{path} was not a profile, and was saved as {}", backup.display());
             }
         }
         let stale: Vec<_> = stale.iter().map(|(path, _)| path.display().to_string()).collect();
@@ -196,14 +204,15 @@ impl Outputs {
             warn!("left from an earlier run: {}", stale.join(", "));
         }
         match outcome.inspect_err(|error| error!("{error:#}")) {
-            Ok(Outcome { written: true, read_cleanly: true }) => Verdict::Clean,
-            Ok(Outcome { written: true, .. }) => Verdict::Doubtful,
-            _ => Verdict::Failed,
+            Ok(Outcome { written: true, read_cleanly: true }) => ReportStatus::Clean,
+            Ok(Outcome { written: true, .. }) => ReportStatus::HadWarnings,
+            _ => ReportStatus::Failed,
         }
     }
 }
 
-/// Passes over the ranks that never used a GPU. If none did, the outputs are empty, as rocprof's are.
+/// Skips ranks that never used a GPU. If none did, the outputs are empty, as rocprof's are. Also
+/// returns whether there are any records.
 fn sources(raw: &[PathBuf]) -> anyhow::Result<(Sources, bool)> {
     let is_empty = |path: &PathBuf| {
         matches!(
@@ -219,29 +228,29 @@ fn sources(raw: &[PathBuf]) -> anyhow::Result<(Sources, bool)> {
     Ok((Sources::find(&with_records)?, true))
 }
 
-fn with_ending(stem: &Path, ending: &str) -> PathBuf {
+fn with_suffix(stem: &Path, suffix: &str) -> PathBuf {
     let mut name = stem.to_owned();
-    name.as_mut_os_string().push(ending);
+    name.as_mut_os_string().push(suffix);
     name
 }
 
-/// The files that have an output's name and hold something else.
-fn strangers(stem: &Path) -> Vec<PathBuf> {
-    let stranger = |(ending, sign)| {
-        let path = Some(with_ending(stem, ending)).filter(|path| path.is_file())?;
+/// Existing files that have an output's name but were not written by a profiler.
+fn foreign_files(stem: &Path) -> Vec<PathBuf> {
+    let foreign = |(suffix, signature)| {
+        let path = Some(with_suffix(stem, suffix)).filter(|path| path.is_file())?;
         let mut start = Vec::new();
         File::open(&path).ok()?.take(32).read_to_end(&mut start).ok()?;
         let start = String::from_utf8_lossy(&start).replace('"', "");
-        (!start.is_empty() && !start.contains(sign)).then_some(path)
+        (!start.is_empty() && !start.contains(signature)).then_some(path)
     };
-    SIGNS.into_iter().filter_map(stranger).collect()
+    SIGNATURES.into_iter().filter_map(foreign).collect()
 }
 
-/// The outputs of this name, each with what changes when it is written again.
+/// The existing outputs of this name, each with its inode and modification time.
 fn existing(stem: &Path) -> Vec<(PathBuf, (u64, i64, i64))> {
     let state = |path: PathBuf| {
         let found = path.metadata().ok()?;
         Some((path, (found.ino(), found.mtime(), found.mtime_nsec())))
     };
-    ENDINGS.into_iter().filter_map(|ending| state(with_ending(stem, ending))).collect()
+    ENDINGS.into_iter().filter_map(|suffix| state(with_suffix(stem, suffix))).collect()
 }

@@ -1,4 +1,4 @@
-//! Starts the runtime in a process of its own, to learn what the GPUs can count, or what is missing.
+//! Starts the runtime in a helper process, to list the GPUs' counters or to find what is missing.
 
 use std::fs::OpenOptions;
 use std::io::ErrorKind;
@@ -15,10 +15,11 @@ use super::environment::Variables;
 use super::hsa::{self, AQLPROFILE};
 use super::installation::{Profiler, Rocm, Tracer};
 
-/// ROCr 6.1 now and then aborts in `hsa_init` on a busy machine. A mere check must not end a job so.
+/// ROCr 6.1 sometimes aborts in `hsa_init` on a busy machine. That must not fail the job.
 const ATTEMPTS: u32 = 3;
 
-/// The error that a launcher's other machines need not share.
+/// This machine has no usable GPU. Under a launcher that is not fatal, because the ranks may run
+/// elsewhere.
 #[derive(Debug)]
 pub struct NoGpu(String);
 
@@ -48,7 +49,7 @@ pub fn check(
     }
 }
 
-/// What the GPUs can count. [`check`] comes first.
+/// Lists the GPUs' counters and metrics. Call [`check`] first.
 pub fn survey(rocm: &Rocm, profiler: &Profiler) -> anyhow::Result<Survey> {
     let mut variables = Variables::for_profiler(rocm, profiler);
     variables.set(survey::VARIABLE, "1");
@@ -57,7 +58,8 @@ pub fn survey(rocm: &Rocm, profiler: &Profiler) -> anyhow::Result<Survey> {
         .ok_or_else(|| explain(&output, rocm))
 }
 
-/// What `rocprof --list-basic` (`b`) or `--list-derived` (`d`) prints. [`check`] comes first.
+/// Returns what `rocprof --list-basic` (`b`) or `--list-derived` (`d`) prints. Call [`check`]
+/// first.
 pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<String> {
     let mut variables = Variables::for_profiler(rocm, profiler);
     variables.set("ROCP_INFO", kind);
@@ -75,7 +77,7 @@ fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Res
     command.env_remove("HSA_TOOLS_LIB").stdin(Stdio::null());
     variables.apply(&mut command);
     debug!("checking the GPUs with {command:?}");
-    let mut attempt = || command.output().context("cannot start a process to look at the GPUs");
+    let mut attempt = || command.output().context("cannot start a process to check the GPUs");
     let mut output = attempt()?;
     for _ in 1..ATTEMPTS {
         if output.status.signal().is_some() {
@@ -88,12 +90,12 @@ fn start(rocm: &Rocm, variables: &Variables, libraries: &[&Path]) -> anyhow::Res
 
 fn explain(output: &Output, rocm: &Rocm) -> anyhow::Error {
     let printed = [&output.stdout[..], b" ", &output.stderr].concat();
-    let said = String::from_utf8_lossy(&printed).split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = String::from_utf8_lossy(&printed).split_whitespace().collect::<Vec<_>>().join(" ");
     let root = rocm.root.display();
-    if let (Some(1), Some((_, own))) =
-        (output.status.code(), said.split_once("ROCProfiler: error: "))
+    if let (Some(1), Some((_, message))) =
+        (output.status.code(), text.split_once("ROCProfiler: error: "))
     {
-        return anyhow!("{own}");
+        return anyhow!("{message}");
     }
     match output.status.code() {
         Some(hsa::NO_AQLPROFILE) => anyhow!(
@@ -102,12 +104,12 @@ fn explain(output: &Output, rocm: &Rocm) -> anyhow::Error {
         ),
         Some(hsa::NO_GPU) => no_gpu().into(),
         Some(hsa::UNLOADABLE) => anyhow!(
-            "{said}; check that ROCM_PATH ({root}) is a whole ROCm, and that LD_LIBRARY_PATH has \
+            "{text}; check that ROCM_PATH ({root}) is a complete ROCm, and that LD_LIBRARY_PATH has \
              its lib folder"
         ),
-        Some(0) => anyhow!("the runtime did not load ROCm's profiler. It said: {said}"),
+        Some(0) => anyhow!("the runtime did not load ROCm's profiler. Its output: {text}"),
         _ => anyhow!(
-            "ROCm fails as it starts ({}); --no-check runs the program all the same. It said: {said}",
+            "ROCm failed to start ({}); --no-check runs the program anyway. Its output: {text}",
             output.status
         ),
     }
@@ -124,7 +126,7 @@ fn no_gpu() -> NoGpu {
              container /dev/kfd and /dev/dri"
         }
         Err(ErrorKind::PermissionDenied) => {
-            "/dev/kfd may not be opened. Join its group, which is render or video, or ask the \
+            "permission to open /dev/kfd is denied. Join its group, which is render or video, or ask the \
              scheduler for a GPU"
         }
         _ => "the runtime sees none. Try rocminfo, or ask the scheduler for a GPU",

@@ -15,7 +15,7 @@ pub struct Program {
     path: PathBuf,
     words: Vec<OsString>,
     pub launcher: Option<Launcher>,
-    /// Where standard input stood at the start, if it is a file.
+    /// Standard input and its initial offset, if it is a file.
     input: Option<(File, u64)>,
 }
 
@@ -36,7 +36,7 @@ impl Program {
         })
     }
 
-    /// The command for one more pass, which reads a redirected file from the same place.
+    /// The command for the next pass. Rewinds standard input if it is a file.
     pub fn command(&mut self) -> Command {
         if let Some((file, start)) = &mut self.input {
             let _ = file.seek(SeekFrom::Start(*start));
@@ -47,12 +47,12 @@ impl Program {
     }
 }
 
-/// The status that a shell gives for a program that it cannot start.
+/// The status that a shell returns for a program that it cannot start.
 pub fn failure_status(error: &io::Error) -> u8 {
     if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
 }
 
-/// As under `rocprof`, the working folder comes before `PATH`.
+/// Searches the working folder before `PATH`, as `rocprof` does.
 fn locate(name: &Path) -> io::Result<PathBuf> {
     let check = |path: PathBuf| match path.metadata()? {
         found if found.is_file() && found.permissions().mode() & 0o111 != 0 => Ok(path),
@@ -60,7 +60,7 @@ fn locate(name: &Path) -> io::Result<PathBuf> {
     };
     let here = check(Path::new(".").join(name));
     if here.is_ok() || name.as_os_str().as_encoded_bytes().contains(&b'/') {
-        // A script sees this path as its name.
+        // A script sees this path as `$0`, so a path that the user gave is kept as it is.
         return here.map(|found| if name.iter().count() > 1 { name.into() } else { found });
     }
     let folders = std::env::var_os("PATH").unwrap_or_default();
@@ -68,7 +68,7 @@ fn locate(name: &Path) -> io::Result<PathBuf> {
     found.map_or(here, Ok)
 }
 
-/// A word as a shell would need it, for messages.
+/// Shell-quotes a word for a message.
 pub fn quoted(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
     shlex::try_quote(&word).map_or_else(|_| word.to_string(), Into::into)

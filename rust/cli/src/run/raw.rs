@@ -13,7 +13,7 @@ use rocprof_records::run_info::RunInfo;
 use rocprof_settings::local_time;
 use serde::de::DeserializeOwned;
 
-/// As rocprof names its folders, since scripts look for them.
+/// The same prefix as rocprof's, because users' scripts look for it.
 pub const PREFIX: &str = "rpl_data_";
 const STAMP: &str = "%y%m%d_%H%M%S";
 
@@ -41,13 +41,13 @@ fn first_free(path: &Path, create: impl Fn(&Path) -> io::Result<()>) -> io::Resu
 }
 
 pub struct RawFolder {
-    /// What `rocprof-rs report` takes, which the ranks of a launch share.
-    pub top: PathBuf,
-    /// The same, or this rank's folder in it.
-    pub own: PathBuf,
-    /// Those that have begun.
+    /// The folder to pass to `rocprof-rs report`. The ranks of a launch share it.
+    pub root: PathBuf,
+    /// The folder that this process writes to: `root`, or this rank's subfolder of it.
+    pub folder: PathBuf,
+    /// The folders of the passes that have started.
     pub passes: Vec<PathBuf>,
-    /// Whether processes that the program left running may yet write here.
+    /// Whether processes that the program left running may still write here.
     pub is_in_use: bool,
     stamp: String,
 }
@@ -58,7 +58,7 @@ pub struct ProcessFiles {
     pub files: Vec<PathBuf>,
     /// The host, pid and rank, if one of our libraries has described it.
     pub identity: Option<(String, u32, Option<u32>)>,
-    /// It did not finish, or lost records.
+    /// Whether the process did not finish, or lost records.
     pub is_incomplete: bool,
 }
 
@@ -67,30 +67,31 @@ impl RawFolder {
         let stamp = local_time(STAMP).display().to_string();
         let launch = rank.and_then(|rank| rank.launch_id.clone());
         let name = launch.unwrap_or_else(|| format!("{stamp}_{}", std::process::id()));
-        let own =
-            |top: &Path| rank.map_or(top.into(), |rank| top.join(format!("rank{}", rank.number)));
+        let folder = |root: &Path| {
+            rank.map_or(root.into(), |rank| root.join(format!("rank{}", rank.number)))
+        };
         // The program may change its working folder.
-        let top = std::path::absolute(parent.join(format!("{PREFIX}{name}"))).and_then(|first| {
-            first_free(&first, |top| {
-                let own = own(top);
-                fs::create_dir_all(own.parent().unwrap_or(top))?;
-                fs::create_dir(own)
+        let root = std::path::absolute(parent.join(format!("{PREFIX}{name}"))).and_then(|first| {
+            first_free(&first, |root| {
+                let folder = folder(root);
+                fs::create_dir_all(folder.parent().unwrap_or(root))?;
+                fs::create_dir(folder)
             })
         });
-        let top = top.with_context(|| {
+        let root = root.with_context(|| {
             format!("cannot make a folder for raw files in {}", parent.display())
         })?;
-        Ok(Self { own: own(&top), top, passes: vec![], is_in_use: false, stamp })
+        Ok(Self { folder: folder(&root), root, passes: vec![], is_in_use: false, stamp })
     }
 
-    /// Writes a pass's input and makes its folder, and gives both. rocprof numbers the passes only
-    /// if there is an input.
+    /// Writes a pass's input file, creates its folder, and returns both paths. rocprof numbers the
+    /// passes only if the user gave an input.
     pub fn add_pass(&mut self, input: &str, numbered: bool) -> anyhow::Result<(PathBuf, PathBuf)> {
         let number = if numbered { self.passes.len().to_string() } else { String::new() };
-        let file = self.own.join(format!("input{number}.xml"));
-        let folder = self.own.join(format!("input{number}_results_{}", self.stamp));
+        let file = self.folder.join(format!("input{number}.xml"));
+        let folder = self.folder.join(format!("input{number}_results_{}", self.stamp));
         (fs::write(&file, input).and_then(|()| fs::create_dir(&folder)))
-            .with_context(|| format!("cannot write into {}", self.own.display()))?;
+            .with_context(|| format!("cannot write into {}", self.folder.display()))?;
         self.passes.push(folder.clone());
         Ok((file, folder))
     }
@@ -105,21 +106,21 @@ impl RawFolder {
         self.passes.iter().map(|pass| files(pass).filter(has_dispatches).count()).collect()
     }
 
-    /// Whether the host or one of our libraries says that something went wrong.
-    pub fn has_faults(&self) -> bool {
+    /// Whether librocprofiler64 or one of our libraries has recorded an error.
+    pub fn has_errors(&self) -> bool {
         let mut all = self.passes.iter().flat_map(|pass| processes(pass).into_values());
-        self.own.join("error").exists() || all.any(|process| process.is_incomplete)
+        self.folder.join("error").exists() || all.any(|process| process.is_incomplete)
     }
 }
 
-/// By the number that their files' names begin with.
+/// The processes of a pass, keyed by the number that starts their file names.
 pub fn processes(pass: &Path) -> BTreeMap<u64, ProcessFiles> {
     let mut processes = BTreeMap::<u64, ProcessFiles>::new();
     for path in fs::read_dir(pass).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let (Some(number), kind) = file_name::split(&name) else { continue };
         let process = processes.entry(number).or_default();
-        let described = match kind {
+        let info = match kind {
             file_name::RUN_INFO => read(&path).map(|info: RunInfo| {
                 ((info.host, info.pid, info.rank), info.finished && info.dispatches.lost == 0)
             }),
@@ -132,8 +133,8 @@ pub fn processes(pass: &Path) -> BTreeMap<u64, ProcessFiles> {
                 continue;
             }
         };
-        process.is_incomplete |= !matches!(described, Some((_, true)));
-        process.identity = described.map(|(identity, _)| identity).or(process.identity.take());
+        process.is_incomplete |= !matches!(info, Some((_, true)));
+        process.identity = info.map(|(identity, _)| identity).or(process.identity.take());
     }
     processes
 }

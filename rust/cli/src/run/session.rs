@@ -17,10 +17,10 @@ use rocprof_settings::tags::{self, Scope};
 
 use super::collectors::Collectors;
 use super::environment::Variables;
-use super::outputs::{Outputs, Verdict};
+use super::outputs::{Outputs, ReportStatus};
 use super::program::{self, Program, quoted};
 use super::raw::{self, RawFolder};
-use super::signals::{self, Supervisor, Tether};
+use super::signals::{self, LivenessPipe, Supervisor};
 use super::{Arguments, open_mpi};
 use crate::logger::STATUS;
 
@@ -34,7 +34,8 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// `/tmp` is each machine's own, so ranks write beside the outputs.
+    /// The folder in which the raw folder is created. Ranks write beside the outputs, because
+    /// machines do not share `/tmp`.
     pub fn raw_parent(&self) -> PathBuf {
         match self.arguments.data_dir.as_ref().or(self.arguments.temp_dir.as_ref()) {
             Some(folder) => tags::Process::launching(&self.arguments.command).expand(folder),
@@ -45,8 +46,8 @@ impl Session<'_> {
         }
     }
 
-    /// Whether they stay even after a clean run. Thread traces are in no output, and other ranks
-    /// may yet want this one's files.
+    /// Whether the raw files are kept even after a clean run. No output contains the thread traces,
+    /// and the last rank needs the other ranks' files.
     pub fn keeps_raw_files(&self) -> bool {
         let Arguments { data_dir, temp_dir, no_report, .. } = self.arguments;
         data_dir.is_some() && data_dir != temp_dir
@@ -70,13 +71,14 @@ impl Session<'_> {
             self.outputs.check_folder()?;
         }
         let mut supervisor = Supervisor::new();
-        // Ranks keep their raw files, and so lose nothing to another launch.
-        let claim = (reports && self.rank.is_none()).then(|| self.outputs.claim_name());
+        // Ranks take no lock. They keep their raw files, so another launch cannot destroy their
+        // results.
+        let lock = (reports && self.rank.is_none()).then(|| self.outputs.lock_name());
         let mut raw = RawFolder::create(&self.raw_parent(), self.rank.as_ref())?;
         let group = self.join_group(&raw)?;
-        log!(target: STATUS, self.common_level(), "raw files: {}", raw.top.display());
+        log!(target: STATUS, self.common_level(), "raw files: {}", raw.root.display());
         if reports {
-            self.outputs.remove_earlier_table();
+            self.outputs.remove_stale_csv();
         }
 
         let status = self.run_passes(&mut program, &mut raw, &mut supervisor);
@@ -84,31 +86,31 @@ impl Session<'_> {
             error!("{error:#}");
             ExitStatus::from_raw(1 << 8)
         });
-        let was_stopped = supervisor.stop().is_some();
+        let was_stopped = supervisor.stop_signal().is_some();
         supervisor.release();
 
         let passes_agree = passes_agree(&raw);
-        let verdict = if reports { self.report(&raw, group) } else { None };
-        drop(claim);
+        let report_status = if reports { self.report(&raw, group) } else { None };
+        drop(lock);
         let is_clean = status.success()
             && !was_stopped
             && passes_agree
             && !raw.is_in_use
-            && verdict.is_none_or(|verdict| verdict == Verdict::Clean)
-            && !raw.has_faults();
+            && report_status.is_none_or(|report_status| report_status == ReportStatus::Clean)
+            && !raw.has_errors();
         if is_clean && !self.keeps_raw_files() {
-            if let Err(error) = fs::remove_dir_all(&raw.top) {
-                warn!("cannot remove {}: {error}", raw.top.display());
+            if let Err(error) = fs::remove_dir_all(&raw.root) {
+                warn!("cannot remove {}: {error}", raw.root.display());
             }
         } else {
-            let hint = format!("rocprof-rs report {}", quoted(&raw.top));
+            let hint = format!("rocprof-rs report {}", quoted(&raw.root));
             let level = if is_clean { self.common_level() } else { Level::Info };
-            log!(level, "the raw files stay in {}; to read them: {hint}", raw.top.display());
+            log!(level, "the raw files stay in {}; to read them: {hint}", raw.root.display());
         }
-        if status.success() && verdict == Some(Verdict::Failed) {
+        if status.success() && report_status == Some(ReportStatus::Failed) {
             return Ok(ExitCode::FAILURE);
         }
-        Ok(signals::end_like(status))
+        Ok(signals::exit_like(status))
     }
 
     /// Joins the ranks that share this one's outputs, if there may be any. Each rank's data file
@@ -126,13 +128,13 @@ impl Session<'_> {
         let first = stem.with_file_name(format!("{}{launch_id}", raw::PREFIX)).join(name);
         let join = || {
             let group = RankGroup::join(*number, "path", |run| raw::numbered(&first, run))?;
-            fs::write(group.data_file(*number), raw.own.as_os_str().as_bytes())?;
+            fs::write(group.data_file(*number), raw.folder.as_os_str().as_bytes())?;
             io::Result::Ok(Some(group))
         };
         join().with_context(|| format!("cannot write beside {}", stem.display()))
     }
 
-    /// Gives the signal that ended the run, or else the first status that is a failure.
+    /// Returns the signal that ended the run, or else the first failing status.
     fn run_passes(
         &self,
         program: &mut Program,
@@ -140,13 +142,14 @@ impl Session<'_> {
         supervisor: &mut Supervisor,
     ) -> anyhow::Result<ExitStatus> {
         let (count, mut first_failure) = (self.passes.len(), None);
-        let mut is_hopeless = false;
+        let mut is_fatal = false;
         for (pass, number) in self.passes.iter().zip(1..) {
-            // The program's own death says more than the signal that asked for it.
+            // If the program died of a signal, that status is more useful than the signal that we
+            // got.
             let has_died =
                 first_failure.is_some_and(|status: ExitStatus| status.signal().is_some());
-            let stop = supervisor.stop().filter(|_| !has_died).map(ExitStatus::from_raw);
-            if is_hopeless || stop.is_some() {
+            let stop = supervisor.stop_signal().filter(|_| !has_died).map(ExitStatus::from_raw);
+            if is_fatal || stop.is_some() {
                 warn!("stopped after {} of {count} passes", number - 1);
                 first_failure = stop.or(first_failure);
                 break;
@@ -157,7 +160,7 @@ impl Session<'_> {
             }
             let (mut command, folder) = self.prepare_pass(pass, program, raw)?;
             debug!("starting {command:?}");
-            let tether = Tether::tie(&mut command)?;
+            let liveness = LivenessPipe::attach(&mut command)?;
             let status = match supervisor.run(command) {
                 Ok(status) => status,
                 Err(error) => {
@@ -167,7 +170,7 @@ impl Session<'_> {
                     ));
                 }
             };
-            if tether.stays_held() {
+            if liveness.has_survivors() {
                 warn!(
                     "the program left processes running, whose later records will be in the raw files only"
                 );
@@ -178,9 +181,9 @@ impl Session<'_> {
                 warn!("the program ended with {status}{pass}");
                 first_failure =
                     first_failure.filter(|_| status.signal().is_none()).or(Some(status));
-                // Many a program fails its own checks, and is still worth the other passes.
+                // A program that only fails its self-checks is still worth the remaining passes.
                 let found = raw::processes(&folder).into_values();
-                is_hopeless = status.signal().is_some()
+                is_fatal = status.signal().is_some()
                     || found.flat_map(|process| process.files).next().is_none();
             }
         }
@@ -200,7 +203,7 @@ impl Session<'_> {
         let mut variables = Variables::for_pass(self.arguments, &self.collectors, is_first);
         variables.set("ROCP_INPUT", &input);
         variables.set("ROCP_OUTPUT_DIR", &folder);
-        variables.set("ROCPROFILER_SESS", &raw.own);
+        variables.set("ROCPROFILER_SESS", &raw.folder);
         if program.launcher == Some(Launcher::Mpirun) {
             open_mpi::export(&mut variables, &input.with_extension("exports"))?;
         }
@@ -210,57 +213,59 @@ impl Session<'_> {
     }
 
     /// Returns `None` if another rank writes the report.
-    fn report(&self, raw: &RawFolder, group: Option<RankGroup>) -> Option<Verdict> {
+    fn report(&self, raw: &RawFolder, group: Option<RankGroup>) -> Option<ReportStatus> {
         match group {
             Some(group) => self.report_if_last(&group).unwrap_or_else(|error| {
                 error!("cannot tell which ranks have finished: {error}");
-                Some(Verdict::Failed)
+                Some(ReportStatus::Failed)
             }),
             None if self.outputs.scope == Scope::Job => {
-                Some(self.outputs.write(std::slice::from_ref(&raw.own)))
+                Some(self.outputs.write(std::slice::from_ref(&raw.folder)))
             }
             None => Some(self.outputs.write_by_process(&raw.passes)),
         }
     }
 
-    fn report_if_last(&self, group: &RankGroup) -> io::Result<Option<Verdict>> {
+    fn report_if_last(&self, group: &RankGroup) -> io::Result<Option<ReportStatus>> {
         let Some(mut ranks) = group.leave()? else { return Ok(None) };
         loop {
             let raw_folder =
                 |&rank| Ok(OsString::from_vec(fs::read(group.data_file(rank))?).into());
-            let verdict =
+            let report_status =
                 self.report_on_ranks(ranks.iter().map(raw_folder).collect::<io::Result<_>>()?);
             // A late rank may have finished meanwhile, and we may have overwritten its report.
             let finished = group.finished_ranks()?;
             if finished == ranks {
-                return Ok(Some(verdict));
+                return Ok(Some(report_status));
             }
             ranks = finished;
         }
     }
 
-    fn report_on_ranks(&self, raw_folders: Vec<PathBuf>) -> Verdict {
+    fn report_on_ranks(&self, raw_folders: Vec<PathBuf>) -> ReportStatus {
         let (present, absent): (Vec<_>, Vec<_>) =
             raw_folders.into_iter().partition(|folder| folder.is_dir());
         let size = self.rank.as_ref().and_then(|rank| rank.size);
         let of_size = size.map_or(String::new(), |size| format!(" of {size}"));
         info!("reporting on {}{of_size} ranks", present.len());
-        let verdict = self.outputs.write(&present);
-        let Some(first) = absent.first() else { return verdict };
+        let report_status = self.outputs.write(&present);
+        let Some(first) = absent.first() else { return report_status };
         let (count, first) = (absent.len(), first.display());
         warn!("left out {count} ranks whose raw files this machine lacks, such as {first}");
-        verdict.max(Verdict::Doubtful)
+        report_status.max(ReportStatus::HadWarnings)
     }
 }
 
-/// A program that finds its work done, as from a cache or a checkpoint, leaves a pass nothing to count.
+/// Warns of passes in which fewer processes dispatched kernels. That happens if the program resumes
+/// from a cache or a checkpoint.
 fn passes_agree(raw: &RawFolder) -> bool {
     let counts = raw.dispatching_processes();
-    let most = counts.iter().copied().max().unwrap_or(0);
-    let short: Vec<_> = counts.into_iter().zip(1..).filter(|&(count, _)| count < most).collect();
+    let max_count = counts.iter().copied().max().unwrap_or(0);
+    let short: Vec<_> =
+        counts.into_iter().zip(1..).filter(|&(count, _)| count < max_count).collect();
     for (count, pass) in &short {
         warn!(
-            "pass {pass} has dispatches of only {count} of {most} processes, so counters are missing"
+            "pass {pass} has dispatches of only {count} of {max_count} processes, so counters are missing"
         );
     }
     short.is_empty()

@@ -1,4 +1,4 @@
-//! Runs the program as a child that gets our signals, and ends this process as the child ended.
+//! Runs the program as a child process, forwards signals to it, and exits the way it did.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -10,13 +10,13 @@ use std::time::Duration;
 use std::{fs, io, mem, ptr, thread};
 
 /// After one of these, no further pass begins.
-const STOPPING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+const TERMINATION_SIGNALS: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 /// Schedulers send these as a warning, or to ask for a checkpoint.
-const NOTICES: [c_int; 5] =
+const SCHEDULER_SIGNALS: [c_int; 5] =
     [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGURG, libc::SIGXCPU];
 
-/// How long a sender may take to go through the processes of a job.
-const SENDING_TIME: Duration = Duration::from_millis(50);
+/// The time allowed for a sender to signal every process of a job.
+const DELIVERY_DELAY: Duration = Duration::from_millis(50);
 
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
     // SAFETY: all zeros is the empty set, and the numbers are signals.
@@ -27,7 +27,7 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
     }
 }
 
-/// Gives the mask as it was.
+/// Returns the previous mask.
 fn change_mask(how: c_int, set: &libc::sigset_t) -> libc::sigset_t {
     let mut before = set_of([]);
     // SAFETY: both sets are valid. The call is safe between `fork` and `exec`.
@@ -44,15 +44,18 @@ fn is_ignored(signal: c_int) -> bool {
     }
 }
 
-/// Takes the blocked signals that have come, of those that are passed on.
+/// Dequeues the pending signals among those that we forward.
 fn take_pending() -> Vec<c_int> {
-    let (set, now) = (set_of(STOPPING.into_iter().chain(NOTICES)), libc::timespec::default());
+    let (set, now) = (
+        set_of(TERMINATION_SIGNALS.into_iter().chain(SCHEDULER_SIGNALS)),
+        libc::timespec::default(),
+    );
     // SAFETY: the set and the time are valid, and no details are asked for.
     let take = || unsafe { libc::sigtimedwait(&raw const set, ptr::null_mut(), &raw const now) };
     std::iter::repeat_with(take).take_while(|&signal| signal > 0).collect()
 }
 
-/// Holds signals back from its creation on, so it must be made while there is one thread.
+/// Blocks signals from its creation on, so it must be created while the process has one thread.
 pub struct Supervisor {
     original_mask: libc::sigset_t,
     stop: Option<c_int>,
@@ -60,7 +63,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     fn watched() -> libc::sigset_t {
-        set_of(STOPPING.into_iter().chain(NOTICES).chain([libc::SIGCHLD]))
+        set_of(TERMINATION_SIGNALS.into_iter().chain(SCHEDULER_SIGNALS).chain([libc::SIGCHLD]))
     }
 
     pub fn new() -> Self {
@@ -68,13 +71,13 @@ impl Supervisor {
     }
 
     /// The signal that has asked the run to end, if one has.
-    pub fn stop(&mut self) -> Option<c_int> {
-        self.note(&take_pending());
+    pub fn stop_signal(&mut self) -> Option<c_int> {
+        self.record_stop(&take_pending());
         self.stop
     }
 
-    fn note(&mut self, signals: &[c_int]) {
-        let stops = |signal: &c_int| STOPPING.contains(signal) && !is_ignored(*signal);
+    fn record_stop(&mut self, signals: &[c_int]) {
+        let stops = |signal: &c_int| TERMINATION_SIGNALS.contains(signal) && !is_ignored(*signal);
         self.stop = self.stop.or(signals.iter().copied().find(stops));
     }
 
@@ -85,13 +88,13 @@ impl Supervisor {
         unsafe {
             command.pre_exec(move || {
                 change_mask(libc::SIG_SETMASK, &mask);
-                // The one signal that we cannot pass on.
+                // We cannot forward SIGKILL, so the kernel kills the program when we die.
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 Ok(())
             });
         }
         let mut child = command.spawn()?;
-        let mut witness = Witness::start();
+        let mut detector = GroupSignalDetector::start();
         let (pid, watched) = (child.id() as libc::pid_t, Self::watched());
         loop {
             if let Some(status) = child.try_wait()? {
@@ -102,39 +105,39 @@ impl Supervisor {
             if first < 0 || first == libc::SIGCHLD {
                 continue;
             }
-            thread::sleep(SENDING_TIME);
+            thread::sleep(DELIVERY_DELAY);
             let mut signals = take_pending();
             if !signals.contains(&first) {
                 signals.insert(0, first);
             }
-            self.note(&signals);
-            let seen = mem::replace(&mut witness, Witness::start()).pending();
-            // SAFETY: plain system calls. The child has not been reaped, so the pid is its own.
+            self.record_stop(&signals);
+            let sent_to_group = mem::replace(&mut detector, GroupSignalDetector::start()).pending();
+            // SAFETY: plain system calls. The child has not been reaped, so its pid has not been reused.
             unsafe {
                 let shares_group = libc::getpgid(pid) == libc::getpgrp();
-                signals.retain(|signal| !shares_group || seen >> (signal - 1) & 1 == 0);
+                signals.retain(|signal| !shares_group || sent_to_group >> (signal - 1) & 1 == 0);
                 signals.into_iter().for_each(|signal| _ = libc::kill(pid, signal));
             }
         }
     }
 
-    /// Lets a further Ctrl-C end this process. A scheduler's notices stay blocked, and an output
-    /// past `ulimit -f` is an error and no signal.
+    /// Lets another Ctrl-C end this process. Scheduler signals stay blocked. So does SIGXFSZ, so
+    /// that exceeding `ulimit -f` is only a write error.
     pub fn release(self) {
         take_pending();
         change_mask(libc::SIG_BLOCK, &set_of([libc::SIGXFSZ]));
-        change_mask(libc::SIG_UNBLOCK, &set_of(STOPPING));
+        change_mask(libc::SIG_UNBLOCK, &set_of(TERMINATION_SIGNALS));
     }
 }
 
 /// A pipe that the program and its children inherit, which hangs up when the last of them has ended.
-pub struct Tether(PipeReader, PipeWriter);
+pub struct LivenessPipe(PipeReader, PipeWriter);
 
-impl Tether {
-    /// How long the program's helpers may take to follow it.
+impl LivenessPipe {
+    /// How long the program's children may take to exit after it.
     const GRACE_MS: c_int = 1000;
 
-    pub fn tie(command: &mut Command) -> io::Result<Self> {
+    pub fn attach(command: &mut Command) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let end = writer.as_raw_fd();
         // SAFETY: the closure makes one system call, which keeps the end open through `exec`.
@@ -148,7 +151,7 @@ impl Tether {
     }
 
     /// Whether the program, which has ended, left processes running.
-    pub fn stays_held(self) -> bool {
+    pub fn has_survivors(self) -> bool {
         drop(self.1);
         let mut pipe = libc::pollfd { fd: self.0.as_raw_fd(), events: 0, revents: 0 };
         // SAFETY: there is one valid entry. A hang-up is reported without being asked for.
@@ -156,14 +159,14 @@ impl Tether {
     }
 }
 
-/// An idle process beside the program, with our signals blocked.
+/// An idle process in our process group, with our signals blocked.
 ///
-/// A terminal, `mpirun` and Slurm signal a whole group, and the program must not get such a signal
-/// twice: a second one often means "stop without saving". Nothing in a signal says to whom else it
-/// went, but one that is pending here was not for us alone.
-struct Witness(Option<Child>);
+/// Terminals, `mpirun` and Slurm signal a whole process group. We must not forward such a signal,
+/// because a second one often means "stop without saving". A signal does not show who else got it,
+/// but if it is pending in this process too, it went to the group.
+struct GroupSignalDetector(Option<Child>);
 
-impl Witness {
+impl GroupSignalDetector {
     fn start() -> Self {
         let (mut cat, blocked) = (Command::new("cat"), Supervisor::watched());
         cat.env_remove("LD_PRELOAD")
@@ -180,7 +183,8 @@ impl Witness {
         Self(cat.spawn().ok())
     }
 
-    /// A bit for each signal, from 1. Without a witness, every signal is passed on.
+    /// The pending signals, with signal 1 in bit 0. If the process did not start there are none, so
+    /// every signal is forwarded.
     fn pending(self) -> u64 {
         let read = |child: &Child| {
             let status = fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
@@ -191,7 +195,7 @@ impl Witness {
     }
 }
 
-impl Drop for Witness {
+impl Drop for GroupSignalDetector {
     fn drop(&mut self) {
         if let Some(child) = &mut self.0 {
             let _ = child.kill().and_then(|()| child.wait());
@@ -199,14 +203,14 @@ impl Drop for Witness {
     }
 }
 
-/// A parent that ignores SIGCHLD would have the kernel throw our children's statuses away.
+/// Resets SIGCHLD. If we inherited it as ignored, the kernel would discard our children's statuses.
 pub fn keep_child_statuses() {
     // SAFETY: the default action needs no handler.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
-/// Gives the same exit code, or dies of the same signal: only that stops a shell's loop.
-pub fn end_like(status: ExitStatus) -> ExitCode {
+/// Returns the same exit code, or dies of the same signal. A shell stops a loop only for a signal.
+pub fn exit_like(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {
         return ExitCode::from(status.code().unwrap_or(1) as u8);
     };

@@ -1,4 +1,4 @@
-//! Loads each library's settings as the library itself would, but goes on past mistakes.
+//! Loads each library's settings as the library itself would, but collects all errors.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ impl Row {
         [self.prefix, self.definition.variables[0]].concat()
     }
 
-    /// Every way to name it, in the environment and in files.
+    /// All names of the setting, in the environment and in files.
     pub fn all_names(&self) -> Vec<String> {
         let prefixes = match self.library {
             Library::Regions => vec!["", Flavour::Omnitrace.prefix(), Flavour::RocprofSys.prefix()],
@@ -66,7 +66,7 @@ pub struct Libraries {
 }
 
 impl Libraries {
-    /// `files`, if there are any, take the place of the region library's own list.
+    /// Any `files` replace the region library's list of configuration files.
     pub fn load(flavour: Flavour, files: &[PathBuf]) -> anyhow::Result<Self> {
         let mut process = Process::current();
         if !files.is_empty() {
@@ -96,7 +96,7 @@ impl Libraries {
         rows
     }
 
-    /// What there is to say about the `wanted` libraries, once each.
+    /// The notices about the `wanted` libraries, without duplicates.
     pub fn notices(&self, wanted: impl Fn(Library) -> bool) -> Vec<Notice> {
         let mut seen = std::collections::BTreeSet::new();
         let mistakes = self.mistakes.iter().filter(|(of, text)| wanted(*of) && seen.insert(text));
@@ -134,7 +134,7 @@ fn load_tool(process: &Process) -> (ToolSettings, Vec<String>) {
     (settings, mistakes)
 }
 
-/// ROCm has many `ROCP_` variables of its own, so only those that are nearly ours are named.
+/// ROCm has many `ROCP_` variables too, so only names that are close to ours are reported.
 fn misspelt_variables(process: &Process) -> impl Iterator<Item = String> {
     process.variables.keys().filter_map(|name| {
         let definitions = ToolSettings::DEFINITIONS.iter().chain(PluginSettings::DEFINITIONS);

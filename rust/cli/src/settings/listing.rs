@@ -7,7 +7,7 @@ use rocprof_text::table;
 use super::libraries::Row;
 
 /// One long path should not push every other row's columns off the screen.
-const WIDEST_CELL: usize = 48;
+const MAX_CELL_WIDTH: usize = 48;
 
 pub fn tables(rows: &[Row], describe: bool, as_markdown: bool) -> String {
     let tables = rows.chunk_by(|a, b| a.library == b.library).map(|rows| {
@@ -19,7 +19,7 @@ pub fn tables(rows: &[Row], describe: bool, as_markdown: bool) -> String {
         if as_markdown {
             format!("## Settings of {title}\n\n{}", markdown::table(&lines))
         } else {
-            format!("Settings of {title}\n{}", table(lines, 0, WIDEST_CELL))
+            format!("Settings of {title}\n{}", table(lines, 0, MAX_CELL_WIDTH))
         }
     });
     tables.collect::<Vec<_>>().join("\n")
@@ -30,6 +30,6 @@ fn cells(row: &Row, describe: bool, quote: fn(&str) -> String) -> Vec<String> {
         Origin::Default => row.origin.to_string(),
         named => quote(&named.to_string()),
     };
-    let remark = if describe { row.definition.plain_meaning() } else { String::new() };
-    vec![quote(&row.name()), quote(&row.value), origin, remark]
+    let description = if describe { row.definition.plain_meaning() } else { String::new() };
+    vec![quote(&row.name()), quote(&row.value), origin, description]
 }

@@ -32,7 +32,7 @@ pub struct Arguments {
     /// Only settings that are not at their default.
     #[arg(long)]
     changed: bool,
-    /// Also say what each does.
+    /// Also describe each setting.
     #[arg(short, long)]
     descriptions: bool,
     /// Print Markdown tables.
@@ -64,19 +64,20 @@ impl Arguments {
         let flavour = if self.rocprof_sys { Flavour::RocprofSys } else { Flavour::Omnitrace };
         let libraries = Libraries::load(flavour, &self.config)?;
         let rows = self.choose(libraries.rows())?;
-        let mut is_faulty = false;
+        let mut has_errors = false;
         for notice in libraries.notices(|library| self.wants(library)) {
             let is_mistake = notice.severity == Severity::Mistake;
             log!(if is_mistake { Level::Warn } else { Level::Info }, "{}", notice.text);
-            is_faulty |= is_mistake;
+            has_errors |= is_mistake;
         }
         if self.check {
-            return Ok(if is_faulty { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+            return Ok(if has_errors { ExitCode::FAILURE } else { ExitCode::SUCCESS });
         }
         ensure!(!rows.is_empty() || self.changed, "no setting matches");
         if let Some(path) = &self.write {
-            // The new file would lack the faulty lines, and may be about to replace them.
-            ensure!(!is_faulty, "{} is not written; mend the settings first", path.display());
+            // The new file would omit the invalid lines, and might overwrite the file that has
+            // them.
+            ensure!(!has_errors, "{} is not written; fix the settings first", path.display());
             self.save(path, &libraries, &rows)?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -149,12 +150,12 @@ fn categories(rows: &[Row]) -> BTreeSet<&'static str> {
     rows.iter().flat_map(|row| row.definition.categories.split(' ')).collect()
 }
 
-/// The cause in one of `regex`'s errors, without its drawing of the pattern.
+/// The last line of a `regex` error, which is its message without the annotated pattern.
 fn last_line(error: &str) -> String {
     error.lines().last().unwrap_or_default().trim_start_matches("error: ").into()
 }
 
-/// An `rpl_rc.xml`. No setting with a key takes free text, so no value needs escaping.
+/// Writes an `rpl_rc.xml`. No setting with a key takes free text, so no value needs escaping.
 fn rc_file(rows: &[&Row]) -> String {
     let mut file = String::from("<defaults\n");
     for row in rows.iter().filter(|row| row.origin != Origin::Default) {

@@ -59,7 +59,7 @@ fn the_first_library_that_knows_the_gpu_is_used() {
 }
 
 #[test]
-fn an_llvm_that_ends_its_process_over_an_unknown_gpu_costs_only_the_text() {
+fn an_llvm_that_exits_on_an_unknown_gpu_loses_only_the_disassembly() {
     let case = Case::new();
     case.assemble(1, "s_endpgm", "");
     let mut bytes = std::fs::read(case.object_path(1)).unwrap();
@@ -74,7 +74,7 @@ fn an_llvm_that_ends_its_process_over_an_unknown_gpu_costs_only_the_text() {
 }
 
 #[test]
-fn a_disassembler_that_crashes_costs_one_function() {
+fn a_disassembler_crash_loses_one_function() {
     let case = Case::new();
     case.assemble(1, "s_barrier", "");
     case.assemble(2, "s_endpgm", "");
@@ -85,7 +85,7 @@ fn a_disassembler_that_crashes_costs_one_function() {
 }
 
 #[test]
-fn functions_are_numbered_as_waves_meet_them_and_demangled() {
+fn functions_are_numbered_in_execution_order_and_demangled() {
     let case = Case::new();
     let object = case.compile();
     let [halve, f, scale] = ["_Z5halvef", "f", "scale"].map(|name| object.function(name).start);

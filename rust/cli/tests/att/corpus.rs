@@ -1,4 +1,4 @@
-//! What AMD's tool wrote on a real GPU, replayed.
+//! Replays what AMD's tool wrote on a real GPU.
 
 use std::process::Command;
 

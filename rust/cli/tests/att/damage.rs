@@ -1,4 +1,4 @@
-//! A bad file costs that file and a warning.
+//! A bad file is skipped with a warning, and the others are decoded.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::harness::{BARE_WAVE, Case, FIRST, assert_has, walk};
 
 #[test]
-fn a_decoder_that_fails_or_crashes_costs_one_trace() {
+fn a_decoder_failure_or_crash_loses_one_trace() {
     let case = Case::new();
     let failures = [
         ("", "it is empty"),
@@ -41,7 +41,7 @@ fn a_decoder_that_fails_or_crashes_costs_one_trace() {
 }
 
 #[test]
-fn a_decoder_that_never_ends_is_ended() {
+fn a_hanging_decoder_times_out() {
     let case = Case::new();
     case.trace(0, 1, "await nothing");
     case.trace(0, 2, "babble");
@@ -97,7 +97,7 @@ fn files_that_cannot_be_traces_are_skipped() {
 }
 
 #[test]
-fn broken_code_objects_cost_their_own_text() {
+fn a_broken_code_object_loses_only_its_disassembly() {
     let case = Case::new();
     case.assemble(1, "s_endpgm", "");
     let whole = fs::read(case.object_path(1)).unwrap();
@@ -121,7 +121,7 @@ fn broken_code_objects_cost_their_own_text() {
 
 /// AMD's decoder gives no address to any instruction of a wave whose code it was refused.
 #[test]
-fn code_that_the_decoder_asked_for_in_vain_is_named() {
+fn missing_code_that_the_decoder_requested_is_reported() {
     let case = Case::new();
     case.assemble(1, "s_endpgm", "");
     let warnings = |script: &str| {
@@ -138,7 +138,7 @@ fn code_that_the_decoder_asked_for_in_vain_is_named() {
 }
 
 #[test]
-fn no_damage_to_a_code_object_stops_the_command() {
+fn damaged_code_objects_never_stop_the_command() {
     let case = Case::new();
     let object = case.compile();
     let (whole, entry) = (fs::read(&object.path).unwrap(), object.function("scale").start);
@@ -160,7 +160,7 @@ fn no_damage_to_a_code_object_stops_the_command() {
 }
 
 #[test]
-fn any_times_are_survived() {
+fn extreme_times_do_not_overflow() {
     let case = Case::new();
     let (least, most) = (i64::MIN, i64::MAX);
     let instructions =

@@ -1,4 +1,4 @@
-//! Faults of AMD's wrapper that must not be ours.
+//! Bugs of AMD's wrapper that we must not have.
 
 use std::os::unix::fs::symlink;
 
@@ -25,7 +25,7 @@ fn quotes_and_backslashes_stay_text() {
 }
 
 #[test]
-fn the_engine_is_read_right_from_a_long_name() {
+fn the_engine_is_parsed_from_a_long_name() {
     let case = Case::new();
     case.write(&format!("in/{}_7_shader_engine_31_1.att", "long_9".repeat(20)), BARE_WAVE);
     case.decode(&[]);
@@ -106,7 +106,7 @@ fn only_source_files_in_chosen_folders_are_read() {
 }
 
 #[test]
-fn a_path_is_no_formula_and_no_terminal_command() {
+fn paths_are_escaped_for_spreadsheets_and_terminals() {
     let case = Case::new();
     code_from(&case, &["=cmd.c".into(), "b.c".into()]);
     case.write("b.c", "\u{1b}[2J");
@@ -115,18 +115,18 @@ fn a_path_is_no_formula_and_no_terminal_command() {
 }
 
 #[test]
-fn a_state_of_no_known_kind_is_kept_in_its_wave() {
+fn an_unknown_state_is_kept_in_its_wave() {
     let case = Case::new();
     case.trace(0, 1, "gfx 9 wave 0 0 0 0 0 9 state 7 2 state -1 3 state 2 4 send 1 1");
     assert_has(
         &case.decode(&[]).stderr,
-        "wave states of no known kind, left out of wstates*.json: 2",
+        "wave states of an unknown kind, left out of wstates*.json: 2",
     );
     assert_eq!(case.json("se0_sm0_sl0_wv0")["wave"]["timeline"], json!([[7, 2], [-1, 3], [2, 4]]));
     assert_eq!(case.json("wstates2")["time"], json!([5, 9]));
 }
 
-/// The library's own tests have this wait as text, and need no such assembler.
+/// The library's unit tests cover this wait as text, so they run without an assembler for gfx12.
 #[test]
 fn a_combined_gfx12_wait_is_unpacked() {
     if std::process::Command::new("llvm-mc-22").arg("--version").output().is_err() {

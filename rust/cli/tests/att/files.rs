@@ -53,14 +53,14 @@ fn a_wave_gives_the_same_files_through_every_interface() {
 }
 
 #[test]
-fn the_older_interface_is_told_the_engine() {
+fn the_older_interface_receives_the_engine() {
     let case = Case::new();
     case.trace(13, 1, &format!("engine 13 counters 1 2 3 4 5 6 0 {BARE_WAVE}"));
     assert_eq!(case.decode_with("OLDER", &[]).stderr, "");
 }
 
 #[test]
-fn records_beside_the_waves() {
+fn records_other_than_waves_are_written() {
     let case = Case::new();
     case.assemble(1, "s_endpgm", "");
     let script = "gfx 11 unknown occupancy 4096 1 50 1 2 3 1 occupancy 171 0 60 1 2 3 0
@@ -139,12 +139,12 @@ fn a_wave_with_nothing_to_show_gets_no_file() {
 }
 
 #[test]
-fn an_unknown_generation_and_context_switches_are_told() {
+fn an_unknown_generation_and_context_switches_get_warnings() {
     let case = Case::new();
     case.assemble(1, LOAD_AND_WAIT, "");
     case.trace(0, 1, "gfx 13 wave 0 0 0 2 0 0 walk 4096 1 1 send 1 1");
     let warnings = case.decode(&[]).stderr;
-    assert_has(&warnings, "no wait analysis, which knows gfx9 to gfx12 and not gfx13");
+    assert_has(&warnings, "no wait analysis, which supports gfx9 to gfx12 and not gfx13");
     assert_has(&warnings, "waves whose times include a context switch: 1");
     assert_eq!(case.json("se0_sm0_sl0_wv0")["wave"]["waitcnt"], json!(null));
 }
@@ -180,7 +180,7 @@ fn a_second_run_replaces_its_own_files_only() {
 }
 
 #[test]
-fn files_that_a_second_run_does_not_replace_are_named() {
+fn files_that_a_second_run_does_not_replace_get_a_warning() {
     let case = Case::new();
     (1..=2).for_each(|dispatch| case.trace(0, dispatch, BARE_WAVE));
     case.decode(&[]);
@@ -216,7 +216,7 @@ fn markers_are_named_for_each_code_object_that_ran() {
 }
 
 #[test]
-fn dispatches_are_decoded_at_once_with_the_same_result() {
+fn parallel_decoding_gives_the_same_result() {
     let case = Case::new();
     let object = case.compile();
     let [scale, f] = ["scale", "f"].map(|name| walk(object.function(name).start, 1));

@@ -75,7 +75,7 @@ impl Case {
         assemble(15, "gfx90a", &text, 4096, &self.object_path(id));
     }
 
-    /// With no decoder in reach.
+    /// The command, in an environment where no decoder can be found.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rocprof-rs"));
         command.arg("att").current_dir(self.folder.path()).env("ROCM_PATH", self.path("rocm"));

@@ -100,7 +100,7 @@ fn load_addresses_come_from_the_results_file() {
 }
 
 #[test]
-fn an_address_that_no_object_holds_is_counted_and_told() {
+fn an_address_outside_every_object_is_counted_and_reported() {
     let case = Case::new();
     case.trace(0, 1, &format!("gfx 9 wave 0 0 0 0 0 9 instruction 6 3 4 0 {BASE} 0 send 1 2"));
     assert_has(&case.decode(&[]).stderr, "--code-object gives load addresses");
@@ -132,7 +132,7 @@ fn an_object_without_a_copy_is_read_from_its_uri() {
 }
 
 #[test]
-fn a_damaged_results_file_costs_only_the_load_addresses() {
+fn a_damaged_results_file_loses_only_the_load_addresses() {
     let case = Case::new();
     case.assemble(1, "s_endpgm", "");
     case.trace(0, 1, &walk(4096, 1));
@@ -161,14 +161,17 @@ fn the_tool_librarys_files_are_decoded_with_a_header_and_an_address() {
 
     let loaded = format!("app@1.co@{BASE:#x}");
     let warnings = case.decode(&["--gfx9-header", "gfx90a:3", "--code-object", &loaded]).stderr;
-    assert_has(&warnings, "note: thread_trace_*.out files have never met a real decoder");
+    assert_has(
+        &warnings,
+        "note: thread_trace_*.out files have not been tested with a real decoder",
+    );
     assert_has(&warnings, "_se5.out: line 2: \"00\" is not four hex digits");
     assert_has(&case.text("stats_ui_output_3__k.csv"), "1,4096,\"s_endpgm\",1,");
     assert_has(&case.text("ui_output_3__k/filenames.json"), "se2_sm0_sl0_wv0.json");
 }
 
 #[test]
-fn an_option_that_cannot_work_says_so() {
+fn unusable_options_are_reported() {
     let case = Case::new();
     case.trace(0, 1, BARE_WAVE);
     assert_has(&case.decode(&["--gfx9-header", "gfx942:0"]).stderr, "--gfx9-header has no effect");

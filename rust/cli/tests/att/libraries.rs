@@ -17,7 +17,7 @@ fn decode(case: &Case, options: &[&str]) -> Finished {
 }
 
 #[test]
-fn the_list_is_in_order_of_rank() {
+fn the_list_is_in_order_of_preference() {
     let case = Case::new();
     for name in ["testing", "summary", "debug"] {
         install(&case, "OLDER", &format!("one/libatt_decoder_{name}.so"));
@@ -35,7 +35,7 @@ fn the_list_is_in_order_of_rank() {
   rocm/lib/libatt_decoder_trace.so (rocprofiler_att_decoder_*; all outputs)
   one/libatt_decoder_summary.so (rocprofiler_att_decoder_*; CSV only)
   not usable: one/librocprof-trace-decoder.so: file too short
-  not usable: one/libatt_decoder_testing.so: a dummy, used only if --decoder names it
+  not usable: one/libatt_decoder_testing.so: a test stub, used only if --decoder names it
 ",
     );
     let place = |library: std::path::PathBuf| {
@@ -77,13 +77,13 @@ fn a_decoder_is_found_under_a_versioned_name_and_the_newest_is_best() {
 }
 
 #[test]
-fn a_named_place_is_the_only_one() {
+fn an_explicit_path_disables_the_search() {
     let case = Case::new();
     install(&case, "CURRENT", "rocm/lib/librocprof-trace-decoder.so");
     install(&case, "OLDER", "libatt_decoder_testing.so");
     let finished = decode(&case, &["--decoder", "."]);
     assert_eq!(finished.status, 1);
-    assert_has(&finished.stderr, "a dummy, used only if --decoder names it");
+    assert_has(&finished.stderr, "a test stub, used only if --decoder names it");
     assert_has(
         &decode(&case, &["--decoder", "libatt_decoder_testing.so"]).stderr,
         "makes up its records",

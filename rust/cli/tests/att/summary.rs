@@ -68,7 +68,7 @@ fn a_trace_that_missed_every_wave_says_so() {
 }
 
 #[test]
-fn a_trap_has_no_address_and_is_no_loss() {
+fn a_trap_without_an_address_is_not_data_loss() {
     let case = Case::new();
     case.assemble(1, "s_endpgm", "");
     case.trace(0, 1, "gfx 9 wave 0 0 0 0 0 0 instruction 10 0 4 0 0 0 walk 4096 1 1 send 1 1");

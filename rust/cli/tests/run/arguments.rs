@@ -1,6 +1,6 @@
 //! What reaches the program, and what each of rocprof's options does.
 
-use crate::harness::{OWN_ROCM, job, job_with};
+use crate::harness::{WRITABLE_ROCM, job, job_with};
 
 const SHOW: (&str, &[u8]) = ("show", b"#!/bin/sh\nprintf '[%s]' \"$@\" > got\n");
 
@@ -28,7 +28,7 @@ fn every_pass_reads_a_redirected_file_from_the_same_place() {
 }
 
 #[test]
-fn options_become_the_scripts_variables() {
+fn options_set_the_same_variables_as_rocprof() {
     let job = job("ROCP_PROXY_QUEUE=x run --tool-version 1 -i '' -m machine.sim --basenames on \
            --timestamp off --timestamp on --ctx-wait off --ctx-limit 7 --heartbeat 2 --verbose \
            --obj-tracking off --parallel-kernels --trace-period 1m:1100us:2s --ctx-reuse off \
@@ -50,13 +50,13 @@ fn options_become_the_scripts_variables() {
         "ROCP_KERNEL_TIMEOUT=5m",
         "/machine.sim",
     ] {
-        job.ends_with(0).says(&format!("{line}\n"));
+        job.ends_with(0).prints(&format!("{line}\n"));
     }
-    assert_eq!(job.times_said("ROCP_PROXY_QUEUE"), 0);
+    assert_eq!(job.times_printed("ROCP_PROXY_QUEUE"), 0);
 }
 
 #[test]
-fn what_cannot_work_is_refused_before_anything_runs() {
+fn invalid_arguments_are_rejected_before_anything_runs() {
     for (arguments, status, message) in [
         ("--timestamp maybe app", 2, "expected on, off"),
         ("--ctx-limit many app", 2, "expected a whole number"),
@@ -77,12 +77,12 @@ fn what_cannot_work_is_refused_before_anything_runs() {
         ("nothing", 127, "cannot run nothing"),
         ("./work.sim", 126, "not an executable file"),
     ] {
-        assert_eq!(job(&format!("run {arguments}")).ends_with(status).says(message).starts(), 0);
+        assert_eq!(job(&format!("run {arguments}")).ends_with(status).prints(message).starts(), 0);
     }
 }
 
 #[test]
-fn what_has_no_effect_says_so() {
+fn options_without_effect_get_a_warning() {
     for (command, message) in [
         ("run --flush-rate 1s app", "--flush-rate has no effect"),
         ("run --roctx-rename app", "--roctx-rename has no effect"),
@@ -91,7 +91,7 @@ fn what_has_no_effect_says_so() {
         ("run --obj-tracking off app", "the host always tracks code objects"),
         ("ROCP_STATS_OPT=1 run app", "ROCP_STATS_OPT has no effect"),
     ] {
-        job(command).ends_with(0).says(message);
+        job(command).ends_with(0).prints(message);
     }
 }
 
@@ -125,9 +125,9 @@ fn the_examples_in_the_help_are_accepted() {
     assert!(examples.len() > 5);
     for example in examples {
         let script = format!(
-            "{OWN_ROCM}; touch input.txt app mpirun; chmod +x app mpirun; run --no-check --dry-run {example}"
+            "{WRITABLE_ROCM}; touch input.txt app mpirun; chmod +x app mpirun; run --no-check --dry-run {example}"
         );
-        job(&script).ends_with(0).says("# Runs once");
+        job(&script).ends_with(0).prints("# Runs once");
     }
 }
 
@@ -142,6 +142,11 @@ fn the_log_level_comes_from_our_variable_and_not_from_rust_log() {
         ("ROCPROF_RS_LOG=error", [0, 0, 0]),
     ] {
         let job = job(&format!("{variable} run --flush-rate 1s app"));
-        assert_eq!(kinds.map(|kind| job.ends_with(0).times_said(kind)), printed, "{}", job.text());
+        assert_eq!(
+            kinds.map(|kind| job.ends_with(0).times_printed(kind)),
+            printed,
+            "{}",
+            job.text()
+        );
     }
 }

@@ -7,7 +7,7 @@ use rocprof_test_support::skip;
 
 use crate::harness::{Job, job};
 
-/// `None`, and the test is skipped, without Open MPI.
+/// Skips the test and returns `None` if Open MPI is not installed.
 fn with_mpi(script: &str) -> Option<Job> {
     let version = Command::new("mpirun").arg("--version").output();
     if !version.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("Open")) {
@@ -44,14 +44,17 @@ fn mpirun_inside_or_outside_gives_one_report() {
         let again = if keeps > 0 { "&& rocprof-rs report rpl_data_* -o again" } else { "" };
         let Some(job) = with_mpi(&format!("{command} {again}")) else { return };
         assert_eq!((processes(job.ends_with(0), "results.csv"), job.raw_results(".")), (4, keeps));
-        assert_eq!(job.says("rank 3").column("results.csv", "C2").concat(), "3633".repeat(4));
-        assert_eq!(job.times_said("a second MPI_Init"), usize::from(command.starts_with("mpirun")));
+        assert_eq!(job.prints("rank 3").column("results.csv", "C2").concat(), "3633".repeat(4));
+        assert_eq!(
+            job.times_printed("a second MPI_Init"),
+            usize::from(command.starts_with("mpirun"))
+        );
         assert!(keeps == 0 || job.read("again.csv") == job.read("results.csv"));
     }
 }
 
 #[test]
-fn tags_give_each_rank_its_own_outputs() {
+fn tags_give_each_rank_separate_outputs() {
     let options = "-o %hostname%-%rank%.csv --pmc C0 C1 C2 --";
     for command in [
         format!("mpirun -n 3 rocprof-rs run {options} app"),
@@ -65,7 +68,7 @@ fn tags_give_each_rank_its_own_outputs() {
                 (1, "C0 C1 C2".into())
             );
         }
-        assert_eq!(job.times_said("Kernels\n"), 1);
+        assert_eq!(job.times_printed("Kernels\n"), 1);
     }
 }
 
@@ -84,7 +87,7 @@ fn a_rank_that_crashes_leaves_every_ranks_records() {
         let script =
             format!("! {command} sh -c '{rank}' && rocprof-rs report rpl_data_* -o r -f csv");
         let Some(job) = with_mpi(&script) else { return };
-        assert_eq!(processes(job.ends_with(0).says("the raw files stay"), "r.csv"), 2);
+        assert_eq!(processes(job.ends_with(0).prints("the raw files stay"), "r.csv"), 2);
     }
 }
 
@@ -113,14 +116,14 @@ fn the_last_task_of_a_slurm_step_reports() {
            task $rank sh -c \"touch in$rank; until_there in0; until_there in1; until_there in2; app\" &
          done; wait"
     ));
-    assert_eq!((processes(&job, "results.csv"), job.times_said("reporting on")), (3, 1));
-    assert_eq!(job.says("on 3 of 3 ranks").names(".", "rpl_data_4711_").len(), 1);
+    assert_eq!((processes(&job, "results.csv"), job.times_printed("reporting on")), (3, 1));
+    assert_eq!(job.prints("on 3 of 3 ranks").names(".", "rpl_data_4711_").len(), 1);
 }
 
 #[test]
 fn ranks_that_come_late_or_use_no_gpu_or_run_again() {
     let late = job(&format!("{SLURM}; task 0 app; task 2 true; task 1 app"));
-    assert_eq!(processes(late.ends_with(0).says("on 1 of 3 ranks"), "results.csv"), 2);
+    assert_eq!(processes(late.ends_with(0).prints("on 1 of 3 ranks"), "results.csv"), 2);
     let again =
         job(&format!("{SLURM}; task 0 app; task 1 app; task 2 app; task 1 app; task 0 app"));
     assert_eq!((processes(&again, "results.csv"), again.names(".", "rpl_data_").len()), (2, 2));
@@ -138,13 +141,13 @@ fn names_that_a_wrapper_script_gives_each_rank_are_kept() {
 }
 
 #[test]
-fn a_rank_whose_files_are_on_another_machine_is_named() {
+fn a_rank_whose_files_are_on_another_machine_is_reported() {
     let job = job(&format!("{SLURM}; task 0 -d local app; rm -r local; task 1 -d local app"));
-    assert_eq!(processes(job.says("left out 1 ranks whose raw files"), "results.csv"), 1);
+    assert_eq!(processes(job.prints("left out 1 ranks whose raw files"), "results.csv"), 1);
 }
 
 #[test]
-fn ranks_of_a_nameless_launch_keep_apart_unless_the_user_names_it() {
+fn ranks_without_a_launch_id_write_separate_outputs() {
     let ranks = "for rank in 0 1; do MPI_LOCALRANKID=0 PMI_SIZE=2 PMI_RANK=$rank run app; done";
     assert_eq!(job(ranks).names(".", "results"), ["results.rank0.csv", "results.rank1.csv"]);
     assert_eq!(processes(&job(&format!("export ROCP_LAUNCH_ID=a/b; {ranks}")), "results.csv"), 2);
@@ -156,11 +159,13 @@ fn ranks_of_a_nameless_launch_keep_apart_unless_the_user_names_it() {
 }
 
 #[test]
-fn a_batch_script_is_no_rank() {
+fn a_batch_script_is_not_a_rank() {
     let job = job(&format!("{SLURM}; SLURM_PROCID=0 run app"));
     assert_eq!((processes(&job, "results.csv"), job.raw_results(".")), (1, 0));
-    self::job("SLURM_JOB_NUM_NODES=2 run --dry-run app").says("# Raw files: below ./, removed");
-    self::job("ln -s /bin/true sbatch; run sbatch x").ends_with(1).says("inside the batch script");
+    self::job("SLURM_JOB_NUM_NODES=2 run --dry-run app").prints("# Raw files: below ./, removed");
+    self::job("ln -s /bin/true sbatch; run sbatch x")
+        .ends_with(1)
+        .prints("inside the batch script");
 }
 
 #[test]
@@ -169,11 +174,11 @@ fn a_launcher_may_start_from_a_machine_without_a_gpu() {
         "printf '#!/bin/sh\\nSLURM_PROCID=0 \"$@\"; SLURM_PROCID=1 \"$@\"' > srun; chmod +x srun
          echo no_driver > login; SIM_MACHINE=login run --pmc C0 -- srun app",
     );
-    assert_eq!(processes(job.ends_with(0).says("neither checked nor split"), "results.csv"), 2);
+    assert_eq!(processes(job.ends_with(0).prints("neither checked nor split"), "results.csv"), 2);
 }
 
 #[test]
-fn launchers_are_told_from_programs_of_like_names() {
+fn programs_with_similar_names_are_not_launchers() {
     for (command, is_launcher) in [
         ("./mpiexec.hydra app", true),
         ("./flux run app", true),
@@ -189,7 +194,7 @@ fn launchers_are_told_from_programs_of_like_names() {
             "for name in mpiexec.hydra flux flux.exe; do ln -s /bin/true $name; done
              run --no-check --dry-run {command}"
         ));
-        assert_eq!(job.ends_with(0).times_said("below ./,") == 1, is_launcher, "{command}");
+        assert_eq!(job.ends_with(0).times_printed("below ./,") == 1, is_launcher, "{command}");
     }
 }
 
@@ -202,7 +207,7 @@ fn one_ranks_error_marker_discards_no_results() {
         format!("run {options} {}", marked.replace("app;", "app; app; app;")),
     ] {
         let job = job(&script);
-        assert_eq!(processes(job.ends_with(0).says("the raw files stay"), "results.csv"), 3);
+        assert_eq!(processes(job.ends_with(0).prints("the raw files stay"), "results.csv"), 3);
         assert_eq!(job.column("results.csv", "C2").concat(), "3633".repeat(3));
     }
 }

@@ -16,7 +16,7 @@ fn the_search_looks_at_names_descriptions_blocks_and_formulas() {
     ] {
         assert_eq!(found(&format!("--names {arguments}")).trim().replace('\n', " "), names);
     }
-    job("rocprof-rs counters GPUBuzy").ends_with(1).says("the nearest is 'GPUBusy'");
+    job("rocprof-rs counters GPUBuzy").ends_with(1).prints("the nearest is 'GPUBusy'");
 }
 
 #[test]
@@ -34,7 +34,10 @@ fn each_kind_of_gpu_is_listed_once() {
     let machine =
         "printf 'gpu gfx90a\\ngpu gfx90a\\ngpu gfx942\\ncounter New only=gfx942\\n' > machine.sim";
     let job = job(&format!("{machine}; rocprof-rs counters"));
-    assert_eq!(["gfx90a: 9 of 9", "gfx942: 10 of 10", "\nNew "].map(|t| job.times_said(t)), [1; 3]);
+    assert_eq!(
+        ["gfx90a: 9 of 9", "gfx942: 10 of 10", "\nNew "].map(|t| job.times_printed(t)),
+        [1; 3]
+    );
 }
 
 #[test]
@@ -48,7 +51,10 @@ fn every_listed_name_can_be_collected() {
 }
 
 #[test]
-fn rocprofs_listings() {
-    job("run --list-basic").ends_with(0).says("Basic HW counters:").says("block SQ has 8 counters");
-    job("run --list-derived").ends_with(0).says("VALUInsts = SQ_INSTS_VALU/SQ_WAVES");
+fn list_basic_and_list_derived_use_rocprofs_layout() {
+    job("run --list-basic")
+        .ends_with(0)
+        .prints("Basic HW counters:")
+        .prints("block SQ has 8 counters");
+    job("run --list-derived").ends_with(0).prints("VALUInsts = SQ_INSTS_VALU/SQ_WAVES");
 }

@@ -8,30 +8,33 @@ fn in_background(options: &str, program: &str) -> String {
 }
 
 #[test]
-fn the_programs_status_is_ours() {
+fn we_exit_with_the_programs_status() {
     let job = job("run app exit 7");
-    assert_eq!(job.ends_with(7).says("the raw files stay").column("results.csv", "Index").len(), 4);
+    assert_eq!(
+        job.ends_with(7).prints("the raw files stay").column("results.csv", "Index").len(),
+        4
+    );
     self::job("trap '' CHLD; exec rocprof-rs run app exit 7").ends_with(7);
 }
 
 #[test]
 fn a_failure_in_an_earlier_pass_is_not_hidden() {
     let job = job("run --pmc C0 C1 C2 -- sh -c 'if [ -e starts ]; then app; else app exit 3; fi'");
-    job.ends_with(3).says("exit status: 3 in pass 1");
+    job.ends_with(3).prints("exit status: 3 in pass 1");
     assert_eq!((job.counters("results.csv"), job.raw_results("tmp")), ("C0 C1 C2".into(), 2));
 }
 
 #[test]
 fn a_program_that_fails_before_any_gpu_work_runs_once() {
     let job = job("run --pmc C0 C1 C2 -- sh -c 'echo >> starts; exit 2'");
-    assert_eq!(job.ends_with(2).says("stopped after 1 of 2 passes").starts(), 1);
+    assert_eq!(job.ends_with(2).prints("stopped after 1 of 2 passes").starts(), 1);
 }
 
 #[test]
 fn a_crash_is_reported_with_what_was_collected() {
     for (ending, status) in [("abort", 134), ("raise 11", 139), ("raise 9", 137)] {
         let job = job(&format!("run --pmc C0 C1 C2 -- app {ending}"));
-        job.ends_with(status).says("stopped after 1 of 2 passes").says("the raw files stay");
+        job.ends_with(status).prints("stopped after 1 of 2 passes").prints("the raw files stay");
         assert_eq!(job.column("results.csv", "C1"), ["2", "4", "2", "2"]);
     }
 }
@@ -42,18 +45,18 @@ fn signals_reach_the_program_and_end_the_run() {
     {
         let start = in_background("--pmc C0 C1 C2 --", "app; echo $$ > ready; exec sleep 200");
         let job = job(&format!("{start}; kill {kill}; wait $!"));
-        job.ends_with(status).says("stopped after 1 of 2 passes").says("the raw files stay");
+        job.ends_with(status).prints("stopped after 1 of 2 passes").prints("the raw files stay");
         assert_eq!((job.column("results.csv", "C0").len(), job.starts()), (4, 1));
     }
 }
 
 #[test]
-fn a_program_that_ends_well_on_a_signal_is_not_started_again() {
+fn a_program_that_exits_cleanly_on_a_signal_is_not_restarted() {
     let program = "app; trap \"exit 0\" TERM; touch ready; while :; do sleep 0.02; done";
     let job = job(&format!("{}; kill $!; wait $!", in_background("--pmc C0 C1 C2 --", program)));
     assert_eq!(job.ends_with(143).starts(), 1);
     let job = self::job(&format!("{}; kill $!; wait $!", in_background("", program)));
-    job.ends_with(0).says("the raw files stay");
+    job.ends_with(0).prints("the raw files stay");
 }
 
 #[test]
@@ -83,24 +86,24 @@ fn the_program_does_not_outlive_us() {
         "echo Index,KernelName > results.csv; {start}; while flock -n held true; do sleep 0.02; done
          kill -KILL $!; flock -w 100 held true"
     ));
-    assert!(!job.ends_with(0).says("raw files: /").path("results.csv").exists());
+    assert!(!job.ends_with(0).prints("raw files: /").path("results.csv").exists());
 }
 
 #[test]
-fn a_signal_outweighs_an_earlier_failure() {
+fn a_signal_overrides_an_earlier_exit_status() {
     job("run --pmc C0 C1 C2 -- sh -c '[ -e starts ] && exec app raise 15; app exit 3'")
         .ends_with(143);
 }
 
 #[test]
 fn a_missing_interpreter_has_the_shells_status() {
-    job("echo '#!/none' > s; chmod +x s; run ./s").ends_with(127).says("or its interpreter");
+    job("echo '#!/none' > s; chmod +x s; run ./s").ends_with(127).prints("or its interpreter");
 }
 
 #[test]
 fn a_process_that_outlives_the_program_keeps_its_raw_files() {
     let job =
         job("run sh -c '{ until_there go; app; touch ended; } & app'; touch go; until_there ended");
-    assert_eq!(job.ends_with(0).says("left processes running").raw_results("tmp"), 2);
-    assert_eq!(self::job("run sh -c 'app & app; wait'").times_said("warning"), 0);
+    assert_eq!(job.ends_with(0).prints("left processes running").raw_results("tmp"), 2);
+    assert_eq!(self::job("run sh -c 'app & app; wait'").times_printed("warning"), 0);
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use rocprof_test_support::{Finished, files_ending, preload_library, run, tool_library};
 use tempfile::TempDir;
 
-/// The GPU counts two of `C0` to `C11` at once.
+/// A simulated GPU that can count two of `C0` to `C11` at once.
 fn machine() -> String {
     let counters = (0..12).map(|n| format!("counter C{n} block=C limit=2 per_wave={}\n", n + 1));
     counters.chain(["counter A\ncounter B\nmetric Ratio C0 per=C5\n".into()]).collect()
@@ -28,8 +28,8 @@ const WORK: &str = r#"
     settle
 "#;
 
-/// `app [WORDS]` makes four dispatches, and then does what the words say in the stand-in's language.
-/// It adds a line to `starts`. `until_there FILE` waits for a file.
+/// `app [WORDS]` makes four dispatches and then runs WORDS as a script of the stand-in host. It
+/// appends a line to `starts`. `until_there FILE` waits for a file.
 const SCRIPTS: [(&str, &str); 2] = [
     (
         "app",
@@ -39,12 +39,12 @@ const SCRIPTS: [(&str, &str); 2] = [
     ("until_there", "#!/bin/sh\nuntil [ -e \"$1\" ]; do sleep 0.02; done\n"),
 ];
 
-/// A ROCm that can be changed, with empty files for roctracer.
-pub const OWN_ROCM: &str =
+/// Shell commands that make a writable copy of ROCm, with empty files for roctracer.
+pub const WRITABLE_ROCM: &str =
     "cp -r \"$ROCM_PATH\" rocm; export ROCM_PATH=$PWD/rocm; mkdir rocm/lib/roctracer
     touch rocm/lib/{roctracer/libroctracer_tool.so,libroctracer64.so.4,libroctx64.so}";
 
-/// Laid out as `cmake --install` does, under a name that needs quoting.
+/// An install prefix with the layout of `cmake --install`. Its name has a space, to test quoting.
 pub fn prefix() -> &'static Path {
     static PREFIX: OnceLock<PathBuf> = OnceLock::new();
     PREFIX.get_or_init(|| {
@@ -109,13 +109,13 @@ impl Job {
         self
     }
 
-    pub fn times_said(&self, text: &str) -> usize {
+    pub fn times_printed(&self, text: &str) -> usize {
         self.finished.stdout.matches(text).count() + self.finished.stderr.matches(text).count()
     }
 
     #[track_caller]
-    pub fn says(&self, text: &str) -> &Self {
-        assert!(self.times_said(text) > 0, "no {text:?} from {}", self.text());
+    pub fn prints(&self, text: &str) -> &Self {
+        assert!(self.times_printed(text) > 0, "no {text:?} from {}", self.text());
         self
     }
 
@@ -129,7 +129,7 @@ impl Job {
         fs::read_to_string(self.path("starts")).unwrap_or_default().lines().count()
     }
 
-    /// The names in a folder that begin so, in order.
+    /// The sorted names in a folder that begin with `start`.
     pub fn names(&self, folder: &str, start: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
         let mut names: Vec<_> =
@@ -153,7 +153,7 @@ impl Job {
         reader.records().map(|row| row.unwrap()[at].into()).collect()
     }
 
-    /// The columns after the dispatch's own, separated by spaces.
+    /// The names of the counter columns, separated by spaces.
     #[track_caller]
     pub fn counters(&self, file: &str) -> String {
         let header = self.read(file).lines().next().unwrap().replace('"', "").replace(',', " ");

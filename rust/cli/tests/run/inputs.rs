@@ -18,8 +18,8 @@ fn a_byte_order_mark_or_capitals_drop_no_pass() {
 fn a_misspelt_key_is_reported_with_its_line() {
     with_input("pmc: A\nkernels: k1\ngpu_index: 1\n", "")
         .ends_with(0)
-        .says("in.txt:2: this line is ignored, because 'kernels' is not a key")
-        .says("in.txt:3: this line is ignored, because 'gpu_index' is not a key");
+        .prints("in.txt:2: this line is ignored, because 'kernels' is not a key")
+        .prints("in.txt:3: this line is ignored, because 'gpu_index' is not a key");
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn kernel_names_are_kept_whole_and_shown() {
         ("foo(float *, int) *", "foo(float,*,,int),*", "0 1 2"),
     ] {
         let job = with_input(&format!("pmc: A\nkernel: {filter}\n"), "");
-        assert_eq!(job.ends_with(0).says(shown).column("in.csv", "Index").join(" "), indexes);
+        assert_eq!(job.ends_with(0).prints(shown).column("in.csv", "Index").join(" "), indexes);
     }
 }
 
@@ -41,7 +41,7 @@ fn passes_run_in_file_order() {
     let names: Vec<_> = (0..12).map(|n| format!("C{n}")).collect();
     let text: String = names.iter().map(|name| format!("pmc: {name}\n")).collect();
     let job = with_input(&text, "");
-    job.ends_with(0).says("with --pack, these 12 passes would be 6");
+    job.ends_with(0).prints("with --pack, these 12 passes would be 6");
     assert_eq!((job.counters("in.csv"), job.starts()), (names.join(" "), 12));
     assert_eq!(with_input(&text, "--pack").ends_with(0).starts(), 6);
 }
@@ -49,7 +49,7 @@ fn passes_run_in_file_order() {
 #[test]
 fn a_line_that_does_not_fit_is_split() {
     let job = with_input("pmc: A\npmc: C0 C1 C2 B\n", "");
-    job.ends_with(0).says("in.txt:2: split into 2 passes: block C of gfx90a has 2 counters");
+    job.ends_with(0).prints("in.txt:2: split into 2 passes: block C of gfx90a has 2 counters");
     assert_eq!((job.starts(), job.column("in.csv", "C2").join(" ")), (3, "3 6 3 3".into()));
 }
 
@@ -65,8 +65,8 @@ fn formulas_share_their_counters() {
 fn an_unknown_counter_stops_the_run_before_its_first_pass() {
     let job = with_input("pmc: A\n\npmc: SQ_WAVEZ\n", "--pmc TCC_HIT --");
     job.ends_with(1)
-        .says("in.txt:3: gfx90a has no counter 'SQ_WAVEZ'; the nearest is 'SQ_WAVES'")
-        .says("--pmc: gfx90a has no counter 'TCC_HIT'; write it as 'TCC_HIT[0]' to");
+        .prints("in.txt:3: gfx90a has no counter 'SQ_WAVEZ'; the nearest is 'SQ_WAVES'")
+        .prints("--pmc: gfx90a has no counter 'TCC_HIT'; write it as 'TCC_HIT[0]' to");
     assert_eq!(job.starts(), 0);
 }
 
@@ -88,7 +88,7 @@ fn xml_keeps_its_sets_and_thread_traces() {
     let job =
         job("echo '<metric name=C0,C1,C2 set=2 /><trace name=SQTT />' > in.xml; run -i in.xml app");
     assert_eq!(job.ends_with(0).column("in.csv", "C2").join(" "), "None 6 3 3");
-    let raw = job.path(&job.says("the raw files stay in").names(".", "rpl_data_")[0]);
+    let raw = job.path(&job.prints("the raw files stay in").names(".", "rpl_data_")[0]);
     assert!(!rocprof_test_support::files_ending(&raw, "_se0.out").is_empty());
 }
 

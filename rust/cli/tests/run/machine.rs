@@ -1,9 +1,9 @@
-//! What is missing is named before anything runs.
+//! Missing libraries and GPUs are reported before anything runs.
 
-use crate::harness::{OWN_ROCM, job, job_with, prefix};
+use crate::harness::{WRITABLE_ROCM, job, job_with, prefix};
 
 #[test]
-fn missing_files_are_named_with_their_package() {
+fn missing_files_are_reported_with_their_package() {
     for (change, options, message) in [
         ("rm -r rocm", "", "/rocm; set ROCM_PATH"),
         (
@@ -26,23 +26,23 @@ fn missing_files_are_named_with_their_package() {
         (":", "--hip-trace", "libroctracer64.so.4: file too short; check that"),
         ("mv rocm 'a b'; ROCM_PATH='a b'", "", "whose name has a space"),
     ] {
-        let job = job(&format!("{OWN_ROCM}; {change}; run {options} app"));
-        assert_eq!(job.ends_with(1).says(message).starts(), 0);
+        let job = job(&format!("{WRITABLE_ROCM}; {change}; run {options} app"));
+        assert_eq!(job.ends_with(1).prints(message).starts(), 0);
     }
 }
 
 #[test]
-fn a_missing_gpu_or_aqlprofile_is_named() {
+fn a_missing_gpu_or_aqlprofile_is_reported() {
     for (machine, message) in [
         ("no_driver", "no AMD GPU can be used"),
         ("no_gpu", "no AMD GPU can be used"),
         ("no_aqlprofile", "install ROCm's package hsa-amd-aqlprofile"),
     ] {
         let job = job_with(&[("machine.sim", machine.as_bytes())], "run app");
-        assert_eq!(job.ends_with(1).says(message).starts(), 0);
+        assert_eq!(job.ends_with(1).prints(message).starts(), 0);
     }
     job("echo no_gpu > hidden; SIM_MACHINE=hidden ROCR_VISIBLE_DEVICES=7 run app")
-        .says("none with ROCR_VISIBLE_DEVICES='7'");
+        .prints("none with ROCR_VISIBLE_DEVICES='7'");
 }
 
 #[test]
@@ -54,15 +54,15 @@ fn our_library_is_found_from_the_executable() {
          ./link run app",
         prefix().display()
     ));
-    assert_eq!(job.ends_with(0).says("librocprof-tool.so is missing; install it").starts(), 1);
+    assert_eq!(job.ends_with(0).prints("librocprof-tool.so is missing; install it").starts(), 1);
 }
 
-/// The stand-in has no roctracer, so these only see what it would be told.
+/// The stand-in host has no roctracer, so this only checks the variables that it would get.
 #[test]
 fn traces_get_small_buffers_and_preload_only_roctracer() {
     let plan = |script: &str| {
         let job = job(&format!(
-            "{OWN_ROCM}; plan() {{ run --no-check --dry-run \"$@\" app; }}; {script}"
+            "{WRITABLE_ROCM}; plan() {{ run --no-check --dry-run \"$@\" app; }}; {script}"
         ));
         job.ends_with(0).text().replace(job.path("rocm/lib/").to_str().unwrap(), "")
     };
@@ -70,7 +70,7 @@ fn traces_get_small_buffers_and_preload_only_roctracer() {
         ("plan --hip-trace", "ROCTRACER_BUFFER_SIZE=16384\n", "ROCP_TOOL_LIB"),
         ("plan --sys-trace --roctx-trace", "ROCTRACER_DOMAIN=:roctx:sys\n", "ROCP_TOOL_LIB"),
         ("ROCTRACER_BUFFER_SIZE=9 plan --hip-trace", "ROCP_FLUSH_RATE=100000\n", "SIZE=16384"),
-        ("plan --hip-trace --flush-rate 0", "ROCm's own code writes the traces", "FLUSH_RATE"),
+        ("plan --hip-trace --flush-rate 0", "ROCm's plugin writes the traces", "FLUSH_RATE"),
         ("plan --hsa-trace", "LD_PRELOAD=librocprof-preload.so:libroctracer64.so.4\n", "no effect"),
         (
             "plan --hip-trace --pmc A --",
@@ -93,27 +93,27 @@ fn traces_get_small_buffers_and_preload_only_roctracer() {
 }
 
 #[test]
-fn a_runtime_that_crashes_once_in_the_check_stops_no_run() {
+fn the_check_is_retried_if_the_runtime_crashes() {
     let crashing = "mv machine.sim good; echo abort > bad; mkfifo machine.sim
         { mv good machine.sim; cat bad; } > machine.sim &";
     assert_eq!(job(&format!("{crashing} run app")).ends_with(0).starts(), 1);
-    job("echo abort > bad; SIM_MACHINE=bad run app").ends_with(1).says("ROCm fails as it starts");
+    job("echo abort > bad; SIM_MACHINE=bad run app").ends_with(1).prints("ROCm failed to start");
 }
 
 #[test]
-fn our_plugin_serves_only_the_rocm_whose_headers_it_was_built_against() {
+fn our_plugin_is_used_only_with_the_headers_it_was_built_against() {
     for (change, is_used) in
         [(":", true), ("echo 7 > rocm/calls.h", false), ("rm rocm/calls.h", false)]
     {
         let job = job(&format!(
-            "{OWN_ROCM}; mkdir -p own/{{bin,lib/roctracer,lib/rocprof-rs}}
+            "{WRITABLE_ROCM}; mkdir -p own/{{bin,lib/roctracer,lib/rocprof-rs}}
              touch own/lib/rocprof-rs/librocprof-preload.so; cp \"$(command -v rocprof-rs)\" own/bin
              plugin=own/lib/roctracer/libfile_plugin; touch $plugin.so; echo 6 > rocm/calls.h
              (cd rocm; sha256sum calls.h) > $plugin.sha256; {change}
              own/bin/rocprof-rs run --no-check --dry-run --hip-trace app"
         ));
         job.ends_with(0);
-        assert_eq!(job.times_said("ROCTRACER_PLUGIN_LIB="), usize::from(is_used), "{change}");
-        assert_eq!(job.times_said("ROCm's own code writes"), usize::from(!is_used), "{change}");
+        assert_eq!(job.times_printed("ROCTRACER_PLUGIN_LIB="), usize::from(is_used), "{change}");
+        assert_eq!(job.times_printed("ROCm's plugin writes"), usize::from(!is_used), "{change}");
     }
 }

@@ -38,7 +38,7 @@ fn every_kind_of_exec_passes_its_arguments_on() {
     let files = [("chain.cpp", EXEC_CHAIN.as_bytes())];
     job_with(&files, "c++ chain.cpp -o chain && run ./chain 0")
         .ends_with(48)
-        .says("012345678given\n");
+        .prints("012345678given\n");
 }
 
 #[test]

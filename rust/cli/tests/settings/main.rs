@@ -40,7 +40,7 @@ impl Home {
 }
 
 impl Outcome {
-    /// The rows of all tables, with one blank between words.
+    /// The rows of all tables, with one space between words.
     fn rows(&self) -> Vec<String> {
         assert!(self.succeeded, "{}", self.stderr);
         let rows = self.stdout.lines().filter(|line| line.starts_with("  ") && line.contains('_'));
@@ -111,7 +111,7 @@ fn a_value_stays_text_in_a_terminal_and_in_markdown() {
 }
 
 #[test]
-fn check_fails_on_mistakes_but_not_on_notes() {
+fn check_fails_on_errors_but_not_on_notes() {
     let home = Home::with(&[("good", "USE_KOKKOSP = on"), ("bad", "\nUSE_PID = maybe")]);
     let good = home.run(&[], &["--check", "--config", "good"]);
     assert!(good.succeeded && good.stdout.is_empty());
@@ -161,8 +161,8 @@ fn a_users_file_is_not_replaced_by_accident() {
     let home = Home::with(&[("mine.cfg", "USE_PDI = off")]);
     let content = || fs::read_to_string(home.0.path().join("mine.cfg")).unwrap();
     assert_eq!(home.run(&[], &["-G", "mine.cfg"]).error(), "mine.cfg exists; --force replaces it");
-    let faulty = home.run(&[], &["--config", "mine.cfg", "-G", "mine.cfg", "--force"]);
-    assert_eq!(faulty.error(), "mine.cfg is not written; mend the settings first");
+    let invalid = home.run(&[], &["--config", "mine.cfg", "-G", "mine.cfg", "--force"]);
+    assert_eq!(invalid.error(), "mine.cfg is not written; fix the settings first");
     let other = home.run(&[], &["-l", "tool", "-G", "mine.cfg", "--force"]);
     assert!(other.error().ends_with("none of its settings is chosen"));
     assert_eq!(content(), "USE_PDI = off");

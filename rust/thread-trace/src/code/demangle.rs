@@ -1,4 +1,4 @@
-//! C++ names as AMD's tools spell them, since they come from the same demangler.
+//! Demangles C++ names with libstdc++, so that they match those of AMD's tools.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int};
@@ -14,7 +14,8 @@ unsafe extern "C" {
     ) -> *mut c_char;
 }
 
-/// Nothing for a name that is not mangled, although a kernel `f` would pass for `float`.
+/// Returns `None` for a name that is not mangled. Without that check, a kernel `f` would become
+/// `float`.
 pub fn demangle(name: &str) -> Option<String> {
     let name = CString::new(name).ok().filter(|_| name.starts_with("_Z"))?;
     // SAFETY: the name is a C string, and the result is null or a C string from `malloc`.

@@ -24,7 +24,7 @@ const GPUS: [(u8, &str); 41] = [
     (0x59, "gfx12-generic"), (0x5a, "gfx1251"), (0x5f, "gfx9-4-generic"),
 ];
 
-/// Says whether the bytes begin as an AMDGPU ELF file does.
+/// Checks that the bytes start with an AMDGPU ELF header.
 pub fn check_header(bytes: &[u8]) -> Result<(), String> {
     match object::elf::FileHeader64::<LittleEndian>::parse(bytes) {
         Ok(header) if header.e_machine(LittleEndian) == object::elf::EM_AMDGPU => Ok(()),
@@ -38,8 +38,8 @@ pub struct Symbol {
     pub addresses: Range<u64>,
 }
 
-/// By their first address. One without a size, as assembly often has, reaches to the next function
-/// or to the end of its section.
+/// The functions, by start address. A symbol without a size, which is common in assembly, extends
+/// to the next function or to the end of its section.
 fn functions(file: &ElfFile64<LittleEndian>) -> object::Result<BTreeMap<u64, Symbol>> {
     let mut all = Vec::from_iter(file.symbols().chain(file.dynamic_symbols()));
     all.retain(|symbol| symbol.kind() == SymbolKind::Text);
@@ -103,7 +103,7 @@ impl Elf {
         symbol.addresses.contains(&address).then_some(symbol)
     }
 
-    /// As many of these bytes as the file has; at least one.
+    /// The bytes at these addresses, or the first part of them if the segment ends earlier.
     pub fn bytes(&self, addresses: &Range<u64>) -> Option<&[u8]> {
         let (start, bytes) = self.segments.range(..=addresses.start).next_back()?;
         let rest = bytes.get((addresses.start - start) as usize..)?;

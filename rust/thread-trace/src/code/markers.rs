@@ -16,7 +16,7 @@ fn parse_row(row: &str) -> Option<Marker> {
     (!name.is_empty()).then_some((id.parse().ok()?, kind.into(), name.into(), source.into()))
 }
 
-/// Leaves out the rows that name no marker.
+/// Skips rows that do not describe a marker.
 pub fn parse(section: &[u8]) -> Vec<Marker> {
     String::from_utf8_lossy(section).split(['\n', '\0']).filter_map(parse_row).collect()
 }

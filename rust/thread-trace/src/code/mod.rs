@@ -19,12 +19,12 @@ use markers::Marker;
 use parking_lot::{Mutex, MutexGuard};
 pub use source_lines::INLINED_AT;
 
-use crate::helper::{Helper, NoCode, Run};
+use crate::helper::{CodeLookupError, Helper, Run};
 use crate::input::{CodeObjects, ObjectFile};
 use crate::records::Pc;
 
-/// More bytes than any instruction has.
-const LONGEST_INSTRUCTION: u64 = 32;
+/// An upper bound on the size of an instruction, in bytes.
+const MAX_INSTRUCTION_SIZE: u64 = 32;
 
 pub struct Line {
     pub address: u64,
@@ -39,7 +39,7 @@ pub struct Label {
     pub demangled: Option<String>,
 }
 
-/// A function, or without a label one instruction that is in none.
+/// A function. Without a label, it is a single instruction outside any function.
 pub struct Function {
     pub code_object_id: u64,
     pub label: Option<Label>,
@@ -47,7 +47,7 @@ pub struct Function {
 }
 
 impl Function {
-    /// Stands for an instruction whose code is not to be had.
+    /// A placeholder for an instruction whose code is unavailable.
     pub fn missing(pc: Pc) -> Self {
         let line = Line { address: pc.address, size: 0, text: String::new(), source: "".into() };
         Self { code_object_id: pc.code_object_id, label: None, lines: vec![line] }
@@ -62,7 +62,7 @@ pub struct Code<'a> {
 
 struct Cache<'a> {
     disassemblers: Disassemblers<'a>,
-    /// By process and id.
+    /// Keyed by process and code object id. `None` if the file cannot be loaded.
     objects: HashMap<(usize, u64), Option<Object>>,
     warnings: BTreeSet<String>,
 }
@@ -74,8 +74,12 @@ struct Object {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(processes: &'a [CodeObjects], helper: &'a Helper, named: Option<&'a Path>) -> Self {
-        let disassemblers = Disassemblers::new(helper, named);
+    pub fn new(
+        processes: &'a [CodeObjects],
+        helper: &'a Helper,
+        library_path: Option<&'a Path>,
+    ) -> Self {
+        let disassemblers = Disassemblers::new(helper, library_path);
         let cache = Cache { disassemblers, objects: HashMap::default(), warnings: BTreeSet::new() };
         Self { processes, cache: Mutex::new(cache) }
     }
@@ -97,7 +101,7 @@ pub struct ProcessCode<'c, 'a> {
 }
 
 impl<'c, 'a> ProcessCode<'c, 'a> {
-    /// As [`CodeObjects::locate`]. The other methods take what this gives.
+    /// See [`CodeObjects::locate`]. The other methods expect addresses that this has resolved.
     pub fn locate(self, pc: Pc) -> Pc {
         self.code.processes[self.process].locate(pc)
     }
@@ -113,43 +117,45 @@ impl<'c, 'a> ProcessCode<'c, 'a> {
         Some((cache, file))
     }
 
-    fn look_at<T>(self, id: u64, look: impl FnOnce(&Elf) -> Option<T>) -> Option<T> {
-        look(&self.load(id)?.0.objects[&(self.process, id)].as_ref()?.elf)
+    fn with_elf<T>(self, id: u64, read: impl FnOnce(&Elf) -> Option<T>) -> Option<T> {
+        read(&self.load(id)?.0.objects[&(self.process, id)].as_ref()?.elf)
     }
 
     /// Whether that code object is there and can be read.
     pub fn has(self, id: u64) -> bool {
-        self.look_at(id, |_| Some(())).is_some()
+        self.with_elf(id, |_| Some(())).is_some()
     }
 
     pub fn markers(self, id: u64) -> Vec<Marker> {
-        self.look_at(id, |elf| Some(elf.markers.clone())).unwrap_or_default()
+        self.with_elf(id, |elf| Some(elf.markers.clone())).unwrap_or_default()
     }
 
     /// The name of the function that begins there.
     pub fn label_at(self, pc: Pc) -> Option<Label> {
-        self.look_at(pc.code_object_id, |elf| {
+        self.with_elf(pc.code_object_id, |elf| {
             let symbol = elf.symbol_around(pc.address)?;
             (symbol.addresses.start == pc.address).then(|| Label::new(&symbol.name))
         })
     }
 
-    /// A function that has a line at exactly that address.
-    pub fn function_at(self, pc: Pc) -> Result<Arc<Function>, NoCode> {
-        let (mut cache, file) = self.load(pc.code_object_id).ok_or(NoCode::UnknownAddress)?;
+    /// The function that has an instruction starting at exactly this address.
+    pub fn function_at(self, pc: Pc) -> Result<Arc<Function>, CodeLookupError> {
+        let (mut cache, file) =
+            self.load(pc.code_object_id).ok_or(CodeLookupError::UnknownAddress)?;
         let Cache { objects, disassemblers, warnings } = &mut *cache;
         let object = objects.get_mut(&(self.process, pc.code_object_id)).and_then(Option::as_mut);
-        let Object { elf, gpu, functions } = object.ok_or(NoCode::LookupFailed)?;
+        let Object { elf, gpu, functions } = object.ok_or(CodeLookupError::LookupFailed)?;
         let mut warn = |cause| _ = warnings.insert(format!("{}: {cause}", file.path.display()));
         let mut get = |addresses: Range<u64>, name: Option<&str>| {
-            let bytes = elf.bytes(&addresses).ok_or(NoCode::UnknownAddress)?;
+            let bytes = elf.bytes(&addresses).ok_or(CodeLookupError::UnknownAddress)?;
             let first = Pc { address: addresses.start, ..pc };
             let function = functions.entry(addresses).or_insert_with(|| {
-                let mut pieces = disassemblers.disassemble(gpu, bytes).map_err(&mut warn).ok()?;
-                pieces.truncate(if name.is_some() { usize::MAX } else { 1 });
-                Some(Arc::new(annotate(elf, first, name, pieces, &mut warn)))
+                let mut instructions =
+                    disassemblers.disassemble(gpu, bytes).map_err(&mut warn).ok()?;
+                instructions.truncate(if name.is_some() { usize::MAX } else { 1 });
+                Some(Arc::new(annotate(elf, first, name, instructions, &mut warn)))
             });
-            function.clone().ok_or(NoCode::LookupFailed)
+            function.clone().ok_or(CodeLookupError::LookupFailed)
         };
         if let Some(symbol) = elf.symbol_around(pc.address) {
             let function = get(symbol.addresses.clone(), Some(&symbol.name))?;
@@ -157,18 +163,18 @@ impl<'c, 'a> ProcessCode<'c, 'a> {
                 return Ok(function);
             }
         }
-        get(pc.address..pc.address.saturating_add(LONGEST_INSTRUCTION), None)
+        get(pc.address..pc.address.saturating_add(MAX_INSTRUCTION_SIZE), None)
     }
 
     /// The answer to a decoder's request.
-    pub fn run_around(self, pc: Pc) -> Result<Run, NoCode> {
+    pub fn run_around(self, pc: Pc) -> Result<Run, CodeLookupError> {
         let pc = self.locate(pc);
         let lines = &self.function_at(pc)?.lines;
         let piece =
             |line: &Line| (line.size, Some(line.text.clone()).filter(|text| !text.is_empty()));
         Ok(Run {
             bytes_before: pc.address - lines[0].address,
-            pieces: lines.iter().map(piece).collect(),
+            instructions: lines.iter().map(piece).collect(),
         })
     }
 }
@@ -191,7 +197,7 @@ impl Object {
         let in_name = name.rsplit('_').find(|part| part.starts_with("gfx"));
         let gpu = elf.gpu().or_else(|number| {
             in_name.ok_or(format!(
-                "its GPU has the unknown number {number:#x}, and its name no _gfx part"
+                "its GPU number {number:#x} is unknown, and its name has no _gfx part"
             ))
         });
         Ok(Self { gpu: gpu?.into(), elf, functions: HashMap::default() })
@@ -203,12 +209,12 @@ fn annotate(
     elf: &Elf,
     first: Pc,
     name: Option<&str>,
-    pieces: Vec<crate::helper::Piece>,
+    instructions: Vec<crate::helper::Disassembled>,
     warn: &mut impl FnMut(String),
 ) -> Function {
     let (mut address, mut source) = (first.address, Arc::<str>::from(""));
-    let mut lines = Vec::with_capacity(pieces.len());
-    for (size, text) in pieces {
+    let mut lines = Vec::with_capacity(instructions.len());
+    for (size, text) in instructions {
         match elf.source(address) {
             Ok(Some(found)) if *found != *source => source = found.into(),
             // Code that the compiler gave line 0 stays with the line before, as in AMD's files.

@@ -12,13 +12,13 @@ type Section = gimli::EndianArcSlice<gimli::LittleEndian>;
 
 pub struct SourceLines {
     context: addr2line::Context<Section>,
-    hidden: HashMap<u64, u32>,
+    shadowed: HashMap<u64, u32>,
 }
 
-/// The lines that a row with line 0 follows at the same address, as at the start of most kernels.
-/// `addr2line` gives only the last row.
-fn hidden_lines(dwarf: &gimli::Dwarf<Section>) -> gimli::Result<HashMap<u64, u32>> {
-    let (mut hidden, mut units) = (HashMap::default(), dwarf.units());
+/// Line numbers that are followed by a row with line 0 at the same address, as at the start of most
+/// kernels. `addr2line` returns only the last row.
+fn shadowed_lines(dwarf: &gimli::Dwarf<Section>) -> gimli::Result<HashMap<u64, u32>> {
+    let (mut shadowed, mut units) = (HashMap::default(), dwarf.units());
     while let Some(header) = units.next()? {
         let Some(program) = dwarf.unit(header)?.line_program else { continue };
         let (mut rows, mut last) = (program.rows(), None);
@@ -26,12 +26,14 @@ fn hidden_lines(dwarf: &gimli::Dwarf<Section>) -> gimli::Result<HashMap<u64, u32
             let place = (row.address(), row.file_index());
             match (row.line(), last) {
                 (Some(line), _) => last = Some((place, line.get() as u32)),
-                (None, Some((before, line))) if before == place => _ = hidden.insert(place.0, line),
+                (None, Some((before, line))) if before == place => {
+                    _ = shadowed.insert(place.0, line)
+                }
                 (None, _) => {}
             }
         }
     }
-    Ok(hidden)
+    Ok(shadowed)
 }
 
 impl SourceLines {
@@ -43,21 +45,24 @@ impl SourceLines {
             section(id.name()).map(|bytes| Section::new(bytes, gimli::LittleEndian))
         };
         let dwarf = gimli::Dwarf::load(load)?;
-        Ok(Self { hidden: hidden_lines(&dwarf)?, context: addr2line::Context::from_dwarf(dwarf)? })
+        Ok(Self {
+            shadowed: shadowed_lines(&dwarf)?,
+            context: addr2line::Context::from_dwarf(dwarf)?,
+        })
     }
 
     /// `path:line`, then each call into which that was inlined, from the inside out.
     pub fn at(&self, address: u64) -> gimli::Result<Option<String>> {
         let mut frames = self.context.find_frames(address).skip_all_loads()?;
-        let (mut places, mut hidden) = (Vec::new(), self.hidden.get(&address).copied());
+        let (mut searched, mut shadowed) = (Vec::new(), self.shadowed.get(&address).copied());
         while let Some(frame) = frames.next()? {
-            let hidden = hidden.take();
-            match frame.location.and_then(|place| place.file.zip(place.line.or(hidden))) {
-                Some((file, line)) => places.push(format!("{file}:{line}")),
-                None if places.is_empty() => break,
+            let shadowed = shadowed.take();
+            match frame.location.and_then(|place| place.file.zip(place.line.or(shadowed))) {
+                Some((file, line)) => searched.push(format!("{file}:{line}")),
+                None if searched.is_empty() => break,
                 None => {}
             }
         }
-        Ok((!places.is_empty()).then(|| places.join(INLINED_AT)))
+        Ok((!searched.is_empty()).then(|| searched.join(INLINED_AT)))
     }
 }

@@ -1,7 +1,7 @@
 //! Inside a helper: calls the decoder, and passes its records and requests to the parent.
 //!
-//! The decoder's pointers and counts are taken on trust. If they are wrong, this process crashes,
-//! which is what it is for.
+//! The decoder's pointers and counts are not validated. If they are wrong, only this helper process
+//! crashes.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
@@ -10,9 +10,9 @@ use std::{io, ptr, slice};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::os::Loaded;
-use super::{Channel, Interface, Message, NoCode, Piece, Run};
-use crate::records::{Instruction, Pc, Plain, State, Wave};
+use super::os::LoadedLibrary;
+use super::{Channel, CodeLookupError, Disassembled, Interface, Message, Run};
+use crate::records::{FlatRecord, Instruction, Pc, State, Wave};
 
 type Status = u32;
 const SUCCESS: Status = 0;
@@ -44,7 +44,7 @@ struct Functions {
 
 impl Functions {
     fn load(path: &OsStr) -> Result<Self, String> {
-        let library = Loaded::open(path)?;
+        let library = LoadedLibrary::open(path)?;
         let (interface, prefix) = if library.has("rocprofiler_att_decoder_parse_data") {
             (Interface::Older, "rocprofiler_att_decoder")
         } else if library.has("rocprof_trace_decoder_create_handle") {
@@ -73,14 +73,14 @@ fn describe(function: Describe, code: u32) -> String {
 struct Session {
     functions: Functions,
     engine: u32,
-    /// Nothing promises that the callbacks come from one thread.
-    changing: Mutex<Changing>,
+    /// The decoder may call back from several threads.
+    state: Mutex<SessionState>,
 }
 
-struct Changing {
+struct SessionState {
     channel: Channel,
     unread: Option<&'static mut [u8]>,
-    code: HashMap<Pc, Result<Piece, NoCode>>,
+    code: HashMap<Pc, Result<Disassembled, CodeLookupError>>,
 }
 
 pub fn probe(library: &OsStr) -> Result<Interface, String> {
@@ -101,13 +101,13 @@ pub fn serve(
     trace.reserve_exact(PADDING);
     trace.resize(length + PADDING, 0);
     let unread = Some(&mut trace.leak()[..length]);
-    let changing = Mutex::new(Changing { channel, unread, code: HashMap::default() });
-    let session = Session { functions, engine, changing };
+    let state = Mutex::new(SessionState { channel, unread, code: HashMap::default() });
+    let session = Session { functions, engine, state };
     let end = match session.parse()? {
         SUCCESS => Ok(()),
         status => Err(format!("the decoder says: {}", describe(session.functions.status, status))),
     };
-    session.changing.into_inner().channel.send(&Message::End(end), &[])
+    session.state.into_inner().channel.send(&Message::End(end), &[])
 }
 
 extern "C" fn parse(user: *mut c_void) -> *mut c_void {
@@ -124,8 +124,8 @@ extern "C" fn parse(user: *mut c_void) -> *mut c_void {
 }
 
 impl Session {
-    /// Decoders let C++ exceptions escape. On a thread that Rust did not start nothing catches
-    /// them, so the C++ runtime prints what they say.
+    /// Runs the decoder on a plain pthread. Decoders let C++ exceptions escape, and on a thread
+    /// that Rust did not start nothing catches them, so the C++ runtime prints their message.
     fn parse(&self) -> io::Result<Status> {
         let (mut thread, mut status) = (0, ptr::null_mut());
         let user = ptr::from_ref(self).cast_mut().cast();
@@ -139,17 +139,18 @@ impl Session {
         Ok(status.addr() as Status)
     }
 
-    fn change<T>(&self, step: impl FnOnce(&mut Changing) -> io::Result<T>) -> T {
-        step(&mut self.changing.lock()).unwrap_or_else(|error| {
-            // The parent has gone, or the records cannot be read. Half a message is out already.
-            log::error!("its records cannot be passed on: {error}");
+    fn with_state<T>(&self, step: impl FnOnce(&mut SessionState) -> io::Result<T>) -> T {
+        step(&mut self.state.lock()).unwrap_or_else(|error| {
+            // The parent has exited, or the records are unreadable. Part of a message may have been
+            // sent, so we cannot go on.
+            log::error!("cannot forward the decoder's records: {error}");
             std::process::abort()
         })
     }
 
     /// # Safety
     /// The arguments must be those of a record callback.
-    unsafe fn pass_on(
+    unsafe fn forward(
         &self,
         to: &mut Channel,
         kind: u32,
@@ -162,21 +163,21 @@ impl Session {
             match kind {
                 0 => to.send(&Message::GfxMajor(at.addr() as u64), &[]),
                 _ if count == 0 => Ok(()),
-                1 => send_plain(to, Plain::Occupancy, at, count),
+                1 => send_flat(to, FlatRecord::Occupancy, at, count),
                 3 => send_waves(to, at.cast(), count, extended),
                 4 => (0..count as usize).try_for_each(|index| {
                     let code = at.cast::<u32>().add(index).read();
                     to.send(&Message::Info(code, describe(self.functions.info, code)), &[])
                 }),
-                // Its header declares no other records.
+                // The older interface has no other record types.
                 _ if self.functions.interface == Interface::Older => Ok(()),
-                2 => send_plain(to, Plain::CounterSample, at, count),
-                5 if extended => send_plain(to, Plain::Event, at, count),
-                6 => send_plain(to, Plain::ShaderData, at, count),
-                7 => send_plain(to, Plain::Realtime, at, count),
+                2 => send_flat(to, FlatRecord::CounterSample, at, count),
+                5 if extended => send_flat(to, FlatRecord::Event, at, count),
+                6 => send_flat(to, FlatRecord::ShaderData, at, count),
+                7 => send_flat(to, FlatRecord::Realtime, at, count),
                 8 => to.send(&Message::RealtimeFrequency(at.cast::<u64>().read()), &[]),
-                9 => send_plain(to, Plain::OtherSimd, at, count),
-                10 => send_plain(to, Plain::Launch, at, count),
+                9 => send_flat(to, FlatRecord::OtherSimd, at, count),
+                10 => send_flat(to, FlatRecord::Launch, at, count),
                 _ => Ok(()),
             }
         }
@@ -191,18 +192,23 @@ unsafe fn bytes<'a>(at: *const u8, count: u64, size: usize) -> io::Result<&'a [u
         length if at.is_null() || length > isize::MAX as u64 => {
             Err(io::Error::other(format!("{count} at {at:?}")))
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees this.
         length => Ok(unsafe { slice::from_raw_parts(at, length as usize) }),
     }
 }
 
 /// # Safety
 /// `at` must be `count` records of that kind.
-unsafe fn send_plain(to: &mut Channel, kind: Plain, at: *const u8, count: u64) -> io::Result<()> {
-    // SAFETY: the caller's promise.
+unsafe fn send_flat(
+    to: &mut Channel,
+    kind: FlatRecord,
+    at: *const u8,
+    count: u64,
+) -> io::Result<()> {
+    // SAFETY: the caller guarantees this.
     let all = unsafe {
-        let size = if kind.states_its_size() { at.cast::<usize>().read() } else { kind.size() };
-        // A shorter record is of a layout that was not kept.
+        let size = if kind.has_size_field() { at.cast::<usize>().read() } else { kind.size() };
+        // A shorter record has an obsolete layout, so it is skipped.
         if size < kind.size() {
             return Ok(());
         }
@@ -221,7 +227,7 @@ unsafe fn send_waves(
     extended: bool,
 ) -> io::Result<()> {
     for _ in 0..count {
-        // SAFETY: the caller's promise, which covers the arrays that a wave points to.
+        // SAFETY: the caller guarantees this, including the arrays that a wave points to.
         unsafe {
             let WaveRecord { mut wave, states, instructions } = at.read();
             if !extended {
@@ -237,14 +243,14 @@ unsafe fn send_waves(
     Ok(())
 }
 
-impl Changing {
-    fn instruction(&mut self, pc: Pc) -> io::Result<Result<Piece, NoCode>> {
+impl SessionState {
+    fn instruction(&mut self, pc: Pc) -> io::Result<Result<Disassembled, CodeLookupError>> {
         if !self.code.contains_key(&pc) {
             self.channel.send(&Message::NeedCode(pc), &[])?;
-            match self.channel.receive::<Result<Run, NoCode>>()? {
-                Ok(Run { bytes_before, pieces }) => {
+            match self.channel.receive::<Result<Run, CodeLookupError>>()? {
+                Ok(Run { bytes_before, instructions }) => {
                     let mut address = pc.address.wrapping_sub(bytes_before);
-                    for piece in pieces {
+                    for piece in instructions {
                         let here = Pc { address, ..pc };
                         address = address.wrapping_add(piece.0);
                         self.code.insert(here, Ok(piece));
@@ -253,14 +259,14 @@ impl Changing {
                 Err(cause) => drop(self.code.insert(pc, Err(cause))),
             }
         }
-        Ok(self.code.get(&pc).cloned().unwrap_or(Err(NoCode::LookupFailed)))
+        Ok(self.code.get(&pc).cloned().unwrap_or(Err(CodeLookupError::LookupFailed)))
     }
 }
 
 unsafe extern "C" fn data(buffer: *mut *mut u8, size: *mut u64, user: User) -> u64 {
-    // SAFETY: `user` is the session, and the other two are the decoder's to be filled.
+    // SAFETY: `user` is the session, and the decoder passes two valid output pointers.
     unsafe {
-        let trace = (*user).change(|changing| Ok(changing.unread.take()));
+        let trace = (*user).with_state(|state| Ok(state.unread.take()));
         (*buffer, *size) = trace.map_or((ptr::null_mut(), 0), |t| (t.as_mut_ptr(), t.len() as u64));
         *size
     }
@@ -281,7 +287,7 @@ unsafe extern "C" fn older_data(
 
 unsafe extern "C" fn records(kind: u32, at: *const u8, count: u64, user: User) -> Status {
     // SAFETY: `user` is the session, and this is the record callback.
-    unsafe { (*user).change(|changing| (*user).pass_on(&mut changing.channel, kind, at, count)) };
+    unsafe { (*user).with_state(|state| (*user).forward(&mut state.channel, kind, at, count)) };
     SUCCESS
 }
 
@@ -305,10 +311,10 @@ unsafe extern "C" fn isa(
 ) -> Status {
     // SAFETY: `user` is the session, and `text` has room for as many bytes as `length` first says.
     unsafe {
-        let (bytes, found) = match (*user).change(|changing| changing.instruction(pc)) {
+        let (bytes, found) = match (*user).with_state(|state| state.instruction(pc)) {
             Ok((bytes, Some(found))) => (bytes, found),
-            Ok((_, None)) | Err(NoCode::LookupFailed) => return ERROR,
-            Err(NoCode::UnknownAddress) => return INVALID_ARGUMENT,
+            Ok((_, None)) | Err(CodeLookupError::LookupFailed) => return ERROR,
+            Err(CodeLookupError::UnknownAddress) => return INVALID_ARGUMENT,
         };
         if length.replace(found.len() as u64) < found.len() as u64 {
             return OUT_OF_RESOURCES;

@@ -1,18 +1,19 @@
 //! Inside a helper: turns machine code into text, through comgr or LLVM's C interface.
 //!
-//! LLVM ends its process when it does not know a GPU, and two LLVMs in one process can clash.
+//! They need a helper process because LLVM exits when it does not know a GPU, and two LLVMs in one
+//! process can clash.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::{io, ptr};
 
-use super::os::Loaded;
-use super::{Channel, Piece};
+use super::os::LoadedLibrary;
+use super::{Channel, Disassembled};
 
 const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
-/// Every instruction is a whole number of these.
+/// Every instruction's size is a multiple of this.
 const WORD: usize = 4;
-/// The one encoding that all generations share.
+/// `s_nop` has the same encoding in all GPU generations.
 const S_NOP: [u8; WORD] = 0xbf80_0000_u32.to_le_bytes();
 
 /// The size and text of the first instruction in the bytes.
@@ -26,21 +27,21 @@ pub fn serve(mut channel: Channel, library: &OsStr, gpu: &str) -> io::Result<()>
     loop {
         let length = channel.receive()?;
         channel.receive_records(length, &mut code)?;
-        let (mut rest, mut pieces) = (&code[..], Vec::<Piece>::new());
+        let (mut rest, mut instructions) = (&code[..], Vec::<Disassembled>::new());
         while !rest.is_empty() {
             let (size, text) = match backend(rest) {
                 Some((size @ 1.., text)) => (size, Some(text.trim_start().to_owned())),
                 _ => (WORD, None),
             };
-            pieces.push((size as u64, text));
+            instructions.push((size as u64, text));
             rest = rest.get(size..).unwrap_or_default();
         }
-        channel.send(&pieces, &[])?;
+        channel.send(&instructions, &[])?;
     }
 }
 
 fn open(path: &OsStr, gpu: &str) -> Result<Backend, String> {
-    let library = Loaded::open(path)?;
+    let library = LoadedLibrary::open(path)?;
     let is_comgr = library.has("amd_comgr_create_disassembly_info");
     let backend = if is_comgr { comgr(library, gpu)? } else { llvm(library, gpu)? };
     let works = |backend: &Backend| backend(&S_NOP).is_some_and(|(_, text)| text.contains("s_nop"));
@@ -72,7 +73,7 @@ unsafe extern "C" fn comgr_print(text: *const c_char, user: User) {
 
 extern "C" fn comgr_annotate(_address: u64, _: User) {}
 
-fn comgr(library: Loaded, gpu: &str) -> Result<Option<Backend>, String> {
+fn comgr(library: LoadedLibrary, gpu: &str) -> Result<Option<Backend>, String> {
     type Create = unsafe extern "C" fn(
         *const c_char,
         unsafe extern "C" fn(u64, *mut u8, u64, User) -> u64,
@@ -99,7 +100,7 @@ fn comgr(library: Loaded, gpu: &str) -> Result<Option<Backend>, String> {
     Ok((status == 0).then(|| Box::new(backend) as Backend))
 }
 
-fn llvm(library: Loaded, gpu: &str) -> Result<Option<Backend>, String> {
+fn llvm(library: LoadedLibrary, gpu: &str) -> Result<Option<Backend>, String> {
     type Create =
         unsafe extern "C" fn(*const c_char, *const c_char, User, c_int, User, User) -> User;
     type Disassemble = unsafe extern "C" fn(User, *const u8, u64, u64, *mut u8, usize) -> usize;
@@ -117,7 +118,7 @@ fn llvm(library: Loaded, gpu: &str) -> Result<Option<Backend>, String> {
     };
     let backend = move |code: &[u8]| {
         let mut text = [0; 512];
-        // SAFETY: the context is never destroyed, and both lengths are their buffers' own.
+        // SAFETY: the context is never destroyed, and each buffer is passed with its length.
         let size = unsafe {
             disassemble(context, code.as_ptr(), code.len() as u64, 0, text.as_mut_ptr(), text.len())
         };

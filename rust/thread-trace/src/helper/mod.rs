@@ -1,6 +1,6 @@
-//! The processes in which foreign libraries run, and the way to talk to them.
+//! The helper processes in which third-party libraries run, and the protocol for talking to them.
 //!
-//! A helper's standard input is a socket. Each message is a line of JSON, which some follow with
+//! A helper's standard input is a socket. Each message is a line of JSON, and some are followed by
 //! raw records. Both ends are the same program, so the format needs no version.
 
 mod decoder;
@@ -22,16 +22,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::input::Encoding;
-use crate::records::{Pc, Plain, Wave};
+use crate::records::{FlatRecord, Pc, Wave};
 
 /// Libraries of a hundred megabytes load slowly from a busy network file system.
-pub(crate) const LOADING_TIME: Duration = Duration::from_secs(300);
+pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A command that does nothing but call [`serve`].
 pub struct Helper {
     /// The program.
     pub program: PathBuf,
-    /// The arguments that make it do so.
+    /// Its arguments.
     pub arguments: Vec<OsString>,
 }
 
@@ -41,8 +41,8 @@ pub(crate) enum Task {
     ProbeDecoder { library: OsString },
     /// Answered by [`Message`]s, up to `End`.
     Decode { library: OsString, trace: OsString, encoding: Encoding, engine: u32 },
-    /// Answered by `Result<(), String>`. Then a length and so many bytes of code are answered by
-    /// a `Vec<Piece>`, any number of times.
+    /// Answered by `Result<(), String>`. After that, each request is a length followed by that many
+    /// bytes of code, and is answered by a `Vec<Disassembled>`.
     Disassemble { library: OsString, gpu: String },
 }
 
@@ -63,8 +63,8 @@ pub(crate) enum Message {
     GfxMajor(u64),
     RealtimeFrequency(u64),
     Info(u32, String),
-    /// So many records follow.
-    Records(Plain, u64),
+    /// This many records follow.
+    Records(FlatRecord, u64),
     /// Its states follow, then its instructions.
     Wave(Wave),
     /// Answered by `Result<Run, NoCode>`.
@@ -73,18 +73,18 @@ pub(crate) enum Message {
 }
 
 /// An instruction's size in bytes and its text, if the disassembler knows it.
-pub(crate) type Piece = (u64, Option<String>);
+pub(crate) type Disassembled = (u64, Option<String>);
 
-/// Instructions that follow one another. Sending a whole function spares a round trip for each.
+/// Consecutive instructions. Sending a whole function saves a round trip per instruction.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Run {
-    /// From the first instruction to the one that was asked for.
+    /// The offset of the requested instruction from the first one.
     pub bytes_before: u64,
-    pub pieces: Vec<Piece>,
+    pub instructions: Vec<Disassembled>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum NoCode {
+pub(crate) enum CodeLookupError {
     UnknownAddress,
     LookupFailed,
 }
@@ -92,9 +92,9 @@ pub(crate) enum NoCode {
 /// Does the task that the parent process sends.
 ///
 /// # Errors
-/// If there is no such parent, or it has gone.
+/// If the process was not started as a helper, or its parent has exited.
 pub fn serve() -> io::Result<()> {
-    os::depend_on_parent();
+    os::exit_with_parent();
     let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into());
     match channel.receive()? {
         Task::ProbeDecoder { library } => channel.send(&decoder::probe(&library), &[]),
@@ -106,7 +106,7 @@ pub fn serve() -> io::Result<()> {
     }
 }
 
-/// A socket that gives up at a deadline.
+/// A socket whose reads and writes fail after a deadline.
 struct Socket {
     stream: UnixStream,
     deadline: Option<Instant>,
@@ -169,27 +169,27 @@ impl Channel {
     }
 }
 
-/// A running helper, which is ended when this is dropped.
+/// A running helper. Dropping this kills it.
 pub(crate) struct Process {
     child: Child,
     stderr: File,
-    allowed: Duration,
+    timeout: Duration,
     pub channel: Channel,
 }
 
 impl Helper {
-    pub(crate) fn start(&self, task: &Task, allowed: Duration) -> Result<Process, String> {
+    pub(crate) fn start(&self, task: &Task, timeout: Duration) -> Result<Process, String> {
         let start = || {
-            let (ours, theirs) = UnixStream::pair()?;
+            let (parent_end, child_end) = UnixStream::pair()?;
             let stderr = os::memory_file()?;
             let mut command = Command::new(&self.program);
-            command.args(&self.arguments).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+            command.args(&self.arguments).stdin(OwnedFd::from(child_end)).stdout(Stdio::null());
             let child = command.stderr(stderr.try_clone()?).spawn()?;
-            io::Result::Ok(Process { child, stderr, allowed, channel: Channel::new(ours) })
+            io::Result::Ok(Process { child, stderr, timeout, channel: Channel::new(parent_end) })
         };
         let mut process =
             start().map_err(|error| format!("cannot start {}: {error}", self.program.display()))?;
-        process.allow(allowed);
+        process.set_timeout(timeout);
         process.channel.send(task, &[]).map_err(|error| process.explain(&error))?;
         Ok(process)
     }
@@ -197,34 +197,36 @@ impl Helper {
 
 impl Process {
     /// Sets the deadline, counting from now.
-    pub fn allow(&mut self, time: Duration) {
-        self.allowed = time;
+    pub fn set_timeout(&mut self, time: Duration) {
+        self.timeout = time;
         self.channel.0.get_mut().deadline = Instant::now().checked_add(time);
     }
 
-    /// The helper's own answer, or what became of it.
+    /// The helper's reply or, if there is none, an error that says what happened to it.
     pub fn answer<T: DeserializeOwned>(&mut self) -> Result<T, String> {
         self.channel.receive().unwrap_or_else(|error| Err(self.explain(&error)))
     }
 
-    /// Ends the helper, and says why talking to it failed.
+    /// Kills the helper, and describes why communication with it failed.
     pub fn explain(&mut self, error: &io::Error) -> String {
-        // A process that is already ending keeps its own status.
+        // Killing a process that is already exiting does not change its status.
         let _ = self.child.kill();
-        let fate = match (error.kind(), self.child.wait()) {
+        let outcome = match (error.kind(), self.child.wait()) {
             (ErrorKind::WouldBlock, _) => {
-                format!("did not finish in {} s", self.allowed.as_secs_f32())
+                format!("did not finish in {} s", self.timeout.as_secs_f32())
             }
-            (ErrorKind::InvalidData, _) | (_, Err(_)) => format!("made no sense ({error})"),
+            (ErrorKind::InvalidData, _) | (_, Err(_)) => {
+                format!("sent an invalid message ({error})")
+            }
             (_, Ok(status)) => format!("crashed ({status})"),
         };
-        match self.last_words() {
-            Some(words) => format!("the library {fate}, having said \"{words}\""),
-            None => format!("the library {fate}"),
+        match self.last_stderr_line() {
+            Some(line) => format!("the library {outcome}; its last output was \"{line}\""),
+            None => format!("the library {outcome}"),
         }
     }
 
-    fn last_words(&self) -> Option<String> {
+    fn last_stderr_line(&self) -> Option<String> {
         let mut tail = [0; 400];
         let start = self.stderr.metadata().ok()?.len().saturating_sub(tail.len() as u64);
         let length = self.stderr.read_at(&mut tail, start).ok()?;

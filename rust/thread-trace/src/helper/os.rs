@@ -8,11 +8,11 @@ use std::os::fd::FromRawFd;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-/// A helper that hangs must not outlive the command, and one that crashes leaves no core file.
-pub fn depend_on_parent() {
+/// Makes the helper exit when its parent does, even if a library hangs. Also disables core files.
+pub fn exit_with_parent() {
     // SAFETY: a plain system call, which the limit outlives.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
-    // `PR_SET_PDEATHSIG` would come as soon as the thread that started the helper ends.
+    // `PR_SET_PDEATHSIG` would fire as soon as the thread that started the helper ends.
     std::thread::spawn(|| {
         let mut hang_up = libc::pollfd { fd: libc::STDIN_FILENO, events: 0, revents: 0 };
         // SAFETY: plain system calls, on one live `pollfd`.
@@ -23,7 +23,7 @@ pub fn depend_on_parent() {
     });
 }
 
-/// A file that needs no writable folder.
+/// An anonymous file in memory, which needs no writable folder.
 pub fn memory_file() -> io::Result<File> {
     // SAFETY: the name is a C string.
     match unsafe { libc::memfd_create(c"stderr".as_ptr(), libc::MFD_CLOEXEC) } {
@@ -35,11 +35,11 @@ pub fn memory_file() -> io::Result<File> {
 
 /// A library that stays loaded until the helper ends.
 #[derive(Clone, Copy)]
-pub struct Loaded(&'static Library);
+pub struct LoadedLibrary(&'static Library);
 
-impl Loaded {
+impl LoadedLibrary {
     pub fn open(path: &OsStr) -> Result<Self, String> {
-        // SAFETY: whatever the library's constructors do, they do to this helper alone.
+        // SAFETY: the library's constructors can affect only this helper process.
         match unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) } {
             Ok(library) => Ok(Self(Box::leak(Box::new(library)))),
             Err(error) => Err(rocprof_text::cause(error)),
@@ -54,7 +54,7 @@ impl Loaded {
     /// # Safety
     /// `F` must be the function's type.
     pub unsafe fn function<F: Copy>(self, name: &str) -> Result<F, String> {
-        // SAFETY: the caller vouches for the type, and the library is never closed.
+        // SAFETY: the caller guarantees the type, and the library is never closed.
         unsafe { self.0.get::<F>(name) }
             .map(|symbol| *symbol)
             .map_err(|_| format!("it lacks {name}"))

@@ -1,4 +1,4 @@
-//! From a trace file to the bytes that the decoder takes.
+//! Converts a trace file to the bytes that the decoder expects.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
@@ -55,12 +55,12 @@ impl Encoding {
 }
 
 fn hex_words(file: impl Read) -> Result<Vec<u8>, String> {
-    const LONGEST_LINE: u64 = 256;
+    const MAX_LINE_LENGTH: u64 = 256;
     let mut text = BufReader::new(DecodeReaderBytes::new(file));
     let (mut bytes, mut line) = (Vec::new(), Vec::new());
     for number in 1_u64.. {
         line.clear();
-        let read = text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line);
+        let read = text.by_ref().take(MAX_LINE_LENGTH).read_until(b'\n', &mut line);
         if read.map_err(|error| error.to_string())? == 0 {
             break;
         }

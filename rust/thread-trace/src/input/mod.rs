@@ -31,7 +31,7 @@ pub(crate) struct Dispatch {
     pub output: PathBuf,
     /// Indexes [`Inputs::processes`].
     pub process: usize,
-    /// In order of engine.
+    /// Sorted by shader engine.
     pub traces: Vec<Trace>,
 }
 
@@ -51,7 +51,8 @@ struct Process {
     results: Option<PathBuf>,
 }
 
-/// Reading a pipe or a device might never end.
+/// The size of a regular file. Anything else is an error, because reading a pipe or a device might
+/// never end.
 fn regular_size(path: &Path) -> io::Result<u64> {
     let metadata = path.metadata()?;
     if metadata.is_file() {
@@ -62,7 +63,7 @@ fn regular_size(path: &Path) -> io::Result<u64> {
 }
 
 impl Inputs {
-    /// Looks through `root`. A file that cannot be used gets a warning.
+    /// Searches `root` recursively. A file that cannot be used is skipped with a warning.
     ///
     /// # Errors
     /// If the folder cannot be read or holds no trace.
@@ -159,8 +160,8 @@ fn add_file(processes: &mut BTreeMap<String, Process>, path: &Path) -> Result<()
             return Ok(());
         }
         Name::CodeObject { prefix, id } => (prefix, id),
-        Name::PerhapsCodeObject { id } if file.check().is_ok() => ("", id),
-        Name::PerhapsCodeObject { .. } | Name::Other => return Ok(()),
+        Name::PossibleCodeObject { id } if file.check().is_ok() => ("", id),
+        Name::PossibleCodeObject { .. } | Name::Other => return Ok(()),
     };
     let files = &mut processes.entry(prefix.into()).or_default().objects.files;
     match &files.entry(id).or_insert(file).path {
@@ -171,16 +172,16 @@ fn add_file(processes: &mut BTreeMap<String, Process>, path: &Path) -> Result<()
 
 type Traced = (String, BTreeMap<(u64, String), Vec<Trace>>, CodeObjects);
 
-/// Gives each process that has traces its code objects. One without any borrows those that have
-/// no traces of their own, if there is no doubt which.
+/// Pairs each traced process with its code objects. A process that has none uses those of the
+/// folder's untraced prefix, if there is exactly one.
 fn resolve(folder: &Path, processes: BTreeMap<String, Process>) -> Vec<Traced> {
     let has_code =
         |process: &Process| process.results.is_some() || !process.objects.files.is_empty();
-    let (traced, mut spare): (Vec<_>, Vec<_>) =
+    let (traced, mut untraced): (Vec<_>, Vec<_>) =
         processes.into_iter().partition(|(_, process)| !process.dispatches.is_empty());
-    spare.retain(|(_, process)| has_code(process));
+    untraced.retain(|(_, process)| has_code(process));
     let with_objects = |(prefix, process): (String, Process)| {
-        let owner = match &spare[..] {
+        let owner = match &untraced[..] {
             [(_, only)] if !has_code(&process) => only,
             _ => &process,
         };

@@ -14,15 +14,15 @@ pub enum Name<'a> {
         label: &'a str,
         engine: u32,
     },
-    /// A trace by its ending or beginning, but not of this form.
+    /// The name looks like a trace's, but does not have this form.
     BadTrace(&'static str),
     /// `<prefix>_<gpu>_code_object_id_<id>.out`.
     CodeObject {
         prefix: &'a str,
         id: u64,
     },
-    /// Another `*_<id>.out`, which may as well be a batch job's log.
-    PerhapsCodeObject {
+    /// Any other `*_<id>.out`. It could also be a batch job's log.
+    PossibleCodeObject {
         id: u64,
     },
     /// `<prefix>_results.json`.
@@ -57,13 +57,13 @@ fn out(stem: &str) -> Name<'_> {
             None => Name::BadTrace("thread_trace_<label>_se<engine>.out"),
         }
     } else {
-        number_after(stem, "_").map_or(Name::Other, |(_, id)| Name::PerhapsCodeObject { id })
+        number_after(stem, "_").map_or(Name::Other, |(_, id)| Name::PossibleCodeObject { id })
     }
 }
 
 pub fn classify(name: &str) -> Name<'_> {
-    let (stem, ending) = name.rsplit_once('.').unwrap_or_default();
-    match ending.to_ascii_lowercase().as_str() {
+    let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
+    match extension.to_ascii_lowercase().as_str() {
         "att" => att(stem).unwrap_or(Name::BadTrace("*_<engine>_<dispatch>.att")),
         "out" => out(stem),
         "json" => {
@@ -88,7 +88,7 @@ mod tests {
             ("mine_3_4.att", att("mine", 0, 3, 4)),
             ("thread_trace_7__k_se1.9-2_se3.out", HexWords { label: "7__k_se1.9-2", engine: 3 }),
             ("my_run_gfx90a_code_object_id_5.out", CodeObject { prefix: "my_run", id: 5 }),
-            ("codeobj_5.out", PerhapsCodeObject { id: 5 }),
+            ("codeobj_5.out", PossibleCodeObject { id: 5 }),
             ("my_run_results.json", Results { prefix: "my_run" }),
             ("a.out", Other),
             ("att", Other),

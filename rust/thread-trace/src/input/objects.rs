@@ -40,36 +40,38 @@ impl ObjectFile {
         Some(Self { path: path.into(), offset, size })
     }
 
-    pub fn read(&self, at_most: u64) -> io::Result<Vec<u8>> {
+    pub fn read(&self, max_bytes: u64) -> io::Result<Vec<u8>> {
         super::regular_size(&self.path)?;
         let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
         file.seek(SeekFrom::Start(self.offset))?;
-        file.take(self.size.min(at_most)).read_to_end(&mut bytes)?;
+        file.take(self.size.min(max_bytes)).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
-    /// A quick look. A large program loads hundreds of code objects and traces one.
+    /// Checks only the header, because a large program loads hundreds of code objects and few are
+    /// traced.
     pub fn check(&self) -> Result<(), String> {
         check_header(&self.read(64).map_err(|error| error.to_string())?)
     }
 }
 
 #[derive(Clone)]
-struct Placement {
+struct LoadedRange {
     id: u64,
     addresses: Range<u64>,
-    /// What loading added to the file's addresses.
+    /// The difference between GPU addresses and the file's addresses.
     delta: u64,
 }
 
 #[derive(Clone, Default)]
 pub struct CodeObjects {
     pub files: BTreeMap<u64, ObjectFile>,
-    placements: Vec<Placement>,
+    loaded: Vec<LoadedRange>,
 }
 
 impl CodeObjects {
-    /// Takes the load addresses, and the files that their names did not reveal.
+    /// Adds the load addresses from a results file, and the code objects that were not found by
+    /// file name.
     pub fn add_from_results(&mut self, folder: &Path, results: &Results, results_path: &Path) {
         for load in results.code_objects.iter().filter(|load| load.code_object_id != 0) {
             let id = load.code_object_id;
@@ -77,7 +79,7 @@ impl CodeObjects {
             if let (Some(base), Some(delta)) = (load.load_base.or(delta), delta.or(load.load_base))
             {
                 let addresses = base..base.saturating_add(load.load_size);
-                self.placements.push(Placement { id, addresses, delta });
+                self.loaded.push(LoadedRange { id, addresses, delta });
             }
             let copy = results.snapshot_name(id).map(|name| folder.join(name));
             if let Some(copy) = copy.filter(|copy| copy.is_file()) {
@@ -101,12 +103,13 @@ impl CodeObjects {
         });
     }
 
-    /// Adds one under the next free id. Its end is not known, so it reaches to the next one.
+    /// Adds a code object with the next free id. Its size is unknown, so it extends to the next
+    /// object.
     pub fn add_loaded(&mut self, file: ObjectFile, address: u64) {
-        let ids = self.files.keys().copied().chain(self.placements.iter().map(|placed| placed.id));
+        let ids = self.files.keys().copied().chain(self.loaded.iter().map(|range| range.id));
         let id = ids.max().unwrap_or(0).saturating_add(1);
         self.files.insert(id, file);
-        self.placements.push(Placement { id, addresses: address..u64::MAX, delta: address });
+        self.loaded.push(LoadedRange { id, addresses: address..u64::MAX, delta: address });
     }
 
     /// Turns a GPU virtual address into an address in a code object, if one was loaded there.
@@ -114,11 +117,10 @@ impl CodeObjects {
         if pc.code_object_id != 0 {
             return pc;
         }
-        let holders =
-            self.placements.iter().filter(|placed| placed.addresses.contains(&pc.address));
-        holders.max_by_key(|placed| (placed.addresses.start, placed.id)).map_or(pc, |placed| Pc {
-            address: pc.address.wrapping_sub(placed.delta),
-            code_object_id: placed.id,
+        let containing = self.loaded.iter().filter(|range| range.addresses.contains(&pc.address));
+        containing.max_by_key(|range| (range.addresses.start, range.id)).map_or(pc, |range| Pc {
+            address: pc.address.wrapping_sub(range.delta),
+            code_object_id: range.id,
         })
     }
 }

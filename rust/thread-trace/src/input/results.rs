@@ -1,4 +1,5 @@
-//! The little that is needed of rocprofv3's `<prefix>_results.json`, which may be gigabytes long.
+//! The few fields that we need from rocprofv3's `<prefix>_results.json`, which may be gigabytes
+//! long.
 
 use std::fs::File;
 use std::io::{self, BufReader};
@@ -45,8 +46,8 @@ struct Snapshot {
     value: String,
 }
 
-/// The paths are those of the machine that recorded them.
-fn last_part(path: &str) -> &str {
+/// Drops the folders, which are those of the machine that recorded the trace.
+fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
@@ -58,13 +59,13 @@ impl Results {
     }
 
     pub fn trace_names(&self) -> impl Iterator<Item = &str> {
-        self.strings.att_filenames.iter().filter_map(|name| name.as_str().map(last_part))
+        self.strings.att_filenames.iter().filter_map(|name| name.as_str().map(file_name))
     }
 
     /// The name of the copy that was made of a code object.
     pub fn snapshot_name(&self, id: u64) -> Option<&str> {
         let older = self.strings.code_object_snapshot_files.iter().find(|entry| entry.key == id);
         let name = self.strings.code_object_snapshot_filenames.get(id as usize);
-        name.or(older.map(|entry| &entry.value)).map(|name| last_part(name))
+        name.or(older.map(|entry| &entry.value)).map(|name| file_name(name))
     }
 }

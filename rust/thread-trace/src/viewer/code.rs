@@ -11,15 +11,15 @@ use super::{VERSION, json};
 use crate::code::ProcessCode;
 use crate::listing::Listing;
 use crate::records::Pc;
-use crate::sources::{self, Sources, Unread};
+use crate::sources::{self, ReadError, Sources};
 
 const HEADER: &str = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle";
-/// Of a source file's path. `snapshots.json` nests as deeply.
-const MOST_FOLDERS: usize = 100;
+/// Limits a source file's path, because `snapshots.json` nests one level for each folder.
+const MAX_PATH_DEPTH: usize = 100;
 /// Leaves room for the prefix in a file name's 255 bytes.
-const LONGEST_NAME: usize = 200;
+const MAX_NAME_LENGTH: usize = 200;
 
-/// Markers come from all compute units, so `kernels` are those that began on any.
+/// `kernels` lists those that started on any compute unit, because markers come from all of them.
 pub fn write(
     folder: &Path,
     listing: &Listing,
@@ -60,33 +60,35 @@ pub fn write(
     })
 }
 
-/// Copies the files that may be read, and gives a warning for each other kind.
+/// Copies the source files that may be read. Returns one warning for each reason for skipping
+/// files.
 pub fn write_snapshots(
     folder: &Path,
     listing: &Listing,
     files: &Sources,
 ) -> io::Result<Vec<String>> {
-    let places = listing.rows().flat_map(|row| sources::places(&row.line.source));
-    let paths: IndexSet<_> = places.map(|(path, _)| path).collect();
+    let locations = listing.rows().flat_map(|row| sources::locations(&row.line.source));
+    let paths: IndexSet<_> = locations.map(|(path, _)| path).collect();
     let (mut tree, mut copies) = (Value::Null, 0);
     let (mut missing, mut outside, mut not_source) = (Vec::new(), Vec::new(), Vec::new());
-    // AMD's files number them from the last seen.
+    // AMD's tool numbers the copies in reverse order of appearance.
     for path in paths.into_iter().rev() {
         let root = path.starts_with('/').then_some("/");
         let parts: Vec<_> =
             root.into_iter().chain(path.split('/').filter(|part| !part.is_empty())).collect();
         match files.read(path) {
-            Ok(text) if parts.len() <= MOST_FOLDERS => {
+            Ok(text) if parts.len() <= MAX_PATH_DEPTH => {
                 let base = parts[parts.len() - 1];
-                let cut = (base.len().saturating_sub(LONGEST_NAME)..).find_map(|at| base.get(at..));
+                let cut =
+                    (base.len().saturating_sub(MAX_NAME_LENGTH)..).find_map(|at| base.get(at..));
                 let name = format!("source_{copies}_{}", cut.unwrap_or(base));
                 std::fs::write(folder.join(&name), text)?;
                 *parts.into_iter().fold(&mut tree, |node, part| &mut node[part]) = name.into();
                 copies += 1;
             }
-            Ok(_) | Err(Unread::NotSource) => not_source.push(path),
-            Err(Unread::Missing) => missing.push(path),
-            Err(Unread::Outside) => outside.push(path),
+            Ok(_) | Err(ReadError::NotSource) => not_source.push(path),
+            Err(ReadError::Missing) => missing.push(path),
+            Err(ReadError::Outside) => outside.push(path),
         }
     }
     if copies > 0 {

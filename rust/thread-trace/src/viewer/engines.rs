@@ -1,5 +1,5 @@
-//! The files that hold each engine's records beside the waves: occupancy, events, counters, clocks,
-//! shader data and the other SIMD's instructions.
+//! The files for each engine's other records: occupancy, events, counters, clocks, shader data and
+//! the other SIMD's instructions.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,16 +11,16 @@ use super::table::Table;
 use super::{VERSION, json::write_file};
 use crate::code::ProcessCode;
 use crate::records::{
-    CounterSample, Event, Launch, Occupancy, OtherSimd, Pc, Plain, Realtime, ShaderData,
+    CounterSample, Event, FlatRecord, Launch, Occupancy, OtherSimd, Pc, Realtime, ShaderData,
 };
 
-/// For rows whose span of time nobody asks for.
+/// The time span of rows whose span is not used.
 const UNTIMED: (i64, i64) = (0, 0);
 
 pub struct Engines {
     /// Whether occupancy records say who dispatched the wave.
     extended: bool,
-    /// Their indices are the kernel numbers, which are this dispatch's own.
+    /// A kernel's index in this set is its number. Each dispatch is numbered separately.
     kernels: IndexSet<Pc, foldhash::fast::RandomState>,
     occupancy: Table,
     events: Table,
@@ -62,12 +62,12 @@ impl Engines {
         &mut self,
         code: ProcessCode,
         engine: u32,
-        kind: Plain,
+        kind: FlatRecord,
         record: &[u8],
     ) -> io::Result<()> {
         use bytemuck::pod_read_unaligned as read;
         match kind {
-            Plain::Occupancy => {
+            FlatRecord::Occupancy => {
                 let record @ Occupancy { pc, time, cu, simd, slot, .. } = read(record);
                 let [start, me, pipe, has_workgroup, workgroup, cluster] = record.bit_fields();
                 let kernel = self.kernels.insert_full(pc).0;
@@ -90,25 +90,25 @@ impl Engines {
                     self.occupancy.push(engine, UNTIMED, &(time, cu, simd, slot, start, kernel))
                 }
             }
-            Plain::CounterSample => {
+            FlatRecord::CounterSample => {
                 let CounterSample { time, counts: [a, b, c, d], cu, bank, .. } = read(record);
                 self.counters.push(engine, UNTIMED, &(time, a, b, c, d, cu, bank))
             }
-            Plain::Realtime => {
+            FlatRecord::Realtime => {
                 let Realtime { shader_clock, realtime_clock, .. } = read(record);
                 self.realtime.push(engine, UNTIMED, &(shader_clock, realtime_clock))
             }
-            Plain::ShaderData => {
+            FlatRecord::ShaderData => {
                 let ShaderData { time, value, cu, simd, slot, flags, .. } = read(record);
                 self.shader_data.push(engine, (time, time), &(time, value, cu, simd, slot, flags))
             }
-            Plain::OtherSimd => {
+            FlatRecord::OtherSimd => {
                 let OtherSimd { time, cycles, category, .. } = read(record);
                 let span = (time, time.saturating_add(cycles.into()));
                 self.other_simd.push(engine, span, &(time, cycles, category))
             }
-            Plain::Event => self.events.push(engine, UNTIMED, &event_row(read(record))),
-            Plain::Launch => {
+            FlatRecord::Event => self.events.push(engine, UNTIMED, &event_row(read(record))),
+            FlatRecord::Launch => {
                 let launch: Launch = read(record);
                 let row = launch_row(launch, self.kernels.insert_full(launch.entry).0, code);
                 self.events.push(engine, UNTIMED, &row)
@@ -116,7 +116,7 @@ impl Engines {
         }
     }
 
-    /// Writes the files, and gives the members that `filenames.json` needs to name some of them.
+    /// Writes the files, and returns the entries that list them in `filenames.json`.
     pub fn write(
         mut self,
         folder: &Path,

@@ -19,10 +19,10 @@ use waves::Waves;
 
 use crate::code::ProcessCode;
 use crate::listing::Listing;
-use crate::records::Plain;
+use crate::records::FlatRecord;
 use crate::sources::Sources;
 
-/// Of the files' format, which is AMD's.
+/// The version of AMD's file format.
 const VERSION: &str = "3.0.0";
 
 pub struct Viewer {
@@ -33,15 +33,15 @@ pub struct Viewer {
     unknown_states: u64,
 }
 
-/// What holds for a whole dispatch.
-pub struct Facts<'a> {
+/// Values that apply to the whole dispatch.
+pub struct DispatchInfo<'a> {
     pub gfx_major: u64,
     pub realtime_frequency: u64,
     pub counter_names: &'a [String],
 }
 
 /// Whether an earlier run may have written a file of this name.
-fn is_ours(name: &str) -> bool {
+fn is_viewer_file(name: &str) -> bool {
     let numbered = |start: &&str| {
         name.strip_prefix(start).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
@@ -59,7 +59,7 @@ impl Viewer {
         fs::create_dir_all(folder)?;
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            if entry.file_name().to_str().is_some_and(is_ours) {
+            if entry.file_name().to_str().is_some_and(is_viewer_file) {
                 fs::remove_file(entry.path())?;
             }
         }
@@ -77,7 +77,7 @@ impl Viewer {
         &mut self,
         code: ProcessCode,
         engine: u32,
-        kind: Plain,
+        kind: FlatRecord,
         records: &[u8],
     ) -> io::Result<()> {
         records
@@ -93,32 +93,32 @@ impl Viewer {
         self.waves.write(&self.folder, data)
     }
 
-    /// Writes the rest, and gives the warnings. `filenames.json` comes last, as the viewer takes a
-    /// folder that has it for complete.
+    /// Writes the remaining files and returns the warnings. `filenames.json` comes last, because
+    /// the viewer treats a folder that has it as complete.
     pub fn finish(
         self,
         code: ProcessCode,
         listing: &Listing,
         sources: &Sources,
-        facts: &Facts,
+        info: &DispatchInfo,
     ) -> io::Result<Vec<String>> {
         let Self { folder, engines, waves, states, unknown_states } = self;
         code::write(&folder, listing, code, engines.kernels())?;
         let mut warnings = code::write_snapshots(&folder, listing, sources)?;
         if unknown_states > 0 {
             let folder = folder.display();
-            warnings.push(format!("{folder}: wave states of no known kind, left out of wstates*.json: {unknown_states}"));
+            warnings.push(format!("{folder}: wave states of an unknown kind, left out of wstates*.json: {unknown_states}"));
         }
-        if engines.has_counters() && facts.counter_names.is_empty() {
+        if engines.has_counters() && info.counter_names.is_empty() {
             warnings.push(
                 "the traces hold counter samples, but not their names: give those with --counters"
                     .into(),
             );
         }
         states.write()?;
-        let lists = engines.write(&folder, code, facts.realtime_frequency)?;
+        let lists = engines.write(&folder, code, info.realtime_frequency)?;
         json::write_file(&folder.join("filenames.json"), |file| {
-            let (names, major) = (serde_json::json!(facts.counter_names), facts.gfx_major);
+            let (names, major) = (serde_json::json!(info.counter_names), info.gfx_major);
             let family = if major > 9 { "navi" } else { "vega" };
             write!(
                 file,

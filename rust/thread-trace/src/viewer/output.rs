@@ -1,4 +1,4 @@
-//! A buffered file that is quick at small numbers, which are most of what is written.
+//! A buffered file that is fast at writing small numbers, which make up most of the output.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -7,7 +7,7 @@ use rocprof_text::number::push_signed;
 
 const CAPACITY: usize = 1 << 16;
 
-/// Nothing is written on a drop.
+/// Dropping it does not flush it.
 pub struct Output<W = File> {
     file: W,
     buffer: Vec<u8>,

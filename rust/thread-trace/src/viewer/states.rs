@@ -1,6 +1,6 @@
 //! `wstates<k>.json`: how many waves are in state k after each time at which that may change.
 //!
-//! That takes every change of state in order of time, so they are sorted on disk.
+//! This needs all state changes in time order, so they are sorted with an external merge sort.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -18,7 +18,7 @@ use crate::records::State;
 
 /// Empty, idle, executing, waiting and stalled.
 const KINDS: usize = 5;
-/// Before a wave, after it, and in a state that is none of those.
+/// The state before a wave, after it, and for any unknown kind.
 const NO_KIND: u8 = KINDS as u8;
 
 /// The time in the upper 56 bits, then four for the old state and four for the new.
@@ -49,7 +49,7 @@ impl States {
         }
     }
 
-    /// Adds a wave, and says how many of its states were of no known kind.
+    /// Adds a wave, and returns how many of its states are of an unknown kind.
     pub fn add(&mut self, begin: i64, states: &[State]) -> io::Result<u64> {
         let (mut time, mut from, mut unknown) = (begin, NO_KIND, 0);
         for state in states {
@@ -76,22 +76,22 @@ impl States {
 
     pub fn write(mut self) -> io::Result<()> {
         self.spill()?;
-        let mut curves: [Curve; KINDS] = std::array::from_fn(Curve::new);
+        let mut state_files: [StateFile; KINDS] = std::array::from_fn(StateFile::new);
         merge(&mut self.file, self.runs, |change| {
             for (kind, step) in [(change >> 4 & 15, -1), (change & 15, 1)] {
-                if let Some(curve) = curves.get_mut(kind as usize) {
-                    curve.step(&self.folder, change >> 8, step)?;
+                if let Some(state_file) = state_files.get_mut(kind as usize) {
+                    state_file.step(&self.folder, change >> 8, step)?;
                 }
             }
             Ok(())
         })?;
-        curves.into_iter().try_for_each(Curve::finish)
+        state_files.into_iter().try_for_each(StateFile::finish)
     }
 }
 
 struct Run {
     unread: Range<usize>,
-    /// Backwards, so that the next one is popped.
+    /// The buffered changes in reverse, so that `pop` returns the next one.
     read: Vec<Change>,
 }
 
@@ -131,15 +131,16 @@ fn merge(
     Ok(())
 }
 
-/// One file. Its counts come before its times, so those wait in a scratch file.
-struct Curve {
+/// Writes one `wstates<k>.json`. The times follow all the counts, so they are buffered in a scratch
+/// file.
+struct StateFile {
     kind: usize,
     time: i64,
     waves: i64,
     files: Option<(Output<File>, Output<SpooledTempFile>)>,
 }
 
-impl Curve {
+impl StateFile {
     fn new(kind: usize) -> Self {
         Self { kind, time: 0, waves: 0, files: None }
     }

@@ -7,7 +7,8 @@ use std::path::Path;
 use serde::Serialize;
 use tempfile::SpooledTempFile;
 
-/// Stays in memory while small. Beyond that it goes beside the output, as `/tmp` may be memory too.
+/// A temporary file that stays in memory while it is small. It spills to the output folder, because
+/// `/tmp` may be in memory too.
 pub fn scratch_file(folder: &Path) -> SpooledTempFile {
     tempfile::spooled_tempfile_in(1 << 18, folder)
 }
@@ -59,7 +60,7 @@ impl Table {
         self.file.write_all(&self.row)
     }
 
-    /// In the order of the engines' numbers as text, which is that of JSON keys.
+    /// Sorted by engine number as a string, which is the order of the JSON keys.
     pub fn parts(&self) -> Vec<(u32, Part)> {
         let mut parts: Vec<_> = self.parts.iter().map(|(&engine, &part)| (engine, part)).collect();
         parts.sort_by_cached_key(|(engine, _)| engine.to_string());

@@ -10,7 +10,7 @@ use crate::listing::NO_LINE;
 use crate::records::{Instruction, State, Wave};
 use crate::waits::Waits;
 
-/// A wave with all that is known of it.
+/// A wave and everything derived from it.
 pub struct WaveData<'a> {
     pub engine: u32,
     pub wave: &'a Wave,
@@ -23,7 +23,7 @@ pub struct WaveData<'a> {
 
 /// A wave's begin and end.
 type Span = (i64, i64);
-/// JSON keys are in their order as text.
+/// A JSON object, whose keys are sorted as strings.
 type Nested<T> = BTreeMap<String, T>;
 
 /// By engine, SIMD and slot.

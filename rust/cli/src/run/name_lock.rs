@@ -1,18 +1,19 @@
-//! Tells a run that another one is about to write outputs of the same name.
+//! Keeps two simultaneous runs from writing outputs of the same name.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-/// A locked file beside the outputs. The lock ends with the process, so none is ever stale.
-pub struct NameClaim {
+/// A locked file beside the outputs. The lock is released when the process ends, so it is never
+/// stale.
+pub struct NameLock {
     path: PathBuf,
     _lock: Option<File>,
 }
 
-impl NameClaim {
-    /// `None` if another run has the name. Where files cannot be locked, every name is free.
-    /// `folder` exists, and `stem` is in or below it.
-    pub fn on(folder: &Path, stem: &Path) -> Option<Self> {
+impl NameLock {
+    /// Returns `None` if another run holds the name. Always succeeds on a file system without
+    /// locks. `folder` must exist and contain `stem`.
+    pub fn acquire(folder: &Path, stem: &Path) -> Option<Self> {
         let whole = Path::new(".").join(stem);
         let name = whole.strip_prefix(folder).unwrap_or(stem).as_os_str();
         let path =
@@ -24,7 +25,7 @@ impl NameClaim {
     }
 }
 
-impl Drop for NameClaim {
+impl Drop for NameLock {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
