@@ -14,7 +14,7 @@ const BLOCKS: &str = "ATC ATCL2 ATC_L2 CPC CPF GCEA GCR GDS GL1A GL1C GL2A GL2C 
     MC_XBAR MMEA PA_SC PA_SU RPB SDMA SDMA0 SDMA1 SDMA2 SDMA3 SDMA4 SPI SQ SQCS SQ_CS SRBM SX TA TCA TCC TCP \
     TD UMC VGT";
 
-/// A unit of the GPU that counts events.
+/// A hardware block that counts events.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Block {
     /// Such as `SQ`.
@@ -39,13 +39,14 @@ pub enum Definition {
 pub struct Event {
     /// The block that counts it.
     pub block: Block,
-    /// Which one of those blocks.
+    /// The instance of that block.
     pub instance: u32,
-    /// The host tells counters apart by name, so `SQ:4` and `SQ_WAVES` take one each.
+    /// rocprofiler identifies counters by name, so `SQ:4` and `SQ_WAVES` each use a hardware
+    /// counter.
     pub name: String,
 }
 
-/// A name that the GPU has.
+/// A counter or metric of the GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Counter {
     /// The name as the host spells it.
@@ -54,11 +55,11 @@ pub struct Counter {
     pub events: BTreeSet<Event>,
 }
 
-/// The names of one kind of GPU.
+/// The counters and metrics of one kind of GPU.
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
     definitions: HashMap<String, Definition>,
-    /// From lower case; `None` where two names differ only in case.
+    /// Maps a lower-case name to its spelling; `None` if two names differ only in case.
     spellings: HashMap<String, Option<String>>,
     blocks: HashMap<String, Block>,
     left_out: Vec<LeftOut>,
@@ -107,11 +108,11 @@ impl Catalogue {
         Some(Counter { name: with_index(name, index), events })
     }
 
-    /// What to say about a name that [`Self::resolve`] does not know.
+    /// A suggestion for a name that [`Self::resolve`] does not know.
     pub fn advice(&self, text: &str) -> String {
-        let instances = |name: &str, block: &Block, ending: &str| match block.instances {
-            0 | 1 => format!("write it as '{name}{ending}'"),
-            count => format!("write it as '{name}[0]{ending}' to '{name}[{}]{ending}'", count - 1),
+        let instances = |name: &str, block: &Block, suffix: &str| match block.instances {
+            0 | 1 => format!("write it as '{name}{suffix}'"),
+            count => format!("write it as '{name}[0]{suffix}' to '{name}[{}]{suffix}'", count - 1),
         };
         if let Some((block, event)) = text.split_once(':') {
             let name = split_index(block).0.to_ascii_uppercase();
@@ -184,7 +185,7 @@ impl Catalogue {
     }
 }
 
-/// The event, if `index` is what its block needs.
+/// The event, if `index` is valid for the block.
 fn event(block: &Block, index: Option<u32>, name: String) -> Option<Event> {
     let instance = match index {
         Some(index) if block.instances > 1 && index < block.instances => index,

@@ -1,4 +1,4 @@
-//! Which dispatches a user wants.
+//! The filters that select dispatches.
 
 use regex::bytes::{Regex, RegexBuilder};
 
@@ -10,15 +10,15 @@ use crate::ranges::{Ranges, list_items};
 pub enum FilterKind {
     /// By the dispatch's index.
     Range,
-    /// By the GPU's place among those that the process sees.
+    /// By the GPU's index among those that the process sees.
     Gpu,
     /// By parts of the kernel's name.
     Kernel,
     /// By a regular expression that the name must match.
     Include,
-    /// By one that it must not match.
+    /// By a regular expression that the name must not match.
     Exclude,
-    /// By the dispatch's place among the calls of its kernel.
+    /// By the dispatch's index among the calls of its kernel.
     Calls,
 }
 
@@ -57,9 +57,9 @@ pub struct Filters {
 }
 
 impl Filters {
-    /// Whether the `gpu` filter lets through the GPU at this place among those the process sees.
-    pub fn wants_gpu(&self, place: usize) -> bool {
-        self.gpus.as_ref().is_none_or(|wanted| wanted.contains(place as u64))
+    /// Whether the `gpu` filter selects the GPU with this index among those that the process sees.
+    pub fn wants_gpu(&self, index: usize) -> bool {
+        self.gpus.as_ref().is_none_or(|wanted| wanted.contains(index as u64))
     }
 
     /// Sets one filter from the user's text; an empty text switches it off.
@@ -78,14 +78,14 @@ impl Filters {
         Ok(())
     }
 
-    /// What the user wrote for a filter, which may be nothing, if it was set at all.
+    /// The user's text for a filter, which may be empty; `None` if it was never set.
     pub fn written(&self, kind: FilterKind) -> Option<&str> {
         self.written[kind as usize].as_deref()
     }
 
-    /// The first filter on names that leaves this kernel out.
+    /// The first name filter that excludes this kernel.
     pub fn rejects_name(&self, name: &[u8]) -> Option<FilterKind> {
-        if !self.names.admits(name) {
+        if !self.names.matches(name) {
             Some(FilterKind::Kernel)
         } else if self.include.as_ref().is_some_and(|include| !include.is_match(name)) {
             Some(FilterKind::Include)

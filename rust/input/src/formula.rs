@@ -4,10 +4,10 @@ use crate::problem::excerpt;
 
 const OPERATORS: [char; 4] = ['+', '-', '*', '/'];
 const FUNCTIONS: [&str; 4] = ["sum", "avr", "min", "max"];
-/// No GPU has nearly so many instances of a block.
+/// Far more instances than any block has.
 const MAX_INSTANCES: u32 = 4096;
 
-/// The names in a formula that has no spaces, with `sum(NAME,4)` and its like spelt out as
+/// The names in a formula, which must have no spaces. A call such as `sum(NAME,4)` is expanded to
 /// `NAME[0]` to `NAME[3]`.
 pub fn operands(formula: &str) -> Result<Vec<String>, String> {
     let (mut names, mut depth) = (Vec::new(), 0_usize);
@@ -47,8 +47,8 @@ pub fn split_index(text: &str) -> (&str, Option<u32>) {
     indexed.unwrap_or((text, None))
 }
 
-/// Whether `term`, a part of `formula` without an operand, comes before a leading sign. The host
-/// takes a missing operand for 0, which is right only there.
+/// Whether the empty `term` of `formula` comes before a leading sign. The host treats a missing
+/// operand as 0, which is correct only there.
 fn is_sign(formula: &str, term: &str) -> bool {
     let start = term.as_ptr().addr() - formula.as_ptr().addr();
     (start == 0 || !term.is_empty()) && formula[start + term.len()..].starts_with(['+', '-'])
@@ -59,7 +59,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_or_what_the_host_would_fail_on() {
+    fn operands_are_listed_and_invalid_formulas_rejected() {
         for (formula, expected) in [
             ("100*(A/(B[1]+sum(C,2)))", Ok("A B[1] C[0] C[1]")),
             ("-A*(-B)", Ok("A B")),

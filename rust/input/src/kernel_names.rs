@@ -8,16 +8,16 @@ use std::str::FromStr;
 use memchr::memmem;
 
 /// What follows a signature's parameters after a space.
-const ENDINGS: [&str; 4] = ["[clone", "(.kd)", "const::", "[abi:"];
+const SIGNATURE_SUFFIXES: [&str; 4] = ["[clone", "(.kd)", "const::", "[abi:"];
 
-/// Each part is kept as by [`squeeze`].
+/// The parts, each passed through [`normalize`].
 #[derive(Clone, Debug, Default)]
 pub struct KernelNames(Vec<Vec<u8>>);
 
 impl KernelNames {
     /// Whether the name contains one of the parts, or there are none.
-    pub fn admits(&self, name: &[u8]) -> bool {
-        let name = squeeze(name);
+    pub fn matches(&self, name: &[u8]) -> bool {
+        let name = normalize(name);
         self.0.is_empty() || self.0.iter().any(|part| memmem::find(&name, part).is_some())
     }
 }
@@ -36,13 +36,13 @@ impl FromStr for KernelNames {
                 _ => parts.push(piece),
             }
         }
-        let parts = parts.into_iter().map(|part| squeeze(part.trim().as_bytes()));
+        let parts = parts.into_iter().map(|part| normalize(part.trim().as_bytes()));
         Ok(Self(parts.filter(|part| !part.is_empty()).collect()))
     }
 }
 
 /// `text` with each run of commas and spaces as one space.
-fn squeeze(text: &[u8]) -> Vec<u8> {
+fn normalize(text: &[u8]) -> Vec<u8> {
     let words = text.split(|byte| b", \t".contains(byte)).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(&b' ')
 }
@@ -78,22 +78,23 @@ fn outer_commas(line: &str) -> Vec<Comma> {
 
 /// Adds the parts of an unquoted list.
 fn split<'a>(line: &'a str, parts: &mut Vec<&'a str>) {
-    const BLANKS: [char; 3] = [',', ' ', '\t'];
-    let mut start = line.len() - line.trim_start_matches(BLANKS).len();
+    const SEPARATORS: [char; 3] = [',', ' ', '\t'];
+    let mut start = line.len() - line.trim_start_matches(SEPARATORS).len();
     // The end of the latest run of commas and spaces, which counts as one separator.
     let mut next = start;
     for Comma { at, unclosed } in outer_commas(line) {
         if at < next {
             continue;
         }
-        let (part, rest) = (line[start..at].trim_end(), line[at..].trim_start_matches(BLANKS));
+        let (part, rest) = (line[start..at].trim_end(), line[at..].trim_start_matches(SEPARATORS));
         next = line.len() - rest.len();
-        // A signature that was cut short differs from a list of beginnings, `gemm<4,copy(`, by
-        // its return type or by the spaces after its commas.
-        let is_cut_short = unclosed.is_some_and(|bracket| bracket >= start && bracket + 1 < at)
+        // A truncated signature differs from a list of prefixes, such as `gemm<4,copy(`, by its
+        // return type or by the spaces after its commas.
+        let is_truncated = unclosed.is_some_and(|bracket| bracket >= start && bracket + 1 < at)
             && (next > at + 1 || ["void ", "void,"].iter().any(|word| part.starts_with(word)));
-        let is_in_signature =
-            part == "void" || ENDINGS.iter().any(|ending| rest.starts_with(ending)) || is_cut_short;
+        let is_in_signature = part == "void"
+            || SIGNATURE_SUFFIXES.iter().any(|suffix| rest.starts_with(suffix))
+            || is_truncated;
         if !is_in_signature {
             parts.push(part);
             start = next;
@@ -118,7 +119,7 @@ mod tests {
 
     fn kept(text: &str) -> Vec<usize> {
         let names: KernelNames = text.parse().unwrap();
-        (0..NAMES.len()).filter(|&at| names.admits(NAMES[at].as_bytes())).collect()
+        (0..NAMES.len()).filter(|&at| names.matches(NAMES[at].as_bytes())).collect()
     }
 
     #[test]

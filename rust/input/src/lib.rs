@@ -1,4 +1,5 @@
-//! What users ask rocprof for: input files, filters, `rpl_rc.xml`, and whether the counters fit.
+//! rocprof's input files, filters and `rpl_rc.xml`, and planning the passes that collect the
+//! counters.
 //!
 //! ```
 //! use rocprof_input::{Request, xml};

@@ -1,7 +1,7 @@
 //! The metrics file, and which of its definitions a GPU can use.
 //!
-//! The host reads all definitions for a GPU at once, and aborts at the first that it cannot use.
-//! So it is given a file with only the others.
+//! The host reads all of a GPU's definitions at once, and aborts at the first invalid one. So we
+//! give it a file that has only the valid ones.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Write};
@@ -14,7 +14,8 @@ use crate::xml::{self, Element};
 
 /// The host defines these for every GPU.
 const CONSTANTS: [&str; 5] = ["MAX_WAVE_SIZE", "CU_NUM", "XCC_NUM", "SIMD_NUM", "SE_NUM"];
-/// The sections that apply to every GPU: one before its own, and one after.
+/// These two sections apply to every GPU. The first comes before the GPU's section, and the second
+/// after.
 const CONSTANTS_SECTION: &str = "const";
 const GLOBAL_SECTION: &str = "global";
 
@@ -35,7 +36,7 @@ impl fmt::Display for LeftOut {
     }
 }
 
-/// What a GPU has of a block.
+/// How many instances of a block a GPU has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Instances {
     /// This many. With more than one, its counters need an `[index]`.
@@ -62,7 +63,8 @@ fn value<'a>(element: &'a Element, attribute: &str) -> &'a str {
     element.attribute(attribute).map_or("", |attribute| &attribute.value)
 }
 
-/// Empty for a hardware counter. The host takes a space for part of a name.
+/// The formula without spaces, which the host would treat as part of a name. Empty for a hardware
+/// counter.
 fn formula_of(metric: &Element) -> String {
     value(metric, "expr").split_whitespace().collect()
 }
@@ -72,18 +74,18 @@ impl<'a> MetricsFile<'a> {
     pub fn new(elements: &'a [Element]) -> Self {
         let mut sections = HashMap::<_, Vec<&Element>>::new();
         let is_metric = |element: &&Element| element.tag == "metric";
-        for section in xml::descendants(elements).into_iter().filter(|own| !is_metric(own)) {
+        for section in xml::descendants(elements).into_iter().filter(|item| !is_metric(item)) {
             let base = value(section, "base").to_ascii_lowercase();
             let inherited = sections.get(base.as_str()).cloned().unwrap_or_default();
-            let own = sections.entry(section.tag.as_str()).or_default();
+            let item = sections.entry(section.tag.as_str()).or_default();
             // A metric that is never closed has the following ones inside it.
             for metric in section.children.iter().filter(is_metric) {
-                own.extend(
+                item.extend(
                     xml::descendants(std::slice::from_ref(metric)).into_iter().filter(is_metric),
                 );
             }
-            let mut names: HashSet<_> = own.iter().map(|metric| value(metric, "name")).collect();
-            own.extend(inherited.into_iter().filter(|metric| names.insert(value(metric, "name"))));
+            let mut names: HashSet<_> = item.iter().map(|metric| value(metric, "name")).collect();
+            item.extend(inherited.into_iter().filter(|metric| names.insert(value(metric, "name"))));
         }
         Self { sections }
     }
@@ -93,11 +95,11 @@ impl<'a> MetricsFile<'a> {
         self.sections.contains_key(tag)
     }
 
-    /// Checks a section for a GPU, of whose blocks `instances` tells.
+    /// Checks a section against a GPU. `instances` looks up the GPU's blocks.
     pub fn check(&self, tag: &str, mut instances: impl FnMut(&str) -> Instances) -> Checked<'a> {
         let sections = [CONSTANTS_SECTION, tag, GLOBAL_SECTION].map(|tag| self.sections.get(tag));
         let metrics: Vec<&Element> = sections.into_iter().flatten().flatten().copied().collect();
-        let mut faults = BTreeMap::new();
+        let mut errors = BTreeMap::new();
         let mut defined = HashMap::new();
         for (at, &metric) in metrics.iter().enumerate() {
             let name = value(metric, "name");
@@ -112,17 +114,17 @@ impl<'a> MetricsFile<'a> {
                 None => Ok(Instances::Count(1)),
             };
             let count = outcome.unwrap_or_else(|cause| {
-                faults.insert(at, cause);
+                errors.insert(at, cause);
                 Instances::Absent
             });
             defined.entry(name).or_insert((at, count));
         }
 
-        // A metric is usable once all that it needs is. One in a cycle never becomes so.
+        // A metric is usable once all of its operands are, so a metric in a cycle never is.
         let (mut ready, mut needs) = (Vec::new(), vec![Vec::new(); metrics.len()]);
         let mut users = vec![Vec::new(); metrics.len()];
         for (at, metric) in metrics.iter().enumerate() {
-            if faults.contains_key(&at) {
+            if errors.contains_key(&at) {
                 continue;
             }
             match definitions_used(&formula_of(metric), &defined) {
@@ -131,7 +133,7 @@ impl<'a> MetricsFile<'a> {
                     ready.extend(used.is_empty().then_some(at));
                     needs[at] = used;
                 }
-                Err(cause) => drop(faults.insert(at, cause)),
+                Err(cause) => drop(errors.insert(at, cause)),
             }
         }
         let mut unmet: Vec<_> = needs.iter().map(Vec::len).collect();
@@ -150,7 +152,7 @@ impl<'a> MetricsFile<'a> {
                 checked.usable.push(metric);
                 continue;
             }
-            let cause = faults.remove(&at).unwrap_or_else(|| {
+            let cause = errors.remove(&at).unwrap_or_else(|| {
                 let needed = needs[at].iter().find(|&&other| !is_usable[other]).unwrap_or(&at);
                 format!(
                     "it needs '{}', which is left out",
@@ -182,7 +184,7 @@ fn counter(
     }
 }
 
-/// The places of the definitions that a formula names.
+/// The indices of the definitions that a formula uses.
 fn definitions_used(
     formula: &str,
     defined: &HashMap<&str, (usize, Instances)>,
@@ -213,9 +215,9 @@ impl Checked<'_> {
     pub fn intersect(&mut self, other: &Self) {
         let shared: HashSet<_> = other.usable.iter().copied().map(std::ptr::from_ref).collect();
         self.usable.retain(|&metric| shared.contains(&std::ptr::from_ref(metric)));
-        let known: HashSet<_> = self.left_out.iter().map(|own| own.place.clone()).collect();
+        let known: HashSet<_> = self.left_out.iter().map(|item| item.place.clone()).collect();
         self.left_out
-            .extend(other.left_out.iter().filter(|own| !known.contains(&own.place)).cloned());
+            .extend(other.left_out.iter().filter(|item| !known.contains(&item.place)).cloned());
     }
 
     /// The usable definitions as one section, in the dialect that the host reads.
@@ -285,7 +287,7 @@ mod tests {
     }
 
     #[test]
-    fn each_fault_is_named() {
+    fn each_kind_of_error_is_reported() {
         for (attributes, cause) in [
             ("name=X expr=sum(T,4)", "it needs 'T[2]', but the GPU has 2 of that block"),
             ("name=X expr=T", "it needs 'T', which has 2 instances and no index"),

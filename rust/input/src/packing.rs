@@ -1,4 +1,5 @@
-//! Packs items into as few bins as it can, where items in one bin share what they have in common.
+//! Packs items into as few bins as possible. Items in one bin share the needs that they have in
+//! common.
 //!
 //! The problem is NP-hard. This is iterated greedy packing: first fit over the items taken bin by
 //! bin never needs more bins than before, so reordering the bins and packing again only improves.
@@ -8,10 +9,10 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-/// The most looks at a need that the search takes, which is some tenths of a second.
-const MOST_WORK: usize = 30_000_000;
-/// The most rounds, which is what ends the search among few items.
-const MOST_ROUNDS: usize = 2000;
+/// Limits how many needs the search examines, which takes a few tenths of a second.
+const MAX_WORK: usize = 30_000_000;
+/// Ends the search when there are few items.
+const MAX_ROUNDS: usize = 2000;
 
 /// Items, each of which has needs. A need takes one unit of its resource, once in a bin.
 pub struct Packing {
@@ -25,9 +26,9 @@ pub struct Packing {
 
 struct Bin {
     items: Vec<usize>,
-    /// By need.
+    /// Whether the bin already has each need.
     is_met: Vec<bool>,
-    /// By resource.
+    /// The units in use of each resource.
     used: Vec<u32>,
 }
 
@@ -66,8 +67,8 @@ impl Packing {
         let mut best = self.first_fit(&order, &mut work);
         order.sort_by_key(|&item| Reverse(self.items[item].len()));
         let mut random = fastrand::Rng::with_seed(1);
-        for round in 0..MOST_ROUNDS {
-            if best.len() <= bound || work > MOST_WORK {
+        for round in 0..MAX_ROUNDS {
+            if best.len() <= bound || work > MAX_WORK {
                 break;
             }
             let mut bins = self.first_fit(&order, &mut work);
@@ -81,7 +82,7 @@ impl Packing {
             }
             bins.iter_mut().for_each(|bin| random.shuffle(bin));
             order = bins.concat();
-            // A fresh start leaves a packing that no order of its bins improves.
+            // A random restart escapes a local optimum.
             if round % 100 == 99 {
                 random.shuffle(&mut order);
             }
@@ -91,7 +92,7 @@ impl Packing {
         Ok(best)
     }
 
-    /// What the most wanted resource takes by itself.
+    /// The number of bins that the most demanded resource needs by itself.
     fn lower_bound(&self) -> usize {
         let mut wanted = vec![0_usize; self.limits.len()];
         self.resources.iter().for_each(|&resource| wanted[resource] += 1);
@@ -154,7 +155,7 @@ mod tests {
         (0..2).all(|resource| needs.iter().filter(|need| **need % 2 == resource).count() <= LIMIT)
     }
 
-    /// Over all subsets.
+    /// The optimum, by exhaustive search over subsets.
     fn fewest_bins(items: &[BTreeSet<usize>]) -> usize {
         let members = |set: usize| (0..items.len()).filter(move |at| set >> at & 1 == 1);
         let sets = 0..1 << items.len();

@@ -41,7 +41,7 @@ pub fn split(counters: &[Counter]) -> Result<Vec<Vec<&Counter>>, &Counter> {
     Ok(passes.into_iter().map(counters).collect())
 }
 
-/// SQ_ACCUM_PREV and its like add up whichever counter is set up before them.
+/// The `SQ_ACCUM_PREV*` counters accumulate whichever counter is programmed before them.
 pub fn is_accumulator(name: &str) -> bool {
     name.starts_with("SQ_ACCUM_PREV")
 }
@@ -50,7 +50,7 @@ fn is_level(name: &str) -> bool {
     name.contains("_LEVEL")
 }
 
-/// The runs of counters that cannot be parted, each once.
+/// Groups the counters that must stay adjacent, and drops duplicate groups.
 fn units(counters: &[Counter]) -> Vec<&[Counter]> {
     // A metric may bring its own level counter for the accumulator to follow.
     let follows = |counter: &Counter| {
@@ -64,13 +64,13 @@ fn units(counters: &[Counter]) -> Vec<&[Counter]> {
     units
 }
 
-/// Something of which one pass has only so much.
+/// A resource that is limited in each pass.
 #[derive(PartialEq, Eq, Hash)]
 enum Resource<'a> {
     Instance(&'a Block, u32),
-    /// The one accumulator of this name, which has one counter before it.
+    /// An accumulator, which can follow only one counter in a pass.
     Accumulator(&'a str),
-    /// A level counter is set up once, so either right before an accumulator or elsewhere.
+    /// A level counter is programmed once, so it is either directly before an accumulator or not.
     Level(&'a str),
 }
 
@@ -80,12 +80,12 @@ fn packing(units: &[&[Counter]]) -> Packing {
         let names = || events.iter().map(|event| event.name.as_str());
         let levels = || names().filter(|name| is_level(name));
         let accumulator = names().find(|name| is_accumulator(name));
-        let added_up = levels().next().unwrap_or(&unit[0].name);
+        let accumulated = levels().next().unwrap_or(&unit[0].name);
 
         let counted = events.iter().map(|event| {
             (Resource::Instance(&event.block, event.instance), event.block.limit, &*event.name)
         });
-        (counted.chain(accumulator.map(|name| (Resource::Accumulator(name), 1, added_up))))
+        (counted.chain(accumulator.map(|name| (Resource::Accumulator(name), 1, accumulated))))
             .chain(levels().map(|name| (Resource::Level(name), 1, accumulator.unwrap_or(""))))
             .collect()
     }))
@@ -151,7 +151,7 @@ mod tests {
     }
 
     #[test]
-    fn a_metric_that_never_fits_is_named() {
+    fn a_metric_that_never_fits_is_reported() {
         assert_eq!(split_names(&["SQ_WAVES", "HitRate"]).unwrap_err(), "HitRate");
     }
 

@@ -1,4 +1,4 @@
-//! From all that a user asks for to the runs of the program that collect it.
+//! Turns the requested counters into passes, each of which is one run of the program.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -10,15 +10,15 @@ use crate::survey::{Survey, Unlisted};
 use crate::text::{self, Pass};
 use crate::{ApiTrace, Located, Place, Problem, Request, passes};
 
-/// The most `pmc` lines of one input. People write a dozen or two.
+/// The maximum number of `pmc` lines in one input. Real inputs have a dozen or two.
 pub const MAX_LINES: usize = 1024;
-/// The most unknown names that are reported; finding the nearest to each takes time.
-const MAX_FAULTS: usize = 20;
+/// The maximum number of unknown names to report, because finding a suggestion for each takes time.
+const MAX_ERRORS: usize = 20;
 
 /// What an input file and the command line ask for.
 #[derive(Clone, Debug, Default)]
 pub struct Requested {
-    /// All but the counters.
+    /// Everything except the counters.
     pub common: Request,
     /// The counters that were asked for together. An empty line asks for a pass without any.
     lines: Vec<Vec<Located<String>>>,
@@ -27,7 +27,7 @@ pub struct Requested {
 /// The runs of the program.
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// At least one. Traces are in the first.
+    /// The passes, of which there is at least one. Only the first is traced.
     pub passes: Vec<Request>,
     /// The lines that were split, and why.
     pub notes: Vec<Problem>,
@@ -36,7 +36,7 @@ pub struct Plan {
 impl Requested {
     /// Reads a `.txt` input, or pseudo-XML.
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        if !text::is_named_so(path) {
+        if !text::has_txt_extension(path) {
             let mut common = Request::read(path)?;
             let line = std::mem::take(&mut common.counters);
             return Ok(Self { common, lines: Vec::from_iter((!line.is_empty()).then_some(line)) });
@@ -61,7 +61,7 @@ impl Requested {
         Ok(requested)
     }
 
-    /// Adds what a `pmc` line would.
+    /// Adds a list of counters, as a `pmc` line does.
     pub fn add_line(&mut self, list: &str, place: &Place) -> Result<(), Problem> {
         if self.lines.len() == MAX_LINES {
             return Err(place.problem(format!("more than {MAX_LINES} 'pmc' lines")));
@@ -82,13 +82,13 @@ impl Requested {
         self.lines.iter().any(|line| !line.is_empty())
     }
 
-    /// Whether it asks for what only the tool library collects.
+    /// Whether the tool library is needed: for counters or a thread trace.
     pub fn needs_profiler(&self) -> bool {
         self.has_counters() || self.common.trace.is_some()
     }
 
-    /// Forgets which counters were asked for together, so that they can share passes.
-    pub fn pooled(&self) -> Self {
+    /// Merges all lines into one, so that their counters can share passes.
+    pub fn merged(&self) -> Self {
         Self { common: self.common.clone(), lines: vec![self.lines.concat()] }
     }
 
@@ -98,21 +98,21 @@ impl Requested {
     /// The names that no GPU has, or that do not fit even alone.
     pub fn plan(&self, survey: Option<&Survey>) -> Result<Plan, Vec<Problem>> {
         let mut plan = Plan::default();
-        let (mut lists, mut faults) = (Vec::new(), Vec::new());
+        let (mut lists, mut errors) = (Vec::new(), Vec::new());
         let gpus = survey.map(|survey| Gpus::of(survey, &self.common));
         for line in &self.lines {
-            let counters = gpus.as_ref().map(|gpus| gpus.resolve(line, &mut faults));
-            // `set=` counts places in the list, and has already split it between dispatches.
+            let counters = gpus.as_ref().map(|gpus| gpus.resolve(line, &mut errors));
+            // `set=` refers to positions in the list, and already splits it between dispatches.
             match counters.filter(|counters| !counters.is_empty() && self.common.set.is_none()) {
                 Some(counters) => match split(&counters, &line[0].place, &mut plan.notes) {
                     Ok(split) => lists.extend(split),
-                    Err(fault) => faults.push(fault),
+                    Err(error) => errors.push(error),
                 },
                 None => lists.push(line.clone()),
             }
         }
-        if !faults.is_empty() {
-            return Err(faults);
+        if !errors.is_empty() {
+            return Err(errors);
         }
         lists.resize(lists.len().max(1), vec![]);
         let mut common = self.common.clone();
@@ -126,7 +126,7 @@ impl Requested {
     }
 }
 
-/// The kinds of GPU that the `gpu` filter leaves.
+/// The kinds of GPU that the `gpu` filter selects.
 struct Gpus<'a>(Vec<(&'a str, Result<Catalogue, &'a Unlisted>)>);
 
 impl<'a> Gpus<'a> {
@@ -135,13 +135,14 @@ impl<'a> Gpus<'a> {
             .filter(|&(_, place)| request.filters.wants_gpu(place))
             .map(|(target, _)| target)
             .collect();
-        // Under a launcher the filter may mean the GPUs of other machines, which are like these.
+        // Under a launcher the filter may select GPUs on other machines, which are assumed to be
+        // like these.
         let targets = survey.metrics.keys().filter(|t| wanted.is_empty() || wanted.contains(t));
         Self(targets.map(|target| (target.as_str(), survey.catalogue(target))).collect())
     }
 
-    /// Each counter takes what it takes on every kind of GPU that has it, so passes fit them all.
-    fn resolve(&self, line: &[Located<String>], faults: &mut Vec<Problem>) -> Vec<Counter> {
+    /// Resolves each name on every kind of GPU that has it, so that the passes fit them all.
+    fn resolve(&self, line: &[Located<String>], errors: &mut Vec<Problem>) -> Vec<Counter> {
         let mut counters = Vec::new();
         for Located { value: name, place } in line {
             let found = self.0.iter().filter_map(|(target, catalogue)| {
@@ -156,17 +157,18 @@ impl<'a> Gpus<'a> {
                 counter.events.extend(other.events);
                 counter
             });
-            // The tool library warns of a GPU whose counters the host fails to list.
+            // If a GPU's counters could not be listed, the name may be valid. The tool library
+            // warns of that.
             let may_exist =
                 self.0.iter().any(|(_, known)| matches!(known, Err(Unlisted::Failed(_))));
             match (joined, self.0.iter().max_by_key(|(_, known)| known.is_ok())) {
                 (Some(counter), _) => counters.push(counter),
                 (None, Some((target, known))) if !may_exist => {
-                    if faults.len() < MAX_FAULTS {
+                    if errors.len() < MAX_ERRORS {
                         let advice =
                             known.as_ref().map_or_else(|e| e.to_string(), |c| c.advice(name));
                         let name = crate::problem::excerpt(name);
-                        faults.push(
+                        errors.push(
                             place.problem(format!("{target} has no counter '{name}'; {advice}")),
                         );
                     }
@@ -235,8 +237,8 @@ mod tests {
     }
 
     fn requested(text: &str) -> Result<Requested, Problem> {
-        let ending = if text.starts_with('<') { ".xml" } else { ".txt" };
-        let file = tempfile::NamedTempFile::with_suffix(ending).unwrap();
+        let suffix = if text.starts_with('<') { ".xml" } else { ".txt" };
+        let file = tempfile::NamedTempFile::with_suffix(suffix).unwrap();
         std::fs::write(&file, text).unwrap();
         Requested::read(file.path())
     }
@@ -262,18 +264,18 @@ mod tests {
     }
 
     #[test]
-    fn pooled_lines_share_passes() {
-        let pooled = requested("pmc: A\npmc: B\npmc: A C\npmc: D").unwrap().pooled();
-        assert_eq!(names(pooled.plan(Some(&survey())).unwrap()), ["ABD", "C"]);
+    fn merged_lines_share_passes() {
+        let merged = requested("pmc: A\npmc: B\npmc: A C\npmc: D").unwrap().merged();
+        assert_eq!(names(merged.plan(Some(&survey())).unwrap()), ["ABD", "C"]);
     }
 
     #[test]
     fn every_unknown_name_is_reported_with_its_line() {
-        let faults =
+        let errors =
             requested("pmc: A Bb\npmc: D\ngpu: 1").unwrap().plan(Some(&survey())).unwrap_err();
-        let faults: Vec<_> = faults.iter().map(|f| (f.place.line, f.cause.as_str())).collect();
+        let errors: Vec<_> = errors.iter().map(|f| (f.place.line, f.cause.as_str())).collect();
         assert_eq!(
-            faults,
+            errors,
             [
                 (1, "small has no counter 'Bb'; the nearest is 'B'"),
                 (2, "small has no counter 'D'; the nearest is 'A'")

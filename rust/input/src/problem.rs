@@ -1,4 +1,4 @@
-//! Places in input files, and what is wrong there.
+//! Locations in input files, and errors at them.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -40,12 +40,12 @@ impl fmt::Display for Place {
     }
 }
 
-/// A value and where it stands.
+/// A value and its location.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Located<T> {
     /// The value.
     pub value: T,
-    /// Where it stands.
+    /// Its location.
     pub place: Place,
 }
 

@@ -8,7 +8,7 @@ use crate::problem::excerpt;
 /// A list of `a` (that one), `a:` (from it on) and `a:b` (up to, but without, `b`).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ranges(
-    /// Sorted, not empty, and apart from each other.
+    /// The ranges are sorted, non-empty and disjoint.
     Vec<Range<u64>>,
 );
 
@@ -26,7 +26,7 @@ impl Ranges {
     }
 }
 
-/// The items of a list of counters or numbers, however its author separated them.
+/// The items of a list of counters or numbers, separated by commas, semicolons or spaces.
 pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|item| !item.is_empty())
 }
@@ -96,7 +96,7 @@ mod tests {
     }
 
     #[test]
-    fn refusals() {
+    fn invalid_ranges() {
         for text in ["invalid", "1-4", "-1", "1:2:3", "4:1", "1.5", "99999999999999999999"] {
             assert!(text.parse::<Ranges>().unwrap_err().contains(text), "{text}");
         }

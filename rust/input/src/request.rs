@@ -1,4 +1,4 @@
-//! What an input file asks of one run of the program.
+//! What an input file requests for one run of the program.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -11,9 +11,9 @@ use crate::{
     ApiTrace, FilterKind, Filters, Located, Place, Problem, TraceRequest, suggest, text, trace,
 };
 
-/// The most counters that one run may name. A GPU counts a few hundred at once.
+/// The maximum number of counters in one run. A GPU counts a few hundred at once.
 pub const MAX_COUNTERS: usize = 4096;
-/// The most warnings kept for one input.
+/// The maximum number of warnings for one input.
 const MAX_WARNINGS: usize = 20;
 
 /// The counters, filters and trace of one run.
@@ -29,7 +29,7 @@ pub struct Request {
     pub trace: Option<TraceRequest>,
     /// What roctracer is to trace, each domain once.
     pub api_traces: Vec<ApiTrace>,
-    /// What was passed over, and why.
+    /// Warnings about the parts that were ignored.
     pub warnings: Vec<Problem>,
     set_sizes: Vec<usize>,
 }
@@ -38,7 +38,7 @@ impl Request {
     /// Reads pseudo-XML, or a `.txt` input that has one pass.
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let empty = || Place::file(path).problem("the file names no counters");
-        if !text::is_named_so(path) {
+        if !text::has_txt_extension(path) {
             let elements = xml::read(path)?;
             let mut request = Self::from_xml(&elements)?;
             request.warnings.extend(elements.is_empty().then(empty));
@@ -110,7 +110,7 @@ impl Request {
         self.counters.iter().map(|name| name.value.as_str()).collect::<Vec<_>>().join(separator)
     }
 
-    /// The request as a file that both the tool library and roctracer's narrower parser read.
+    /// The request as a file that both the tool library and roctracer's stricter parser can read.
     pub fn to_xml(&self) -> String {
         let names = self.counter_names(",");
         let filters = FilterKind::ALL.map(|kind| (kind.attribute(), self.filters.written(kind)));
@@ -262,8 +262,8 @@ mod tests {
 
     #[test]
     fn an_empty_file_gets_a_warning() {
-        for ending in [".xml", ".txt"] {
-            let file = tempfile::NamedTempFile::with_suffix(ending).unwrap();
+        for suffix in [".xml", ".txt"] {
+            let file = tempfile::NamedTempFile::with_suffix(suffix).unwrap();
             assert_eq!(
                 Request::read(file.path()).unwrap().warnings[0].cause,
                 "the file names no counters"
@@ -326,7 +326,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_passed_over_is_reported() {
+    fn ignored_parts_are_reported() {
         for (text, expected) in [
             ("<metric kernels=a>", "the attribute 'kernels' is ignored; the nearest is 'kernel'"),
             ("<metrc name=A>", "the attributes of <metrc> are ignored; the nearest is 'metric'"),

@@ -1,4 +1,4 @@
-//! What a machine's GPUs can count, as the tool library tells it to `rocprof-rs`.
+//! The counters and metrics of a machine's GPUs, as the tool library reports them to `rocprof-rs`.
 //!
 //! Only a process that has started the runtime can ask the host, and the host may abort. So
 //! `rocprof-rs` starts such a process with [`VARIABLE`] set, and the library prints one line.
@@ -21,7 +21,7 @@ const LINE_START: &str = "ROCProfiler: survey 1 ";
 pub struct Survey {
     /// Each GPU's target, such as `gfx90a`, in the order in which the `gpu` filter counts.
     pub gpus: Vec<String>,
-    /// By target.
+    /// The counters and metrics of each target.
     pub metrics: BTreeMap<String, Result<Vec<Metric>, Unlisted>>,
     /// The definitions in the metrics file that a target cannot use.
     #[serde(default)]
@@ -31,9 +31,9 @@ pub struct Survey {
 /// A hardware counter or a derived metric.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Metric {
-    /// Without an index.
+    /// The name, without an index.
     pub name: String,
-    /// From the metrics file.
+    /// The description in the metrics file.
     pub description: String,
     /// Its block or its formula.
     pub definition: Definition,
@@ -45,7 +45,7 @@ pub enum Unlisted {
     /// The metrics file has no section for it, and asking the host would abort.
     #[error("the metrics file defines nothing for it")]
     Undefined,
-    /// The host's own words.
+    /// The host's error message.
     #[error("{0}")]
     Failed(String),
 }

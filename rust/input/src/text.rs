@@ -49,8 +49,8 @@ impl TextInput {
     }
 }
 
-/// Whether the file's name says that it is of this kind, and not XML.
-pub fn is_named_so(path: &Path) -> bool {
+/// Whether the file is a `.txt` input, and not XML.
+pub fn has_txt_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"))
 }
 
@@ -61,7 +61,7 @@ pub fn read(path: &Path) -> Result<TextInput, Problem> {
     parse(&text.map_err(|error| whole.problem(format!("cannot be read: {error}")))?, path)
 }
 
-/// As [`read`], for text that is said to come from `path`.
+/// Like [`read`], for text in memory. `path` is used in messages.
 pub fn parse(text: &str, path: &Path) -> Result<TextInput, Problem> {
     let mut input = TextInput::default();
     let mut place = Place::file(path);

@@ -112,7 +112,7 @@ fn parameter(attribute: &Attribute) -> Result<TraceParameter, String> {
             excerpt(&attribute.name.to_ascii_uppercase())
         )
     })?;
-    // As C reads numbers, which is how these masks have always been read.
+    // Numbers are parsed as in C, with `0x` for hex and `0` for octal, as AMD's library does.
     let text = attribute.value.trim().to_ascii_lowercase();
     let value = match text.strip_prefix("0x") {
         Some(digits) => u32::from_str_radix(digits, 16),

@@ -25,5 +25,5 @@ pub mod tool;
 mod value;
 
 pub use os::local_time;
-pub use table::{AnySetting, Definition, Error, Origin, Refusal, Setting, Table};
+pub use table::{AnySetting, Definition, Error, InvalidValue, Origin, Setting, Table};
 pub use value::{ByteSize, Value};

@@ -1,4 +1,4 @@
-//! Lays settings out for a Markdown page, where users' text must stay text.
+//! Markdown tables of settings, with users' text escaped.
 
 use rocprof_text::printable;
 

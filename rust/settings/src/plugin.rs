@@ -11,14 +11,14 @@ table! {
         /// The folder for the traces.
         output_dir: Option<PathBuf> = "", ["ROCP_OUTPUT_DIR"],
             categories: "io", option: "-d", unset: "standard output";
-        /// Cut the kernel names of HIP calls down to the function's own name.
+        /// Shorten the kernel names of HIP calls to the bare function name.
         basenames: bool = "off", ["ROCP_TRUNCATE_NAMES"], categories: "io", option: "--basenames";
-        /// Write kernel names in traces as the linker has them, whole and not demangled.
+        /// Write kernel names in traces mangled and in full.
         mangled_names: bool = "off", ["ROCP_MANGLED_NAMES"], categories: "io";
         /// Have roctracer deliver calls every 100 ms if `ROCP_FLUSH_RATE` is not set. Off, it keeps
         /// them in memory until the exit, and a kill loses them.
         auto_flush: bool = "on", ["ROCP_AUTO_FLUSH"], categories: "io";
-        /// How long the program's end waits for GPU work, so that HIP reports it; 0 for no limit.
+        /// How long to wait at exit for GPU work, so that HIP reports it; 0 for no limit.
         kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], categories: "io";
     }
 }

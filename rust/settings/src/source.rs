@@ -1,13 +1,13 @@
-//! Reads a file that a person saved.
+//! Reads a hand-edited text file, in UTF-8 or in UTF-16 with a byte-order mark.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// The most that one input, with its includes, may hold. AMD's metric definitions take 0.2 MiB.
+/// The size limit of one input with its includes. AMD's metric definitions take 0.2 MiB.
 pub const MAX_BYTES: usize = 4 << 20;
 
-/// The file's text with LF line endings. Its size comes out of `budget`.
+/// Returns the file's text with LF line endings, and subtracts its size from `budget`.
 pub fn read(path: &Path, budget: &mut usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(*budget as u64 + 1).read_to_end(&mut bytes)?;

@@ -11,7 +11,7 @@ use crate::{Value, suggest};
 pub enum Origin {
     /// Nothing assigned it.
     Default,
-    /// Nothing assigned it, and the setting of this name changed its default.
+    /// Nothing assigned it, and its default depends on the setting of this name.
     Follows(&'static str),
     /// A configuration file, and the line in it.
     File(PathBuf, u32),
@@ -40,7 +40,7 @@ impl fmt::Display for Origin {
 /// A value and where it came from.
 #[derive(Clone, Debug)]
 pub struct Setting<T> {
-    /// The value in force.
+    /// The current value.
     pub value: T,
     /// The last thing that assigned it.
     pub origin: Origin,
@@ -57,11 +57,11 @@ pub struct Definition {
     pub kind: &'static str,
     /// The default as a user would write it; empty for "not set".
     pub default: &'static str,
-    /// What holds when nothing assigns it, where [`Self::default`] does not say it all.
+    /// Describes the default, if [`Self::default`] is not enough.
     pub unset: &'static str,
     /// What the setting does, in Markdown.
     pub description: &'static str,
-    /// Its categories, with blanks between them. The first is its place in the manual.
+    /// Its categories, separated by spaces. The first one chooses its section in the manual.
     pub categories: &'static str,
     /// The options of `rocprof` that set it, with commas between them.
     pub option: &'static str,
@@ -79,8 +79,9 @@ impl Definition {
         option: "",
     };
 
-    /// The description for readers away from the manual: links are reduced to their text.
-    pub fn plain_meaning(&self) -> String {
+    /// The description as plain text, for use outside the manual: links are reduced to their
+    /// labels.
+    pub fn plain_description(&self) -> String {
         let mut text = self.description.to_owned();
         while let Some((before, link)) = text.split_once("](")
             && let Some((before, label)) = before.rsplit_once('[')
@@ -92,21 +93,21 @@ impl Definition {
     }
 }
 
-/// Why an assignment was refused.
+/// Why an assignment was rejected.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The text is not a value of the setting's type.
-    #[error("{origin}: {refusal}")]
+    #[error("{origin}: {invalid}")]
     BadValue {
-        /// Where the text stands.
+        /// Where the text was found.
         origin: Origin,
         /// What is wrong with it.
-        refusal: Refusal,
+        invalid: InvalidValue,
     },
     /// A file names a setting that the table does not have.
     #[error("{origin}: '{key}' is not a setting{hint}")]
     UnknownKey {
-        /// Where the key stands.
+        /// Where the key was found.
         origin: Origin,
         /// The key.
         key: String,
@@ -118,7 +119,7 @@ pub enum Error {
 /// Text that is not a value of some type.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected {expected}, found '{found}'{}", suggest::hint(found, *nearest))]
-pub struct Refusal {
+pub struct InvalidValue {
     expected: &'static str,
     found: String,
     nearest: Option<&'static str>,
@@ -126,8 +127,8 @@ pub struct Refusal {
 
 /// A [`Setting`] of any type.
 pub trait AnySetting {
-    /// Takes the value that `text` stands for, or stays as it is.
-    fn assign(&mut self, text: &OsStr, origin: &Origin) -> Result<(), Refusal>;
+    /// Parses and stores `text`. After an error, the setting is unchanged.
+    fn assign(&mut self, text: &OsStr, origin: &Origin) -> Result<(), InvalidValue>;
 
     /// The value as a user would write it.
     fn text(&self) -> OsString;
@@ -137,11 +138,11 @@ pub trait AnySetting {
 }
 
 impl<T: Value> AnySetting for Setting<T> {
-    fn assign(&mut self, text: &OsStr, origin: &Origin) -> Result<(), Refusal> {
+    fn assign(&mut self, text: &OsStr, origin: &Origin) -> Result<(), InvalidValue> {
         let value = T::parse(text).ok_or_else(|| {
             let found = text.to_string_lossy().into_owned();
-            let nearest = suggest::close(found.trim(), T::WORDS.iter().copied());
-            Refusal { expected: T::EXPECTED, found, nearest }
+            let nearest = suggest::close_match(found.trim(), T::WORDS.iter().copied());
+            InvalidValue { expected: T::EXPECTED, found, nearest }
         })?;
         *self = Self { value, origin: origin.clone() };
         Ok(())
@@ -181,7 +182,7 @@ pub trait Table: Default {
     /// Assigns the setting in row `row` of [`Self::DEFINITIONS`].
     fn assign(&mut self, row: usize, text: &OsStr, origin: Origin) -> Result<(), Error> {
         let outcome = self.setting_mut(row).assign(text, &origin);
-        outcome.map_err(|refusal| Error::BadValue { origin, refusal })
+        outcome.map_err(|invalid| Error::BadValue { origin, invalid })
     }
 
     /// Applies one `key=value` of a file. Letter case, and `_` for `-`, make no difference.
@@ -194,22 +195,22 @@ pub trait Table: Default {
             Some(row) => self.assign(row, value.as_ref(), origin),
             None => {
                 let keys = Self::DEFINITIONS.iter().flat_map(|definition| definition.keys);
-                let hint = suggest::hint(&wanted, suggest::close(&wanted, keys.copied()));
+                let hint = suggest::hint(&wanted, suggest::close_match(&wanted, keys.copied()));
                 Err(Error::UnknownKey { origin, key: key.into(), hint })
             }
         }
     }
 
-    /// Applies the environment, as `lookup` gives it, and returns what was refused. An empty
-    /// variable counts as unset.
+    /// Applies the variables that `lookup` finds, and returns the errors. An empty variable counts
+    /// as unset.
     fn apply_each_variable(&mut self, lookup: impl Fn(&str) -> Option<OsString>) -> Vec<Error> {
-        let refused = Self::DEFINITIONS.iter().enumerate().filter_map(|(row, definition)| {
+        let errors = Self::DEFINITIONS.iter().enumerate().filter_map(|(row, definition)| {
             let (name, text) = definition.variables.iter().find_map(|&name| {
                 lookup(name).filter(|text| !text.is_empty()).map(|text| (name, text))
             })?;
             self.assign(row, &text, Origin::Variable(name.into())).err()
         });
-        refused.collect()
+        errors.collect()
     }
 
     /// [`Self::apply_each_variable`], for a caller who wants only the first error.

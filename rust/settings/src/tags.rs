@@ -1,7 +1,7 @@
 //! Tags in output paths, such as `%rank%` and `%env{USER}%`.
 //!
-//! A path is read once from left to right, so a value that looks like a tag stays as it is. So
-//! does a `%` or `$` that starts no tag.
+//! A path is expanded in one pass from left to right, so a value that looks like a tag is not
+//! expanded again. A `%` or `$` that starts no tag is kept.
 //!
 //! ```
 //! use rocprof_settings::tags::{self, Process, Scope};
@@ -26,22 +26,22 @@ use crate::os;
 /// How `%launch_time%` is written unless a setting says otherwise.
 pub const TIME_FORMAT: &str = "%F_%H.%M";
 
-/// A file name holds 255 bytes, and a tag is seldom all of it.
-const LONGEST_ARGUMENTS: usize = 200;
+/// Leaves room for other text in a file name's 255 bytes.
+const MAX_ARGUMENTS_LENGTH: usize = 200;
 
 /// Environment variables by name.
 pub type Variables = BTreeMap<String, OsString>;
 
-/// Who gets a path of their own, from the widest to the narrowest.
+/// How widely an expanded path is shared, from the widest to the narrowest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// All processes of a job may get the same path.
     Job,
-    /// Each machine gets its own.
+    /// The path differs between machines.
     Host,
-    /// Each rank gets its own.
+    /// The path differs between ranks.
     Rank,
-    /// Each process gets its own.
+    /// The path differs between processes.
     Process,
 }
 
@@ -57,12 +57,12 @@ pub fn scope(template: impl AsRef<OsStr>) -> Scope {
     scopes.max().unwrap_or(Scope::Job)
 }
 
-/// The process that tags speak of. What is not here is read from the current process.
+/// The process that the tags describe. Other values are read from the current process.
 #[derive(Clone, Debug)]
 pub struct Process {
     /// The program and its arguments.
     pub command: Vec<OsString>,
-    /// The process id; `None` for that of whichever process expands, so also of a forked child.
+    /// The process id. With `None` it is read at each expansion, so a forked child gets its own.
     pub pid: Option<u32>,
     /// The MPI or Slurm rank.
     pub rank: Option<u32>,
@@ -94,7 +94,7 @@ impl Process {
         }
     }
 
-    /// Replaces the tags of `template`. With no settings to ask, `%cfg{X}%` stays.
+    /// Replaces the tags of `template`, except for `%cfg{X}%`.
     pub fn expand(&self, template: impl AsRef<OsStr>) -> PathBuf {
         self.expand_with(template.as_ref(), &|_| None)
     }
@@ -117,7 +117,7 @@ impl Process {
                         after = skip_leading(after, b"/");
                     }
                     (Some(value), _) => path.extend(value),
-                    // A missing argument takes its separator along.
+                    // A missing argument is dropped together with the separator after it.
                     (None, Tag::Arguments { .. }) => after = skip_leading(after, b"-/_"),
                     (None, _) => path.extend(written),
                 },
@@ -129,7 +129,7 @@ impl Process {
 
     /// The rank if there is one, and otherwise the process id.
     pub fn rank_or_pid(&self) -> u32 {
-        self.rank.unwrap_or_else(|| self.own_pid())
+        self.rank.unwrap_or_else(|| self.current_pid())
     }
 
     /// The variable's value, unless it is unset or empty.
@@ -137,14 +137,14 @@ impl Process {
         self.variables.get(name).map(OsString::as_os_str).filter(|text| !text.is_empty())
     }
 
-    pub(crate) fn own_pid(&self) -> u32 {
+    pub(crate) fn current_pid(&self) -> u32 {
         self.pid.unwrap_or_else(std::process::id)
     }
 
     fn value(&self, tag: Tag, setting: &dyn Fn(&str) -> Option<OsString>) -> Option<Vec<u8>> {
         let variable = |name| Some(self.variable(name)?.to_string_lossy().into_owned());
         let text = match tag {
-            Tag::Pid => self.own_pid().to_string(),
+            Tag::Pid => self.current_pid().to_string(),
             Tag::ParentPid => parent_id().to_string(),
             Tag::Group => os::process_group().to_string(),
             Tag::Session => os::session().to_string(),
@@ -167,8 +167,8 @@ impl Process {
                 if hashed {
                     return Some(hash.into());
                 }
-                if text.len() > LONGEST_ARGUMENTS {
-                    let room = &text[..LONGEST_ARGUMENTS - hash.len()];
+                if text.len() > MAX_ARGUMENTS_LENGTH {
+                    let room = &text[..MAX_ARGUMENTS_LENGTH - hash.len()];
                     let whole = room.iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0);
                     text.truncate(whole);
                     text.push(b'-');
@@ -316,7 +316,7 @@ fn long_tag(text: &[u8]) -> Option<(Tag<'_>, &[u8])> {
     Some((tag, after))
 }
 
-/// `%p` and its like. Before another letter they are part of a word, as in `50%sparse`.
+/// One-letter tags such as `%p`. Before another letter they are plain text, as in `50%sparse`.
 fn short_tag(text: &[u8]) -> Option<(Tag<'_>, &[u8])> {
     let (letter, after) = text.split_first()?;
     let tag = match letter {
@@ -367,7 +367,7 @@ mod tests {
     }
 
     #[test]
-    fn the_other_ids_are_the_kernels() {
+    fn the_other_ids_match_proc_stat() {
         let status = fs::read_to_string("/proc/self/stat").unwrap();
         let ids: Vec<&str> = status.rsplit(") ").next().unwrap().split(' ').collect();
         let expected = format!("{} {}", std::process::id(), ids[1..4].join(" "));
@@ -395,11 +395,11 @@ mod tests {
         let [one, two] = ["1", "2"]
             .map(|last| Process::launching(["app", &"é".repeat(300), last]).expand("%args%"));
         assert_ne!(one, two);
-        assert!(one.to_str().unwrap().len() <= LONGEST_ARGUMENTS);
+        assert!(one.to_str().unwrap().len() <= MAX_ARGUMENTS_LENGTH);
     }
 
     #[test]
-    fn what_is_no_tag_stays() {
+    fn text_that_is_not_a_tag_is_kept() {
         for text in ["100%", "%%", "50%sparse", "%pdi%", "%arg%", "$HOME", "%env{}%", "%cfg{X}%"] {
             check(&process(), &[(text, text)]);
         }

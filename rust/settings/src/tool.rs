@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::table::table;
-use crate::value::{choice, word};
+use crate::value::{choice, normalized};
 use crate::{ByteSize, Value};
 
 table! {
@@ -23,7 +23,7 @@ table! {
         kernel_include: Option<String> = "", ["ROCP_KERNEL_INCLUDE"], categories: "collection";
         /// No kernels whose name matches this regular expression.
         kernel_exclude: Option<String> = "", ["ROCP_KERNEL_EXCLUDE"], categories: "collection";
-        /// Only this range of each kernel's own calls.
+        /// Only this range of each kernel's calls.
         kernel_calls: Option<String> = "", ["ROCP_KERNEL_CALLS"], categories: "collection";
         /// `delay:length:period` in microseconds: after `delay`, collect for `length` out of every
         /// `period`. With `-1:0:0`, nothing is collected until the program calls `roctracer_start`
@@ -44,7 +44,7 @@ table! {
         /// The [dispatch line](outputs.md#layouts): `current`, `5.2` or `2018`. `auto` is `5.2`
         /// under a host whose file is named as in ROCm 5.2's packages, and otherwise `current`.
         layout: LayoutChoice = "auto", ["ROCP_LAYOUT"], keys: &["layout"], categories: "io";
-        /// Cut kernel names down to the function's own name.
+        /// Shorten kernel names to the bare function name.
         basenames: bool = "off", ["ROCP_TRUNCATE_NAMES"], keys: &["basenames"],
             categories: "io", option: "--basenames";
         /// Also write the hardware counters that the metrics are made of.
@@ -53,18 +53,18 @@ table! {
         heartbeat: Duration = "0", ["ROCP_OUTSTANDING_MON"], keys: &["heartbeat"],
             categories: "io", option: "--heartbeat";
 
-        /// The most dispatches in flight; 0 is no limit, or 16 with a thread trace. It
+        /// The maximum number of dispatches in flight; 0 is no limit, or 16 with a thread trace. It
         /// [is exceeded](reliability.md#the-context-limit) where waiting could deadlock.
         context_limit: u64 = "0", ["ROCP_OUTSTANDING_MAX"], keys: &["ctx-limit"],
             categories: "dispatches", option: "--ctx-limit";
-        /// Wait at exit for the kernels in flight. Off, they are named and counted as lost.
+        /// Wait at exit for the kernels in flight. If off, they are reported as lost.
         wait_at_exit: bool = "on", ["ROCP_OUTSTANDING_WAIT"], keys: &["ctx-wait"],
             categories: "dispatches", option: "--ctx-wait";
-        /// How long any wait lasts while no kernel finishes; 0 for no limit. Raise it if the
+        /// Stop waiting when no kernel has finished for this long; 0 for no limit. Raise it if the
         /// program ends, or destroys a queue, with a longer kernel still running.
         kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], keys: &["kernel-timeout"],
             categories: "dispatches";
-        /// [Use profiling contexts again](architecture.md#context-reuse). Off, one is opened for
+        /// [Reuse profiling contexts](architecture.md#context-reuse). Off, one is opened for
         /// each dispatch, as AMD's library does.
         context_reuse: bool = "on", ["ROCP_CONTEXT_REUSE"], keys: &["ctx-reuse"],
             categories: "dispatches";
@@ -96,8 +96,8 @@ table! {
         /// The last place to look for `rpl_rc.xml`.
         package_dir: Option<PathBuf> = "", ["ROCP_PACKAGE_DIR"],
             categories: "config", unset: "set by `rocprof`";
-        /// With any value, print when the library loads and unloads, and each setting that was
-        /// assigned, with where from.
+        /// With any value, print when the library loads and unloads, and each assigned setting with
+        /// its origin.
         load_trace: Option<String> = "", ["ROCP_ONLOAD_TRACE"], categories: "debugging";
     }
 }
@@ -116,7 +116,7 @@ impl Value for Listing {
     const EXPECTED: &'static str = "b (basic counters) or d (derived metrics)";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        match word(text)?.chars().next()? {
+        match normalized(text)?.chars().next()? {
             'b' => Some(Self::Basic),
             'd' => Some(Self::Derived),
             _ => None,
@@ -131,7 +131,8 @@ impl Value for Listing {
 choice! {
     /// Which release's dispatch line to write.
     pub enum LayoutChoice, expected "auto, current, 5.2 or 2018" {
-        /// That of the host's release, where its file name tells; otherwise [`Self::Rocm53`].
+        /// The layout of the host's release, if its file name shows that; otherwise
+        /// [`Self::Rocm53`].
         Auto = "auto",
         /// ROCm 5.3 and later.
         Rocm53 = "current" | "5.3" | "6.2",
@@ -176,7 +177,7 @@ impl Value for Schedule {
     const EXPECTED: &'static str = "delay:length:period in microseconds, with length <= period";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        let text = word(text)?;
+        let text = normalized(text)?;
         let parts: Vec<&str> = text.split(':').map(str::trim).collect();
         if parts[0] == "-1" {
             return Some(Self::StartOff);
@@ -229,7 +230,7 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_value_is_named_with_its_origin() {
+    fn a_bad_value_is_reported_with_its_origin() {
         let error = with_variables(&[("ROCP_OUTSTANDING_MAX", "lots")]).unwrap_err();
         assert_eq!(
             error.to_string(),

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-const LONGEST_LIST: usize = 1000;
+const MAX_LIST_LENGTH: usize = 1000;
 
 /// A type that a setting can have.
 pub trait Value: Sized {
@@ -14,7 +14,7 @@ pub trait Value: Sized {
     /// The accepted forms, to follow the word "expected" in a message.
     const EXPECTED: &'static str;
 
-    /// The accepted words, for finding the one that a bad value was meant to be.
+    /// The accepted words, from which a correction is suggested.
     const WORDS: &'static [&'static str] = &[];
 
     /// Reads a value as a user wrote it.
@@ -53,9 +53,9 @@ macro_rules! choice {
             const WORDS: &'static [&'static str] = &[$($name),+];
 
             fn parse(text: &std::ffi::OsStr) -> Option<Self> {
-                let word = $crate::value::word(text)?.replace('-', "_");
+                let normalized = $crate::value::normalized(text)?.replace('-', "_");
                 let names: &[(Self, &[&str])] = &[$((Self::$variant, &[$name $(, $alias)*])),+];
-                let is_word = |name: &&str| name.eq_ignore_ascii_case(&word);
+                let is_word = |name: &&str| name.eq_ignore_ascii_case(&normalized);
                 names.iter().find(|(_, names)| names.iter().any(is_word)).map(|found| found.0)
             }
 
@@ -68,11 +68,11 @@ macro_rules! choice {
 pub(crate) use choice;
 
 /// The text in lower case, without the spaces or carriage return around it.
-pub(crate) fn word(text: &OsStr) -> Option<String> {
+pub(crate) fn normalized(text: &OsStr) -> Option<String> {
     Some(text.to_str()?.trim().to_ascii_lowercase())
 }
 
-fn whole_number(text: &str) -> Option<u64> {
+fn parse_unsigned(text: &str) -> Option<u64> {
     match text.strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
         None => text.parse().ok(),
@@ -86,15 +86,15 @@ fn split_unit<'a, F: Copy>(text: &'a str, units: &[(&str, F)], plain: F) -> (&'a
 }
 
 impl Value for bool {
-    const KIND: &'static str = "switch";
+    const KIND: &'static str = "boolean";
     const WORDS: &'static [&'static str] = &["on", "off", "true", "false", "yes", "no"];
     const EXPECTED: &'static str = "on, off, 1 or 0";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        match word(text)?.as_str() {
+        match normalized(text)?.as_str() {
             "on" | "true" | "yes" | "t" | "y" => Some(true),
             "off" | "false" | "no" | "f" | "n" => Some(false),
-            number => Some(whole_number(number)? != 0),
+            number => Some(parse_unsigned(number)? != 0),
         }
     }
 
@@ -108,7 +108,7 @@ impl Value for u64 {
     const EXPECTED: &'static str = "a whole number";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        whole_number(&word(text)?)
+        parse_unsigned(&normalized(text)?)
     }
 
     fn text(&self) -> OsString {
@@ -121,7 +121,7 @@ impl Value for i64 {
     const EXPECTED: &'static str = "a whole number";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        word(text)?.parse().ok()
+        normalized(text)?.parse().ok()
     }
 
     fn text(&self) -> OsString {
@@ -135,7 +135,7 @@ impl Value for Duration {
 
     fn parse(text: &OsStr) -> Option<Self> {
         let units = [("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
-        let text = word(text)?;
+        let text = normalized(text)?;
         let (number, seconds) = split_unit(&text, &units, 1.0);
         Self::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok()
     }
@@ -154,11 +154,11 @@ impl Value for ByteSize {
     const EXPECTED: &'static str = "a size above 0 and below 4G, such as 65536, 64K or 32M";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        let text = word(text)?;
-        let (number, factor) = ["", "b", "ib"].iter().find_map(|ending| {
+        let text = normalized(text)?;
+        let (number, factor) = ["", "b", "ib"].iter().find_map(|suffix| {
             let units = [("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30)];
-            let (number, factor) = split_unit(text.strip_suffix(ending)?, &units, 1);
-            Some((whole_number(number)?, factor))
+            let (number, factor) = split_unit(text.strip_suffix(suffix)?, &units, 1);
+            Some((parse_unsigned(number)?, factor))
         })?;
         u32::try_from(number.checked_mul(factor)?).ok().filter(|&bytes| bytes > 0).map(Self)
     }
@@ -197,15 +197,16 @@ impl Value for PathBuf {
     }
 }
 
-/// Names with blanks, commas, colons or semicolons between them.
+/// Names separated by spaces, commas, colons or semicolons.
 impl Value for Vec<String> {
     const KIND: &'static str = "list";
     const EXPECTED: &'static str = "a list of at most 1000 names";
 
     fn parse(text: &OsStr) -> Option<Self> {
         let names = text.to_str()?.split(|c: char| c.is_whitespace() || ",;:".contains(c));
-        let names = names.filter(|name| !name.is_empty()).take(LONGEST_LIST + 1);
-        Some(names.map(String::from).collect::<Self>()).filter(|names| names.len() <= LONGEST_LIST)
+        let names = names.filter(|name| !name.is_empty()).take(MAX_LIST_LENGTH + 1);
+        Some(names.map(String::from).collect::<Self>())
+            .filter(|names| names.len() <= MAX_LIST_LENGTH)
     }
 
     fn text(&self) -> OsString {
@@ -236,7 +237,7 @@ mod tests {
     }
 
     #[test]
-    fn switches() {
+    fn booleans() {
         for text in ["on", "ON", " True\r", "yes", "Y", "t", "1", "2"] {
             assert_eq!(parse(text), Some(true), "{text:?}");
         }

@@ -4,15 +4,15 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::printable;
 
-/// Fills each cell with blanks to the width of its column, on the left in the first `numbers`
-/// columns. A cell that is wider than `widest` sticks out, and does not widen its column.
-pub fn align(rows: &mut [Vec<String>], numbers: usize, widest: usize) {
+/// Pads each cell to the width of its column. The first `numbers` columns are right-aligned. A cell
+/// that is wider than `max_width` overflows, and does not widen its column.
+pub fn align(rows: &mut [Vec<String>], numbers: usize, max_width: usize) {
     for column in 0..rows.first().map_or(0, Vec::len) {
         let widths = rows.iter().map(|row| row[column].width());
-        let width = widths.filter(|&width| width <= widest).max().unwrap_or(0);
+        let width = widths.filter(|&width| width <= max_width).max().unwrap_or(0);
         for cell in rows.iter_mut().map(|row| &mut row[column]) {
-            let blanks = " ".repeat(width.saturating_sub(cell.width()));
-            cell.insert_str(if column < numbers { 0 } else { cell.len() }, &blanks);
+            let padding = " ".repeat(width.saturating_sub(cell.width()));
+            cell.insert_str(if column < numbers { 0 } else { cell.len() }, &padding);
         }
     }
 }
@@ -21,11 +21,11 @@ pub fn align(rows: &mut [Vec<String>], numbers: usize, widest: usize) {
 pub fn table<R: IntoIterator<Item: AsRef<str>>>(
     rows: impl IntoIterator<Item = R>,
     numbers: usize,
-    widest: usize,
+    max_width: usize,
 ) -> String {
     let cells = |row: R| row.into_iter().map(|cell| printable(cell.as_ref()).into()).collect();
     let mut rows: Vec<Vec<String>> = rows.into_iter().map(cells).collect();
-    align(&mut rows, numbers, widest);
+    align(&mut rows, numbers, max_width);
     rows.iter().map(|row| format!("  {}\n", row.join("  ").trim_end())).collect()
 }
 

@@ -1,4 +1,4 @@
-//! Keeps a spreadsheet from taking a name or a path for a formula.
+//! Escapes CSV fields so that a spreadsheet does not run a name or a path as a formula.
 
 use std::borrow::Cow;
 

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::str::Utf8Chunk;
 
-/// `text` on one line, with what would steer a terminal or hide in it spelt out.
+/// Escapes control characters, invisible characters and bidirectional overrides, so that `text`
+/// prints safely on one line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| {
         let is_hidden = matches!(c, '\u{200b}' | '\u{feff}');
@@ -13,8 +14,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let spell = |c: char| if is_unsafe(c) { c.escape_default().collect() } else { c.to_string() };
-    text.chars().map(spell).collect::<String>().into()
+    let escape = |c: char| if is_unsafe(c) { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into()
 }
 
 /// Bytes as text. Those that are not UTF-8 become `\xNN`, so that different names stay different.
@@ -39,7 +40,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn control_characters_are_spelt_out_and_the_rest_stays() {
+    fn only_unsafe_characters_are_escaped() {
         assert_eq!(printable("a\n\x1b[2J\u{202e}\u{feff}"), r"a\n\u{1b}[2J\u{202e}\u{feff}");
         assert_eq!(printable(r#"it's "é" \ 図"#), r#"it's "é" \ 図"#);
     }

@@ -1,4 +1,4 @@
-//! Names, numbers and tables as text, for a terminal or a file, where users' text must stay text.
+//! Formats names, numbers and tables for a terminal or a file, and escapes users' text.
 
 mod columns;
 pub mod csv;
@@ -12,7 +12,8 @@ pub use columns::{align, table};
 pub use escape::{from_bytes, printable, truncate};
 pub use short_name::shorten;
 
-/// The words of what is behind an error whose own say little, as `libloading`'s do.
+/// The message of an error's source, for errors such as `libloading`'s whose own message says
+/// little.
 pub fn cause(error: impl Error) -> String {
     error.source().unwrap_or(&error).to_string()
 }

@@ -23,8 +23,8 @@ fn group(value: u64) -> [u8; 4] {
     FOUR_DIGITS[(value % 10_000) as usize]
 }
 
-/// `%lu`. Numbers are most of a record's cost, and copies of a fixed length make them cheaper
-/// than with `itoa`, whose text takes a call to `memcpy`.
+/// `%lu`. Formatting numbers is most of a record's cost. Fixed-length copies make this faster than
+/// `itoa`, whose result needs a call to `memcpy`.
 #[inline(always)]
 pub fn push_integer(out: &mut Vec<u8>, value: impl Into<u64>) {
     match value.into() {

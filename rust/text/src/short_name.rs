@@ -1,6 +1,6 @@
-//! Shortens a C++ name by dropping what says least about it first.
+//! Shortens a C++ name, dropping its least informative parts first.
 
-const MORE: char = '…';
+const ELLIPSIS: char = '…';
 
 /// `name` in at most `width` characters.
 pub fn shorten(name: &str, width: usize) -> String {
@@ -28,7 +28,7 @@ pub fn shorten(name: &str, width: usize) -> String {
     let letters: Vec<_> = short.chars().collect();
     let tail = width / 4;
     let head = width.saturating_sub(tail + 1);
-    letters[..head].iter().chain([&MORE]).chain(&letters[letters.len() - tail..]).collect()
+    letters[..head].iter().chain([&ELLIPSIS]).chain(&letters[letters.len() - tail..]).collect()
 }
 
 fn without_namespaces(name: &str) -> String {
@@ -57,7 +57,7 @@ fn collapse(name: &str, brackets: &str, at_depth: usize) -> String {
         }
         match hidden_from {
             None => short.push(c),
-            Some(_) if !short.ends_with(MORE) => short.push(MORE),
+            Some(_) if !short.ends_with(ELLIPSIS) => short.push(ELLIPSIS),
             Some(_) => {}
         }
         if matches!(c, '(' | '<') {
@@ -77,7 +77,7 @@ mod tests {
     use super::shorten;
 
     #[test]
-    fn the_least_telling_parts_go_first() {
+    fn the_least_informative_parts_go_first() {
         let name = "void at::native::each<4, at::Add<c10::Half>, std::array<char*, 3> >(int, float) [clone .kd]";
         for (width, short) in [
             (99, name),

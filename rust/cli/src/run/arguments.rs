@@ -210,7 +210,7 @@ impl Arguments {
         let is_xml = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("xml"));
         let mut requested = match self.input() {
             None => Requested::default(),
-            Some(path) if text::is_named_so(path) || is_xml(path) => Requested::read(path)?,
+            Some(path) if text::has_txt_extension(path) || is_xml(path) => Requested::read(path)?,
             Some(path) => {
                 bail!("{}: an input file's name must end in .txt or .xml", path.display())
             }
@@ -220,13 +220,10 @@ impl Arguments {
             requested.add_line(&self.pmc.join(" "), &option("--pmc"))?;
         }
         for (kind, name, text) in self.filters() {
-            requested
-                .common
-                .filters
-                .set(kind, &text)
-                .map_err(|cause| option(name).problem(cause))?;
+            let filters = &mut requested.common.filters;
+            filters.set(kind, &text).map_err(|cause| option(name).problem(cause))?;
         }
-        Ok(if self.pack { requested.pooled() } else { requested })
+        Ok(if self.pack { requested.merged() } else { requested })
     }
 }
 

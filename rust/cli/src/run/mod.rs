@@ -125,7 +125,7 @@ impl Arguments {
         }
         plan.notes.iter().for_each(|note| info!("{note}"));
         if survey.is_some() && self.input().is_some() && plan.passes.len() > 1 {
-            let (now, packed) = (plan.passes.len(), requested.pooled().plan(survey));
+            let (now, packed) = (plan.passes.len(), requested.merged().plan(survey));
             if let Some(fewer) = packed.ok().map(|plan| plan.passes.len()).filter(|&n| n < now) {
                 info!("with --pack, these {now} passes would be {fewer}");
             }

@@ -78,10 +78,10 @@ impl Libraries {
         }
         let (tool, tool_mistakes) = load_tool(&process);
         let mut plugin = PluginSettings::default();
-        let refused = plugin.apply_each_variable(|name| env::var_os(name));
+        let errors = plugin.apply_each_variable(|name| env::var_os(name));
         let mut mistakes: Vec<_> =
             tool_mistakes.into_iter().map(|text| (Library::Tool, text)).collect();
-        mistakes.extend(refused.iter().map(|error| (Library::Plugin, error.to_string())));
+        mistakes.extend(errors.iter().map(|error| (Library::Plugin, error.to_string())));
         for library in [Library::Tool, Library::Plugin] {
             mistakes.extend(misspelt_variables(&process).map(|text| (library, text)));
         }
@@ -129,8 +129,8 @@ fn load_tool(process: &Process) -> (ToolSettings, Vec<String>) {
             settings.apply_key(&entry.name, &entry.value, &entry.place.path, entry.place.line);
         mistakes.extend(outcome.err().map(|error| error.to_string()));
     }
-    let refused = settings.apply_each_variable(|name| env::var_os(name));
-    mistakes.extend(refused.iter().map(ToString::to_string));
+    let errors = settings.apply_each_variable(|name| env::var_os(name));
+    mistakes.extend(errors.iter().map(ToString::to_string));
     (settings, mistakes)
 }
 
@@ -139,7 +139,8 @@ fn misspelt_variables(process: &Process) -> impl Iterator<Item = String> {
     process.variables.keys().filter_map(|name| {
         let definitions = ToolSettings::DEFINITIONS.iter().chain(PluginSettings::DEFINITIONS);
         let ours = definitions.flat_map(|definition| definition.variables).copied();
-        let meant = suggest::close(name, ours).filter(|meant| meant != name)?;
-        Some(format!("{name}: no such setting{}", suggest::hint(name, [meant])))
+        let suggestion =
+            suggest::close_match(name, ours).filter(|suggestion| suggestion != name)?;
+        Some(format!("{name}: no such setting{}", suggest::hint(name, [suggestion])))
     })
 }

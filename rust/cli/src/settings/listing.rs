@@ -30,6 +30,6 @@ fn cells(row: &Row, describe: bool, quote: fn(&str) -> String) -> Vec<String> {
         Origin::Default => row.origin.to_string(),
         named => quote(&named.to_string()),
     };
-    let description = if describe { row.definition.plain_meaning() } else { String::new() };
+    let description = if describe { row.definition.plain_description() } else { String::new() };
     vec![quote(&row.name()), quote(&row.value), origin, description]
 }

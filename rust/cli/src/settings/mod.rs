@@ -108,7 +108,7 @@ impl Arguments {
             .context("the pattern is not a regular expression")?;
         rows.retain(|row| {
             let mut texts = row.all_names();
-            texts.extend(self.descriptions.then(|| row.definition.plain_meaning()));
+            texts.extend(self.descriptions.then(|| row.definition.plain_description()));
             let mut categories = row.definition.categories.split(' ');
             self.wants(row.library)
                 && (!self.changed || row.origin != Origin::Default)

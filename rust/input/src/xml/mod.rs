@@ -39,7 +39,7 @@ pub struct Attribute {
     pub name: String,
     /// Its value, without quotes and escapes.
     pub value: String,
-    /// Where it stands.
+    /// Its location.
     pub place: Place,
 }
 
@@ -57,11 +57,11 @@ pub(crate) fn is_preamble(name: &str) -> bool {
 
 /// `text` as a quoted value, with entities for whatever a reader could take for syntax.
 pub(crate) fn quote(text: &str) -> String {
-    let spell = |c: char| match c {
+    let escape = |c: char| match c {
         '"' | '&' | '\\' | '<' | '>' | '\0'..='\x1f' => format!("&#{};", u32::from(c)),
         _ => c.into(),
     };
-    format!("\"{}\"", text.chars().map(spell).collect::<String>())
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
 /// `elements` and all inside them, in file order.
@@ -82,7 +82,7 @@ pub fn read(path: &Path) -> Result<Vec<Element>, Problem> {
     Ok(reader.top)
 }
 
-/// As [`read`], for text that is said to come from `path`.
+/// Like [`read`], for text in memory. `path` is used in messages and to resolve includes.
 pub fn parse(text: &str, path: &Path) -> Result<Vec<Element>, Problem> {
     let mut reader = Reader::default();
     reader.read_text(text, path.into())?;

@@ -79,7 +79,7 @@ impl<'a> Scanner<'a> {
                 self.skip_past(">", &place)?;
             } else if self.eat("</") {
                 let tag = self.name("an element's name after '</'")?;
-                self.skip_blanks();
+                self.skip_space_and_comments();
                 if !self.eat(">") {
                     return Err(self.unexpected("'>'"));
                 }
@@ -110,7 +110,7 @@ impl<'a> Scanner<'a> {
         let tag = self.name("an element's name after '<'")?;
         let mut element = Element { tag, place, attributes: vec![], children: vec![] };
         loop {
-            self.skip_blanks();
+            self.skip_space_and_comments();
             if ends_tag(self.rest) {
                 let closed = self.eat("/");
                 self.eat(">");
@@ -134,7 +134,7 @@ impl<'a> Scanner<'a> {
         self.take_while(char::is_whitespace);
         self.eat("=");
         let before = self.rest.len();
-        self.skip_blanks();
+        self.skip_space_and_comments();
         let value = match self.rest.chars().next() {
             Some(quote @ ('"' | '\'')) => self.quoted_value(quote).ok_or_else(|| {
                 place.problem(format!("the value of '{}' has no closing quote", excerpt(&name)))
@@ -145,7 +145,8 @@ impl<'a> Scanner<'a> {
         Ok(Attribute { name, value, place })
     }
 
-    /// A quote ends the value only where the tag can go on, so `""f(int)""` keeps its inner pair.
+    /// A quote ends the value only if the tag can continue after it, so `""f(int)""` keeps its
+    /// inner pair.
     fn quoted_value(&mut self, quote: char) -> Option<String> {
         self.advance(1);
         let mut value = String::new();
@@ -160,11 +161,11 @@ impl<'a> Scanner<'a> {
             let character = self.rest.chars().next()?;
             self.advance(character.len_utf8());
             if character == quote {
-                let goes_on = self.rest.is_empty()
+                let tag_continues = self.rest.is_empty()
                     || self.rest.starts_with(|c: char| c.is_whitespace() || c == '#')
                     || ends_tag(self.rest)
                     || starts_attribute(self.rest);
-                if goes_on && !in_pair {
+                if tag_continues && !in_pair {
                     return Some(value);
                 }
                 in_pair = !in_pair;
@@ -175,7 +176,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Runs to white space, a comment or the tag's end; the `>` of a `<` in the value is not that.
+    /// Reads up to white space, a comment or the end of the tag. A `>` that closes a `<` in the
+    /// value does not end the tag.
     fn bare_value(&mut self) -> String {
         let mut depth = 0_usize;
         let end = self.rest.char_indices().find(|&(at, c)| {
@@ -193,7 +195,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn skip_blanks(&mut self) {
+    fn skip_space_and_comments(&mut self) {
         self.take_while(char::is_whitespace);
         while self.rest.starts_with('#') {
             self.take_while(|c| c != '\n');

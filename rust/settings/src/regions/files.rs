@@ -12,20 +12,20 @@ use super::text::{self, Reference};
 use super::{json, names};
 use crate::{Origin, Value, source, suggest};
 
-/// Read from `$HOME` when `CONFIG_FILE` is not set. Each was some release's default.
+/// Read from `$HOME` when `CONFIG_FILE` is not set. Each was the default of some upstream release.
 const DEFAULT_FILES: [&str; 5] =
     ["omnitrace.cfg", ".omnitrace.cfg", ".omnitrace.json", ".rocprof-sys.cfg", ".rocprof-sys.json"];
 
-const MOST_FILES: usize = 256;
-const DEEPEST_INCLUDE: usize = 16;
-const LONGEST_VALUE: usize = 16 << 10;
-const LONGEST_VARIABLE_NAME: usize = 100;
+const MAX_FILES: usize = 256;
+const MAX_INCLUDE_DEPTH: usize = 16;
+const MAX_VALUE_LENGTH: usize = 16 << 10;
+const MAX_VARIABLE_NAME_LENGTH: usize = 100;
 
 /// The variables that one text file defines.
 type Defined = BTreeMap<String, String>;
 
 /// A file that is being read.
-struct Open {
+struct OpenFile {
     path: PathBuf,
     /// The device and inode, which are the same under any name.
     identity: (u64, u64),
@@ -38,7 +38,7 @@ pub fn read_all(loader: &mut Loader) {
         return;
     }
     let list = first("CONFIG_FILE");
-    let mut reader = Reader { loader, open: Vec::new(), named: 0, budget: source::MAX_BYTES };
+    let mut reader = Reader { loader, open: Vec::new(), file_count: 0, budget: source::MAX_BYTES };
     match list {
         Some((name, list)) => reader.read_list(&list, &Origin::Variable(name)),
         None => reader.read_defaults(),
@@ -48,10 +48,10 @@ pub fn read_all(loader: &mut Loader) {
 /// Passes the files' assignments to a loader.
 struct Reader<'a> {
     loader: &'a mut Loader,
-    /// The file being read, last, and those that include it.
-    open: Vec<Open>,
-    named: usize,
-    /// What the files and the values of their variables may still take up.
+    /// The stack of files being read, with the innermost last.
+    open: Vec<OpenFile>,
+    file_count: usize,
+    /// The bytes left for the files and for the values that their variables expand to.
     budget: usize,
 }
 
@@ -68,12 +68,13 @@ impl Reader<'_> {
     /// Reads the files that a value of `CONFIG_FILE` names.
     fn read_list(&mut self, list: &OsStr, origin: &Origin) {
         for name in split(list, b":;") {
-            if self.named > MOST_FILES {
+            if self.file_count > MAX_FILES {
                 return;
             }
-            // Upstream's files also put blanks and commas between names, but a name may hold them.
+            // Upstream also separates names with spaces and commas, but a file name may contain
+            // those.
             let whole = self.locate(name);
-            let parts = || split(name, b", \t").take(MOST_FILES + 1);
+            let parts = || split(name, b", \t").take(MAX_FILES + 1);
             if whole.exists() || !parts().any(|part| self.locate(part).exists()) {
                 self.read(&whole, origin);
             } else {
@@ -91,8 +92,8 @@ impl Reader<'_> {
     }
 
     fn read(&mut self, path: &Path, origin: &Origin) {
-        self.named += 1;
-        if self.named > MOST_FILES + 1 || path == Path::new("/dev/null") {
+        self.file_count += 1;
+        if self.file_count > MAX_FILES + 1 || path == Path::new("/dev/null") {
             return;
         }
         if let Err(cause) = self.try_read(path) {
@@ -102,8 +103,8 @@ impl Reader<'_> {
 
     fn try_read(&mut self, path: &Path) -> io::Result<()> {
         let refuse = |cause: String| Err(io::Error::other(cause));
-        if self.named > MOST_FILES {
-            return refuse(format!("the limit is {MOST_FILES} files"));
+        if self.file_count > MAX_FILES {
+            return refuse(format!("the limit is {MAX_FILES} files"));
         }
         let metadata = fs::metadata(path)?;
         let identity = (metadata.dev(), metadata.ino());
@@ -111,8 +112,8 @@ impl Reader<'_> {
             // Its lines are being applied already. Generated files often name themselves.
             return Ok(());
         }
-        if self.open.len() > DEEPEST_INCLUDE {
-            return refuse(format!("includes nest deeper than the limit of {DEEPEST_INCLUDE}"));
+        if self.open.len() > MAX_INCLUDE_DEPTH {
+            return refuse(format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}"));
         }
         if !metadata.is_file() {
             // A pipe could hang the program, or take its input.
@@ -127,7 +128,7 @@ impl Reader<'_> {
             return refuse("XML is not read; write it as KEY = value lines or as JSON".into());
         }
         self.loader.files.push(path.into());
-        self.open.push(Open { path: path.into(), identity });
+        self.open.push(OpenFile { path: path.into(), identity });
         if first == Some('{') {
             self.read_json(path, &content);
         } else {
@@ -147,7 +148,7 @@ impl Reader<'_> {
             match value {
                 Some(value) => self.assign(&key, &value, &origin),
                 None => self.loader.mistakes.add(&origin, || {
-                    format!("{key}: expected {{\"value\": ...}} with text, a number or a switch")
+                    format!("{key}: expected {{\"value\": ...}} with text, a number or a boolean")
                 }),
             }
         }
@@ -181,7 +182,7 @@ impl Reader<'_> {
             self.assign(key, &value, origin);
             return Ok(());
         };
-        if value.len() > LONGEST_VALUE {
+        if value.len() > MAX_VALUE_LENGTH {
             return Err(format!("{key}: {}", too_long()));
         }
         let name = match text::reference(variable).filter(|found| found.1 == variable.len()) {
@@ -190,7 +191,7 @@ impl Reader<'_> {
                 name
             }
             Some((Reference::Bare(name) | Reference::Braced(name), _)) if !name.is_empty() => name,
-            _ => return Err(format!("'{key}' is no name for a variable")),
+            _ => return Err(format!("'{key}' is not a valid variable name")),
         };
         defined.entry(name.into()).or_insert(value);
         Ok(())
@@ -199,7 +200,7 @@ impl Reader<'_> {
     fn assign(&mut self, key: &str, value: &str, origin: &Origin) {
         if value.contains(char::REPLACEMENT_CHARACTER) {
             self.loader.mistakes.add(origin, || format!("{key}: the value is not UTF-8"));
-        } else if value.len() > LONGEST_VALUE {
+        } else if value.len() > MAX_VALUE_LENGTH {
             self.loader.mistakes.add(origin, || format!("{key}: {}", too_long()));
         } else if names::split_key(key).1 == "CONFIG_FILE" {
             self.read_list(value.as_ref(), origin);
@@ -208,7 +209,7 @@ impl Reader<'_> {
         }
     }
 
-    /// `value` with its variables replaced. What they stand for is not searched again.
+    /// Replaces the variables in `value`. Their values are not expanded again.
     fn substitute(&mut self, value: &str, defined: &Defined) -> Result<String, String> {
         let mut result = String::new();
         let mut rest = value;
@@ -223,7 +224,7 @@ impl Reader<'_> {
                 }
                 Some((Reference::Bare(name), length)) => {
                     let whole = self.variable(name, defined).map(|value| (value, length));
-                    let found = whole.or_else(|| longest_start(name, defined));
+                    let found = whole.or_else(|| longest_defined_prefix(name, defined));
                     found.ok_or_else(|| undefined(name, defined))?
                 }
             };
@@ -253,18 +254,18 @@ impl Reader<'_> {
 
 /// The longest variable that `name` starts with, and its length: upstream reads `$RUN_1` as
 /// `${RUN}_1`.
-fn longest_start(name: &str, defined: &Defined) -> Option<(String, usize)> {
-    let mut lengths = (1..name.len().min(LONGEST_VARIABLE_NAME)).rev();
+fn longest_defined_prefix(name: &str, defined: &Defined) -> Option<(String, usize)> {
+    let mut lengths = (1..name.len().min(MAX_VARIABLE_NAME_LENGTH)).rev();
     lengths.find_map(|length| Some((defined.get(&name[..length])?.clone(), length)))
 }
 
 fn too_long() -> String {
-    format!("the value is longer than the limit of {} KiB", LONGEST_VALUE >> 10)
+    format!("the value is longer than the limit of {} KiB", MAX_VALUE_LENGTH >> 10)
 }
 
 fn undefined(name: &str, defined: &Defined) -> String {
     let candidates = defined.keys().map(String::as_str).take(100);
-    format!("${name} is not defined{}", suggest::hint(name, suggest::close(name, candidates)))
+    format!("${name} is not defined{}", suggest::hint(name, suggest::close_match(name, candidates)))
 }
 
 fn split<'a>(list: &'a OsStr, separators: &'a [u8]) -> impl Iterator<Item = &'a OsStr> {

@@ -1,6 +1,6 @@
 //! The two upstream projects that the region library replaces.
 
-/// The name that the library goes by. Both read the settings of both.
+/// Which project's name the library has. Either flavour reads the settings of both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavour {
     /// `libomnitrace-user.so`.

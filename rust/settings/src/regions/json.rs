@@ -8,18 +8,18 @@ use serde_json::value::RawValue;
 /// What upstream keeps among the settings of a `metadata.json`.
 const NOT_SETTINGS: [&str; 3] = ["cereal_class_version", "command_line", "environment"];
 
-/// Members stay unparsed, as slices of the file: their addresses tell their lines.
+/// Members stay unparsed slices of the file, so that their line numbers can be computed.
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 /// One member of `settings`.
 pub struct Entry {
     pub line: u32,
     pub key: String,
-    /// The value as it would stand in a text file; `None` if it has no such form.
+    /// The value as a text file would have it; `None` if it has no such form.
     pub value: Option<String>,
 }
 
-/// The file's settings in the order in which they stand, or a line and what is wrong there.
+/// Returns the settings in file order, or the line and text of an error.
 pub fn parse(text: &str) -> Result<Vec<Entry>, (u32, String)> {
     let top: Object = serde_json::from_str(text)
         .map_err(|error| (error.line() as u32, format!("the file is not read: {error}")))?;
@@ -68,6 +68,6 @@ fn scalar(raw: &RawValue) -> Option<String> {
     match raw.get() {
         "null" => Some(String::new()),
         text if text.starts_with(['"', '[', '{']) => serde_json::from_str(text).ok(),
-        number_or_switch => Some(number_or_switch.into()),
+        number_or_boolean => Some(number_or_boolean.into()),
     }
 }

@@ -10,8 +10,8 @@ use super::table::RegionSettings;
 use crate::tags::Process;
 
 impl Configuration {
-    /// Loads the calling process's configuration. `extra` counts as part of the environment,
-    /// where that lacks the name: `setenv` is not safe among the program's threads.
+    /// Loads the calling process's configuration. `extra` supplies variables that the environment
+    /// lacks, because `setenv` is not safe in a multithreaded program.
     pub fn load(flavour: Flavour, extra: &[(String, OsString)]) -> Self {
         let mut process = Process::current();
         for (name, value) in extra {

@@ -1,4 +1,4 @@
-//! Puts the environment over the files over the defaults, and notes what cannot be used.
+//! Applies the files and the environment to the defaults, and records what cannot be used.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -6,28 +6,28 @@ use std::path::PathBuf;
 
 use super::configuration::Configuration;
 use super::flavour::{Flavour, PREFIXES};
-use super::notice::{Log, Severity};
+use super::notice::{NoticeList, Severity};
 use super::table::RegionSettings;
 use super::values::{Component, Mode};
 use super::{names, paths, upstream};
 use crate::tags::Process;
 use crate::{Origin, Setting, Table, Value, os, suggest};
 
-/// The state of one loading.
+/// The settings while they are being loaded.
 pub struct Loader {
     pub process: Process,
     pub files: Vec<PathBuf>,
-    pub mistakes: Log,
+    pub mistakes: NoticeList,
     flavour: Flavour,
     settings: RegionSettings,
-    /// For each row that a file assigned, the key and its place among the row's names.
+    /// For each assigned row, the key that was used and its index among the row's names.
     keys: BTreeMap<usize, (String, usize)>,
     /// The lines that set variables with `$env:NAME = value`.
     exports: BTreeMap<String, Origin>,
-    /// The last assignment of each upstream setting that we lack, if it switched it on.
+    /// For each upstream setting that we do not implement, its last assignment if that enabled it.
     unimplemented: BTreeMap<String, Option<(String, Origin)>>,
-    unknown: Log,
-    no_effect: Log,
+    unknown: NoticeList,
+    no_effect: NoticeList,
 }
 
 impl Loader {
@@ -35,14 +35,14 @@ impl Loader {
         Self {
             process,
             files: Vec::new(),
-            mistakes: Log::default(),
+            mistakes: NoticeList::default(),
             flavour,
             settings: RegionSettings::initial(flavour),
             keys: BTreeMap::new(),
             exports: BTreeMap::new(),
             unimplemented: BTreeMap::new(),
-            unknown: Log::default(),
-            no_effect: Log::default(),
+            unknown: NoticeList::default(),
+            no_effect: NoticeList::default(),
         }
     }
 
@@ -60,7 +60,7 @@ impl Loader {
         self.exports.get(variable).cloned().unwrap_or_else(|| Origin::Variable(variable.into()))
     }
 
-    /// A path with its tags replaced, by what is known so far.
+    /// Expands the tags of a path, with the settings that have been read so far.
     pub fn expand(&self, template: &OsStr) -> PathBuf {
         paths::expand(template, &self.process, &|key| self.setting_text(key))
     }
@@ -73,7 +73,7 @@ impl Loader {
     }
 
     /// Applies `$env:NAME = value`. Only the loader and the tags see it, because `setenv` is not
-    /// safe among the program's threads.
+    /// safe in a multithreaded program.
     pub fn export(&mut self, name: &str, value: &str, origin: &Origin) {
         if self.process.variable(name).is_some() {
             return;
@@ -90,14 +90,15 @@ impl Loader {
     /// Applies one `key = value` of a file.
     pub fn assign_key(&mut self, key: &str, value: &str, origin: &Origin) {
         let (_, name) = names::split_key(key);
-        let Some((row, age)) = names::find(&name) else {
-            return self.assign_foreign(key, &name, value.as_ref(), origin);
+        let Some((row, alias_index)) = names::find(&name) else {
+            return self.assign_unknown(key, &name, value.as_ref(), origin);
         };
         let before = self.settings.setting_mut(row).origin();
         let same_file =
             matches!((before, origin), (Origin::File(a, _), Origin::File(b, _)) if a == b);
-        // Generated files list a setting under its later and its earlier name.
-        if let Some((later, _)) = self.keys.get(&row).filter(|key| same_file && key.1 < age) {
+        // Generated files list a setting under both its new and its old name. The new name wins.
+        if let Some((later, _)) = self.keys.get(&row).filter(|key| same_file && key.1 < alias_index)
+        {
             let mut scratch = RegionSettings::default();
             let (ignored, kept) = (scratch.setting_mut(row), self.settings.settings()[row].text());
             if !value.is_empty()
@@ -109,18 +110,18 @@ impl Loader {
         }
         let setting = self.settings.setting_mut(row);
         match setting.assign(value.as_ref(), origin) {
-            Ok(()) => drop(self.keys.insert(row, (key.into(), age))),
+            Ok(()) => drop(self.keys.insert(row, (key.into(), alias_index))),
             Err(_) if value.is_empty() => {}
-            Err(refusal) => self.mistakes.add(origin, || format!("{key}: {refusal}")),
+            Err(invalid) => self.mistakes.add(origin, || format!("{key}: {invalid}")),
         }
     }
 
-    /// Takes note of a key or variable that is not in our table.
-    fn assign_foreign(&mut self, key: &str, name: &str, value: &OsStr, origin: &Origin) {
+    /// Records a key or variable that is not in our table.
+    fn assign_unknown(&mut self, key: &str, name: &str, value: &OsStr, origin: &Origin) {
         if let Some(default) = upstream::default_of(name) {
-            let on = upstream::is_switched_on(value, default);
+            let on = upstream::is_enabled(value, default);
             self.unimplemented.insert(name.into(), on.then(|| (key.into(), origin.clone())));
-        } else if !upstream::is_bookkeeping(name) {
+        } else if !upstream::is_internal(name) {
             let flavour = self.flavour;
             self.unknown
                 .add(&place(key, origin), || not_a_setting(names::nearest_key(key, flavour)));
@@ -133,8 +134,8 @@ impl Loader {
             for (name, text) in self.variables_for(definition.variables).into_iter().rev() {
                 let origin = self.origin_of(&name);
                 let setting = self.settings.setting_mut(row);
-                if let Err(refusal) = setting.assign(&text, &origin) {
-                    self.mistakes.add(&place(&name, &origin), || refusal);
+                if let Err(invalid) = setting.assign(&text, &origin) {
+                    self.mistakes.add(&place(&name, &origin), || invalid);
                     continue;
                 }
                 if let Some((loser, _)) = overridden.filter(|(_, text)| *text != setting.text()) {
@@ -152,26 +153,26 @@ impl Loader {
             let origin = self.origin_of(&variable);
             match names::split_variable(&variable) {
                 _ if value.is_empty() => {}
-                Some((_, name)) if names::find(name).is_some() || names::is_installation(name) => {}
-                Some((_, name)) => self.assign_foreign(&variable, name, &value, &origin),
+                Some((_, name)) if names::find(name).is_some() || names::is_install_path(name) => {}
+                Some((_, name)) => self.assign_unknown(&variable, name, &value, &origin),
                 None => {
-                    if let Some(meant) = names::misspelt_prefix(&variable) {
-                        self.unknown.add(&place(&variable, &origin), || not_a_setting(meant));
+                    if let Some(suggestion) = names::misspelt_prefix(&variable) {
+                        self.unknown.add(&place(&variable, &origin), || not_a_setting(suggestion));
                     }
                 }
             }
         }
     }
 
-    /// Names the items of lists that are left out. The others count.
+    /// Reports the list items that are ignored. The other items still apply.
     fn check_lists(&mut self) {
         let RegionSettings { timemory_components, enable_categories, disable_categories, .. } =
             &self.settings;
         let Setting { value: components, origin } = timemory_components;
         for name in components.iter().filter(|name| Component::parse(name.as_ref()).is_none()) {
-            match suggest::close(name, Component::WORDS.iter().copied()) {
-                Some(meant) => self.mistakes.add(origin, || {
-                    format!("'{name}' is not a component{}", suggest::hint(name, [meant]))
+            match suggest::close_match(name, Component::WORDS.iter().copied()) {
+                Some(suggestion) => self.mistakes.add(origin, || {
+                    format!("'{name}' is not a component{}", suggest::hint(name, [suggestion]))
                 }),
                 None => self.no_effect.add(origin, || {
                     format!("'{name}' is not measured; a component is {}", Component::EXPECTED)
@@ -180,15 +181,16 @@ impl Loader {
         }
         for Setting { value: categories, origin } in [enable_categories, disable_categories] {
             for name in categories {
-                if let Some(meant) = upstream::misspelt_category(name) {
-                    let hint = suggest::hint(name, [meant]);
-                    self.unknown.add(origin, || format!("'{name}' is no standard category{hint}"));
+                if let Some(suggestion) = upstream::misspelt_category(name) {
+                    let hint = suggest::hint(name, [suggestion]);
+                    self.unknown
+                        .add(origin, || format!("'{name}' is not a standard category{hint}"));
                 }
             }
         }
     }
 
-    fn note_what_has_no_effect(&mut self) {
+    fn check_for_no_effect(&mut self) {
         let RegionSettings { suppress_config, config_file, trace, profile, .. } = &self.settings;
         let late = [(suppress_config.value, &suppress_config.origin), (true, &config_file.origin)];
         for (asks, origin) in late {
@@ -216,11 +218,12 @@ impl Loader {
         self.check_other_variables();
         self.settings.derive_defaults();
         self.check_lists();
-        self.note_what_has_no_effect();
+        self.check_for_no_effect();
         if self.settings.time_format.origin.is_assigned() {
             self.process.launch_time = os::local_time(&self.settings.time_format.value);
         }
-        let unknown = if self.settings.strict_config.value { self.unknown } else { Log::default() };
+        let unknown =
+            if self.settings.strict_config.value { self.unknown } else { NoticeList::default() };
         let mistakes = [self.mistakes, unknown].map(|log| log.into_notices(Severity::Mistake));
         let others = self.no_effect.into_notices(Severity::NoEffect);
         Configuration {
@@ -228,7 +231,7 @@ impl Loader {
             settings: self.settings,
             notices: mistakes.into_iter().flatten().chain(others).collect(),
             files: self.files,
-            first_pid: self.process.own_pid(),
+            first_pid: self.process.current_pid(),
             process: self.process,
             start_folder: std::env::current_dir().unwrap_or_default(),
         }

@@ -1,7 +1,7 @@
 //! The configuration of the region library: omnitrace's and rocprof-sys's settings, their files,
 //! and the paths of the results.
 //!
-//! Loading never fails. Whatever cannot be used is left out and becomes a [`Notice`].
+//! Loading never fails. Anything that cannot be used is ignored and reported as a [`Notice`].
 //!
 //! ```
 //! use rocprof_settings::regions::{Configuration, Flavour};

@@ -1,4 +1,4 @@
-//! The many names of one setting: two prefixes or none, any letter case, earlier names.
+//! Resolves a setting's names: with either prefix or none, in any letter case, and old names.
 
 use super::flavour::{Flavour, PREFIXES};
 use super::table::RegionSettings;
@@ -16,7 +16,7 @@ pub fn split_variable(variable: &str) -> Option<(&'static str, &str)> {
     PREFIXES.into_iter().find_map(|prefix| Some((prefix, variable.strip_prefix(prefix)?)))
 }
 
-/// The row of the setting called `name`, and the place of `name` among its names.
+/// The row of the setting called `name`, and the index of `name` among its names.
 pub fn find(name: &str) -> Option<(usize, usize)> {
     RegionSettings::DEFINITIONS.iter().enumerate().find_map(|(row, definition)| {
         Some((row, definition.variables.iter().position(|&known| known == name)?))
@@ -28,48 +28,52 @@ pub fn row_of_key(key: &str) -> Option<usize> {
     find(&split_key(key).1).map(|(row, _)| row)
 }
 
-/// Ours and upstream's.
+/// The names of all settings, ours and upstream's.
 fn all() -> impl Iterator<Item = &'static str> {
     let ours = RegionSettings::DEFINITIONS.iter().flat_map(|definition| definition.variables);
     ours.copied().chain(upstream::names())
 }
 
-/// Whether a variable of this name says where something is installed, as those of module files do.
-pub fn is_installation(name: &str) -> bool {
+/// Whether this looks like a variable for an install path or version, as environment modules set.
+pub fn is_install_path(name: &str) -> bool {
     let last_word = name.rsplit('_').next().unwrap_or_default();
     ["DIR", "HOME", "PREFIX", "ROOT", "VERSION"].contains(&last_word)
         && !name.starts_with("OUT")
-        && suggest::close(name, all()).is_none()
+        && suggest::close_match(name, all()).is_none()
 }
 
-/// The key nearest to `key`, written in the same manner.
+/// The key nearest to `key`, with the same prefix and letter case.
 pub fn nearest_key(key: &str, flavour: Flavour) -> String {
     let nearest = |name: &str| suggest::nearest(name, all()).unwrap_or_default();
     let (prefix, name) = split_key(key);
-    let meant = if prefix.is_empty()
-        && let Some(meant) = misspelt_prefix(&name)
+    let suggestion = if prefix.is_empty()
+        && let Some(suggestion) = misspelt_prefix(&name)
     {
-        meant
+        suggestion
     } else if prefix.is_empty()
         && let Some((_, rest)) = name.split_once('_')
-        && suggest::close(&name, all()).is_none()
+        && suggest::close_match(&name, all()).is_none()
         && find(rest).is_some()
     {
-        // TIMEMORY_VERBOSE, say.
+        // The name is right and the prefix is another project's, as in TIMEMORY_VERBOSE.
         format!("{}{rest}", flavour.prefix())
     } else {
         format!("{prefix}{}", nearest(&name))
     };
-    if key.contains(|c: char| c.is_ascii_uppercase()) { meant } else { meant.to_ascii_lowercase() }
+    if key.contains(|c: char| c.is_ascii_uppercase()) {
+        suggestion
+    } else {
+        suggestion.to_ascii_lowercase()
+    }
 }
 
-/// The variable that `variable` would be, but for its letter case or a slip in its prefix.
+/// The variable that `variable` would be without a typo in its prefix or its letter case.
 pub fn misspelt_prefix(variable: &str) -> Option<String> {
     let variable = variable.to_ascii_uppercase();
     // The second underscore ends the prefix in ROCPROF_SYS_TRACE.
     variable.match_indices('_').take(2).find_map(|(end, _)| {
         let (prefix, name) = variable.split_at(end + 1);
-        let prefix = suggest::close(prefix, PREFIXES)?;
+        let prefix = suggest::close_match(prefix, PREFIXES)?;
         all().any(|known| known == name).then(|| format!("{prefix}{name}"))
     })
 }

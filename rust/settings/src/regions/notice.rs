@@ -1,19 +1,19 @@
-//! What loading has to say, kept to a length that someone will read.
+//! Messages from loading the configuration, limited in number and length.
 
 use std::fmt::Display;
 
 use rocprof_text::truncate;
 
-/// A file of something else would otherwise give a message for each line.
-const MOST_OF_A_KIND: usize = 50;
-const LONGEST_TEXT: usize = 1000;
+/// Without a limit, a file that is not a configuration would give a message for each line.
+const MAX_NOTICES: usize = 50;
+const MAX_NOTICE_LENGTH: usize = 1000;
 
 /// How much a notice matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
-    /// Something is wrong and was left out.
+    /// Something is invalid and was ignored.
     Mistake,
-    /// Something is right, but this library does not do it.
+    /// Something is valid, but this library does not implement it.
     NoEffect,
 }
 
@@ -22,23 +22,23 @@ pub enum Severity {
 pub struct Notice {
     /// How much it matters.
     pub severity: Severity,
-    /// The place and the cause. It may hold any character of the user's.
+    /// The location and the cause. It may contain control characters from the user's file.
     pub text: String,
 }
 
 /// The first notices of a kind, and how many there were.
 #[derive(Default)]
-pub struct Log {
+pub struct NoticeList {
     texts: Vec<String>,
     count: usize,
 }
 
-impl Log {
+impl NoticeList {
     /// Calls `cause` only for a notice that is kept, since finding the nearest name takes time.
     pub fn add<T: Display>(&mut self, place: &dyn Display, cause: impl FnOnce() -> T) {
         self.count += 1;
-        if self.count <= MOST_OF_A_KIND {
-            self.texts.push(truncate(&format!("{place}: {}", cause()), LONGEST_TEXT).into());
+        if self.count <= MAX_NOTICES {
+            self.texts.push(truncate(&format!("{place}: {}", cause()), MAX_NOTICE_LENGTH).into());
         }
     }
 

@@ -47,15 +47,16 @@ impl Configuration {
         }
     }
 
-    /// Where the ranks leave what is to be merged. One rank's script may run more than the others',
-    /// so only equal commands meet, unless the user has named the launch.
+    /// The folder where the ranks leave their data to be merged. One rank's script may run extra
+    /// programs, so only equal commands share a folder, unless `ROCP_LAUNCH_ID` is set.
     pub fn ranks_folder(&self) -> PathBuf {
         let is_named = self.process.variable("ROCP_LAUNCH_ID").is_some();
         let command = self.process.expand(if is_named { "%tag%" } else { "%tag%-%args_hash%" });
         self.shared_folder().join(".ranks").join(command)
     }
 
-    /// As much of the output folder as all ranks agree on. They may start in different minutes.
+    /// The leading part of the output folder that is the same in all ranks. It excludes the launch
+    /// time, because ranks may start in different minutes.
     fn shared_folder(&self) -> PathBuf {
         let is_shared = |part: &&OsStr| {
             tags::scope(part) == Scope::Job && !part.to_string_lossy().contains("%launch_time%")
@@ -89,7 +90,7 @@ impl Configuration {
 
     /// The process id of a forked child, which must not write its parent's files.
     pub fn child_pid(&self) -> Option<u32> {
-        Some(self.process.own_pid()).filter(|&pid| pid != self.first_pid)
+        Some(self.process.current_pid()).filter(|&pid| pid != self.first_pid)
     }
 
     fn expand(&self, template: &Path) -> PathBuf {
@@ -98,7 +99,7 @@ impl Configuration {
     }
 }
 
-/// Replaces the tags, and a leading `~/`, which no shell has seen if it stands in a file.
+/// Expands the tags, and a leading `~/`, because no shell expands that in a configuration file.
 pub fn expand(
     template: &OsStr,
     process: &Process,

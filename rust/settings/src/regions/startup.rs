@@ -6,8 +6,8 @@ use super::configuration::Configuration;
 use crate::markdown::{self, code};
 use crate::{Definition, Table};
 
-/// Wider than any description, so that the box stays a box for all but a very long value.
-const WIDEST_CELL: usize = 200;
+/// Wider than any description, so that only a very long value breaks the alignment.
+const MAX_CELL_WIDTH: usize = 200;
 
 impl Configuration {
     /// The table for standard error, if the settings ask for it and this is the first rank.
@@ -26,7 +26,7 @@ impl Configuration {
                 "CONFIG_FILE" => self.files_read(),
                 _ => setting.text().display().to_string(),
             };
-            [name, value, if describe { definition.plain_meaning() } else { String::new() }]
+            [name, value, if describe { definition.plain_description() } else { String::new() }]
         });
         Some(if as_markdown { markdown_table(rows) } else { boxed(rows) })
     }
@@ -36,7 +36,7 @@ impl Configuration {
     }
 }
 
-/// Upstream's order: the files, then what is used, then the rest by name.
+/// Upstream's order: `CONFIG_FILE`, then the `USE_*` settings, then the rest by name.
 fn order(definition: &Definition) -> (bool, bool, &'static str) {
     let is_use = definition.variables.iter().any(|name| name.starts_with("USE_"));
     (definition.variables[0] != "CONFIG_FILE", !is_use, definition.variables[0])
@@ -51,7 +51,7 @@ fn markdown_table(rows: impl Iterator<Item = [String; 3]>) -> String {
 fn boxed(rows: impl Iterator<Item = [String; 3]>) -> String {
     let mut rows: Vec<_> =
         rows.map(|row| row.map(|cell| printable(&cell).into()).to_vec()).collect();
-    align(&mut rows, 0, WIDEST_CELL);
+    align(&mut rows, 0, MAX_CELL_WIDTH);
     let lines = rows.iter().map(|row| match row[2].as_str() {
         "" => format!("# {} = {}  #\n", row[0], row[1]),
         meaning => format!("# {} = {} [ {meaning} ]  #\n", row[0], row[1]),

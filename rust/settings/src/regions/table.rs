@@ -18,8 +18,8 @@ table! {
             categories: "config", unset: "those in `$HOME`";
         /// Read no configuration file. It works only in the environment.
         suppress_config: bool = "off", ["SUPPRESS_CONFIG"], categories: "config";
-        /// Name each key and variable that is not a setting. Off, they are passed over in
-        /// silence. Neither stops the program.
+        /// Report each key and variable that is not a setting. If off, they are ignored silently.
+        /// Neither stops the program.
         strict_config: bool = "on", ["STRICT_CONFIG"], categories: "config";
 
         /// Off, nothing is recorded or written.
@@ -30,7 +30,8 @@ table! {
         /// Write a call-tree profile.
         profile: bool = "off", ["PROFILE", "USE_TIMEMORY"], categories: "backend timemory",
             unset: "the opposite of `TRACE`";
-        /// Where each thread's switch starts; `start_trace` and its like move it.
+        /// Whether each thread starts with recording on. `start_trace` and related functions change
+        /// that.
         init_enabled: bool = "on", ["INIT_ENABLED"], categories: "instrumentation";
         /// Each thread records one push in this many; 0 acts as 1.
         instrumentation_interval: u64 = "1", ["INSTRUMENTATION_INTERVAL"],
@@ -59,10 +60,11 @@ table! {
             categories: "perfetto io", unset: "`perfetto-trace.proto`";
         /// Add `begin_ns`, `end_ns` and the program's own annotations to the trace.
         perfetto_annotations: bool = "on", ["PERFETTO_ANNOTATIONS"], categories: "perfetto data";
-        /// The most memory, in KiB, for events that wait to be written. None is dropped.
+        /// The memory limit, in KiB, for events that wait to be written. No event is dropped.
         buffer_size_kb: u64 = "1024000", ["PERFETTO_BUFFER_SIZE_KB", "BUFFER_SIZE_KB"],
             categories: "perfetto data";
-        /// How often, in milliseconds, waiting events are written. A killed process loses no more.
+        /// How often, in milliseconds, buffered events are written. A killed process loses at most
+        /// one period.
         flush_period_ms: u64 = "40", ["PERFETTO_FLUSH_PERIOD_MS"], categories: "perfetto data";
         /// Where the trace goes: to a file (`inprocess`), to a
         /// [running `traced`](system-backend.md) (`system`), or to both (`all`).
@@ -194,7 +196,7 @@ table! {
 }
 
 impl RegionSettings {
-    /// The defaults on this machine, under the name that the library goes by.
+    /// The defaults for this machine and flavour.
     pub(super) fn initial(flavour: Flavour) -> Self {
         let mut settings = Self::default();
         if flavour == Flavour::RocprofSys {
@@ -207,8 +209,8 @@ impl RegionSettings {
 
     /// Gives each setting that nothing assigned the default that the others imply.
     pub(super) fn derive_defaults(&mut self) {
-        // Upstream decides this before it reads a file, so files that only turn on the profile
-        // have always given a trace as well.
+        // Upstream decides this before it reads any file, so a file that only turns on the profile
+        // still gives a trace too.
         let profile_alone =
             self.profile.value && matches!(self.profile.origin, Origin::Variable(_));
         if self.mode.value == Mode::Sampling {
@@ -243,7 +245,8 @@ impl RegionSettings {
         }
     }
 
-    /// What each region measures, once each. Wall-clock time if nothing that is listed can be.
+    /// What each region measures, without duplicates. Falls back to wall-clock time if no listed
+    /// component is supported.
     pub fn components(&self) -> Vec<Component> {
         let mut components = Vec::new();
         let listed = self.timemory_components.value.iter();
@@ -275,8 +278,8 @@ impl RegionSettings {
     }
 }
 
-fn follow<T: PartialEq>(setting: &mut Setting<T>, leader: &'static str, value: T) {
+fn follow<T: PartialEq>(setting: &mut Setting<T>, source_name: &'static str, value: T) {
     if !setting.origin.is_assigned() && setting.value != value {
-        *setting = Setting { value, origin: Origin::Follows(leader) };
+        *setting = Setting { value, origin: Origin::Follows(source_name) };
     }
 }

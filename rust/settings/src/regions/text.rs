@@ -2,7 +2,7 @@
 
 use crate::tags::split_name;
 
-/// Opening and closing quotes. The curly ones come with lines that are pasted from slides.
+/// Opening and closing quotes. Curly quotes appear in lines pasted from slides or web pages.
 const QUOTES: [(char, char); 4] = [('\'', '\''), ('"', '"'), ('‘', '’'), ('“', '”')];
 
 /// What one line assigns.
@@ -12,7 +12,7 @@ pub struct Line<'a> {
     pub key: &'a str,
     /// The value, without its quotes and comment.
     pub value: String,
-    /// It stood in single quotes, so a `$` in it is no variable.
+    /// The value was in single quotes, so a `$` in it is literal.
     pub is_literal: bool,
 }
 
@@ -103,7 +103,7 @@ pub fn reference(text: &str) -> Option<(Reference<'_>, usize)> {
         return Some((Reference::Braced(name), "{}".len() + name.len()));
     }
     match split_name(text.as_bytes()) {
-        // The second are tags of paths, which are expanded later.
+        // `$env{X}` and `$cfg{X}` are path tags, which are expanded later.
         ("", _) | ("env" | "ENV" | "cfg" | "CFG", [b'{', ..]) => None,
         (name, _) => Some((Reference::Bare(name), name.len())),
     }

@@ -1,13 +1,12 @@
-//! Names that omnitrace and rocprof-sys know, so that they are not taken for misspellings.
+//! Names that omnitrace and rocprof-sys know, so that they are not reported as typos.
 //!
-//! Each list is one string, which costs a library far less than an array of them.
+//! Each list is one string, because an array of strings would need a relocation for each item.
 
 use std::ffi::OsStr;
 
 use crate::{Value, suggest};
 
-/// Settings that we do not implement, each with its default unless that is off, 0 or empty, or it
-/// is a switch.
+/// Settings that we do not implement. Each has its default, unless that is a boolean, 0 or empty.
 const SETTINGS: &str = "\
     ADD_SECONDARY AINIC_STAT_ENABLED ALLOW_SIGNAL_HANDLER AMD_SMI_DEVICES=all \
     AMD_SMI_METRICS=busy,temp,power,mem_usage AUTO_OUTPUT BANNER CAUSAL_BACKEND=auto \
@@ -63,8 +62,8 @@ const SETTINGS: &str = "\
     USE_ROCTRACER_CLOCK_SKEW USE_ROCTX USE_SHMEM USE_TEMPORARY_FILES USE_THREAD_SAMPLING \
     USE_UCX WIDTH=-1";
 
-/// Variables that upstream's launchers set for their own use.
-const BOOKKEEPING: &str = "\
+/// Variables that upstream's launchers set internally.
+const INTERNAL_VARIABLES: &str = "\
     COMMAND_LINE DEBUG_AVAIL DEFAULT_MIN_INSTRUCTIONS DL_LIBRARY IGNORE_DYNINST_TRAMPOLINE \
     INIT_TOOLING INSTRUMENT_MODE LAUNCHER LIBRARY PATH PRELOAD ROCM_PATH ROCTRACER_IS_INIT \
     ROOT_PROCESS SCRIPT_DIR SCRIPT_PATH USER_LIBRARY USE_MPI VERBOSE_AVAIL VERBOSE_INSTRUMENT";
@@ -98,8 +97,8 @@ pub fn default_of(name: &str) -> Option<&'static str> {
     settings().find(|known| known.0 == name).map(|known| known.1).or(is_generated.then_some(""))
 }
 
-/// Whether `value` asks for something, given the setting's default.
-pub fn is_switched_on(value: &OsStr, default: &str) -> bool {
+/// Whether `value` enables something, given the setting's default.
+pub fn is_enabled(value: &OsStr, default: &str) -> bool {
     let words = |text: &OsStr| Vec::<String>::parse(&text.to_ascii_lowercase());
     let number = |text: &OsStr| text.to_str()?.trim().parse::<f64>().ok();
     let is_same = |other: &str| {
@@ -109,12 +108,13 @@ pub fn is_switched_on(value: &OsStr, default: &str) -> bool {
     bool::parse(value) != Some(false) && !["", "none", "0", default].into_iter().any(is_same)
 }
 
-/// Whether a variable of this name is nobody's request.
-pub fn is_bookkeeping(name: &str) -> bool {
-    name.starts_with("REGEX_") || BOOKKEEPING.split(' ').any(|known| known == name)
+/// Whether upstream's launchers, and not users, set a variable of this name.
+pub fn is_internal(name: &str) -> bool {
+    name.starts_with("REGEX_") || INTERNAL_VARIABLES.split(' ').any(|known| known == name)
 }
 
-/// The category that `name` nearly is. Any other name may be one of the program's own.
+/// The category that `name` is a typo of. Any other name may be a category of the program's.
 pub fn misspelt_category(name: &str) -> Option<&'static str> {
-    suggest::close(name, CATEGORIES.split(' ')).filter(|meant| !meant.eq_ignore_ascii_case(name))
+    suggest::close_match(name, CATEGORIES.split(' '))
+        .filter(|suggestion| !suggestion.eq_ignore_ascii_case(name))
 }

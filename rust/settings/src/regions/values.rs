@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 
 use crate::Value;
-use crate::value::{choice, word};
+use crate::value::{choice, normalized};
 
 choice! {
     /// What a region can measure.
@@ -114,7 +114,7 @@ impl Value for Digits {
     }
 }
 
-/// So many times a second; finite and above 0.
+/// A frequency in hertz; finite and above 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Frequency(pub f64);
 
@@ -123,7 +123,7 @@ impl Value for Frequency {
     const EXPECTED: &'static str = "a number above 0, such as 300 or 0.5";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        let text = word(text)?;
+        let text = normalized(text)?;
         let hertz: f64 = text.strip_suffix("hz").unwrap_or(&text).trim_end().parse().ok()?;
         (hertz > 0.0 && hertz.is_finite()).then_some(Self(hertz))
     }

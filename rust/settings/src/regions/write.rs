@@ -26,8 +26,8 @@ pub struct Unwritable {
 type Row<'a> = (&'static Definition, &'a dyn AnySetting);
 
 impl Configuration {
-    /// A file that gives the `chosen` settings their present values. Those at their default stay
-    /// unassigned, so that they go on following the others.
+    /// Writes a file with the current values of the `chosen` settings. Defaults stay unassigned, so
+    /// that they still follow other settings.
     pub fn to_file(
         &self,
         format: Format,
@@ -59,7 +59,7 @@ impl Configuration {
         self.json_object(self.portable_rows())
     }
 
-    /// All but the two that choose the files: what those gave is in the others already.
+    /// All settings except the two that select files, whose effect is already in the other values.
     fn portable_rows(&self) -> impl Iterator<Item = Row<'_>> {
         let chooses_files = |name| matches!(name, "CONFIG_FILE" | "SUPPRESS_CONFIG");
         self.settings.rows().filter(move |(definition, _)| !chooses_files(definition.variables[0]))
@@ -76,7 +76,7 @@ impl Configuration {
             let comment = if *setting.origin() == Origin::Default { "# " } else { "" };
             let value = text::quote(&setting.text().to_string_lossy());
             let line = format!("{comment}{} = {value}", self.name(definition));
-            let _ = writeln!(file, "\n## {}\n{}", definition.plain_meaning(), line.trim_end());
+            let _ = writeln!(file, "\n## {}\n{}", definition.plain_description(), line.trim_end());
         }
         file
     }

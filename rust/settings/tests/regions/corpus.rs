@@ -21,7 +21,13 @@ fn every_real_file_loads_without_a_mistake() {
     assert_eq!(documented.components(), [Component::WallClock, Component::PeakRss]);
 
     let generated = load("rocprof-sys-1.0-rocm-events.cfg");
-    let said = notices(&generated).join("\n");
-    assert!(said.contains("ROCPROFSYS_ROCM_EVENTS: not implemented"), "{said}");
-    assert!(!said.contains("CAUSAL") && !said.contains("KOKKOS"), "{said}");
+    let expected_notices = notices(&generated).join("\n");
+    assert!(
+        expected_notices.contains("ROCPROFSYS_ROCM_EVENTS: not implemented"),
+        "{expected_notices}"
+    );
+    assert!(
+        !expected_notices.contains("CAUSAL") && !expected_notices.contains("KOKKOS"),
+        "{expected_notices}"
+    );
 }

@@ -48,13 +48,13 @@ fn json_is_read_in_each_of_its_shapes() {
 #[test]
 fn mistakes_in_json_have_their_lines() {
     let file = "{\"settings\": {\n\"VERBOSE\": {\"valeu\": 1},\n\"CI\": true,\n\"USE_PDI\": 1}}";
-    let said = [
-        r#"f:2: VERBOSE: expected {"value": ...} with text, a number or a switch"#,
+    let expected_notices = [
+        r#"f:2: VERBOSE: expected {"value": ...} with text, a number or a boolean"#,
         "f:4: USE_PDI: no such setting; the nearest is 'USE_PID'",
     ];
-    assert_loaded(&from_file(file, &[]), "CI=on", &said);
-    let said = "f:3: the file is not read: trailing comma at line 3 column 1";
-    assert_loaded(&from_file("{\n\"CI\": true,\n}", &[]), "", &[said]);
+    assert_loaded(&from_file(file, &[]), "CI=on", &expected_notices);
+    let expected_notices = "f:3: the file is not read: trailing comma at line 3 column 1";
+    assert_loaded(&from_file("{\n\"CI\": true,\n}", &[]), "", &[expected_notices]);
     let deep = "{\"a\":".repeat(50_000) + "1" + &"}".repeat(50_000);
     assert_loaded(&from_file(deep, &[]), "", &["f:1: expected an object named \"settings\""]);
 }
@@ -71,19 +71,20 @@ fn variables_are_replaced_once() {
         let loaded = from_file(format!("{start}OUTPUT_PATH = {value}"), &[("USER", "me")]);
         assert_loaded(&loaded, &format!("OUTPUT_PATH={expected} USE_PID=off VERBOSE=2"), &[]);
     }
-    let said = ["f:2: CI: $ENABEL is not defined; the nearest is 'ENABLE'"];
-    assert_loaded(&from_file("$ENABLE = on\nCI = $ENABEL", &[]), "", &said);
+    let expected_notices = ["f:2: CI: $ENABEL is not defined; the nearest is 'ENABLE'"];
+    assert_loaded(&from_file("$ENABLE = on\nCI = $ENABEL", &[]), "", &expected_notices);
 }
 
 #[test]
-fn an_exported_variable_yields_to_the_environment_and_stays_out_of_it() {
+fn an_exported_variable_neither_overrides_nor_changes_the_environment() {
     let file = "$env:ROCPROFSYS_VERBOSE = 1\n$env:SITE = a\n$env:USER = b\n\
                 OUTPUT_PATH = /%env{SITE}%/%env{USER}%\nTIME_OUTPUT = off";
     let loaded = from_file(file, &[("OMNITRACE_VERBOSE", "2"), ("USER", "me")]);
     assert_eq!(loaded.output_path("x", "txt").as_os_str(), "/a/me/x-41.txt");
     assert_eq!(loaded.settings.verbose.value, 2);
-    let said = "f:2: SITE is set for the configuration alone; the program does not see it";
-    assert_eq!(notices(&loaded)[0], said);
+    let expected_notices =
+        "f:2: SITE is set for the configuration alone; the program does not see it";
+    assert_eq!(notices(&loaded)[0], expected_notices);
     assert_eq!(std::env::var_os("ROCPROFSYS_VERBOSE"), None);
 }
 
@@ -96,35 +97,35 @@ fn includes_apply_in_place_and_cycles_are_cut() {
         ("with blank", "PRECISION=4"),
     ];
     let loaded = load(&files, &[("OMNITRACE_CONFIG_FILE", "~/a")]);
-    let said = ["a:2: cannot read missing: No such file or directory (os error 2)"];
-    assert_loaded(&loaded, "MAX_DEPTH=1 PRECISION=4 VERBOSE=2 CI=on", &said);
+    let expected_notices = ["a:2: cannot read missing: No such file or directory (os error 2)"];
+    assert_loaded(&loaded, "MAX_DEPTH=1 PRECISION=4 VERBOSE=2 CI=on", &expected_notices);
     assert_eq!(loaded.files.len(), 4);
 }
 
 #[test]
-fn what_is_no_configuration_file_is_refused() {
+fn files_that_are_not_configurations_are_rejected() {
     for (content, cause) in [
         ("<?xml version=\"1.0\"?>", "XML is not read; write it as KEY = value lines or as JSON"),
         ("C\0I\0", "it is not UTF-8 text"),
         (&" ".repeat(5 << 20), "the input is larger than the limit of 4 MiB"),
     ] {
-        let said = format!("OMNITRACE_CONFIG_FILE: cannot read f: {cause}");
-        assert_loaded(&from_file(content, &[]), "", &[&said]);
+        let expected_notices = format!("OMNITRACE_CONFIG_FILE: cannot read f: {cause}");
+        assert_loaded(&from_file(content, &[]), "", &[&expected_notices]);
     }
-    let said = ["f:1: cannot read /dev/zero: it is not a regular file"];
-    assert_loaded(&from_file("CONFIG_FILE = /dev/zero\nCI = 1", &[]), "CI=on", &said);
+    let expected_notices = ["f:1: cannot read /dev/zero: it is not a regular file"];
+    assert_loaded(&from_file("CONFIG_FILE = /dev/zero\nCI = 1", &[]), "CI=on", &expected_notices);
 }
 
 #[test]
-fn includes_and_variables_cannot_multiply_without_end() {
+fn includes_and_variables_are_limited() {
     let chain = |times| {
         let include = |next| format!("CONFIG_FILE = {next}\n").repeat(times) + "CI = on";
         let files: Vec<_> = (0..20).map(|n| (n.to_string(), include(n + 1))).collect();
         let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text)).collect();
         load(&files, &[("OMNITRACE_CONFIG_FILE", "~/0")])
     };
-    let said = ["16:1: cannot read 17: includes nest deeper than the limit of 16"];
-    assert_loaded(&chain(1), "CI=on", &said);
+    let expected_notices = ["16:1: cannot read 17: includes nest deeper than the limit of 16"];
+    assert_loaded(&chain(1), "CI=on", &expected_notices);
     let wide = chain(2);
     assert!(wide.files.len() <= 256 && wide.settings.ci.value);
 
@@ -139,6 +140,6 @@ fn includes_and_variables_cannot_multiply_without_end() {
     assert_eq!(notices(&loaded)[0], "f:16: $V15: the value is longer than the limit of 16 KiB");
     assert!(loaded.settings.ci.value);
     let copies = format!("$A = {}\n$B = {}\nCI = on", "x".repeat(10_000), "$A".repeat(1000));
-    let said = ["f:2: $B: variables take the files past the limit of 4 MiB"];
-    assert_loaded(&from_file(copies, &[]), "CI=on", &said);
+    let expected_notices = ["f:2: $B: variables take the files past the limit of 4 MiB"];
+    assert_loaded(&from_file(copies, &[]), "CI=on", &expected_notices);
 }

@@ -67,6 +67,9 @@ fn notices(configuration: &Configuration) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_loaded(configuration: &Configuration, settings: &str, said: &[&str]) {
-    assert_eq!((changed(configuration).as_str(), &notices(configuration)[..]), (settings, said));
+fn assert_loaded(configuration: &Configuration, settings: &str, expected_notices: &[&str]) {
+    assert_eq!(
+        (changed(configuration).as_str(), &notices(configuration)[..]),
+        (settings, expected_notices)
+    );
 }

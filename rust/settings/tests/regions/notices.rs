@@ -1,13 +1,13 @@
-//! What is said about keys and values that cannot be used.
+//! The notices about keys and values that cannot be used.
 
 use super::*;
 
 #[test]
-fn mistakes_are_named_and_the_other_lines_count() {
+fn mistakes_are_reported_and_the_other_lines_apply() {
     let file = "OMNITRACE_USE_PDI = off\ntime_ouptut off\nOMNITRCE_VERBOSE = 1\nTIMEMORY_VERBOSE = 1\n\
                 USE_KOKOSP = on\nBACKEND = sytsem\nUSE_PID = flase\nSAMPLING_DELAY = 0,5\n\
                 [output]\nUSE_PID\nOUTPUT_PATH = 'open\nMAX_DEPTH = 3";
-    let said = [
+    let expected_notices = [
         "f:6: BACKEND: expected inprocess, system or all, found 'sytsem'; the nearest is 'system'",
         "f:7: USE_PID: expected on, off, 1 or 0, found 'flase'; the nearest is 'false'",
         "f:8: SAMPLING_DELAY: expected seconds, or a time such as 500ms, 30s or 5m, found '0,5'",
@@ -20,7 +20,7 @@ fn mistakes_are_named_and_the_other_lines_count() {
         "f:4: TIMEMORY_VERBOSE: no such setting; the nearest is 'OMNITRACE_VERBOSE'",
         "f:5: USE_KOKOSP: no such setting; the nearest is 'USE_KOKKOSP'",
     ];
-    assert_loaded(&from_file(file, &[]), "MAX_DEPTH=3", &said);
+    assert_loaded(&from_file(file, &[]), "MAX_DEPTH=3", &expected_notices);
 }
 
 #[test]
@@ -34,17 +34,17 @@ fn mistakes_in_the_environment_leave_the_files_values() {
         ("OMNITRACE_INSTALL_DIR", "/opt/omnitrace"),
         ("OMNIPERF_VERBOSE", "1"),
     ];
-    let said = [
+    let expected_notices = [
         "OMNITRACE_MAX_DEPTH: expected a whole number, found 'deep'",
         "ROCPROFSYS_PROFLIE: no such setting; the nearest is 'ROCPROFSYS_PROFILE'",
         "ROCPROF_SYS_TRACE: no such setting; the nearest is 'ROCPROFSYS_TRACE'",
         "omnitrace_debug: no such setting; the nearest is 'OMNITRACE_DEBUG'",
     ];
-    assert_loaded(&from_file("MAX_DEPTH = 3", &variables), "MAX_DEPTH=3", &said);
+    assert_loaded(&from_file("MAX_DEPTH = 3", &variables), "MAX_DEPTH=3", &expected_notices);
 }
 
 #[test]
-fn without_strict_config_only_bad_values_are_named() {
+fn without_strict_config_only_bad_values_are_reported() {
     let loaded = from_file("MINE = 1\nCI = 0.5\nSTRICT_CONFIG = off", &[("OMNITRACE_YOURS", "1")]);
     assert_loaded(
         &loaded,
@@ -59,9 +59,9 @@ fn an_upstream_key_gets_one_line_when_it_is_switched_on() {
                 TRACE_DELAY = 0.0\nSAMPLING_CPUS = none\nCAUSAL_MODE = Function\nROCM_EVENTS = A B\n\
                 PROCESS_SAMPLING_DURATION = -1.0\nAMD_SMI_METRICS = busy, temp, power, mem_usage";
     let variables = [("ROCPROFSYS_USE_OMPT", "0"), ("OMNITRACE_TRACE_DURATION", "5")];
-    let said = ["f:9: ROCM_EVENTS", "OMNITRACE_TRACE_DURATION", "f:2: USE_KOKKOSP"]
+    let expected_notices = ["f:9: ROCM_EVENTS", "OMNITRACE_TRACE_DURATION", "f:2: USE_KOKKOSP"]
         .map(|place| format!("{place}: not implemented, so it has no effect"));
-    assert_eq!(notices(&from_file(file, &variables)), said);
+    assert_eq!(notices(&from_file(file, &variables)), expected_notices);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn settings_that_work_get_no_notice() {
 }
 
 #[test]
-fn every_rank_names_mistakes_and_the_first_says_the_rest() {
+fn every_rank_prints_mistakes_and_only_the_first_prints_other_notices() {
     let messages = |rank, verbose| {
         let variables = [
             ("OMNITRACE_CI", "\x1b[2J"),
@@ -88,7 +88,7 @@ fn every_rank_names_mistakes_and_the_first_says_the_rest() {
 }
 
 #[test]
-fn a_file_of_something_else_does_not_flood_the_terminal() {
+fn an_unrelated_file_does_not_flood_the_terminal() {
     let loaded = from_file(format!("{}\n{}CI = on", "x".repeat(5000), "a b\n".repeat(1000)), &[]);
     assert_eq!(changed(&loaded), "CI=on");
     assert_eq!(notices(&loaded).last(), Some(&"and 950 more like these"));

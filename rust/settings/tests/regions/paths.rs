@@ -46,7 +46,7 @@ fn the_time_folder_is_the_local_date_and_minute() {
 }
 
 #[test]
-fn ranks_and_forked_children_get_files_of_their_own() {
+fn ranks_and_forked_children_get_separate_files() {
     let name = ("OMNITRACE_PERFETTO_FILE", "t.pftrace");
     assert_eq!(traces(None, &[name]), ["o/t-41.pftrace", "o/t-42.pftrace"]);
     assert_eq!(traces(Some(3), &[name]), ["o/t-3.pftrace", "o/t-3-42.pftrace"]);

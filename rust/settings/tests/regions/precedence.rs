@@ -1,4 +1,4 @@
-//! Which of several assignments counts, and the defaults that follow other settings.
+//! Which of several assignments wins, and the defaults that follow other settings.
 
 use rocprof_settings::Origin;
 use rocprof_settings::regions::{Component, RegionSettings};
@@ -6,7 +6,7 @@ use rocprof_settings::regions::{Component, RegionSettings};
 use super::*;
 
 #[test]
-fn the_environment_is_over_later_files_over_earlier_ones() {
+fn the_environment_overrides_files_and_later_files_override_earlier_ones() {
     let files = [("a", "VERBOSE=1\nMAX_DEPTH=1\nPRECISION=1"), ("b", "MAX_DEPTH=2\nPRECISION=2")];
     let variables = [
         ("OMNITRACE_CONFIG_FILE", "~/a;:%env{HOME}%/b"),
@@ -60,11 +60,15 @@ fn the_later_name_and_prefix_win() {
         ("OMNITRACE_CI", "yes"),
         ("ROCPROFSYS_CI", "1"),
     ];
-    let said = [
+    let expected_notices = [
         "ROCPROFSYS_OUTPUT_FILE: overridden by OMNITRACE_PERFETTO_FILE",
         "OMNITRACE_VERBOSE: overridden by ROCPROFSYS_VERBOSE",
     ];
-    assert_loaded(&from_variables(&variables), "PERFETTO_FILE=new VERBOSE=2 CI=on", &said);
+    assert_loaded(
+        &from_variables(&variables),
+        "PERFETTO_FILE=new VERBOSE=2 CI=on",
+        &expected_notices,
+    );
     let file = from_file("PERFETTO_FILE = new\nOUTPUT_FILE = new\nOUTPUT_FILE = old", &[]);
     assert_loaded(&file, "PERFETTO_FILE=new", &["f:3: OUTPUT_FILE: overridden by PERFETTO_FILE"]);
 }
@@ -111,7 +115,7 @@ fn other_defaults_follow_unless_assigned() {
 }
 
 #[test]
-fn the_usable_part_of_a_list_counts() {
+fn the_valid_items_of_a_list_apply() {
     let loaded = from_file("TIMEMORY_COMPONENTS = Peak-RSS, trip_count;cpu_clok peak_rss", &[]);
     assert_eq!(loaded.settings.components(), [Component::PeakRss]);
     let expected = [
@@ -126,7 +130,7 @@ fn the_usable_part_of_a_list_counts() {
 
 #[test]
 fn categories_are_those_enabled_less_those_disabled() {
-    for (file, expected, said) in [
+    for (file, expected, expected_notices) in [
         ("", "user host solver", None),
         ("PERFETTO_CATEGORIES = User solver", "user solver", None),
         ("DISABLE_CATEGORIES = host", "user solver", None),
@@ -134,14 +138,14 @@ fn categories_are_those_enabled_less_those_disabled() {
         (
             "ENABLE_CATEGORIES = usr",
             "user host solver",
-            Some("f:1: 'usr' is no standard category; the nearest is 'user'"),
+            Some("f:1: 'usr' is not a standard category; the nearest is 'user'"),
         ),
     ] {
         let loaded = from_file(file, &[]);
         let on =
             ["user", "host", "solver"].into_iter().filter(|c| loaded.settings.category_enabled(c));
         assert_eq!(on.collect::<Vec<_>>().join(" "), expected, "{file}");
-        assert_eq!(notices(&loaded), said.as_slice());
+        assert_eq!(notices(&loaded), expected_notices.as_slice());
     }
 }
 

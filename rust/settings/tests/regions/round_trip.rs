@@ -13,7 +13,7 @@ const VALUE: &str = "on|off|-?[0-9]{1,2}|[0-9]{1,12}|[0-9]{1,4}\\.[0-9]{1,9}(ms)
                      sampling|peak_rss cpu_clock|[ a#$'\"“”,;:=%{}\\\\é\t]{1,8}";
 
 fn values(configuration: &Configuration) -> Vec<String> {
-    // The first two choose the files.
+    // The first two settings select files, and are not written.
     configuration.settings.values().into_iter().skip(2).map(|(value, _)| value).collect()
 }
 
@@ -77,6 +77,6 @@ fn a_value_that_would_not_load_back_is_refused() {
 
     let mut bytes = two_lines;
     bytes.settings.output_path.value = std::ffi::OsString::from_vec(vec![0xff]).into();
-    let refusal = bytes.to_file(Format::Json, |_| true).unwrap_err().to_string();
-    assert_eq!(refusal, "OMNITRACE_OUTPUT_PATH cannot be written: its value is not UTF-8");
+    let invalid = bytes.to_file(Format::Json, |_| true).unwrap_err().to_string();
+    assert_eq!(invalid, "OMNITRACE_OUTPUT_PATH cannot be written: its value is not UTF-8");
 }

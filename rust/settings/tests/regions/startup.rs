@@ -12,7 +12,7 @@ fn it_is_printed_on_request_by_the_first_rank() {
 }
 
 #[test]
-fn it_is_a_box_with_the_files_first_and_then_what_is_used() {
+fn it_is_a_box_in_upstreams_order() {
     for request in ["VERBOSE = 1", "SETTINGS_DESC = on", "DEBUG = on"] {
         let loaded = from_file(request, &[("OMNITRACE_OUTPUT_PREFIX", "é\n")]);
         let table = loaded.startup_table().unwrap();
