@@ -73,7 +73,7 @@ impl Arguments {
         }
         match &self.words[..] {
             [word] if lines.is_empty() && !self.basic && !self.derived => {
-                bail!("nothing mentions '{word}'; {}", survey::catalogue(&known).advice(word))
+                bail!("nothing mentions '{word}'; {}", survey::catalogue(&known).suggestion(word))
             }
             _ if lines.is_empty() => bail!("no counter or metric matches the search"),
             _ => print(

@@ -1,37 +1,29 @@
 //! Reads the settings and the input file.
 
 use std::env;
-use std::path::{Path, PathBuf};
 
 use log::warn;
 use rocprof_guest::os::print;
 use rocprof_input::{FilterKind, Request, rc};
 use rocprof_settings::tool::ToolSettings;
-use rocprof_settings::{Error, Table};
 
 use crate::error::LoadError;
 use crate::messages;
 
 /// The defaults, overridden by `rpl_rc.xml`, overridden by the environment.
 pub fn settings() -> Result<ToolSettings, LoadError> {
-    let mut settings = ToolSettings::default();
-    settings.apply_variables(|name| env::var_os(name))?;
-    let home = env::var_os("HOME").map(PathBuf::from);
-    let package = settings.package_dir.value.clone();
-    let folders = [Some(Path::new(".")), home.as_deref(), package.as_deref()];
-    if let Some(path) = rc::find(folders.into_iter().flatten()) {
+    let rc::Loaded { settings, file, warnings, errors } = rc::load(|name| env::var_os(name));
+    if let Some(path) = file {
         let pid = std::process::id();
         print(format!("ROCProfiler pid({pid}): rc-file '{}'\n", path.display()));
-        for entry in rc::read(&path)? {
-            match settings.apply_key(&entry.name, &entry.value, &entry.place.path, entry.place.line)
-            {
-                Err(unknown @ Error::UnknownKey { .. }) => warn!("{unknown}"),
-                result => result?,
-            }
-        }
-        settings.apply_variables(|name| env::var_os(name))?;
     }
-    Ok(settings)
+    for warning in warnings {
+        warn!("{warning}");
+    }
+    match errors.into_iter().next() {
+        Some(error) => Err(LoadError::Other(error)),
+        None => Ok(settings),
+    }
 }
 
 /// Reads the input file, lets the settings override its filters, and prints the banner.

@@ -6,9 +6,6 @@ pub enum LoadError {
     /// The input file or `rpl_rc.xml` is invalid.
     #[error(transparent)]
     Input(#[from] rocprof_input::Problem),
-    /// A setting has an invalid value.
-    #[error(transparent)]
-    Setting(#[from] rocprof_settings::Error),
     /// Any other cause, as a message for the user.
     #[error("{0}")]
     Other(String),

@@ -22,8 +22,7 @@ pub(crate) fn banner(request: &Request, settings: &ToolSettings) -> String {
     let mut text = String::new();
     let set = request.set.as_ref().map(|set| ("set", set.value.as_str()));
     let filters = [Gpu, Kernel, Range, Include, Exclude, Calls].into_iter();
-    let filters =
-        filters.filter_map(|kind| Some((kind.attribute(), request.filters.written(kind)?)));
+    let filters = filters.filter_map(|kind| Some((kind.attribute(), request.filters.text(kind)?)));
     for (name, value) in set.into_iter().chain(filters) {
         let _ = writeln!(text, "  {name} = {value}");
     }
@@ -97,7 +96,7 @@ pub(crate) fn why_nothing_was_recorded(history: &History, options: &Options) -> 
                     }
                     _ => String::new(),
                 };
-                let written = options.filters.written(kind).unwrap_or_default();
+                let written = options.filters.text(kind).unwrap_or_default();
                 format!("by {} = {written}{note}", kind.attribute())
             }
         };

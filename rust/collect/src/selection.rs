@@ -143,7 +143,9 @@ impl Selector {
         };
 
         if self.is_stopped
-            || options.schedule.is_some_and(|schedule| !schedule.admits(history.started.elapsed()))
+            || options
+                .schedule
+                .is_some_and(|schedule| !schedule.is_active(history.started.elapsed()))
         {
             history.skip(SkipReason::NotCollecting);
             return Decision::Skip;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::formula::{self, split_index};
-use crate::metrics::LeftOut;
+use crate::metrics::UnusableMetric;
 use crate::suggest;
 
 /// aqlprofile's blocks. A catalogue describes only those that have a named counter.
@@ -62,7 +62,7 @@ pub struct Catalogue {
     /// Maps a lower-case name to its spelling; `None` if two names differ only in case.
     spellings: HashMap<String, Option<String>>,
     blocks: HashMap<String, Block>,
-    left_out: Vec<LeftOut>,
+    left_out: Vec<UnusableMetric>,
 }
 
 impl FromIterator<(String, Definition)> for Catalogue {
@@ -84,9 +84,9 @@ fn with_index(name: &str, index: Option<u32>) -> String {
 }
 
 impl Catalogue {
-    /// Adds the definitions that the GPU cannot use, for [`Self::advice`] to explain.
+    /// Adds the definitions that the GPU cannot use, for [`Self::suggestion`] to explain.
     #[must_use]
-    pub fn with_left_out(self, left_out: &[LeftOut]) -> Self {
+    pub fn with_left_out(self, left_out: &[UnusableMetric]) -> Self {
         Self { left_out: left_out.into(), ..self }
     }
 
@@ -109,7 +109,7 @@ impl Catalogue {
     }
 
     /// A suggestion for a name that [`Self::resolve`] does not know.
-    pub fn advice(&self, text: &str) -> String {
+    pub fn suggestion(&self, text: &str) -> String {
         let instances = |name: &str, block: &Block, suffix: &str| match block.instances {
             0 | 1 => format!("write it as '{name}{suffix}'"),
             count => format!("write it as '{name}[0]{suffix}' to '{name}[{}]{suffix}'", count - 1),
@@ -251,7 +251,7 @@ pub(crate) mod tests {
             ("Fixed", "its formula has no counter"),
         ] {
             assert_eq!(catalogue().resolve(text), None, "{text}");
-            assert_eq!(catalogue().advice(text), advice);
+            assert_eq!(catalogue().suggestion(text), advice);
         }
     }
 }

@@ -79,7 +79,7 @@ impl Filters {
     }
 
     /// The user's text for a filter, which may be empty; `None` if it was never set.
-    pub fn written(&self, kind: FilterKind) -> Option<&str> {
+    pub fn text(&self, kind: FilterKind) -> Option<&str> {
         self.written[kind as usize].as_deref()
     }
 

@@ -29,7 +29,7 @@ mod trace;
 pub mod xml;
 
 pub use filter::{FilterKind, Filters};
-pub use problem::{Located, Place, Problem};
+pub use problem::{Located, Location, Problem};
 pub use ranges::Ranges;
 pub use request::Request;
 use rocprof_settings::{source, suggest};

@@ -21,18 +21,18 @@ const GLOBAL_SECTION: &str = "global";
 
 /// A definition that a GPU cannot use.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LeftOut {
+pub struct UnusableMetric {
     /// The counter or metric.
     pub name: String,
     /// The file and line.
-    pub place: String,
+    pub location: String,
     /// What is wrong with it.
     pub cause: String,
 }
 
-impl fmt::Display for LeftOut {
+impl fmt::Display for UnusableMetric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: '{}' is left out: {}", self.place, excerpt(&self.name), self.cause)
+        write!(f, "{}: '{}' is left out: {}", self.location, excerpt(&self.name), self.cause)
     }
 }
 
@@ -53,10 +53,10 @@ pub struct MetricsFile<'a> {
 }
 
 /// The definitions of one section and the global ones, divided by whether a GPU can use them.
-pub struct Checked<'a> {
+pub struct CheckedMetrics<'a> {
     usable: Vec<&'a Element>,
     /// In the file's order.
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<UnusableMetric>,
 }
 
 fn value<'a>(element: &'a Element, attribute: &str) -> &'a str {
@@ -96,7 +96,11 @@ impl<'a> MetricsFile<'a> {
     }
 
     /// Checks a section against a GPU. `instances` looks up the GPU's blocks.
-    pub fn check(&self, tag: &str, mut instances: impl FnMut(&str) -> Instances) -> Checked<'a> {
+    pub fn check(
+        &self,
+        tag: &str,
+        mut instances: impl FnMut(&str) -> Instances,
+    ) -> CheckedMetrics<'a> {
         let sections = [CONSTANTS_SECTION, tag, GLOBAL_SECTION].map(|tag| self.sections.get(tag));
         let metrics: Vec<&Element> = sections.into_iter().flatten().flatten().copied().collect();
         let mut errors = BTreeMap::new();
@@ -106,7 +110,7 @@ impl<'a> MetricsFile<'a> {
             let outcome = match defined.get(name) {
                 Some(&(first, _)) => {
                     let first: &Element = metrics[first];
-                    Err(format!("it repeats the name of {}, which is used", first.place))
+                    Err(format!("it repeats the name of {}, which is used", first.location))
                 }
                 None if CONSTANTS.contains(&name) => Err("the host defines it".into()),
                 None if name.is_empty() => Err("it has no name".into()),
@@ -146,7 +150,7 @@ impl<'a> MetricsFile<'a> {
             }
         }
 
-        let mut checked = Checked { usable: Vec::new(), left_out: Vec::new() };
+        let mut checked = CheckedMetrics { usable: Vec::new(), left_out: Vec::new() };
         for (at, metric) in metrics.iter().enumerate() {
             if is_usable[at] {
                 checked.usable.push(metric);
@@ -159,8 +163,8 @@ impl<'a> MetricsFile<'a> {
                     excerpt(value(metrics[*needed], "name"))
                 )
             });
-            let (name, place) = (value(metric, "name").into(), metric.place.to_string());
-            checked.left_out.push(LeftOut { name, place, cause });
+            let (name, location) = (value(metric, "name").into(), metric.location.to_string());
+            checked.left_out.push(UnusableMetric { name, location, cause });
         }
         checked
     }
@@ -210,14 +214,14 @@ fn definitions_used(
     Ok(used)
 }
 
-impl Checked<'_> {
+impl CheckedMetrics<'_> {
     /// Keeps what another GPU with the same section can use too.
     pub fn intersect(&mut self, other: &Self) {
         let shared: HashSet<_> = other.usable.iter().copied().map(std::ptr::from_ref).collect();
         self.usable.retain(|&metric| shared.contains(&std::ptr::from_ref(metric)));
-        let known: HashSet<_> = self.left_out.iter().map(|item| item.place.clone()).collect();
+        let known: HashSet<_> = self.left_out.iter().map(|item| item.location.clone()).collect();
         self.left_out
-            .extend(other.left_out.iter().filter(|item| !known.contains(&item.place)).cloned());
+            .extend(other.left_out.iter().filter(|item| !known.contains(&item.location)).cloned());
     }
 
     /// The usable definitions as one section, in the dialect that the host reads.
@@ -258,7 +262,7 @@ mod tests {
             "TCC" => Instances::Count(2),
             _ => Instances::Absent,
         });
-        (checked.left_out.iter().map(LeftOut::to_string).collect(), checked.to_xml("gfx90a"))
+        (checked.left_out.iter().map(UnusableMetric::to_string).collect(), checked.to_xml("gfx90a"))
     }
 
     #[test]

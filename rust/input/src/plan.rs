@@ -6,9 +6,9 @@ use std::path::Path;
 use crate::catalogue::{Catalogue, Counter};
 use crate::ranges::list_items;
 use crate::request::MAX_COUNTERS;
-use crate::survey::{Survey, Unlisted};
+use crate::survey::{ListingError, Survey};
 use crate::text::{self, Pass};
-use crate::{ApiTrace, Located, Place, Problem, Request, passes};
+use crate::{ApiTrace, Located, Location, Problem, Request, passes};
 
 /// The maximum number of `pmc` lines in one input. Real inputs have a dozen or two.
 pub const MAX_LINES: usize = 1024;
@@ -44,10 +44,10 @@ impl Requested {
         let input = text::read(path)?;
         let mut requested = Self { common: input.request(None)?, lines: vec![] };
         if input.passes.is_empty() {
-            let whole = Place::file(path);
+            let whole = Location::file(path);
             requested.common.warn(&whole, || "the file names no counters".into());
         }
-        for Located { value, place } in &input.passes {
+        for Located { value, location } in &input.passes {
             let mut trace = |domain, list: &str| {
                 let functions = list_items(list).map(String::from).collect();
                 requested.common.add_api_trace(ApiTrace { domain, functions });
@@ -55,25 +55,25 @@ impl Requested {
             match value {
                 Pass::HipCalls(list) => trace("HIP", list),
                 Pass::HsaCalls(list) => trace("HSA", list),
-                Pass::Counters(list) => requested.add_line(list, place)?,
+                Pass::Counters(list) => requested.add_line(list, location)?,
             }
         }
         Ok(requested)
     }
 
     /// Adds a list of counters, as a `pmc` line does.
-    pub fn add_line(&mut self, list: &str, place: &Place) -> Result<(), Problem> {
+    pub fn add_line(&mut self, list: &str, location: &Location) -> Result<(), Problem> {
         if self.lines.len() == MAX_LINES {
-            return Err(place.problem(format!("more than {MAX_LINES} 'pmc' lines")));
+            return Err(location.problem(format!("more than {MAX_LINES} 'pmc' lines")));
         }
         if self.common.set.is_some() {
-            return Err(place.problem("cannot be added to an input that has set="));
+            return Err(location.problem("cannot be added to an input that has set="));
         }
         let names = list_items(list).take(MAX_COUNTERS + 1);
-        self.lines.push(names.map(|name| place.of(name.into())).collect());
+        self.lines.push(names.map(|name| location.with_value(name.into())).collect());
         match self.lines.iter().map(Vec::len).sum::<usize>() {
             ..=MAX_COUNTERS => Ok(()),
-            _ => Err(place.problem(format!("more than {MAX_COUNTERS} counters"))),
+            _ => Err(location.problem(format!("more than {MAX_COUNTERS} counters"))),
         }
     }
 
@@ -104,7 +104,7 @@ impl Requested {
             let counters = gpus.as_ref().map(|gpus| gpus.resolve(line, &mut errors));
             // `set=` refers to positions in the list, and already splits it between dispatches.
             match counters.filter(|counters| !counters.is_empty() && self.common.set.is_none()) {
-                Some(counters) => match split(&counters, &line[0].place, &mut plan.notes) {
+                Some(counters) => match split(&counters, &line[0].location, &mut plan.notes) {
                     Ok(split) => lists.extend(split),
                     Err(error) => errors.push(error),
                 },
@@ -127,12 +127,12 @@ impl Requested {
 }
 
 /// The kinds of GPU that the `gpu` filter selects.
-struct Gpus<'a>(Vec<(&'a str, Result<Catalogue, &'a Unlisted>)>);
+struct Gpus<'a>(Vec<(&'a str, Result<Catalogue, &'a ListingError>)>);
 
 impl<'a> Gpus<'a> {
     fn of(survey: &'a Survey, request: &Request) -> Self {
         let wanted: BTreeSet<&String> = (survey.gpus.iter().zip(0..))
-            .filter(|&(_, place)| request.filters.wants_gpu(place))
+            .filter(|&(_, location)| request.filters.wants_gpu(location))
             .map(|(target, _)| target)
             .collect();
         // Under a launcher the filter may select GPUs on other machines, which are assumed to be
@@ -144,7 +144,7 @@ impl<'a> Gpus<'a> {
     /// Resolves each name on every kind of GPU that has it, so that the passes fit them all.
     fn resolve(&self, line: &[Located<String>], errors: &mut Vec<Problem>) -> Vec<Counter> {
         let mut counters = Vec::new();
-        for Located { value: name, place } in line {
+        for Located { value: name, location } in line {
             let found = self.0.iter().filter_map(|(target, catalogue)| {
                 let Counter { name, events } = catalogue.as_ref().ok()?.resolve(name)?;
                 let events = events.into_iter().map(|mut event| {
@@ -160,16 +160,16 @@ impl<'a> Gpus<'a> {
             // If a GPU's counters could not be listed, the name may be valid. The tool library
             // warns of that.
             let may_exist =
-                self.0.iter().any(|(_, known)| matches!(known, Err(Unlisted::Failed(_))));
+                self.0.iter().any(|(_, known)| matches!(known, Err(ListingError::Failed(_))));
             match (joined, self.0.iter().max_by_key(|(_, known)| known.is_ok())) {
                 (Some(counter), _) => counters.push(counter),
                 (None, Some((target, known))) if !may_exist => {
                     if errors.len() < MAX_ERRORS {
                         let advice =
-                            known.as_ref().map_or_else(|e| e.to_string(), |c| c.advice(name));
+                            known.as_ref().map_or_else(|e| e.to_string(), |c| c.suggestion(name));
                         let name = crate::problem::excerpt(name);
                         errors.push(
-                            place.problem(format!("{target} has no counter '{name}'; {advice}")),
+                            location.problem(format!("{target} has no counter '{name}'; {advice}")),
                         );
                     }
                 }
@@ -182,7 +182,7 @@ impl<'a> Gpus<'a> {
 
 fn split(
     counters: &[Counter],
-    place: &Place,
+    location: &Location,
     notes: &mut Vec<Problem>,
 ) -> Result<Vec<Vec<Located<String>>>, Problem> {
     let overflows = |counters: &[Counter]| {
@@ -196,15 +196,16 @@ fn split(
     };
     let split = passes::split(counters).map_err(|counter| {
         let why = overflows(std::slice::from_ref(counter));
-        place
+        location
             .problem(format!("'{}' does not fit into one pass even by itself: {why}", counter.name))
     })?;
     if split.len() > 1 {
         let why = Some(overflows(counters)).filter(|why| !why.is_empty());
         let why = why.unwrap_or("SQ_ACCUM_PREV adds up only the counter before it".into());
-        notes.push(place.problem(format!("split into {} passes: {why}", split.len())));
+        notes.push(location.problem(format!("split into {} passes: {why}", split.len())));
     }
-    let names = |pass: Vec<&Counter>| pass.iter().map(|c| place.of(c.name.clone())).collect();
+    let names =
+        |pass: Vec<&Counter>| pass.iter().map(|c| location.with_value(c.name.clone())).collect();
     Ok(split.into_iter().map(names).collect())
 }
 
@@ -215,7 +216,7 @@ mod tests {
     use crate::catalogue::{Block, Definition};
     use crate::survey::Metric;
 
-    fn metrics(names: &str, limit: u32) -> Result<Vec<Metric>, Unlisted> {
+    fn metrics(names: &str, limit: u32) -> Result<Vec<Metric>, ListingError> {
         let definition = Definition::Basic(Block { name: "SQ".into(), instances: 1, limit });
         let metric = |name: &str| Metric {
             name: name.into(),
@@ -273,7 +274,7 @@ mod tests {
     fn every_unknown_name_is_reported_with_its_line() {
         let errors =
             requested("pmc: A Bb\npmc: D\ngpu: 1").unwrap().plan(Some(&survey())).unwrap_err();
-        let errors: Vec<_> = errors.iter().map(|f| (f.place.line, f.cause.as_str())).collect();
+        let errors: Vec<_> = errors.iter().map(|f| (f.location.line, f.cause.as_str())).collect();
         assert_eq!(
             errors,
             [
@@ -289,14 +290,14 @@ mod tests {
         let passes = requested(text).unwrap().plan(None).unwrap().passes;
         assert_eq!(passes[0].api_traces[0].functions, ["hipFree", "hipMalloc"]);
         assert_eq!(passes[1].api_traces, []);
-        assert_eq!(passes[1].filters.written(FilterKind::Range), Some("2:"));
+        assert_eq!(passes[1].filters.text(FilterKind::Range), Some("2:"));
     }
 
     #[test]
     fn limits() {
         let error = requested(&"pmc: A\n".repeat(2000)).unwrap_err();
-        assert_eq!((error.place.line, &*error.cause), (1025, "more than 1024 'pmc' lines"));
+        assert_eq!((error.location.line, &*error.cause), (1025, "more than 1024 'pmc' lines"));
         let error = requested(&format!("pmc: {}\n", "A ".repeat(3000)).repeat(2)).unwrap_err();
-        assert_eq!((error.place.line, &*error.cause), (2, "more than 4096 counters"));
+        assert_eq!((error.location.line, &*error.cause), (2, "more than 4096 counters"));
     }
 }

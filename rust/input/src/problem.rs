@@ -7,31 +7,31 @@ use std::sync::Arc;
 
 /// A file, and a line in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     /// The file, as the user named it.
     pub path: Arc<Path>,
     /// Counted from 1; 0 for the file as a whole.
     pub line: u32,
 }
 
-impl Place {
+impl Location {
     /// The file as a whole.
     pub fn file(path: &Path) -> Self {
         Self { path: path.into(), line: 0 }
     }
 
-    /// A problem at this place.
+    /// A problem at this location.
     pub fn problem(&self, cause: impl Into<String>) -> Problem {
-        Problem { place: self.clone(), cause: cause.into() }
+        Problem { location: self.clone(), cause: cause.into() }
     }
 
-    /// `value`, found at this place.
-    pub fn of<T>(&self, value: T) -> Located<T> {
-        Located { value, place: self.clone() }
+    /// `value`, found at this location.
+    pub fn with_value<T>(&self, value: T) -> Located<T> {
+        Located { value, location: self.clone() }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             0 => write!(f, "{}", self.path.display()),
@@ -46,15 +46,15 @@ pub struct Located<T> {
     /// The value.
     pub value: T,
     /// Its location.
-    pub place: Place,
+    pub location: Location,
 }
 
 /// An error in an input file, or a warning about one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {cause}")]
+#[error("{location}: {cause}")]
 pub struct Problem {
     /// Where it is.
-    pub place: Place,
+    pub location: Location,
     /// What is wrong.
     pub cause: String,
 }

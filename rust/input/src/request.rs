@@ -8,7 +8,7 @@ use crate::problem::excerpt;
 use crate::ranges::list_items;
 use crate::xml::{self, Attribute, Element};
 use crate::{
-    ApiTrace, FilterKind, Filters, Located, Place, Problem, TraceRequest, suggest, text, trace,
+    ApiTrace, FilterKind, Filters, Located, Location, Problem, TraceRequest, suggest, text, trace,
 };
 
 /// The maximum number of counters in one run. A GPU counts a few hundred at once.
@@ -37,7 +37,7 @@ pub struct Request {
 impl Request {
     /// Reads pseudo-XML, or a `.txt` input that has one pass.
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let empty = || Place::file(path).problem("the file names no counters");
+        let empty = || Location::file(path).problem("the file names no counters");
         if !text::has_txt_extension(path) {
             let elements = xml::read(path)?;
             let mut request = Self::from_xml(&elements)?;
@@ -46,7 +46,7 @@ impl Request {
         }
         let input = text::read(path)?;
         match &input.passes[..] {
-            [_, second, ..] => Err(second.place.problem(
+            [_, second, ..] => Err(second.location.problem(
                 "a second pass needs a second run of the program; give this file to 'rocprof -i'",
             )),
             passes => {
@@ -68,14 +68,14 @@ impl Request {
         for element in elements {
             let defines = ["expr", "block"].iter().any(|name| element.attribute(name).is_some());
             match element.tag.as_str() {
-                "metric" if defines => _ = definitions.get_or_insert(&element.place),
+                "metric" if defines => _ = definitions.get_or_insert(&element.location),
                 "metric" => element.attributes.iter().try_for_each(|a| request.apply(a))?,
                 "trace" => request.add_trace(element)?,
                 "parameters" if in_traces.contains(&std::ptr::from_ref(element)) => {}
                 "parameters" => request
-                    .warn(&element.place, || "<parameters> is ignored outside a <trace>".into()),
+                    .warn(&element.location, || "<parameters> is ignored outside a <trace>".into()),
                 tag if element.attributes.iter().any(|a| !xml::is_preamble(&a.name)) => {
-                    request.warn(&element.place, || {
+                    request.warn(&element.location, || {
                         let hint = suggest::hint(tag, ["metric", "trace"]);
                         format!("the attributes of <{}> are ignored{hint}", excerpt(tag))
                     });
@@ -83,8 +83,8 @@ impl Request {
                 _ => {}
             }
         }
-        if let Some(place) = definitions {
-            request.warn(place, || "definitions of metrics belong in the file after -m".into());
+        if let Some(location) = definitions {
+            request.warn(location, || "definitions of metrics belong in the file after -m".into());
         }
         request.warnings.truncate(MAX_WARNINGS);
         request.check_set()?;
@@ -113,7 +113,7 @@ impl Request {
     /// The request as a file that both the tool library and roctracer's stricter parser can read.
     pub fn to_xml(&self) -> String {
         let names = self.counter_names(",");
-        let filters = FilterKind::ALL.map(|kind| (kind.attribute(), self.filters.written(kind)));
+        let filters = FilterKind::ALL.map(|kind| (kind.attribute(), self.filters.text(kind)));
         let attributes: String = [
             ("name", Some(names.as_str()).filter(|names| !names.is_empty())),
             ("set", self.set.as_ref().map(|set| set.value.as_str())),
@@ -141,14 +141,14 @@ impl Request {
     }
 
     pub(crate) fn apply(&mut self, attribute: &Attribute) -> Result<(), Problem> {
-        let Attribute { name, value, place } = attribute;
+        let Attribute { name, value, location } = attribute;
         let filter = FilterKind::ALL.into_iter().find(|kind| kind.attribute() == name);
         let applied = match (name.as_str(), filter) {
-            (_, Some(kind)) => self.set_filter(kind, value, place),
-            ("name", _) => self.add_counters(value, place),
-            ("set", _) => self.set_sizes(value, place),
+            (_, Some(kind)) => self.set_filter(kind, value, location),
+            ("name", _) => self.add_counters(value, location),
+            ("set", _) => self.set_sizes(value, location),
             _ => {
-                self.warn(place, || {
+                self.warn(location, || {
                     let known = FilterKind::ALL.map(FilterKind::attribute);
                     let hint = suggest::hint(name, known.into_iter().chain(["name", "set"]));
                     format!("the attribute '{}' is ignored{hint}", excerpt(name))
@@ -156,28 +156,32 @@ impl Request {
                 Ok(())
             }
         };
-        applied.map_err(|cause| place.problem(format!("{name}: {cause}")))
+        applied.map_err(|cause| location.problem(format!("{name}: {cause}")))
     }
 
-    fn set_filter(&mut self, kind: FilterKind, text: &str, place: &Place) -> Result<(), String> {
-        if self.filters.written(kind).is_some_and(|earlier| !earlier.is_empty() && earlier != text)
-        {
-            self.warn(place, || format!("this '{}' replaces an earlier one", kind.attribute()));
+    fn set_filter(
+        &mut self,
+        kind: FilterKind,
+        text: &str,
+        location: &Location,
+    ) -> Result<(), String> {
+        if self.filters.text(kind).is_some_and(|earlier| !earlier.is_empty() && earlier != text) {
+            self.warn(location, || format!("this '{}' replaces an earlier one", kind.attribute()));
         }
         self.filters.set(kind, text)
     }
 
-    fn add_counters(&mut self, text: &str, place: &Place) -> Result<(), String> {
+    fn add_counters(&mut self, text: &str, location: &Location) -> Result<(), String> {
         for name in list_items(text) {
             if self.counters.len() == MAX_COUNTERS {
                 return Err(format!("more than {MAX_COUNTERS} counters"));
             }
-            self.counters.push(place.of(name.into()));
+            self.counters.push(location.with_value(name.into()));
         }
         Ok(())
     }
 
-    fn set_sizes(&mut self, text: &str, place: &Place) -> Result<(), String> {
+    fn set_sizes(&mut self, text: &str, location: &Location) -> Result<(), String> {
         let size = |item: &str| {
             let size = item.parse::<u16>().map(usize::from);
             size.map_err(|_| format!("expected a number of counters, found '{}'", excerpt(item)))
@@ -186,7 +190,7 @@ impl Request {
         if self.set_sizes.len() > MAX_COUNTERS {
             return Err(format!("more than {MAX_COUNTERS} sets"));
         }
-        self.set = Some(place.of(text.into()));
+        self.set = Some(location.with_value(text.into()));
         Ok(())
     }
 
@@ -195,7 +199,7 @@ impl Request {
         match &self.set {
             Some(set) if wanted > named => {
                 let cause = format!("set: the sizes add up to {wanted}, but 'name' lists {named}");
-                Err(set.place.problem(cause))
+                Err(set.location.problem(cause))
             }
             _ => Ok(()),
         }
@@ -207,7 +211,9 @@ impl Request {
         } else if let Some(trace) = trace::from_element(element, &mut self.warnings)?
             && self.trace.replace(trace).is_some()
         {
-            return Err(element.place.problem("only one thread trace can be collected in a run"));
+            return Err(element
+                .location
+                .problem("only one thread trace can be collected in a run"));
         }
         Ok(())
     }
@@ -222,9 +228,9 @@ impl Request {
         }
     }
 
-    pub(crate) fn warn(&mut self, place: &Place, cause: impl FnOnce() -> String) {
+    pub(crate) fn warn(&mut self, location: &Location, cause: impl FnOnce() -> String) {
         if self.warnings.len() < MAX_WARNINGS {
-            self.warnings.push(place.problem(cause()));
+            self.warnings.push(location.problem(cause()));
         }
     }
 }
@@ -296,8 +302,8 @@ mod tests {
         assert_eq!((second.sets(), &second.trace), (vec![0..1, 1..3, 3..3], &first.trace));
         assert_eq!(second.api_traces[0].functions, ["hipFree", "hipMalloc"]);
         assert_eq!(second.api_traces[1], ApiTrace { domain: "rocTX", functions: vec![] });
-        assert_eq!(second.filters.written(FilterKind::Kernel), Some("\"f(a&b, #1)\",g<2>"));
-        assert_eq!(second.filters.written(FilterKind::Include), Some("^\\d \"x\"\n\\\\"));
+        assert_eq!(second.filters.text(FilterKind::Kernel), Some("\"f(a&b, #1)\",g<2>"));
+        assert_eq!(second.filters.text(FilterKind::Include), Some("^\\d \"x\"\n\\\\"));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::{Catalogue, Definition};
-use crate::metrics::LeftOut;
+use crate::metrics::UnusableMetric;
 
 /// With any value, the library prints the survey and ends the process.
 pub const VARIABLE: &str = "ROCP_SURVEY";
@@ -22,10 +22,10 @@ pub struct Survey {
     /// Each GPU's target, such as `gfx90a`, in the order in which the `gpu` filter counts.
     pub gpus: Vec<String>,
     /// The counters and metrics of each target.
-    pub metrics: BTreeMap<String, Result<Vec<Metric>, Unlisted>>,
+    pub metrics: BTreeMap<String, Result<Vec<Metric>, ListingError>>,
     /// The definitions in the metrics file that a target cannot use.
     #[serde(default)]
-    pub left_out: BTreeMap<String, Vec<LeftOut>>,
+    pub left_out: BTreeMap<String, Vec<UnusableMetric>>,
 }
 
 /// A hardware counter or a derived metric.
@@ -41,7 +41,7 @@ pub struct Metric {
 
 /// Why a target's metrics are not known.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-pub enum Unlisted {
+pub enum ListingError {
     /// The metrics file has no section for it, and asking the host would abort.
     #[error("the metrics file defines nothing for it")]
     Undefined,
@@ -57,8 +57,8 @@ pub fn catalogue(metrics: &[Metric]) -> Catalogue {
 
 impl Survey {
     /// The catalogue of one of the targets.
-    pub fn catalogue(&self, target: &str) -> Result<Catalogue, &Unlisted> {
-        let listed = self.metrics.get(target).ok_or(&Unlisted::Undefined)?.as_ref()?;
+    pub fn catalogue(&self, target: &str) -> Result<Catalogue, &ListingError> {
+        let listed = self.metrics.get(target).ok_or(&ListingError::Undefined)?.as_ref()?;
         Ok(catalogue(listed).with_left_out(self.left_out.get(target).map_or(&[], Vec::as_slice)))
     }
 

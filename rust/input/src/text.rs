@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::problem::excerpt;
 use crate::xml::Attribute;
-use crate::{FilterKind, Located, Place, Problem, Request, source, suggest};
+use crate::{FilterKind, Located, Location, Problem, Request, source, suggest};
 
 const KEYS: [&str; 9] = [
     "pmc",
@@ -42,8 +42,8 @@ impl TextInput {
     /// What `pass` asks of the tool library.
     pub fn request(&self, pass: Option<&Located<Pass>>) -> Result<Request, Problem> {
         let mut request = self.common.clone();
-        if let Some(Located { value: Pass::Counters(names), place }) = pass {
-            request.apply(&attribute("name", names.clone(), place))?;
+        if let Some(Located { value: Pass::Counters(names), location }) = pass {
+            request.apply(&attribute("name", names.clone(), location))?;
         }
         Ok(request)
     }
@@ -56,7 +56,7 @@ pub fn has_txt_extension(path: &Path) -> bool {
 
 /// Reads a file.
 pub fn read(path: &Path) -> Result<TextInput, Problem> {
-    let whole = Place::file(path);
+    let whole = Location::file(path);
     let text = source::read(path, &mut { source::MAX_BYTES });
     parse(&text.map_err(|error| whole.problem(format!("cannot be read: {error}")))?, path)
 }
@@ -64,9 +64,9 @@ pub fn read(path: &Path) -> Result<TextInput, Problem> {
 /// Like [`read`], for text in memory. `path` is used in messages.
 pub fn parse(text: &str, path: &Path) -> Result<TextInput, Problem> {
     let mut input = TextInput::default();
-    let mut place = Place::file(path);
+    let mut location = Location::file(path);
     for line in text.lines() {
-        place.line += 1;
+        location.line += 1;
         let line = line.trim();
         if line.is_empty() || line.starts_with('#') {
             continue;
@@ -75,19 +75,19 @@ pub fn parse(text: &str, path: &Path) -> Result<TextInput, Problem> {
         let key = key.trim_end().to_ascii_lowercase();
         let listed = || value.split('#').next().unwrap_or_default().trim().to_owned();
         let mut filter = |kind: FilterKind, value| {
-            input.common.apply(&attribute(kind.attribute(), value, &place))
+            input.common.apply(&attribute(kind.attribute(), value, &location))
         };
         match key.as_str() {
-            "pmc" => input.passes.push(place.of(Pass::Counters(listed()))),
-            "hip" => input.passes.push(place.of(Pass::HipCalls(listed()))),
-            "hsa" => input.passes.push(place.of(Pass::HsaCalls(listed()))),
+            "pmc" => input.passes.push(location.with_value(Pass::Counters(listed()))),
+            "hip" => input.passes.push(location.with_value(Pass::HipCalls(listed()))),
+            "hsa" => input.passes.push(location.with_value(Pass::HsaCalls(listed()))),
             "range" => filter(FilterKind::Range, listed())?,
             "gpu" => filter(FilterKind::Gpu, listed())?,
             "kernel_calls" => filter(FilterKind::Calls, listed())?,
             "kernel" => filter(FilterKind::Kernel, words(value).join(","))?,
             "kernel_include" => filter(FilterKind::Include, words(value).join(" "))?,
             "kernel_exclude" => filter(FilterKind::Exclude, words(value).join(" "))?,
-            _ => input.common.warn(&place, || {
+            _ => input.common.warn(&location, || {
                 let hint = suggest::hint(&key, KEYS);
                 format!("this line is ignored, because '{}' is not a key{hint}", excerpt(&key))
             }),
@@ -96,8 +96,8 @@ pub fn parse(text: &str, path: &Path) -> Result<TextInput, Problem> {
     Ok(input)
 }
 
-fn attribute(name: &str, value: String, place: &Place) -> Attribute {
-    Attribute { name: name.into(), value, place: place.clone() }
+fn attribute(name: &str, value: String, location: &Location) -> Attribute {
+    Attribute { name: name.into(), value, location: location.clone() }
 }
 
 /// The words before a comment. Within a word, as in `lambda(int)#2`, or in quotes, `#` is text.
@@ -141,7 +141,7 @@ mod tests {
             ("kernel: foo(float *, int) *", "foo(float,*,,int),*"),
         ] {
             let request = input(line).request(None).unwrap();
-            assert_eq!(request.filters.written(FilterKind::Kernel), Some(expected));
+            assert_eq!(request.filters.text(FilterKind::Kernel), Some(expected));
         }
     }
 

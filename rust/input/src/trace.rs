@@ -66,20 +66,21 @@ pub(crate) fn from_element(
     element: &Element,
     warnings: &mut Vec<Problem>,
 ) -> Result<Option<TraceRequest>, Problem> {
-    let name =
-        element.attribute("name").ok_or_else(|| element.place.problem("<trace> needs a name"))?;
+    let name = element
+        .attribute("name")
+        .ok_or_else(|| element.location.problem("<trace> needs a name"))?;
     let name = name.value.trim().to_ascii_uppercase();
     match name.as_str() {
         "SQTT" | "TT" => {}
         _ => {
             let cause = format!("the trace '{}' is not collected; only SQTT is", excerpt(&name));
-            warnings.push(element.place.problem(cause));
+            warnings.push(element.location.problem(cause));
             return Ok(None);
         }
     }
 
     let mut trace = TraceRequest { name, copy: false, parameters: vec![] };
-    for Attribute { name, value, place } in &element.attributes {
+    for Attribute { name, value, location } in &element.attributes {
         match (name.as_str(), value.trim().to_ascii_lowercase().as_str()) {
             ("name", _) => {}
             ("copy", "true" | "on" | "yes" | "1") => trace.copy = true,
@@ -88,14 +89,14 @@ pub(crate) fn from_element(
                 let found = format!("{name}={value}");
                 let found = excerpt(&found);
                 return Err(
-                    place.problem(format!("expected copy=true or copy=false, found '{found}'"))
+                    location.problem(format!("expected copy=true or copy=false, found '{found}'"))
                 );
             }
         }
     }
     let lists = element.children.iter().filter(|child| child.tag == "parameters");
     for attribute in lists.flat_map(|list| &list.attributes) {
-        let parameter = parameter(attribute).map_err(|cause| attribute.place.problem(cause))?;
+        let parameter = parameter(attribute).map_err(|cause| attribute.location.problem(cause))?;
         trace.parameters.retain(|earlier| earlier.id != parameter.id);
         trace.parameters.push(parameter);
     }

@@ -196,7 +196,7 @@ impl Trace {
 
 fn settings() -> PluginSettings {
     let mut settings = PluginSettings::default();
-    for error in settings.apply_each_variable(|name| env::var_os(name)) {
+    for error in settings.apply_variables(|name| env::var_os(name)) {
         warn!("{error}; it is ignored");
     }
     settings

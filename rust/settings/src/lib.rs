@@ -7,10 +7,10 @@
 //! use rocprof_settings::{Origin, Table, tool::ToolSettings};
 //!
 //! let mut settings = ToolSettings::default();
-//! settings.apply_variables(|name| (name == "ROCP_SQTT_SIZE").then(|| "2M".into()))?;
+//! let errors = settings.apply_variables(|name| (name == "ROCP_SQTT_SIZE").then(|| "2M".into()));
+//! assert!(errors.is_empty());
 //! assert_eq!(settings.trace_size.value.unwrap().0, 2 << 20);
 //! assert_eq!(settings.trace_size.origin, Origin::Variable("ROCP_SQTT_SIZE".into()));
-//! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
 pub mod markdown;

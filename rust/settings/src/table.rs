@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::{Value, suggest};
 
@@ -93,27 +93,12 @@ impl Definition {
     }
 }
 
-/// Why an assignment was rejected.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    /// The text is not a value of the setting's type.
-    #[error("{origin}: {invalid}")]
-    BadValue {
-        /// Where the text was found.
-        origin: Origin,
-        /// What is wrong with it.
-        invalid: InvalidValue,
-    },
-    /// A file names a setting that the table does not have.
-    #[error("{origin}: '{key}' is not a setting{hint}")]
-    UnknownKey {
-        /// Where the key was found.
-        origin: Origin,
-        /// The key.
-        key: String,
-        /// The nearest key, as the end of the message.
-        hint: String,
-    },
+/// An invalid value, and where it was found.
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}: {invalid}")]
+pub struct Error {
+    origin: Origin,
+    invalid: InvalidValue,
 }
 
 /// Text that is not a value of some type.
@@ -173,37 +158,15 @@ pub trait Table: Default {
         Self::DEFINITIONS.iter().zip(self.settings())
     }
 
-    /// Each row's value, for display, and its origin.
-    fn values(&self) -> Vec<(String, &Origin)> {
-        let settings = self.settings().into_iter();
-        settings.map(|setting| (setting.text().display().to_string(), setting.origin())).collect()
-    }
-
     /// Assigns the setting in row `row` of [`Self::DEFINITIONS`].
     fn assign(&mut self, row: usize, text: &OsStr, origin: Origin) -> Result<(), Error> {
         let outcome = self.setting_mut(row).assign(text, &origin);
-        outcome.map_err(|invalid| Error::BadValue { origin, invalid })
-    }
-
-    /// Applies one `key=value` of a file. Letter case, and `_` for `-`, make no difference.
-    fn apply_key(&mut self, key: &str, value: &str, path: &Path, line: u32) -> Result<(), Error> {
-        let origin = Origin::File(path.into(), line);
-        let wanted = key.to_ascii_lowercase().replace('_', "-");
-        let has_key = |definition: &Definition| definition.keys.contains(&wanted.as_str());
-        match Self::DEFINITIONS.iter().position(has_key) {
-            Some(_) if value.trim().is_empty() => Ok(()),
-            Some(row) => self.assign(row, value.as_ref(), origin),
-            None => {
-                let keys = Self::DEFINITIONS.iter().flat_map(|definition| definition.keys);
-                let hint = suggest::hint(&wanted, suggest::close_match(&wanted, keys.copied()));
-                Err(Error::UnknownKey { origin, key: key.into(), hint })
-            }
-        }
+        outcome.map_err(|invalid| Error { origin, invalid })
     }
 
     /// Applies the variables that `lookup` finds, and returns the errors. An empty variable counts
     /// as unset.
-    fn apply_each_variable(&mut self, lookup: impl Fn(&str) -> Option<OsString>) -> Vec<Error> {
+    fn apply_variables(&mut self, lookup: impl Fn(&str) -> Option<OsString>) -> Vec<Error> {
         let errors = Self::DEFINITIONS.iter().enumerate().filter_map(|(row, definition)| {
             let (name, text) = definition.variables.iter().find_map(|&name| {
                 lookup(name).filter(|text| !text.is_empty()).map(|text| (name, text))
@@ -211,11 +174,6 @@ pub trait Table: Default {
             self.assign(row, &text, Origin::Variable(name.into())).err()
         });
         errors.collect()
-    }
-
-    /// [`Self::apply_each_variable`], for a caller who wants only the first error.
-    fn apply_variables(&mut self, lookup: impl Fn(&str) -> Option<OsString>) -> Result<(), Error> {
-        self.apply_each_variable(lookup).into_iter().next().map_or(Ok(()), Err)
     }
 }
 

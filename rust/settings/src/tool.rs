@@ -161,7 +161,7 @@ pub enum Schedule {
 
 impl Schedule {
     /// Whether a dispatch made `elapsed` after the start is in a window.
-    pub fn admits(self, elapsed: Duration) -> bool {
+    pub fn is_active(self, elapsed: Duration) -> bool {
         let Self::Periodic { delay, length, period } = self else {
             // The host makes no callbacks until the program starts it.
             return true;
@@ -203,46 +203,13 @@ impl Value for Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Error, Origin, Table};
-
-    fn with_variables(variables: &[(&str, &str)]) -> Result<ToolSettings, Error> {
-        let mut settings = ToolSettings::default();
-        settings.apply_key("ctx-limit", "4", "rpl_rc.xml".as_ref(), 2)?;
-        settings.apply_key("SQTT_size", "1K", "rpl_rc.xml".as_ref(), 3)?;
-        let lookup = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.into());
-        settings.apply_variables(lookup).map(|()| settings)
-    }
-
-    #[test]
-    fn variables_override_the_file_unless_empty() {
-        let settings = with_variables(&[("ROCP_OUTSTANDING_MAX", "9"), ("ROCP_TRACE_SIZE", "")]);
-        let settings = settings.unwrap();
-        assert_eq!(settings.context_limit.value, 9);
-        assert_eq!(settings.trace_size.value, Some(ByteSize(1024)));
-        assert_eq!(settings.trace_size.origin, Origin::File("rpl_rc.xml".into(), 3));
-        assert_eq!(settings.heartbeat.origin, Origin::Default);
-    }
-
-    #[test]
-    fn the_main_name_wins_over_its_alias() {
-        let settings = with_variables(&[("ROCP_SQTT_LOCAL", "1"), ("ROCP_TRACE_LOCAL", "0")]);
-        assert_eq!(settings.unwrap().trace_local.value, Some(false));
-    }
-
-    #[test]
-    fn a_bad_value_is_reported_with_its_origin() {
-        let error = with_variables(&[("ROCP_OUTSTANDING_MAX", "lots")]).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "ROCP_OUTSTANDING_MAX: expected a whole number, found 'lots'"
-        );
-    }
+    use crate::{Error, Table};
 
     #[test]
     fn a_schedule_is_in_microseconds() {
         let schedule = Schedule::parse("10000:300000:600000".as_ref()).unwrap();
         let admitted =
-            [9, 10, 309, 310, 609, 610].map(|ms| schedule.admits(Duration::from_millis(ms)));
+            [9, 10, 309, 310, 609, 610].map(|ms| schedule.is_active(Duration::from_millis(ms)));
         assert_eq!(admitted, [false, true, true, false, false, true]);
         assert_eq!(Schedule::parse("-1:0:0".as_ref()), Some(Schedule::StartOff));
         for text in ["0:5:4", "1:2", "a:1:2", "1:x:2"] {
@@ -253,7 +220,7 @@ mod tests {
     #[test]
     fn one_bad_variable_does_not_stop_the_others() {
         let mut settings = ToolSettings::default();
-        let errors = settings.apply_each_variable(|name| match name {
+        let errors = settings.apply_variables(|name| match name {
             "ROCP_TIMESTAMP_ON" => Some("ture".into()),
             "ROCP_LAYOUT" => Some("new".into()),
             "ROCP_OUTSTANDING_MAX" => Some("9".into()),
@@ -265,12 +232,5 @@ mod tests {
         ];
         assert_eq!(errors.iter().map(Error::to_string).collect::<Vec<_>>(), expected);
         assert_eq!(settings.context_limit.value, 9);
-    }
-
-    #[test]
-    fn a_misspelt_key_is_named_with_the_nearest() {
-        let error = ToolSettings::default().apply_key("ctx-limt", "4", "rpl_rc.xml".as_ref(), 2);
-        let expected = "rpl_rc.xml:2: 'ctx-limt' is not a setting; the nearest is 'ctx-limit'";
-        assert_eq!(error.unwrap_err().to_string(), expected);
     }
 }

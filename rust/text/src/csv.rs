@@ -5,21 +5,21 @@ use std::borrow::Cow;
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// `text`, after an apostrophe if it begins as a formula does.
-pub fn guarded(text: &str) -> Cow<'_, str> {
+pub fn escape_formula(text: &str) -> Cow<'_, str> {
     if text.starts_with(FORMULA_STARTS) { format!("'{text}").into() } else { text.into() }
 }
 
-/// Undoes [`guarded`].
-pub fn unguarded(field: &[u8]) -> &[u8] {
+/// Undoes [`escape_formula`].
+pub fn unescape_formula(field: &[u8]) -> &[u8] {
     match field {
         [b'\'', first, ..] if FORMULA_STARTS.contains(&char::from(*first)) => &field[1..],
         _ => field,
     }
 }
 
-/// A guarded and quoted field.
+/// A quoted field, with a leading formula character escaped.
 pub fn field(text: &str) -> String {
-    format!("\"{}\"", guarded(text).replace('"', "\"\""))
+    format!("\"{}\"", escape_formula(text).replace('"', "\"\""))
 }
 
 #[cfg(test)]
@@ -27,11 +27,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_formula_is_guarded() {
+    fn only_a_formula_is_escaped() {
         assert_eq!(field(r#"=cmd("a")"#), r#""'=cmd(""a"")""#);
         assert_eq!(field("a=b"), r#""a=b""#);
         for text in ["@sum", "-1", "'quoted'", ""] {
-            assert_eq!(unguarded(guarded(text).as_bytes()), text.as_bytes());
+            assert_eq!(unescape_formula(escape_formula(text).as_bytes()), text.as_bytes());
         }
     }
 }

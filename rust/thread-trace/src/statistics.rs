@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use rocprof_text::csv::guarded;
+use rocprof_text::csv::escape_formula;
 
 use crate::listing::Listing;
 
@@ -28,12 +28,12 @@ pub fn write(path: &Path, listing: &Listing) -> io::Result<()> {
         let place = (row.function.code_object_id, row.line.address);
         file.serialize((
             place,
-            guarded(&text),
+            escape_formula(&text),
             cost.hits,
             cost.latency,
             cost.stall,
             cost.idle,
-            guarded(source),
+            escape_formula(source),
         ))?;
     }
     file.flush()

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use log::warn;
 use rocprof_collect::{Gpu, LoadError};
 use rocprof_input::catalogue::{Catalogue, Counter};
-use rocprof_input::survey::Unlisted;
+use rocprof_input::survey::ListingError;
 use rocprof_input::{Located, Request, passes};
 
 use crate::host::{Host, Machine};
@@ -20,7 +20,7 @@ pub struct CheckedCounters {
 }
 
 /// The counters of one kind of GPU, or why they are not known.
-type TargetCounters<'a> = Result<Catalogue, &'a Unlisted>;
+type TargetCounters<'a> = Result<Catalogue, &'a ListingError>;
 
 pub fn check(
     host: &impl Host,
@@ -63,9 +63,9 @@ fn resolve_names(
     set: &[Located<String>],
     by_target: &BTreeMap<&str, TargetCounters>,
 ) -> Vec<Located<String>> {
-    let resolve = |Located { value, place }: &Located<String>| {
+    let resolve = |Located { value, location }: &Located<String>| {
         let resolved = by_target.values().flatten().find_map(|catalogue| catalogue.resolve(value));
-        place.of(resolved.map_or_else(|| value.clone(), |counter| counter.name))
+        location.with_value(resolved.map_or_else(|| value.clone(), |counter| counter.name))
     };
     set.iter().map(resolve).collect()
 }
@@ -73,11 +73,11 @@ fn resolve_names(
 fn deduplicate(set: Vec<Located<String>>) -> Vec<String> {
     let mut seen = HashSet::new();
     let mut names = Vec::new();
-    for Located { value: name, place } in set {
+    for Located { value: name, location } in set {
         if seen.insert(name.clone()) {
             names.push(name);
         } else {
-            warn!("{place}: '{name}' is listed again and collected once");
+            warn!("{location}: '{name}' is listed again and collected once");
         }
     }
     names
@@ -87,10 +87,10 @@ fn deduplicate(set: Vec<Located<String>>) -> Vec<String> {
 fn problems(target: &str, known: &TargetCounters, sets: &[Vec<Located<String>>]) -> String {
     let catalogue = match known {
         Ok(catalogue) => catalogue,
-        Err(Unlisted::Undefined) => {
+        Err(ListingError::Undefined) => {
             return format!("\n  the metrics file defines nothing for {target}");
         }
-        Err(Unlisted::Failed(error)) => {
+        Err(ListingError::Failed(error)) => {
             warn!(
                 "the counters are not checked, as the host cannot list those of {target}: {error}"
             );
@@ -100,15 +100,16 @@ fn problems(target: &str, known: &TargetCounters, sets: &[Vec<Located<String>>])
     let mut text = String::new();
     for set in sets {
         let mut counters = Vec::new();
-        for Located { value: name, place } in set {
+        for Located { value: name, location } in set {
             match catalogue.resolve(name) {
                 Some(counter) if counter.events.is_empty() => {
-                    warn!("{place}: '{name}' is not checked: its block has no named counter");
+                    warn!("{location}: '{name}' is not checked: its block has no named counter");
                 }
                 Some(counter) => counters.push(counter),
                 None => {
-                    let advice = catalogue.advice(name);
-                    let _ = write!(text, "\n  {place}: {target} has no counter '{name}'; {advice}");
+                    let advice = catalogue.suggestion(name);
+                    let _ =
+                        write!(text, "\n  {location}: {target} has no counter '{name}'; {advice}");
                 }
             }
         }
@@ -116,7 +117,7 @@ fn problems(target: &str, known: &TargetCounters, sets: &[Vec<Located<String>>])
             let _ = write!(
                 text,
                 "\n  {}: too many counters for one run on {target}: {problem}",
-                set[0].place
+                set[0].location
             );
         }
     }

@@ -12,7 +12,7 @@ use rocprof_collect::{LoadError, Queue, ending, messages};
 use rocprof_guest::logging::Logger;
 use rocprof_guest::{PerProcess, Ticker, guard, lock, os};
 use rocprof_records::run_info::Counts;
-use rocprof_settings::tool::{Schedule, ToolSettings};
+use rocprof_settings::tool::Schedule;
 use rocprof_settings::{Origin, Table};
 
 use crate::bridge::ffi::{DispatchData, HsaCallData, Settings, Submission};
@@ -102,9 +102,11 @@ fn on_load(host_settings: Pin<&mut Settings>) {
 fn load(host_settings: Pin<&mut Settings>, previous: Option<&Run<Rocm>>) -> Result<(), LoadError> {
     let (host, identity) = Rocm::bind()?;
     let settings = setup::settings()?;
-    for (definition, (value, origin)) in ToolSettings::DEFINITIONS.iter().zip(settings.values()) {
+    for (definition, setting) in settings.rows() {
+        let origin = setting.origin();
         if *origin != Origin::Default {
-            let variable = definition.variables[0];
+            let (variable, value) = (definition.variables[0], setting.text());
+            let value = value.display();
             trace_loading(&format!("OnLoadToolProp {variable} = {value}, from {origin}"));
         }
     }

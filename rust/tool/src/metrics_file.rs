@@ -11,7 +11,7 @@ use std::{env, io};
 use log::warn;
 use rocprof_collect::model_and_family;
 use rocprof_guest::os;
-use rocprof_input::metrics::{Checked, LeftOut, MetricsFile};
+use rocprof_input::metrics::{CheckedMetrics, MetricsFile, UnusableMetric};
 use rocprof_input::xml;
 
 use crate::host::{Host, Machine};
@@ -32,7 +32,7 @@ pub struct Definitions {
     /// The targets for which it has no section.
     pub undefined: Vec<String>,
     /// The definitions that each target cannot use.
-    pub left_out: BTreeMap<String, Vec<LeftOut>>,
+    pub left_out: BTreeMap<String, Vec<UnusableMetric>>,
 }
 
 /// This must come before any other use of the host's metrics.
@@ -48,7 +48,7 @@ pub fn load(host: &impl Host, machine: &Machine) -> Definitions {
         }
     };
     let file = MetricsFile::new(&elements);
-    let mut sections = BTreeMap::<&str, Checked>::new();
+    let mut sections = BTreeMap::<&str, CheckedMetrics>::new();
     let gpus: BTreeMap<_, _> = machine.gpus.iter().map(|gpu| (&gpu.target, gpu.agent)).collect();
     for (&target, &agent) in &gpus {
         let mut blocks = HashMap::new();
@@ -92,7 +92,7 @@ fn pass_to_host(host: &impl Host, text: &str) -> io::Result<()> {
 }
 
 /// Names the first few definitions that each target cannot use.
-pub fn warn_of_left_out(left_out: &BTreeMap<String, Vec<LeftOut>>) {
+pub fn warn_of_left_out(left_out: &BTreeMap<String, Vec<UnusableMetric>>) {
     for (target, metrics) in left_out {
         for metric in metrics.iter().take(MAX_NAMED) {
             warn!("{target}: {metric}");

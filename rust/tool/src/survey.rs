@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::env;
 
 use rocprof_collect::Gpu;
-use rocprof_input::survey::{self, Metric, Survey, Unlisted};
+use rocprof_input::survey::{self, ListingError, Metric, Survey};
 
 use crate::host::{Host, HostError, ListedMetric, Machine};
 use crate::metrics_file::{self, Definitions};
@@ -61,8 +61,8 @@ pub fn of_targets(host: &impl Host, machine: &Machine, targets: BTreeSet<&str>) 
     let entry = |target: &str| {
         let listing = match is_defined(target).then(|| list(target)) {
             Some(Ok(listed)) if !listed.is_empty() => Ok(listed),
-            Some(Err(error)) => Err(Unlisted::Failed(error.0)),
-            _ => Err(Unlisted::Undefined),
+            Some(Err(error)) => Err(ListingError::Failed(error.0)),
+            _ => Err(ListingError::Undefined),
         };
         (target.into(), listing)
     };

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::bail;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use rocprof_input::plan::Requested;
-use rocprof_input::{FilterKind, Place, text};
+use rocprof_input::{FilterKind, Location, text};
 use rocprof_settings::Value;
 
 use crate::report::{DEFAULT_TOP, Output};
@@ -215,7 +215,7 @@ impl Arguments {
                 bail!("{}: an input file's name must end in .txt or .xml", path.display())
             }
         };
-        let option = |name: &str| Place::file(name.as_ref());
+        let option = |name: &str| Location::file(name.as_ref());
         if !self.pmc.is_empty() {
             requested.add_line(&self.pmc.join(" "), &option("--pmc"))?;
         }

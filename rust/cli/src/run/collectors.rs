@@ -88,7 +88,7 @@ impl Collectors {
         let has_plugin = self.tracer.as_ref().is_some_and(|tracer| tracer.plugin.is_some());
         let traces_hip = self.domains.traces_kernels();
         let filter =
-            |kind| requested.common.filters.written(kind).is_some_and(|text| !text.is_empty());
+            |kind| requested.common.filters.text(kind).is_some_and(|text| !text.is_empty());
         let for_profiler = arguments.metrics.is_some()
             || arguments.verbose
             || arguments.parallel_kernels

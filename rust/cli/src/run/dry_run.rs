@@ -31,7 +31,7 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
     }
     for kind in FilterKind::ALL {
         let key = kind.attribute().trim_end_matches("_index");
-        let written = first.filters.written(kind).filter(|text| !text.is_empty());
+        let written = first.filters.text(kind).filter(|text| !text.is_empty());
         lines.extend(written.map(|text| format!("{key}: {text}")).map(|line| match kind {
             // An input file collapses spaces, and a word that starts with # begins a comment.
             FilterKind::Include | FilterKind::Exclude => {

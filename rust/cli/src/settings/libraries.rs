@@ -1,7 +1,7 @@
 //! Loads each library's settings as the library itself would, but collects all errors.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use rocprof_input::rc;
@@ -9,7 +9,7 @@ use rocprof_settings::plugin::PluginSettings;
 use rocprof_settings::regions::{Configuration, Flavour, Notice, Severity};
 use rocprof_settings::tags::Process;
 use rocprof_settings::tool::ToolSettings;
-use rocprof_settings::{Definition, Origin, Table, suggest};
+use rocprof_settings::{AnySetting, Definition, Origin, Table, suggest};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Library {
@@ -76,11 +76,12 @@ impl Libraries {
             });
             process.variables.insert([flavour.prefix(), "CONFIG_FILE"].concat(), list);
         }
-        let (tool, tool_mistakes) = load_tool(&process);
+        let rc::Loaded { settings: tool, warnings, errors, .. } =
+            rc::load(|name| env::var_os(name));
+        let tool_mistakes = warnings.into_iter().chain(errors);
         let mut plugin = PluginSettings::default();
-        let errors = plugin.apply_each_variable(|name| env::var_os(name));
-        let mut mistakes: Vec<_> =
-            tool_mistakes.into_iter().map(|text| (Library::Tool, text)).collect();
+        let errors = plugin.apply_variables(|name| env::var_os(name));
+        let mut mistakes: Vec<_> = tool_mistakes.map(|text| (Library::Tool, text)).collect();
         mistakes.extend(errors.iter().map(|error| (Library::Plugin, error.to_string())));
         for library in [Library::Tool, Library::Plugin] {
             mistakes.extend(misspelt_variables(&process).map(|text| (library, text)));
@@ -108,30 +109,14 @@ impl Libraries {
 }
 
 fn rows_of<T: Table>(library: Library, prefix: &'static str, table: &T) -> Vec<Row> {
-    let row = |(definition, (value, origin)): (_, (_, &Origin))| Row {
+    let row = |(definition, setting): (_, &dyn AnySetting)| Row {
         library,
         definition,
-        value,
-        origin: origin.clone(),
+        value: setting.text().display().to_string(),
+        origin: setting.origin().clone(),
         prefix,
     };
-    T::DEFINITIONS.iter().zip(table.values()).map(row).collect()
-}
-
-fn load_tool(process: &Process) -> (ToolSettings, Vec<String>) {
-    let (mut settings, mut mistakes) = (ToolSettings::default(), Vec::new());
-    let [home, package] = ["HOME", "ROCP_PACKAGE_DIR"].map(|name| process.variable(name));
-    let folders = [Some(".".as_ref()), home, package].into_iter().flatten().map(Path::new);
-    let entries = rc::find(folders).map_or(Ok(Vec::new()), |path| rc::read(&path));
-    for entry in entries.inspect_err(|problem| mistakes.push(problem.to_string())).iter().flatten()
-    {
-        let outcome =
-            settings.apply_key(&entry.name, &entry.value, &entry.place.path, entry.place.line);
-        mistakes.extend(outcome.err().map(|error| error.to_string()));
-    }
-    let errors = settings.apply_each_variable(|name| env::var_os(name));
-    mistakes.extend(errors.iter().map(ToString::to_string));
-    (settings, mistakes)
+    table.rows().map(row).collect()
 }
 
 /// ROCm has many `ROCP_` variables too, so only names that are close to ours are reported.

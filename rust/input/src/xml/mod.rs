@@ -12,7 +12,7 @@ use std::sync::Arc;
 use scanner::{Scanner, Token};
 
 use crate::problem::excerpt;
-use crate::{Place, Problem, source};
+use crate::{Location, Problem, source};
 
 /// How deeply elements may nest. AMD's files go three deep.
 pub const MAX_DEPTH: usize = 64;
@@ -25,7 +25,7 @@ pub struct Element {
     /// Its name, in lower case.
     pub tag: String,
     /// Where it opens.
-    pub place: Place,
+    pub location: Location,
     /// Its attributes, in file order.
     pub attributes: Vec<Attribute>,
     /// The elements inside it.
@@ -40,7 +40,7 @@ pub struct Attribute {
     /// Its value, without quotes and escapes.
     pub value: String,
     /// Its location.
-    pub place: Place,
+    pub location: Location,
 }
 
 impl Element {
@@ -78,7 +78,7 @@ pub fn descendants(elements: &[Element]) -> Vec<&Element> {
 /// Reads the top-level elements of a file and of those it includes.
 pub fn read(path: &Path) -> Result<Vec<Element>, Problem> {
     let mut reader = Reader::default();
-    reader.read_file(path, &Place::file(path))?;
+    reader.read_file(path, &Location::file(path))?;
     Ok(reader.top)
 }
 
@@ -106,7 +106,7 @@ impl Default for Reader {
 }
 
 impl Reader {
-    fn read_file(&mut self, path: &Path, named_at: &Place) -> Result<(), Problem> {
+    fn read_file(&mut self, path: &Path, named_at: &Location) -> Result<(), Problem> {
         let text = source::read(path, &mut self.byte_budget).map_err(|error| {
             named_at.problem(match named_at.line {
                 0 => format!("cannot be read: {error}"),
@@ -130,20 +130,20 @@ impl Reader {
         let mut scanner = Scanner::new(text, path);
         while let Some(token) = scanner.next_token()? {
             match token {
-                Token::Include(name, place) => self.include(name, &place)?,
+                Token::Include(name, location) => self.include(name, &location)?,
                 Token::Open { element, closed } => {
                     if self.open.len() == MAX_DEPTH {
                         let cause = format!("elements nest more than {MAX_DEPTH} deep");
-                        return Err(element.place.problem(cause));
+                        return Err(element.location.problem(cause));
                     }
                     self.open.push(element);
                     self.close_down_to(self.open.len() - usize::from(closed));
                 }
-                Token::Close(tag, place) => {
+                Token::Close(tag, location) => {
                     let found = self.open[outside..].iter().rposition(|open| open.tag == tag);
                     let stray =
                         || format!("the closing tag </{}> matches no open element", excerpt(&tag));
-                    self.close_down_to(outside + found.ok_or_else(|| place.problem(stray()))?);
+                    self.close_down_to(outside + found.ok_or_else(|| location.problem(stray()))?);
                 }
             }
         }
@@ -151,12 +151,12 @@ impl Reader {
         Ok(())
     }
 
-    fn include(&mut self, name: &str, place: &Place) -> Result<(), Problem> {
+    fn include(&mut self, name: &str, location: &Location) -> Result<(), Problem> {
         self.includes += 1;
         if self.includes > MAX_INCLUDES {
-            return Err(place.problem(format!("more than {MAX_INCLUDES} files are included")));
+            return Err(location.problem(format!("more than {MAX_INCLUDES} files are included")));
         }
-        self.read_file(&place.path.parent().unwrap_or("".as_ref()).join(name), place)
+        self.read_file(&location.path.parent().unwrap_or("".as_ref()).join(name), location)
     }
 
     fn close_down_to(&mut self, depth: usize) {

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use super::{Attribute, Element};
 use crate::problem::excerpt;
-use crate::{Place, Problem};
+use crate::{Location, Problem};
 
 pub enum Token<'a> {
     Open { element: Element, closed: bool },
-    Close(String, Place),
-    Include(&'a str, Place),
+    Close(String, Location),
+    Include(&'a str, Location),
 }
 
 pub struct Scanner<'a> {
     rest: &'a str,
-    place: Place,
+    location: Location,
 }
 
 fn is_name_char(c: char) -> bool {
@@ -58,41 +58,41 @@ fn escape(text: &str) -> Option<(char, usize)> {
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str, path: Arc<Path>) -> Self {
-        Self { rest: text, place: Place { path, line: 1 } }
+        Self { rest: text, location: Location { path, line: 1 } }
     }
 
     pub fn next_token(&mut self) -> Result<Option<Token<'a>>, Problem> {
         loop {
             self.take_while(char::is_whitespace);
-            let place = self.place.clone();
+            let location = self.location.clone();
             if self.rest.is_empty() {
                 return Ok(None);
             } else if self.rest.starts_with('#') {
-                if let Some(name) = self.comment_or_include(&place)? {
-                    return Ok(Some(Token::Include(name, place)));
+                if let Some(name) = self.comment_or_include(&location)? {
+                    return Ok(Some(Token::Include(name, location)));
                 }
             } else if self.eat("<!--") {
-                self.skip_past("-->", &place)?;
+                self.skip_past("-->", &location)?;
             } else if self.eat("<?") {
-                self.skip_past("?>", &place)?;
+                self.skip_past("?>", &location)?;
             } else if self.eat("<!") {
-                self.skip_past(">", &place)?;
+                self.skip_past(">", &location)?;
             } else if self.eat("</") {
                 let tag = self.name("an element's name after '</'")?;
                 self.skip_space_and_comments();
                 if !self.eat(">") {
                     return Err(self.unexpected("'>'"));
                 }
-                return Ok(Some(Token::Close(tag, place)));
+                return Ok(Some(Token::Close(tag, location)));
             } else if self.eat("<") {
-                return self.opening_tag(place).map(Some);
+                return self.opening_tag(location).map(Some);
             } else {
                 return Err(self.unexpected("an element such as <metric ...>"));
             }
         }
     }
 
-    fn comment_or_include(&mut self, place: &Place) -> Result<Option<&'a str>, Problem> {
+    fn comment_or_include(&mut self, location: &Location) -> Result<Option<&'a str>, Problem> {
         let line = self.take_while(|c| c != '\n');
         let Some(rest) = line.strip_prefix("#include").map(str::trim_start) else {
             return Ok(None);
@@ -102,13 +102,13 @@ impl<'a> Scanner<'a> {
             Some('<') => '>',
             _ => return Ok(None),
         };
-        let unclosed = || place.problem("the name after #include has no closing quote");
+        let unclosed = || location.problem("the name after #include has no closing quote");
         Ok(Some(rest[1..].split_once(closing).ok_or_else(unclosed)?.0))
     }
 
-    fn opening_tag(&mut self, place: Place) -> Result<Token<'a>, Problem> {
+    fn opening_tag(&mut self, location: Location) -> Result<Token<'a>, Problem> {
         let tag = self.name("an element's name after '<'")?;
-        let mut element = Element { tag, place, attributes: vec![], children: vec![] };
+        let mut element = Element { tag, location, attributes: vec![], children: vec![] };
         loop {
             self.skip_space_and_comments();
             if ends_tag(self.rest) {
@@ -118,7 +118,7 @@ impl<'a> Scanner<'a> {
             }
             if self.rest.is_empty() {
                 return Err(element
-                    .place
+                    .location
                     .problem(format!("<{} has no '>'", excerpt(&element.tag))));
             }
             if !starts_attribute(self.rest) {
@@ -129,7 +129,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn attribute(&mut self) -> Result<Attribute, Problem> {
-        let place = self.place.clone();
+        let location = self.location.clone();
         let name = self.name("an attribute")?;
         self.take_while(char::is_whitespace);
         self.eat("=");
@@ -137,12 +137,12 @@ impl<'a> Scanner<'a> {
         self.skip_space_and_comments();
         let value = match self.rest.chars().next() {
             Some(quote @ ('"' | '\'')) => self.quoted_value(quote).ok_or_else(|| {
-                place.problem(format!("the value of '{}' has no closing quote", excerpt(&name)))
+                location.problem(format!("the value of '{}' has no closing quote", excerpt(&name)))
             })?,
             _ if self.rest.len() < before && starts_attribute(self.rest) => String::new(),
             _ => self.bare_value(),
         };
-        Ok(Attribute { name, value, place })
+        Ok(Attribute { name, value, location })
     }
 
     /// A quote ends the value only if the tag can continue after it, so `""f(int)""` keeps its
@@ -203,14 +203,14 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn skip_past(&mut self, end: &str, start: &Place) -> Result<(), Problem> {
+    fn skip_past(&mut self, end: &str, start: &Location) -> Result<(), Problem> {
         let missing = || start.problem(format!("this comment or declaration has no '{end}'"));
         self.advance(self.rest.find(end).ok_or_else(missing)? + end.len());
         Ok(())
     }
 
     fn unexpected(&self, expected: &str) -> Problem {
-        self.place.problem(match self.rest.lines().next() {
+        self.location.problem(match self.rest.lines().next() {
             Some("") | None => format!("expected {expected}, found the end of the line"),
             Some(line) => format!("expected {expected}, found '{}'", excerpt(line)),
         })
@@ -226,7 +226,7 @@ impl<'a> Scanner<'a> {
 
     fn advance(&mut self, length: usize) -> &'a str {
         let (taken, rest) = self.rest.split_at(length);
-        self.place.line += taken.matches('\n').count() as u32;
+        self.location.line += taken.matches('\n').count() as u32;
         self.rest = rest;
         taken
     }

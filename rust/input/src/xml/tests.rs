@@ -165,7 +165,7 @@ proptest! {
     ) {
         let request = parse(&text, "in.xml".as_ref()).and_then(|top| crate::Request::from_xml(&top));
         if let Err(problem) = request {
-            prop_assert!((1..=text.split('\n').count()).contains(&(problem.place.line as usize)));
+            prop_assert!((1..=text.split('\n').count()).contains(&(problem.location.line as usize)));
         }
     }
 }

@@ -14,7 +14,8 @@ const VALUE: &str = "on|off|-?[0-9]{1,2}|[0-9]{1,12}|[0-9]{1,4}\\.[0-9]{1,9}(ms)
 
 fn values(configuration: &Configuration) -> Vec<String> {
     // The first two settings select files, and are not written.
-    configuration.settings.values().into_iter().skip(2).map(|(value, _)| value).collect()
+    let settings = configuration.settings.settings().into_iter().skip(2);
+    settings.map(|setting| setting.text().display().to_string()).collect()
 }
 
 proptest! {

@@ -2,7 +2,7 @@
 
 use csv::ByteRecord;
 use foldhash::HashMap;
-use rocprof_text::csv::unguarded;
+use rocprof_text::csv::unescape_formula;
 use rocprof_text::from_bytes;
 
 use crate::v1::accumulators::is_accumulator;
@@ -62,7 +62,7 @@ fn key(heading: &str) -> impl Iterator<Item = char> {
 }
 
 fn meaning(heading: &[u8]) -> Meaning {
-    let heading = from_bytes(unguarded(heading.trim_ascii()));
+    let heading = from_bytes(unescape_formula(heading.trim_ascii()));
     let own: String = key(&heading).collect();
     match &*own {
         "" => Meaning::Unnamed,

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
-use rocprof_text::csv::unguarded;
+use rocprof_text::csv::unescape_formula;
 use rocprof_text::{from_bytes, shorten};
 
 use super::header::Header;
@@ -182,7 +182,7 @@ pub fn split<'r>(
         let found = row.len().min(width + further);
         return Err(Fault::Damaged(format!("expected {width} fields, found {found}")));
     }
-    let mut name = Cow::from(unguarded(&row[at]));
+    let mut name = Cow::from(unescape_formula(&row[at]));
     for piece in row.iter().skip(at + 1).take(further) {
         name.to_mut().extend([b",", piece].concat());
     }
