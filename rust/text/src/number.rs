@@ -71,10 +71,31 @@ fn push_groups(out: &mut Vec<u8>, value: u64) {
 }
 
 /// `%lx`
+#[inline]
 pub fn push_hex(out: &mut Vec<u8>, value: u64) {
-    let digits = value.checked_ilog2().unwrap_or(0) / 4 + 1;
-    let digit = |place: u32| b"0123456789abcdef"[(value >> (4 * place)) as usize & 15];
-    out.extend((0..digits).rev().map(digit));
+    if value < 10 {
+        return out.push(b'0' + value as u8);
+    }
+    let leading_zeros = value.leading_zeros() / 4;
+    let value = value << (4 * leading_zeros);
+    out.extend_from_slice(
+        [hex_digits((value >> 32) as u32), hex_digits(value as u32)].as_flattened(),
+    );
+    out.truncate(out.len() - leading_zeros as usize);
+}
+
+/// Converts all eight digits at once, because most arguments in a trace are addresses.
+#[inline(always)]
+fn hex_digits(value: u32) -> [u8; 8] {
+    const EACH_BYTE: u64 = u64::MAX / 0xff;
+    // Spread the digits out, one to a byte.
+    let mut digits = u64::from(value);
+    digits = (digits << 16 | digits) & 0x0000_ffff_0000_ffff;
+    digits = (digits << 8 | digits) & 0x00ff_00ff_00ff_00ff;
+    digits = (digits << 4 | digits) & 0x0f0f_0f0f_0f0f_0f0f;
+    // Adding 6 carries into the upper half of a byte exactly for the digits from 10 on.
+    let letters = (digits + 6 * EACH_BYTE) >> 4 & EACH_BYTE;
+    (digits + u64::from(b'0') * EACH_BYTE + u64::from(b'a' - b'0' - 10) * letters).to_be_bytes()
 }
 
 /// `%.10f`, exactly, in integer arithmetic: std's formatter takes over twice as long.
