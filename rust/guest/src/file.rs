@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::FileExt;
 
 /// The largest file that this process may write (`ulimit -f`). Passing it raises SIGXFSZ.
-pub fn largest() -> u64 {
+pub fn max_size() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: `limit` is valid for writing, and stays as it is on failure.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
@@ -21,7 +21,7 @@ pub fn above_standard_streams(file: File) -> io::Result<File> {
     if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
 }
 
-/// Writes `bytes` at `offset` of a file that is `length` long and may grow to `largest`, and returns
+/// Writes `bytes` at `offset` of a file that is `length` long and may grow to `max_size`, and returns
 /// where they end. After a failure the file is as long as it was.
 #[inline]
 pub fn write_whole(
@@ -29,10 +29,10 @@ pub fn write_whole(
     bytes: &[u8],
     offset: u64,
     length: u64,
-    largest: u64,
+    max_size: u64,
 ) -> io::Result<u64> {
     let end = offset + bytes.len() as u64;
-    if end > largest {
+    if end > max_size {
         return Err(io::Error::from_raw_os_error(libc::EFBIG));
     }
     // If truncating fails too, the next write overwrites the partial record.

@@ -14,14 +14,14 @@ pub struct RecordFile {
     file: File,
     path: PathBuf,
     length: u64,
-    largest: u64,
+    max_size: u64,
 }
 
 impl RecordFile {
     /// Creates the file, which must not exist: another process may be writing it.
     pub fn create(path: PathBuf) -> io::Result<Self> {
         let file = file::above_standard_streams(File::create_new(&path)?)?;
-        Ok(Self { file, path, length: 0, largest: file::largest() })
+        Ok(Self { file, path, length: 0, max_size: file::max_size() })
     }
 
     /// Creates `<number>_<kind>` in `folder`, with the first free number for `pid`, and returns
@@ -65,7 +65,7 @@ impl RecordFile {
 
     #[inline]
     fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.length = file::write_whole(&self.file, bytes, offset, self.length, self.largest)?;
+        self.length = file::write_whole(&self.file, bytes, offset, self.length, self.max_size)?;
         Ok(())
     }
 }
@@ -90,7 +90,7 @@ mod tests {
     fn a_record_that_does_not_fit_leaves_no_trace() {
         let folder = tempfile::tempdir().unwrap();
         let mut file = RecordFile::create(folder.path().join("x")).unwrap();
-        file.largest = 8;
+        file.max_size = 8;
         file.append(b"one\n").unwrap();
         assert_eq!(file.append(b"three\n").unwrap_err().kind(), ErrorKind::FileTooLarge);
         file.append(b"two\n").unwrap();

@@ -160,7 +160,7 @@ impl OutputFile {
             }
             self.stop_mapping()?;
             let length = self.length;
-            self.length = file::write_whole(self.file()?, bytes, length, length, file::largest())?;
+            self.length = file::write_whole(self.file()?, bytes, length, length, file::max_size())?;
             Ok(())
         })
     }
@@ -182,7 +182,7 @@ impl OutputFile {
         let size = self.window.take().map_or(length, |window| window.end());
         let end = length + needed + length.clamp(*GROWTH_BYTES.start(), *GROWTH_BYTES.end());
         let (file, zeros) = (self.file()?, vec![0; (end - size) as usize]);
-        file::write_whole(file, &zeros, size, size, file::largest())?;
+        file::write_whole(file, &zeros, size, size, file::max_size())?;
         self.window = Some(Window::new(file, length..end)?);
         Ok(())
     }
