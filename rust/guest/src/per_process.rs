@@ -89,6 +89,24 @@ impl<T: Send + Sync> PerProcess<T> {
         guard::without_unwinding(|| work(value))
     }
 
+    /// Like [`enter`](Self::enter), for work that never calls back into the library. A nested call
+    /// can then only come from a signal handler, so it abandons the value and calls `on_interrupt`.
+    #[inline]
+    pub fn enter_exclusively<R>(
+        &self,
+        work: impl FnOnce(&'static T) -> R,
+        on_interrupt: impl FnOnce(),
+    ) -> Option<R> {
+        let value = self.get()?;
+        let inside = Inside::enter();
+        if inside.is_nested() {
+            self.abandon_if_interrupted();
+            on_interrupt();
+            return None;
+        }
+        guard::without_unwinding(|| work(value))
+    }
+
     /// Detects a signal handler that calls `exit` on top of our own frames. Those frames never
     /// resume and may hold any lock, so the static is empty from then on. Returns the abandoned value.
     #[inline]

@@ -32,12 +32,9 @@ impl Plugin {
 /// Runs `work` under the lock. Returns `None` if this process has no plugin, or after a panic.
 #[inline]
 pub fn with_plugin<T>(work: impl FnOnce(&mut Plugin) -> Option<T>) -> Option<T> {
-    // Nothing under the lock calls back into the plugin, so only a signal handler can re-enter.
-    if PLUGIN.abandon_if_interrupted().is_some() {
-        warn!("the program exits from a signal handler; the last trace records are lost");
-        return None;
-    }
-    PLUGIN.enter(|plugin| work(&mut lock(plugin)))?
+    let on_interrupt =
+        || warn!("the program exits from a signal handler; the last trace records are lost");
+    PLUGIN.enter_exclusively(|plugin| work(&mut lock(plugin)), on_interrupt)?
 }
 
 /// Like [`with_plugin`], for the trace while it is open.

@@ -8,13 +8,12 @@ use rocprof_records::RecordFile;
 #[derive(Default)]
 pub struct Batch {
     text: Vec<u8>,
-    /// The offset in `text` at which each record ends.
-    ends: Vec<usize>,
+    records: u64,
 }
 
 /// A write that failed, perhaps after some of its records.
 pub struct PartialWrite {
-    pub written: usize,
+    pub written: u64,
     pub error: io::Error,
 }
 
@@ -25,15 +24,15 @@ impl From<io::Error> for PartialWrite {
 }
 
 impl Batch {
-    pub fn with_capacity(bytes: usize, records: usize) -> Self {
-        Self { text: Vec::with_capacity(bytes), ends: Vec::with_capacity(records) }
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { text: Vec::with_capacity(bytes), records: 0 }
     }
 
-    /// Adds the record that `format` appends.
+    /// Adds the record that `format` appends: one line, and perhaps indented lines after it.
     #[inline]
     pub fn push(&mut self, format: impl FnOnce(&mut Vec<u8>)) {
         format(&mut self.text);
-        self.ends.push(self.text.len());
+        self.records += 1;
     }
 
     /// Adds text that does not count as a record.
@@ -42,8 +41,8 @@ impl Batch {
     }
 
     #[inline]
-    pub fn records(&self) -> usize {
-        self.ends.len()
+    pub fn records(&self) -> u64 {
+        self.records
     }
 
     #[inline]
@@ -54,7 +53,7 @@ impl Batch {
     #[inline]
     pub fn clear(&mut self) {
         self.text.clear();
-        self.ends.clear();
+        self.records = 0;
     }
 
     /// If the file has no room for the whole batch, it gets the records that fit.
@@ -65,11 +64,11 @@ impl Batch {
 
     #[cold]
     fn append_each(&self, file: &mut RecordFile) -> Result<(), PartialWrite> {
-        let mut start = 0;
-        // The last piece is a heading that no record follows, or is empty.
-        for (written, &end) in self.ends.iter().chain([&self.text.len()]).enumerate() {
-            file.append(&self.text[start..end]).map_err(|error| PartialWrite { written, error })?;
-            start = end;
+        let records = self.text.chunk_by(|&byte, &next| byte != b'\n' || next == b' ');
+        for (count, record) in (0..).zip(records) {
+            // A file of headings has lines but no records.
+            let written = self.records.min(count);
+            file.append(record).map_err(|error| PartialWrite { written, error })?;
         }
         Ok(())
     }

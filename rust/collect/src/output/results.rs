@@ -19,7 +19,6 @@ use crate::options::Options;
 /// Records that follow a write within this time are batched, which saves most of their cost.
 pub const BATCH_PERIOD: Duration = Duration::from_millis(1);
 const MAX_BATCH_BYTES: usize = 64 << 10;
-const MIN_RECORD_BYTES: usize = 32;
 
 pub struct ResultsOutput {
     /// This is absolute, because the program may change its working folder.
@@ -49,7 +48,7 @@ impl ResultsOutput {
     pub fn open(options: &Options) -> Result<Self, LoadError> {
         let mut state = State {
             target: Target::Stdout { has_heading: false },
-            batch: Batch::with_capacity(2 * MAX_BATCH_BYTES, MAX_BATCH_BYTES / MIN_RECORD_BYTES),
+            batch: Batch::with_capacity(2 * MAX_BATCH_BYTES),
             last_write: None,
             written: 0,
             is_paused: false,
@@ -183,9 +182,9 @@ impl State {
             Target::Nowhere => Err(io::Error::from(ErrorKind::StorageFull).into()),
         };
         match result {
-            Ok(()) => self.written += self.batch.records() as u64,
+            Ok(()) => self.written += self.batch.records(),
             Err(PartialWrite { written, error }) => {
-                self.written += written as u64;
+                self.written += written;
                 self.report_error(name, &error);
             }
         }

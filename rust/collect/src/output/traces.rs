@@ -173,14 +173,14 @@ impl TraceOutput {
             None => batch.print(),
             Some(folder) => os::without_write_signals(|| batch.append_to(folder.file(index)?)),
         };
-        let records = batch.records() as u64;
+        let records = batch.records();
         batch.clear();
         match result {
             Ok(()) => self.counts.written += records,
             Err(PartialWrite { written, error }) => {
                 *has_lost_lines = true;
-                self.counts.written += written as u64;
-                self.counts.lost += records - written as u64;
+                self.counts.written += written;
+                self.counts.lost += records - written;
                 self.report_error(&error);
             }
         }

@@ -34,7 +34,7 @@ impl<H: Host> Run<H> {
         if let Some(selected) = self.recorder.select(self, dispatch) {
             let set = self.plan.set_of(selected.launch.index);
             if self.plan.writes_times || !self.plan.features(set).is_empty() {
-                self.measure(dispatch, packet, selected, &mut record, &mut attach);
+                self.measure(dispatch, packet, selected, set, &mut record, &mut attach);
             } else {
                 self.recorder.write_unmeasured(&selected);
             }
@@ -59,6 +59,7 @@ impl<H: Host> Run<H> {
         dispatch: &Dispatch<'_>,
         packet: Option<Packet>,
         selected: Selected,
+        set: usize,
         record: &mut Option<H::Record>,
         attach: &mut Option<impl FnOnce(Option<&H::Context>, Option<Signal>)>,
     ) {
@@ -74,7 +75,6 @@ impl<H: Host> Run<H> {
 
         // A context's handler fires only once, so a context that has one is not reused.
         let is_reusable = self.plan.reuses_contexts && !is_timed_by_host;
-        let set = self.plan.set_of(selected.launch.index);
         let pool = is_reusable.then(|| self.plan.pool(selected.kernel.gpu, set));
         let Some(idle) = self.wait_for_room(pool) else { return };
         let slot = idle.map_or_else(|| self.new_slot(dispatch.agent, set, is_timed_by_host), Ok);
