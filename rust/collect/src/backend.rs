@@ -59,14 +59,15 @@ pub trait Backend {
         0
     }
 
-    /// Whether the caller is ROCr's thread for asynchronous handlers. The kernels in flight may need
-    /// that thread, so it must not be kept waiting.
+    /// Whether the caller is ROCr's thread for asynchronous handlers. The kernels in flight may
+    /// need that thread, so it must not be kept waiting.
     fn on_handler_thread(&self) -> bool {
         false
     }
 
     /// Runs in each exit handler, after the wait for the kernels. Returns whether the run is to be
-    /// closed now. If not, the back end must call [`Recorder::close`](crate::Recorder::close) later.
+    /// closed now. If not, the back end must call [`Recorder::close`](crate::Recorder::close)
+    /// later.
     fn prepare_for_exit(&self, all_collected: bool) -> bool {
         true
     }

@@ -111,8 +111,9 @@ impl Recorder {
         }
     }
 
-    /// Stream callbacks run during a wait, and may use objects that the exit handlers destroy. Other
-    /// threads may go on dispatching, so this waits only for as many kernels as there are now.
+    /// Stream callbacks run during a wait, and may use objects that the exit handlers destroy.
+    /// Other threads may go on dispatching, so this waits only for as many kernels as there are
+    /// now.
     fn wait_before_exit_handlers(&self, backend: &impl Backend) {
         if !self.options().waits_at_exit {
             return;
@@ -120,7 +121,8 @@ impl Recorder {
         let written = backend.write_indexes(None);
         let remaining = backend.backlog(&written) + backend.in_flight(None) as u64;
         let target = backend.completed() + remaining;
-        // A dispatch may count as completed just before its record is written, so wait for one more.
+        // A dispatch may count as completed just before its record is written, so wait for one
+        // more.
         let result = self.wait(backend, None, &written, None, || backend.completed() > target);
         // An exit handler may end the process before the flusher wakes.
         self.flush();

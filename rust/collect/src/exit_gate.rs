@@ -1,9 +1,9 @@
 //! Decides which dispatches are still profiled once the program has begun to exit.
 //!
-//! Packets that were written before the exit are profiled. So are those of the exiting thread, whose
-//! exit handlers and static destructors may launch kernels. Other threads could dispatch for ever, so
-//! they are refused. They could also crash when the host frees its state, so they are blocked for a
-//! grace period.
+//! Packets that were written before the exit are profiled. So are those of the exiting thread,
+//! whose exit handlers and static destructors may launch kernels. Other threads could dispatch for
+//! ever, so they are refused. They could also crash when the host frees its state, so they are
+//! blocked for a grace period.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
@@ -15,7 +15,8 @@ use rocprof_guest::{lock, os};
 use crate::backend::WriteIndexes;
 use crate::gpu::Queue;
 
-/// This is longer than a process takes to exit, yet harmless if the exit waits for a blocked thread.
+/// This is longer than a process takes to exit, yet harmless if the exit waits for a blocked
+/// thread.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// Before the grace period, a refused thread pauses after this many dispatches.
 const DISPATCHES_PER_PAUSE: u64 = 256;

@@ -7,7 +7,8 @@
 //! [`TraceOutput`]. Warnings go through `log`.
 //!
 //! ```
-//! use rocprof_collect::{Agent, Backend, Dispatch, Ending, Gpu, KernelCode, Options, Queue, Recorder};
+//! use rocprof_collect::{Agent, Backend, Dispatch, Ending, Gpu, KernelCode};
+//! use rocprof_collect::{Options, Queue, Recorder};
 //! use rocprof_input::{FilterKind, Filters};
 //! use rocprof_records::results::Launch;
 //! use rocprof_settings::tool::ToolSettings;

@@ -21,8 +21,8 @@ pub fn above_standard_streams(file: File) -> io::Result<File> {
     if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
 }
 
-/// Writes `bytes` at `offset` of a file that is `length` long and may grow to `max_size`, and returns
-/// where they end. After a failure the file is as long as it was.
+/// Writes `bytes` at `offset` of a file that is `length` long and may grow to `max_size`, and
+/// returns where they end. After a failure the file is as long as it was.
 #[inline]
 pub fn write_whole(
     file: &File,

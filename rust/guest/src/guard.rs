@@ -1,8 +1,8 @@
 //! Protects the program while one of its threads runs our code.
 //!
-//! Each thread has a flag that says whether it is inside the library. A call that finds the flag set
-//! may come from a signal handler, or from a `malloc` that calls us. It must not wait for a lock,
-//! because the interrupted call may hold it.
+//! Each thread has a flag that says whether it is inside the library. A call that finds the flag
+//! set may come from a signal handler, or from a `malloc` that calls us. It must not wait for a
+//! lock, because the interrupted call may hold it.
 
 use std::cell::Cell;
 use std::marker::PhantomData;

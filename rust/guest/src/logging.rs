@@ -1,17 +1,17 @@
 //! The `log` backend for libraries inside a profiled process.
 //!
 //! Each message is one write to C's `stderr`, so it keeps its place among the program's lines. The
-//! backend has no lock, buffer or destructor, so it works in a forked child and during exit. It reads
-//! no environment variable: `RUST_LOG` is the program's.
+//! backend has no lock, buffer or destructor, so it works in a forked child and during exit. It
+//! reads no environment variable: `RUST_LOG` is the program's.
 //!
-//! A shared library has a private copy of `log`. It calls [`Logger::install`] when it is loaded, and
-//! then uses `log`'s macros.
+//! A shared library has a private copy of `log`. It calls [`Logger::install`] when it is loaded,
+//! and then uses `log`'s macros.
 //!
-//! The region library is also a crate, and a Rust program that links it shares `log`'s global logger
-//! and level with it. Those belong to the program, and even `log::warn!(logger: ...)` obeys the global
-//! level. So the region library and the crates under it install nothing. They use this crate's
-//! [`error!`](crate::error), [`warn!`](crate::warn) and [`info!`](crate::info), which pass their
-//! record straight to the backend.
+//! The region library is also a crate, and a Rust program that links it shares `log`'s global
+//! logger and level with it. Those belong to the program, and even `log::warn!(logger: ...)` obeys
+//! the global level. So the region library and the crates under it install nothing. They use this
+//! crate's [`error!`](crate::error), [`warn!`](crate::warn) and [`info!`](crate::info), which pass
+//! their record straight to the backend.
 
 use std::{fmt, panic, process};
 

@@ -20,8 +20,8 @@ unsafe extern "C" {
 }
 
 const PTHREAD_CANCEL_DISABLE: libc::c_int = 1;
-/// After this long we write past a stream's lock. The program may hold that lock while it waits for a
-/// kernel, which in turn waits for us.
+/// After this long we write past a stream's lock. The program may hold that lock while it waits for
+/// a kernel, which in turn waits for us.
 const STREAM_LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Writes to the program's `stdout`, so that its lines and ours keep their order.
@@ -99,7 +99,8 @@ pub fn memory_file(name: &std::ffi::CStr) -> io::Result<File> {
 pub fn with_variable_replaced(name: &str, value: &str, work: impl FnOnce()) {
     let Some(before) = std::env::var_os(name) else { return work() };
     // SAFETY: to replace a value, the C library stores one pointer and frees nothing, so a thread
-    // that reads the environment meanwhile sees either value. Only adding a variable moves the list.
+    // that reads the environment meanwhile sees either value. Only adding a variable moves the
+    // list.
     let set = |value: &std::ffi::OsStr| unsafe { std::env::set_var(name, value) };
     set(value.as_ref());
     work();
@@ -160,8 +161,8 @@ pub fn thread_id() -> i32 {
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
-/// Lets the calling thread run on any CPU that the process may use, as ROCr does for its
-/// threads. Ours would otherwise share the one core to which OpenMP has bound the thread that started it.
+/// Lets the calling thread run on any CPU that the process may use, as ROCr does for its threads.
+/// Ours would otherwise share the one core to which OpenMP has bound the thread that started it.
 pub fn allow_all_cpus() {
     let all = [u64::MAX; 128];
     // SAFETY: the length is the mask's. The kernel leaves out the CPUs that are not allowed.

@@ -75,7 +75,8 @@ impl<T: Send + Sync> PerProcess<T> {
         self.owned().filter(|owned| owned.pid == process::id()).map(|owned| &owned.value)
     }
 
-    /// The newest value, even if it is the parent's or is abandoned. Its locks may be held for ever.
+    /// The newest value, even if it is the parent's or is abandoned. Its locks may be held for
+    /// ever.
     pub fn last(&self) -> Option<&'static T> {
         self.0.get().map(|owned| &owned.value)
     }
@@ -108,7 +109,8 @@ impl<T: Send + Sync> PerProcess<T> {
     }
 
     /// Detects a signal handler that calls `exit` on top of our own frames. Those frames never
-    /// resume and may hold any lock, so the static is empty from then on. Returns the abandoned value.
+    /// resume and may hold any lock, so the static is empty from then on. Returns the abandoned
+    /// value.
     #[inline]
     pub fn abandon_if_interrupted(&self) -> Option<&'static T> {
         let owned = self.owned().filter(|_| guard::is_inside())?;

@@ -32,7 +32,8 @@ impl Thread {
             ptr::null_mut()
         }
         let (start, mut handle) = (Box::into_raw(Box::new((CString::new(name)?, work))), 0);
-        // SAFETY: the attributes are initialised before use, and `run` gets the type that it expects.
+        // SAFETY: the attributes are initialised before use, and `run` gets the type that it
+        // expects.
         let create = || unsafe {
             let (mut attributes, mut stack_bytes) = (mem::zeroed(), 0);
             libc::pthread_attr_init(&raw mut attributes);

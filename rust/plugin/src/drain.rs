@@ -47,8 +47,8 @@ pub fn begin() {
     }
 }
 
-/// Call this when HIP is in use and roctracer's tool has registered its exit handler. Ours then runs
-/// before the tool stops tracing, and after the handlers that the program registers later.
+/// Call this when HIP is in use and roctracer's tool has registered its exit handler. Ours then
+/// runs before the tool stops tracing, and after the handlers that the program registers later.
 #[inline]
 pub fn wait_at_exit() {
     extern "C" fn before_roctracer_stops() {
@@ -98,8 +98,8 @@ fn synchronize_all() {
 /// Makes roctracer deliver all that it holds, and go on tracing. Returns false if that could not be
 /// confirmed.
 ///
-/// roctracer's thread flushes one buffer for each API, in turn. We make a call, wait for its record,
-/// and do so again. Between the two records, that thread has flushed every buffer.
+/// roctracer's thread flushes one buffer for each API, in turn. We make a call, wait for its
+/// record, and do so again. Between the two records, that thread has flushed every buffer.
 pub fn wait_for_delivery() -> bool {
     ffi::flush_gpu_work();
     let Some(period) = with_trace(|trace| trace.flush_period).flatten() else { return false };

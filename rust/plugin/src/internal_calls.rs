@@ -1,4 +1,5 @@
-//! Separates the plugin's calls of HIP, HSA and roctx from the program's, to keep them out of the trace.
+//! Separates the plugin's calls of HIP, HSA and roctx from the program's, to keep them out of the
+//! trace.
 
 use crate::bridge::ffi::{CallKind, Callback};
 

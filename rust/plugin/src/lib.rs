@@ -1,8 +1,8 @@
 //! The logic of `libfile_plugin.so`, to which roctracer delivers its records.
 //!
 //! `entry_points` receives roctracer's calls, and `trace` turns each record into a line for
-//! `rocprof-collect`'s trace output. `drain` gets the last records when the program ends. What needs
-//! ROCm's headers is in the C++ shim, behind `bridge`.
+//! `rocprof-collect`'s trace output. `drain` gets the last records when the program ends. What
+//! needs ROCm's headers is in the C++ shim, behind `bridge`.
 
 mod bridge;
 mod call_text;

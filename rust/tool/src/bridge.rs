@@ -145,7 +145,8 @@ pub mod ffi {
         fn ticks_per_second() -> u64;
         fn ticks_now() -> u64;
         fn kernel_ticks(agent: u64, signal: u64) -> Result<KernelTicks>;
-        /// Unless `consumer` is 0, only that GPU can wait for the signal, which then needs no event.
+        /// Unless `consumer` is 0, only that GPU can wait for the signal, which then needs no
+        /// event.
         fn create_signal(consumer: u64) -> Result<u64>;
         fn destroy_signal(signal: u64);
         fn signal_value(signal: u64) -> i64;

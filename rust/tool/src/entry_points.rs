@@ -136,7 +136,8 @@ fn load(host_settings: Pin<&mut Settings>, previous: Option<&Run<Rocm>>) -> Resu
     Ok(())
 }
 
-/// Collects nothing until the program calls `roctracer_start` or `rocprofiler_start_queue_callbacks`.
+/// Collects nothing until the program calls `roctracer_start` or
+/// `rocprofiler_start_queue_callbacks`.
 fn wait_for_start(run: &Run<Rocm>, identity: &HostIdentity) -> Result<(), LoadError> {
     extern "C" fn on_start() {
         with_run(|run| {

@@ -1,7 +1,7 @@
 //! The file `error`, which the host creates after any failed call, whoever made it.
 //!
-//! All processes under one `rocprof` script share it. The script then writes no CSV and deletes
-//! the raw files of them all. We report each failure ourselves and go on, so the file must not stay.
+//! All processes under one `rocprof` script share it. The script then writes no CSV and deletes the
+//! raw files of them all. We report each failure ourselves and go on, so the file must not stay.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};

@@ -67,9 +67,9 @@ impl Forwarder {
         Self { monitor: StdMonitor::new(State::default()), gpu }
     }
 
-    /// The signal that the packet must carry instead of the program's. A kernel that is timed through
-    /// `collector_signal` needs one. Any other packet needs one only if it could overtake an earlier
-    /// packet. Once the forwarder is stopped, this returns `None`.
+    /// The signal that the packet must carry instead of the program's. A kernel that is timed
+    /// through `collector_signal` needs one. Any other packet needs one only if it could overtake
+    /// an earlier packet. Once the forwarder is stopped, this returns `None`.
     pub fn replace(
         &'static self,
         signals: &'static impl Signals,
@@ -106,7 +106,8 @@ impl Forwarder {
         Ok(Some(proxy.signal))
     }
 
-    /// Forwards what has ended and drops the rest, because the program may next destroy its signals.
+    /// Forwards what has ended and drops the rest, because the program may next destroy its
+    /// signals.
     pub fn on_queue_destroy(&self, signals: &impl Signals, destroyed: Queue) {
         let state = &mut *self.monitor.lock();
         for (_, mut pending) in state.queues.extract_if(.., |(queue, _)| *queue == destroyed) {
@@ -141,7 +142,8 @@ impl Forwarder {
         os::allow_all_cpus();
         let mut watched = Vec::new();
         loop {
-            // Forwarding happens under the lock, so that no new packet overtakes one being forwarded.
+            // Forwarding happens under the lock, so that no new packet overtakes one being
+            // forwarded.
             let mut state = self.monitor.lock();
             let State { queues, idle, .. } = &mut *state;
             let mut must_poll = false;
@@ -180,7 +182,8 @@ fn runnable(replacements: &VecDeque<Replacement>) -> usize {
     barrier.map_or(replacements.len(), |index| index + 1)
 }
 
-/// Forwards those of a queue's runnable packets that have ended, in order. Returns false if none has.
+/// Forwards those of a queue's runnable packets that have ended, in order. Returns false if none
+/// has.
 fn forward_ended(
     signals: &impl Signals,
     replacements: &mut VecDeque<Replacement>,
@@ -216,8 +219,8 @@ mod tests {
 
     use super::*;
 
-    /// The program's signals are numbered from 1, those with an interrupt from 1,000, and those that
-    /// are polled from a million. All kernels have the same collector's signal, 0.
+    /// The program's signals are numbered from 1, those with an interrupt from 1,000, and those
+    /// that are polled from a million. All kernels have the same collector's signal, 0.
     #[derive(Default)]
     struct FakeSignals {
         created: Mutex<u64>,

@@ -147,8 +147,8 @@ pub trait Signals: Send + Sync + 'static {
     }
 }
 
-/// Dropping a context or a record leaks it. That is safe while the host or the GPU may still write to
-/// it. [`Host::close`] and [`Host::free_record`] free those that are finished.
+/// Dropping a context or a record leaks it. That is safe while the host or the GPU may still write
+/// to it. [`Host::close`] and [`Host::free_record`] free those that are finished.
 pub trait Host: Send + Sync + 'static {
     /// A profiling context: the packets and buffers that measure one dispatch at a time.
     type Context: Send;
@@ -165,7 +165,8 @@ pub trait Host: Send + Sync + 'static {
         listed: &mut Vec<ListedMetric>,
     ) -> Result<(), HostError>;
 
-    /// With `has_ended`, the context serves one dispatch that the host times, and then sets that flag.
+    /// With `has_ended`, the context serves one dispatch that the host times, and then sets that
+    /// flag.
     fn open(
         &self,
         gpu: Agent,

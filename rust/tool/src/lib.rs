@@ -1,9 +1,10 @@
 //! The logic of `librocprof-tool.so`, the library that rocprof's host loads into a program.
 //!
-//! `rocprof-collect` selects the dispatches, writes the records and ends the run. This crate has what
-//! is particular to librocprofiler64: its contexts, the signals that time a kernel, and a collector
-//! thread for each queue. `entry_points` receives the host's calls and passes them to `run`. That
-//! reaches ROCm only through the `host::Host` trait, which `rocm` implements over the C++ shim.
+//! `rocprof-collect` selects the dispatches, writes the records and ends the run. This crate has
+//! what is particular to librocprofiler64: its contexts, the signals that time a kernel, and a
+//! collector thread for each queue. `entry_points` receives the host's calls and passes them to
+//! `run`. That reaches ROCm only through the `host::Host` trait, which `rocm` implements over the
+//! C++ shim.
 
 mod bridge;
 mod collectors;

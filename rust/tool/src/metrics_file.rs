@@ -80,7 +80,8 @@ pub fn load(host: &impl Host, machine: &Machine) -> Definitions {
     definitions
 }
 
-/// Makes the host read `text` as its metrics file. This leaves no file and no change of environment.
+/// Makes the host read `text` as its metrics file. This leaves no file and no change of
+/// environment.
 fn pass_to_host(host: &impl Host, text: &str) -> io::Result<()> {
     let mut file = os::memory_file(c"rocprof-metrics")?;
     os::without_write_signals(|| file.write_all(text.as_bytes()))?;

@@ -42,8 +42,8 @@ impl Queues {
     }
 }
 
-/// The index after the last valid packet. The write index may be higher for good, if the thread that
-/// has reserved a slot is the one that exits.
+/// The index after the last valid packet. The write index may be higher for good, if the thread
+/// that has reserved a slot is the one that exits.
 fn end_of_packets(host: &impl Host, queue: Queue) -> u64 {
     let position = host.queue_position(queue);
     let end = position.write_index.min(position.read_index + position.capacity);

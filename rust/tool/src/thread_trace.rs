@@ -60,7 +60,8 @@ fn hex_words(data: &[u8]) -> Vec<u8> {
     data.as_chunks().0.iter().flat_map(line).collect()
 }
 
-/// Splits the host's copy of a trace: for each engine a 32-bit size, then its data padded to 4 bytes.
+/// Splits the host's copy of a trace: for each engine a 32-bit size, then its data padded to 4
+/// bytes.
 pub fn split_copy(
     mut copy: &[u8],
     engines: impl Iterator<Item = u32>,

@@ -3,8 +3,8 @@
 //! Each dispatch is either collected or handed to the thread that closes the list, never both.
 //!
 //! Short kernels finish faster than their records are written, so the list also keeps the
-//! dispatching thread from outrunning the collector: it pauses that thread while the collector works
-//! off a backlog. It never waits for a kernel that makes no progress.
+//! dispatching thread from outrunning the collector: it pauses that thread while the collector
+//! works off a backlog. It never waits for a kernel that makes no progress.
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
@@ -86,7 +86,8 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
     fn pause<'a>(&'a self, mut state: M::Guard<'a>, is_running: impl Fn(&T) -> bool) {
         let resume_at = state.waiting.len() - BACKPRESSURE_STEP;
         let mut length_before = None;
-        // Pause only for kernels that have ended. Then the collector is the bottleneck, not the GPU.
+        // Pause only for kernels that have ended. Then the collector is the bottleneck, not the
+        // GPU.
         while state.waiting.len() > resume_at
             && !is_running(&state.waiting[state.waiting.len() - resume_at - 1])
         {
@@ -137,8 +138,8 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         self.monitor.lock().resume_at.is_some()
     }
 
-    /// For the collector, once its dispatch has ended. Returns false if the list was closed meanwhile,
-    /// and so the dispatch must get no record.
+    /// For the collector, once its dispatch has ended. Returns false if the list was closed
+    /// meanwhile, and so the dispatch must get no record.
     #[inline]
     pub fn finish_current(&self) -> bool {
         self.monitor.lock().take_label().is_some()
@@ -174,7 +175,7 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
 }
 
 impl<T: Entry> State<T> {
-    /// The label of the collector's current dispatch, if it has one. It then has none.
+    /// Takes the current dispatch away from the collector, and returns its label.
     #[inline]
     fn take_label(&mut self) -> Option<T::Label> {
         match std::mem::replace(&mut self.collector, Collector::Busy) {

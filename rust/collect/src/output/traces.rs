@@ -53,7 +53,8 @@ struct Buffer {
 
 /// Buffers each stream's lines, and writes them whole to its file or to standard output.
 ///
-/// No method fails. The first write error gets a warning, and the records that are lost are counted.
+/// No method fails. The first write error gets a warning, and the records that are lost are
+/// counted.
 pub struct TraceOutput {
     /// `None` for standard output.
     folder: Option<Folder>,
@@ -142,8 +143,8 @@ impl TraceOutput {
         self.counts.lost == lost_before
     }
 
-    /// Marks the trace as running: at its start, and when the program goes on after a failed `exec`.
-    /// The undelivered records may still come, so they no longer count as lost.
+    /// Marks the trace as running: at its start, and when the program goes on after a failed
+    /// `exec`. The undelivered records may still come, so they no longer count as lost.
     pub fn resume(&mut self) {
         let undelivered = mem::take(&mut self.undelivered);
         self.counts.lost -= undelivered;

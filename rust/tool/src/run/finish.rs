@@ -26,8 +26,9 @@ impl<H: Host> Run<H> {
         self.queues.remove(queue);
     }
 
-    /// The forwarder runs on afterwards, because the program may still wait for a kernel. At `_exit`
-    /// the callbacks stay too, because removing them would crash a thread that is dispatching.
+    /// The forwarder runs on afterwards, because the program may still wait for a kernel. At
+    /// `_exit` the callbacks stay too, because removing them would crash a thread that is
+    /// dispatching.
     pub fn end(&self, ending: Ending) {
         if let Some(counts) = self.recorder.end(self, ending) {
             self.check_post_processing(counts);

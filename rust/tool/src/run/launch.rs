@@ -19,9 +19,9 @@ const HOST_LOCK_BUSY: &str = "profiling instance already exists";
 const OPEN_RETRIES: u32 = 11;
 
 impl<H: Host> Run<H> {
-    /// `packet` is there if the program gave a completion signal, and `record` if the host times the
-    /// dispatch. `attach` gives the host a context, and the packet another completion signal. If it
-    /// is not called, the kernel runs unprofiled.
+    /// `packet` is there if the program gave a completion signal, and `record` if the host times
+    /// the dispatch. `attach` gives the host a context, and the packet another completion signal.
+    /// If it is not called, the kernel runs unprofiled.
     #[inline]
     pub fn on_dispatch(
         &'static self,
@@ -46,7 +46,8 @@ impl<H: Host> Run<H> {
         }
     }
 
-    /// For a packet that is not measured: the completion signal to give it in place of the program's.
+    /// For a packet that is not measured: the completion signal to give it in place of the
+    /// program's.
     pub fn on_packet(&'static self, packet: Packet) -> Option<Signal> {
         self.ok_or_fail(self.forwarder.replace(self.host.signals(), packet, None))?
     }
@@ -103,8 +104,9 @@ impl<H: Host> Run<H> {
         }
     }
 
-    /// The completion signal that the packet is to carry, or `Some(None)` if it keeps the program's.
-    /// `None` if the program's signal cannot be forwarded, so that the kernel must run unmeasured.
+    /// The completion signal that the packet is to carry, or `Some(None)` if it keeps the
+    /// program's. `None` if the program's signal cannot be forwarded, so that the kernel must run
+    /// unmeasured.
     #[inline]
     fn packet_signal(
         &'static self,

@@ -34,7 +34,8 @@ fn the_context_limit_holds() {
         Job::direct(&format!("{} ROCP_OUTSTANDING_MAX=3", MODES[3]), "hsa_workload dispatches=300");
     let times: Vec<_> =
         job.ends_with(0).records().iter().map(|record| record.times.unwrap()).collect();
-    // A dispatch is stamped before it waits for room, so the next one's time shows when that wait ended.
+    // A dispatch is stamped before it waits for room, so the next one's time shows when that wait
+    // ended.
     for (index, next) in times.iter().enumerate().skip(1) {
         let unfinished = times[..index].iter().filter(|earlier| earlier.complete > next.dispatch);
         assert!(unfinished.count() <= 3, "before dispatch {index}");

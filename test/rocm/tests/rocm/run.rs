@@ -155,7 +155,8 @@ fn a_crash_keeps_its_status_and_its_records() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn a_kill_loses_only_what_the_handler_thread_has_not_reached() {
-    // The second program idles after its kernel, so that kernel's record is written before any exit.
+    // The second program idles after its kernel, so that kernel's record is written before any
+    // exit.
     let job = job("run --stats hip_workload dispatches=100 batch=1 end=sigkill
          cp results.csv hasty.csv
          run --stats sh -c 'hip_workload dispatches=1 batch=1 pause_us=200000000 &

@@ -63,7 +63,8 @@ fn work_that_never_ends_is_given_up_and_counted() {
         assert!(process_info(&job).contains("\"lost\": 3"), "{}", process_info(&job));
     }
     if on_virtual_gpu() {
-        // These take 100 s. HIP waits for a kernel of its own as it starts, so one cannot be endless.
+        // These take 100 s. HIP waits for a kernel of its own as it starts, so one cannot be
+        // endless.
         let slow = "ROCP_KERNEL_TIMEOUT=300ms VGPU_KERNEL_NS=250000000";
         for job in both(slow, "--hip-trace hip_script launch 400") {
             job.ends_with(0).says("400 of 400 launches have no kernel");

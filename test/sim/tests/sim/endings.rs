@@ -260,7 +260,8 @@ fn with_ctx_wait_off_shutting_down_still_waits_for_the_kernel_being_read() {
     outcome.assert_counts([1, 0, 0, 1]);
 }
 
-/// A completion during the host's destructor would crash, so the handler thread is blocked for a while.
+/// A completion during the host's destructor would crash, so the handler thread is blocked for a
+/// while.
 #[test]
 fn a_kernel_that_was_given_up_at_exit_completes_only_after_the_grace_period() {
     let sim = Sim::in_mode(Mode::Counters).env("ROCP_OUTSTANDING_WAIT", "0");
