@@ -15,7 +15,7 @@ table! {
         basenames: bool = "off", ["ROCP_TRUNCATE_NAMES"], categories: "io", option: "--basenames";
         /// Write kernel names in traces mangled and in full.
         mangled_names: bool = "off", ["ROCP_MANGLED_NAMES"], categories: "io";
-        /// Have roctracer deliver calls every 100 ms if `ROCP_FLUSH_RATE` is not set. Off, it keeps
+        /// Have roctracer deliver calls every 100 ms if `ROCP_FLUSH_RATE` is not set. If off, it keeps
         /// them in memory until the exit, and a kill loses them.
         auto_flush: bool = "on", ["ROCP_AUTO_FLUSH"], categories: "io";
         /// How long to wait at exit for GPU work, so that HIP reports it; 0 for no limit.

@@ -64,7 +64,7 @@ table! {
         /// program ends, or destroys a queue, with a longer kernel still running.
         kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], keys: &["kernel-timeout"],
             categories: "dispatches";
-        /// [Reuse profiling contexts](architecture.md#context-reuse). Off, one is opened for
+        /// [Reuse profiling contexts](architecture.md#context-reuse). If off, one is opened for
         /// each dispatch, as AMD's library does.
         context_reuse: bool = "on", ["ROCP_CONTEXT_REUSE"], keys: &["ctx-reuse"],
             categories: "dispatches";

@@ -12,8 +12,8 @@ use crate::{Origin, Setting, Value};
 table! {
     /// The settings of the region library. Each name follows `ROCPROFSYS_` or `OMNITRACE_`.
     pub struct RegionSettings {
-        /// The [configuration files](config-files.md), with `:` or `;` between them. In a file,
-        /// it includes them.
+        /// The [configuration files](config-files.md), separated by `:` or `;`. Inside a file, it
+        /// includes other files.
         config_file: Option<PathBuf> = "", ["CONFIG_FILE"],
             categories: "config", unset: "those in `$HOME`";
         /// Read no configuration file. It works only in the environment.
@@ -22,7 +22,7 @@ table! {
         /// Neither stops the program.
         strict_config: bool = "on", ["STRICT_CONFIG"], categories: "config";
 
-        /// Off, nothing is recorded or written.
+        /// If off, nothing is recorded or written.
         enabled: bool = "on", ["ENABLED"], categories: "backend";
         /// Write a Perfetto trace.
         trace: bool = "on", ["TRACE", "USE_PERFETTO"], categories: "backend perfetto",
@@ -92,7 +92,7 @@ table! {
         /// Also write [profiles that merge the ranks' equal rows](merging-ranks.md).
         collapse_processes: bool = "off", ["COLLAPSE_PROCESSES"],
             categories: "timemory data_layout";
-        /// Off, no file of the profile is written.
+        /// If off, no file of the profile is written.
         file_output: bool = "on", ["FILE_OUTPUT"], categories: "timemory io";
         /// Write the profile as a text table.
         text_output: bool = "on", ["TEXT_OUTPUT"], categories: "timemory io";
@@ -112,7 +112,7 @@ table! {
         /// The decimals of memory in the text table.
         memory_precision: Digits = "-1", ["MEMORY_PRECISION"], categories: "timemory format",
             unset: "-1: as `PRECISION`, or else 3";
-        /// The decimals of both.
+        /// The decimals of both times and memory.
         precision: Digits = "-1", ["PRECISION"], categories: "timemory format", unset: "-1: not set";
 
         /// Below 0, only mistakes are reported. From 1, the settings are printed at start-up.
@@ -186,7 +186,7 @@ table! {
         /// How many threads search for the chains.
         thread_pool_size: u64 = "8", ["THREAD_POOL_SIZE", "CRITICAL_TRACE_NUM_THREADS"],
             categories: "critical_trace parallelism", unset: "one for each CPU, up to 8";
-        /// Print how the search goes.
+        /// Print the progress of the search.
         critical_trace_debug: bool = "off", ["CRITICAL_TRACE_DEBUG"],
             categories: "critical_trace debugging", unset: "as `DEBUG`";
         /// Put the region's name in each record that is written.

@@ -65,7 +65,7 @@ impl Functions {
 }
 
 fn describe(function: Describe, code: u32) -> String {
-    // SAFETY: the function takes any value, and gives null or a static C string.
+    // SAFETY: the function takes any value, and returns null or a static C string.
     let text = unsafe { function(code).as_ref().map(|text| CStr::from_ptr(text)) };
     text.map_or_else(|| format!("code {code}"), |text| text.to_string_lossy().into_owned())
 }

@@ -162,7 +162,7 @@ impl Engines {
     }
 }
 
-/// Writes a file for each engine, with the rows under `key`. Gives the files' names and spans.
+/// Writes a file for each engine, with the rows under `key`. Returns the files' names and spans.
 fn write_each(
     folder: &Path,
     mut table: Table,
