@@ -66,8 +66,8 @@ fn the_manual_is_up_to_date() {
         if env::var_os("UPDATE_MANUAL").is_some() {
             fs::write(&path, fresh).unwrap();
         } else {
-            let cure = "UPDATE_MANUAL=1 cargo test -p rocprof-settings --test manual";
-            assert!(page == fresh, "docs/{name} is stale; run {cure}");
+            let command = "UPDATE_MANUAL=1 cargo test -p rocprof-settings --test manual";
+            assert!(page == fresh, "docs/{name} is stale; run {command}");
         }
     }
     let all: usize = LIBRARIES.iter().map(|(_, definitions)| definitions.len()).sum();

@@ -146,9 +146,9 @@ mod tests {
         let length = unsafe {
             libc::snprintf(expected.as_mut_ptr().cast(), expected.len(), c"%.10f".as_ptr(), value)
         };
-        let mut ours = Vec::new();
-        push_fixed(&mut ours, value);
-        assert_eq!(str::from_utf8(&ours), str::from_utf8(&expected[..length as usize]));
+        let mut actual = Vec::new();
+        push_fixed(&mut actual, value);
+        assert_eq!(str::from_utf8(&actual), str::from_utf8(&expected[..length as usize]));
     }
 
     #[test]
@@ -177,24 +177,24 @@ mod tests {
         #[test]
         fn integers_equal_std(value: u64, shift in 0..64_u32, power in 0..20_u32) {
             for value in [value >> shift, 10_u64.pow(power), 10_u64.pow(power) - 1] {
-                let mut ours = b"x".to_vec();
-                push_integer(&mut ours, value);
-                prop_assert_eq!(ours, format!("x{value}").into_bytes());
+                let mut actual = b"x".to_vec();
+                push_integer(&mut actual, value);
+                prop_assert_eq!(actual, format!("x{value}").into_bytes());
             }
         }
 
         #[test]
         fn signed_integers_equal_std(value: i64, shift in 0..64_u32) {
-            let mut ours = Vec::new();
-            push_signed(&mut ours, value >> shift);
-            prop_assert_eq!(ours, (value >> shift).to_string().into_bytes());
+            let mut actual = Vec::new();
+            push_signed(&mut actual, value >> shift);
+            prop_assert_eq!(actual, (value >> shift).to_string().into_bytes());
         }
 
         #[test]
         fn hex_equals_std(value: u64, shift in 0..64_u32) {
-            let mut ours = Vec::new();
-            push_hex(&mut ours, value >> shift);
-            prop_assert_eq!(ours, format!("{:x}", value >> shift).into_bytes());
+            let mut actual = Vec::new();
+            push_hex(&mut actual, value >> shift);
+            prop_assert_eq!(actual, format!("{:x}", value >> shift).into_bytes());
         }
     }
 }

@@ -86,7 +86,7 @@ impl Decoder {
             let absent = format!("{name}: cannot open shared object file");
             log::debug!("trying the decoder {}", path.display());
             let task = Task::ProbeDecoder { library: path.clone().into() };
-            match helper.start(&task, LOAD_TIMEOUT).and_then(|mut process| process.answer()) {
+            match helper.start(&task, LOAD_TIMEOUT).and_then(|mut process| process.reply()) {
                 Ok(_)
                     if capability == Capability::Testing
                         && !explicit.is_some_and(Path::is_file) =>
@@ -216,7 +216,7 @@ impl Disassembler {
     /// A helper that is ready for that GPU's code.
     pub(crate) fn start(&self, helper: &Helper, gpu: &str) -> Result<Process, String> {
         let task = Task::Disassemble { library: self.path.clone().into(), gpu: gpu.into() };
-        let ready = |mut process: Process| process.answer().map(|()| process);
+        let ready = |mut process: Process| process.reply().map(|()| process);
         helper
             .start(&task, LOAD_TIMEOUT)
             .and_then(ready)

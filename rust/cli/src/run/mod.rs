@@ -38,7 +38,7 @@ use crate::terminal::print;
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        signals::keep_child_statuses();
+        signals::reset_sigchld();
         if self.list_basic || self.list_derived {
             return self.list();
         }

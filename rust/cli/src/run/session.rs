@@ -96,7 +96,7 @@ impl Session<'_> {
             && !was_stopped
             && passes_agree
             && !raw.is_in_use
-            && report_status.is_none_or(|report_status| report_status == ReportStatus::Clean)
+            && report_status.is_none_or(|status| status == ReportStatus::Clean)
             && !raw.has_errors();
         if is_clean && !self.keeps_raw_files() {
             if let Err(error) = fs::remove_dir_all(&raw.root) {

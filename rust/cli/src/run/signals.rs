@@ -204,7 +204,7 @@ impl Drop for GroupSignalDetector {
 }
 
 /// Resets SIGCHLD. If we inherited it as ignored, the kernel would discard our children's statuses.
-pub fn keep_child_statuses() {
+pub fn reset_sigchld() {
     // SAFETY: the default action needs no handler.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }

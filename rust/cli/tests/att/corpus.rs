@@ -19,20 +19,20 @@ fn our_files_equal_amds_byte_for_byte() {
         // Older libraries that do not know gfx950 are tried first, where they are installed.
         assert_eq!(case.decode(&[]).stderr, "");
 
-        let (mut ours, theirs) =
+        let (mut actual, expected) =
             (contents(&case.path("out").join(&name)), contents(&corpus.join(&name)));
         // The collection lacks the source files, so ours are made up, and lie below `in`.
         let moved = case.path("in").display().to_string();
-        ours.retain(|name, _| !name.starts_with("source_"));
-        ours.entry("code.json".into()).and_modify(|text| *text = text.replace(&moved, ""));
-        ours.entry("snapshots.json".into()).and_modify(|text| {
+        actual.retain(|name, _| !name.starts_with("source_"));
+        actual.entry("code.json".into()).and_modify(|text| *text = text.replace(&moved, ""));
+        actual.entry("snapshots.json".into()).and_modify(|text| {
             let tree: serde_json::Value = serde_json::from_str(text).unwrap();
             *text = format!(r#"{{"/":{}}}"#, tree["/"].pointer(&moved).unwrap());
         });
-        assert_eq!(Vec::from_iter(ours.keys()), Vec::from_iter(theirs.keys()));
-        for (file, text) in theirs {
-            let difference = text.split("],").zip(ours[&file].split("],")).find(|(a, b)| a != b);
-            assert!(text == ours[&file], "{name}/{file}: {difference:?}");
+        assert_eq!(Vec::from_iter(actual.keys()), Vec::from_iter(expected.keys()));
+        for (file, text) in expected {
+            let difference = text.split("],").zip(actual[&file].split("],")).find(|(a, b)| a != b);
+            assert!(text == actual[&file], "{name}/{file}: {difference:?}");
         }
     }
 }

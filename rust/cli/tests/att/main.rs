@@ -3,9 +3,9 @@
 mod code;
 mod corpus;
 mod damage;
-mod faults;
 mod files;
 mod harness;
 mod inputs;
 mod libraries;
 mod summary;
+mod wrapper_bugs;

@@ -50,12 +50,12 @@ pub fn prefix() -> &'static Path {
     PREFIX.get_or_init(|| {
         let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run prefix");
         let _ = fs::remove_dir_all(&prefix);
-        let [bin, lib, own] =
+        let [bin, lib, private_lib] =
             ["bin", "lib/rocprofiler", "lib/rocprof-rs"].map(|folder| prefix.join(folder));
-        [&bin, &lib, &own].into_iter().try_for_each(fs::create_dir_all).unwrap();
+        [&bin, &lib, &private_lib].into_iter().try_for_each(fs::create_dir_all).unwrap();
         fs::hard_link(env!("CARGO_BIN_EXE_rocprof-rs"), bin.join("rocprof-rs")).unwrap();
         symlink(tool_library(), lib.join("librocprof-tool.so")).unwrap();
-        symlink(preload_library(), own.join("librocprof-preload.so")).unwrap();
+        symlink(preload_library(), private_lib.join("librocprof-preload.so")).unwrap();
         for (name, text) in SCRIPTS {
             fs::write(bin.join(name), text).unwrap();
             fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();

@@ -3,9 +3,9 @@
 mod arguments;
 mod clusters;
 mod counters;
-mod endings;
 mod harness;
 mod inputs;
 mod machine;
 mod outputs;
 mod preload;
+mod termination;

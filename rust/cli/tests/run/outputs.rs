@@ -9,8 +9,11 @@ fn the_outputs_are_rocprofs_and_the_summary_follows() {
     assert_eq!((plain.counters("results.csv"), plain.names("tmp", "rpl_")), ("".into(), vec![]));
 
     let stats = job("run --stats -f html,perfetto app");
-    let endings = ["csv", "db", "html", "json", "pftrace", "stats.csv", "sysinfo.txt"];
-    assert_eq!(stats.ends_with(0).names(".", "results"), endings.map(|e| format!("results.{e}")));
+    let extensions = ["csv", "db", "html", "json", "pftrace", "stats.csv", "sysinfo.txt"];
+    assert_eq!(
+        stats.ends_with(0).names(".", "results"),
+        extensions.map(|e| format!("results.{e}"))
+    );
     assert_eq!(stats.column("results.stats.csv", "Calls"), ["2", "1", "1"]);
     assert!(stats.finished.stdout.contains("Kernels\n"));
     assert_eq!(job("run --stats --top 0 -f all app").ends_with(0).times_printed("Kernels\n"), 0);

@@ -104,7 +104,8 @@ impl Loader {
             if !value.is_empty()
                 && (ignored.assign(value.as_ref(), origin).is_err() || ignored.text() != kept)
             {
-                self.no_effect.add(&place(key, origin), || format!("overridden by {later}"));
+                self.no_effect
+                    .add(&describe_origin(key, origin), || format!("overridden by {later}"));
             }
             return;
         }
@@ -123,8 +124,9 @@ impl Loader {
             self.unimplemented.insert(name.into(), on.then(|| (key.into(), origin.clone())));
         } else if !upstream::is_internal(name) {
             let flavour = self.flavour;
-            self.unknown
-                .add(&place(key, origin), || not_a_setting(names::nearest_key(key, flavour)));
+            self.unknown.add(&describe_origin(key, origin), || {
+                not_a_setting(names::nearest_key(key, flavour))
+            });
         }
     }
 
@@ -135,12 +137,12 @@ impl Loader {
                 let origin = self.origin_of(&name);
                 let setting = self.settings.setting_mut(row);
                 if let Err(invalid) = setting.assign(&text, &origin) {
-                    self.mistakes.add(&place(&name, &origin), || invalid);
+                    self.mistakes.add(&describe_origin(&name, &origin), || invalid);
                     continue;
                 }
                 if let Some((loser, _)) = overridden.filter(|(_, text)| *text != setting.text()) {
-                    let place = place(&loser, &self.origin_of(&loser));
-                    self.no_effect.add(&place, || format!("overridden by {name}"));
+                    let location = describe_origin(&loser, &self.origin_of(&loser));
+                    self.no_effect.add(&location, || format!("overridden by {name}"));
                 }
                 overridden = Some((name.clone(), self.settings.setting_mut(row).text()));
                 self.keys.insert(row, (name, 0));
@@ -157,7 +159,9 @@ impl Loader {
                 Some((_, name)) => self.assign_unknown(&variable, name, &value, &origin),
                 None => {
                     if let Some(suggestion) = names::misspelt_prefix(&variable) {
-                        self.unknown.add(&place(&variable, &origin), || not_a_setting(suggestion));
+                        self.unknown.add(&describe_origin(&variable, &origin), || {
+                            not_a_setting(suggestion)
+                        });
                     }
                 }
             }
@@ -208,7 +212,8 @@ impl Loader {
                 .add(&profile.origin, || "with TRACE and PROFILE off, nothing is written");
         }
         for (key, origin) in self.unimplemented.values().flatten() {
-            self.no_effect.add(&place(key, origin), || "not implemented, so it has no effect");
+            self.no_effect
+                .add(&describe_origin(key, origin), || "not implemented, so it has no effect");
         }
     }
 
@@ -239,7 +244,7 @@ impl Loader {
 }
 
 /// `file:line: KEY`, or the variable's name.
-fn place(key: &str, origin: &Origin) -> String {
+fn describe_origin(key: &str, origin: &Origin) -> String {
     match origin {
         Origin::File(..) => format!("{origin}: {key}"),
         _ => key.into(),

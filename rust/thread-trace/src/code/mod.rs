@@ -19,7 +19,7 @@ use markers::Marker;
 use parking_lot::{Mutex, MutexGuard};
 pub use source_lines::INLINED_AT;
 
-use crate::helper::{CodeLookupError, Helper, Run};
+use crate::helper::{CodeLookupError, Helper, InstructionRun};
 use crate::input::{CodeObjects, ObjectFile};
 use crate::records::Pc;
 
@@ -167,12 +167,12 @@ impl<'c, 'a> ProcessCode<'c, 'a> {
     }
 
     /// The answer to a decoder's request.
-    pub fn run_around(self, pc: Pc) -> Result<Run, CodeLookupError> {
+    pub fn run_around(self, pc: Pc) -> Result<InstructionRun, CodeLookupError> {
         let pc = self.locate(pc);
         let lines = &self.function_at(pc)?.lines;
         let piece =
             |line: &Line| (line.size, Some(line.text.clone()).filter(|text| !text.is_empty()));
-        Ok(Run {
+        Ok(InstructionRun {
             bytes_before: pc.address - lines[0].address,
             instructions: lines.iter().map(piece).collect(),
         })

@@ -54,15 +54,15 @@ impl SourceLines {
     /// `path:line`, then each call into which that was inlined, from the inside out.
     pub fn at(&self, address: u64) -> gimli::Result<Option<String>> {
         let mut frames = self.context.find_frames(address).skip_all_loads()?;
-        let (mut searched, mut shadowed) = (Vec::new(), self.shadowed.get(&address).copied());
+        let (mut locations, mut shadowed) = (Vec::new(), self.shadowed.get(&address).copied());
         while let Some(frame) = frames.next()? {
             let shadowed = shadowed.take();
             match frame.location.and_then(|place| place.file.zip(place.line.or(shadowed))) {
-                Some((file, line)) => searched.push(format!("{file}:{line}")),
-                None if searched.is_empty() => break,
+                Some((file, line)) => locations.push(format!("{file}:{line}")),
+                None if locations.is_empty() => break,
                 None => {}
             }
         }
-        Ok((!searched.is_empty()).then(|| searched.join(INLINED_AT)))
+        Ok((!locations.is_empty()).then(|| locations.join(INLINED_AT)))
     }
 }

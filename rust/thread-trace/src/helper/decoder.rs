@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::os::LoadedLibrary;
-use super::{Channel, CodeLookupError, Disassembled, Interface, Message, Run};
+use super::{Channel, CodeLookupError, Disassembled, InstructionRun, Interface, Message};
 use crate::records::{FlatRecord, Instruction, Pc, State, Wave};
 
 type Status = u32;
@@ -247,8 +247,8 @@ impl SessionState {
     fn instruction(&mut self, pc: Pc) -> io::Result<Result<Disassembled, CodeLookupError>> {
         if !self.code.contains_key(&pc) {
             self.channel.send(&Message::NeedCode(pc), &[])?;
-            match self.channel.receive::<Result<Run, CodeLookupError>>()? {
-                Ok(Run { bytes_before, instructions }) => {
+            match self.channel.receive::<Result<InstructionRun, CodeLookupError>>()? {
+                Ok(InstructionRun { bytes_before, instructions }) => {
                     let mut address = pc.address.wrapping_sub(bytes_before);
                     for piece in instructions {
                         let here = Pc { address, ..pc };

@@ -77,7 +77,7 @@ pub(crate) type Disassembled = (u64, Option<String>);
 
 /// Consecutive instructions. Sending a whole function saves a round trip per instruction.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Run {
+pub(crate) struct InstructionRun {
     /// The offset of the requested instruction from the first one.
     pub bytes_before: u64,
     pub instructions: Vec<Disassembled>,
@@ -203,7 +203,7 @@ impl Process {
     }
 
     /// The helper's reply or, if there is none, an error that says what happened to it.
-    pub fn answer<T: DeserializeOwned>(&mut self) -> Result<T, String> {
+    pub fn reply<T: DeserializeOwned>(&mut self) -> Result<T, String> {
         self.channel.receive().unwrap_or_else(|error| Err(self.explain(&error)))
     }
 

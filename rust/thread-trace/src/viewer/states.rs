@@ -89,13 +89,13 @@ impl States {
     }
 }
 
-struct Run {
+struct SortedRun {
     unread: Range<usize>,
     /// The buffered changes in reverse, so that `pop` returns the next one.
     read: Vec<Change>,
 }
 
-impl Run {
+impl SortedRun {
     #[inline]
     fn next(&mut self, file: &mut SpooledTempFile) -> io::Result<Option<Change>> {
         if self.read.is_empty() {
@@ -115,7 +115,7 @@ fn merge(
     mut visit: impl FnMut(Change) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut runs: Vec<_> =
-        runs.into_iter().map(|unread| Run { unread, read: Vec::new() }).collect();
+        runs.into_iter().map(|unread| SortedRun { unread, read: Vec::new() }).collect();
     let mut heads = BinaryHeap::new();
     for (index, run) in runs.iter_mut().enumerate() {
         heads.extend(run.next(file)?.map(|head| Reverse((head, index))));

@@ -32,8 +32,8 @@ fn a_program_that_fails_before_any_gpu_work_runs_once() {
 
 #[test]
 fn a_crash_is_reported_with_what_was_collected() {
-    for (ending, status) in [("abort", 134), ("raise 11", 139), ("raise 9", 137)] {
-        let job = job(&format!("run --pmc C0 C1 C2 -- app {ending}"));
+    for (action, status) in [("abort", 134), ("raise 11", 139), ("raise 9", 137)] {
+        let job = job(&format!("run --pmc C0 C1 C2 -- app {action}"));
         job.ends_with(status).prints("stopped after 1 of 2 passes").prints("the raw files stay");
         assert_eq!(job.column("results.csv", "C1"), ["2", "4", "2", "2"]);
     }
