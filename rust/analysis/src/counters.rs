@@ -22,7 +22,7 @@ const MAX_VALUES: usize = 12 << 20;
 pub struct Series<'a> {
     /// Its name.
     pub name: &'a str,
-    /// Otherwise it is a counter.
+    /// Whether it is a launch property. Otherwise it is a counter.
     pub is_property: bool,
     /// Its finite values, process after process. There is at least one.
     pub values: Vec<f64>,

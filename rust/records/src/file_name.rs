@@ -1,5 +1,5 @@
-//! The raw files' names. A process's own are `<number>_<kind>`; rocprof's script joins them into
-//! one file that has the kind's name.
+//! The raw files' names. Each process writes `<number>_<kind>`, and rocprof's script concatenates
+//! those into one file named `<kind>`.
 
 /// Dispatches, with their counters.
 pub const RESULTS: &str = "results.txt";
@@ -38,7 +38,7 @@ pub fn numbered(number: u64, kind: &str) -> String {
     format!("{number}_{kind}")
 }
 
-/// Undoes [`numbered`]. A name without a number is all kind.
+/// Undoes [`numbered`]. A name without a number is returned whole, as the kind.
 pub fn split(name: &str) -> (Option<u64>, &str) {
     match name.split_once('_').map(|(number, kind)| (number.parse(), kind)) {
         Some((Ok(number), kind)) => (Some(number), kind),

@@ -15,8 +15,8 @@ pub const FORMAT_VERSION: u32 = 1;
 pub struct ProcessInfo {
     /// [`FORMAT_VERSION`] when the file was written.
     pub format_version: u32,
-    /// False while the process runs, and so after it was killed. roctracer then took the records
-    /// that it still held with it, and the counts are out of date.
+    /// False while the process runs, and so after it was killed. The records that roctracer
+    /// still held are then lost, and the counts are out of date.
     pub finished: bool,
     /// What became of the records that roctracer delivered.
     pub records: Counts,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Outcome, dispatch};
 
 /// What docs/html.md promises.
-const MOST_BYTES: usize = 5_000_000;
+const MAX_BYTES: usize = 5_000_000;
 
 /// The page's JSON, and the page's size.
 fn page(files: &[(&str, String)], inputs: &str) -> (Value, usize) {
@@ -62,7 +62,7 @@ fn many_kernels_keep_their_sum() {
         (kernels["rows"].as_array().unwrap().len(), &kernels["rows"][0]["name"]),
         (5000, &json!("k29999"))
     );
-    assert!(bytes < MOST_BYTES);
+    assert!(bytes < MAX_BYTES);
 }
 
 /// Every list is too long at once, and every name is of the character that takes the most bytes.
@@ -85,7 +85,7 @@ fn nothing_makes_it_large() {
         .map(|name| format!("{}/{name}", "<".repeat(250)));
     let files = [(&*names[0], wide), (&names[1], statistics.clone()), (&names[2], statistics)];
     let (page, bytes) = page(&files, &names.join(" "));
-    assert!((3_000_000..MOST_BYTES).contains(&bytes), "{bytes}");
+    assert!((3_000_000..MAX_BYTES).contains(&bytes), "{bytes}");
 
     let processes = page["processes"]["rows"].as_array().unwrap();
     assert_eq!((processes.len(), &page["processes"]["count"]), (2048, &json!(2501)));

@@ -171,7 +171,7 @@ impl<'a> PieceReader<'a> {
     ) {
         let line = trim(whole);
         lines.skip(line, cause);
-        // What follows a lost dispatch line is not the counters of the one before it.
+        // The counters after a lost dispatch line must not go to the dispatch before it.
         let is_counter = whole.starts_with(b" ") && !line.contains(&b',') && !line.contains(&b'"');
         if !is_counter {
             self.end_record(lines);

@@ -87,13 +87,13 @@ pub struct Launch {
 /// A dispatch's four times, in nanoseconds on HSA's system clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Times {
-    /// The packet was submitted.
+    /// When the packet was submitted.
     pub dispatch: u64,
-    /// The kernel began.
+    /// When the kernel began.
     pub begin: u64,
-    /// The kernel ended.
+    /// When the kernel ended.
     pub end: u64,
-    /// The host saw that it had.
+    /// When the CPU saw that the kernel had ended.
     pub complete: u64,
 }
 

@@ -1,6 +1,6 @@
 //! Reversible escaping of the text that would break a trace line.
 //!
-//! Other tools run regular expressions over these lines, so as little changes as can: line feeds,
+//! Other tools run regular expressions over these lines, so only these are changed: line feeds,
 //! carriage returns, bytes that are not UTF-8 (at which `tblextr.py` stops), and a backslash that
 //! would read as one of these escapes. They are written in JSON's notation, because `tblextr.py`
 //! pastes the text into its JSON: `\u000a`, `\u000d`, `\udc80` to `\udcff`, and `\u005c`.
@@ -37,7 +37,7 @@ impl Text {
     /// Appends `text`, escaped.
     #[inline]
     pub(super) fn push(self, out: &mut Vec<u8>, text: &[u8]) {
-        // No early exit, so that the loop is vectorised. As `i8`, what is not ASCII is negative.
+        // There is no early exit, so that the loop is vectorised. Non-ASCII bytes are negative as `i8`.
         let is_suspect = |byte: u8| (byte as i8 <= b'\r' as i8) | (byte == b'\\');
         if text.iter().fold(false, |found, &byte| found | is_suspect(byte)) {
             self.push_escaped(out, text);

@@ -27,12 +27,12 @@ pub use write::{
     write_pc_sample,
 };
 
-/// A HIP or HSA call.
+/// A line of a HIP or HSA trace, which borrows its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Call<'a> {
-    /// The call was made.
+    /// When the call was made.
     pub begin: u64,
-    /// The call returned.
+    /// When the call returned.
     pub end: u64,
     /// The calling process.
     pub pid: u32,
@@ -48,12 +48,12 @@ pub struct Call<'a> {
     pub correlation: Option<u64>,
 }
 
-/// A kernel, copy or barrier that a HIP call put on a GPU.
+/// The line of a kernel, copy or barrier that a HIP call put on a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operation<'a> {
-    /// The GPU began it.
+    /// When the GPU began it.
     pub begin: u64,
-    /// The GPU ended it.
+    /// When the GPU ended it.
     pub end: u64,
     /// The GPU's id.
     pub device: u32,
@@ -61,7 +61,7 @@ pub struct Operation<'a> {
     pub queue: u64,
     /// A kernel's base name, or the runtime's name for the operation.
     pub name: &'a [u8],
-    /// That of the call.
+    /// The correlation id of the call that started it.
     pub correlation: u64,
     /// The calling process.
     pub pid: u32,
@@ -70,11 +70,11 @@ pub struct Operation<'a> {
 /// A copy that an HSA call started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AsyncCopy {
-    /// The copy began.
+    /// When the copy began.
     pub begin: u64,
-    /// The copy ended.
+    /// When the copy ended.
     pub end: u64,
-    /// That of the call.
+    /// The correlation id of the call that started it.
     pub correlation: u64,
     /// The calling process.
     pub pid: u32,
@@ -83,7 +83,7 @@ pub struct AsyncCopy {
 /// A roctx call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marker<'a> {
-    /// The call was made.
+    /// When the call was made.
     pub time: u64,
     /// The calling process.
     pub pid: u32,

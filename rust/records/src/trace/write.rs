@@ -1,10 +1,10 @@
-//! Writes roctracer's lines as AMD's plugin does, but for what [`Text`] escapes.
+//! Writes roctracer's lines as AMD's plugin does, except that [`Text`] escapes a few bytes.
 
 use rocprof_text::number::{push_hex, push_integer};
 
 use super::{AsyncCopy, Call, Marker, Operation, Text};
 
-/// `A:B `
+/// Appends `A:B `.
 #[inline(always)]
 fn push_pair(out: &mut Vec<u8>, first: impl Into<u64>, second: impl Into<u64>) {
     push_integer(out, first);
@@ -13,7 +13,7 @@ fn push_pair(out: &mut Vec<u8>, first: impl Into<u64>, second: impl Into<u64>) {
     out.push(b' ');
 }
 
-/// `:CORRELATION:PID`, and the end of the line.
+/// Appends `:CORRELATION:PID` and ends the line.
 #[inline(always)]
 fn push_owner(out: &mut Vec<u8>, correlation: u64, pid: u32) {
     out.push(b':');
@@ -23,7 +23,7 @@ fn push_owner(out: &mut Vec<u8>, correlation: u64, pid: u32) {
     out.push(b'\n');
 }
 
-/// As C++ streams write it: zero has no `0x`.
+/// Appends a hexadecimal number as C++ streams write it: zero has no `0x`.
 fn push_address(out: &mut Vec<u8>, address: u64) {
     if address != 0 {
         out.extend_from_slice(b"0x");

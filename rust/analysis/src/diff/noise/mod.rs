@@ -52,7 +52,7 @@ pub struct Change {
 struct Test {
     of_means: Estimate,
     of_medians: Option<Estimate>,
-    /// Otherwise there are zeros or negative values, and the estimate is of the difference.
+    /// Whether the estimate is of the ratio. With zeros or negative values, it is of the difference.
     is_logarithmic: bool,
     /// The factor by which correlation between neighbours can raise a variance.
     max_inflation: f64,

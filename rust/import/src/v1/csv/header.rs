@@ -8,7 +8,7 @@ use rocprof_text::from_bytes;
 use crate::v1::accumulators::is_accumulator;
 use crate::v1::dispatches::MAX_COLUMNS;
 
-/// The counters and properties, the index, the name and the times.
+/// Besides the counters and properties, a row has an index, a name and five times.
 pub const MAX_FIELDS: usize = MAX_COLUMNS + 7;
 
 /// Each property as rocprof names it, and then as Omniperf does.
@@ -50,7 +50,7 @@ pub struct Header {
     pub columns: Vec<Meaning>,
     /// The place of the name's column.
     pub name: usize,
-    /// Otherwise each row is a dispatch.
+    /// Whether each row is the sum of one name's calls. Otherwise each is a dispatch.
     pub is_statistics: bool,
     /// Each counter that comes again, with the places of its previous column and of this one.
     pub repeats: Vec<(String, [usize; 2])>,

@@ -155,7 +155,7 @@ fn add_total<'r>(
     Ok(())
 }
 
-/// Leaves out the statistics of what the run has timed records of, which would count twice.
+/// Drops statistics for which the run also has the single records, or they would count twice.
 pub fn drop_repeated_totals(run: &mut Run) {
     if run.totals.is_empty() {
         return;

@@ -3,9 +3,9 @@
 /// A number's text without grouping, and with a decimal point.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reading {
-    /// With the decimal mark that its form shows the file to have, if it shows one.
+    /// The text, and the file's decimal mark if this number shows which it is.
     Clear(String, Option<char>),
-    /// `1,234` or `1.234`: its mark, its value if that is the decimal one, and otherwise.
+    /// `1,234` or `1.234`: the mark, the value if that is a decimal mark, and the value if not.
     Ambiguous(char, String, String),
 }
 

@@ -21,15 +21,15 @@ const MAX_ROWS_TO_HEADER: usize = 20;
 pub struct Sheet<'a> {
     path: &'a Path,
     separator: u8,
-    /// What the file's unambiguous numbers show, if they agree.
+    /// The decimal mark of the file's unambiguous numbers, if they all have the same.
     decimal_mark: OnceCell<Option<char>>,
 }
 
 /// Why a row cannot be read.
 pub enum Fault {
-    /// The other rows are read all the same.
+    /// Only this row is lost.
     Damaged(String),
-    /// The other rows would be misread.
+    /// The other rows would be misread too, so reading stops.
     Fatal(String),
 }
 

@@ -31,7 +31,7 @@ fn is_copy(name: &str) -> bool {
     matches!(runtime_work(name), Some(Work::Copy(_))) || name.starts_with("MEMORY_COPY_")
 }
 
-/// The kind of the rows with these names, or what else they count.
+/// What the rows with these names count. The error names something that we do not read.
 pub fn of<'a>(
     path: &Path,
     names: impl Iterator<Item = &'a str> + Clone,
@@ -52,7 +52,7 @@ pub fn of<'a>(
     }
 }
 
-/// Ranges may have any name, and so may the kernels with which the runtime copies.
+/// Ranges and the runtime's copy kernels may have any name, so only the file's name can tell.
 fn by_file_name(path: &Path) -> Result<TotalKind, &'static str> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     // The run's own name comes first, and may have any of these words.
