@@ -66,7 +66,7 @@ packed_struct!(Visit: name, span);
 /// Each sampled thread with its visits, in order of beginning and the outer ones first.
 pub fn flame_charts(run: &Run) -> impl Iterator<Item = (ProcessId, u32, Table<Visit>)> {
     let (timer, mut threads) = (timer(run), BTreeMap::<_, Vec<u32>>::new());
-    for (row, sample) in (0..).zip(run.samples.iter()).filter(|(_, own)| Some(own.timer) == timer) {
+    for (row, sample) in run.samples.numbered().filter(|(_, own)| Some(own.timer) == timer) {
         threads.entry((sample.process, sample.thread)).or_default().push(row);
     }
     threads.into_iter().map(|((process, thread), rows)| (process, thread, flame_chart(run, &rows)))

@@ -37,7 +37,7 @@ pub fn for_streams(run: &Run) -> Vec<Wait> {
     let span_of = |operation: u32| run.operations.get(operation).span;
     // These are the rows of each launching call and of its operation.
     let mut launches = Vec::new();
-    for (row, operation) in (0..).zip(run.operations.iter()) {
+    for (row, operation) in run.operations.numbered() {
         if operation.span.duration().is_some() && orders_work(run, &operation) {
             launches.extend(operation.call.map(|call| (call, row)));
         }
@@ -48,7 +48,7 @@ pub fn for_streams(run: &Run) -> Vec<Wait> {
     let is_wait: Vec<_> =
         run.names.iter().map(|name| name.starts_with("hipStreamSynchronize")).collect();
     let (mut last_of_stream, mut waits) = (HashMap::default(), Vec::new());
-    for (row, call) in (0..).zip(run.calls.iter()) {
+    for (row, call) in run.calls.numbered() {
         let launched = launches.next_if(|same| same[0].0 == row).unwrap_or_default();
         let stream = (call.process, call.stream_number);
         if call.api != Api::Hip {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::table::scan;
 use crate::{
     Api, Call, Counters, Frame, IndexSet, NameId, Names, Operation, Process, ProcessId, Range,
     Sample, Source, Table, Texts, Work,
@@ -101,6 +102,11 @@ pub struct Total {
     pub nanoseconds: u64,
 }
 
+#[inline(always)]
+fn is_work(operation: &Operation) -> bool {
+    operation.work != Work::Barrier && operation.is_measured()
+}
+
 impl Run {
     /// Whether the kernels' times come from a trace. Otherwise they come from the dispatches.
     pub fn has_traced_kernels(&self) -> bool {
@@ -115,19 +121,25 @@ impl Run {
     /// Each kernel and copy that has a duration that can be true, once. Barriers are left out.
     #[inline]
     pub fn gpu_work(&self) -> impl Iterator<Item = Operation> {
-        self.numbered_gpu_work().map(|(_, operation)| operation)
+        scan(
+            self.gpu_work_numbers(),
+            #[inline(always)]
+            |number| Some(self.gpu_work_at(number)).filter(is_work),
+        )
     }
 
     /// As [`Self::gpu_work`], each with the number by which [`Self::gpu_work_at`] finds it.
     #[inline]
     pub fn numbered_gpu_work(&self) -> impl Iterator<Item = (u32, Operation)> {
+        let read = |number| {
+            Some((number, self.gpu_work_at(number))).filter(|(_, operation)| is_work(operation))
+        };
+        self.gpu_work_numbers().filter_map(read)
+    }
+
+    fn gpu_work_numbers(&self) -> std::ops::Range<u32> {
         let first = if self.has_traced_kernels { self.dispatches.len() } else { 0 };
-        (first..self.dispatches.len() + self.operations.len())
-            .map(
-                #[inline(always)]
-                |number| (number, self.gpu_work_at(number)),
-            )
-            .filter(|(_, operation)| operation.work != Work::Barrier && operation.is_measured())
+        first..self.dispatches.len() + self.operations.len()
     }
 
     /// The operation with a number from [`Self::numbered_gpu_work`].
@@ -142,7 +154,11 @@ impl Run {
 
     /// The calls of one API.
     pub fn calls_of(&self, api: Api) -> impl Iterator<Item = Call> {
-        self.calls.iter().filter(move |call| call.api == api)
+        scan(
+            0..self.calls.len(),
+            #[inline(always)]
+            move |row| Some(self.calls.get(row)).filter(|call| call.api == api),
+        )
     }
 
     /// The totals of one kind.

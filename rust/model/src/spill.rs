@@ -126,6 +126,13 @@ impl Texts {
     pub fn push(&mut self, text: &str) -> TextId {
         TextId(self.0.push(&[&(text.len() as u32).to_le_bytes(), text.as_bytes()]))
     }
+
+    /// A text's UTF-8, which is quicker to get than the checked text.
+    #[inline]
+    pub fn bytes(&self, id: TextId) -> &[u8] {
+        let (length, text) = self.0.from(id.0).split_first_chunk().expect("a length was pushed");
+        &text[..u32::from_le_bytes(*length) as usize]
+    }
 }
 
 impl std::ops::Index<TextId> for Texts {
@@ -133,8 +140,7 @@ impl std::ops::Index<TextId> for Texts {
 
     #[inline]
     fn index(&self, id: TextId) -> &str {
-        let (length, text) = self.0.from(id.0).split_first_chunk().expect("a length was pushed");
-        str::from_utf8(&text[..u32::from_le_bytes(*length) as usize]).expect("a text was pushed")
+        str::from_utf8(self.bytes(id)).expect("a text was pushed")
     }
 }
 

@@ -38,8 +38,9 @@ struct Field {
 
 impl Block {
     fn of<T: Packed>(rows: &[T]) -> Self {
-        let mut columns = Vec::<[u64; BLOCK_ROWS]>::new();
-        rows[0].pack(&mut |_| columns.push([0; BLOCK_ROWS]));
+        let mut columns = Vec::new();
+        // Without the spare cache line, all columns would compete for one set of the cache.
+        rows[0].pack(&mut |_| columns.push([0; BLOCK_ROWS + 8]));
         assert!(columns.len() <= MAX_FIELDS, "a record has too many fields");
         for (at, row) in rows[..BLOCK_ROWS].iter().enumerate() {
             let mut field = 0;
@@ -50,7 +51,7 @@ impl Block {
         }
         let (mut fields, mut bit) = ([Field::default(); MAX_FIELDS], 0_usize);
         for (field, column) in fields.iter_mut().zip(&columns) {
-            *field = Field::fitting(column);
+            *field = Field::fitting(&column[..BLOCK_ROWS]);
             let width = field.mask.count_ones() as usize;
             if width > MAX_UNALIGNED_BITS {
                 bit = bit.next_multiple_of(8);
@@ -62,7 +63,7 @@ impl Block {
         let mut bytes = vec![0; BLOCK_ROWS * row_bytes + WINDOW_BYTES].into_boxed_slice();
         for (field, column) in fields.iter().zip(&columns).filter(|(field, _)| field.mask != 0) {
             let starts = (usize::from(field.offset)..).step_by(row_bytes);
-            for (start, &word) in starts.zip(column) {
+            for (start, &word) in starts.zip(&column[..BLOCK_ROWS]) {
                 let place = bytes[start..].first_chunk_mut().expect("the block is padded");
                 let bits = word.saturating_sub(field.base) << field.shift;
                 *place = (u64::from_le_bytes(*place) | bits).to_le_bytes();
@@ -153,20 +154,28 @@ impl<T: Packed> Table<T> {
 
     /// The rows with these numbers.
     #[inline]
-    pub fn range(
-        &self,
-        rows: Range<u32>,
-    ) -> impl DoubleEndedIterator<Item = T> + ExactSizeIterator + Clone {
-        rows.map(
+    pub fn range(&self, rows: Range<u32>) -> impl DoubleEndedIterator<Item = T> + Clone {
+        scan(
+            rows,
             #[inline(always)]
-            |row| self.get(row),
+            |row| Some(self.get(row)),
         )
     }
 
     /// All rows.
     #[inline]
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = T> + ExactSizeIterator + Clone {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = T> + Clone {
         self.range(0..self.len())
+    }
+
+    /// All rows, each with its number.
+    #[inline]
+    pub fn numbered(&self) -> impl Iterator<Item = (u32, T)> + Clone {
+        scan(
+            0..self.len(),
+            #[inline(always)]
+            |row| Some((row, self.get(row))),
+        )
     }
 
     /// The numbers of the rows that satisfy `keep`.
@@ -234,6 +243,43 @@ impl<T: Packed + PartialEq> PartialEq for Table<T> {
 impl<T: Packed + std::fmt::Debug> std::fmt::Debug for Table<T> {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         out.debug_list().entries(self.iter()).finish()
+    }
+}
+
+/// `rows.filter_map(read)`, but always inlined. The compiler can leave out a record's unused fields
+/// only then, and it does not inline std's adapters where several loops share one.
+#[inline(always)]
+pub(crate) fn scan<T, F: Fn(u32) -> Option<T>>(rows: Range<u32>, read: F) -> Scan<F> {
+    Scan { rows, read }
+}
+
+#[derive(Clone)]
+pub(crate) struct Scan<F> {
+    rows: Range<u32>,
+    read: F,
+}
+
+impl<T, F: Fn(u32) -> Option<T>> Iterator for Scan<F> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        loop {
+            if let found @ Some(_) = (self.read)(self.rows.next()?) {
+                return found;
+            }
+        }
+    }
+}
+
+impl<T, F: Fn(u32) -> Option<T>> DoubleEndedIterator for Scan<F> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<T> {
+        loop {
+            if let found @ Some(_) = (self.read)(self.rows.next_back()?) {
+                return found;
+            }
+        }
     }
 }
 

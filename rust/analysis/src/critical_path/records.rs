@@ -36,19 +36,19 @@ impl<'a> Records<'a> {
     pub fn of_each_process(run: &'a Run) -> Vec<Self> {
         let new = |_| Self { run, threads: vec![], places: HashMap::default(), operations: vec![] };
         let mut all: Vec<_> = run.processes.iter().map(new).collect();
-        for (row, call) in (0..).zip(run.calls.iter()) {
+        for (row, call) in run.calls.numbered() {
             if call.api != Api::Hsa && call.span.duration().is_some() {
                 let thread = all[call.process as usize].thread(call.thread);
                 if call.api == Api::Hip { &mut thread.calls } else { &mut thread.mpi_calls }
                     .push(row);
             }
         }
-        for (row, range) in (0..).zip(run.ranges.iter()) {
+        for (row, range) in run.ranges.numbered() {
             if range.kind == RangeKind::Pushed && range.span.duration().is_some() {
                 all[range.process as usize].thread(range.thread).ranges.push(row);
             }
         }
-        for (row, operation) in (0..).zip(run.operations.iter()) {
+        for (row, operation) in run.operations.numbered() {
             let is_work = operation.api == Api::Hip && operation.work != Work::Barrier;
             if is_work && operation.is_measured() && operation.span.nanoseconds() > 0 {
                 all[operation.process as usize].operations.push(row);

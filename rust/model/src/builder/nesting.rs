@@ -22,7 +22,7 @@ pub struct Nesting<'a> {
 impl<'a> Nesting<'a> {
     pub fn of(ranges: &'a Table<Range>) -> Self {
         let mut threads = HashMap::<_, Vec<u32>>::default();
-        for (row, range) in (0..).zip(ranges.iter()) {
+        for (row, range) in ranges.numbered() {
             if range.kind == RangeKind::Pushed && range.span.duration().is_some() {
                 threads.entry((range.process, range.thread)).or_default().push(row);
             }

@@ -68,7 +68,7 @@ impl<'a> Slices<'a> {
         let operations = dispatches + run.dispatches.len();
         let starts = [calls, launches, dispatches, operations];
         let launches = [Api::Hip, Api::Hsa].into_iter().flat_map(|api| {
-            let rows = (0..).zip(run.operations.iter()).filter(move |(_, row)| row.api == api);
+            let rows = run.operations.numbered().filter(move |(_, row)| row.api == api);
             rows.filter_map(|(at, row)| Some([calls + row.call?, operations + at]))
         });
         // Perfetto draws an arrow from the slice that begins first, which must be the cause.

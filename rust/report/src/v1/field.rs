@@ -23,7 +23,7 @@ pub enum Field<'a> {
     /// A name that the database keeps in double quotes.
     Quoted(NameId),
     /// A call's arguments, and the kernel that it launches.
-    Arguments(&'a str, Option<NameId>),
+    Arguments(&'a [u8], Option<NameId>),
 }
 
 impl From<u64> for Field<'_> {
@@ -74,22 +74,23 @@ impl<'a> From<Cell<'a>> for Field<'a> {
 pub fn push_arguments(
     out: &mut Vec<u8>,
     run: &Run,
-    text: &str,
+    text: &[u8],
     kernel: Option<NameId>,
     backslashes: bool,
 ) {
-    let Some(inside) = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')) else {
-        return out.extend_from_slice(text.as_bytes());
+    let Some(inside) = text.strip_prefix(b"(").and_then(|text| text.strip_suffix(b")")) else {
+        return out.extend_from_slice(text);
     };
     out.extend_from_slice(b"( ");
     if let Some(kernel) = kernel {
         ["kernel(", &run.names[kernel], ") "].iter().for_each(|part| out.extend(part.as_bytes()));
     }
-    let mut inside = Cow::from(inside.trim_start());
-    if backslashes && memchr::memchr2(b'"', b'\\', inside.as_bytes()).is_some() {
-        inside = inside.replace('\\', r"\\").replace('"', r#"\""#).into();
+    let mut inside = Cow::from(inside.trim_ascii_start());
+    if backslashes && memchr::memchr2(b'"', b'\\', &inside).is_some() {
+        let escaped = |&byte| b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+        inside = inside.iter().flat_map(escaped).collect();
     }
-    out.extend(inside.as_bytes().iter().map(|&byte| match byte {
+    out.extend(inside.iter().map(|&byte| match byte {
         b'=' => b'(',
         b',' => b')',
         other => other,

@@ -226,7 +226,7 @@ impl<'a> Table<'a> {
             Rows::Calls { calls, section, dispatches } => match calls.get(row) {
                 Some(&row) => {
                     let call = run.calls.get(row);
-                    let arguments = call.text.map_or("", |text| &run.texts[text]);
+                    let arguments = call.text.map_or(&[][..], |text| run.texts.bytes(text));
                     let text = [Field::Name(call.name), Field::Arguments(arguments, call.kernel)];
                     self.call(call, text, *section, fields)
                 }

@@ -84,7 +84,7 @@ pub fn check_repeats(run: &mut Run, folder_counters: &[Option<BTreeSet<u32>>]) {
     }
     let mut latest = vec![None; run.counters.columns.len()];
     let (mut columns, mut rows) = (BTreeSet::new(), Vec::new());
-    for (at, row) in (0..).zip(run.dispatches.iter()) {
+    for (at, row) in run.dispatches.numbered() {
         let mut differs = false;
         run.counters.read_dispatch(&row, |column, cell| {
             if latest[column].replace((at, cell)).is_some_and(|old| old.0 == at && old.1 != cell) {
