@@ -7,7 +7,7 @@
 use std::sync::RwLock;
 
 use foldhash::HashSet;
-use rocprof_critical_path::{Role, Stream};
+use rocprof_model::{Role, Stream};
 
 /// Where a function's arguments are in its member of `hip_api_data_t::args`.
 #[derive(Clone, Copy, Debug)]
@@ -75,14 +75,11 @@ impl Layout {
         *known.unwrap_or(&Self { function, stream: None, argument: None })
     }
 
-    pub(crate) fn argument(&self, role: Role, word: impl Fn(usize) -> u64) -> u64 {
-        let value = self.argument.map_or(0, |offset| word(offset / 8));
+    pub(crate) fn argument(&self, role: Role, word: impl Fn(usize) -> u64) -> Option<u64> {
+        let value = word(self.argument? / 8);
         // The upper half of an `int` is whatever was on the stack.
-        if matches!(role, Role::SetDevice | Role::CreateStream) {
-            value & 0xffff_ffff
-        } else {
-            value
-        }
+        let is_int = matches!(role, Role::SetDevice | Role::CreateStream);
+        Some(if is_int { value & 0xffff_ffff } else { value })
     }
 }
 
@@ -97,13 +94,10 @@ impl Streams {
         }
     }
 
-    pub fn checked(&self, function: &str, handle: Option<u64>) -> Stream {
-        match Stream::of(function, handle) {
-            Stream::Created(handle) if !self.0.read().is_ok_and(|all| all.contains(&handle)) => {
-                Stream::Unknown
-            }
-            stream => stream,
-        }
+    /// Whether HIP has created this stream, or the handle is one of its constants.
+    pub fn is_valid(&self, function: &str, handle: u64) -> bool {
+        !matches!(Stream::of(function, Some(handle)), Stream::Created(_))
+            || self.0.read().is_ok_and(|all| all.contains(&handle))
     }
 }
 
@@ -115,11 +109,8 @@ mod tests {
     fn only_created_streams_are_believed() {
         let streams = Streams::default();
         streams.add(0x70);
-        let read = |handle| streams.checked("hipLaunchKernel", Some(handle));
-        assert_eq!(
-            [0x70, 0x80, 0].map(read),
-            [Stream::Created(0x70), Stream::Unknown, Stream::Null]
-        );
+        let is_valid = |handle| streams.is_valid("hipLaunchKernel", handle);
+        assert_eq!([0x70, 0x80, 0].map(is_valid), [true, false, true]);
     }
 
     #[test]

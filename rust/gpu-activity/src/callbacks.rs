@@ -8,18 +8,18 @@ use std::sync::{Mutex, OnceLock};
 
 use foldhash::HashMap;
 use rocprof_comgr::Comgr;
-use rocprof_critical_path::{Role, Stream};
 use rocprof_guest::guard::catch_panic;
 use rocprof_guest::lock;
+use rocprof_model::{Api, Role, Span};
 
 use crate::arguments::{Layout, Streams, Words};
 use crate::clock::Clock;
 use crate::roctracer::{DISPATCH, Domain, Record, text};
 use crate::tracer::Attached;
-use crate::{Api, Call, Marker, Operation, drain};
+use crate::{ActivityRecord, ApiCallback, Marker, drain};
 
 /// HIP has some 450 functions, and HSA 200.
-const MOST_FUNCTIONS: usize = 4096;
+const MAX_FUNCTIONS: usize = 4096;
 const LAUNCH_WORDS: [&str; 5] = ["Launch", "Memcpy", "Memset", "Prefetch", "memory_async_copy"];
 /// The compiler puts these around every `<<<>>>`.
 const UNSPOKEN: [&str; 2] = ["__hipPushCallConfiguration", "__hipPopCallConfiguration"];
@@ -40,7 +40,7 @@ struct MarkerData {
 }
 
 struct Function {
-    call: Call,
+    call: ApiCallback,
     layout: Layout,
     is_shown: bool,
 }
@@ -66,7 +66,7 @@ struct Names {
 
 impl Default for Known {
     fn default() -> Self {
-        let functions = [(); 2].map(|()| (0..MOST_FUNCTIONS).map(|_| OnceLock::new()).collect());
+        let functions = [(); 2].map(|()| (0..MAX_FUNCTIONS).map(|_| OnceLock::new()).collect());
         let (streams, clock, names, demangler) = Default::default();
         Self { functions, streams, clock, names, demangler }
     }
@@ -132,8 +132,9 @@ impl Attached {
             let name: &str = self.roctracer.name(domain, id, 0).leak();
             let may_launch = LAUNCH_WORDS.iter().any(|word| name.contains(word))
                 && !(name.contains("Graph") && name.contains("Node"));
-            let (role, stream) = (Role::of(name), Stream::Unknown);
-            let call = Call { api, name, correlation: 0, may_launch, role, stream, argument: 0 };
+            let (role, stream, argument) = (Role::of(name), None, None);
+            let call =
+                ApiCallback { api, name, correlation: 0, may_launch, role, stream, argument };
             Box::new(Function {
                 call,
                 layout: Layout::of(name),
@@ -153,7 +154,7 @@ impl Attached {
         // SAFETY: the caller's promise. Of the arguments, only those that HIP has set are read.
         let (correlation, phase, word) =
             unsafe { ((*data).correlation, (*data).phase, |at: usize| (*data).arguments[at]) };
-        let mut call = Call { correlation, ..function.call };
+        let mut call = ApiCallback { correlation, ..function.call };
         if phase == 0 {
             if api == Api::Hip {
                 self.load_demangler();
@@ -165,8 +166,8 @@ impl Attached {
             return self.listener.call_begins(&call);
         }
         call.argument = function.layout.argument(call.role, word);
-        if call.role == Role::SetDevice {
-            self.devices.fetch_or(1_u64.checked_shl(call.argument as u32).unwrap_or(0), Relaxed);
+        if let Some(device) = call.argument.filter(|_| call.role == Role::SetDevice) {
+            self.devices.fetch_or(1_u64.checked_shl(device as u32).unwrap_or(0), Relaxed);
         }
         if self.is_own_process() {
             let mut handle = function.layout.stream.map(|offset| word(offset / 8));
@@ -176,7 +177,7 @@ impl Attached {
                     handle.and_then(|place| unsafe { (place as *const u64).as_ref().copied() });
                 handle.inspect(|&handle| self.known.streams.add(handle));
             }
-            call.stream = self.known.streams.checked(call.name, handle);
+            call.stream = handle.filter(|&handle| self.known.streams.is_valid(call.name, handle));
         }
         self.listener.call_ends(&call);
     }
@@ -194,7 +195,7 @@ impl Attached {
             let is_hip = record.domain == Domain::HipOperations as u32;
             let is_kernel = is_hip && record.operation == DISPATCH;
             let times = clock.to_host(record.begin_ns).zip(clock.to_host(record.end_ns));
-            let Some((begin_ns, end_ns)) =
+            let Some((begin, end)) =
                 times.filter(|(begin, end)| record.begin_ns > 0 && begin <= end)
             else {
                 self.untimed.fetch_add(1, Relaxed);
@@ -210,13 +211,12 @@ impl Attached {
             } else {
                 "async-copy"
             };
-            self.listener.operation(&Operation {
+            self.listener.operation(&ActivityRecord {
                 api: if is_hip { Api::Hip } else { Api::Hsa },
                 name,
                 correlation: record.correlation,
-                begin_ns,
-                end_ns,
-                device: record.device,
+                span: Span { begin, end },
+                gpu: record.device,
                 queue: record.queue,
                 bytes: (!is_kernel).then_some(record.detail as u64),
             });

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 /// An operation that began before the oldest comparison takes that one's offset.
-const MOST_COMPARISONS: usize = 8192;
+const MAX_COMPARISONS: usize = 8192;
 /// Past this many, comparisons are kept this far apart, so that they cover hours.
 const MAX_CLOSE_COMPARISONS: usize = 64;
 const MIN_GAP_NS: u64 = 1_000_000_000;
@@ -38,7 +38,7 @@ impl Clock {
             {
                 self.0.pop_back();
             }
-            if self.0.len() == MOST_COMPARISONS {
+            if self.0.len() == MAX_COMPARISONS {
                 self.0.pop_front();
             }
             self.0.push_back(new);

@@ -13,7 +13,7 @@ use rocprof_text::cause;
 use crate::libraries;
 
 /// A kernel that never ends must not keep the process alive.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 thread_local! {
     /// On the thread that waits: whether its calls have reached our callback.
@@ -42,9 +42,9 @@ pub fn patiently<T: Send + 'static>(
     };
     let thread = Thread::start("gpu-drain", work)
         .map_err(|error| format!("cannot start a thread to wait for it: {error}"))?;
-    let waited = shared.1.wait_timeout_while(lock(&shared.0), PATIENCE, |result| result.is_none());
+    let waited = shared.1.wait_timeout_while(lock(&shared.0), TIMEOUT, |result| result.is_none());
     let result = waited.ok().and_then(|(mut result, _)| result.take());
-    let result = result.ok_or(format!("it was still running after {} s", PATIENCE.as_secs()))?;
+    let result = result.ok_or(format!("it was still running after {} s", TIMEOUT.as_secs()))?;
     // So that HIP's destructors for that thread do not run beside those for the process.
     thread.join();
     Ok(result)

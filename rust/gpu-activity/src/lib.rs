@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use arguments::{LAYOUTS, Layout};
 pub use libraries::has_roctx;
-use rocprof_critical_path::{Role, Stream};
+use rocprof_model::{Api, Role, Span};
 pub use roctracer::HsaLoad;
 pub use tracer::Tracer;
 
@@ -33,27 +33,19 @@ pub struct Options {
 /// Takes the records. Calls and markers come on the thread that made them.
 pub trait Listener: Sync {
     /// A call has been entered.
-    fn call_begins(&self, call: &Call);
+    fn call_begins(&self, call: &ApiCallback);
     /// A call is about to return.
-    fn call_ends(&self, call: &Call);
+    fn call_ends(&self, call: &ApiCallback);
     /// The program has called roctx.
     fn marker(&self, marker: Marker);
     /// An operation has finished. These come one at a time, and possibly much later.
-    fn operation(&self, operation: &Operation);
+    fn operation(&self, record: &ActivityRecord);
 }
 
-/// A layer of ROCm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Api {
-    /// HIP.
-    Hip,
-    /// HSA, beneath it.
-    Hsa,
-}
-
-/// A call of HIP or HSA.
+/// The entry into a HIP or HSA function, or the return from it. The two become one
+/// [`Call`](rocprof_model::Call) of the model when the trace is read.
 #[derive(Clone, Copy, Debug)]
-pub struct Call {
+pub struct ApiCallback {
     /// Whose function it is.
     pub api: Api,
     /// The function.
@@ -64,10 +56,10 @@ pub struct Call {
     pub may_launch: bool,
     /// What it waits for.
     pub role: Role,
-    /// Known at its end.
-    pub stream: Stream,
-    /// The value of [`Role::argument`]; likewise.
-    pub argument: u64,
+    /// The handle of the stream that it uses or creates. This is set on return, if it can be read.
+    pub stream: Option<u64>,
+    /// The value of the parameter that [`Role::argument`] names. This too is set on return.
+    pub argument: Option<u64>,
 }
 
 /// A call of roctx.
@@ -85,23 +77,32 @@ pub enum Marker<'a> {
     Stop(u64),
 }
 
-/// Work that a GPU has done.
+/// A kernel or copy as roctracer reports it. It becomes an [`Operation`](rocprof_model::Operation)
+/// of the model when the trace is read.
 #[derive(Clone, Copy, Debug)]
-pub struct Operation<'a> {
+pub struct ActivityRecord<'a> {
     /// Who reported it.
     pub api: Api,
     /// The kernel, demangled, or the kind of copy.
     pub name: &'a str,
     /// That of its call.
     pub correlation: u64,
-    /// When it began, on `CLOCK_MONOTONIC`.
-    pub begin_ns: u64,
-    /// Never before its beginning.
-    pub end_ns: u64,
+    /// When it ran, on `CLOCK_MONOTONIC`. It never ends before it begins.
+    pub span: Span,
     /// The driver's node id. HSA reports none, and no queue.
-    pub device: u32,
+    pub gpu: u32,
     /// HIP's number for the stream's queue.
     pub queue: u64,
     /// The size of a copy or fill, or 0 if that is not reported. `None` for a kernel.
     pub bytes: Option<u64>,
+}
+
+impl ActivityRecord<'_> {
+    /// The name of its track, as in omnitrace. The reader takes the GPU and the queue from it.
+    pub fn track_name(&self) -> String {
+        match self.api {
+            Api::Hip => format!("HIP Activity Device {}, Queue {}", self.gpu, self.queue),
+            _ => "HSA Activity".into(),
+        }
+    }
 }

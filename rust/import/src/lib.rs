@@ -4,6 +4,7 @@
 //! analysis: it adds what it finds to a [`Builder`].
 
 mod error;
+pub mod regions;
 mod v1;
 
 use rocprof_model::{Builder, Run};

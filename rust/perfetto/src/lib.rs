@@ -206,6 +206,7 @@ impl<W: Write> Trace<W> {
             name_iid: names.id(label.name, &mut new.event_names, bytes),
             track_uuid: track.ids[lane].0,
             flow_ids: label.flows.to_vec(),
+            category_iid: 0,
         });
         packet.interned_data = (new != InternedData::default()).then_some(new);
         self.stream.push(&packet)

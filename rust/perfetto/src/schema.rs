@@ -79,6 +79,9 @@ pub enum EventType {
 
 #[derive(Message)]
 pub struct TrackEvent {
+    /// This field is repeated in the schema. We write at most one.
+    #[prost(uint64, tag = "3")]
+    pub category_iid: u64,
     #[prost(message, repeated, tag = "4")]
     pub annotations: Vec<Annotation>,
     #[prost(enumeration = "EventType", tag = "9")]

@@ -171,6 +171,8 @@ pub struct Sequence {
     uuid: u64,
     padded_uuid: [u8; 8],
     names: u64,
+    /// The categories that have been described. There are only a few.
+    categories: Vec<u32>,
     lanes: u16,
     lane_parent: u64,
     lane_name: String,
@@ -203,6 +205,7 @@ impl Sequence {
             uuid,
             padded_uuid: padded(uuid),
             names: 0,
+            categories: Vec::new(),
             lanes: 0,
             lane_parent,
             lane_name,
@@ -264,10 +267,13 @@ impl Sequence {
         Label { name_iid: self.names, category }
     }
 
-    /// Names a category: once, before the first event that has it.
+    /// Names a category, before the first event that has it. Later calls for it do nothing.
     pub fn describe_category(&mut self, category: u32, name: &str) {
-        let categories = vec![interned(u64::from(category) + 1, name)];
-        self.intern(InternedData { categories, ..Default::default() });
+        if !self.categories.contains(&category) {
+            self.categories.push(category);
+            let categories = vec![interned(u64::from(category) + 1, name)];
+            self.intern(InternedData { categories, ..Default::default() });
+        }
     }
 
     /// Adds a lane, unless there are 16,383.

@@ -33,6 +33,8 @@ pub const NAME_PREFIX: &str = "unfinished-";
 pub const NOTE_EXTENSION: &str = "txt";
 /// Added to a journal's name for the trace that is kept although the settings ask for none.
 pub const TRACE_EXTENSION: &str = "trace";
+/// Added to a journal's name for the critical trace's records, which only their own process reads.
+pub const CRITICAL_EXTENSION: &str = "critical";
 /// Added to a journal's name for its shorter copy, until that is complete.
 pub const COPY_EXTENSION: &str = "new";
 /// Added to a journal's name for an empty file, which exists while records could not be written.

@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use rocprof_perfetto::live::Process;
-use rocprof_perfetto::live::read::Contents;
+use rocprof_perfetto::live::read::{Contents, ReadEvent, TraceHeader};
 use rocprof_sampling::{Recording, SavedSamples};
 use rocprof_settings::regions::RegionSettings;
 
@@ -17,8 +17,8 @@ use super::results::Results;
 use super::trace::Additions;
 use super::{Recovered, Unfinished};
 use crate::journal::{
-    self, COPY_EXTENSION, INCOMPLETE_EXTENSION, MAX_BACKUP_TRACE_BYTES, NOTE_EXTENSION, Regions,
-    State,
+    self, COPY_EXTENSION, CRITICAL_EXTENSION, INCOMPLETE_EXTENSION, MAX_BACKUP_TRACE_BYTES,
+    NOTE_EXTENSION, Regions, State,
 };
 use crate::profiler::SavedTree;
 use crate::{ProfileOptions, Table, gpu_table, region_tables, samples};
@@ -137,7 +137,10 @@ impl Unfinished {
             )
         }));
         if settings.critical_trace.value {
-            warnings.push("there is no critical trace, since its records were in memory".into());
+            warnings.push(
+                "there is no critical trace; `-f critical-path` finds the path from the trace"
+                    .into(),
+            );
         }
         if recording.lacks_names && self.may_run() {
             warnings.push("run `report` again on a machine that has the sampled files".into());
@@ -166,11 +169,14 @@ impl Unfinished {
         };
         let process = Process { pid: self.header.process.pid as i32, salt: id.salt };
         let read = File::open(&path).and_then(|file| {
-            Contents::read(BufReader::new(file), process, |sequence, names, step| {
+            let mut input = BufReader::new(file);
+            let header = TraceHeader::read(&mut input)?.filter(|header| header.is_of(process));
+            let visit = |event: ReadEvent| {
                 if let Some(replay) = &mut replay {
-                    replay.add(sequence, names, step);
+                    replay.add(event.number, &event.sequence.names, event.step);
                 }
-            })
+            };
+            header.map(|header| Contents::read(&mut input, &header, visit)).transpose()
         });
         let name = path.display();
         match read {
@@ -198,7 +204,8 @@ impl Unfinished {
             }
             return;
         };
-        if contents.is_damaged {
+        // Completing a trace in place would cut off another that was appended to it.
+        if contents.is_damaged || contents.next.is_some() {
             let (path, offset) = (path.display(), contents.length);
             let error = format!("{path} is damaged at byte {offset}, and is left as it is");
             return results.outcome.errors.push(error);
@@ -234,7 +241,9 @@ impl Unfinished {
                 let error = format!("cannot remove {}: {error}", path.display());
                 return results.outcome.errors.push(error);
             }
-            for extension in [NOTE_EXTENSION, COPY_EXTENSION, INCOMPLETE_EXTENSION] {
+            for extension in
+                [NOTE_EXTENSION, COPY_EXTENSION, CRITICAL_EXTENSION, INCOMPLETE_EXTENSION]
+            {
                 let _ = fs::remove_file(path.with_added_extension(extension));
             }
         }

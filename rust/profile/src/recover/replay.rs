@@ -55,6 +55,7 @@ impl Replay {
         let (slice, time_ns) = match step {
             Step::Begin(slice) => (slice, slice.begin_ns),
             Step::End { slice, time_ns, .. } => (slice, time_ns),
+            Step::Instant(_) => return,
         };
         if !(self.is_profiled)(&slice) {
             return;

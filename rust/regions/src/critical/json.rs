@@ -4,11 +4,10 @@ use std::hash::BuildHasher;
 use std::io::{self, Write};
 
 use foldhash::fast::FixedState;
-use indexmap::IndexMap;
-use rocprof_critical_path::{Part, Place, Span};
-use serde::Serialize;
 
-use super::Analysis;
+use rocprof_analysis::critical_path::{Part, Path, Place};
+use rocprof_model::{IndexMap, Run, Span};
+use serde::Serialize;
 
 const FORMAT_VERSION: u32 = 1;
 /// A record that has both its beginning and its end.
@@ -45,27 +44,27 @@ struct Entry<'a> {
 }
 
 pub struct Document<'a> {
-    analysis: &'a Analysis,
+    run: &'a Run,
+    path: &'a Path,
     has_names: bool,
-    /// For each chain.
+    /// The hash of each chain's label.
     hashes: Vec<u64>,
     /// For each chain, the thread of its first part, or of that of a chain under it.
     threads: Vec<u32>,
 }
 
 impl<'a> Document<'a> {
-    pub fn new(analysis: &'a Analysis, has_names: bool) -> Self {
-        let path = &analysis.path;
+    pub fn new(run: &'a Run, path: &'a Path, has_names: bool) -> Self {
         // Short enough to be exact where JSON's numbers are doubles.
-        let hash = |chain| FixedState::default().hash_one(analysis.label(chain)) >> 11;
+        let hash = |chain| FixedState::default().hash_one(path.label(chain, &run.names)) >> 11;
         let mut threads = vec![None; path.chains.len()];
-        for part in &path.parts {
+        for part in path.parts.iter() {
             if let Place::Thread(thread) = part.place {
                 for link in path.links(part.chain) {
                     if threads[link].is_some() {
                         break;
                     }
-                    threads[link] = Some(analysis.threads[thread]);
+                    threads[link] = Some(thread);
                 }
             }
         }
@@ -73,11 +72,11 @@ impl<'a> Document<'a> {
             threads[at] = threads[at].or(chain.parent.and_then(|parent| threads[parent]));
         }
         let threads = threads.into_iter().map(Option::unwrap_or_default).collect();
-        Self { analysis, has_names, hashes: (0..path.chains.len()).map(hash).collect(), threads }
+        Self { run, path, has_names, hashes: (0..path.chains.len()).map(hash).collect(), threads }
     }
 
     fn entry(&self, at: usize, span: Span, critical_ns: u64) -> Entry<'a> {
-        let (path, chain) = (&self.analysis.path, &self.analysis.path.chains[at]);
+        let (path, chain) = (self.path, &self.path.chains[at]);
         Entry {
             priority: 0,
             device: 1 + u8::from(chain.kind.is_on_gpu()),
@@ -90,8 +89,8 @@ impl<'a> Document<'a> {
             begin_ns: span.begin,
             end_ns: span.end,
             hash: self.hashes[at],
-            name: self.has_names.then(|| self.analysis.label(at)),
-            kind: chain.kind.word(),
+            name: self.has_names.then(|| self.path.label(at, &self.run.names)),
+            kind: chain.kind.name(),
             critical_ns,
             share: path.share(critical_ns),
         }
@@ -100,21 +99,21 @@ impl<'a> Document<'a> {
     fn part(&self, part: &Part) -> Entry<'a> {
         let entry = self.entry(part.chain, part.span, part.span.nanoseconds());
         match part.place {
-            Place::Thread(thread) => Entry { tid: self.analysis.threads[thread], ..entry },
+            Place::Thread(tid) => Entry { tid, ..entry },
             Place::Operation(at) => {
-                Entry { gpu_cid: self.analysis.run.operations[at].correlation, ..entry }
+                Entry { gpu_cid: self.run.operations.get(at).correlation, ..entry }
             }
         }
     }
 
     /// A link with all that is under it.
     fn link(&self, at: usize) -> Entry<'a> {
-        let chain = &self.analysis.path.chains[at];
+        let chain = &self.path.chains[at];
         self.entry(at, chain.span, chain.total_ns)
     }
 
     fn chain(&self, at: usize) -> Vec<Entry<'a>> {
-        let (path, chain) = (&self.analysis.path, &self.analysis.path.chains[at]);
+        let (path, chain) = (self.path, &self.path.chains[at]);
         let mut links: Vec<_> = path.links(at).skip(1).map(|link| self.link(link)).collect();
         links.reverse();
         links.push(self.entry(at, chain.span, chain.own_ns));
@@ -122,7 +121,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn write<W: Write>(&self, out: &mut W, view: &View) -> io::Result<()> {
-        let path = &self.analysis.path;
+        let path = self.path;
         let Span { begin, end } = path.span;
         write!(out, r#"{{"omnitrace":{{"format_version":{FORMAT_VERSION},"#)?;
         write!(out, r#""begin_ns":{begin},"end_ns":{end},"hash_map":"#)?;
@@ -130,7 +129,7 @@ impl<'a> Document<'a> {
             .hashes
             .iter()
             .enumerate()
-            .map(|(at, hash)| (hash, self.analysis.label(at)))
+            .map(|(at, hash)| (hash, self.path.label(at, &self.run.names)))
             .collect();
         list(out, names, |out, (key, value)| {
             json(out, &serde_json::json!({"key": key, "value": value}))
@@ -138,7 +137,7 @@ impl<'a> Document<'a> {
         match view {
             View::Parts => {
                 out.write_all(br#","call_chain":"#)?;
-                list(out, &path.parts, |out, part| json(out, &self.part(part)))?;
+                list(out, path.parts.iter(), |out, part| json(out, &self.part(&part)))?;
             }
             View::Tree => {
                 // The roots come last.

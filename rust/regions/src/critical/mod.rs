@@ -1,56 +1,46 @@
-//! The critical trace: the records that it needs, and its files and tracks.
+//! The critical trace: reads the records back at exit, finds the path, and writes its files.
 
 mod json;
-
 mod tracks;
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Write};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use rocprof_critical_path::{Path, Run, analyse};
-use rocprof_guest::{info, lock};
+use rocprof_analysis::critical_path::{self, Path as CriticalPath};
+use rocprof_guest::{error, info};
+use rocprof_model::{Builder, ProcessId, Run};
+use rocprof_perfetto::live::read::TraceHeader;
 
+use crate::config::Config;
 use crate::os::output_file::OutputFile;
 use crate::recording::Runtime;
+use json::{Document, View};
 
-/// The path, and what its numbers stand for.
-struct Analysis {
-    run: Run,
-    path: Path,
-    names: Vec<Box<str>>,
-    /// The index of each of the run's threads.
-    threads: Vec<u32>,
-}
-
-impl Analysis {
-    fn label(&self, chain: usize) -> &str {
-        self.path.label(chain, &|name| &self.names[name as usize])
-    }
-
-    /// The longest chains that end on a CPU, or on a GPU.
-    fn longest(&self, is_on_gpu: bool, count: usize) -> impl Iterator<Item = usize> {
-        let is_there = move |&chain: &usize| self.path.chains[chain].kind.is_on_gpu() == is_on_gpu;
-        self.path.ranking.iter().copied().filter(is_there).take(count)
-    }
-}
-
-/// Adds the tracks to the trace, and returns the files that it wrote. The threads have retired.
+/// Adds the path's tracks to the trace, and returns the files that it wrote. The slots must be closed.
 pub fn write(runtime: &'static Runtime) -> Vec<PathBuf> {
-    let Some(records) = &runtime.critical else { return Vec::new() };
+    let Some(file) = &runtime.critical else { return Vec::new() };
     let (config, settings) = (runtime.config, &runtime.config.loaded.settings);
-    let (records, start) = (std::mem::take(&mut *lock(records)), Instant::now());
-    let (count, batches) = (records.count, records.batches);
+    let ((records, batches), start) = (file.finish(), Instant::now());
+    let read = read_records(&records);
+    let _ = fs::remove_file(&records);
+    let (run, process) = match read {
+        Ok(read) => read,
+        Err(error) => {
+            error!("cannot read {}: {error}; there is no critical trace", records.display());
+            return Vec::new();
+        }
+    };
     let workers = settings.thread_pool_size.value.max(1) as usize;
-    let (run, names, threads) = records.into_run();
-    let analysis = Analysis { path: analyse(&run, workers), run, names, threads };
-    let path = &analysis.path;
+    let path = critical_path::of_process(&run, process, workers);
     if settings.critical_trace_debug.value {
+        let threads = run.process(process).thread_names.len();
         info!(
-            "critical trace: {count} records of {} threads came in {batches} batches; {} workers \
+            "critical trace: {} records of {threads} threads came in {batches} batches; {} workers \
              found {} parts in {} chains, in {:.3} s",
-            analysis.threads.len(),
-            workers.min(analysis.threads.len()),
+            run.record_count(),
+            workers.min(threads),
             path.parts.len(),
             path.ranking.len(),
             start.elapsed().as_secs_f64()
@@ -62,32 +52,58 @@ pub fn write(runtime: &'static Runtime) -> Vec<PathBuf> {
 
     let limit =
         usize::try_from(settings.critical_trace_count.value).ok().filter(|&count| count > 0);
-    let most = limit.unwrap_or(usize::MAX);
-    if let Some(file) = &runtime.files.trace {
-        let mut shown: Vec<_> =
-            analysis.longest(false, most).chain(analysis.longest(true, most)).collect();
-        shown.sort_by_key(|&chain| u64::MAX - path.chains[chain].own_ns);
-        let per_row = usize::try_from(settings.critical_trace_per_row.value).unwrap_or(0);
-        tracks::write(config, file, &analysis, &shown, per_row);
+    if let Some(trace) = &runtime.files.trace {
+        let mut shown = [false, true].map(|is_on_gpu| longest(&path, is_on_gpu, limit)).concat();
+        shown.sort_by_key(|&chain| std::cmp::Reverse(path.chains[chain].own_ns));
+        tracks::write(config, trace, &path, &run.names, &shown);
     }
-    if !settings.file_output.value {
-        return Vec::new();
+    if settings.file_output.value { write_files(config, &run, &path, limit) } else { Vec::new() }
+}
+
+fn read_records(path: &Path) -> io::Result<(Run, ProcessId)> {
+    let mut input = BufReader::new(File::open(path)?);
+    let header = TraceHeader::read(&mut input)?.ok_or(io::ErrorKind::InvalidData)?;
+    let mut builder = Builder::default();
+    let source = builder.source(path.into(), None);
+    let process = builder.process(source, header.pid as u32, 0);
+    // The path starts on the main thread, even if that has no record.
+    builder.processes[process as usize].thread_names.insert(0, String::new());
+    match rocprof_import::regions::read_trace(&mut input, &header, &mut builder, process)? {
+        contents if contents.is_damaged => Err(io::ErrorKind::InvalidData.into()),
+        _ => Ok((builder.finish(), process)),
     }
-    let table = path.table(most, &|name| &analysis.names[name as usize]);
-    let text_path = config.output_path("critical-trace", "txt");
+}
+
+/// The longest chains that end on a GPU, or those that end on a CPU.
+fn longest(path: &CriticalPath, is_on_gpu: bool, limit: Option<usize>) -> Vec<usize> {
+    let is_wanted = |&chain: &usize| path.chains[chain].kind.is_on_gpu() == is_on_gpu;
+    path.ranking.iter().copied().filter(is_wanted).take(limit.unwrap_or(usize::MAX)).collect()
+}
+
+fn write_files(
+    config: &Config,
+    run: &Run,
+    path: &CriticalPath,
+    limit: Option<usize>,
+) -> Vec<PathBuf> {
+    let table = path.table(limit.unwrap_or(usize::MAX), &run.names, None);
+    let text_file = config.output_path("critical-trace", "txt");
     let mut written =
-        Vec::from_iter(OutputFile::write_with(&text_path, |out| out.write_all(table.as_bytes())));
-    let mut files = vec![("call-chain", json::View::Parts), ("call-graph", json::View::Tree)];
-    let chains = |is_on_gpu| json::View::Chains(analysis.longest(is_on_gpu, most).collect());
+        Vec::from_iter(OutputFile::write_with(&text_file, |out| out.write_all(table.as_bytes())));
+
+    let mut views = vec![("call-chain", View::Parts), ("call-graph", View::Tree)];
     match limit {
-        None => files.push(("critical-trace", json::View::Chains(path.ranking.clone()))),
-        Some(_) => files
-            .extend([("critical-trace-cpu", chains(false)), ("critical-trace-gpu", chains(true))]),
+        None => views.push(("critical-trace", View::Chains(path.ranking.clone()))),
+        Some(_) => views.extend([
+            ("critical-trace-cpu", View::Chains(longest(path, false, limit))),
+            ("critical-trace-gpu", View::Chains(longest(path, true, limit))),
+        ]),
     }
-    let document = json::Document::new(&analysis, settings.critical_trace_serialize_names.value);
-    for (name, view) in files {
-        let path = config.output_path(name, "json");
-        written.extend(OutputFile::write_with(&path, |out| document.write(out, &view)));
+    let has_names = config.loaded.settings.critical_trace_serialize_names.value;
+    let document = Document::new(run, path, has_names);
+    for (name, view) in views {
+        let file = config.output_path(name, "json");
+        written.extend(OutputFile::write_with(&file, |out| document.write(out, &view)));
     }
     written
 }

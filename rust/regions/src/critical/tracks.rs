@@ -1,61 +1,66 @@
 //! The path as rows of the trace.
 
+use rocprof_analysis::critical_path::Path;
+use rocprof_model::Names;
 use rocprof_perfetto::Value;
-use rocprof_perfetto::live::{Annotations, Event, Owner, Sequence};
+use rocprof_perfetto::live::{Annotations, Event, Lane, Owner, Sequence};
 
-use super::Analysis;
 use crate::config::Config;
-use crate::trace::{Timeline, TraceFile};
+use crate::trace::TraceFile;
 
 /// Above the numbers of all threads and tracks.
 const FIRST_SEQUENCE: u32 = 3 << 29;
-/// By whether a part is on a GPU.
+/// The tracks share this much memory for their buffers.
+const BUFFER_BYTES: usize = 4 << 20;
+/// For a part on a CPU, and for one on a GPU.
 const CATEGORIES: [&str; 2] = ["host-critical-trace", "device-critical-trace"];
 
-/// Shows the parts of these chains, `per_row` chains on each row, or all on one if that is 0.
+/// Shows the parts of `chains`. In that order, each track gets `CRITICAL_TRACE_PER_ROW` of them.
 pub fn write(
     config: &Config,
     file: &'static TraceFile,
-    analysis: &Analysis,
+    path: &Path,
+    names: &Names,
     chains: &[usize],
-    per_row: usize,
 ) {
-    let path = &analysis.path;
-    let per_row = if per_row == 0 { chains.len() } else { per_row };
-    let mut ranks = vec![None; path.chains.len()];
-    chains.iter().enumerate().for_each(|(rank, &chain)| ranks[chain] = Some(rank));
-    let mut rows = vec![Vec::new(); chains.len().div_ceil(per_row)];
-    for part in &path.parts {
-        ranks[part.chain].inspect(|rank| rows[rank / per_row].push(part));
-    }
-
-    let (mut labels, has_one_row) = (vec![None; path.chains.len()], rows.len() == 1);
-    for (number, parts) in (0..).zip(rows) {
-        let name = match has_one_row {
+    let per_row = usize::try_from(config.loaded.settings.critical_trace_per_row.value).ok();
+    let per_row = per_row.filter(|&count| count > 0).unwrap_or(usize::MAX);
+    let (mut rows, mut row_of_chain) = (Vec::new(), vec![None; path.chains.len()]);
+    for (number, own_chains) in (0..).zip(chains.chunks(per_row)) {
+        let name = match chains.len() <= per_row {
             true => "Critical path".into(),
             false => format!("Critical path {}", number + 1),
         };
         let mut sequence =
             Sequence::new(file.process, FIRST_SEQUENCE + number, Owner::Process, &name);
         (0..).zip(CATEGORIES).for_each(|(index, name)| sequence.describe_category(index, name));
-        let mut timeline = Timeline::new(sequence, file);
-        for part in parts {
-            let chain = &path.chains[part.chain];
-            let label = *labels[part.chain].get_or_insert_with(|| {
-                timeline.sequence.label(analysis.label(part.chain), chain.kind.is_on_gpu().into())
-            });
-            let annotate = |to: &mut Annotations| {
-                to.add("kind", Value::Text(chain.kind.word()));
-                to.add("chain_share", Value::Real(path.share(chain.own_ns)));
-            };
-            let annotate = config.annotates.then_some(&annotate as _);
-            let at = |time_ns| Event { time_ns, is_stamped: false, annotate: None };
-            timeline.begin(label, Event { annotate, ..at(part.span.begin) });
-            timeline.end(0, part.span.begin, at(part.span.end));
-            if timeline.is_full() {
-                timeline.submit();
-            }
+        for &chain in own_chains {
+            let category = path.chains[chain].kind.is_on_gpu().into();
+            row_of_chain[chain] =
+                Some((rows.len(), sequence.label(path.label(chain, names), category)));
         }
-        timeline.finish();
+        rows.push(sequence);
+    }
+
+    let max_buffered = BUFFER_BYTES / rows.len().max(1);
+    for part in path.parts.iter() {
+        let Some((row, label)) = row_of_chain[part.chain] else { continue };
+        let (chain, sequence) = (&path.chains[part.chain], &mut rows[row]);
+        let annotate = |to: &mut Annotations| {
+            to.add("kind", Value::Text(chain.kind.name()));
+            to.add("chain_share", Value::Real(path.share(chain.own_ns)));
+        };
+        let annotate = config.annotates.then_some(&annotate as _);
+        let at = |time_ns| Event { time_ns, is_stamped: false, annotate: None };
+        sequence.begin(label, Event { annotate, ..at(part.span.begin) });
+        sequence.end(Lane::MAIN, at(part.span.end));
+        if sequence.buffered() >= max_buffered {
+            file.append(sequence.buffer().bytes());
+            sequence.buffer().clear();
+        }
+    }
+    for mut sequence in rows {
+        file.append(sequence.buffer().bytes());
+        file.end_sequence(sequence.id());
     }
 }

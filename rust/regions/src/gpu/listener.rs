@@ -3,9 +3,10 @@
 use std::iter;
 use std::sync::{LazyLock, Once};
 
-use rocprof_gpu_activity::{Api, Call, Marker, Operation};
+use rocprof_gpu_activity::{ActivityRecord, ApiCallback, Marker};
 use rocprof_guest::guard::uninterrupted;
 use rocprof_guest::{lock, os, warn};
+use rocprof_model::{Api, Span};
 use rocprof_perfetto::Value;
 use rocprof_perfetto::live::Annotations;
 
@@ -74,7 +75,7 @@ impl Listener {
 }
 
 impl rocprof_gpu_activity::Listener for Listener {
-    fn call_begins(&self, call: &Call) {
+    fn call_begins(&self, call: &ApiCallback) {
         let Some(runtime) = self.runtime() else { return };
         let category = CATEGORIES.calls[call.api as usize];
         if call.may_launch && call.api == Api::Hip {
@@ -91,15 +92,19 @@ impl rocprof_gpu_activity::Listener for Listener {
         }
     }
 
-    fn call_ends(&self, call: &Call) {
+    fn call_ends(&self, call: &ApiCallback) {
         let category = CATEGORIES.calls[call.api as usize];
         let Some(runtime) = self.runtime().filter(|_| !category.is_off()) else { return };
         if runtime.critical.is_some() {
             thread::record(self.start, |recorder| {
-                recorder.log.as_mut().map(|log| log.expect_call(call))
+                recorder.critical_log.as_mut().map(|log| log.correlation = Some(call.correlation))
             });
         }
-        thread::pop(&RegionEvent::new(category, call.name.as_bytes()), self.start);
+        let add_arguments = |to: &mut _| add_arguments(call, to);
+        let has_arguments = call.stream.is_some() || call.argument.is_some();
+        let annotate = has_arguments.then_some(&add_arguments as _);
+        let event = RegionEvent { annotate, ..RegionEvent::new(category, call.name.as_bytes()) };
+        thread::pop(&event, self.start);
     }
 
     fn marker(&self, marker: Marker) {
@@ -122,11 +127,11 @@ impl rocprof_gpu_activity::Listener for Listener {
         }
     }
 
-    fn operation(&self, operation: &Operation) {
+    fn operation(&self, operation: &ActivityRecord) {
         let category = CATEGORIES.operations[operation.api as usize];
         let Some(runtime) = self.runtime() else { return };
         if operation.api == Api::Hip {
-            runtime.gpu.unreported.report(operation.correlation, operation.end_ns);
+            runtime.gpu.unreported.report(operation.correlation, operation.span.end);
         }
         if !category.is_on() {
             return;
@@ -141,21 +146,28 @@ impl rocprof_gpu_activity::Listener for Listener {
                 uninterrupted(|| runtime.save());
             }
         }
-        if let Some(records) = runtime.critical.as_ref().filter(|_| operation.api == Api::Hip) {
-            lock(records).add_operation(operation);
+        if let Some(file) = runtime.critical.as_ref().filter(|_| operation.api == Api::Hip) {
+            file.add_operation(category, operation);
         }
     }
 }
 
-fn trace_operation(runtime: &Runtime, category: Category, operation: &Operation) {
-    let &Operation { api, device, queue, .. } = operation;
-    let keys = [api as u64, device.into(), queue];
-    let track = *lock(&runtime.gpu.tracks).entry(keys).or_insert_with(|| {
-        process::track(category, &keys, || match api {
-            Api::Hip => format!("HIP Activity Device {device}, Queue {queue}"),
-            Api::Hsa => "HSA Activity".into(),
-        })
-    });
+/// Adds the arguments that say what a HIP call waits for, under the names of its parameters.
+fn add_arguments(call: &ApiCallback, to: &mut Annotations) {
+    if let Some(handle) = call.stream {
+        to.add("stream", Value::Address(handle));
+    }
+    match call.role.argument().zip(call.argument) {
+        Some(("event", handle)) => to.add("event", Value::Address(handle)),
+        Some((name, number)) => to.add(name, Value::Count(number)),
+        None => {}
+    }
+}
+
+fn trace_operation(runtime: &Runtime, category: Category, operation: &ActivityRecord) {
+    let keys = [operation.api as u64, operation.gpu.into(), operation.queue];
+    let new_track = || process::track(category, &keys, || operation.track_name());
+    let track = *lock(&runtime.gpu.tracks).entry(keys).or_insert_with(new_track);
     let annotate = |to: &mut Annotations| {
         correlate(runtime, operation.correlation, true, to);
         if let Some(bytes @ 1..) = operation.bytes.filter(|_| runtime.config.annotates) {
@@ -164,7 +176,7 @@ fn trace_operation(runtime: &Runtime, category: Category, operation: &Operation)
     };
     let plain = RegionEvent::new(category, operation.name.as_bytes());
     let event = RegionEvent { annotate: Some(&annotate), is_from_rocm: true, ..plain };
-    add_slice(track, event, operation.begin_ns, operation.end_ns);
+    add_slice(track, event, operation.span);
 }
 
 /// Adds the id that a call shares with its operations, and a flow between them if `has_flow`.
@@ -178,18 +190,18 @@ fn correlate(runtime: &Runtime, correlation: u64, has_flow: bool, to: &mut Annot
 }
 
 /// Records a finished slice on a track. Only its beginning gets the event's annotations.
-fn add_slice(track: Track, event: RegionEvent, begin_ns: u64, end_ns: u64) {
+fn add_slice(track: Track, event: RegionEvent, span: Span) {
     thread::record_on_track(track, Runtime::current, |recorder| {
-        recorder.push(&RegionEvent { time_ns: Some(begin_ns), ..event });
-        recorder.pop(&RegionEvent { time_ns: Some(end_ns), annotate: None, ..event });
+        recorder.push(&RegionEvent { time_ns: Some(span.begin), ..event });
+        recorder.pop(&RegionEvent { time_ns: Some(span.end), annotate: None, ..event });
     });
 }
 
 fn end_range((name, begin_ns): OpenRange) {
     static TRACK: LazyLock<Track> =
         LazyLock::new(|| process::track(CATEGORIES.roctx, &[], || "roctx ranges".into()));
-    let end_ns = os::now_ns();
-    add_slice(*TRACK, RegionEvent::new(CATEGORIES.roctx, &name), begin_ns, end_ns);
+    let span = Span { begin: begin_ns, end: os::now_ns() };
+    add_slice(*TRACK, RegionEvent::new(CATEGORIES.roctx, &name), span);
 }
 
 /// Ends the roctx ranges that the program never stopped, with a warning.

@@ -265,6 +265,7 @@ impl<S: State + 'static> Journal<S> {
         (disk.is_removed, disk.is_marked) = (true, false);
         let extensions = [
             journal::COPY_EXTENSION,
+            journal::CRITICAL_EXTENSION,
             journal::TRACE_EXTENSION,
             journal::NOTE_EXTENSION,
             INCOMPLETE_EXTENSION,

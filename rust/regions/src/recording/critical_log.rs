@@ -1,158 +1,145 @@
-//! The regions, calls and operations that the path is found from. They stay in memory.
+//! Streams the records for the critical trace to a temporary file, which is read back at exit.
+//!
+//! The file is a Perfetto trace, so the shared reader can turn it into the model. The process's own
+//! trace cannot serve, because the settings may switch it or its annotations off. In this one, the
+//! pid is 0 and each thread's id is its index.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use foldhash::fast::FixedState;
-use indexmap::IndexSet;
-use rocprof_critical_path::{Call, Name, Operation, Region, Run, Span, Thread};
-use rocprof_gpu_activity::{self as activity, Api};
+use rocprof_gpu_activity::ActivityRecord;
 use rocprof_guest::guard::uninterrupted;
-use rocprof_guest::{lock, warn};
+use rocprof_guest::{error, lock};
+use rocprof_model::Span;
+use rocprof_perfetto::Value;
+use rocprof_perfetto::live::{Annotations, Event, Lane, Owner, Process, Sequence};
 
-/// With their analysis, these take a few gigabytes.
-const MAX_RECORDS: usize = 10_000_000;
-/// Names that are made up as the program runs count too: one record for so many bytes.
-const NAME_BYTES_PER_RECORD: usize = 200;
+use super::event::Annotate;
+use super::names::Names;
+use crate::category::Category;
+use crate::os::output_file::{OutputFile, report_write_error};
 
-#[derive(Default)]
-struct Texts(IndexSet<Box<[u8]>, FixedState>);
+const PROCESS: Process = Process { pid: 0, salt: 0 };
+/// A batch is written at this size, however high `CRITICAL_TRACE_BUFFER_COUNT` is.
+const MAX_BATCH_BYTES: usize = 16 << 20;
 
-impl Texts {
-    fn id(&mut self, text: &[u8]) -> Name {
-        self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.into()).0) as Name
+/// The temporary file of a process.
+pub struct CriticalFile {
+    output: Mutex<Output>,
+    batch_size: u64,
+    next_sequence: AtomicU32,
+    /// The key is the GPU and the queue.
+    queues: Mutex<BTreeMap<(u32, u64), CriticalLog>>,
+}
+
+struct Output {
+    path: PathBuf,
+    /// `None` after a failed write, because each packet builds on those before it.
+    file: Option<OutputFile>,
+    batches: usize,
+}
+
+impl CriticalFile {
+    /// Returns `None` after printing an error.
+    pub fn create(path: &Path, batch_size: u64) -> Option<Self> {
+        let created = OutputFile::create(path)
+            .and_then(|mut file| file.append(PROCESS.describe("").bytes()).map(|()| file));
+        let file = created.inspect_err(|error| report_write_error(path, error)).ok()?;
+        Some(Self {
+            output: Mutex::new(Output { path: file.path().into(), file: Some(file), batches: 0 }),
+            batch_size,
+            next_sequence: 0.into(),
+            queues: Mutex::default(),
+        })
     }
-}
 
-/// Those of a process.
-#[derive(Default)]
-pub struct Records {
-    names: Texts,
-    threads: BTreeMap<u32, Thread>,
-    operations: Vec<Operation>,
-    pub count: usize,
-    pub batches: usize,
-    name_bytes: usize,
-    is_full: bool,
-}
+    fn new_log(&'static self, owner: Owner, name: &str) -> CriticalLog {
+        let sequence =
+            Sequence::new(PROCESS, self.next_sequence.fetch_add(1, Relaxed), owner, name);
+        CriticalLog { file: self, sequence, names: Names::default(), count: 0, correlation: None }
+    }
 
-impl Records {
-    fn has_room(&mut self) -> bool {
-        if !self.is_full && self.count + self.name_bytes / NAME_BYTES_PER_RECORD >= MAX_RECORDS {
-            self.is_full = true;
-            warn!(
-                "the critical trace is full, at {} records, and covers the run only until now",
-                self.count
+    pub fn thread_log(&'static self, index: u32) -> CriticalLog {
+        self.new_log(Owner::Thread { tid: index as i32 }, "")
+    }
+
+    pub fn add_operation(&'static self, category: Category, record: &ActivityRecord) {
+        let mut queues = lock(&self.queues);
+        let new = || self.new_log(Owner::Process, &record.track_name());
+        let annotate = |to: &mut Annotations| {
+            to.add("corr_id", Value::Count(record.correlation));
+            // The reader knows a copy by this annotation, even if its size is 0.
+            record.bytes.inspect(|&bytes| to.add("bytes", Value::Count(bytes)));
+        };
+        let log = queues.entry((record.gpu, record.queue)).or_insert_with(new);
+        log.add_slice(category, record.name.as_bytes(), record.span, [Some(&annotate), None]);
+    }
+
+    fn append(&self, batch: &[u8]) {
+        let mut output = lock(&self.output);
+        output.batches += 1;
+        if let Some(Err(error)) = output.file.as_mut().map(|file| file.append(batch)) {
+            let path = output.path.display();
+            error!(
+                "cannot write {path}: {error}; the critical trace covers the run only until now"
             );
-        }
-        !self.is_full
-    }
-
-    fn name(&mut self, text: &[u8]) -> Name {
-        let known = self.names.0.len();
-        let name = self.names.id(text);
-        self.name_bytes += (self.names.0.len() - known) * text.len();
-        name
-    }
-
-    pub fn add_operation(&mut self, operation: &activity::Operation) {
-        if self.has_room() {
-            let name = self.name(operation.name.as_bytes());
-            self.count += 1;
-            self.operations.push(Operation {
-                span: Span { begin: operation.begin_ns, end: operation.end_ns },
-                name,
-                correlation: operation.correlation,
-                is_copy: operation.bytes.is_some(),
-                gpu: operation.device,
-                queue: operation.queue,
-            });
+            output.file.take().into_iter().for_each(OutputFile::close);
         }
     }
 
-    fn add_batch(&mut self, index: u32, batch: &Thread, names: &Texts) {
-        if !self.has_room() {
-            return;
-        }
-        let ids: Vec<_> = names.0.iter().map(|text| self.name(text)).collect();
-        let id = |name: Name| ids[name as usize];
-        let thread = self.threads.entry(index).or_default();
-        thread
-            .regions
-            .extend(batch.regions.iter().map(|own| Region { name: id(own.name), ..*own }));
-        thread.calls.extend(batch.calls.iter().map(|own| Call { name: id(own.name), ..*own }));
-        self.count += batch.regions.len() + batch.calls.len();
-        self.batches += 1;
-    }
-
-    /// The run, its names, and the index of each of its threads.
-    pub fn into_run(mut self) -> (Run, Vec<Box<str>>, Vec<u32>) {
-        self.threads.entry(0).or_default();
-        let names = self.names.0.iter().map(|text| String::from_utf8_lossy(text).into()).collect();
-        let (indices, threads) = self.threads.into_iter().unzip();
-        (Run { threads, operations: self.operations }, names, indices)
+    /// Writes the GPU's last records and closes the file. Returns its path and how many batches it
+    /// has. The threads' logs must have been flushed.
+    pub fn finish(&self) -> (PathBuf, usize) {
+        lock(&self.queues).values_mut().for_each(CriticalLog::flush);
+        let mut output = lock(&self.output);
+        output.file.take().into_iter().for_each(OutputFile::close);
+        (output.path.clone(), output.batches)
     }
 }
 
-/// Those that one thread has not handed over yet.
-pub struct Log {
-    shared: &'static Mutex<Records>,
-    index: u32,
-    batch_size: usize,
-    batch: Thread,
-    names: Texts,
-    /// What the next region to close really is.
-    expected: Option<activity::Call>,
+/// The records of one thread or GPU queue that have not been written yet.
+pub struct CriticalLog {
+    file: &'static CriticalFile,
+    sequence: Sequence,
+    names: Names,
+    count: u64,
+    /// Set while the next region to close is a call of HIP or HSA.
+    pub correlation: Option<u64>,
 }
 
-impl Log {
-    pub fn new(shared: &'static Mutex<Records>, index: u32, batch_size: u64) -> Self {
-        let (batch, names, expected) = Default::default();
-        let batch_size = (batch_size as usize).min(MAX_RECORDS);
-        Self { shared, index, batch_size, batch, names, expected }
-    }
-
-    pub fn expect_call(&mut self, call: &activity::Call) {
-        self.expected = Some(*call);
-    }
-
+impl CriticalLog {
+    /// Adds a region that has closed. `annotate` is its pop's, which has a call's arguments.
     #[inline(never)]
-    pub fn add(&mut self, text: &[u8], begin: u64, end: u64) {
-        let (name, span) = (self.names.id(text), Span { begin, end });
-        match self.expected.take().filter(|call| call.name.as_bytes() == text) {
-            None => self.batch.regions.push(Region { span, name }),
-            // They would hide the HIP call around them.
-            Some(activity::Call { api: Api::Hsa, .. }) => {}
-            Some(activity::Call { correlation, role, stream, argument, .. }) => {
-                self.batch.calls.push(Call { span, name, correlation, role, stream, argument });
-            }
+    pub fn add_region(&mut self, category: Category, name: &[u8], span: Span, annotate: Annotate) {
+        let Some(id) = self.correlation.take() else {
+            return self.add_slice(category, name, span, [None, None]);
+        };
+        let correlate = |to: &mut Annotations| to.add("corr_id", Value::Count(id));
+        self.add_slice(category, name, span, [Some(&correlate), annotate]);
+    }
+
+    fn add_slice(&mut self, category: Category, name: &[u8], span: Span, annotate: [Annotate; 2]) {
+        if self.names.is_large() {
+            self.names = Names::default();
         }
-        if self.batch.regions.len() + self.batch.calls.len() >= self.batch_size {
-            self.submit();
+        let name = self.names.id(name);
+        let label = self.names.label(name, category, &mut self.sequence);
+        let event = |time_ns, annotate| Event { time_ns, is_stamped: false, annotate };
+        self.sequence.begin(label, event(span.begin, annotate[0]));
+        self.sequence.end(Lane::MAIN, event(span.end, annotate[1]));
+        self.count += 1;
+        if self.count >= self.file.batch_size || self.sequence.buffered() >= MAX_BATCH_BYTES {
+            self.flush();
         }
     }
 
-    pub fn submit(&mut self) {
-        if !self.batch.regions.is_empty() || !self.batch.calls.is_empty() {
-            uninterrupted(|| lock(self.shared).add_batch(self.index, &self.batch, &self.names));
+    pub fn flush(&mut self) {
+        if std::mem::take(&mut self.count) > 0 {
+            uninterrupted(|| self.file.append(self.sequence.buffer().bytes()));
+            self.sequence.buffer().clear();
         }
-        self.batch.regions.clear();
-        self.batch.calls.clear();
-        self.names.0.clear();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn records_past_the_limit_are_dropped() {
-        let records = Records { count: MAX_RECORDS - 2, ..Records::default() };
-        let shared: &'static Mutex<Records> = Box::leak(Box::new(Mutex::new(records)));
-        let mut log = Log::new(shared, 0, 1);
-        (0..5).for_each(|at| log.add(b"step", at, at + 1));
-        let (run, names, _) = std::mem::take(&mut *lock(shared)).into_run();
-        assert_eq!((run.threads[0].regions.len(), names.len()), (2, 1));
     }
 }

@@ -4,6 +4,9 @@ use rocprof_perfetto::live::Annotations;
 
 use crate::category::Category;
 
+/// Adds an event's annotations, if it has any.
+pub type Annotate<'a> = Option<&'a dyn Fn(&mut Annotations)>;
+
 /// A push, a pop or a mark.
 #[derive(Clone, Copy)]
 pub struct RegionEvent<'a> {
@@ -11,7 +14,7 @@ pub struct RegionEvent<'a> {
     pub name: &'a [u8],
     /// A time that the caller supplies. A push that has one is left out of the profile.
     pub time_ns: Option<u64>,
-    pub annotate: Option<&'a dyn Fn(&mut Annotations)>,
+    pub annotate: Annotate<'a>,
     /// The push is not recorded. It is only kept so that its pop finds a match.
     pub is_muted: bool,
     /// The event comes from ROCm. `INSTRUMENTATION_INTERVAL` never skips it, and `annotate` runs

@@ -4,7 +4,7 @@
 //! [`Recorder`](recorder::Recorder). The [`Runtime`] owns all slots, and a background thread writes
 //! their buffers.
 
-pub mod critical_log;
+mod critical_log;
 mod event;
 pub mod gpu;
 mod names;

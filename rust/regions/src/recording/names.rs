@@ -3,7 +3,9 @@
 use foldhash::fast::FixedState;
 use indexmap::IndexMap;
 pub use rocprof_model::NameId;
-use rocprof_perfetto::live::Label;
+use rocprof_perfetto::live::{Label, Sequence};
+
+use crate::category::Category;
 
 /// Names that are made up as the program runs must not fill the memory.
 const MAX_BYTES: usize = 1 << 20;
@@ -60,7 +62,7 @@ impl Names {
         let hint = self.hints[place];
         match self.known.get_index(hint.0 as usize) {
             Some((text, &label)) if is_same(text, name) => Some((hint, label)),
-            _ => self.find_by_text(name, place).map(|id| (id, *self.label(id))),
+            _ => self.find_by_text(name, place).map(|id| (id, self.known[id.0 as usize])),
         }
     }
 
@@ -86,9 +88,23 @@ impl Names {
         self.known.get_index(id.0 as usize).map_or(&[], |(name, _)| name)
     }
 
+    /// The name's label in `sequence`, which must be the same in every call.
     #[inline(always)]
-    pub fn label(&mut self, id: NameId) -> &mut Option<Label> {
-        &mut self.known[id.0 as usize]
+    pub fn label(&mut self, id: NameId, category: Category, sequence: &mut Sequence) -> Label {
+        match self.known[id.0 as usize] {
+            Some(label) if label.category == category.index() => label,
+            _ => self.add_label(id, category, sequence),
+        }
+    }
+
+    #[cold]
+    fn add_label(&mut self, id: NameId, category: Category, sequence: &mut Sequence) -> Label {
+        sequence.describe_category(category.index(), category.name());
+        let new = || sequence.label(&String::from_utf8_lossy(self.text(id)), category.index());
+        let mut label = self.known[id.0 as usize].unwrap_or_else(new);
+        label.category = category.index();
+        self.known[id.0 as usize] = Some(label);
+        label
     }
 
     #[inline(always)]

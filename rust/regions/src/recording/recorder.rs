@@ -4,11 +4,12 @@
 use std::borrow::Cow;
 
 use rocprof_guest::{info, os, warn};
+use rocprof_model::Span;
 use rocprof_perfetto::live::{Event, Label};
 use rocprof_profile::journal::{Record, Regions};
 use rocprof_profile::{Profiler, Tree};
 
-use super::critical_log::Log;
+use super::critical_log::CriticalLog;
 use super::event::RegionEvent;
 use super::names::{NameId, Names, quoted};
 use super::usage_errors::{MAX_OPEN, UsageErrors};
@@ -36,7 +37,6 @@ struct Open {
 struct Tally {
     counts: Counts,
     open: u32,
-    is_in_trace: bool,
 }
 
 pub struct Recorder {
@@ -51,8 +51,7 @@ pub struct Recorder {
     tallies: Vec<Tally>,
     pub timeline: Option<Timeline>,
     pub tree: Option<Profiler>,
-    /// For the critical trace.
-    pub log: Option<Box<Log>>,
+    pub critical_log: Option<Box<CriticalLog>>,
     pub usage_errors: UsageErrors,
     pub is_closed: bool,
     /// Every call is recorded, and none printed.
@@ -79,7 +78,7 @@ impl Recorder {
             tallies: Vec::new(),
             timeline,
             tree,
-            log: None,
+            critical_log: None,
             usage_errors: UsageErrors::default(),
             is_closed: false,
             has_shortcuts: config.interval == 1 && !config.debugs_calls,
@@ -160,7 +159,7 @@ impl Recorder {
     #[inline(always)]
     pub fn pop_innermost(&mut self, category: Category, name: &[u8]) -> bool {
         let Some(&open) = self.open.last() else { return false };
-        let is_usual = self.has_shortcuts && self.refused == 0 && self.log.is_none();
+        let is_usual = self.has_shortcuts && self.refused == 0 && self.critical_log.is_none();
         let is_its_pop = open.category == category && self.names.has_text(open.name, name);
         if !(is_usual && open.is_recorded && is_its_pop) {
             return false;
@@ -275,8 +274,9 @@ impl Recorder {
         if let Some(tree) = self.tree.as_mut().filter(|_| open.is_profiled) {
             tree.stop(profiled_above, end_ns);
         }
-        if let Some(log) = self.log.as_mut().filter(|_| event.time_ns.is_none()) {
-            log.add(event.name, open.begin_ns, end_ns);
+        if let Some(log) = self.critical_log.as_mut().filter(|_| event.time_ns.is_none()) {
+            let span = Span { begin: open.begin_ns, end: end_ns };
+            log.add_region(open.category, event.name, span, event.annotate);
         }
         let trace_event = self.trace_event(event, end_ns);
         if let Some(timeline) = &mut self.timeline
@@ -330,7 +330,7 @@ impl Recorder {
             }
             self.end(self.open.len() - 1, &RegionEvent::new(open.category, &name));
         }
-        self.log.take().iter_mut().for_each(|log| log.submit());
+        self.critical_log.take().iter_mut().for_each(|log| log.flush());
     }
 
     #[inline(always)]
@@ -351,26 +351,7 @@ impl Recorder {
     /// `None` if there is no trace.
     #[inline(always)]
     fn label(&mut self, name: NameId, category: Category) -> Option<Label> {
-        self.timeline.as_ref()?;
-        match *self.names.label(name) {
-            Some(label) if label.category == category.index() => Some(label),
-            _ => self.new_label(name, category),
-        }
-    }
-
-    #[cold]
-    fn new_label(&mut self, name: NameId, category: Category) -> Option<Label> {
-        let is_in_trace = std::mem::replace(&mut self.tally(category).is_in_trace, true);
-        let sequence = &mut self.timeline.as_mut()?.sequence;
-        if !is_in_trace {
-            sequence.describe_category(category.index(), category.name());
-        }
-        let mut label = self.names.label(name).unwrap_or_else(|| {
-            sequence.label(&String::from_utf8_lossy(self.names.text(name)), category.index())
-        });
-        label.category = category.index();
-        *self.names.label(name) = Some(label);
-        Some(label)
+        Some(self.names.label(name, category, &mut self.timeline.as_mut()?.sequence))
     }
 
     #[inline(always)]

@@ -8,12 +8,12 @@ use std::{fs, mem};
 
 use rocprof_guest::guard::uninterrupted;
 use rocprof_guest::os::{now_ns, thread_id};
-use rocprof_guest::{PerProcess, lock};
+use rocprof_guest::{PerProcess, error, lock};
 use rocprof_perfetto::live::{Owner, Sequence};
-use rocprof_profile::journal::{Record, ThreadStart};
+use rocprof_profile::journal::{CRITICAL_EXTENSION, Record, ThreadStart};
 use rocprof_profile::{Profiler, Tree};
 
-use super::critical_log;
+use super::critical_log::CriticalFile;
 use super::gpu::GpuState;
 use super::recorder::Recorder;
 use super::slot::Slot;
@@ -51,7 +51,7 @@ pub struct Runtime {
     pub writer: Writer,
     pub gpu: GpuState,
     /// `None` if there is no critical trace.
-    pub critical: Option<Mutex<critical_log::Records>>,
+    pub critical: Option<CriticalFile>,
 }
 
 #[derive(Default)]
@@ -93,9 +93,12 @@ impl Runtime {
         collapse::join_ranks(config);
         let has_files = settings.trace.value || has_profiles && settings.file_output.value;
         let metadata = has_files.then(|| Metadata::create(config)).flatten();
+        let files = LiveFiles::create(config, metadata.is_some(), fork_ns);
+        let has_critical_trace = has_files && settings.critical_trace.value;
         RUNTIME.set(Self {
             config,
-            files: LiveFiles::create(config, metadata.is_some(), fork_ns),
+            critical: has_critical_trace.then(|| create_critical_file(config, &files)).flatten(),
+            files,
             metadata,
 
             is_finished: false.into(),
@@ -107,7 +110,6 @@ impl Runtime {
             main_node: 0.into(),
             writer: Writer::default(),
             gpu: GpuState::default(),
-            critical: settings.critical_trace.value.then(Mutex::default),
         })
     }
 
@@ -129,10 +131,8 @@ impl Runtime {
             .map(|profile| Profiler::new(profile, index, Some(&self.main_node)));
         let timer = ThreadTimer::start(index, tid, name.clone());
         let slot = self.add_slot(Owner::Thread { tid }, &name, tree, Some(timer))?;
-        if let Some(records) = &self.critical {
-            let batch_size = self.config.loaded.settings.critical_trace_buffer_count.value;
-            let log = Box::new(critical_log::Log::new(records, index, batch_size));
-            slot.record(|recorder| recorder.log = Some(log));
+        if let Some(file) = &self.critical {
+            slot.record(|recorder| recorder.critical_log = Some(Box::new(file.thread_log(index))));
         }
         if index == 0
             && let Some(fork) = process::with(|process| process.fork.clone())
@@ -292,6 +292,14 @@ impl Runtime {
         };
         self.slots().iter().filter(|slot| slot.thread_index().is_some()).any(has_open)
     }
+}
+
+fn create_critical_file(config: &Config, files: &LiveFiles) -> Option<CriticalFile> {
+    let Some(path) = files.journal.and_then(|journal| journal.beside(CRITICAL_EXTENSION)) else {
+        error!("there will be no critical trace, because the output folder cannot be written");
+        return None;
+    };
+    CriticalFile::create(&path, config.loaded.settings.critical_trace_buffer_count.value)
 }
 
 /// Names a thread after its index, unless the program has named it. Returns its name.

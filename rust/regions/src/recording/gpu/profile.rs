@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
 use rocprof_analysis::call_tree::{CallTree, Node, NodeId, ROOT};
-use rocprof_gpu_activity::Operation;
+use rocprof_gpu_activity::ActivityRecord;
 use rocprof_profile::journal::{Record, Regions};
 use rocprof_profile::{Layout, Measure, Tree, TreeChanges};
 
@@ -80,7 +80,7 @@ impl Profile {
         self.launches.insert(place, Launch { correlation, thread, node });
     }
 
-    pub fn add(&mut self, config: &Config, operation: &Operation) {
+    pub fn add(&mut self, config: &Config, operation: &ActivityRecord) {
         let found =
             self.launches.binary_search_by_key(&operation.correlation, |own| own.correlation);
         let launch = found.ok().map(|place| self.launches[place]);
@@ -91,7 +91,7 @@ impl Profile {
             true => tree.push(parent, key),
             false => tree.child(parent, key),
         };
-        let nanoseconds = operation.end_ns - operation.begin_ns;
+        let nanoseconds = operation.span.nanoseconds();
         let mut exclusive_ns = nanoseconds;
         while node != ROOT {
             changed.insert(node);
