@@ -1,8 +1,8 @@
 //! The streams and events that HIP's calls name.
 //!
-//! roctracer hands over a union whose layout is HIP's own. The offsets here are the same in HIP 5.6
-//! and 6.1, and a test compares them with the installed header. At run time, a stream is believed
-//! only if HIP was seen to create it.
+//! roctracer passes a union whose layout HIP defines. The offsets here are the same in HIP 5.6 and
+//! 6.1, and a test compares them with the installed header. At run time, a stream handle is
+//! accepted only if HIP was seen to create it.
 
 use std::sync::RwLock;
 
@@ -66,7 +66,7 @@ pub const LAYOUTS: [Layout; 30] = [
     stream_at("hipStreamSynchronize", 0),
 ];
 
-/// The start of the union. HIP's is many times as large.
+/// The start of the union, which is all that we read.
 pub(crate) type Words = [u64; 8];
 
 impl Layout {
@@ -83,7 +83,8 @@ impl Layout {
     }
 }
 
-/// The handles that HIP has given out. It uses those of destroyed streams again.
+/// The stream handles that HIP has returned. HIP reuses those of destroyed streams, so the set
+/// stays small.
 #[derive(Default)]
 pub(crate) struct Streams(RwLock<HashSet<u64>>);
 
@@ -106,7 +107,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_created_streams_are_believed() {
+    fn only_created_streams_are_valid() {
         let streams = Streams::default();
         streams.add(0x70);
         let is_valid = |handle| streams.is_valid("hipLaunchKernel", handle);

@@ -1,4 +1,4 @@
-//! What roctracer calls. Each gets the [`Attached`] that it was registered with.
+//! The callbacks that roctracer calls. Each gets the [`Attached`] that it was registered with.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_void};
@@ -21,8 +21,8 @@ use crate::{ActivityRecord, ApiCallback, Marker, drain};
 /// HIP has some 450 functions, and HSA 200.
 const MAX_FUNCTIONS: usize = 4096;
 const LAUNCH_WORDS: [&str; 5] = ["Launch", "Memcpy", "Memset", "Prefetch", "memory_async_copy"];
-/// The compiler puts these around every `<<<>>>`.
-const UNSPOKEN: [&str; 2] = ["__hipPushCallConfiguration", "__hipPopCallConfiguration"];
+/// These are not recorded: the compiler puts them around every `<<<>>>`.
+const HIDDEN_FUNCTIONS: [&str; 2] = ["__hipPushCallConfiguration", "__hipPopCallConfiguration"];
 
 /// The start of `hip_api_data_t` and of `hsa_api_data_t`.
 #[repr(C)]
@@ -47,9 +47,10 @@ struct Function {
 
 type Functions = Box<[OnceLock<Box<Function>>]>;
 
-/// What the callbacks have learnt.
-pub struct Known {
-    /// By API and id. Ids differ between releases, so each is asked for its name.
+/// What the callbacks have looked up so far.
+pub struct Cache {
+    /// Indexed by API and function id. Ids differ between releases, so roctracer is asked for each
+    /// name.
     functions: [Functions; 2],
     streams: Streams,
     pub clock: Mutex<Clock>,
@@ -64,7 +65,7 @@ struct Names {
     copies: HashMap<u32, Box<str>>,
 }
 
-impl Default for Known {
+impl Default for Cache {
     fn default() -> Self {
         let functions = [(); 2].map(|()| (0..MAX_FUNCTIONS).map(|_| OnceLock::new()).collect());
         let (streams, clock, names, demangler) = Default::default();
@@ -74,7 +75,7 @@ impl Default for Known {
 
 /// # Safety
 /// `argument` must be that of [`Attached::as_argument`].
-unsafe fn serve(argument: *mut c_void, work: impl FnOnce(&'static Attached)) {
+unsafe fn with_attached(argument: *mut c_void, work: impl FnOnce(&'static Attached)) {
     // SAFETY: the caller's promise.
     let attached = unsafe { &*argument.cast::<Attached>() };
     // A panic has printed its message, and must not unwind into ROCm.
@@ -84,15 +85,15 @@ unsafe fn serve(argument: *mut c_void, work: impl FnOnce(&'static Attached)) {
 pub unsafe extern "C" fn on_call(domain: u32, id: u32, data: *const c_void, argument: *mut c_void) {
     let api = if domain == Domain::HipCalls as u32 { Api::Hip } else { Api::Hsa };
     // SAFETY: roctracer passes the domain's data, and the argument that it was given.
-    unsafe { serve(argument, |attached| attached.call(api, id, data.cast())) }
+    unsafe { with_attached(argument, |attached| attached.call(api, id, data.cast())) }
 }
 
 pub unsafe extern "C" fn on_marker(_: u32, id: u32, data: *const c_void, argument: *mut c_void) {
     // SAFETY: as for `on_call`. roctx zeroes what a function does not set.
     unsafe {
-        serve(argument, |attached| {
+        with_attached(argument, |attached| {
             let MarkerData { message, id: range } = *data.cast();
-            // roctracer has no names for these five.
+            // roctracer has no names for these five operations.
             attached.listener.marker(match id {
                 0 => Marker::Mark(text(message)),
                 1 => Marker::Push(text(message)),
@@ -113,21 +114,22 @@ pub unsafe extern "C" fn on_records(
     // SAFETY: the buffer holds whole records, whose size was checked, and their names.
     unsafe {
         let records = std::slice::from_raw_parts(begin, end.offset_from_unsigned(begin));
-        serve(argument, |attached| attached.records(records));
+        with_attached(argument, |attached| attached.records(records));
     }
 }
 
 impl Attached {
-    /// On the program's thread, with no lock held. A library's constructor keeps the loader's lock
-    /// while it waits for the GPU, so the thread that delivers the records must never need it.
+    /// This runs on the program's thread, with no lock held. The thread that delivers records must
+    /// not load anything: a library's constructor may hold the loader's lock while it waits for the
+    /// GPU.
     fn load_demangler(&self) {
-        if self.known.demangler.get().is_none() {
-            let _ = self.known.demangler.set(Comgr::load(&self.folder).ok());
+        if self.cache.demangler.get().is_none() {
+            let _ = self.cache.demangler.set(Comgr::load(&self.folder).ok());
         }
     }
 
     fn function(&self, api: Api, id: u32) -> Option<&Function> {
-        let function = self.known.functions[api as usize].get(id as usize)?.get_or_init(|| {
+        let function = self.cache.functions[api as usize].get(id as usize)?.get_or_init(|| {
             let domain = if api == Api::Hip { Domain::HipCalls } else { Domain::HsaCalls };
             let name: &str = self.roctracer.name(domain, id, 0).leak();
             let may_launch = LAUNCH_WORDS.iter().any(|word| name.contains(word))
@@ -138,7 +140,7 @@ impl Attached {
             Box::new(Function {
                 call,
                 layout: Layout::of(name),
-                is_shown: !UNSPOKEN.contains(&name),
+                is_shown: !HIDDEN_FUNCTIONS.contains(&name),
             })
         });
         Some(function)
@@ -147,10 +149,10 @@ impl Attached {
     /// # Safety
     /// `data` must be that of a call of this function.
     unsafe fn call(&'static self, api: Api, id: u32, data: *const CallData) {
-        if drain::takes_call() {
+        if drain::is_draining_call() {
             return;
         }
-        let Some(function) = self.function(api, id).filter(|own| own.is_shown) else { return };
+        let Some(function) = self.function(api, id).filter(|it| it.is_shown) else { return };
         // SAFETY: the caller's promise. Of the arguments, only those that HIP has set are read.
         let (correlation, phase, word) =
             unsafe { ((*data).correlation, (*data).phase, |at: usize| (*data).arguments[at]) };
@@ -158,7 +160,7 @@ impl Attached {
         if phase == 0 {
             if api == Api::Hip {
                 self.load_demangler();
-                self.hip_is_running();
+                self.on_hip_call();
                 if call.may_launch && self.is_finishing.load(Relaxed) {
                     self.late_launches.fetch_add(1, Relaxed);
                 }
@@ -175,9 +177,9 @@ impl Attached {
                 // SAFETY: the first argument is the caller's place for the stream, or null.
                 handle =
                     handle.and_then(|place| unsafe { (place as *const u64).as_ref().copied() });
-                handle.inspect(|&handle| self.known.streams.add(handle));
+                handle.inspect(|&handle| self.cache.streams.add(handle));
             }
-            call.stream = handle.filter(|&handle| self.known.streams.is_valid(call.name, handle));
+            call.stream = handle.filter(|&handle| self.cache.streams.is_valid(call.name, handle));
         }
         self.listener.call_ends(&call);
     }
@@ -190,7 +192,7 @@ impl Attached {
             return;
         }
         self.compare_clocks();
-        let (clock, mut names) = (lock(&self.known.clock), lock(&self.known.names));
+        let (clock, mut names) = (lock(&self.cache.clock), lock(&self.cache.names));
         for record in records {
             let is_hip = record.domain == Domain::HipOperations as u32;
             let is_kernel = is_hip && record.operation == DISPATCH;
@@ -203,7 +205,7 @@ impl Attached {
             };
             let name = if is_kernel && !record.detail.is_null() {
                 // SAFETY: the caller's promise.
-                names.kernel(unsafe { text(record.detail) }, &self.known)
+                names.kernel(unsafe { text(record.detail) }, &self.cache)
             } else if is_hip {
                 let name =
                     || self.roctracer.name(Domain::HipOperations, record.operation, record.kind);
@@ -226,9 +228,9 @@ impl Attached {
 
 impl Names {
     /// Without comgr, names stay as they came.
-    fn kernel(&mut self, mangled: &[u8], known: &Known) -> &str {
+    fn kernel(&mut self, mangled: &[u8], cache: &Cache) -> &str {
         if !self.kernels.contains_key(mangled) {
-            let demangler = known.demangler.get().and_then(Option::as_ref);
+            let demangler = cache.demangler.get().and_then(Option::as_ref);
             let demangled = demangler.and_then(|comgr| comgr.demangle(mangled));
             let name = String::from_utf8_lossy(demangled.as_deref().unwrap_or(mangled)).into();
             self.kernels.insert(mangled.into(), name);

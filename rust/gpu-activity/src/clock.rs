@@ -1,4 +1,4 @@
-//! Puts ROCr's times on another clock.
+//! Converts ROCr's timestamps to the host's clock.
 //!
 //! Which of the kernel's clocks ROCr reads depends on its version, and the two may drift. So they
 //! are compared all through the run, and times between two comparisons are interpolated.
@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 /// An operation that began before the oldest comparison takes that one's offset.
 const MAX_COMPARISONS: usize = 8192;
-/// Past this many, comparisons are kept this far apart, so that they cover hours.
+/// Beyond this many, comparisons are kept [`MIN_GAP_NS`] apart, so that they cover hours.
 const MAX_CLOSE_COMPARISONS: usize = 64;
 const MIN_GAP_NS: u64 = 1_000_000_000;
 const TRIES: usize = 5;
@@ -22,17 +22,20 @@ struct Comparison {
 pub struct Clock(VecDeque<Comparison>);
 
 impl Clock {
-    /// Keeps the try that was least disturbed. `gpu` has no time while ROCr is not running.
+    /// Reads both clocks several times, and keeps the quickest reading. `gpu` returns `None` while
+    /// ROCr is not running.
     pub fn compare(&mut self, host: impl Fn() -> u64, gpu: impl Fn() -> Option<u64>) {
         let read = |_| {
             let (before, gpu_ns, after) = (host(), gpu()?, host());
             Some((after - before, Comparison { gpu_ns, host_ns: before.midpoint(after) }))
         };
-        let Some((_, new)) = (0..TRIES).filter_map(read).min_by_key(|(doubt, _)| *doubt) else {
+        let Some((_, new)) =
+            (0..TRIES).filter_map(read).min_by_key(|(uncertainty, _)| *uncertainty)
+        else {
             return;
         };
         if self.0.back().is_none_or(|last| last.gpu_ns < new.gpu_ns && last.host_ns < new.host_ns) {
-            let is_near = |own: &Comparison| new.host_ns - own.host_ns < MIN_GAP_NS;
+            let is_near = |earlier: &Comparison| new.host_ns - earlier.host_ns < MIN_GAP_NS;
             if self.0.len() > MAX_CLOSE_COMPARISONS
                 && self.0.iter().nth_back(1).is_some_and(is_near)
             {

@@ -1,4 +1,5 @@
-//! Collects the last operations. HIP waits for none at exit, and reports only those it has waited for.
+//! Collects the last operations. HIP does not wait for the GPU at exit, and reports only work that
+//! was waited for.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -16,22 +17,24 @@ use crate::libraries;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 thread_local! {
-    /// On the thread that waits: whether its calls have reached our callback.
+    /// This is `Some` on the draining thread, and says whether its HIP calls have reached our
+    /// callback.
     static HAS_CALLED_BACK: Cell<Option<bool>> = const { Cell::new(None) };
 }
 
-/// Whether the call is ours rather than the program's.
+/// Whether the current HIP call comes from the draining thread. If so, this notes that the callback
+/// works.
 #[inline]
-pub fn takes_call() -> bool {
+pub fn is_draining_call() -> bool {
     HAS_CALLED_BACK.get().inspect(|_| HAS_CALLED_BACK.set(Some(true))).is_some()
 }
 
-/// Runs `work` on a thread of its own, since HIP's state on an exiting thread is already destroyed.
-/// The error says why there is no result.
-pub fn patiently<T: Send + 'static>(
+/// Runs `work` on a new thread, because HIP's state on an exiting thread is already destroyed. The
+/// error says why there is no result.
+pub fn run_with_timeout<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
-    // Not a channel, whose first wait on a thread takes the loader's lock.
+    // A channel would take the loader's lock at its first wait on a thread.
     let shared = Arc::new((Mutex::new(None), Condvar::new()));
     let sender = Arc::clone(&shared);
     let work = move || {
@@ -45,7 +48,8 @@ pub fn patiently<T: Send + 'static>(
     let waited = shared.1.wait_timeout_while(lock(&shared.0), TIMEOUT, |result| result.is_none());
     let result = waited.ok().and_then(|(mut result, _)| result.take());
     let result = result.ok_or(format!("it was still running after {} s", TIMEOUT.as_secs()))?;
-    // So that HIP's destructors for that thread do not run beside those for the process.
+    // Join, so that HIP's thread destructors do not run at the same time as its process
+    // destructors.
     thread.join();
     Ok(result)
 }

@@ -1,4 +1,4 @@
-//! Which of ROCm's libraries the program has loaded, and where their siblings are.
+//! Finds the ROCm libraries that the program has loaded, and those that belong with them.
 #![allow(unsafe_code)]
 
 use std::env;
@@ -18,7 +18,7 @@ pub fn has_roctx() -> bool {
     loaded_library(ROCTX).is_some()
 }
 
-/// Opens one of ROCm's libraries for good.
+/// Opens one of ROCm's libraries, and never closes it.
 pub fn open(path: &Path) -> Result<ManuallyDrop<Library>, String> {
     // SAFETY: their initialisers need nothing from the caller.
     unsafe { Library::open(Some(path), RTLD_LAZY) }

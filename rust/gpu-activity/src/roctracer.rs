@@ -17,7 +17,7 @@ pub enum Domain {
     Roctx = 6,
 }
 
-/// The numbers of operations in both domains. Barriers, which have 2, are not asked for.
+/// The operation ids, which are the same in both activity domains. Barriers (2) are not recorded.
 pub const DISPATCH: u32 = 0;
 pub const COPY: u32 = 1;
 
@@ -159,8 +159,8 @@ impl Roctracer {
         (status == 0).then_some(id)
     }
 
-    /// Asks for one function of the domain, or for all.
-    pub fn call_back(
+    /// Enables the callback for one function of the domain, or for all.
+    pub fn enable_callback(
         &self,
         domain: Domain,
         function: Option<u32>,
@@ -196,7 +196,12 @@ impl Roctracer {
         Ok(pool)
     }
 
-    pub fn collect(&self, domain: Domain, operation: u32, pool: Pool) -> Result<(), String> {
+    pub fn enable_activity(
+        &self,
+        domain: Domain,
+        operation: u32,
+        pool: Pool,
+    ) -> Result<(), String> {
         self.check((self.enable_op_activity)(domain, operation, pool))
     }
 
@@ -212,7 +217,8 @@ impl Roctracer {
         (unsafe { (self.get_timestamp)(&raw mut time) } == 0 && time != 0).then_some(time)
     }
 
-    /// Lets it wrap HSA's functions, as ROCr does for the tools that it knows of.
+    /// Lets roctracer wrap HSA's functions. ROCr does this only for the tools that were loaded
+    /// before `hsa_init`.
     pub fn load_as_tool(&self, load: &HsaLoad) {
         // SAFETY: the table is ROCr's, which is loading its tools.
         unsafe { (self.on_load)(load.table, load.version, 0, ptr::null()) };

@@ -1,7 +1,7 @@
-//! When roctracer is loaded, what is asked of it, and how that ends.
+//! Loads roctracer, enables its callbacks and records, and shuts it down.
 //!
-//! Asking for callbacks costs no thread, so that is done as soon as ROCm is seen. The buffer and
-//! its threads wait until ROCr runs, since a program may fork before then and use the GPU in the
+//! Callbacks need no thread, so they are enabled as soon as ROCm is seen. The record buffer and its
+//! threads wait until ROCr runs, because a program may fork before then and use the GPU in the
 //! child.
 
 use std::ffi::c_void;
@@ -15,7 +15,7 @@ use rocprof_guest::guard::catch_panic;
 use rocprof_guest::os::{at_exit, loaded_library, now_ns, with_signals_blocked};
 use rocprof_guest::{Ticker, fork, lock, warn};
 
-use crate::callbacks::{Known, on_call, on_marker, on_records};
+use crate::callbacks::{Cache, on_call, on_marker, on_records};
 use crate::libraries::{self, HIP, HSA, ROCTRACER, ROCTX};
 use crate::roctracer::{COPY, DISPATCH, Domain, HsaLoad, Pool, Roctracer};
 use crate::{Listener, Options, drain};
@@ -24,8 +24,8 @@ use crate::{Listener, Options, drain};
 pub struct Tracer;
 
 static ATTACHED: OnceLock<Attached> = OnceLock::new();
-/// Attaching has failed for good.
-static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
+/// Attaching has failed, and is not tried again.
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Attached {
     pub listener: &'static dyn Listener,
@@ -33,33 +33,33 @@ pub(crate) struct Attached {
     pub roctracer: Roctracer,
     /// Where roctracer is.
     pub folder: PathBuf,
-    pub known: Known,
+    pub cache: Cache,
     /// A bit for each HIP device that a thread has chosen.
     pub devices: AtomicU64,
-    /// Operations without usable times.
+    /// The number of operations without usable times.
     pub untimed: AtomicU64,
-    /// Launches after the last wait for the devices began.
+    /// The number of launches since the final wait for the devices began.
     pub late_launches: AtomicU64,
     pub is_finishing: AtomicBool,
     pub is_finished: AtomicBool,
-    /// HIP's library, once its calls have been asked for.
+    /// The path of HIP's library, once its callbacks are enabled.
     hip: OnceLock<PathBuf>,
     first_hip_call: Once,
     pool: OnceLock<Option<Pool>>,
     ticker: Mutex<Option<Ticker>>,
-    /// ROCr does not know of roctracer, so its `OnUnload` is ours to call.
-    stands_in_for_rocr: AtomicBool,
+    /// We called roctracer's `OnLoad` in ROCr's place, so we must call its `OnUnload` too.
+    must_unload: AtomicBool,
     /// The process that has the pool's threads; 0 in one that was forked from it.
     pool_owner: AtomicU32,
 }
 
 impl Tracer {
-    /// Whether [`Self::start`] would do anything. Unlike that, this needs no lock of the loader's
-    /// that is held while constructors run.
+    /// Whether [`Self::start`] would do anything. This does not take the lock that the loader holds
+    /// while constructors run.
     pub fn has_work() -> bool {
         match ATTACHED.get() {
             Some(attached) => attached.hip.get().is_none() && loaded_library(HIP).is_some(),
-            None => !HAS_GIVEN_UP.load(SeqCst) && runtime().is_some(),
+            None => !HAS_FAILED.load(SeqCst) && runtime().is_some(),
         }
     }
 
@@ -73,7 +73,7 @@ impl Tracer {
     pub fn on_hsa_load(options: &Options, listener: &'static dyn Listener, load: &HsaLoad) {
         attach(options, listener, Some(load));
         if let Some(attached) = ATTACHED.get() {
-            attached.hsa_is_running();
+            attached.on_hsa_running();
         }
     }
 
@@ -81,7 +81,7 @@ impl Tracer {
     pub fn on_hsa_unload() {
         if let Some(attached) = ATTACHED.get().filter(|attached| attached.is_own_process()) {
             attached.stop_and_flush();
-            if attached.stands_in_for_rocr.swap(false, SeqCst) {
+            if attached.must_unload.swap(false, SeqCst) {
                 attached.roctracer.unload_as_tool();
             }
         }
@@ -114,12 +114,12 @@ fn runtime() -> Option<PathBuf> {
 /// since the one that waits could be in a constructor, and so have the lock that loading needs.
 fn attach(options: &Options, listener: &'static dyn Listener, load: Option<&HsaLoad>) -> bool {
     if let Some(attached) = ATTACHED.get() {
-        return attached.ask_for_hip();
+        return attached.enable_hip_calls();
     }
-    let Some(runtime) = runtime().filter(|_| !HAS_GIVEN_UP.load(SeqCst)) else { return false };
+    let Some(runtime) = runtime().filter(|_| !HAS_FAILED.load(SeqCst)) else { return false };
     connect(options, listener, &runtime, load).unwrap_or_else(|cause| {
         // A program may link to ROCm and never use it. One that does gets here from `hsa_init`.
-        if load.is_some() && !HAS_GIVEN_UP.swap(true, SeqCst) {
+        if load.is_some() && !HAS_FAILED.swap(true, SeqCst) {
             warn!("GPU activity is not recorded here: {cause}");
         }
         false
@@ -132,7 +132,7 @@ fn connect(
     runtime: &Path,
     load: Option<&HsaLoad>,
 ) -> Result<bool, String> {
-    // roctracer serves one client, and the last to ask takes the records from the first.
+    // roctracer serves one client, and a second one would take the records from the first.
     if libraries::is_traced_by_rocprof() {
         return Err("rocprof is tracing this process, so it goes to rocprof's files".into());
     }
@@ -155,7 +155,7 @@ fn connect(
         _ if was_loaded || !wants_hsa => {}
         Some(load) => {
             attached.roctracer.load_as_tool(load);
-            attached.stands_in_for_rocr.store(true, SeqCst);
+            attached.must_unload.store(true, SeqCst);
         }
         None if is_first && attached.roctracer.now_ns().is_some() => {
             warn!("HSA's calls and copies are not recorded: the library was loaded after hsa_init")
@@ -164,11 +164,11 @@ fn connect(
     }
     if is_first {
         let argument = attached.as_argument();
-        let ranges = attached.roctracer.call_back(Domain::Roctx, None, on_marker, argument);
+        let ranges = attached.roctracer.enable_callback(Domain::Roctx, None, on_marker, argument);
         warn_if_failed("roctx's ranges", ranges);
-        attached.ask_for_hsa_calls();
+        attached.enable_hsa_calls();
     }
-    Ok(attached.ask_for_hip() || is_first)
+    Ok(attached.enable_hip_calls() || is_first)
 }
 
 impl Attached {
@@ -183,7 +183,7 @@ impl Attached {
             options: options.clone(),
             roctracer,
             folder: path.parent().map(PathBuf::from).unwrap_or_default(),
-            known: Known::default(),
+            cache: Cache::default(),
             devices: 1.into(),
             untimed: 0.into(),
             late_launches: 0.into(),
@@ -193,7 +193,7 @@ impl Attached {
             first_hip_call: Once::new(),
             pool: OnceLock::new(),
             ticker: Mutex::default(),
-            stands_in_for_rocr: false.into(),
+            must_unload: false.into(),
             pool_owner: 0.into(),
         }
     }
@@ -207,10 +207,11 @@ impl Attached {
         self.pool_owner.load(Relaxed) != 0
     }
 
-    fn ask_for_hsa_calls(&'static self) {
+    fn enable_hsa_calls(&'static self) {
         let Some(names) = &self.options.hsa_calls else { return };
         let ask = |id| {
-            let asked = self.roctracer.call_back(Domain::HsaCalls, id, on_call, self.as_argument());
+            let asked =
+                self.roctracer.enable_callback(Domain::HsaCalls, id, on_call, self.as_argument());
             warn_if_failed("HSA's calls", asked);
         };
         if names.is_empty() {
@@ -226,19 +227,20 @@ impl Attached {
         }
     }
 
-    /// Returns whether HIP was new. roctracer looks for it once, so it is not asked in vain.
-    fn ask_for_hip(&'static self) -> bool {
+    /// Returns whether this call enabled them. roctracer looks for HIP only once, so this waits
+    /// until HIP is loaded.
+    fn enable_hip_calls(&'static self) -> bool {
         let is_new = self.hip.get().is_none()
             && loaded_library(HIP).is_some_and(|path| self.hip.set(path).is_ok());
         if is_new {
             let asked =
-                self.roctracer.call_back(Domain::HipCalls, None, on_call, self.as_argument());
+                self.roctracer.enable_callback(Domain::HipCalls, None, on_call, self.as_argument());
             warn_if_failed("HIP's calls", asked);
         }
         is_new
     }
 
-    fn hsa_is_running(&'static self) -> Option<Pool> {
+    fn on_hsa_running(&'static self) -> Option<Pool> {
         let pool = (*self.pool.get_or_init(|| {
             self.pool_owner.store(process::id(), SeqCst);
             fork::in_child(disown_pool);
@@ -248,7 +250,7 @@ impl Attached {
             if self.options.hsa_copies {
                 warn_if_failed(
                     "HSA's copies",
-                    self.roctracer.collect(Domain::HsaOperations, COPY, pool),
+                    self.roctracer.enable_activity(Domain::HsaOperations, COPY, pool),
                 );
             }
             Some(pool)
@@ -273,28 +275,28 @@ impl Attached {
     }
 
     #[inline]
-    pub fn hip_is_running(&'static self) {
+    pub fn on_hip_call(&'static self) {
         self.first_hip_call.call_once(|| {
-            let Some(pool) = self.hsa_is_running().filter(|_| !self.roctracer.is_in_use()) else {
+            let Some(pool) = self.on_hsa_running().filter(|_| !self.roctracer.is_in_use()) else {
                 return;
             };
             for (what, operation) in [("kernels", DISPATCH), ("copies", COPY)] {
                 warn_if_failed(
                     what,
-                    self.roctracer.collect(Domain::HipOperations, operation, pool),
+                    self.roctracer.enable_activity(Domain::HipOperations, operation, pool),
                 );
             }
         });
     }
 
     pub fn compare_clocks(&self) {
-        lock(&self.known.clock).compare(now_ns, || self.roctracer.now_ns());
+        lock(&self.cache.clock).compare(now_ns, || self.roctracer.now_ns());
     }
 
     fn tick(&'static self, pool: Pool) {
         self.compare_clocks();
         self.roctracer.flush(pool);
-        if self.ask_for_hip() {
+        if self.enable_hip_calls() {
             warn!("{LATE_HIP}");
         }
     }
@@ -309,7 +311,7 @@ impl Attached {
                 .into_iter()
                 .for_each(|pool| self.roctracer.flush(pool));
         };
-        if let Err(cause) = drain::patiently(flush) {
+        if let Err(cause) = drain::run_with_timeout(flush) {
             warn!("roctracer did not hand over its last records: {cause}");
         }
     }
@@ -330,7 +332,7 @@ impl Attached {
         self.is_finished.store(true, SeqCst);
     }
 
-    /// Once: what follows the listener's own end is not missed.
+    /// This warns only once, because launches after finalisation are not meant to be recorded.
     fn report_late_launches(&self) {
         static REPORT: Once = Once::new();
         if self.is_own_process() {
@@ -347,7 +349,7 @@ impl Attached {
 
     fn wait_for_devices(&self, hip: &'static Path) {
         let devices = self.devices.load(SeqCst);
-        let waited = drain::patiently(move || drain::synchronise(hip, devices)).flatten();
+        let waited = drain::run_with_timeout(move || drain::synchronise(hip, devices)).flatten();
         match waited {
             Ok(true) => {}
             Ok(false) => warn!("{DISPLACED}"),

@@ -6,13 +6,13 @@ use rocprof_settings::regions::{Component, RegionSettings};
 
 use crate::{Layout, Metric, ProfileOptions, Table, Tree, json, text};
 
-/// Takes each table as it is made, so that only one is in memory.
+/// Receives each table as it is made, so that only one is in memory at a time.
 pub type TableSink<'a> = dyn FnMut(&Metric, &Table) + 'a;
 
-/// Writes all of a file.
+/// Writes a file's contents.
 pub type Contents<'a> = dyn Fn(&mut dyn Write) -> io::Result<()> + 'a;
 
-/// The process that a table is of.
+/// The process that a table belongs to.
 #[derive(Clone, Copy)]
 pub struct Origin {
     /// Its id.
@@ -36,7 +36,7 @@ pub fn region_tables(
     }
 }
 
-/// Makes the table of GPU time, without the regions whose launches came to nothing.
+/// Makes the table of GPU time. Regions that launched no work are left out.
 pub fn gpu_table(settings: &RegionSettings, trees: Vec<Tree>, sink: &mut TableSink) {
     let trees: Vec<_> = trees.into_iter().map(Tree::without_empty_nodes).collect();
     let metric = Metric {

@@ -147,7 +147,7 @@ fn write_flat(out: &mut impl Write, metric: &Metric, table: &Table, rank: u32) -
 }
 
 fn write_tree(out: &mut impl Write, metric: &Metric, table: &Table, pid: u32) -> io::Result<()> {
-    // Hatchet takes the rows of other threads only under the key that timemory has for MPI.
+    // Hatchet loads other threads' rows only from the key that timemory uses for MPI.
     let key = if table.rows.iter().all(|row| row.thread == 0) { "graph" } else { "mpi" };
     write!(out, ",\n\"{key}\":[[")?;
     let pid = [pid];

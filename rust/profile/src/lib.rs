@@ -1,7 +1,7 @@
-//! The region library's call trees and their files, in timemory's text table and JSON.
+//! The region library's profiles and journals, which the library and `rocprof-rs` both write.
 //!
-//! Each thread measures into a [`Profiler`], which ends as a [`Tree`]. A [`Table`] joins the trees
-//! for one [`Metric`], and is what gets written.
+//! Each thread has a [`Profiler`], which ends as a [`Tree`]. A [`Table`] merges the trees for one
+//! [`Metric`], and is written in timemory's text and JSON layouts.
 //!
 //! A process that exits writes its own files with this crate. One that is killed leaves a
 //! [`journal`], from which [`recover`] writes the same files. Nothing here starts a recording.

@@ -9,22 +9,23 @@ use std::time::UNIX_EPOCH;
 use rocprof_launch::RankGroup;
 use serde::{Deserialize, Serialize};
 
-use crate::table::Joined;
+use crate::table::MergedTable;
 use crate::{Metric, Table, TableSink};
 
-/// Of a [`Part`]. Changes only if a reader of the earlier layout would go wrong.
+/// The version of a [`Part`]. It changes only if a reader of the earlier layout would misread the
+/// file.
 const VERSION: u32 = 1;
-/// A launch's name may come again, and the earlier launch may have lacked a rank. So a part that is
-/// this much older than the merging rank, more than machines' clocks differ, is another run's.
+/// A launch's name may be reused, and the earlier launch may have left files behind. A file that is
+/// this much older than the merging rank is from another run, since machines' clocks differ less.
 const MAX_SECONDS_APART: u64 = 600;
 
 /// A rank's file.
 #[derive(Serialize, Deserialize)]
 struct Part {
     version: u32,
-    /// Since 1970.
+    /// When the rank ended, in seconds since 1970.
     end_seconds: u64,
-    /// By the metric's name.
+    /// The key is the metric's name.
     tables: BTreeMap<String, Table<'static>>,
 }
 
@@ -33,7 +34,7 @@ pub fn now_seconds() -> u64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
-/// What one rank brings to the meeting.
+/// The tables that one rank contributes.
 #[derive(Default)]
 pub struct RankTables {
     metrics: Vec<Metric>,
@@ -58,7 +59,7 @@ impl RankTables {
         }
     }
 
-    /// Gives up the tables, as a function that writes this rank's file.
+    /// Moves the tables into a function that writes this rank's file.
     pub fn take_part(&mut self) -> impl Fn(&mut dyn Write) -> io::Result<()> + use<> {
         let tables = std::mem::take(&mut self.tables);
         let part = Part { version: VERSION, end_seconds: now_seconds(), tables };
@@ -73,13 +74,13 @@ impl RankTables {
         start_seconds: u64,
         sink: &mut TableSink,
     ) -> Omissions {
-        let (mut joined, mut left_out) = (BTreeMap::<String, Joined>::new(), 0);
+        let (mut merged, mut left_out) = (BTreeMap::<String, MergedTable>::new(), 0);
         let mut first_failure = None;
         for path in (0..size).map(|other| group.data_file(other)) {
             match read(&path, start_seconds) {
                 Ok(Part { tables, .. }) => {
-                    for (name, own) in tables {
-                        joined.entry(name).or_default().add(own);
+                    for (name, table) in tables {
+                        merged.entry(name).or_default().add(table);
                     }
                 }
                 Err(error) => {
@@ -92,10 +93,10 @@ impl RankTables {
             format!("the merged profiles lack {left_out} of {size} ranks; {failure}")
         });
         let mut omissions = Omissions { ranks, metrics: Vec::new() };
-        for (name, joined) in joined {
+        for (name, merged) in merged {
             match self.metrics.iter().find(|metric| metric.name == name) {
                 Some(metric) => {
-                    let table = joined.finish();
+                    let table = merged.finish();
                     sink(&metric.over(table.process_count), &table);
                 }
                 None => omissions.metrics.push(name),

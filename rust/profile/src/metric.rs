@@ -5,12 +5,12 @@ use rocprof_settings::regions::{Component, RegionSettings};
 /// What a table measures.
 #[derive(Clone)]
 pub struct Metric {
-    /// That of its files.
+    /// Its name, which is also that of its files.
     pub name: &'static str,
     pub(crate) description: &'static str,
     /// Its number in timemory's list of components.
     pub(crate) number: u32,
-    /// All its names there.
+    /// All its names in timemory.
     pub(crate) ids: &'static [&'static str],
     /// Rows of different threads are never merged.
     pub(crate) is_per_thread: bool,
@@ -58,13 +58,14 @@ impl Metric {
         }
     }
 
-    /// For the sums of several processes. Each has an equal part of 100 %.
+    /// The metric for the sums of several processes. For a percentage, each process gets an equal
+    /// weight.
     pub(crate) fn over(&self, process_count: u32) -> Self {
         let parts = if self.unit == "%" { process_count.into() } else { 1 };
         Self { unit_value: self.unit_value * parts, ..*self }
     }
 
-    /// Nanoseconds or bytes, in units.
+    /// Converts nanoseconds or bytes to the metric's unit.
     pub(crate) fn scaled(&self, value: f64) -> f64 {
         value / self.unit_value as f64
     }

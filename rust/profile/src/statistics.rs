@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The sums over some calls.
+/// The count, sum, extremes and variance of some calls.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Statistics {
     pub(crate) count: u64,
     pub(crate) sum: u64,
     pub(crate) min: u64,
     pub(crate) max: u64,
-    /// That of the latest call.
+    /// The value of the latest call.
     pub(crate) last: u64,
-    /// Whole, so that the variance of long calls that differ little is not lost in rounding.
+    /// An integer, so that the variance of long, nearly equal calls is not lost to rounding.
     pub(crate) squares: u128,
 }
 
@@ -47,7 +47,7 @@ impl Statistics {
         self.squares as f64
     }
 
-    /// Of a sample, as timemory's is.
+    /// The sample variance, as in timemory.
     pub(crate) fn variance(&self) -> f64 {
         if self.count < 2 {
             return 0.0;

@@ -1,4 +1,5 @@
-//! The threads' trees as one, for one metric, and the tables of several processes as one.
+//! Merges the threads' trees into one table for a metric, and the tables of several processes into
+//! one.
 
 use std::borrow::Cow;
 
@@ -17,17 +18,17 @@ pub struct Row<'a> {
     pub measure: Measure,
 }
 
-/// The rows of one profile. It is stored as it is, in a rank's part for `COLLAPSE_PROCESSES`.
+/// The rows of one profile. This is also the format of a rank's file for `COLLAPSE_PROCESSES`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Table<'a> {
-    /// Each followed by those under it.
+    /// Each row is followed by the rows under it.
     pub(crate) rows: Vec<Row<'a>>,
-    /// In the process that has the most.
+    /// The largest number of threads in any of the processes.
     pub(crate) thread_count: usize,
     pub(crate) process_count: u32,
     /// Whether it has a row for each call.
     pub is_timeline: bool,
-    /// Of a thread's index in a label; `None` if threads are collapsed.
+    /// The number of digits of a thread's index in a label, or `None` if threads are collapsed.
     thread_digits: Option<usize>,
 }
 
@@ -87,7 +88,7 @@ impl<'a> Table<'a> {
         self.rows.is_empty()
     }
 
-    /// One that borrows no names.
+    /// A copy that owns its names.
     pub(crate) fn copy(&self) -> Table<'static> {
         let owned = |row: &Row| Row {
             name: row.name.to_string().into(),
@@ -100,7 +101,7 @@ impl<'a> Table<'a> {
         Table { rows, thread_count, process_count, is_timeline, thread_digits }
     }
 
-    /// As `|03>>>   |_name`.
+    /// A label such as `|03>>>   |_name`.
     pub(crate) fn label(&self, row: &Row) -> String {
         let thread = self.thread_digits.map(|digits| format!("|{:0digits$}", row.thread));
         let branch = row.depth.checked_sub(1).map(|steps| "  ".repeat(steps) + "|_");
@@ -111,13 +112,13 @@ impl<'a> Table<'a> {
 
 /// Tables of several processes, with one row for each path and thread.
 #[derive(Default)]
-pub struct Joined {
+pub struct MergedTable {
     rows: RowTree<'static>,
     /// All but the rows.
     whole: Table<'static>,
 }
 
-impl Joined {
+impl MergedTable {
     pub fn add(&mut self, table: Table<'static>) {
         self.whole.process_count += 1;
         self.whole.thread_count = self.whole.thread_count.max(table.thread_count);

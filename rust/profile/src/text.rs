@@ -12,12 +12,13 @@ const HEADINGS: [&str; 12] = [
 const TEXT_COLUMNS: [usize; 3] = [0, 3, 4];
 
 /// Longer labels are written whole, but do not widen every other row.
-const WIDEST: usize = 200;
+const MAX_COLUMN_WIDTH: usize = 200;
 
 fn cells(metric: &Metric, table: &Table, row: &Row) -> [String; 12] {
     let all = &row.measure.inclusive;
     let number = |value: f64| format!("{:.*}", metric.digits, metric.scaled(value));
-    let own = if all.sum == 0 { 1.0 } else { row.measure.exclusive.sum as f64 / all.sum as f64 };
+    let self_share =
+        if all.sum == 0 { 1.0 } else { row.measure.exclusive.sum as f64 / all.sum as f64 };
     [
         table.label(row),
         all.count.to_string(),
@@ -30,7 +31,7 @@ fn cells(metric: &Metric, table: &Table, row: &Row) -> [String; 12] {
         number(all.max as f64),
         number(metric.scaled(all.variance())),
         number(all.variance().sqrt()),
-        format!("{:.1}", 100.0 * own),
+        format!("{:.1}", 100.0 * self_share),
     ]
 }
 
@@ -41,7 +42,7 @@ pub fn write(out: &mut impl Write, metric: &Metric, table: &Table) -> io::Result
     let mut widths = HEADINGS.map(|heading| heading.len().max(6));
     for row in rows() {
         for (width, cell) in widths.iter_mut().zip(row) {
-            *width = cell.chars().count().clamp(*width, WIDEST);
+            *width = cell.chars().count().clamp(*width, MAX_COLUMN_WIDTH);
         }
     }
     let inner = widths.iter().map(|width| width + 3).sum::<usize>() - 1;

@@ -6,12 +6,12 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 const OFF: u8 = 0;
-/// Also the state before the library has started, so that the first push starts it.
+/// This is also the state before the library has started, so that the first push starts it.
 const ON: u8 = 1;
 /// Switched off, but some regions are still open, so pops must still be processed.
 const DRAINING: u8 = 2;
 
-/// The C header reads the switch, as the first byte.
+/// The switch must stay the first byte, because the C header reads it directly.
 #[repr(C)]
 struct Entry {
     switch: AtomicU8,
@@ -90,7 +90,7 @@ impl Category {
         self.0.switch.load(Relaxed) == ON
     }
 
-    /// Sets the switch with no regard for open regions.
+    /// Sets the switch without waiting for open regions.
     pub(crate) fn force(self, is_enabled: bool) {
         self.0.switch.store(if is_enabled { ON } else { OFF }, SeqCst);
     }

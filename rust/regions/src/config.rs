@@ -1,4 +1,4 @@
-//! The settings, with those that every push needs worked out once.
+//! The settings. Those that every push reads are copied into plain fields.
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -17,12 +17,12 @@ use crate::os::output_file::with_suffix;
 
 pub struct Config {
     pub loaded: Configuration,
-    /// When that was read.
+    /// When the settings were read.
     pub loaded_ns: u64,
     pub annotates: bool,
-    /// At least 1.
+    /// `INSTRUMENTATION_INTERVAL`, which is at least 1.
     pub interval: u64,
-    /// Any of the three below.
+    /// Whether any of the three flags below is set.
     pub debugs_calls: bool,
     pub debugs_push: bool,
     pub debugs_pop: bool,
@@ -31,16 +31,18 @@ pub struct Config {
     pub flush_period: Duration,
     /// `None` if there is no profile.
     pub profile: Option<ProfileOptions>,
-    /// The switch of a thread that has not used its own. `start_trace` and `stop_trace` change it.
+    /// The initial state of each thread's switch. `start_trace` and `stop_trace` change it.
     pub threads_start_on: AtomicBool,
-    /// Our pid, if a running process has our file names, as one of the same rank does.
-    pub crowded_pid: AtomicU32,
-    /// How many programs of this process left files under our names before they called `exec`.
-    pub earlier_programs: AtomicU32,
+    /// Holds our pid if another running process, such as one of the same rank, uses our file names.
+    /// A forked child inherits the value, but has another pid.
+    pub name_clash_pid: AtomicU32,
+    /// How many earlier programs of this process wrote files under our names and then called
+    /// `exec`.
+    pub exec_count: AtomicU32,
 }
 
 impl Config {
-    /// Reads the settings, and tells the user what the loader has to say.
+    /// Reads the settings, and prints any messages about them.
     pub fn load(flavour: Flavour, overrides: &[(String, OsString)]) -> Self {
         let loaded = Configuration::load(flavour, overrides);
         loaded.messages().into_iter().for_each(|message| info!("{message}"));
@@ -62,8 +64,8 @@ impl Config {
             flush_period: Duration::from_millis(settings.flush_period_ms.value.max(1)),
             profile: settings.profile.value.then(|| ProfileOptions::of(settings)),
             threads_start_on: settings.init_enabled.value.into(),
-            crowded_pid: 0.into(),
-            earlier_programs: 0.into(),
+            name_clash_pid: 0.into(),
+            exec_count: 0.into(),
             loaded,
         }
     }
@@ -72,7 +74,7 @@ impl Config {
     pub fn output_path(&self, name: &str, extension: &str) -> PathBuf {
         let (path, pid) =
             (self.after_exec(self.loaded.output_path(name, extension)), process::id());
-        if self.crowded_pid.load(Relaxed) == pid { with_suffix(&path, pid) } else { path }
+        if self.name_clash_pid.load(Relaxed) == pid { with_suffix(&path, pid) } else { path }
     }
 
     /// The folder of this process's results and journals.
@@ -80,10 +82,10 @@ impl Config {
         self.output_path("metadata", "json").parent().map(Path::to_owned).unwrap_or_default()
     }
 
-    /// Keeps a path apart from those of the earlier programs of this process.
+    /// Adds a suffix such as `-exec1`, so that the files of the programs before an `exec` are kept.
     pub fn after_exec(&self, path: PathBuf) -> PathBuf {
         let is_device = || path.metadata().is_ok_and(|file| !file.is_file());
-        match self.earlier_programs.load(Relaxed) {
+        match self.exec_count.load(Relaxed) {
             count if count == 0 || is_device() => path,
             count => with_suffix(&path, format_args!("exec{count}")),
         }

@@ -15,7 +15,8 @@ use crate::trace::{Relay, TraceFile};
 pub struct LiveFiles {
     /// The trace that the settings ask for.
     pub trace: Option<TraceFile>,
-    /// In its place, the first events of the run, which only a process that is killed leaves.
+    /// With `TRACE` off, this has the first events of the run. It is kept only if the process is
+    /// killed.
     backup_trace: Option<TraceFile>,
     pub journal: Option<&'static Journal<Regions>>,
     /// Each push and pop is saved before it returns.
@@ -23,10 +24,10 @@ pub struct LiveFiles {
 }
 
 impl LiveFiles {
-    /// `has_folder` says whether there are results to write, and a folder that takes them.
+    /// `has_folder` is true if there are results to write, and their folder is writable.
     pub fn create(config: &Config, has_folder: bool, fork_ns: Option<u64>) -> Self {
         let (settings, pid) = (&config.loaded.settings, std::process::id());
-        // The pid, because a forked child inherits the generator's state.
+        // The pid is mixed in, because a forked child inherits the random generator's state.
         let process = Process { pid: pid as i32, salt: RandomState::new().hash_one(pid) };
         let saves_each_call = descendants::is_descendant() || ProcessId::current_is_forked();
         let start = |mut file: Option<OutputFile>, relay| {

@@ -15,10 +15,10 @@ use crate::category::{Category, Counts};
 use crate::config::Config;
 use crate::os::output_file::{OutputFile, report_write_error};
 
-/// Changes only if a reader of the earlier layout would go wrong.
+/// The version changes only if a reader of the earlier layout would misread the file.
 const VERSION: u32 = 1;
 
-/// The life of a thread, from its first region.
+/// A thread's lifetime, counted from its first region.
 #[derive(Clone, Serialize)]
 pub struct ThreadTimer {
     pub index: u32,
@@ -46,21 +46,21 @@ impl fmt::Display for ThreadTimer {
     }
 }
 
-/// The file is written at the start as well as at the end. A folder that cannot be written thus
-/// shows at once, and its lock tells other processes that the names beside it are taken.
+/// The file is written at the start as well as at the end. That reveals an unwritable folder at
+/// once, and the file's lock tells other processes that these file names are taken.
 pub struct Metadata(Mutex<OutputFile>);
 
 impl Metadata {
     pub fn create(config: &Config) -> Option<Self> {
         let next_path = |count| {
-            config.earlier_programs.store(count, Relaxed);
+            config.exec_count.store(count, Relaxed);
             config.after_exec(config.loaded.output_path("metadata", "json"))
         };
         let path = (0..).map(next_path).find(|path| !is_of_this_process(path))?;
         let file =
             OutputFile::create(&path).inspect_err(|error| report_write_error(&path, error)).ok()?;
         if file.path() != path {
-            config.crowded_pid.store(std::process::id(), Relaxed);
+            config.name_clash_pid.store(std::process::id(), Relaxed);
         }
         let metadata = Self(Mutex::new(file));
         metadata.write(config, None).map(|_| metadata)

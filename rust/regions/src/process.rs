@@ -34,7 +34,7 @@ pub struct Process {
 #[derive(Clone)]
 pub struct Fork {
     pub time_ns: u64,
-    /// The regions that the forking thread had open.
+    /// The regions that the forking thread had open, outermost first.
     pub open: Vec<(Category, Box<[u8]>)>,
 }
 

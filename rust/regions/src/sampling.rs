@@ -1,4 +1,4 @@
-//! Call-stack samples: when `rocprof-sampling` starts and stops, and where its results go.
+//! Starts and stops `rocprof-sampling`, and writes its results.
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -16,8 +16,9 @@ use crate::metadata::ThreadTimer;
 use crate::recording::{Runtime, Start};
 use crate::{collapse, gpu, journal};
 
-const OWN_THREADS: &[&str] = &["rocprof-regions", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
-const SHORTEST_DELAY: Duration = Duration::from_millis(1);
+const PROFILER_THREADS: &[&str] =
+    &["rocprof-regions", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
+const MIN_DELAY: Duration = Duration::from_millis(1);
 
 /// The sampling of one process.
 struct Session {
@@ -40,9 +41,9 @@ pub fn start(config: &'static Config) {
         start_with(Options {
             period: Duration::try_from_secs_f64(settings.sampling_frequency.value.0.recip())
                 .unwrap_or(Duration::MAX),
-            delay: settings.sampling_delay.value.max(SHORTEST_DELAY),
+            delay: settings.sampling_delay.value.max(MIN_DELAY),
             has_timeline: samples::has_tracks(settings) || settings.timeline_sampling.value,
-            own_threads: OWN_THREADS,
+            own_threads: PROFILER_THREADS,
             save: |changes| {
                 _ = CONFIG.get().inspect(|config| journal::samples::save(config, changes))
             },
@@ -71,12 +72,12 @@ extern "C" fn start_in_child() {
     }
 }
 
-/// Stops sampling. Only now, and only if there are samples, does it start the runtime, which
-/// creates files.
+/// Stops sampling. If there are samples it starts the runtime, so a process without any creates no
+/// files.
 pub fn stop(start: Start) {
     let Some(session) = SESSION.get_at_exit() else { return };
     uninterrupted(|| {
-        // Held to the end, so that an exit on another thread waits for the samples.
+        // The lock is held throughout, so that an exit on another thread waits for the samples.
         let mut kept = lock(&session.recording);
         if session.is_stopped.swap(true, SeqCst) {
             return;

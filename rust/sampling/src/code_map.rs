@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::modules::{Location, MODULES};
 
-/// A module as naming needs it.
+/// What symbolisation needs to know of a module.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ModuleFile {
     path: Vec<u8>,
-    /// Its first bytes, which tell whether the file is still the same.
+    /// Its first bytes, which show whether the file has changed since.
     pub header: Vec<u8>,
 }
 
@@ -23,17 +23,19 @@ impl ModuleFile {
     }
 }
 
-/// What only the sampled process can tell of its locations.
+/// The facts about locations that only the sampled process can find out.
 #[derive(Default, Serialize, Deserialize)]
 pub struct CodeMap {
-    /// By number.
+    /// The key is the module's number.
     pub modules: HashMap<usize, ModuleFile>,
-    /// Where the function around a location begins, which names it if no symbol does.
+    /// The start of the function that contains a location. It serves as the name if there is no
+    /// symbol.
     pub function_starts: HashMap<Location, u64>,
 }
 
 impl CodeMap {
-    /// Adds a location of this process, and its module if `is_new` says so of its number.
+    /// Adds a location of this process. Its module is added too, if `is_new` returns true for the
+    /// module's number.
     pub fn add(&mut self, location: Location, is_new: impl FnOnce(usize) -> bool) {
         let Some(module) = MODULES.get(location.module()) else { return };
         if is_new(location.module()) {

@@ -1,4 +1,4 @@
-//! The rounds of our own thread: it finds the program's threads, and gathers their samples.
+//! The collector thread. In each round it looks for new threads, and gathers the samples of all.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -9,18 +9,18 @@ use crate::os::{self, Clock, Tid};
 use crate::recording::Recording;
 use crate::saved::{Change, Saver};
 use crate::store::{Limits, Store, Thread};
-use crate::watch::{Shared, Watch};
+use crate::watch::{Shared, WatchedThread};
 use crate::{procfs, signal};
 
 pub const COLLECTOR_NAME: &str = "rocprof-sampler";
 
-const LONGEST_PERIOD: Duration = Duration::from_secs(1 << 24);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-/// The pause grows, up to this, to keep the rounds at 1/400 of a CPU.
-const LONGEST_THRIFTY_PAUSE: Duration = Duration::from_millis(40);
+const MAX_PERIOD: Duration = Duration::from_secs(1 << 24);
+const MIN_PAUSE: Duration = Duration::from_millis(10);
+/// The pause grows up to this, to keep the collector's cost at 1/[`PAUSE_PER_COST`] of a CPU.
+const MAX_ADAPTIVE_PAUSE: Duration = Duration::from_millis(40);
 const PAUSE_PER_COST: u32 = 400;
 /// A killed process loses the samples of one pause.
-pub const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+pub const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 /// What to sample.
 #[derive(Clone, Copy, Debug)]
@@ -43,14 +43,14 @@ pub struct Options {
 pub struct Collector {
     options: Options,
     shared: Shared,
-    watches: BTreeMap<Tid, Watch>,
+    watches: BTreeMap<Tid, WatchedThread>,
     /// The profiler's threads, and a main thread that has ended.
     ignored: Vec<Tid>,
     created: Instant,
     /// The program's CPU time when sampling began.
     start_cpu_ns: Option<u64>,
     last_round_ns: u64,
-    next_look_ns: u64,
+    next_poll_ns: u64,
     own_cpu_ns: u64,
     was_without_signal: bool,
     saver: Saver,
@@ -58,31 +58,32 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(options: Options) -> Self {
-        let period = options.period.clamp(os::kernel_tick(), LONGEST_PERIOD);
-        let timeline = if options.has_timeline { Limits::USUAL.timeline } else { 0 };
+        let period = options.period.clamp(os::kernel_tick(), MAX_PERIOD);
+        let timeline = if options.has_timeline { Limits::DEFAULT.timeline } else { 0 };
         Self {
             options,
-            shared: Shared::new(Store::new(Limits { timeline, ..Limits::USUAL }), period),
+            shared: Shared::new(Store::new(Limits { timeline, ..Limits::DEFAULT }), period),
             watches: BTreeMap::new(),
             ignored: vec![],
             created: Instant::now(),
             start_cpu_ns: None,
             last_round_ns: 0,
-            next_look_ns: 0,
+            next_poll_ns: 0,
             own_cpu_ns: 0,
             was_without_signal: false,
             saver: Saver::default(),
         }
     }
 
-    /// Returns the pause before the next round. There is none when the program has no thread
-    /// left, since ours would keep the process from ending.
+    /// Returns the pause before the next round. Returns `None` when the program has no thread left,
+    /// because ours would keep the process alive.
     pub fn round(&mut self) -> Option<Duration> {
         if let Some(rest) = self.options.delay.checked_sub(self.created.elapsed()) {
-            return self.has_program_threads().then_some(rest.min(LONGEST_PAUSE));
+            return self.has_program_threads().then_some(rest.min(MAX_PAUSE));
         }
         if self.start_cpu_ns.is_none() {
-            // Every stack passes through these, so the first samples need no copy of it.
+            // Every stack passes through these modules. Knowing them early saves the first samples
+            // a stack copy.
             for address in os::permanent_addresses() {
                 MODULES.loaded_at(address).or_else(|| MODULES.discover(address));
             }
@@ -95,17 +96,17 @@ impl Collector {
         }
 
         let now_ns = os::now_ns();
-        let is_look_due = now_ns >= self.next_look_ns;
-        if is_look_due {
-            self.next_look_ns =
-                now_ns.max(self.next_look_ns + self.shared.period.as_nanos() as u64);
+        let is_poll_due = now_ns >= self.next_poll_ns;
+        if is_poll_due {
+            self.next_poll_ns =
+                now_ns.max(self.next_poll_ns + self.shared.period.as_nanos() as u64);
         }
-        let has_lost_thread = self.visit(is_look_due);
+        let has_lost_thread = self.visit(is_poll_due);
         let changes = self.saver.take_changes(&mut self.shared.store);
         if !changes.is_empty() {
             (self.options.save)(&changes);
         }
-        // Or a new thread could hide in the count behind one of ours that has ended.
+        // Forget ended threads, or a new thread could take the place of one in the count unnoticed.
         self.ignored.retain(|&tid| Clock::cpu_of(tid).read_ns().is_some());
         let known = self.watches.len() + self.ignored.len();
         let count = procfs::thread_count().ok();
@@ -114,7 +115,8 @@ impl Collector {
         }
         self.last_round_ns = now_ns;
 
-        // A list that could not be read, for want of a file descriptor, shows nothing.
+        // If the count cannot be read, for lack of a descriptor, the program is taken to have
+        // ended.
         let is_over = self.watches.is_empty() && count.is_none_or(|it| it <= self.ignored.len());
         (!is_over).then(|| self.pause())
     }
@@ -123,26 +125,28 @@ impl Collector {
         let before_ns = self.own_cpu_ns;
         self.own_cpu_ns = Clock::THREAD_CPU.read_ns().unwrap_or(before_ns);
         let cost = Duration::from_nanos(self.own_cpu_ns - before_ns);
-        let thrifty = (cost * PAUSE_PER_COST).min(LONGEST_THRIFTY_PAUSE);
-        (self.shared.period / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(thrifty)
+        let adaptive = (cost * PAUSE_PER_COST).min(MAX_ADAPTIVE_PAUSE);
+        (self.shared.period / 4).clamp(MIN_PAUSE, MAX_PAUSE).max(adaptive)
     }
 
-    fn is_own(options: &Options, name: &str) -> bool {
+    fn is_profiler_thread(options: &Options, name: &str) -> bool {
         name == COLLECTOR_NAME || options.own_threads.contains(&name)
     }
 
     fn has_program_threads(&self) -> bool {
         let main = std::process::id() as Tid;
-        let is_own =
-            |tid| procfs::thread_name(tid).is_some_and(|it| Self::is_own(&self.options, &it));
-        !procfs::has_ended(main) || procfs::threads().any(|tid| tid != main && !is_own(tid))
+        let is_profiler_thread = |tid| {
+            procfs::thread_name(tid).is_some_and(|it| Self::is_profiler_thread(&self.options, &it))
+        };
+        !procfs::has_ended(main)
+            || procfs::threads().any(|tid| tid != main && !is_profiler_thread(tid))
     }
 
     /// Returns whether a thread has ended.
-    fn visit(&mut self, is_look_due: bool) -> bool {
+    fn visit(&mut self, is_poll_due: bool) -> bool {
         let mut ended = vec![];
-        let stays = |&tid: &Tid, watch: &mut Watch| {
-            // Read first: a thread that has ended by now adds nothing after the draining.
+        let stays = |&tid: &Tid, watch: &mut WatchedThread| {
+            // Read the clock first: if the thread has ended by now, draining gets all its samples.
             let cpu_ns = watch.cpu_ns();
             watch.drain(&mut self.shared);
             let Some(cpu_ns) = cpu_ns else {
@@ -151,13 +155,13 @@ impl Collector {
             };
             watch.refresh_name(&mut self.shared, cpu_ns);
             watch.arm_if_unblocked(&mut self.shared, cpu_ns);
-            let is_ignored = Self::is_own(&self.options, &watch.name)
-                || is_look_due && !watch.look(&mut self.shared, cpu_ns);
+            let is_ignored = Self::is_profiler_thread(&self.options, &watch.name)
+                || is_poll_due && !watch.poll(&mut self.shared, cpu_ns);
             self.ignored.extend(is_ignored.then_some(tid));
             !is_ignored
         };
         self.watches.retain(stays);
-        ended.iter().filter_map(|tid| self.watches.remove(tid)).for_each(Watch::release);
+        ended.iter().filter_map(|tid| self.watches.remove(tid)).for_each(WatchedThread::release);
         !ended.is_empty()
     }
 
@@ -172,14 +176,14 @@ impl Collector {
             else {
                 continue;
             };
-            if Self::is_own(&self.options, &name) {
+            if Self::is_profiler_thread(&self.options, &name) {
                 self.ignored.push(tid);
                 continue;
             }
             // A thread that is new since the last round is accounted for from its start.
             let now_ns = os::now_ns();
             let used_ns = if is_first { 0 } else { cpu_ns.min(now_ns - self.last_round_ns) };
-            let mut watch = Watch::new(tid, name, now_ns - used_ns, cpu_ns - used_ns);
+            let mut watch = WatchedThread::new(tid, name, now_ns - used_ns, cpu_ns - used_ns);
             watch.arm(&mut self.shared);
             self.watches.insert(tid, watch);
         }
@@ -196,7 +200,7 @@ impl Collector {
     }
 
     pub fn finish(mut self) -> Recording {
-        self.watches.values_mut().for_each(Watch::disarm);
+        self.watches.values_mut().for_each(WatchedThread::disarm);
         let used_ns = self.start_cpu_ns.map_or(0, |ns| self.program_cpu_ns().saturating_sub(ns));
         for watch in self.watches.values_mut() {
             watch.drain(&mut self.shared);
@@ -212,7 +216,7 @@ impl Collector {
     }
 
     fn notes(&self, used_ns: u64) -> Vec<String> {
-        let Shared { store, troubles, .. } = &self.shared;
+        let Shared { store, problems, .. } = &self.shared;
         let seconds = |ns: u64| format!("{:.2} s", ns as f64 / 1e9);
         let missed_ns = used_ns.saturating_sub(store.cpu_ns);
         // Each thread has run for up to a period since its last sample.
@@ -222,10 +226,10 @@ impl Collector {
         let mut notes = vec![];
         let mut note = |applies: bool, text: String| notes.extend(applies.then_some(text));
         note(
-            troubles.dropped > 0,
+            problems.dropped > 0,
             format!(
                 "{} samples were dropped because a buffer was full; the next ones have their time",
-                troubles.dropped
+                problems.dropped
             ),
         );
         let hertz = |period: Duration| period.as_secs_f64().recip();
@@ -237,14 +241,14 @@ impl Collector {
                 hertz(self.options.period)
             ),
         );
-        let cause = match &troubles.timer_error {
+        let cause = match &problems.timer_error {
             _ if self.was_without_signal => "the program handles both SIGURG and SIGWINCH".into(),
             Some(error) => format!("a thread could not be given a timer: {error}"),
             None => "threads blocked the sampling signal".into(),
         };
         note(
-            troubles.unreachable_ns > 0,
-            format!("{} of CPU time is [not sampled]: {cause}", seconds(troubles.unreachable_ns)),
+            problems.unreachable_ns > 0,
+            format!("{} of CPU time is [not sampled]: {cause}", seconds(problems.unreachable_ns)),
         );
         note(
             missed_ns > usual_ns.max(used_ns / 20),
@@ -255,7 +259,7 @@ impl Collector {
             ),
         );
         note(
-            troubles.are_waits_hidden,
+            problems.are_waits_hidden,
             "/proc/self/task/*/syscall could not be read, so some waits count for the code that \
              ran after them"
                 .into(),

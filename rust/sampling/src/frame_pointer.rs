@@ -1,4 +1,4 @@
-//! Finds the frame pointer of a waiting thread, which the kernel does not tell.
+//! Finds the frame pointer of a waiting thread, which the kernel does not report.
 //!
 //! It is needed in the innermost function that has one, unless a callee happened to save it. It
 //! points just below that function's return address.
@@ -26,13 +26,13 @@ pub fn recover(
     let lowest = stack_pointer.checked_add(fixed_bytes)?;
     for candidate in (lowest..lowest.checked_add(SEARCH_BYTES)?).step_by(8) {
         let return_address = read(candidate + 8)?;
-        // Spares a system call for each word of data.
+        // This check saves a system call for each word that is only data.
         if candidate != lowest && !module.contains(return_address) {
             continue;
         }
         let Some(before) = return_address.checked_sub(8).and_then(os::read_array) else { continue };
-        // Above the expected place, old return addresses lie about: only a call of this very
-        // function will do.
+        // Above the expected place the stack may hold stale return addresses, so only a call of
+        // this very function is accepted.
         let is_found = match direct_call(before) {
             Some(jump) => {
                 candidate == lowest || return_address.wrapping_add_signed(jump) == function

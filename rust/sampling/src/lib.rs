@@ -1,8 +1,8 @@
 //! Samples the call stacks of every thread of the process that it runs in.
 //!
-//! A *running* thread is interrupted by a timer on its own CPU clock, and unwinds itself in the
-//! signal handler. A *waiting* thread gets no signal, which would cut its system call short: the
-//! collector, a thread of ours, unwinds it from outside. Addresses get names only at the end.
+//! A *running* thread is interrupted by a timer on its CPU clock, and unwinds itself in the signal
+//! handler. A *waiting* thread gets no signal, because that would interrupt its system call. The
+//! collector thread unwinds it from outside. Addresses are symbolised only at the end.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -53,5 +53,5 @@ pub use recording::Recording;
 pub use sampler::{Error, Sampler};
 pub use saved::{Change, SavedSamples};
 pub use signal_stack::sigaltstack;
-pub use store::{Sample, Spread, StackId, Thread, Totals};
+pub use store::{Durations, Sample, StackId, Thread, Totals};
 pub use symbols::Frame;

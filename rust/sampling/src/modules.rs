@@ -1,7 +1,8 @@
-//! The programs and libraries that samples have met.
+//! The programs and libraries that have appeared in samples.
 //!
-//! The list only grows, so a signal handler reads it without a lock, and a library keeps its name
-//! after `dlclose`. Two entries may cover one address: what is loaded now is told by its header.
+//! The list only grows, so a signal handler can read it without a lock, and a library keeps its
+//! name after `dlclose`. Two entries may cover one address. The ELF header in memory shows which is
+//! loaded now.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -69,13 +70,13 @@ impl Module {
     }
 }
 
-/// Any thread may read; one at a time may add.
+/// Any thread may read the list, but only one at a time may add to it.
 pub struct Modules {
     entries: [OnceLock<&'static Module>; MAX_MODULES],
     count: AtomicUsize,
 }
 
-/// A forked child goes on with its parent's.
+/// A forked child keeps using its parent's list.
 pub static MODULES: Modules =
     Modules { entries: [const { OnceLock::new() }; MAX_MODULES], count: AtomicUsize::new(0) };
 
@@ -92,7 +93,7 @@ impl Modules {
         self.count.load(Ordering::Relaxed) >= MAX_MODULES
     }
 
-    /// The known module that is now loaded at this address. A signal handler may ask.
+    /// The known module that is now loaded at this address. This is async-signal-safe.
     pub fn loaded_at(&self, address: u64) -> Option<&'static Module> {
         self.all().rev().find(|module| module.contains(address) && module.is_loaded())
     }

@@ -10,15 +10,15 @@ pub use rocprof_guest::os::{now_ns, thread_id};
 /// A thread's id in the kernel.
 pub type Tid = libc::pid_t;
 
-/// Gives the calling thread an empty table of file descriptors of its own, from Linux 5.9 on. In a
-/// shared one, it could take a number that the program counts on, or close the program's file.
-/// Returns whether it did.
-pub fn leave_descriptor_table() -> bool {
+/// Gives the calling thread an empty, private table of file descriptors, and returns whether that
+/// worked (it needs Linux 5.9). In the shared table, it could take a number that the program relies
+/// on, or close the program's file.
+pub fn unshare_descriptor_table() -> bool {
     // SAFETY: the descriptors stay open for all other threads, and this one holds none.
     unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) == 0 }
 }
 
-/// An address each in the code of the program, the vDSO and the C library, which are never unloaded.
+/// One code address in each of the program, the vDSO and the C library, which are never unloaded.
 pub fn permanent_addresses() -> [u64; 3] {
     // SAFETY: no preconditions.
     let [program, vdso] =
@@ -31,7 +31,7 @@ pub fn permanent_addresses() -> [u64; 3] {
 pub fn read_memory(address: u64, into: &mut [u8]) -> io::Result<usize> {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
-    // The process's own id stops working when its main thread ends.
+    // Use the thread's id, because the pid stops working when the main thread ends.
     let (tid, one, flags) = (thread_id() as usize, 1_usize, 0_usize);
     // SAFETY: the kernel writes only to `into`, and checks the other address.
     let copied =
@@ -47,8 +47,8 @@ pub fn read_array<const N: usize>(address: u64) -> Option<[u8; N]> {
 
 /// `length` bytes from any address, if all are readable. This one allocates.
 pub fn read_vec(address: u64, length: u64) -> Option<Vec<u8>> {
-    const LONGEST: u64 = 1 << 30;
-    let mut bytes = vec![0; (length <= LONGEST).then_some(length as usize)?];
+    const MAX_BYTES: u64 = 1 << 30;
+    let mut bytes = vec![0; (length <= MAX_BYTES).then_some(length as usize)?];
     (read_memory(address, &mut bytes).ok()? == bytes.len()).then_some(bytes)
 }
 
@@ -69,7 +69,7 @@ impl Clock {
     }
 }
 
-/// How often the kernel checks CPU timers, which none can outrun.
+/// How often the kernel checks CPU timers. No timer can fire more often.
 pub fn kernel_tick() -> Duration {
     let mut time = libc::timespec::default();
     // SAFETY: `time` is a valid place for the result.
@@ -77,7 +77,7 @@ pub fn kernel_tick() -> Duration {
     Duration::from_nanos(time.tv_nsec as u64).max(Duration::from_millis(1))
 }
 
-/// Signals one thread as it uses CPU time. Neither `fork` nor `exec` passes it on.
+/// A timer that signals one thread as it uses CPU time. It survives neither `fork` nor `exec`.
 pub struct CpuTimer(libc::c_int);
 
 impl CpuTimer {

@@ -31,7 +31,7 @@ pub extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_v
     // its thread. Only that thread gets the signal, and all signals are blocked until we return,
     // so nothing else uses the workspace.
     unsafe {
-        // A handler of the program's may pass a signal on to us without the details.
+        // The program's handler may chain to ours without the signal's details.
         if info.is_null() || context.is_null() || (*info).si_code != libc::SI_TIMER {
             return;
         }
@@ -51,7 +51,8 @@ pub extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_v
     }
 }
 
-/// One thread's means of sampling itself. It must stay in place until that thread has ended.
+/// The state with which one thread samples itself. It must not move or be freed until that thread
+/// has ended.
 pub struct Probe {
     ring: Ring<RING_WORDS>,
     dropped: AtomicU64,
@@ -62,7 +63,7 @@ pub struct Probe {
 unsafe impl Sync for Probe {}
 
 /// A sample as the handler left it.
-pub struct Taken<'a> {
+pub struct RawSample<'a> {
     pub time_ns: u64,
     pub cpu_ns: u64,
     pub frames: Frames,
@@ -91,7 +92,7 @@ impl Probe {
         Self { ring: Ring::new(), dropped: 0.into(), workspace }
     }
 
-    /// What the thread's timer must send.
+    /// The value that the thread's timer must send with its signal.
     pub fn timer_value(&self) -> usize {
         ptr::from_ref(self).expose_provenance() | TAG
     }
@@ -105,7 +106,7 @@ impl Probe {
         let times = [os::now_ns(), Clock::THREAD_CPU.read_ns().unwrap_or(0)];
         let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
         let mut cursor = Cursor { registers, is_after_call: false };
-        let find = |address| MODULES.loaded_at(address).map_or(Code::AskLater, Code::In);
+        let find = |address| MODULES.loaded_at(address).map_or(Code::Undiscovered, Code::In);
         let end = unwinder.walk(&mut cursor, &mut frames, |address| memory.read(address), find);
 
         let head = times.into_iter().chain([end as u64, frames.len() as u64]);
@@ -121,7 +122,7 @@ impl Probe {
     }
 
     /// The oldest sample, which borrows from `record`.
-    pub fn pop<'a>(&self, record: &'a mut Vec<u64>) -> Option<Taken<'a>> {
+    pub fn pop<'a>(&self, record: &'a mut Vec<u64>) -> Option<RawSample<'a>> {
         self.ring.pop(record).then_some(())?;
         let (&[time_ns, cpu_ns, end, count], words) = record.split_first_chunk()?;
         let (frames, words) = words.split_at(count as usize);
@@ -132,6 +133,6 @@ impl Probe {
             Some((cursor, CopiedStack { start: start_of_copy(&cursor.registers), words }))
         });
         let frames = frames.iter().copied().map(Location).collect();
-        Some(Taken { time_ns, cpu_ns, frames, is_complete: end == End::Outermost as u64, rest })
+        Some(RawSample { time_ns, cpu_ns, frames, is_complete: end == End::Outermost as u64, rest })
     }
 }

@@ -15,17 +15,17 @@ use crate::os::Tid;
 const THREADS: &str = "/proc/self/task";
 
 thread_local! {
-    /// Has no destructor, which would take the loader's lock.
+    /// This has no destructor, because registering one takes the loader's lock.
     static OPEN_THREADS: Cell<Option<&'static File>> = const { Cell::new(None) };
 }
 
-/// Spares [`thread_count`] the walk through `/proc`, which is much of the cost of a round. The
-/// calling thread must have a table of descriptors of its own, which ends with it.
+/// Saves [`thread_count`] the path lookup, which is much of the cost of a round. The calling thread
+/// must have a private descriptor table, which is closed when it ends.
 pub fn keep_threads_open() {
     OPEN_THREADS.set(File::open(THREADS).ok().map(|folder| &*Box::leak(Box::new(folder))));
 }
 
-/// Far cheaper than listing them.
+/// Counts the threads, which is far cheaper than listing them.
 pub fn thread_count() -> io::Result<usize> {
     let folder = OPEN_THREADS.get().map_or_else(|| fs::metadata(THREADS), File::metadata)?;
     Ok(folder.nlink().saturating_sub(2) as usize)
@@ -70,7 +70,7 @@ pub fn has_ended(tid: Tid) -> bool {
 pub enum Activity {
     /// On a CPU or ready for one.
     Running,
-    /// Asleep in the kernel, which tells only these two registers.
+    /// Asleep in the kernel, which reports only these two registers.
     Waiting { stack_pointer: u64, program_counter: u64 },
     /// See [`has_ended`].
     Ended,

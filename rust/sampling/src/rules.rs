@@ -58,7 +58,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// The guess for code without tables.
+    /// The rule that is assumed for code without unwind tables.
     pub const FRAME_POINTER: Self = {
         let mut registers = [Place::Lost; REGISTER_COUNT];
         registers[STACK_POINTER] = Place::Offset(0);
@@ -166,7 +166,7 @@ impl Tables {
         let bases = BaseAddresses::default().set_eh_frame_hdr(index_address);
         let parsed = EhFrameHdr::new(&index, NativeEndian).parse(&bases, 8).ok()?;
         let frames_address = parsed.eh_frame_ptr().direct().ok()?;
-        // Nothing that is loaded gives the section's size, but it ends with its last entry.
+        // The section's size is not in memory, but the section ends with its last entry.
         let table = parsed.table()?;
         let entries = table.iter(&bases).map_while(|entry| entry.ok()?.1.direct().ok());
         let last = entries.max()?;
@@ -188,7 +188,7 @@ impl Tables {
         entry.ok().filter(|entry| entry.contains(address))
     }
 
-    /// Where the function around this address begins. Stripped files still tell this.
+    /// The start of the function that contains this address. This works for stripped files too.
     pub fn function_start(&self, address: u64) -> Option<u64> {
         Some(self.entry(address)?.initial_address())
     }

@@ -20,7 +20,7 @@ pub enum Error {
     System(&'static str, #[source] io::Error),
 }
 
-/// Sampling in progress. A forked child must leave its parent's alone, and start its own.
+/// Sampling in progress. A forked child must not use its parent's sampler, and starts a new one.
 pub struct Sampler(Arc<Mutex<Option<Collector>>>);
 
 impl Sampler {
@@ -36,14 +36,15 @@ impl Sampler {
         signal_stack::watch();
         let collector = Arc::new(Mutex::new(Some(Collector::new(options))));
         let shared = Arc::clone(&collector);
-        // This thread keeps the program's descriptors, for it runs the exit handlers if the
-        // program's own threads have all ended.
+        // This outer thread keeps the program's descriptors, because it runs the exit handlers if
+        // it is the last.
         let keep = move || {
-            // Most forked children are gone by then, and have cost only one thread.
-            thread::sleep(options.delay.min(collector::LONGEST_PAUSE));
+            // Most forked children have exited after this pause, and so never pay for the second
+            // thread.
+            thread::sleep(options.delay.min(collector::MAX_PAUSE));
             let apart = Arc::clone(&shared);
             let collecting = rocprof_guest::Thread::start(COLLECTOR_NAME, move || {
-                if os::leave_descriptor_table() {
+                if os::unshare_descriptor_table() {
                     procfs::keep_threads_open();
                 }
                 collect(&apart);

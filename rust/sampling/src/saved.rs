@@ -1,4 +1,4 @@
-//! Samples on their way out of the process while it runs, so that another can name them later.
+//! The samples as changes for a journal, so that another process can symbolise them after a kill.
 
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
@@ -53,7 +53,7 @@ pub struct SavedSamples {
 
 impl Default for SavedSamples {
     fn default() -> Self {
-        Self { store: Store::new(Limits::USUAL), code: CodeMap::default() }
+        Self { store: Store::new(Limits::DEFAULT), code: CodeMap::default() }
     }
 }
 
@@ -71,7 +71,7 @@ impl SavedSamples {
         Some(())
     }
 
-    /// Changes that lead to these samples. Their size has the bounds of the sampler's memory.
+    /// The changes that rebuild these samples. Their size is bounded, as the sampler's memory is.
     pub fn into_changes(self) -> impl Iterator<Item = Change> {
         [Kind::Store(self.store), Kind::Round(self.code, Vec::new())].into_iter().map(Change)
     }

@@ -1,9 +1,9 @@
 //! Which signal the timers send, and on which stack its handler runs.
 //!
-//! The kernel accepts a `sigaltstack` that cannot hold a signal's frame, and kills the process when
-//! a signal is to go there. No thread can ask for another's. So the handler runs on the thread's
-//! current stack, unless the program has shown that it keeps alternate stacks that will do, as one
-//! with goroutines or small fibres must.
+//! The kernel accepts a `sigaltstack` that is too small for a signal frame, and kills the process
+//! when it delivers a signal there. A thread cannot query another's alternate stack. So the handler
+//! runs on the thread's current stack, unless the program is seen to set large enough alternate
+//! stacks, as one with goroutines or small fibres must.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -31,8 +31,8 @@ fn action_of(signal: c_int) -> sigaction {
     }
 }
 
-/// Sets an action in the place of `seen`. Returns false, and leaves the program's, if the program
-/// has set another handler since.
+/// Replaces the action `seen`. If the program has set another handler meanwhile, this restores that
+/// and returns false.
 fn replace(signal: c_int, seen: &sigaction, new: &sigaction) -> bool {
     // SAFETY: each action is ours, or one that the program had set.
     unsafe {
@@ -99,7 +99,7 @@ pub fn claim() -> Option<(c_int, bool)> {
             update_stack(signal);
             return is_set.then_some((signal, true));
         }
-        // Go interrupts its goroutines so, and sets their alternate stacks by system calls.
+        // Go preempts goroutines with `SIGURG`, and sets its alternate stacks by raw system calls.
         if signal == libc::SIGURG && seen.sa_flags & SA_ONSTACK != 0 {
             note_alternate_stack(true);
         }
@@ -108,8 +108,8 @@ pub fn claim() -> Option<(c_int, bool)> {
     claimed.inspect(|&(signal, _)| block_on_alternate_stacks(signal))
 }
 
-/// Keeps our signal waiting while a handler of the program's runs on an alternate stack, which may
-/// have room for one signal's frame and not for two.
+/// Blocks our signal while one of the program's handlers runs on an alternate stack, which may have
+/// room for only one signal frame.
 fn block_on_alternate_stacks(ours: c_int) {
     for signal in 1..=libc::SIGRTMAX() {
         let seen = action_of(signal);

@@ -1,7 +1,8 @@
-//! Sees the program's calls of `sigaltstack`, where the library is loaded ahead of the C library.
+//! Intercepts the program's calls of `sigaltstack`, if the library is loaded ahead of the C
+//! library.
 //!
-//! One thread's stack may move our handler to the alternate stacks of all threads. So a stack that
-//! is too small for it is replaced, and the program is still told its own.
+//! One thread's alternate stack may switch our handler to the alternate stacks of all threads. So a
+//! stack that is too small for it is replaced. Queries still return the program's stack.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
@@ -13,30 +14,30 @@ use rocprof_guest::os::with_signals_blocked;
 
 use crate::signal::note_alternate_stack;
 
-/// The largest frame, which is AMX's 12 KB, and our handler. Without AMX, it also lets a sample
-/// interrupt a handler of the program's.
-const SMALLEST_BYTES: usize = 16 << 10;
+/// This holds the largest signal frame (12 KB with AMX) and our handler. Without AMX, it also
+/// leaves room for a sample to interrupt one of the program's handlers.
+const MIN_BYTES: usize = 16 << 10;
 
-/// A thread's replacement. It is kept until the thread ends.
+/// A thread's replacement stack. It is kept until the thread ends.
 #[repr(C)]
-struct Spare {
+struct Replacement {
     bytes: [u8; 64 << 10],
-    /// What the program set, and is told when it asks.
+    /// The stack that the program set, which its queries return.
     replaced: stack_t,
 }
 
-/// Leads to the calling thread's [`Spare`]. It exists once sampling has started.
-static SPARE: OnceLock<libc::pthread_key_t> = OnceLock::new();
+/// The key of each thread's [`Replacement`]. It exists once sampling has started.
+static REPLACEMENT: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
 /// Replaces small stacks from now on.
 pub(crate) fn watch() {
-    if SPARE.get().is_some() {
+    if REPLACEMENT.get().is_some() {
         return;
     }
     let mut key = 0;
     // SAFETY: `key` is a valid place for the result, and the library is never unmapped.
     if unsafe { libc::pthread_key_create(&raw mut key, Some(release)) } == 0 {
-        SPARE.get_or_init(|| key);
+        REPLACEMENT.get_or_init(|| key);
     }
 }
 
@@ -47,7 +48,7 @@ pub(crate) fn watch() {
 pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
     // SAFETY: the caller's promise.
     let call = || unsafe { system_call(new, old) };
-    let Some(&key) = SPARE.get() else {
+    let Some(&key) = REPLACEMENT.get() else {
         // Sampling may yet begin.
         let status = call();
         if status == 0 && !new.is_null() {
@@ -58,16 +59,18 @@ pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
     with_signals_blocked(|| {
         let status = call();
         if status == 0 {
-            // SAFETY: the kernel has just written `old`, and the key has null or our own `Spare`.
-            if let (Some(old), Some(spare)) = unsafe { (old.as_mut(), spare_of(key).as_ref()) }
-                && ptr::addr_eq(old.ss_sp, spare)
+            // SAFETY: the kernel has just written `old`, and the key has null or our own `Replacement`.
+            if let (Some(old), Some(replacement)) =
+                unsafe { (old.as_mut(), replacement_of(key).as_ref()) }
+                && ptr::addr_eq(old.ss_sp, replacement)
             {
-                *old = stack_t { ss_flags: old.ss_flags, ..spare.replaced };
+                *old = stack_t { ss_flags: old.ss_flags, ..replacement.replaced };
             }
             if !new.is_null() {
                 let given = current();
                 replace_if_small(key);
-                // A program whose own stack could take no signal does not count on it.
+                // If the program's stack was too small for any signal, the program cannot be
+                // relying on it.
                 if is_usable(&given) || !is_usable(&current()) {
                     note(given);
                 }
@@ -91,7 +94,7 @@ fn note(stack: stack_t) {
     }
 }
 
-/// The C library's name would lead back to us.
+/// Calling `sigaltstack` by name would reach our wrapper again.
 unsafe fn system_call(new: *const stack_t, old: *mut stack_t) -> c_int {
     // SAFETY: the caller's promise.
     unsafe { libc::syscall(libc::SYS_sigaltstack, new, old) as c_int }
@@ -106,7 +109,7 @@ fn current() -> stack_t {
     }
 }
 
-fn spare_of(key: libc::pthread_key_t) -> *mut Spare {
+fn replacement_of(key: libc::pthread_key_t) -> *mut Replacement {
     // SAFETY: the key exists.
     unsafe { libc::pthread_getspecific(key).cast() }
 }
@@ -114,34 +117,36 @@ fn spare_of(key: libc::pthread_key_t) -> *mut Spare {
 /// Signals must be blocked. It maps rather than allocates, since a signal handler may be the caller.
 fn replace_if_small(key: libc::pthread_key_t) {
     let replaced = current();
-    if replaced.ss_size >= SMALLEST_BYTES || replaced.ss_flags & (SS_DISABLE | SS_ONSTACK) != 0 {
+    if replaced.ss_size >= MIN_BYTES || replaced.ss_flags & (SS_DISABLE | SS_ONSTACK) != 0 {
         return;
     }
-    let mut spare = spare_of(key);
-    // SAFETY: a new mapping is a valid `Spare`, which only this thread uses, and not at present.
+    let mut replacement = replacement_of(key);
+    // SAFETY: a new mapping is a valid `Replacement`, which only this thread uses, and not at present.
     unsafe {
-        if spare.is_null() {
+        if replacement.is_null() {
             let (access, flags) =
                 (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-            let mapped = libc::mmap(ptr::null_mut(), size_of::<Spare>(), access, flags, -1, 0);
+            let mapped =
+                libc::mmap(ptr::null_mut(), size_of::<Replacement>(), access, flags, -1, 0);
             if mapped == libc::MAP_FAILED {
                 return;
             }
             libc::pthread_setspecific(key, mapped);
-            spare = mapped.cast();
+            replacement = mapped.cast();
         }
-        (*spare).replaced = replaced;
-        let larger = stack_t { ss_sp: spare.cast(), ss_size: (*spare).bytes.len(), ..replaced };
+        (*replacement).replaced = replaced;
+        let larger =
+            stack_t { ss_sp: replacement.cast(), ss_size: (*replacement).bytes.len(), ..replaced };
         system_call(&raw const larger, ptr::null_mut());
     }
 }
 
-unsafe extern "C" fn release(spare: *mut c_void) {
+unsafe extern "C" fn release(replacement: *mut c_void) {
     let none = stack_t { ss_sp: ptr::null_mut(), ss_flags: SS_DISABLE, ss_size: 0 };
     // SAFETY: the mapping is ours, and the kernel refuses to give up a stack that is in use.
     unsafe {
-        if current().ss_sp != spare || system_call(&raw const none, ptr::null_mut()) == 0 {
-            libc::munmap(spare, size_of::<Spare>());
+        if current().ss_sp != replacement || system_call(&raw const none, ptr::null_mut()) == 0 {
+            libc::munmap(replacement, size_of::<Replacement>());
         }
     }
 }

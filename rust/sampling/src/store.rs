@@ -9,24 +9,24 @@ use crate::modules::Location;
 /// What a store holds at most.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Limits {
-    /// Threads with a record of their own. Later ones share one.
+    /// Threads that get a separate record. Later threads share one.
     pub threads: usize,
     /// Nodes in all the threads' call trees.
     pub nodes: usize,
-    /// Nodes that a thread may have, however many the others have taken.
+    /// Nodes that a thread may have, however many the others have raw.
     pub nodes_of_any_thread: usize,
     /// Samples in all the threads' timelines; 0 for no timeline.
     pub timeline: usize,
 }
 
 impl Limits {
-    pub const USUAL: Self =
+    pub const DEFAULT: Self =
         Self { threads: 4096, nodes: 1 << 19, nodes_of_any_thread: 128, timeline: 1 << 20 };
 }
 
 /// The times that a number of samples stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Spread {
+pub struct Durations {
     /// How many samples.
     pub count: u64,
     /// Their sum.
@@ -39,7 +39,7 @@ pub struct Spread {
     pub squares: f64,
 }
 
-impl Spread {
+impl Durations {
     /// `count` equal samples that add up to `sum_ns`.
     pub fn even(count: u64, sum_ns: u64) -> Self {
         let Some(each_ns) = sum_ns.checked_div(count) else { return Self::default() };
@@ -63,9 +63,9 @@ impl Spread {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     /// Elapsed time, of running and waiting samples.
-    pub wall: Spread,
+    pub wall: Durations,
     /// CPU time, of running samples alone.
-    pub cpu: Spread,
+    pub cpu: Durations,
 }
 
 /// A call stack of one thread.
@@ -86,7 +86,7 @@ impl StackId {
 /// One sample, or several neighbours taken together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {
-    /// When it was taken, on `CLOCK_MONOTONIC`. It covers the time since the one before.
+    /// When it was raw, on `CLOCK_MONOTONIC`. It covers the time since the one before.
     pub time_ns: u64,
     /// Where the thread was.
     pub stack: StackId,
@@ -103,11 +103,12 @@ pub struct Sample {
 impl Sample {
     /// Its times, as totals.
     pub fn totals(&self) -> Totals {
-        let wall = Spread::even(self.count, self.wall_ns);
-        Totals { wall, cpu: Spread::even(self.running, self.cpu_ns) }
+        let wall = Durations::even(self.count, self.wall_ns);
+        Totals { wall, cpu: Durations::even(self.running, self.cpu_ns) }
     }
 
-    /// Takes in the next sample. The stack of the longer one stays, so that a long wait does.
+    /// Merges the next sample into this one. The longer one's stack is kept, so that a long wait
+    /// stays visible.
     fn absorb(&mut self, next: Self) {
         if next.wall_ns > self.wall_ns {
             self.stack = next.stack;
@@ -200,7 +201,7 @@ impl Thread {
     }
 }
 
-/// One step of a store, by which a copy of it can follow.
+/// One change to a store. Replaying the changes rebuilds the store.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum StoreChange {
     Thread { tid: i32, name: String, start_ns: u64 },
@@ -212,7 +213,7 @@ pub enum StoreChange {
 
 #[derive(Serialize, Deserialize)]
 pub struct Store {
-    /// For the collector to take after each round.
+    /// The changes that the collector saves after each round.
     #[serde(skip)]
     pub unsaved: Vec<StoreChange>,
     pub limits: Limits,
@@ -221,9 +222,9 @@ pub struct Store {
     timeline_length: usize,
     /// How many samples each entry of a timeline stands for, at least.
     pub stride: u64,
-    /// Samples that lost their innermost frames for want of nodes.
+    /// The number of samples that lost their innermost frames at the node limit.
     pub shortened: u64,
-    /// Threads that share the last record.
+    /// The number of threads that share the last record.
     pub pooled: u64,
     /// The CPU time in all samples.
     pub cpu_ns: u64,
@@ -250,7 +251,7 @@ impl Store {
         self.apply(change).expect("the store's own changes fit it");
     }
 
-    /// Returns `None` if the change names a thread or a stack that there is not.
+    /// Returns `None` if the change refers to a thread or a stack that does not exist.
     pub fn apply(&mut self, change: StoreChange) -> Option<()> {
         match change {
             StoreChange::Thread { tid, name, start_ns } => {
@@ -283,7 +284,7 @@ impl Store {
         })
     }
 
-    /// Returns the thread's place in [`Self::threads`].
+    /// Returns the thread's index in [`Self::threads`].
     pub fn add_thread(&mut self, tid: i32, name: &str, start_ns: u64) -> usize {
         self.change(StoreChange::Thread { tid, name: name.into(), start_ns });
         self.threads.len() - 1
@@ -322,7 +323,7 @@ impl Store {
         StackId::of(stack)
     }
 
-    /// What the user should know of the limits that were reached, a sentence each.
+    /// One sentence for each limit that was reached.
     pub fn notes(&self) -> Vec<String> {
         let Self { shortened, pooled, stride, limits: Limits { nodes, threads, .. }, .. } = *self;
         let notes = [

@@ -16,14 +16,14 @@ use crate::modules::{HEADER_BYTES, Location};
 /// A function in a call stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
-    /// Its demangled name; without one, its file and start, such as `libm.so.6+0x2f40`. A name in
-    /// square brackets is no function.
+    /// Its demangled name or, without a symbol, its file and offset, such as `libm.so.6+0x2f40`. A
+    /// name in square brackets is a placeholder.
     pub function: Arc<str>,
     /// The path of its program or library.
     pub module: Option<Arc<str>>,
-    /// The source file and line that it had got to.
+    /// The source file and line that it was executing.
     pub source: Option<(Arc<str>, u32)>,
-    /// Whether the compiler put it into its caller.
+    /// Whether it was inlined into its caller.
     pub is_inlined: bool,
 }
 
@@ -45,8 +45,8 @@ pub fn name(locations: &[Location], code: &CodeMap, notes: &mut Vec<String>) -> 
     };
     let path = module.path();
     let name_with = |readers: &[Loader]| {
-        let mut namer = Namer::new(&path, code, readers);
-        locations.iter().map(|&location| namer.frames(location)).collect()
+        let mut symboliser = Symboliser::new(&path, code, readers);
+        locations.iter().map(|&location| symboliser.frames(location)).collect()
     };
     let from_files =
         panic::catch_unwind(|| open(&path, &module.header).map(|readers| name_with(&readers)));
@@ -59,7 +59,7 @@ pub fn name(locations: &[Location], code: &CodeMap, notes: &mut Vec<String>) -> 
     )
 }
 
-/// The module's separate debug file, if it has one, and its own.
+/// Opens the module's separate debug file, if it has one, and the module itself.
 fn open(module: &Path, first_bytes: &[u8]) -> Result<Vec<Loader>, String> {
     if !module.is_absolute() {
         return Ok(vec![]);
@@ -81,7 +81,7 @@ fn open(module: &Path, first_bytes: &[u8]) -> Result<Vec<Loader>, String> {
     Ok(separate.into_iter().chain([own]).collect())
 }
 
-struct Namer<'a> {
+struct Symboliser<'a> {
     module: &'a Path,
     code: &'a CodeMap,
     path: Arc<str>,
@@ -90,7 +90,7 @@ struct Namer<'a> {
     files: HashSet<Arc<str>>,
 }
 
-impl<'a> Namer<'a> {
+impl<'a> Symboliser<'a> {
     fn new(module: &'a Path, code: &'a CodeMap, readers: &'a [Loader]) -> Self {
         let path = module.to_string_lossy().into();
         Self {
@@ -105,8 +105,8 @@ impl<'a> Namer<'a> {
 
     fn demangle(&mut self, name: &str) -> Arc<str> {
         let demangle = || {
-            // Neither a version (`@GLIBC_2.2.5`) nor a compiler's part or copy of a function
-            // (`.cold`, `.isra.0`) is a function of its own to the user.
+            // To the user, a symbol version (`@GLIBC_2.2.5`) or a compiler's clone (`.cold`,
+            // `.isra.0`) is the same function.
             const COPIES: [&str; 7] =
                 ["@", ".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."];
             // glibc's debug files have the names by which it calls its own functions.
@@ -136,8 +136,8 @@ impl<'a> Namer<'a> {
                 frames.push((name.map(|name| name.into_owned()), source));
             }
         }
-        // Of the function that was not inlined, the symbol has the fuller name: DWARF leaves out
-        // the scope of a C++ function that is local to its file.
+        // For the outermost function, prefer the symbol. DWARF leaves out the scope of a C++
+        // function with internal linkage.
         let (name, source) = frames.pop().unwrap_or_default();
         let is_mangled = |symbol: &&str| symbol.starts_with("_Z");
         let name = symbol.filter(is_mangled).or(name.as_deref()).or(symbol);

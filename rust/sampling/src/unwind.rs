@@ -19,7 +19,7 @@ pub type Frames = ArrayVec<Location, MAX_FRAMES>;
 #[derive(Clone, Copy)]
 pub struct Cursor {
     pub registers: Registers,
-    /// Then the program counter is a return address, and may already be in the next function.
+    /// If set, the program counter is a return address, which may already be in the next function.
     pub is_after_call: bool,
 }
 
@@ -33,11 +33,11 @@ pub enum End {
     NewModule,
 }
 
-/// The answer to a walk that asks what is at an address.
+/// What is known about the code at an address.
 pub enum Code {
     In(&'static Module),
     Nowhere,
-    AskLater,
+    Undiscovered,
 }
 
 /// Reads the process's memory, a page at a time.
@@ -106,7 +106,7 @@ impl Unwinder {
                         Some(module)
                     }
                     Code::Nowhere => None,
-                    Code::AskLater => return End::NewModule,
+                    Code::Undiscovered => return End::NewModule,
                 },
             };
             let location = module.map_or(Location::UNKNOWN_CODE, |module| module.locate(address));

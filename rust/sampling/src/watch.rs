@@ -1,8 +1,8 @@
-//! One thread of the program, as the collector sees it, and the time that each sample stands for.
+//! The collector's state for one thread of the program, and the time that each sample stands for.
 //!
-//! A waiting sample stands for the time since the collector last looked. A running sample stands
-//! for the CPU time since the last one, and for all elapsed time that no sample has had yet. So
-//! each clock's samples add up to the clock, whatever the real rate of samples is.
+//! A waiting sample stands for the time since the collector last polled the thread. A running
+//! sample stands for the CPU time since the previous one, and for all elapsed time that is in no
+//! sample yet. So the samples add up to each clock, whatever their real rate is.
 
 use std::ffi::c_int;
 use std::io;
@@ -17,33 +17,33 @@ use crate::procfs::{self, Activity};
 use crate::store::{Sample, StackId, Store};
 use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
 
-/// How late a sample may be before the thread is taken to be out of reach.
-const PATIENCE: Duration = Duration::from_millis(30);
+/// A thread whose sample is later than this is assumed not to receive the signal.
+const MAX_SAMPLE_DELAY: Duration = Duration::from_millis(30);
 
 /// What went wrong, for the notes at the end.
 #[derive(Default)]
-pub struct Troubles {
+pub struct Problems {
     pub dropped: u64,
     pub unreachable_ns: u64,
     pub timer_error: Option<io::Error>,
     pub are_waits_hidden: bool,
 }
 
-/// What all watches work with.
+/// The state that all watched threads share.
 pub struct Shared {
     pub store: Store,
-    pub troubles: Troubles,
+    pub problems: Problems,
     pub period: Duration,
     pub signal: Option<c_int>,
     unwinder: Unwinder,
-    /// Until then, no time is spent on looking for modules.
+    /// No module search is made before this time.
     next_search_ns: u64,
 }
 
 impl Shared {
     pub fn new(store: Store, period: Duration) -> Self {
-        let (troubles, unwinder) = (Troubles::default(), Unwinder::new());
-        Self { store, troubles, period, signal: None, unwinder, next_search_ns: 0 }
+        let (problems, unwinder) = (Problems::default(), Unwinder::new());
+        Self { store, problems, period, signal: None, unwinder, next_search_ns: 0 }
     }
 
     /// Walks on from the cursor, discovering modules. Returns whether it got to the end.
@@ -53,7 +53,8 @@ impl Shared {
         frames: &mut Frames,
         read: impl FnMut(u64) -> Option<u64>,
     ) -> bool {
-        // Generated code is in no module. Searches that fail get 1/200 of the time, in bursts.
+        // JIT-compiled code is in no module, so searches for it fail. They are limited to 1/200 of
+        // the time, in bursts.
         const SHARE: u64 = 200;
         const BURST_NS: u64 = 2_000_000_000;
         let mut search = |address| {
@@ -77,7 +78,7 @@ impl Shared {
     }
 }
 
-pub struct Watch {
+pub struct WatchedThread {
     tid: Tid,
     pub name: String,
     timer: Option<CpuTimer>,
@@ -85,23 +86,23 @@ pub struct Watch {
     blocked_cpu_ns: Option<u64>,
     /// Freed only once the thread has ended, since a signal may be on its way until then.
     probe: ManuallyDrop<Box<Probe>>,
-    /// Its place in the store, from its first sample on.
+    /// Its index in the store, from its first sample on.
     index: Option<usize>,
     /// How far samples have accounted for each clock.
-    given_wall_ns: u64,
-    given_cpu_ns: u64,
-    /// The clocks at the last look.
+    accounted_wall_ns: u64,
+    accounted_cpu_ns: u64,
+    /// The clocks at the last poll.
     seen_wall_ns: u64,
     seen_cpu_ns: u64,
     latest_sample_ns: u64,
-    /// Where it waited at the last look.
+    /// The stack in which it was waiting at the last poll.
     wait: Option<StackId>,
     rounds: u64,
     /// Its CPU time when its name was last read.
     named_cpu_ns: Option<u64>,
 }
 
-impl Watch {
+impl WatchedThread {
     /// Accounts for the thread's time from these readings of the clocks on.
     pub fn new(tid: Tid, name: String, wall_ns: u64, cpu_ns: u64) -> Self {
         Self {
@@ -111,8 +112,8 @@ impl Watch {
             blocked_cpu_ns: None,
             probe: ManuallyDrop::new(Box::new(Probe::new())),
             index: None,
-            given_wall_ns: wall_ns,
-            given_cpu_ns: cpu_ns,
+            accounted_wall_ns: wall_ns,
+            accounted_cpu_ns: cpu_ns,
             seen_wall_ns: wall_ns,
             seen_cpu_ns: cpu_ns,
             latest_sample_ns: wall_ns,
@@ -122,7 +123,7 @@ impl Watch {
         }
     }
 
-    /// Sets the timer, for the signal that is ours now.
+    /// Sets the timer to send the signal that currently has our handler.
     pub fn arm(&mut self, shared: &mut Shared) {
         self.disarm();
         let (Some(signal), Some(cpu_ns)) = (shared.signal, self.cpu_ns()) else { return };
@@ -131,13 +132,13 @@ impl Watch {
             self.blocked_cpu_ns = Some(cpu_ns);
             return;
         }
-        let used = Duration::from_nanos(cpu_ns.saturating_sub(self.given_cpu_ns));
+        let used = Duration::from_nanos(cpu_ns.saturating_sub(self.accounted_cpu_ns));
         // A timer that is already due would fire at once, even into a system call.
         let first = shared.period.saturating_sub(used).max(Duration::from_micros(100));
         match CpuTimer::start(self.tid, signal, self.probe.timer_value(), first, shared.period) {
             Ok(timer) => self.timer = Some(timer),
             Err(error) if error.raw_os_error() == Some(libc::EAGAIN) || self.cpu_ns().is_some() => {
-                shared.troubles.timer_error = Some(error);
+                shared.problems.timer_error = Some(error);
             }
             Err(_) => {}
         }
@@ -175,41 +176,42 @@ impl Watch {
     fn add(&mut self, shared: &mut Shared, mut sample: Sample) {
         self.latest_sample_ns = self.latest_sample_ns.max(sample.time_ns);
         sample.time_ns = self.latest_sample_ns;
-        self.given_wall_ns += sample.wall_ns;
-        self.given_cpu_ns += sample.cpu_ns;
+        self.accounted_wall_ns += sample.wall_ns;
+        self.accounted_cpu_ns += sample.cpu_ns;
         shared.store.add(self.index.expect("its stack was stored"), sample);
     }
 
     fn add_running(&mut self, shared: &mut Shared, stack: StackId, time_ns: u64, cpu_ns: u64) {
-        let wall_ns = time_ns.saturating_sub(self.given_wall_ns);
-        let cpu_ns = cpu_ns.saturating_sub(self.given_cpu_ns);
+        let wall_ns = time_ns.saturating_sub(self.accounted_wall_ns);
+        let cpu_ns = cpu_ns.saturating_sub(self.accounted_cpu_ns);
         self.add(shared, Sample { time_ns, stack, count: 1, running: 1, wall_ns, cpu_ns });
     }
 
-    /// Stores the samples that the thread has taken of itself.
+    /// Stores the samples that the thread's signal handler has taken.
     pub fn drain(&mut self, shared: &mut Shared) {
         let (mut record, start_ns) = (vec![], os::now_ns());
-        while let Some(mut taken) = self.probe.pop(&mut record) {
-            if let Some((cursor, stack)) = taken.rest {
-                taken.is_complete = shared.walk(cursor, &mut taken.frames, |at| stack.read(at));
+        while let Some(mut raw) = self.probe.pop(&mut record) {
+            if let Some((cursor, stack)) = raw.rest {
+                raw.is_complete = shared.walk(cursor, &mut raw.frames, |at| stack.read(at));
             }
-            let stack = self.store(shared, &taken.frames, taken.is_complete);
-            self.add_running(shared, stack, taken.time_ns, taken.cpu_ns);
-            if taken.time_ns > start_ns {
+            let stack = self.store(shared, &raw.frames, raw.is_complete);
+            self.add_running(shared, stack, raw.time_ns, raw.cpu_ns);
+            if raw.time_ns > start_ns {
                 break;
             }
         }
-        shared.troubles.dropped += self.probe.take_dropped();
+        shared.problems.dropped += self.probe.take_dropped();
     }
 
-    /// Samples the thread if it waits, or runs out of the signal's reach. Returns whether it lives.
-    pub fn look(&mut self, shared: &mut Shared, cpu_ns: u64) -> bool {
+    /// Samples the thread if it is waiting, or if it is running and gets no signal. Returns whether
+    /// it is alive.
+    pub fn poll(&mut self, shared: &mut Shared, cpu_ns: u64) -> bool {
         let time_ns = os::now_ns();
         let (wall_ns, used_ns) = (time_ns - self.seen_wall_ns, cpu_ns - self.seen_cpu_ns);
         (self.seen_wall_ns, self.seen_cpu_ns) = (time_ns, cpu_ns);
 
-        let overdue = shared.period + PATIENCE;
-        let unsampled_ns = cpu_ns.saturating_sub(self.given_cpu_ns);
+        let overdue = shared.period + MAX_SAMPLE_DELAY;
+        let unsampled_ns = cpu_ns.saturating_sub(self.accounted_cpu_ns);
         let is_blocked = |signal| procfs::blocks_signal(self.tid, signal);
         if Duration::from_nanos(unsampled_ns) > overdue
             && (self.timer.is_none() || shared.signal.is_some_and(is_blocked))
@@ -217,12 +219,13 @@ impl Watch {
             if self.timer.take().is_some() {
                 self.blocked_cpu_ns = Some(cpu_ns);
             }
-            shared.troubles.unreachable_ns += unsampled_ns;
+            shared.problems.unreachable_ns += unsampled_ns;
             let stack = self.store(shared, &[Location::NOT_SAMPLED], true);
             self.add_running(shared, stack, time_ns, cpu_ns);
         }
 
-        // A thread that has not run is where it was, and one that has hardly stopped is running.
+        // A thread that has used no CPU time has not moved, and one that has used nearly all is
+        // running.
         if used_ns > 0 || self.wait.is_none() {
             let is_busy = used_ns > wall_ns - wall_ns / 32;
             self.wait =
@@ -233,7 +236,7 @@ impl Watch {
                     }
                     Some(Activity::Ended) => return false,
                     None => {
-                        shared.troubles.are_waits_hidden |=
+                        shared.problems.are_waits_hidden |=
                             self.cpu_ns().is_some() && self.rounds > 2;
                         None
                     }

@@ -18,7 +18,7 @@ pub struct Categories {
 }
 
 impl Categories {
-    /// Those of an encoded `DataSourceConfig`; all, if it names none.
+    /// Reads them from an encoded `DataSourceConfig`. All are included if it names none.
     pub fn of(config: &[u8]) -> Self {
         let config = DataSourceConfig::decode(config).ok();
         config.and_then(|config| config.track_event_config).unwrap_or_default()

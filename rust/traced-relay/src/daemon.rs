@@ -1,4 +1,4 @@
-//! Whether a daemon listens, and when it ends. The SDK does not tell: it keeps trying in silence.
+//! Detects whether a daemon is listening, and when it ends. The SDK only retries in silence.
 
 use std::io::{ErrorKind, Read};
 use std::os::linux::net::SocketAddrExt;
@@ -9,9 +9,9 @@ use std::time::Duration;
 use std::{env, io, thread};
 
 /// Connecting to a stuck daemon whose queue is full would never end.
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A connection on which nothing is said.
+/// An idle connection, which closes when the daemon ends.
 #[derive(Debug)]
 pub struct Daemon(UnixStream);
 
@@ -44,7 +44,7 @@ fn connect(name: &str) -> io::Result<UnixStream> {
     };
     let (answer, answered) = mpsc::channel();
     thread::Builder::new().spawn(move || answer.send(UnixStream::connect_addr(&address)))?;
-    let stream = answered.recv_timeout(PATIENCE).map_err(|_| ErrorKind::TimedOut)??;
+    let stream = answered.recv_timeout(CONNECT_TIMEOUT).map_err(|_| ErrorKind::TimedOut)??;
     stream.set_nonblocking(true).map(|()| stream)
 }
 

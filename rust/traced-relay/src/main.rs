@@ -17,7 +17,7 @@ use log::{LevelFilter, error};
 use rocprof_perfetto::live::relay::{FAREWELL, GREETING, Translator};
 use sessions::Sessions;
 
-/// After this long without input, the daemon is told of what it has been given.
+/// After this long without input, the written packets are committed to the daemon.
 const IDLE: Duration = Duration::from_millis(100);
 
 fn main() {

@@ -1,4 +1,4 @@
-//! Getting out of the program's way.
+//! Detaches the relay from the program that started it.
 #![allow(unsafe_code)]
 
 use std::os::fd::{AsFd, AsRawFd};
@@ -11,8 +11,9 @@ pub fn socket() -> io::Result<UnixStream> {
     socket.local_addr().map(|_| socket)
 }
 
-/// Gives up the program's files but `kept`, so that its pipes end when it closes them, and takes no
-/// signals: Slurm warns every process of a job, and the program may then run on for minutes.
+/// Closes the inherited files except `kept`, so that the program's pipes end when it closes them.
+/// It also blocks all signals: Slurm sends its warning to every process of a job, and the program
+/// may run on for minutes.
 pub fn detach(kept: &UnixStream) -> io::Result<()> {
     let names = fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name());
     let open: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();

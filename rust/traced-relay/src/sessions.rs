@@ -16,17 +16,18 @@ use rocprof_traced_relay::{Categories, Daemon};
 
 /// The daemon shares whole pages, and no more than this.
 const PAGE_KB: u64 = 4;
-const MOST_SHARED_KB: u64 = 32 << 10;
+const MAX_SHARED_KB: u64 = 32 << 10;
 /// How long a session that is already recording may take to reach us.
-const GREETING_TIME: Duration = Duration::from_secs(2);
+const FIRST_SESSION_TIMEOUT: Duration = Duration::from_secs(2);
 /// The daemon gives a producer five seconds to stop.
-const LONGEST_STOP: Duration = Duration::from_secs(3);
+const MAX_STOP_DELAY: Duration = Duration::from_secs(3);
 /// On a busy machine the library may flush well after its period.
 const STOP_MARGIN: Duration = Duration::from_secs(1);
-const CONFIRMATION_TIME: Duration = Duration::from_secs(5);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 const SEARCH_PERIOD: Duration = Duration::from_secs(1);
 
-/// By the SDK's index of the session. Its thread fills these two, and must never wait for ours.
+/// The key is the SDK's index of the session. The SDK's thread fills these two statics, and must
+/// never wait for ours.
 static CATEGORIES: Mutex<BTreeMap<u32, Categories>> = Mutex::new(BTreeMap::new());
 static STOPPING: Mutex<Vec<Stopping>> = Mutex::new(Vec::new());
 
@@ -39,21 +40,21 @@ struct Stopping {
 
 pub struct Sessions {
     source: &'static DataSource<'static>,
-    /// Or when we last found that there is none.
+    /// The connection or, without a daemon, the time of the last search for one.
     daemon: Result<Daemon, Instant>,
     has_uncommitted: bool,
     events: u64,
     /// Events that came while no session was recording.
-    unheard: u64,
+    dropped: u64,
 }
 
 impl Sessions {
     pub fn join(shared_kb: u64, flush_period: Duration) -> io::Result<Self> {
         let daemon = Ok(Daemon::find().map_err(io::Error::other)?);
-        let shared_kb = shared_kb.min(MOST_SHARED_KB).next_multiple_of(PAGE_KB) as u32;
+        let shared_kb = shared_kb.min(MAX_SHARED_KB).next_multiple_of(PAGE_KB) as u32;
         let producer = ProducerInitArgsBuilder::new().backends(Backends::SYSTEM);
         Producer::init(producer.shmem_size_hint_kb(shared_kb).build());
-        let stop_time = flush_period.saturating_add(STOP_MARGIN).min(LONGEST_STOP);
+        let stop_time = flush_period.saturating_add(STOP_MARGIN).min(MAX_STOP_DELAY);
         let arguments = DataSourceArgsBuilder::new()
             // The library reports a relay that has gone, but could not know of dropped packets.
             .buffer_exhausted_policy(DataSourceBufferExhaustedPolicy::StallAndAbort)
@@ -68,13 +69,14 @@ impl Sessions {
             });
         let source = Box::leak(Box::new(DataSource::new()));
         source.register("track_event", arguments.build()).map_err(io::Error::other)?;
-        Ok(Self { source, daemon, has_uncommitted: false, events: 0, unheard: 0 })
+        Ok(Self { source, daemon, has_uncommitted: false, events: 0, dropped: 0 })
     }
 
-    /// Without this, a short program would be over before the daemon had spoken.
+    /// Waits for a session. A short program would otherwise end before the daemon had announced
+    /// one.
     pub fn await_first(&self) {
         let start = Instant::now();
-        while !self.source.is_enabled() && start.elapsed() < GREETING_TIME {
+        while !self.source.is_enabled() && start.elapsed() < FIRST_SESSION_TIMEOUT {
             thread::sleep(Duration::from_millis(2));
         }
     }
@@ -102,32 +104,32 @@ impl Sessions {
     }
 
     pub fn send(&mut self, translator: &Translator, packets: &[Outgoing]) {
-        let mut is_heard = false;
+        let mut is_recorded = false;
         self.for_each(|session| {
             write(session, translator, packets);
-            is_heard = true;
+            is_recorded = true;
         });
         let events = packets.iter().filter(|packet| packet.category.is_some()).count() as u64;
         self.events += events;
-        if !is_heard && events > 0 {
-            if self.unheard == 0 {
+        if !is_recorded && events > 0 {
+            if self.dropped == 0 {
                 warn!(
                     "no session of traced records track_event; events are dropped until one does"
                 );
             }
-            self.unheard += events;
+            self.dropped += events;
         }
-        self.has_uncommitted |= is_heard;
+        self.has_uncommitted |= is_recorded;
     }
 
-    /// The SDK would wait for a full page.
+    /// Commits the written packets. The SDK alone would wait for a full page.
     pub fn commit(&mut self) {
         if mem::take(&mut self.has_uncommitted) {
             self.for_each(|session| session.flush(|| {}));
         }
     }
 
-    /// Lets the sessions end whose time has come, and gives them the slices that are open.
+    /// Ends the stopping sessions whose delay has passed, and sends them the open slices.
     pub fn release_stopped(&self, translator: &Translator) {
         let now = Instant::now();
         let due: Vec<_> = lock(&STOPPING).extract_if(.., |one| one.until <= now).collect();
@@ -141,7 +143,7 @@ impl Sessions {
         }
     }
 
-    /// Waits until the daemon has everything.
+    /// Waits until the daemon has everything, and returns the warnings for the user.
     pub fn leave(mut self, translator: &Translator) {
         self.send(translator, &translator.unfinished());
         let (confirm, confirmed) = mpsc::channel();
@@ -151,13 +153,13 @@ impl Sessions {
             session.flush(move || _ = confirm.send(()));
             asked += 1;
         });
-        if !(0..asked).all(|_| confirmed.recv_timeout(CONFIRMATION_TIME).is_ok()) {
+        if !(0..asked).all(|_| confirmed.recv_timeout(FLUSH_TIMEOUT).is_ok()) {
             warn!("traced has not confirmed that it has the last events");
         }
-        if self.unheard > 0 {
-            let Self { unheard, events, .. } = self;
+        if self.dropped > 0 {
+            let Self { dropped, events, .. } = self;
             warn!(
-                "traced lacks {unheard} of {events} events, which came while no session recorded \
+                "traced lacks {dropped} of {events} events, which came while no session recorded \
                  track_event"
             );
         }

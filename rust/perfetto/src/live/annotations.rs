@@ -6,7 +6,7 @@ use super::{clipped, field};
 use crate::Value;
 
 /// An event takes no further annotation once it has this many bytes of them.
-const MOST_BYTES: usize = 16 << 20;
+const MAX_BYTES: usize = 16 << 20;
 
 /// The annotations of the event that is being written.
 #[derive(Debug, Default)]
@@ -18,7 +18,7 @@ pub struct Annotations {
 impl Annotations {
     /// Adds one, which queries find under `debug.NAME`.
     pub fn add(&mut self, name: &str, value: Value) {
-        if self.encoded.len() >= MOST_BYTES {
+        if self.encoded.len() >= MAX_BYTES {
             return;
         }
         let one = &mut self.one;
@@ -34,13 +34,13 @@ impl Annotations {
         delimited(field::ANNOTATION, one, &mut self.encoded);
     }
 
-    /// Has an arrow lead from each slice with this id to the next.
+    /// Adds a flow. Perfetto draws an arrow from each slice with this id to the next.
     pub fn add_flow(&mut self, id: u64) {
         fixed64::encode(field::FLOW_IDS, &id, &mut self.encoded);
     }
 }
 
-/// prost's own takes only owned bytes.
+/// Encodes a length-delimited field. prost's function for that needs owned bytes.
 pub(super) fn delimited(field: u32, bytes: &[u8], out: &mut Vec<u8>) {
     encode_key(field, WireType::LengthDelimited, out);
     encode_varint(bytes.len() as u64, out);

@@ -1,4 +1,4 @@
-//! Encoded packets, and the writing of one field by field.
+//! A buffer of encoded packets, and a cursor that writes one field by field.
 
 use prost::Message;
 use prost::encoding::message;
@@ -12,7 +12,8 @@ pub(super) type Window = [u8; WINDOW];
 /// Whole packets. Buffers written one after another, in any mix of sequences, form a trace.
 #[derive(Debug, Default)]
 pub struct Buffer {
-    /// Longer than `len`, so that a packet is written without asking for room at each field.
+    /// This is longer than `len`, so that a packet is written without a capacity check for each
+    /// field.
     bytes: Vec<u8>,
     len: usize,
 }
@@ -46,7 +47,7 @@ impl Buffer {
         &mut self.bytes[self.len..self.len + size]
     }
 
-    /// Touches little more memory than is used: most threads record next to nothing.
+    /// Grows in small steps, because most threads record next to nothing.
     #[cold]
     fn grow(&mut self, needed: usize) {
         self.bytes.resize(needed + needed.min(4096), 0);
@@ -119,7 +120,7 @@ impl Cursor<'_> {
         self.varint(value);
     }
 
-    /// A number that is nearly always long, written without a loop.
+    /// Writes a number that is nearly always large, without a loop.
     #[inline(always)]
     pub fn long_number(&mut self, field: u32, value: u64) {
         if value >> 56 != 0 {
@@ -128,7 +129,7 @@ impl Cursor<'_> {
         self.padded_number(field, padded(value));
     }
 
-    /// A number that went through [`padded`].
+    /// Writes a number that [`padded`] has encoded.
     #[inline(always)]
     pub fn padded_number(&mut self, field: u32, bytes: [u8; 8]) {
         self.varint(u64::from(field << 3));
@@ -157,7 +158,7 @@ impl Cursor<'_> {
     }
 }
 
-/// A number under 2^56 as a varint of eight bytes. Readers accept the needless ones.
+/// Encodes a number under 2^56 as a varint of exactly eight bytes. Readers accept the padding.
 #[inline(always)]
 pub(super) fn padded(value: u64) -> [u8; 8] {
     let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;

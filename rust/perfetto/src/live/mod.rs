@@ -59,12 +59,13 @@ mod field {
 
 /// The clock of a trace that names none, so that times are shown as they are given.
 const TRACE_CLOCK: u32 = 6;
-/// The first clock number that is a sequence's own. Ours counts from the event before.
+/// The first id for a sequence-scoped clock. Ours is incremental: each time is relative to the
+/// previous event.
 const DELTA_CLOCK: u32 = 64;
 const BEGIN_NS: u64 = 1;
 const END_NS: u64 = 2;
 const LANE_BITS: u32 = 14;
-const LONGEST_TEXT: usize = 1 << 20;
+const MAX_TEXT_BYTES: usize = 1 << 20;
 const PACKET_KEY: u8 = (schema::TRACE_PACKET << 3 | 2) as u8;
 
 /// The annotation on the end of a slice that was still open when its process ended.
@@ -72,8 +73,8 @@ pub const UNFINISHED: &str = "unfinished";
 /// The length of a [`padding`].
 pub const PADDING_BYTES: usize = 11;
 
-/// The start of a packet that readers pass over, whatever the rest of its `size` bytes holds. The
-/// size is at least [`PADDING_BYTES`], and under 256 MB.
+/// The header of a packet of `size` bytes that readers skip, whatever its other bytes are. The size
+/// must be at least [`PADDING_BYTES`], and under 256 MB.
 pub fn padding(size: usize) -> [u8; PADDING_BYTES] {
     // Field 2047 is bytes that the schema does not have.
     const UNKNOWN_KEY: [u8; 2] = [0xfa, 0x7f];
@@ -83,14 +84,14 @@ pub fn padding(size: usize) -> [u8; PADDING_BYTES] {
 }
 
 fn clipped(text: &str) -> &str {
-    &text[..text.floor_char_boundary(LONGEST_TEXT)]
+    &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
 }
 
 fn interned(iid: u64, text: &str) -> InternedText {
     InternedText { iid, text: clipped(text).into() }
 }
 
-/// The process that a trace is of.
+/// The process that a trace belongs to.
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
     /// Its id.
@@ -195,7 +196,7 @@ impl Sequence {
                 (track, parent_uuid, name)
             }
         };
-        // Number 1 has the process's packet.
+        // Sequence id 1 is used by the process's descriptor.
         let id = number.saturating_add(2);
         let mut sequence = Self {
             buffer: Buffer::default(),
@@ -335,10 +336,15 @@ impl Sequence {
     }
 
     #[inline(always)]
-    fn event<T>(&mut self, kind: EventType, event: Event, own: impl FnOnce(&mut Cursor) -> T) -> T {
+    fn event<T>(
+        &mut self,
+        kind: EventType,
+        event: Event,
+        write_fields: impl FnOnce(&mut Cursor) -> T,
+    ) -> T {
         match event.annotate {
-            None => self.write_event::<false, T>(kind, event, own),
-            Some(annotate) => self.annotated_event(kind, event, annotate, own),
+            None => self.write_event::<false, T>(kind, event, write_fields),
+            Some(annotate) => self.annotated_event(kind, event, annotate, write_fields),
         }
     }
 
@@ -348,22 +354,22 @@ impl Sequence {
         kind: EventType,
         event: Event,
         annotate: &dyn Fn(&mut Annotations),
-        own: impl FnOnce(&mut Cursor) -> T,
+        write_fields: impl FnOnce(&mut Cursor) -> T,
     ) -> T {
         self.annotations.encoded.clear();
         annotate(&mut self.annotations);
-        let result = self.write_event::<true, T>(kind, event, own);
+        let result = self.write_event::<true, T>(kind, event, write_fields);
         self.buffer.extend(&self.annotations.encoded);
         result
     }
 
-    /// Writes all of a packet but the caller's annotations, which are its last bytes.
+    /// Writes a packet except for the caller's annotations, which are appended afterwards.
     #[inline(always)]
     fn write_event<const ANNOTATED: bool, T>(
         &mut self,
         kind: EventType,
         event: Event,
-        own: impl FnOnce(&mut Cursor) -> T,
+        write_fields: impl FnOnce(&mut Cursor) -> T,
     ) -> T {
         let more = if ANNOTATED { self.annotations.encoded.len() } else { 0 };
         let (id, delta_ns) = (self.id, event.time_ns.checked_sub(self.latest_ns));
@@ -381,7 +387,7 @@ impl Sequence {
                 cursor.number(field::SEQUENCE_ID, id.into());
                 let track_event = cursor.open(field::TRACK_EVENT, ANNOTATED);
                 cursor.number(field::TYPE, kind as u64);
-                let result = own(cursor);
+                let result = write_fields(cursor);
                 if event.is_stamped {
                     write_stamp(cursor, kind, event.time_ns);
                 }

@@ -1,6 +1,6 @@
-//! The beginning and the end that nearly every region has: on the main lane, stamped, with no other
-//! annotation, and no earlier than the event before. They are templates, with the fields whose
-//! length varies last.
+//! The fast path for the begin and end events of nearly every region. Such an event is on the main
+//! lane, has only the time annotation, and is not earlier than the previous one. It is filled in
+//! from a template, whose variable-length fields come last.
 
 use super::buffer::{Window, padded};
 use super::{BEGIN_NS, END_NS, Label, Sequence, field};
@@ -16,7 +16,7 @@ const fn message(field: u32) -> u8 {
     number(field) | 2
 }
 
-/// Of an annotation, with its key and length.
+/// The size of the time annotation, with its key and length.
 const STAMP_BYTES: usize = 13;
 
 #[inline(always)]

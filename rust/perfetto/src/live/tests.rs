@@ -115,7 +115,7 @@ fn lanes_end_before_they_reach_the_next_track() {
 #[test]
 fn a_long_name_is_cut_between_characters() {
     let mut sequence = Sequence::new(Process { pid: 5, salt: 0 }, 0, Owner::Process, "track");
-    sequence.label(&"€".repeat(LONGEST_TEXT), 0);
+    sequence.label(&"€".repeat(MAX_TEXT_BYTES), 0);
     let last = packets(&mut sequence).pop().unwrap();
-    assert_eq!(last.interned_data.event_names[0].name(), "€".repeat(LONGEST_TEXT / 3));
+    assert_eq!(last.interned_data.event_names[0].name(), "€".repeat(MAX_TEXT_BYTES / 3));
 }

@@ -1,4 +1,4 @@
-//! What a journal says of its process, and of where the results belong.
+//! A journal's description of its process, and of where the results go.
 //!
 //! Paths start from the journal's folder where they can, so that the folder may be moved.
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// The second line of a journal.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
-    /// Who wrote it.
+    /// The process that wrote it.
     pub process: ProcessId,
     /// When the settings were read, on `CLOCK_MONOTONIC`. It tells the programs of one process
     /// apart, before and after `exec`.
@@ -29,20 +29,21 @@ pub struct Header {
     pub results: PathPattern,
     /// The trace that it was writing, if that is a regular file.
     pub trace: Option<TraceId>,
-    /// Set if it is to be merged with other ranks.
-    pub meeting: Option<MeetingPlace>,
+    /// This is set if its profiles are to be merged with other ranks'.
+    #[serde(rename = "meeting")]
+    pub rank_group: Option<RankGroupInfo>,
 }
 
-/// Tells a process from all others, on any machine.
+/// Identifies a process among those of all machines.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ProcessId {
     /// Its machine's name.
     pub host: String,
-    /// The running kernel and the pid namespace, within which the pid has its meaning.
+    /// The boot id and the pid namespace. A pid is meaningful only within them.
     pub namespace: Option<String>,
     /// Its id.
     pub pid: u32,
-    /// When it began, in the kernel's ticks. Like its pid, this outlasts an `exec`.
+    /// When it started, in clock ticks since boot. Like the pid, this survives `exec`.
     pub start_ticks: Option<u64>,
 }
 
@@ -102,7 +103,7 @@ impl ProcessId {
     }
 }
 
-/// A path with a place for a result's name, such as `wall_clock`, and for its extension.
+/// A path with a placeholder for a result's name, such as `wall_clock`, and without an extension.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PathPattern {
     before_name: String,
@@ -110,15 +111,15 @@ pub struct PathPattern {
 }
 
 impl PathPattern {
-    /// From the function that gives each result's path, for a journal in `folder`.
+    /// Derives the pattern from `path_of`, relative to a journal in `folder`.
     pub fn new(folder: &Path, path_of: impl FnOnce(&str, &str) -> PathBuf) -> Self {
-        // No path has this character.
+        // NUL marks the placeholder, because no path contains it.
         let path = Self::relative(folder, &path_of("\0", "txt").with_extension(""));
         let (before_name, after_name) = path.split_once('\0').unwrap_or((&path, ""));
         Self { before_name: before_name.into(), after_name: after_name.into() }
     }
 
-    /// The way from `folder` to `path`.
+    /// The relative path from `folder` to `path`.
     pub fn relative(folder: &Path, path: &Path) -> String {
         let shared = folder.components().zip(path.components()).take_while(|(a, b)| a == b).count();
         let up = folder.components().skip(shared).map(|_| std::path::Component::ParentDir);
@@ -130,16 +131,16 @@ impl PathPattern {
         folder.join(format!("{}{name}{}.{extension}", self.before_name, self.after_name))
     }
 
-    /// The same, with more before the extension.
+    /// The same pattern with a suffix before the extension.
     pub fn with_suffix(&self, suffix: &str) -> Self {
         Self { after_name: format!("{}{suffix}", self.after_name), ..self.clone() }
     }
 }
 
-/// Finds a process's trace, and tells it from a later one of the same name.
+/// Locates a process's trace, and distinguishes it from a later one of the same name.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TraceId {
-    /// `None` for the one that is kept beside the journal, although the settings ask for none.
+    /// `None` for the backup trace, which is kept beside the journal when `TRACE` is off.
     pub path: Option<String>,
     /// The random number in the uuids of its tracks.
     pub salt: u64,
@@ -182,14 +183,14 @@ impl Launch {
     }
 }
 
-/// How a rank meets the others, for `COLLAPSE_PROCESSES`.
+/// How a rank finds its group of ranks, for `COLLAPSE_PROCESSES`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct MeetingPlace {
-    /// The folder with the meetings of this command.
+pub struct RankGroupInfo {
+    /// The folder that has the groups of this command.
     pub folder: String,
-    /// Who is to meet.
+    /// The rank and its launch.
     pub launch: Launch,
-    /// Which run of the launch it is, once the rank has taken its place.
+    /// Which run of the launch this is. It is set once the rank has joined its group.
     pub run: Option<u64>,
     /// When the rank began, in seconds since 1970.
     pub start_seconds: u64,
@@ -197,9 +198,9 @@ pub struct MeetingPlace {
     pub results: PathPattern,
 }
 
-impl MeetingPlace {
-    /// The meeting, for a journal in `folder`.
-    pub(crate) fn meeting(&self, folder: &Path) -> std::io::Result<RankGroup> {
+impl RankGroupInfo {
+    /// Opens the group, and joins it if the rank has not. `folder` is the journal's.
+    pub(crate) fn open(&self, folder: &Path) -> std::io::Result<RankGroup> {
         let folders = folder.join(&self.folder);
         match self.run {
             Some(run) => Ok(self.launch.reopen(&folders, run)),

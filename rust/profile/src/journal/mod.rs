@@ -19,7 +19,7 @@ mod regions;
 
 use std::io::{self, BufRead, Read};
 
-pub use header::{Header, Launch, MeetingPlace, PathPattern, ProcessId, TraceId};
+pub use header::{Header, Launch, PathPattern, ProcessId, RankGroupInfo, TraceId};
 pub use regions::{Record, Regions, ThreadStart};
 use rocprof_sampling::{Change, SavedSamples};
 use serde::Serialize;
@@ -27,15 +27,15 @@ use serde::de::DeserializeOwned;
 
 /// The version of the format.
 pub const VERSION: u32 = 1;
-/// What the name of a journal, and of each file that belongs to one, begins with.
+/// The prefix of a journal's name, and of its companion files' names.
 pub const NAME_PREFIX: &str = "unfinished-";
 /// Added to a journal's name for the note that tells the user what to do with it.
 pub const NOTE_EXTENSION: &str = "txt";
-/// Added to a journal's name for the trace that is kept although the settings ask for none.
+/// Added to a journal's name for the backup trace, which is kept when `TRACE` is off.
 pub const TRACE_EXTENSION: &str = "trace";
 /// Added to a journal's name for the critical trace's records, which only their own process reads.
 pub const CRITICAL_EXTENSION: &str = "critical";
-/// Added to a journal's name for its shorter copy, until that is complete.
+/// Added to a journal's name for its compacted copy, while that is being written.
 pub const COPY_EXTENSION: &str = "new";
 /// Added to a journal's name for an empty file, which exists while records could not be written.
 /// A full disk has no room for a record that says so.
@@ -43,13 +43,13 @@ pub const INCOMPLETE_EXTENSION: &str = "incomplete";
 /// The size at which the trace of [`TRACE_EXTENSION`] ends.
 pub const MAX_BACKUP_TRACE_BYTES: u64 = 8 << 20;
 
-const FIRST_WORDS: &str = "rocprof-regions journal ";
+const MAGIC: &str = "rocprof-regions journal ";
 const FRAME_MARK: u8 = 0xa5;
 const FRAME_HEAD_BYTES: usize = 9;
 
-/// What a journal's records add up to.
+/// The state that a journal's records build up.
 pub trait State: Default {
-    /// That of its journal's name.
+    /// The extension of the journal's file.
     const EXTENSION: &str;
     /// A change to it.
     type Record: Serialize + DeserializeOwned;
@@ -57,7 +57,7 @@ pub trait State: Default {
     /// Returns `None` if the record does not fit the earlier ones.
     fn apply(&mut self, record: Self::Record) -> Option<()>;
 
-    /// Records that lead to this state.
+    /// The records that rebuild this state.
     fn into_records(self) -> impl Iterator<Item = Self::Record>;
 }
 
@@ -95,7 +95,7 @@ impl Header {
     /// The two lines that a journal begins with.
     pub fn lines(&self) -> Vec<u8> {
         let json = serde_json::to_string(self).expect("a header's paths are text");
-        format!("{FIRST_WORDS}{VERSION}\n{json}\n").into_bytes()
+        format!("{MAGIC}{VERSION}\n{json}\n").into_bytes()
     }
 }
 
@@ -118,10 +118,10 @@ pub fn read_header(input: &mut impl BufRead) -> Result<Option<(Header, u64)>, Er
         return Ok(None);
     }
     let version = String::from_utf8_lossy(&first);
-    match version.strip_prefix(FIRST_WORDS).and_then(|number| number.trim().parse().ok()) {
+    match version.strip_prefix(MAGIC).and_then(|number| number.trim().parse().ok()) {
         Some(VERSION) => {}
         Some(other) => return Err(Error::Version(other)),
-        None => return Err(Error::Header(1, format!("expected '{FIRST_WORDS}{VERSION}'"))),
+        None => return Err(Error::Header(1, format!("expected '{MAGIC}{VERSION}'"))),
     }
     input.read_until(b'\n', &mut second)?;
     let header =
@@ -129,7 +129,8 @@ pub fn read_header(input: &mut impl BufRead) -> Result<Option<(Header, u64)>, Er
     Ok(Some((header, (first.len() + second.len()) as u64)))
 }
 
-/// Applies the frames, of which the first is at `offset`. After an error, `state` has those before.
+/// Applies the frames, the first of which is at `offset`. After an error, `state` has the earlier
+/// frames.
 pub fn read_records<S: State>(
     input: &mut impl BufRead,
     mut offset: u64,

@@ -18,7 +18,7 @@ pub struct ThreadStart {
     pub tid: i32,
     /// The number of its sequence in the trace.
     pub sequence: u32,
-    /// When that was.
+    /// When it marked that region.
     pub begin_ns: u64,
 }
 
@@ -33,7 +33,8 @@ pub enum Record<'a> {
     Profile(Cow<'a, TreeChanges>),
     /// The GPU time of a thread's launches has changed.
     GpuProfile(Cow<'a, TreeChanges>),
-    /// A roctx range, which reaches the trace only when it stops, has its id, name and beginning.
+    /// A roctx range has started, with this id, name and time. It reaches the trace only when it
+    /// stops.
     RangeStart(u64, Cow<'a, str>, u64),
     /// The range with this id has stopped.
     RangeStop(u64),
@@ -48,7 +49,7 @@ pub enum Record<'a> {
 pub struct Regions {
     pub(crate) alive_ns: u64,
     pub(crate) threads: Vec<ThreadStart>,
-    /// By the thread's index.
+    /// The key is the thread's index.
     pub(crate) trees: BTreeMap<u32, SavedTree>,
     pub(crate) gpu_trees: BTreeMap<u32, SavedTree>,
     /// The name and the beginning of each open roctx range, by its id.

@@ -1,4 +1,4 @@
-//! One thread's measurements, by call path.
+//! Measures one thread's regions, by call path.
 
 mod saved;
 
@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Statistics;
 
-/// A region that outlives its parent keeps it in its path. Without a bound, regions that each
-/// overlap the one before would make a path without end.
+/// A region that outlives its parent keeps the parent in its path. Without this limit, regions that
+/// each overlap the previous one would make an endless path.
 const MAX_CLOSED_ANCESTORS: usize = 8;
 
 const COMPONENTS: usize = 4;
@@ -25,19 +25,19 @@ const COMPONENTS: usize = 4;
 /// How regions become rows.
 #[derive(Clone, Copy)]
 pub struct Layout {
-    /// Every region hangs from the root.
+    /// Every region is a child of the root.
     pub is_flat: bool,
     /// Every call has a node of its own.
     pub is_timeline: bool,
 }
 
 impl Layout {
-    /// That of the regions' profiles.
+    /// The layout of the regions' profiles.
     pub fn of_regions(settings: &RegionSettings) -> Self {
         Self { is_flat: settings.flat_profile.value, is_timeline: settings.timeline_profile.value }
     }
 
-    /// That of the profile of GPU time.
+    /// The layout of the profile of GPU time.
     pub fn of_gpu(settings: &RegionSettings) -> Self {
         Self {
             is_flat: settings.roctracer_flat_profile.value,
@@ -46,17 +46,17 @@ impl Layout {
     }
 }
 
-/// What a call tree measures.
+/// What a profiler measures.
 #[derive(Clone)]
 pub struct ProfileOptions {
-    /// Its columns. No component is listed twice.
+    /// The components, one for each column. None is listed twice.
     pub components: Vec<Component>,
-    /// Its rows.
+    /// How regions become rows.
     pub layout: Layout,
 }
 
 impl ProfileOptions {
-    /// As the settings ask.
+    /// The options that the settings ask for.
     pub fn of(settings: &RegionSettings) -> Self {
         Self { components: settings.components(), layout: Layout::of_regions(settings) }
     }
@@ -66,12 +66,12 @@ impl ProfileOptions {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Readings([u64; COMPONENTS]);
 
-/// A node's calls.
+/// The statistics of a node's calls.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Measure {
-    /// All of their time.
+    /// Their whole time.
     pub inclusive: Statistics,
-    /// The part when no region inside them was open.
+    /// Their time outside nested regions.
     pub exclusive: Statistics,
 }
 
@@ -114,20 +114,20 @@ impl Running {
     }
 }
 
-/// The tree of a thread that is being measured.
+/// Builds the call tree of a thread as its regions start and stop.
 pub struct Profiler {
     options: ProfileOptions,
     thread: u32,
     anchor: u32,
-    /// Where the main thread, and only it, keeps its innermost node.
+    /// Where the main thread publishes its innermost node. It is `None` for other threads.
     published_node: Option<&'static AtomicU32>,
     /// A node's value says whether it is in [`Saving::changed_nodes`].
     tree: CallTree<NameId, bool>,
-    /// For each node, one for each component.
+    /// The measures of each node in turn, one for each component.
     measures: Vec<Measure>,
 
     running: Vec<Running>,
-    /// At the latest start or stop.
+    /// The readings at the latest start or stop.
     latest: Readings,
     saving: Saving,
 }
@@ -136,16 +136,17 @@ pub struct Profiler {
 pub struct Tree {
     /// The thread's index.
     pub thread: u32,
-    /// The main thread's node that this one hangs under.
+    /// The node of the main thread under which this thread's rows go.
     pub anchor: u32,
     /// The parent and the name of node 1, 2 and so on. A parent comes before its children.
     pub nodes: Vec<(u32, Box<str>)>,
-    /// For each node, one for each column.
+    /// The measures of each node in turn, one for each column.
     pub measures: Vec<Measure>,
 }
 
 impl Tree {
-    /// For a tree with one column, in which no node has more calls than its parent.
+    /// Removes the nodes without calls. The tree must have one column, and no node more calls than
+    /// its parent.
     pub(crate) fn without_empty_nodes(self) -> Self {
         let (mut nodes, mut measures, mut kept_as) = (Vec::new(), Vec::new(), vec![ROOT]);
         for ((parent, name), measure) in self.nodes.into_iter().zip(self.measures) {
@@ -160,7 +161,8 @@ impl Tree {
 }
 
 impl Profiler {
-    /// Thread 0 keeps its innermost node in `main_node`, and the others hang under that.
+    /// Thread 0 publishes its innermost node in `main_node`. Another thread's rows go under that
+    /// node.
     pub fn new(
         options: &ProfileOptions,
         thread: u32,
@@ -228,7 +230,7 @@ impl Profiler {
         self.publish_node();
     }
 
-    /// Stops the running region that has so many `above` it.
+    /// Stops a running region. `above` is the number of running regions that started after it.
     #[inline(never)]
     pub fn stop(&mut self, above: usize, wall_ns: u64) {
         let now = self.read(wall_ns);
@@ -246,7 +248,7 @@ impl Profiler {
         self.publish_node();
     }
 
-    /// Gives what has passed since the latest start or stop to the innermost region.
+    /// Adds the time since the latest start or stop to the innermost region's exclusive time.
     #[inline(always)]
     fn advance(&mut self, now: Readings) {
         if let Some(innermost) = self.running.last_mut() {
@@ -262,14 +264,14 @@ impl Profiler {
         }
     }
 
-    /// The node under which a thread that starts now would hang.
+    /// The parent node for a thread that registers now.
     #[inline(always)]
     pub(crate) fn published_node(&self) -> u32 {
         let innermost = self.running.last().filter(|_| !self.options.layout.is_flat);
         innermost.map_or(ROOT, |running| running.node)
     }
 
-    /// The node under which a region that starts now would hang.
+    /// The parent node for a region that starts now.
     #[inline(always)]
     fn current_node(&self) -> u32 {
         if self.options.layout.is_flat {
@@ -296,7 +298,7 @@ impl Profiler {
         }
     }
 
-    /// The tree of a thread that has no region running.
+    /// Returns the finished tree. No region may be running.
     pub fn finish<'a>(self, text: impl Fn(NameId) -> &'a [u8]) -> Tree {
         let nodes = self.tree.nodes().iter().map(|node| named(node, &text)).collect();
         let mut measures = self.measures;

@@ -1,4 +1,4 @@
-//! A call tree on its way to a journal, and as it comes back from there.
+//! Saves a call tree to a journal as changes, and rebuilds it from them.
 
 use rocprof_model::NameId;
 use rocprof_settings::regions::Component;
@@ -17,39 +17,39 @@ pub struct TreeChanges {
     pub new_nodes: Vec<(u32, Box<str>)>,
     /// The nodes whose measures have changed.
     pub nodes: Vec<u32>,
-    /// For each of those, one for each column.
+    /// The measures of those nodes, one for each column.
     pub measures: Vec<Measure>,
     columns: usize,
-    /// How many of the open regions are as they were. The others are replaced by `running`.
+    /// How many of the outermost open regions are unchanged. `running` replaces the others.
     kept_running: usize,
     running: Vec<Running>,
-    /// At the latest start or stop.
+    /// The readings at the latest start or stop.
     latest: Readings,
-    /// When these changes were taken.
+    /// The readings when these changes were taken.
     now: Readings,
 }
 
 impl TreeChanges {
-    /// No changes yet, to a tree with one column and no open regions.
+    /// Empty changes for a tree with one column and no open regions.
     pub fn of_totals(thread: u32) -> Self {
         Self { thread, columns: 1, ..Self::default() }
     }
 }
 
-/// What a [`Profiler`] knows of its journal.
+/// What a [`Profiler`] has saved so far.
 #[derive(Default)]
 pub(super) struct Saving {
-    /// The nodes whose measures have changed since, each once.
+    /// The nodes whose measures have changed since the last save, without repeats.
     pub changed_nodes: Vec<u32>,
     node_count: usize,
     running: Vec<Running>,
-    /// Kept for its memory.
+    /// This is reused, so that saving does not allocate.
     changes: TreeChanges,
 }
 
 impl Profiler {
-    /// What has changed since the last call, if anything has. Another thread passes the `tid` of
-    /// the tree's own, so that the open regions get the CPU time and memory that they have used.
+    /// Returns what has changed since the last call, if anything. A caller on another thread passes
+    /// the profiled thread's `tid`, so that the open regions get their CPU time and memory so far.
     pub fn take_changes<'a>(
         &mut self,
         text: impl Fn(NameId) -> &'a [u8],
@@ -90,12 +90,12 @@ impl Profiler {
     }
 }
 
-/// The sum of a tree's changes. It is kept as the one change that leads there from nothing.
+/// A tree that is rebuilt from its changes. It is stored as one change from the empty tree.
 #[derive(Default)]
 pub struct SavedTree(TreeChanges);
 
 impl SavedTree {
-    /// Returns `None`, and stays as it was, if the changes cannot be those of this tree.
+    /// Returns `None`, and changes nothing, if the changes do not fit this tree.
     pub fn apply(&mut self, changes: TreeChanges) -> Option<()> {
         let TreeChanges { new_nodes: nodes, measures, running, columns, .. } = &mut self.0;
         let known = 1..=(nodes.len() + changes.new_nodes.len()) as u32;
@@ -125,14 +125,14 @@ impl SavedTree {
         TreeChanges { nodes: (1..=self.0.new_nodes.len() as u32).collect(), ..self.0 }
     }
 
-    /// Whether it measures so many components.
+    /// Whether it measures `count` components.
     pub fn has_columns(&self, count: usize) -> bool {
         self.0.columns == count
     }
 
     /// The time of its latest start or stop, if elapsed time is among the components.
     pub fn latest_ns(&self, components: &[Component]) -> Option<u64> {
-        let column = components.iter().position(|&own| own == Component::WallClock)?;
+        let column = components.iter().position(|&it| it == Component::WallClock)?;
         Some(self.0.latest.0[column])
     }
 

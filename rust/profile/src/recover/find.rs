@@ -1,4 +1,4 @@
-//! Finds journals, and tells whether their processes still run.
+//! Finds journals, and works out whether their processes are still running.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
@@ -25,7 +25,7 @@ pub struct Unfinished {
     pub(super) samples: Option<PathBuf>,
     /// The lengths of its journals when they were watched. `None` if it is known to have ended.
     watched_lengths: Option<Vec<u64>>,
-    /// It may still run, and is the last such rank of its meeting to be recovered.
+    /// It may still be running, and is the last such rank of its group to be recovered.
     pub(super) merges_ranks: bool,
 }
 
@@ -34,9 +34,9 @@ pub struct Unfinished {
 pub struct Found {
     /// The processes that have ended, and then those that [may still run](Unfinished::may_run).
     pub ended: Vec<Unfinished>,
-    /// Those that have not, whose files must be left alone.
+    /// The processes that are still running. Their files must be left alone.
     pub running: Vec<Unfinished>,
-    /// The journals that cannot be read, a sentence each.
+    /// One message for each journal that cannot be read.
     pub errors: Vec<String>,
 }
 
@@ -84,7 +84,7 @@ pub fn find(folder: &Path) -> Found {
     of_journals(files_below(folder).filter(is_journal))
 }
 
-/// Sorts journals by their processes.
+/// Groups journals by process.
 pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
     let (mut found, mut processes) = (Found::default(), BTreeMap::new());
     for path in paths {
@@ -114,7 +114,7 @@ pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
         };
         let process = processes.entry(key).or_insert_with(new);
         if path.extension().is_some_and(|extension| extension == Regions::EXTENSION) {
-            // Only this one knows of the trace, and of the names that the process has taken.
+            // Only this journal's header has the trace and the final file names.
             (process.header, process.regions) = (header, Some(path));
         } else {
             process.samples = Some(path);
@@ -137,16 +137,17 @@ pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
         process.watched_lengths = Some(lengths);
         (if process.has_resumed() { &mut found.running } else { &mut found.ended }).push(process);
     }
-    let mut meetings = BTreeSet::new();
+    let mut groups = BTreeSet::new();
     for process in found.ended.iter_mut().rev().filter(|process| process.may_run()) {
-        let part = process.joined_meeting().and_then(|own| own.data_file(0).canonicalize().ok());
-        process.merges_ranks = part.is_some_and(|part| meetings.insert(part));
+        let part = process.joined_group().and_then(|it| it.data_file(0).canonicalize().ok());
+        process.merges_ranks = part.is_some_and(|part| groups.insert(part));
     }
     found
 }
 
 impl Unfinished {
-    /// Whether its end cannot be seen from here. A suspended process looks like one that has ended.
+    /// Whether it is on another machine or in another container, where a suspended process looks
+    /// like one that has ended.
     pub fn may_run(&self) -> bool {
         self.watched_lengths.is_some()
     }
@@ -156,13 +157,13 @@ impl Unfinished {
         self.watched_lengths.as_ref().is_some_and(|lengths| *lengths != self.lengths())
     }
 
-    /// The meeting in which it has taken its place.
-    pub(super) fn joined_meeting(&self) -> Option<RankGroup> {
-        let place = self.header.meeting.as_ref().filter(|place| place.run.is_some())?;
-        place.meeting(&self.folder).ok()
+    /// The group of ranks that it has joined.
+    pub(super) fn joined_group(&self) -> Option<RankGroup> {
+        let info = self.header.rank_group.as_ref().filter(|info| info.run.is_some())?;
+        info.open(&self.folder).ok()
     }
 
-    /// As `process 4711 (rank 3) on node7`.
+    /// A label such as `process 4711 (rank 3) on node7`.
     pub fn name(&self) -> String {
         let Header { process, rank, .. } = &self.header;
         let rank = rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
@@ -178,7 +179,7 @@ impl Unfinished {
         files.any(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// Opening a file makes a network file system ask its server.
+    /// The files are opened, because that makes a network file system refresh their sizes.
     fn lengths(&self) -> Vec<u64> {
         let files = self.journals().flat_map(File::open);
         files.flat_map(|file| file.metadata()).map(|metadata| metadata.len()).collect()

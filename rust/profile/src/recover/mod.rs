@@ -13,14 +13,14 @@ use std::path::PathBuf;
 
 pub use find::{Found, Unfinished, find, has_results, of_journals};
 
-/// What came of recovering one process.
+/// The outcome of recovering one process.
 #[derive(Default)]
 pub struct Recovered {
     /// The files that were written or completed.
     pub written: Vec<PathBuf>,
     /// The names of the regions that were open, on any thread.
     pub open_regions: Vec<String>,
-    /// What the results lack, a sentence each.
+    /// One message for each thing that the results lack.
     pub warnings: Vec<String>,
     /// What could not be read or written. If there is any, the journals are kept.
     pub errors: Vec<String>,

@@ -28,7 +28,7 @@ struct Trace {
     path: PathBuf,
     process: Process,
     contents: Contents,
-    /// The settings asked for none, so it has a size limit and a journal's name.
+    /// `TRACE` was off, so this trace has a size limit and is named after the journal.
     is_backup: bool,
 }
 
@@ -85,7 +85,7 @@ impl Unfinished {
             .then(|| Replay::new(&settings, &regions.threads, self.header.fork_ns));
         let trace = self.read_trace(replay.as_mut(), &mut outcome);
         let is_incomplete = self.regions.as_deref().is_some_and(is_incomplete);
-        let ends = Ends::new(&regions, is_incomplete, &options, trace.as_ref(), &recording);
+        let ends = EndTimes::new(&regions, is_incomplete, &options, trace.as_ref(), &recording);
         if regions.trace_end_ns.is_some() {
             let seconds = ends.process_ns.saturating_sub(ends.trace_ns) as f64 / 1e9;
             let lack = if replay.is_some() { "it and wall_clock lack" } else { "it lacks" };
@@ -148,9 +148,9 @@ impl Unfinished {
         if results.outcome.errors.is_empty() && !self.may_run() {
             self.remove_journals(trace.filter(|trace| trace.is_backup), &mut results);
         }
-        // A rank may leave its meeting only once, and so only when its journals have gone.
+        // A rank may leave its group only once, so it does so only after its journals are removed.
         if results.outcome.errors.is_empty()
-            && let Err(error) = results.leave_meeting()
+            && let Err(error) = results.leave_group()
         {
             results.outcome.errors.push(format!("cannot merge it with the other ranks: {error}"));
         }
@@ -224,7 +224,7 @@ impl Unfinished {
             return results.outcome.note_written(copy, result);
         }
         match additions.write(path, contents) {
-            // It is named once it has its final name.
+            // A backup trace is reported later, under its final name.
             Ok(()) if trace.is_backup => {}
             result => results.outcome.note_written(path.clone(), result),
         }
@@ -251,14 +251,14 @@ impl Unfinished {
 }
 
 /// When the open regions end. A file that could not be written ends before the process does.
-struct Ends {
+struct EndTimes {
     /// The last time at which the process is known to have run.
     process_ns: u64,
     profile_ns: u64,
     trace_ns: u64,
 }
 
-impl Ends {
+impl EndTimes {
     /// `is_incomplete` says that the journal of the `regions` lacks its last records.
     fn new(
         regions: &Regions,
@@ -285,7 +285,7 @@ impl Ends {
     }
 }
 
-/// They are taken from the `trace` if there is no profile.
+/// The names of the open regions. They come from the `trace` if there is no profile.
 fn open_regions(regions: &Regions, trace: Option<&Trace>) -> Vec<String> {
     let sequences = trace.iter().flat_map(|trace| trace.contents.sequences.values());
     let of_trace = sequences

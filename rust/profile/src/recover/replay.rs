@@ -1,4 +1,4 @@
-//! The profile of a process that kept none, from the events of its trace.
+//! Rebuilds a profile from the trace, for a process that ran with `PROFILE` off.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::{Layout, ProfileOptions, Profiler, Tree};
 struct Thread {
     start: ThreadStart,
     tree: Profiler,
-    /// A trace may hold one name many times. The first stands for all.
+    /// A trace may intern one name many times. All are mapped to the first id.
     first_of_text: HashMap<String, NameId>,
     first_of_name: Vec<NameId>,
     /// The main thread's innermost node when this one started.
@@ -23,11 +23,11 @@ struct Thread {
 
 pub struct Replay {
     pub options: ProfileOptions,
-    /// By sequence.
+    /// The key is the sequence's number.
     threads: BTreeMap<u32, Thread>,
     /// The beginning and the sequence of each thread that has no anchor yet, the earliest last.
     unanchored: Vec<(u64, u32)>,
-    /// Says whether a slice has the library's own times, as those of a profile do.
+    /// Whether the library timed a slice itself. Only such slices belong in a profile.
     is_profiled: Box<dyn Fn(&OpenSlice) -> bool>,
 }
 
@@ -73,7 +73,8 @@ impl Replay {
         thread.tree.start(thread.first_of_name[slice.name as usize], time_ns);
     }
 
-    /// If `sequence` is the main thread's, hangs the threads that began before `time_ns` under it.
+    /// If `sequence` is the main thread's, anchors the threads that began before `time_ns` at its
+    /// innermost node.
     fn anchor_threads(&mut self, sequence: u32, time_ns: u64) {
         let main = self.threads.get(&sequence).filter(|thread| thread.start.index == 0);
         let Some(node) = main.map(|main| main.tree.published_node()) else { return };

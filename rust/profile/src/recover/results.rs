@@ -1,4 +1,4 @@
-//! Writes a recovered process's profiles, and brings them to the meeting of its ranks.
+//! Writes a recovered process's profiles, and merges them with other ranks'.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
@@ -28,7 +28,7 @@ fn create(path: &Path, contents: &Contents) -> io::Result<()> {
 }
 
 impl Recovered {
-    /// Notes a file as written, or why it is not.
+    /// Records a file as written, or the error.
     pub(super) fn note_written(&mut self, path: PathBuf, result: io::Result<()>) {
         match result {
             Ok(()) => self.written.push(path),
@@ -38,8 +38,8 @@ impl Recovered {
 }
 
 impl Unfinished {
-    /// Writes a file that the process writes at its exit too. If the process may still run, the
-    /// file appears at once, and only if the process has not begun to write its own.
+    /// Writes a file that the process would write at exit. If the process may still be running, the
+    /// file is renamed into place, unless the process has resumed.
     fn create(&self, path: &Path, contents: &Contents) -> io::Result<()> {
         if !self.may_run() {
             return create(path, contents);
@@ -52,7 +52,7 @@ impl Unfinished {
         result.inspect_err(|_| _ = fs::remove_file(&draft))
     }
 
-    /// The process's own names for its results, unless another run or program has used them since.
+    /// The process's usual file names, or others if a later run or program has used those.
     fn free_names(&self) -> PathPattern {
         let (folder, usual, process) = (&self.folder, &self.header.results, &self.header.process);
         let metadata = fs::read(usual.path(folder, "metadata", "json")).unwrap_or_default();
@@ -82,7 +82,7 @@ impl<'a> Results<'a> {
         Self { process, settings, names, for_ranks, outcome }
     }
 
-    /// Where a trace goes that has no name yet. An existing one is never replaced.
+    /// An unused path for a new trace.
     pub fn new_trace_path(&self) -> PathBuf {
         let others = (1..).map(|count| self.names.with_suffix(&format!("-recovered{count}")));
         let names = [self.names.clone()].into_iter().chain(others);
@@ -91,14 +91,14 @@ impl<'a> Results<'a> {
         paths.find(|path| !path.exists()).expect("the names never run out")
     }
 
-    /// Where the trace of a process that may still run is completed, since its own must not change.
+    /// The path for the completed copy of a trace whose process may still be running.
     pub fn trace_copy_path(&self) -> PathBuf {
         self.names.with_suffix("-recovered").path(&self.process.folder, "perfetto-trace", "proto")
     }
 
     pub fn add(&mut self, metric: &Metric, table: &Table) {
         let header = &self.process.header;
-        if header.meeting.is_some() {
+        if header.rank_group.is_some() {
             self.for_ranks.keep(metric, table);
         }
         self.write(&self.names.clone(), header.rank.unwrap_or(0), metric, table);
@@ -113,33 +113,29 @@ impl<'a> Results<'a> {
         });
     }
 
-    /// Leaves the rank's part and, if it is the last, writes the merged profiles.
-    pub fn leave_meeting(&mut self) -> io::Result<()> {
+    /// Writes the rank's file in its group. The last rank also writes the merged profiles.
+    pub fn leave_group(&mut self) -> io::Result<()> {
         let process = self.process;
-        let Some(place) = &process.header.meeting else { return Ok(()) };
-        if process.may_run() && place.run.is_none() {
+        let Some(info) = &process.header.rank_group else { return Ok(()) };
+        if process.may_run() && info.run.is_none() {
             let warning = "it is merged with the other ranks only by `report` on its own machine";
             self.outcome.warnings.push(warning.into());
             return Ok(());
         }
         let mut tables = std::mem::take(&mut self.for_ranks);
-        let meeting = place.meeting(&process.folder)?;
-        process.create(&meeting.data_file(meeting.rank), &tables.take_part())?;
-        // A rank may leave only once, so one that may still run keeps its place.
-        let has_part = |rank| meeting.data_file(rank).metadata().is_ok_and(|part| part.len() > 0);
+        let group = info.open(&process.folder)?;
+        process.create(&group.data_file(group.rank), &tables.take_part())?;
+        // A rank may leave only once, so one that may still be running stays in the group.
+        let has_part = |rank| group.data_file(rank).metadata().is_ok_and(|part| part.len() > 0);
         let is_last = match process.may_run() {
-            true => process.merges_ranks && (0..place.launch.size).all(has_part),
-            false => meeting.leave_all_of(place.launch.size)?,
+            true => process.merges_ranks && (0..info.launch.size).all(has_part),
+            false => group.leave_all_of(info.launch.size)?,
         };
         if is_last {
-            let omissions = tables.merge(
-                &meeting,
-                place.launch.size,
-                place.start_seconds,
-                &mut |metric, table| {
-                    self.write(&place.results, 0, metric, table);
-                },
-            );
+            let omissions =
+                tables.merge(&group, info.launch.size, info.start_seconds, &mut |metric, table| {
+                    self.write(&info.results, 0, metric, table);
+                });
             let unknown = |name| format!("{name} is not merged: this rank does not measure it");
             let metrics = omissions.metrics.into_iter().map(unknown);
             self.outcome.warnings.extend(omissions.ranks.into_iter().chain(metrics));

@@ -12,24 +12,24 @@ use rocprof_sampling::Recording;
 
 use crate::samples;
 
-/// Above the numbers of the threads and tracks, and below those of the samples.
+/// This is above the sequence numbers of the threads and tracks, and below those of the samples.
 const RANGES_SEQUENCE: u32 = samples::FIRST_SEQUENCE - 1;
 
 /// What is added to a trace.
 pub struct Additions<'a> {
     pub process: Process,
     pub program: &'a str,
-    /// When what is open ends.
+    /// The time at which open slices end.
     pub end_ns: u64,
     pub ranges: &'a BTreeMap<u64, (String, u64)>,
-    /// With the index of each thread.
+    /// The samples, and the index of each of their threads.
     pub samples: Option<(&'a Recording, &'a [u32])>,
     pub annotates: bool,
 }
 
 impl Additions<'_> {
-    /// Writes them after the `contents` of the file, which is created if it has none. What an
-    /// earlier attempt, or the process itself, has written of them is not written again.
+    /// Appends the additions after `contents`, creating the file if need be. Whatever an earlier
+    /// attempt or the process itself has written is not repeated.
     pub fn write(&self, path: &Path, contents: &Contents) -> io::Result<()> {
         let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
         file.set_len(contents.length)?;

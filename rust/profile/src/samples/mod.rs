@@ -9,8 +9,8 @@ use rocprof_sampling::Recording;
 pub(crate) use trace::FIRST_SEQUENCE;
 pub use trace::{has_tracks, write_tracks};
 
-/// The index of each of the recording's threads. One that marked regions keeps the index that
-/// `known` gives with its id. The others follow, in the order of their ids.
+/// The index of each of the recording's threads. `known` has the id and index of those that marked
+/// regions. The others get the next indices, in order of id.
 pub fn thread_indices(
     recording: &Recording,
     pid: u32,
@@ -20,11 +20,11 @@ pub fn thread_indices(
     known.insert(pid as i32, 0);
     let mut last = known.values().copied().max().unwrap_or(0);
     let mut order: Vec<_> = recording.threads.iter().map(|thread| thread.tid).zip(0..).collect();
-    // The record of all late threads has the id 0, and comes last.
+    // The record that is shared by the threads past the limit has id 0, and comes last.
     order.sort_by_key(|&(tid, _)| (tid == 0, tid));
     let mut indices = vec![0; order.len()];
-    for (tid, place) in order {
-        indices[place] = known.remove(&tid).unwrap_or_else(|| {
+    for (tid, position) in order {
+        indices[position] = known.remove(&tid).unwrap_or_else(|| {
             last += 1;
             last
         });

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 use rocprof_analysis::call_tree::{CallTree, NodeId, ROOT};
-use rocprof_sampling::{Frame, Recording, Spread, StackId, Thread, Totals};
+use rocprof_sampling::{Durations, Frame, Recording, StackId, Thread, Totals};
 use rocprof_settings::regions::{Component, RegionSettings};
 
 use crate::{Layout, Measure, Metric, Statistics, Table, TableSink, Tree};
 
 /// A timeline has a row for each frame of each sample, and a row takes a kilobyte of JSON.
 const MAX_TIMELINE_ROWS: usize = 1 << 18;
-/// Profiles hold whole numbers.
+/// Percentages are stored in fixed point, because profiles hold integers.
 const PARTS_IN_A_PERCENT: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,25 +50,25 @@ impl Profile {
         let is_flat = settings.flat_sampling.value;
         match self {
             Self::Lines => Layout { is_flat: true, is_timeline: false },
-            // As in omnitrace: the share of a single sample would say nothing.
+            // As in omnitrace, this is never a timeline: a single sample's share is meaningless.
             Self::Percent => Layout { is_flat, is_timeline: false },
             _ => Layout { is_flat, is_timeline: settings.timeline_sampling.value },
         }
     }
 
-    /// What these samples add to a row, when `all_running` make 100 %.
+    /// What these samples add to a row. `all_running` is the number of samples that make 100 %.
     fn value(self, totals: &Totals, all_running: u64) -> Statistics {
         let count = totals.cpu.count;
-        let spread = match self {
+        let durations = match self {
             Self::WallClock => totals.wall,
             Self::CpuClock | Self::Lines => totals.cpu,
-            Self::TripCount => Spread::even(count, count),
+            Self::TripCount => Durations::even(count, count),
             Self::Percent => {
                 let share = count as f64 / all_running as f64;
-                Spread::even(count, (share * (100 * PARTS_IN_A_PERCENT) as f64).round() as u64)
+                Durations::even(count, (share * (100 * PARTS_IN_A_PERCENT) as f64).round() as u64)
             }
         };
-        let Spread { count, sum_ns: sum, min_ns: min, max_ns: max, squares } = spread;
+        let Durations { count, sum_ns: sum, min_ns: min, max_ns: max, squares } = durations;
         let last = sum.checked_div(count).unwrap_or(0);
         Statistics { count, sum, min, max, last, squares: squares as u128 }
     }
@@ -133,7 +133,7 @@ fn fit_timeline(recording: &mut Recording) {
 }
 
 fn entries(layout: Layout, thread: &Thread) -> Vec<(StackId, Totals)> {
-    // The record of all late threads has no timeline.
+    // The record that is shared by the threads past the limit has no timeline.
     match layout.is_timeline && !thread.timeline.is_empty() {
         true => thread.timeline.iter().map(|sample| (sample.stack, sample.totals())).collect(),
         false => thread.stacks().map(|(stack, totals)| (stack, *totals)).collect(),

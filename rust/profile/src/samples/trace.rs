@@ -8,7 +8,7 @@ use rocprof_sampling::{Frame, Recording, Thread};
 use rocprof_settings::regions::RegionSettings;
 
 const CATEGORY: &str = "timer_sampling";
-/// Far above the numbers of the threads and tracks.
+/// This is far above the sequence numbers of the threads and tracks.
 pub const FIRST_SEQUENCE: u32 = 1 << 30;
 const BUFFER_BYTES: usize = 256 << 10;
 

@@ -1,4 +1,4 @@
-//! omnitrace's files. Their records have its fields, and ours beside them.
+//! The critical trace's JSON files. Each record has omnitrace's fields, and a few of ours.
 
 use std::hash::BuildHasher;
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use rocprof_model::{IndexMap, Run, Span};
 use serde::Serialize;
 
 const FORMAT_VERSION: u32 = 1;
-/// A record that has both its beginning and its end.
+/// omnitrace's phase for a record that has both a beginning and an end.
 const PHASE_BOTH: u8 = 3;
 
 pub enum View {
@@ -49,13 +49,13 @@ pub struct Document<'a> {
     has_names: bool,
     /// The hash of each chain's label.
     hashes: Vec<u64>,
-    /// For each chain, the thread of its first part, or of that of a chain under it.
+    /// For each chain, the index of the thread of its first part, or of a descendant's first part.
     threads: Vec<u32>,
 }
 
 impl<'a> Document<'a> {
     pub fn new(run: &'a Run, path: &'a Path, has_names: bool) -> Self {
-        // Short enough to be exact where JSON's numbers are doubles.
+        // 53 bits stay exact in readers that store JSON numbers as doubles.
         let hash = |chain| FixedState::default().hash_one(path.label(chain, &run.names)) >> 11;
         let mut threads = vec![None; path.chains.len()];
         for part in path.parts.iter() {
@@ -106,7 +106,7 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// A link with all that is under it.
+    /// The record of a chain, including the time of the chains under it.
     fn link(&self, at: usize) -> Entry<'a> {
         let chain = &self.path.chains[at];
         self.entry(at, chain.span, chain.total_ns)
@@ -156,7 +156,8 @@ impl<'a> Document<'a> {
         out.write_all(b"}}\n")
     }
 
-    /// The analysis bounds the depth.
+    /// Writes the subtrees under a chain. The recursion is safe, because the analysis limits the
+    /// depth.
     fn branches<W: Write>(
         &self,
         out: &mut W,
@@ -177,7 +178,7 @@ fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     Ok(serde_json::to_writer(out, value)?)
 }
 
-/// An array with an element on each line, which is never all in memory.
+/// Streams an array, with one element on each line.
 fn list<W: Write, T>(
     out: &mut W,
     elements: impl IntoIterator<Item = T>,

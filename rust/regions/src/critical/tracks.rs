@@ -1,4 +1,4 @@
-//! The path as rows of the trace.
+//! Adds the critical path to the trace, as tracks.
 
 use rocprof_analysis::critical_path::Path;
 use rocprof_model::Names;
@@ -8,7 +8,7 @@ use rocprof_perfetto::live::{Annotations, Event, Lane, Owner, Sequence};
 use crate::config::Config;
 use crate::trace::TraceFile;
 
-/// Above the numbers of all threads and tracks.
+/// This is above the sequence numbers of all threads, tracks and samples.
 const FIRST_SEQUENCE: u32 = 3 << 29;
 /// The tracks share this much memory for their buffers.
 const BUFFER_BYTES: usize = 4 << 20;

@@ -44,7 +44,7 @@ impl<T> Array<T> {
     }
 }
 
-/// Gives `send` the call that C's arguments describe, and returns the status.
+/// Calls `send` with the event that C's arguments describe, and returns the status.
 #[inline(always)]
 fn send_event(
     category: Category,

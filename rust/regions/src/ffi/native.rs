@@ -1,4 +1,4 @@
-//! `rocprof-tool/regions.h`: the Rust interface, function for function.
+//! The functions of `rocprof-tool/regions.h`. Each wraps one function of the Rust interface.
 
 use std::ffi::{c_int, c_void};
 
@@ -12,15 +12,15 @@ use crate::category::{Category, Counts};
 use crate::recording::{RegionEvent, quoted};
 use crate::track::Track;
 
-/// Stands for the time of the call.
+/// This value asks for the current time.
 const NOW: u64 = u64::MAX;
 
-/// The pointer that the program gave with a function of its own.
+/// The pointer that the program registered together with a callback.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 struct UserData(*mut c_void);
 
-// SAFETY: it is only handed back, and the header says on which threads.
+// SAFETY: we only pass it back to the program, on the threads that the header names.
 unsafe impl Send for UserData {}
 // SAFETY: as above.
 unsafe impl Sync for UserData {}
@@ -62,7 +62,7 @@ extern "C" fn rocprof_regions_counts(category: Option<Category>) -> Counts {
     catch_panic(|| category.map(Category::counts)).flatten().unwrap_or_default()
 }
 
-/// The exported functions that differ only in what they do with the call.
+/// Defines the exported functions that differ only in what they do with the event.
 macro_rules! calls {
     ($($exported:ident($on:ident: $type:ty) $check:ident($category:expr) $send:expr;)*) => {$(
         #[unsafe(no_mangle)]

@@ -86,7 +86,7 @@ extern "C" fn rocprof_regions_runtime_set_env(name: Text, value: Text) {
     });
 }
 
-/// Says that the library was loaded under rocprof-sys's name.
+/// Records that the library was loaded under rocprof-sys's name.
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_regions_runtime_as_rocprofsys() {
     catch_panic(|| process::with(|process| process.flavour = Flavour::RocprofSys));

@@ -1,4 +1,4 @@
-//! What the program's calls of `sigaltstack` reach.
+//! The target of the program's calls of `sigaltstack`, which `cpp/regions_names.cpp` intercepts.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;

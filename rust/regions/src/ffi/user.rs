@@ -21,20 +21,20 @@ const INTERSECT: c_int = 2;
 
 type Table = [*mut c_void; 10];
 
-/// For each entry, in the table's order: the exported function, and what the entry is at first.
+/// Defines, for each entry of the table, the exported function and the entry's default.
 macro_rules! table {
-    ($($index:literal $exported:ident $own:ident($($argument:ident: $type:ty),*) $body:block)*) => {
-        static TABLE: [AtomicPtr<c_void>; 10] = [$(AtomicPtr::new($own as *mut c_void)),*];
+    ($($index:literal $exported:ident $default:ident($($argument:ident: $type:ty),*) $body:block)*) => {
+        static TABLE: [AtomicPtr<c_void>; 10] = [$(AtomicPtr::new($default as *mut c_void)),*];
         $(
             #[inline(always)]
-            extern "C" fn $own($($argument: $type),*) -> c_int $body
+            extern "C" fn $default($($argument: $type),*) -> c_int $body
 
             #[unsafe(no_mangle)]
             extern "C-unwind" fn $exported($($argument: $type),*) -> c_int {
                 type Function = extern "C-unwind" fn($($type),*) -> c_int;
                 let entry = TABLE[$index].load(Acquire);
-                if entry == $own as *mut c_void {
-                    return $own($($argument),*);
+                if entry == $default as *mut c_void {
+                    return $default($($argument),*);
                 }
                 // SAFETY: C promises that the entry is null or a function of this type.
                 match unsafe { mem::transmute::<*mut c_void, Option<Function>>(entry) } {
@@ -95,7 +95,7 @@ unsafe extern "C" fn rocprof_regions_user_configure(
     previous: *mut Table,
 ) -> c_int {
     let given = given.copied().unwrap_or([ptr::null_mut(); 10]);
-    // Under a lock, so that two changes do not mix.
+    // The lock keeps two concurrent changes from interleaving.
     let before = process::with(|_| {
         let before = TABLE.each_ref().map(|entry| entry.load(Acquire));
         for ((entry, old), new) in TABLE.iter().zip(before).zip(given) {

@@ -1,4 +1,4 @@
-//! One journal's file, which is replaced by a shorter one as it grows.
+//! Writes one journal, and compacts it as it grows.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
@@ -15,10 +15,11 @@ use serde::Serialize;
 use super::descendants;
 use crate::os::output_file::{OutputFile, Padding};
 
-/// A journal is compacted once it has this size, and [`GROWTH`] times the size that it last shrank to.
+/// A journal is compacted when it reaches both this size and [`GROWTH`] times its last compacted
+/// size.
 const MIN_COMPACTED_BYTES: u64 = 4 << 20;
 const GROWTH: u64 = 4;
-/// A journal ends once more than this waits for a disk that fails.
+/// A journal stops once more than this many bytes are waiting for a failing disk.
 const MAX_UNWRITTEN_BYTES: usize = 16 << 20;
 
 pub struct Journal<S> {
@@ -31,7 +32,7 @@ pub struct Journal<S> {
     /// Records that wait to be written. Adding one never waits for the disk.
     pending: Mutex<Vec<u8>>,
     disk: Mutex<Disk>,
-    /// They wait here, since the thread that flushes may have no standard error.
+    /// Warnings are queued, because the sampler's thread flushes too and has no standard error.
     warnings: Mutex<Vec<String>>,
     state: PhantomData<fn(S)>,
 }
@@ -40,7 +41,8 @@ pub struct Journal<S> {
 struct Disk {
     /// `None` until the header is written, and once it is removed.
     file: Option<OutputFile>,
-    /// Takes turns with [`Journal::pending`]. After a failure it keeps its records for another try.
+    /// This is swapped with [`Journal::pending`] at each flush. After a failure it keeps its
+    /// records for a retry.
     buffer: Vec<u8>,
     has_failed: bool,
     /// The file of [`INCOMPLETE_EXTENSION`] exists.
@@ -48,12 +50,13 @@ struct Disk {
     /// Records were dropped. No later one is written, since each builds on those before it.
     has_ended: bool,
     is_removed: bool,
-    /// `u64::MAX` while it is being compacted.
+    /// The length that triggers the next compaction, or `u64::MAX` during one.
     compacts_at: u64,
     compactor: Option<Thread>,
 }
 
-/// Never takes the name of another process's journal, or of this one's before `exec`.
+/// Creates a file with an unused name, so that no other process's journal is replaced, nor this
+/// one's from before an `exec`.
 fn claim_path(folder: &Path, extension: &str) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;
     for count in 0_u64.. {
@@ -73,7 +76,7 @@ pub fn report_command(folder: &Path) -> String {
     format!("rocprof-rs report {}", shlex::try_quote(&folder).unwrap_or_default())
 }
 
-fn note(folder: &Path, header: &Header) -> String {
+fn user_note(folder: &Path, header: &Header) -> String {
     format!(
         "Process {} on {} ({}) has not written its results.\n\
          Unless it still runs, it ended by a signal, _exit or exec.\n\
@@ -86,14 +89,14 @@ fn note(folder: &Path, header: &Header) -> String {
 }
 
 impl<S: State + 'static> Journal<S> {
-    /// Creates it, with a note for the user. One that `is_mapped` is cheap to flush often.
-    /// What fails here is tried again at each flush.
+    /// Creates the journal, and a note for the user. A mapped journal is cheap to flush often.
+    /// Anything that fails here is retried at each flush.
     pub fn create(folder: &Path, header: &Header, is_mapped: bool) -> &'static Self {
         let journal: &Self = Box::leak(Box::new(Self {
             folder: folder.into(),
             path: OnceLock::new(),
             header: header.lines(),
-            note: note(folder, header),
+            note: user_note(folder, header),
             is_mapped,
             pending: Mutex::default(),
             disk: Mutex::new(Disk { compacts_at: MIN_COMPACTED_BYTES, ..Disk::default() }),
@@ -109,7 +112,7 @@ impl<S: State + 'static> Journal<S> {
             Some(path) => path,
             None => {
                 let path = claim_path(&self.folder, S::EXTENSION)?;
-                descendants::announce(&path);
+                descendants::register(&path);
                 self.path.get_or_init(|| path)
             }
         };
@@ -127,12 +130,12 @@ impl<S: State + 'static> Journal<S> {
         Ok(file)
     }
 
-    /// The path of a file that belongs to it, if it has a file itself.
+    /// The path of a companion file, or `None` if the journal's own file could not be created.
     pub fn beside(&self, extension: &str) -> Option<PathBuf> {
         self.path.get().map(|path| path.with_added_extension(extension))
     }
 
-    /// `record` is the state's, or a form of it that borrows.
+    /// `record` is an `S::Record`, or a borrowing form of one.
     pub fn add(&self, record: &impl Serialize) {
         journal::encode(record, &mut lock(&self.pending));
     }
@@ -176,7 +179,7 @@ impl<S: State + 'static> Journal<S> {
         Ok(file.length())
     }
 
-    /// Tells `rocprof-rs report` whether records are missing, in case the process is killed now.
+    /// Records on disk whether records are missing, in case the process is killed now.
     fn mark_incomplete(&self, disk: &mut Disk, is_incomplete: bool) {
         if disk.is_marked != is_incomplete
             && let Some(path) = self.beside(INCOMPLETE_EXTENSION)
@@ -210,7 +213,7 @@ impl<S: State + 'static> Journal<S> {
         warnings.into_iter().for_each(|message| warn!("{message}"));
     }
 
-    /// Runs on a thread of its own, so that saving goes on meanwhile.
+    /// Runs on a separate thread, so that saving is not held up.
     fn compact(&self, length: u64) {
         let Some(copy) = self.beside(journal::COPY_EXTENSION) else { return };
         // After a failure the journal is merely longer than it need be.
@@ -230,7 +233,7 @@ impl<S: State + 'static> Journal<S> {
         let mut records = BufReader::new((&old).take(length - start as u64));
         journal::read_records(&mut records, start as u64, &mut state)?;
 
-        // Under the lock, or the file could be created just after its removal.
+        // Hold the lock, or the copy could be created just after [`Self::remove`].
         let mut copy = {
             let disk = lock(&self.disk);
             disk.file.as_ref().ok_or_else(gone).and_then(|_| self.begin(path))?

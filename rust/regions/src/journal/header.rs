@@ -17,6 +17,6 @@ pub fn header(config: &Config, trace: Option<TraceId>, fork_ns: Option<u64>) -> 
         settings: serde_json::from_str(&config.loaded.to_json_settings()).unwrap_or_default(),
         results: PathPattern::new(&folder, |name, extension| config.output_path(name, extension)),
         trace,
-        meeting: collapse::meeting_place(config, &folder),
+        rank_group: collapse::group_info(config, &folder),
     }
 }

@@ -1,8 +1,8 @@
-//! What the process keeps on disk, so that its results can be made if it never gets to write them.
+//! Saves the process's state as it runs, so that its results can be recovered after a kill.
 //!
 //! A process that leaves by `_exit`, `exec` or a signal runs none of our code, and we install no
-//! handlers. So the writing thread saves what has changed once a flush period. A forked process,
-//! which mostly leaves that way and may live for less than a period, saves at every call.
+//! signal handlers. So the writer thread saves the changes once a flush period. A forked process
+//! usually leaves that way, and may live for less than a period, so it saves at every call.
 
 pub mod descendants;
 mod file;

@@ -1,4 +1,4 @@
-//! The journal of the samples. The sampler's thread writes it, with descriptors of its own.
+//! The journal of the samples. The sampler's thread writes it, using its private descriptor table.
 
 use rocprof_guest::PerProcess;
 use rocprof_sampling::{Change, SavedSamples};
@@ -14,7 +14,7 @@ fn journal() -> Option<&'static Journal<SavedSamples>> {
     *JOURNAL.get()?
 }
 
-/// This thread has no standard error, so another calls [`print_warnings`].
+/// The sampler's thread has no standard error, so another thread calls [`print_warnings`].
 pub fn save(config: &Config, changes: &[Change]) {
     let create = || {
         let settings = &config.loaded.settings;
@@ -29,7 +29,8 @@ pub fn save(config: &Config, changes: &[Change]) {
     }
 }
 
-/// The last thread runs the exit handlers, so it must not be one without the program's descriptors.
+/// A process's last thread runs the exit handlers. It must not be the compaction thread, which
+/// lacks the program's descriptors.
 pub fn wait_for_compaction() {
     journal().into_iter().for_each(Journal::wait_for_compaction);
 }

@@ -1,4 +1,5 @@
-//! The places in loaded code where the loader has put the addresses of other files' functions.
+//! Reads and patches the slots, such as GOT entries, through which loaded code calls other
+//! libraries.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
@@ -19,16 +20,17 @@ const DT_JMPREL: usize = 23;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// For the calls through a stub. Until the first of them, it may lead to the loader.
+    /// A PLT slot. With lazy binding, it points at the loader until the first call.
     Call,
-    /// For taking the function's address, and for all calls under `-fno-plt`.
+    /// A GOT slot. It serves to take the function's address, and for all calls under `-fno-plt`.
     Address,
-    /// One of the program's, which started as the function's address.
+    /// A variable of the program that was initialised with the function's address.
     Variable,
 }
 
 impl Kind {
-    /// Other architectures have other numbers, and some have other rules for a call.
+    /// Returns `None` on other architectures, whose relocation numbers and calling conventions
+    /// differ.
     fn of(relocation: u32) -> Option<Self> {
         match (std::env::consts::ARCH, relocation) {
             ("x86_64", 7) | ("aarch64", 1026) => Some(Self::Call),
@@ -42,7 +44,7 @@ impl Kind {
 /// The program or a library. It stays loaded while this exists.
 pub struct Object<'a>(&'a dl_phdr_info);
 
-/// The program comes first.
+/// Visits the program, and then each loaded library.
 pub fn for_each_object(mut visit: &mut dyn FnMut(Object)) {
     unsafe extern "C" fn step(object: *mut dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid object, and the pointer given below.
@@ -78,7 +80,7 @@ impl Object<'_> {
         self.segments(libc::PT_LOAD).any(|segment| segment.contains(&address))
     }
 
-    /// A value of its dynamic section.
+    /// The value of an entry in its dynamic section.
     fn value(&self, tag: usize) -> Option<usize> {
         let section = self.segments(libc::PT_DYNAMIC).next()?;
         // SAFETY: the loader has mapped the section, and has read it.
@@ -131,7 +133,7 @@ impl Import<'_> {
     }
 
     pub fn address(&self) -> usize {
-        // The only order that is allowed on a read-only page.
+        // Only a relaxed load is allowed on a read-only page.
         self.slot().load(Relaxed)
     }
 
@@ -156,7 +158,8 @@ impl Import<'_> {
     }
 }
 
-/// As the kernel has them. The headers tell only what the loader did, and other tools change that.
+/// The pages' current protections, from the kernel. The ELF headers say only what the loader set,
+/// and other tools change that.
 pub struct Protections(Vec<(Range<u64>, c_int)>);
 
 impl Protections {

@@ -21,14 +21,15 @@ use wrappers::{FUNCTIONS, Function, TARGET};
 use crate::os;
 use crate::recording::Start;
 
-/// Stands for the original of a function that is left alone.
+/// Stored in place of the original's address for a function that cannot be wrapped.
 const UNWRAPPED: usize = usize::MAX;
 
 /// The process that first redirected calls. In a forked child the loader may be locked for ever.
 static FIRST_PID: OnceLock<u32> = OnceLock::new();
 static HAS_REDIRECTED: AtomicBool = AtomicBool::new(false);
 
-/// Redirects the calls of the code that is loaded now. Returns false if it should and found none.
+/// Redirects the MPI calls of the code that is loaded now. Returns false if `USE_MPIP` is on and
+/// there are none.
 pub fn start(settings: &RegionSettings, start: Start) -> bool {
     if !settings.use_mpip.value || !settings.enabled.value {
         return true;
@@ -41,12 +42,14 @@ pub fn start(settings: &RegionSettings, start: Start) -> bool {
 }
 
 fn redirect_all() {
-    // `dlsym` waits for a `dlopen` that is under way, so these are relocated by then.
+    // List the objects first. `dlsym` waits for a `dlopen` in progress, so they are all relocated
+    // afterwards.
     let mut loaded = Vec::new();
     for_each_object(&mut |object| loaded.push(object.identity()));
     let globals: Vec<_> =
         FUNCTIONS.iter().map(|function| os::global_symbol(function.name)).collect();
-    // Read during the walk, whose lock keeps a second caller from changing them.
+    // The protections are read during the walk, whose lock keeps a second caller from changing
+    // them.
     let mut protections = None;
     for_each_object(&mut |object| {
         for import in object.imports().filter(|_| loaded.contains(&object.identity())) {
@@ -64,11 +67,13 @@ fn redirect_all() {
     });
 }
 
-/// Whether the wrapper calls `target`, where the import leads. Its first import decides that. One
-/// that leads elsewhere belongs to a second MPI or to another tool, or is weak and missing.
+/// Whether the wrapper forwards to `target`, the function that this import points at. The first
+/// import of a function fixes its target. An import that points elsewhere belongs to a second MPI
+/// or to another tool, or is an unresolved weak symbol.
 fn forwards_to(function: &Function, import: &Import, global: usize, target: usize) -> bool {
     let original = match global {
-        // All code then knows the function by an address in the program, which cannot change.
+        // All code then uses the program's PLT stub as the function's address, and that cannot
+        // change.
         _ if import.has_stub => UNWRAPPED,
         0 if import.kind != Kind::Variable => target,
         _ => global,
@@ -77,7 +82,7 @@ fn forwards_to(function: &Function, import: &Import, global: usize, target: usiz
     target != 0 && target != UNWRAPPED && target == function.original.load(SeqCst)
 }
 
-/// Names the code whose calls were not recorded. The first rank speaks for all.
+/// Warns of the loaded code whose calls were not recorded. Only rank 0 prints this.
 pub fn warn_of_missed_calls() {
     if FIRST_PID.get() != Some(&process::id()) {
         return;
@@ -87,7 +92,7 @@ pub fn warn_of_missed_calls() {
         Some(index) => {
             import.kind != Kind::Variable && import.address() != (FUNCTIONS[index].wrapper)()
         }
-        // Fortran's, with bindings that call none of C's.
+        // Look for Fortran bindings, which may call none of the C functions.
         None => !has_redirected && import.name.to_bytes().starts_with(b"mpi_init"),
     };
     uninterrupted(|| {

@@ -1,4 +1,4 @@
-//! The functions that are recorded, and what is called in their place.
+//! The MPI functions that are recorded, and their wrappers.
 
 use std::ffi::{CStr, c_int};
 use std::mem;
@@ -16,7 +16,7 @@ pub static TARGET: OnceLock<(Category, Start)> = OnceLock::new();
 
 pub struct Function {
     pub name: &'static CStr,
-    /// Zero until it is found, and then never changed.
+    /// The real function's address. It is zero until found, and never changes afterwards.
     pub original: &'static AtomicUsize,
     pub wrapper: fn() -> usize,
     #[cfg(test)]
@@ -24,16 +24,16 @@ pub struct Function {
 }
 
 impl Function {
-    /// Its place in [`FUNCTIONS`].
+    /// Its index in [`FUNCTIONS`].
     pub fn index(name: &CStr) -> Option<usize> {
         name.to_bytes().strip_prefix(b"MPI_")?;
         FUNCTIONS.iter().position(|function| function.name == name)
     }
 }
 
-/// In every MPI, each argument of these functions is an integer or a pointer. The first six are in
-/// registers, where surplus ones do no harm. The others must be counted: a call may come from the
-/// very top of a small stack.
+/// In every MPI, each argument of these functions is an integer or a pointer. The first six are
+/// passed in registers, so forwarding too many does no harm. Stack arguments must be counted
+/// exactly, because reading too many could run past the top of a small stack.
 macro_rules! functions {
     ($($words:tt: $($name:ident)*;)*) => { &[$($(function!($name $words)),*),*] };
 }
@@ -79,7 +79,8 @@ pub static FUNCTIONS: &[Function] = functions! {
     (a b c d e f g h i j k l): Sendrecv;
 };
 
-/// A region that also ends when an error handler throws, and whose panics stay in the library.
+/// The region around a call. It also ends if an MPI error handler throws, and it lets no panic
+/// escape.
 struct CallRegion(Option<(RegionEvent<'static>, Start)>);
 
 impl CallRegion {

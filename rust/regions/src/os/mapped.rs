@@ -1,4 +1,4 @@
-//! Shared memory: the end of a file, and a list that forked processes add to.
+//! Shared mappings: a window on the end of a file, and memory that forked processes share.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -21,16 +21,16 @@ fn map(length: usize, flags: libc::c_int, file: libc::c_int, offset: u64) -> io:
     }
 }
 
-/// Words at 0 that the children forked from now on share with this process. Only those that are
-/// used take memory.
+/// Allocates zeroed words that are shared with the children forked from now on. Only touched pages
+/// use memory.
 pub fn shared_words(count: usize) -> io::Result<&'static [AtomicU64]> {
     let address = map(count * 8, libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
     // SAFETY: a new mapping is aligned and zeroed, and this one is never unmapped.
     Ok(unsafe { slice::from_raw_parts(address.cast(), count) })
 }
 
-/// Whether a store to bytes that the file already has cannot fail. It can, with `SIGBUS`, where a
-/// full disk shows only then: on network file systems, and on those that copy on write.
+/// Whether a store to existing bytes of the file cannot fail. On network and copy-on-write file
+/// systems, a full disk shows only at the store, as `SIGBUS`.
 pub fn is_safe_to_map(file: &File) -> bool {
     let mut about = MaybeUninit::<libc::statfs>::zeroed();
     // SAFETY: `about` is a valid place for the result, and all zeros is a valid `statfs`.
@@ -42,7 +42,7 @@ pub fn is_safe_to_map(file: &File) -> bool {
         && file.metadata().is_ok_and(|metadata| metadata.is_file())
 }
 
-/// A part of a file. What is stored here is in the file, however the process ends.
+/// A mapped part of a file. Stores reach the file however the process ends.
 pub struct Window {
     address: *mut u8,
     range: Range<u64>,
@@ -52,14 +52,14 @@ pub struct Window {
 unsafe impl Send for Window {}
 
 impl Window {
-    /// The file must have these bytes for as long as the window is written to.
+    /// The file must keep these bytes for as long as the window is written to.
     pub fn new(file: &File, range: Range<u64>) -> io::Result<Self> {
         let range = range.start / ALIGNMENT * ALIGNMENT..range.end;
         let address = map((range.end - range.start) as usize, 0, file.as_raw_fd(), range.start)?;
         Ok(Self { address, range })
     }
 
-    /// Where in the file it ends.
+    /// The file offset at which it ends.
     pub fn end(&self) -> u64 {
         self.range.end
     }

@@ -32,8 +32,8 @@ pub fn global_symbol(name: &CStr) -> usize {
     unsafe { (libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize, libc::dlerror()).0 }
 }
 
-/// Has the calling thread run `handler` when it ends, after the destructors of C++'s and Rust's
-/// thread-local variables, which may mark regions. Every call must pass the same handler.
+/// Makes the calling thread run `handler` when it ends. That is after the destructors of C++ and
+/// Rust thread-locals, which may mark regions. Every call must pass the same handler.
 pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
     static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
     let key = KEY.get_or_init(|| {

@@ -1,4 +1,4 @@
-//! An output file, which no other process is writing and which gains only whole pieces.
+//! An output file that is locked against other processes. Each append succeeds or fails as a whole.
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, BufWriter, Write};
@@ -22,7 +22,7 @@ const GROWTH_BYTES: RangeInclusive<u64> = 16 << 10..=1 << 20;
 #[derive(Clone, Copy)]
 pub enum Padding {
     Zeros,
-    /// One that Perfetto passes over, so that the file is a trace at every moment.
+    /// A packet that Perfetto skips, so that the file is a valid trace at every moment.
     Packet,
 }
 
@@ -43,7 +43,7 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
 fn open(path: &Path) -> io::Result<File> {
     // Opening a named pipe would otherwise wait for a reader.
     let file = OpenOptions::new()
-        // A mapping needs this.
+        // Mapping a file needs read access.
         .read(!path.metadata().is_ok_and(|file| !file.is_file()))
         .write(true)
         .create(true)
@@ -77,13 +77,13 @@ pub fn report_write_error(path: &Path, error: &io::Error) {
 }
 
 impl OutputFile {
-    /// Replaces the file at `path`. While another process has that one, the name gains our pid.
+    /// Replaces the file at `path`. If another process has locked it, our pid is added to the name.
     pub fn create(path: &Path) -> io::Result<Self> {
         path.parent().map(fs::create_dir_all).transpose()?;
         let file = open(path)?;
         let metadata = file.metadata()?;
         if metadata.is_file() {
-            // A file system that has no locks gives another error, and is written all the same.
+            // A file system without locks gives a different error, and is written anyway.
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
                 return Self::create(&with_suffix(path, process::id()));
             }
@@ -93,12 +93,13 @@ impl OutputFile {
         Ok(Self { file, path, identity, length: 0, padding: None, window: None })
     }
 
-    /// Spares later appends their system calls, where the file system makes that safe.
+    /// Makes later appends use a mapping in place of system calls, where the file system makes that
+    /// safe.
     pub fn append_through_memory(&mut self, padding: Padding) {
         self.padding = mapped::is_safe_to_map(&self.file).then_some(padding);
     }
 
-    /// Writes a whole file. Returns its path, or says why it failed.
+    /// Writes a whole file and returns its path. On failure it prints an error.
     pub fn write_with(
         path: &Path,
         write: impl FnOnce(&mut BufWriter<Self>) -> io::Result<()>,
@@ -124,7 +125,7 @@ impl OutputFile {
         file.metadata().is_ok_and(|now| identity(&now) == self.identity)
     }
 
-    /// Closes the descriptor, unless it has become the program's.
+    /// Closes the descriptor, unless the program has closed it and reused its number.
     pub fn close(self) {
         if !self.is_same(&self.file) {
             mem::forget(self.file);
@@ -135,7 +136,7 @@ impl OutputFile {
         fs::rename(&self.path, path).map(|()| self.path = path.into())
     }
 
-    /// A program may close all descriptors, as a daemon does, and get this number for its own file.
+    /// Reopens the file if need be. A daemon may close all descriptors and reuse this number.
     fn file(&mut self) -> io::Result<&File> {
         if !self.is_same(&self.file) {
             let reopened = open(&self.path)?;
@@ -176,7 +177,8 @@ impl OutputFile {
         true
     }
 
-    /// The room is written first, so that a full disk shows here and not as `SIGBUS`.
+    /// The new range is filled with zeros first, so that a full disk gives an error here and not
+    /// `SIGBUS` later.
     fn move_window(&mut self, needed: u64) -> io::Result<()> {
         let length = self.length;
         let size = self.window.take().map_or(length, |window| window.end());
@@ -193,7 +195,7 @@ impl OutputFile {
         self.padding.take().map_or(Ok(()), |_| self.file()?.set_len(length))
     }
 
-    /// Replaces the contents with something longer.
+    /// Replaces the contents. The new ones must be at least as long.
     pub fn replace(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.length = 0;
         self.append(bytes)?;

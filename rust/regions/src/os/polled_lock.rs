@@ -1,5 +1,5 @@
-//! A lock that is nearly always taken by one thread. Those who wait for it poll, so releasing it is
-//! a plain store, where a `Mutex` needs a second atomic exchange to look for them.
+//! A lock that one thread takes nearly all the time. Waiters poll, so unlocking is a plain store. A
+//! `Mutex` needs a second atomic exchange there, to look for waiters.
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use rocprof_guest::guard::uninterrupted;
 
-/// Long enough for the holder to end a push or pop, if it is running.
+/// This is long enough for a running holder to finish a push or pop.
 const SPIN_TIME: Duration = Duration::from_micros(5);
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
@@ -61,7 +61,7 @@ impl<T> PolledLock<T> {
             match start.elapsed() {
                 waited if waited > timeout => return None,
                 waited if waited < SPIN_TIME => std::hint::spin_loop(),
-                // A sleep is a point of cancellation.
+                // Sleeping is a cancellation point, and cancellation must not unwind our frames.
                 _ => uninterrupted(|| std::thread::sleep(POLL_INTERVAL)),
             }
         }

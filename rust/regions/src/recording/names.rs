@@ -1,4 +1,4 @@
-//! The names that one thread or track has used, copied and told apart by their contents.
+//! Interns the names that one thread or track has used.
 
 use foldhash::fast::FixedState;
 use indexmap::IndexMap;
@@ -7,7 +7,7 @@ use rocprof_perfetto::live::{Label, Sequence};
 
 use crate::category::Category;
 
-/// Names that are made up as the program runs must not fill the memory.
+/// The limit on new names, so that names which never repeat cannot fill the memory.
 const MAX_BYTES: usize = 1 << 20;
 const ENTRY_BYTES: usize = 80;
 const HINT_BITS: u32 = 7;
@@ -17,7 +17,7 @@ pub fn quoted(name: &[u8]) -> String {
     format!("'{}'", String::from_utf8_lossy(name))
 }
 
-/// Compares the usual short names without a call.
+/// Compares names of the usual lengths without calling `memcmp`.
 #[inline(always)]
 fn is_same(one: &[u8], other: &[u8]) -> bool {
     #[inline(always)]
@@ -34,13 +34,14 @@ fn is_same(one: &[u8], other: &[u8]) -> bool {
         }
 }
 
-/// An id stands for its name until the next [`Names::keep_only`].
+/// An id is valid until the next [`Names::keep_only`].
 pub struct Names {
-    /// With the label under which the trace knows each, once it does.
+    /// Each name, with its label in the trace once it has one.
     known: IndexMap<Box<[u8]>, Option<Label>, FixedState>,
-    /// Since the last [`Self::keep_only`].
+    /// The memory added since the last [`Self::keep_only`].
     new_bytes: usize,
-    /// By a hash of the caller's address, the name that was there last. It saves hashing the text.
+    /// A cache from the address of the caller's string to the name last seen there. A hit saves
+    /// hashing the text.
     hints: [NameId; 1 << HINT_BITS],
 }
 
@@ -58,18 +59,18 @@ impl Names {
     #[inline(always)]
     pub fn find(&mut self, name: &[u8]) -> Option<(NameId, Option<Label>)> {
         let hash = (name.as_ptr().addr() as u32).wrapping_mul(0x9e37_79b1);
-        let place = (hash >> (u32::BITS - HINT_BITS)) as usize;
-        let hint = self.hints[place];
+        let index = (hash >> (u32::BITS - HINT_BITS)) as usize;
+        let hint = self.hints[index];
         match self.known.get_index(hint.0 as usize) {
             Some((text, &label)) if is_same(text, name) => Some((hint, label)),
-            _ => self.find_by_text(name, place).map(|id| (id, self.known[id.0 as usize])),
+            _ => self.find_by_text(name, index).map(|id| (id, self.known[id.0 as usize])),
         }
     }
 
     #[inline(never)]
-    fn find_by_text(&mut self, name: &[u8], place: usize) -> Option<NameId> {
-        self.hints[place] = NameId(self.known.get_index_of(name)? as u32);
-        Some(self.hints[place])
+    fn find_by_text(&mut self, name: &[u8], index: usize) -> Option<NameId> {
+        self.hints[index] = NameId(self.known.get_index_of(name)? as u32);
+        Some(self.hints[index])
     }
 
     #[inline(always)]

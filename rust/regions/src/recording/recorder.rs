@@ -1,5 +1,5 @@
-//! The open regions of one thread or track. The trace and the profile get the same times from
-//! here, and so agree.
+//! Matches the pushes and pops of one thread or track. The trace and the profile get the same times
+//! from here, so they agree.
 
 use std::borrow::Cow;
 
@@ -26,15 +26,17 @@ struct Open {
     name: NameId,
     category: Category,
     begin_ns: u64,
-    /// Others only wait for their pop, which would otherwise close an outer region of the name.
+    /// An unrecorded region is kept only so that its pop does not close an outer region of the same
+    /// name.
     is_recorded: bool,
     is_profiled: bool,
-    /// Opened by ROCm or by the parent of this process, and so no fault if it is left open.
+    /// It was opened by ROCm or by the parent process, so leaving it open is not the program's
+    /// fault.
     is_inherited: bool,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct CategoryState {
     counts: Counts,
     open: u32,
 }
@@ -45,17 +47,17 @@ pub struct Recorder {
     open: Vec<Open>,
     /// Pushes past [`MAX_OPEN`] that await their pops.
     refused: u64,
-    /// How many pushes `INSTRUMENTATION_INTERVAL` still leaves out.
+    /// How many more pushes `INSTRUMENTATION_INTERVAL` skips.
     to_skip: u64,
-    /// By category.
-    tallies: Vec<Tally>,
+    /// In order of category index.
+    categories: Vec<CategoryState>,
     pub timeline: Option<Timeline>,
     pub tree: Option<Profiler>,
     pub critical_log: Option<Box<CriticalLog>>,
     pub usage_errors: UsageErrors,
     pub is_closed: bool,
-    /// Every call is recorded, and none printed.
-    has_shortcuts: bool,
+    /// This is true if every event is recorded and none is printed.
+    allows_fast_path: bool,
 }
 
 #[inline(always)]
@@ -75,37 +77,37 @@ impl Recorder {
             open: Vec::new(),
             refused: 0,
             to_skip: 0,
-            tallies: Vec::new(),
+            categories: Vec::new(),
             timeline,
             tree,
             critical_log: None,
             usage_errors: UsageErrors::default(),
             is_closed: false,
-            has_shortcuts: config.interval == 1 && !config.debugs_calls,
+            allows_fast_path: config.interval == 1 && !config.debugs_calls,
         }
     }
 
     #[inline(always)]
-    fn tally(&mut self, category: Category) -> &mut Tally {
+    fn state(&mut self, category: Category) -> &mut CategoryState {
         let index = category.index() as usize;
-        if index >= self.tallies.len() {
-            self.add_tallies(index + 1);
+        if index >= self.categories.len() {
+            self.add_categories(index + 1);
         }
-        &mut self.tallies[index]
+        &mut self.categories[index]
     }
 
     #[cold]
-    fn add_tallies(&mut self, count: usize) {
-        self.tallies.resize(count, Tally::default());
+    fn add_categories(&mut self, count: usize) {
+        self.categories.resize(count, CategoryState::default());
     }
 
-    /// By category.
+    /// In order of category index.
     pub fn counts(&self) -> impl Iterator<Item = Counts> {
-        self.tallies.iter().map(|tally| tally.counts)
+        self.categories.iter().map(|state| state.counts)
     }
 
     pub fn has_open(&self, category: Category) -> bool {
-        self.tallies.get(category.index() as usize).is_some_and(|tally| tally.open > 0)
+        self.categories.get(category.index() as usize).is_some_and(|state| state.open > 0)
     }
 
     /// The name of the category's newest open region.
@@ -120,23 +122,23 @@ impl Recorder {
         recorded.map(|open| (open.category, self.names.text(open.name)))
     }
 
-    /// A shortcut for a plain push of a name that the recorder has seen in this category. For any
-    /// other it does nothing, and returns false.
+    /// The fast path for a plain push of a name that has been seen in this category. For any other
+    /// push it does nothing and returns false.
     #[inline(always)]
     pub fn push_known(&mut self, category: Category, name: &[u8]) -> bool {
-        if !self.has_shortcuts || self.open.len() >= MAX_OPEN {
+        if !self.allows_fast_path || self.open.len() >= MAX_OPEN {
             return false;
         }
         let index = category.index();
         let Some((name, label)) = self.names.find(name) else { return false };
-        let Some(tally) = self.tallies.get_mut(index as usize) else { return false };
+        let Some(state) = self.categories.get_mut(index as usize) else { return false };
         let traced = match (&mut self.timeline, label) {
             (None, _) => None,
             (Some(timeline), Some(label)) if label.category == index => Some((timeline, label)),
             _ => return false,
         };
-        tally.open += 1;
-        tally.counts.pushes += 1;
+        state.open += 1;
+        state.counts.pushes += 1;
         let begin_ns = os::now_ns();
         if let Some((timeline, label)) = traced {
             timeline.begin(label, plain_event(self.config, begin_ns));
@@ -155,19 +157,19 @@ impl Recorder {
         true
     }
 
-    /// As [`Self::push_known`], for a plain pop of the innermost region.
+    /// The fast path for a plain pop of the innermost region. See [`Self::push_known`].
     #[inline(always)]
     pub fn pop_innermost(&mut self, category: Category, name: &[u8]) -> bool {
         let Some(&open) = self.open.last() else { return false };
-        let is_usual = self.has_shortcuts && self.refused == 0 && self.critical_log.is_none();
+        let is_usual = self.allows_fast_path && self.refused == 0 && self.critical_log.is_none();
         let is_its_pop = open.category == category && self.names.has_text(open.name, name);
         if !(is_usual && open.is_recorded && is_its_pop) {
             return false;
         }
         self.open.pop();
-        let tally = &mut self.tallies[category.index() as usize];
-        tally.open -= 1;
-        tally.counts.pops += 1;
+        let state = &mut self.categories[category.index() as usize];
+        state.open -= 1;
+        state.counts.pops += 1;
         let end_ns = os::now_ns().max(open.begin_ns);
         if let Some(tree) = self.tree.as_mut().filter(|_| open.is_profiled) {
             tree.stop(0, end_ns);
@@ -191,9 +193,9 @@ impl Recorder {
             !event.is_muted && (event.time_ns.is_some() || event.is_from_rocm || self.is_due());
         let is_profiled = is_recorded && event.time_ns.is_none() && self.tree.is_some();
         let (name, category) = (self.name_id(event.name), event.category);
-        let tally = self.tally(category);
-        tally.open += 1;
-        tally.counts.pushes += u64::from(is_recorded);
+        let state = self.state(category);
+        state.open += 1;
+        state.counts.pushes += u64::from(is_recorded);
         let mut begin_ns = 0;
         if is_recorded {
             let label = self.label(name, category);
@@ -237,30 +239,32 @@ impl Recorder {
             return None;
         }
         let Some(index) = self.matching(event) else {
-            // The push of a category that is being switched off was ignored too.
+            // If the category is being switched off, the push was ignored, so this is no error.
             if event.category.is_on() || event.time_ns.is_some() {
                 self.count_surplus_pop(event.category, event.name);
             }
             return None;
         };
         let open = self.open[index];
-        self.tally(open.category).counts.pops += u64::from(open.is_recorded);
+        self.state(open.category).counts.pops += u64::from(open.is_recorded);
         self.end(index, event);
         Some(open.category)
     }
 
-    /// The newest open region of the name, in the pop's own category if there is one.
+    /// Finds the newest open region of the name, preferring the pop's category.
     fn matching(&self, pop: &RegionEvent) -> Option<usize> {
         let has_name = |open: &Open| self.names.has_text(open.name, pop.name);
-        let own =
+        let in_category =
             self.open.iter().rposition(|open| open.category == pop.category && has_name(open));
-        // With its category off, the pop's push was ignored, and another's region must stay open.
-        own.or_else(|| self.open.iter().rposition(has_name).filter(|_| pop.category.is_on()))
+        // If the pop's category is off, its push was ignored, so another category's region must
+        // stay open.
+        in_category
+            .or_else(|| self.open.iter().rposition(has_name).filter(|_| pop.category.is_on()))
     }
 
     fn end(&mut self, index: usize, event: &RegionEvent) {
         let open = self.open[index];
-        self.tally(open.category).open -= 1;
+        self.state(open.category).open -= 1;
         let (mut recorded_above, mut profiled_above) = (0, 0);
         if index + 1 == self.open.len() {
             self.open.pop();
@@ -306,7 +310,8 @@ impl Recorder {
         }
     }
 
-    /// Adds what is new in the profile to the journal. Another thread passes the recorder's `tid`.
+    /// Adds the profile's changes to the journal. A caller on another thread passes the recorder's
+    /// `tid`.
     pub fn save(&mut self, journal: &Journal<Regions>, tid: Option<i32>) {
         let text = |name| self.names.text(name);
         if let Some(changes) = self.tree.as_mut().and_then(|tree| tree.take_changes(text, tid)) {
@@ -314,15 +319,15 @@ impl Recorder {
         }
     }
 
-    /// Gives up the call tree of a closed recorder.
+    /// Takes the finished call tree out of a closed recorder.
     pub fn take_tree(&mut self) -> Option<Tree> {
         let names = std::mem::take(&mut self.names);
         self.tree.take().map(|tree| tree.finish(|name| names.text(name)))
     }
 
-    /// Closes what is open.
+    /// Closes the open regions. The recorder takes no more events.
     pub fn close(&mut self) {
-        (self.is_closed, self.has_shortcuts) = (true, false);
+        (self.is_closed, self.allows_fast_path) = (true, false);
         while let Some(&open) = self.open.last() {
             let name = self.names.text(open.name).to_vec();
             if open.is_recorded && !open.is_inherited {
@@ -386,7 +391,7 @@ impl Recorder {
 
     #[cold]
     fn count_surplus_pop(&mut self, category: Category, name: &[u8]) {
-        self.tally(category).counts.surplus_pops += 1;
+        self.state(category).counts.surplus_pops += 1;
         self.usage_errors.surplus_pops.add(name);
     }
 

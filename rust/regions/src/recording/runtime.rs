@@ -1,4 +1,5 @@
-//! The recording of one process: its threads and tracks, and what those that ended have left.
+//! The recording of one process: its files, its threads and tracks, and the results of those that
+//! have ended.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::atomic::Ordering::SeqCst;
@@ -40,13 +41,13 @@ pub struct Runtime {
     pub is_finished: AtomicBool,
     /// Regions were still open when it finished.
     pub is_unbalanced: AtomicBool,
-    /// Held while the files are completed.
+    /// This is held while the files are completed.
     pub finishing: Mutex<()>,
     registry: Mutex<Registry>,
-    /// By the track's index.
+    /// The key is the track's index.
     tracks: RwLock<BTreeMap<usize, Arc<Slot>>>,
 
-    /// The main thread's innermost node, under which a thread that starts now will hang.
+    /// The main thread's innermost node. A thread that registers now gets its rows under that node.
     main_node: AtomicU32,
     pub writer: Writer,
     pub gpu: GpuState,
@@ -56,18 +57,18 @@ pub struct Runtime {
 
 #[derive(Default)]
 struct Registry {
-    /// By number.
+    /// The key is the slot's number.
     live: BTreeMap<u32, Arc<Slot>>,
-    slots_made: u32,
-    workers_made: u32,
+    slot_count: u32,
+    worker_count: u32,
     has_main: bool,
     results: Results,
 }
 
-/// What is left of the threads and tracks that have ended.
+/// The results of the threads and tracks that have ended.
 #[derive(Default)]
 pub struct Results {
-    /// By category.
+    /// In order of category index.
     pub counts: Vec<Counts>,
     pub usage_errors: UsageErrors,
     pub trees: Vec<Tree>,
@@ -113,15 +114,15 @@ impl Runtime {
         })
     }
 
-    /// Makes the calling thread's slot.
+    /// Creates the calling thread's slot. Returns `None` after finalisation.
     pub fn add_thread(&'static self) -> Option<Arc<Slot>> {
         let tid = thread_id();
         let index = {
             let mut registry = lock(&self.registry);
             let is_main = tid as u32 == std::process::id() && !registry.has_main;
             registry.has_main |= is_main;
-            registry.workers_made += u32::from(!is_main);
-            if is_main { 0 } else { registry.workers_made }
+            registry.worker_count += u32::from(!is_main);
+            if is_main { 0 } else { registry.worker_count }
         };
         let name = name_thread(index);
         let tree = self
@@ -177,8 +178,8 @@ impl Runtime {
         if self.is_finished.load(SeqCst) {
             return None;
         }
-        let number = registry.slots_made;
-        registry.slots_made += 1;
+        let number = registry.slot_count;
+        registry.slot_count += 1;
         if let (Some(journal), Some(&ThreadTimer { index, tid, begin_ns, .. })) =
             (self.files.journal, timer.as_ref())
         {
@@ -253,7 +254,7 @@ impl Runtime {
         self.write_buffers(&mut Vec::new(), true);
     }
 
-    /// Writes the journal, with what belongs to no thread and the time at which it still ran.
+    /// Adds the GPU's state and the current time to the journal, and writes it.
     pub fn save(&self) {
         if let Some(journal) = self.files.journal {
             self.gpu.save(journal);
@@ -269,7 +270,8 @@ impl Runtime {
 
     pub fn counts(&self, category: Category) -> Counts {
         let index = category.index() as usize;
-        // Both at once, or a thread that ends in between would count twice.
+        // Read the total and the live slots under one lock, or a thread that ends meanwhile counts
+        // twice.
         let registry = lock(&self.registry);
         let mut total = registry.results.counts.get(index).copied().unwrap_or_default();
         let slots: Vec<_> = registry.live.values().cloned().collect();
@@ -306,7 +308,7 @@ fn create_critical_file(config: &Config, files: &LiveFiles) -> Option<CriticalFi
 fn name_thread(index: u32) -> String {
     let name = os::thread_name();
     let program = fs::read("/proc/self/comm").unwrap_or_default();
-    // A new thread has the name of the one that started it.
+    // A new thread inherits its creator's name, which may be one of ours.
     let is_ours = name.strip_prefix("Thread ").is_some_and(|number| number.parse::<u32>().is_ok());
     if index == 0 || !is_ours && name != String::from_utf8_lossy(&program).trim_end_matches('\n') {
         return name;

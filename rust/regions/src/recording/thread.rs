@@ -105,18 +105,17 @@ fn try_fast_path(category: Category, work: impl FnOnce(&mut Recorder) -> bool) -
 
 #[inline(always)]
 pub fn push(event: &RegionEvent, start: Start) {
-    if event.is_plain() {
-        push_plain(event.category, event.name, start);
-    } else {
+    if !event.is_plain() {
         push_slow(event, start);
+    } else if !push_fast(event.category, event.name) {
+        // Passing a copy keeps the caller from building `event` in memory on the fast path.
+        push_slow(&RegionEvent::new(event.category, event.name), start);
     }
 }
 
 #[inline(never)]
-fn push_plain(category: Category, name: &[u8], start: Start) {
-    if !try_fast_path(category, |recorder| recorder.push_known(category, name)) {
-        push_slow(&RegionEvent::new(category, name), start);
-    }
+fn push_fast(category: Category, name: &[u8]) -> bool {
+    try_fast_path(category, |recorder| recorder.push_known(category, name))
 }
 
 #[inline(never)]
@@ -133,18 +132,16 @@ fn push_slow(event: &RegionEvent, start: Start) {
 
 #[inline(always)]
 pub fn pop(event: &RegionEvent, start: Start) {
-    if event.is_plain() {
-        pop_plain(event.category, event.name, start);
-    } else {
+    if !event.is_plain() {
         pop_slow(event, start);
+    } else if !pop_fast(event.category, event.name) {
+        pop_slow(&RegionEvent::new(event.category, event.name), start);
     }
 }
 
 #[inline(never)]
-fn pop_plain(category: Category, name: &[u8], start: Start) {
-    if !try_fast_path(category, |recorder| recorder.pop_innermost(category, name)) {
-        pop_slow(&RegionEvent::new(category, name), start);
-    }
+fn pop_fast(category: Category, name: &[u8]) -> bool {
+    try_fast_path(category, |recorder| recorder.pop_innermost(category, name))
 }
 
 #[inline(never)]

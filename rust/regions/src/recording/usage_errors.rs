@@ -1,4 +1,4 @@
-//! What went wrong with a program's regions, gathered for one report at the end.
+//! Mistakes in the program's use of regions. They are gathered, and reported once at the end.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,12 +10,12 @@ use super::names::quoted;
 /// The limit on a recorder's open regions, so that missing pops cannot fill the memory.
 pub const MAX_OPEN: usize = 4096;
 
-const EXAMPLES: usize = 5;
+const MAX_EXAMPLES: usize = 5;
 
-/// Calls that came while their thread was already in the library.
+/// Counts calls that came while their thread was already inside the library.
 pub static REENTRANT_CALLS: AtomicU64 = AtomicU64::new(0);
 
-/// How often one thing happened, and to which regions first.
+/// How often one mistake happened, and the first regions that it happened to.
 #[derive(Default)]
 pub struct UsageError {
     pub count: u64,
@@ -30,8 +30,8 @@ impl UsageError {
     }
 
     fn remember(&mut self, name: &[u8]) {
-        // One more than is shown, to know that there are more.
-        if self.names.len() <= EXAMPLES && !self.names.iter().any(|known| **known == *name) {
+        // Keep one more name than is shown, to know whether the list is complete.
+        if self.names.len() <= MAX_EXAMPLES && !self.names.iter().any(|known| **known == *name) {
             self.names.push(name.into());
         }
     }
@@ -44,8 +44,8 @@ impl UsageError {
     fn report(&self, what: &str) {
         if self.count > 0 {
             let mut names: Vec<_> =
-                self.names.iter().take(EXAMPLES).map(|name| quoted(name)).collect();
-            names.extend((self.names.len() > EXAMPLES).then(|| "...".into()));
+                self.names.iter().take(MAX_EXAMPLES).map(|name| quoted(name)).collect();
+            names.extend((self.names.len() > MAX_EXAMPLES).then(|| "...".into()));
             warn!("{what}: {} ({})", self.count, names.join(", "));
         }
     }

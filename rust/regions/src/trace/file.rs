@@ -1,4 +1,4 @@
-//! The trace's file or its relay to `traced`, and the buffers that are on their way there.
+//! The trace's destination: a file, the relay to `traced`, or both.
 
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -14,9 +14,9 @@ use rocprof_profile::journal::MAX_BACKUP_TRACE_BYTES;
 use super::relay::Relay;
 use crate::os::output_file::OutputFile;
 
-/// Larger ones are no quicker, and leave the processor's cache.
-const LARGEST_BUFFER: usize = 256 << 10;
-const SMALLEST_BUFFER: usize = 1 << 10;
+/// Larger buffers are no faster, and fall out of the processor's cache.
+const MAX_BUFFER_BYTES: usize = 256 << 10;
+const MIN_BUFFER_BYTES: usize = 1 << 10;
 
 pub struct TraceFile {
     pub process: Process,
@@ -28,9 +28,10 @@ pub struct TraceFile {
 struct State {
     file: Option<OutputFile>,
     relay: Option<Relay>,
-    /// Of all that was appended.
+    /// The number of bytes appended, including lost ones.
     length: u64,
-    /// Nothing is written after a failure: each packet builds on those before it.
+    /// This is set by a failed write. Nothing is written after that, because each packet builds on
+    /// those before it.
     lost_bytes: Option<u64>,
     /// The settings ask for no trace, so this one has a size limit and its failure is no error.
     is_backup: bool,
@@ -66,13 +67,13 @@ impl TraceFile {
         self
     }
 
-    /// Whether it is a backup that takes no more events.
+    /// Whether it is a backup that has reached its size limit.
     pub fn is_full(&self) -> bool {
         let state = lock(&self.state);
         state.is_backup && state.length >= MAX_BACKUP_TRACE_BYTES
     }
 
-    /// Says that all events up to this time have been appended.
+    /// Records that all events up to this time have been appended.
     pub fn note_flushed(&self, time_ns: u64) {
         let mut state = lock(&self.state);
         if state.lost_bytes.is_none() {
@@ -91,9 +92,10 @@ impl TraceFile {
         is_new.then_some(state.complete_until_ns)
     }
 
-    /// The size for a thread's two buffers. Each thread takes a quarter of the memory left at most.
+    /// Reserves memory for a thread's two buffers, and returns the size of each. A thread gets at
+    /// most a quarter of what is left.
     pub fn reserve_buffers(&self) -> usize {
-        let size = |spare: usize| (spare / 8).min(LARGEST_BUFFER);
+        let size = |spare: usize| (spare / 8).min(MAX_BUFFER_BYTES);
         let take = |spare| Some(spare - 2 * size(spare));
         size(self.spare_bytes.fetch_update(Relaxed, Relaxed, take).unwrap_or(0))
     }
@@ -104,11 +106,11 @@ impl TraceFile {
 
     /// How full a buffer of a reserved size may get.
     pub fn limit(size: usize) -> usize {
-        // Room for the last event, and for the buffer's own margin.
-        size.saturating_sub(5 << 10).max(size / 3).max(SMALLEST_BUFFER)
+        // Leave room for the last event, and for the buffer's own margin.
+        size.saturating_sub(5 << 10).max(size / 3).max(MIN_BUFFER_BYTES)
     }
 
-    /// Returns where the bytes went.
+    /// Returns the file offset of the bytes.
     pub fn append(&self, bytes: &[u8]) -> u64 {
         let mut state = lock(&self.state);
         let offset = state.length;
@@ -132,7 +134,7 @@ impl TraceFile {
         lock(&self.state).relay.iter_mut().for_each(|to| to.send(&relay::sequence_end(id)));
     }
 
-    /// Returns the path if the file is whole, and otherwise says how much it lacks.
+    /// Returns the path if the file is complete. Otherwise it prints how much is missing.
     pub fn finish(&self) -> Option<PathBuf> {
         let mut state = lock(&self.state);
         state.attempt(OutputFile::check_written);

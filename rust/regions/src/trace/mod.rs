@@ -1,4 +1,4 @@
-//! The Perfetto trace: each thread fills a buffer, and a thread of ours writes the full ones.
+//! The Perfetto trace. Each thread fills a buffer, and the writer thread writes the full ones.
 
 mod file;
 mod outbox;

@@ -1,4 +1,5 @@
-//! The way to Perfetto's `traced`: a socket to a `rocprof-traced-relay` of this process's own.
+//! Sends the trace to Perfetto's `traced`, through a `rocprof-traced-relay` that this process
+//! starts.
 #![allow(unsafe_code)]
 
 use std::env;
@@ -24,15 +25,16 @@ use crate::config::Config;
 use crate::os;
 
 const PROGRAM: &str = "rocprof-traced-relay";
-/// The longest that the program waits for a relay that makes no progress.
+/// How long the program waits for a relay that makes no progress.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Writing counts its waits, since the whole job may have been suspended during one.
+/// A write splits [`TIMEOUT`] into this many waits, so that a suspension of the whole job uses up
+/// only one.
 const WAITS: u32 = 20;
 
 static LIBRARY: LazyLock<Option<PathBuf>> = LazyLock::new(library_path);
 
 pub struct Relay {
-    /// Closed only by [`Self::close`], since the number may have become the program's.
+    /// Only [`Self::close`] closes this, because the program may have reused its number.
     socket: ManuallyDrop<BufReader<UnixStream>>,
     inode: Option<(u64, u64)>,
     /// `Some` after a failure.
@@ -40,13 +42,14 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Notes where this library is, as it is loaded. Later the program may have changed its folder,
-    /// and a constructor that holds the loader's lock may be waiting for ours.
+    /// Looks up this library's path at load time. Later the program may have changed its working
+    /// folder, or a constructor may hold the loader's lock while it waits for us.
     pub fn prepare() {
         LazyLock::force(&LIBRARY);
     }
 
-    /// Starts one if `BACKEND` asks for it, or says why the trace goes only to its file.
+    /// Starts a relay if `BACKEND` asks for one. On failure it warns, and the trace goes to its
+    /// file.
     pub fn start(config: &Config) -> Option<Self> {
         if config.loaded.settings.backend.value == Backend::InProcess {
             return None;
@@ -64,27 +67,28 @@ impl Relay {
                  (CMake's -DROCPROF_SYSTEM_BACKEND=ON adds it)"
             ))
         })?;
-        // A copy never has the number of a standard stream, which the program may have closed.
-        let (ours, theirs) =
-            UnixStream::pair().and_then(|(ours, theirs)| Ok((ours.try_clone()?, theirs)))?;
-        ours.set_read_timeout(Some(TIMEOUT))?;
-        ours.set_write_timeout(Some(TIMEOUT / WAITS))?;
+        // A duplicate never gets the number of a standard stream, which the program may have
+        // closed.
+        let (our_end, relay_end) = UnixStream::pair()
+            .and_then(|(our_end, relay_end)| Ok((our_end.try_clone()?, relay_end)))?;
+        our_end.set_read_timeout(Some(TIMEOUT))?;
+        our_end.set_write_timeout(Some(TIMEOUT / WAITS))?;
         let settings = &config.loaded.settings;
         let numbers = [settings.shmem_size_hint_kb.value, settings.flush_period_ms.value];
-        // Above all not LD_PRELOAD, or the relay would be traced in its turn.
+        // `LD_PRELOAD` must not be passed on, or the relay would be traced too.
         let passed = ["PERFETTO_PRODUCER_SOCK_NAME", "LD_LIBRARY_PATH"];
-        // For a whole path std uses `posix_spawn`. A fork would wait for a lock that we hold.
+        // Given a full path, std uses `posix_spawn`. A `fork` would wait for a lock that we hold.
         let mut command = Command::new(&path);
         command
             .args(numbers.map(|number| number.to_string()))
             .env_clear()
             .envs(passed.into_iter().filter_map(|name| Some((name, env::var_os(name)?))))
-            .stdin(OwnedFd::from(theirs))
+            .stdin(OwnedFd::from(relay_end))
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        spawn_unnoticed(command)
+        spawn_detached(command)
             .map_err(|error| io::Error::other(format!("cannot run {}: {error}", path.display())))?;
-        let (inode, socket) = (inode(&ours), ManuallyDrop::new(BufReader::new(ours)));
+        let (inode, socket) = (inode(&our_end), ManuallyDrop::new(BufReader::new(our_end)));
         let mut relay = Self { socket, inode, lost_bytes: None };
         match relay.read_line() {
             Ok(line) if line == GREETING => Ok(relay),
@@ -95,7 +99,8 @@ impl Relay {
         }
     }
 
-    /// A program may close all descriptors, as a daemon does, and get this number for its own use.
+    /// Fails if the program has closed the socket, as a daemon does. Its number may then be in
+    /// other use.
     fn socket(&self) -> io::Result<&UnixStream> {
         let socket = Some(self.socket.get_ref()).filter(|socket| inode(socket) == self.inode);
         socket.ok_or_else(|| io::Error::other("the program has closed the library's socket"))
@@ -109,9 +114,11 @@ impl Relay {
         }
     }
 
-    /// The user should not learn at the end of a long job that nothing was recorded.
-    fn pass_on_warnings(&mut self) {
-        while self.socket().is_ok_and(|own| !self.socket.buffer().is_empty() || has_input(own))
+    /// Prints the relay's warnings now, so that a long job does not end before the user sees them.
+    fn print_warnings(&mut self) {
+        while self
+            .socket()
+            .is_ok_and(|socket| !self.socket.buffer().is_empty() || has_input(socket))
             && let Ok(line) = self.read_line()
         {
             warn!("{line}");
@@ -124,27 +131,27 @@ impl Relay {
             return;
         }
         let sent = self.socket().and_then(|socket| send_all(socket, bytes));
-        self.pass_on_warnings();
+        self.print_warnings();
         if let Err(error) = sent {
             error!("{}; traced gets no more events", explain(error));
-            // A relay that recovers then knows that it is done.
+            // The shutdown tells a relay that resumes later that no more data will come.
             let _ = self.socket().and_then(|socket| socket.shutdown(Shutdown::Write));
             self.lost_bytes = Some(bytes.len() as u64);
         }
     }
 
-    /// Waits until the daemon has the trace, and otherwise says what it lacks.
+    /// Waits until the daemon has the whole trace, or prints what is missing.
     pub fn finish(mut self) {
         if let Some(lost_bytes) = self.lost_bytes {
             error!("at least {lost_bytes} bytes did not reach traced");
-        } else if let Err(error) = self.take_leave() {
+        } else if let Err(error) = self.shut_down() {
             error!("{error}; traced may lack events");
         }
         self.close();
     }
 
-    fn take_leave(&mut self) -> io::Result<()> {
-        // Closing would not do: forked children have the socket too.
+    fn shut_down(&mut self) -> io::Result<()> {
+        // Closing is not enough, because forked children hold the socket too.
         self.socket()?.shutdown(Shutdown::Write)?;
         loop {
             match self.read_line()? {
@@ -152,7 +159,8 @@ impl Relay {
                 line => warn!("{line}"),
             }
         }
-        // Until it has gone, a session that stops would ask it to flush, and wait in vain.
+        // Wait for the relay to exit. Otherwise a session that stops would ask it to flush, and
+        // time out.
         let _ = self.read_line();
         Ok(())
     }
@@ -172,10 +180,11 @@ fn explain(error: io::Error) -> io::Error {
     })
 }
 
-/// Runs a command that is not the program's child: a SIGCHLD would have a handler wait for a child
-/// of its own, and `wait` would meet one that never ends. `exec` gives any child that signal, so
-/// a go-between that has none starts the command and ends. The caller has signals blocked.
-fn spawn_unnoticed(mut command: Command) -> io::Result<()> {
+/// Runs a command without making it the program's child. Otherwise the program would get a
+/// `SIGCHLD` for it, and `wait` would block on it. `exec` resets the exit signal to `SIGCHLD`, so
+/// an intermediate process without an exit signal spawns the command and exits. The caller must
+/// have signals blocked.
+fn spawn_detached(mut command: Command) -> io::Result<()> {
     unsafe extern "C" {
         /// ThreadSanitizer takes a call by the plain name for a fork.
         #[link_name = "__clone"]
@@ -187,7 +196,7 @@ fn spawn_unnoticed(mut command: Command) -> io::Result<()> {
             ...
         ) -> c_int;
     }
-    extern "C" fn go_between(command: *mut c_void) -> c_int {
+    extern "C" fn intermediate(command: *mut c_void) -> c_int {
         // SAFETY: the thread that lent the command sleeps until this returns.
         let spawned = unsafe { &mut *command.cast::<Command>() }.spawn();
         spawned.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EINVAL))
@@ -197,10 +206,11 @@ fn spawn_unnoticed(mut command: Command) -> io::Result<()> {
         return Err(io::Error::other("that takes glibc 2.25 or later"));
     }
     let (mut stack, mut status) = (vec![0_u128; 16 << 10], 0);
-    // SAFETY: as after `vfork`, the go-between acts for this thread, but on a stack of its own.
+    // SAFETY: as after `vfork`, this thread sleeps while the intermediate process runs on a
+    // separate stack.
     let has_run = unsafe {
         let (end, flags) = (stack.as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_VFORK);
-        let pid = clone(go_between, end.cast(), flags, (&raw mut command).cast());
+        let pid = clone(intermediate, end.cast(), flags, (&raw mut command).cast());
         pid > 0 && libc::waitpid(pid, &raw mut status, libc::__WCLONE) == pid
     };
     match libc::WEXITSTATUS(status) {
@@ -210,7 +220,7 @@ fn spawn_unnoticed(mut command: Command) -> io::Result<()> {
     }
 }
 
-/// Such a glibc's `clone` overwrites the caller's thread id, and std forks where it should spawn.
+/// In such a glibc, `clone` overwrites the caller's thread id, and std forks instead of spawning.
 fn is_too_old(glibc: &str) -> bool {
     glibc.split('.').map(|number| number.parse().unwrap_or(0_u32)).lt([2, 25])
 }
@@ -222,7 +232,7 @@ fn library_path() -> Option<PathBuf> {
     library.or_else(|| env::current_exe().ok())
 }
 
-/// Installed in `libexec`, or else beside the library.
+/// Looks in `libexec`, and then beside the library.
 fn find_program() -> Option<PathBuf> {
     let folder = LIBRARY.as_ref()?.parent()?;
     let places = [folder.join("../libexec/rocprof-tool"), folder.into()];

@@ -1,8 +1,8 @@
 //! The slices of one thread or track.
 //!
-//! Perfetto gives each end to the latest beginning on its track, whatever their names. A region
-//! that ends out of order is therefore moved to a lane beside the track, by overwriting two bytes
-//! of its beginning, wherever that has got to.
+//! Perfetto matches each end with the latest beginning on its track, whatever their names. So a
+//! region that ends out of order is moved to a lane beside the track. That overwrites two bytes of
+//! its begin event, which may be in the buffer, the outbox or the file.
 
 use std::mem;
 use std::sync::Arc;
@@ -15,9 +15,9 @@ use rocprof_perfetto::live::{Event, Label, Lane, Sequence};
 use super::file::TraceFile;
 use super::outbox::Outbox;
 
-/// Where the bytes are that name a beginning's lane.
+/// The location of the two bytes that name a begin event's lane.
 #[derive(Clone, Copy)]
-enum Place {
+enum Location {
     Buffer(usize),
     Outbox(usize),
     File(u64),
@@ -25,9 +25,9 @@ enum Place {
 
 #[derive(Clone, Copy)]
 struct OpenSlice {
-    place: Place,
-    /// It begins before an earlier event, so it is bound for a lane.
-    is_aside: bool,
+    location: Location,
+    /// Its time is before that of an earlier event, so it cannot go on the main lane.
+    needs_lane: bool,
 }
 
 /// A lane, and the time that its slices span.
@@ -40,7 +40,7 @@ struct UsedLane {
 pub struct Timeline {
     pub sequence: Sequence,
     open: Vec<OpenSlice>,
-    /// Of the events on the main lane.
+    /// The time of the latest event on the main lane.
     latest_ns: u64,
     lanes: Vec<UsedLane>,
     file: &'static TraceFile,
@@ -63,17 +63,18 @@ impl Timeline {
 
     #[inline(always)]
     pub fn begin(&mut self, label: Label, event: Event) {
-        let is_aside = event.time_ns < self.latest_ns;
+        let needs_lane = event.time_ns < self.latest_ns;
         self.latest_ns = self.latest_ns.max(event.time_ns);
-        let place = Place::Buffer(self.sequence.begin(label, event));
-        self.open.push(OpenSlice { place, is_aside });
+        let location = Location::Buffer(self.sequence.begin(label, event));
+        self.open.push(OpenSlice { location, needs_lane });
     }
 
-    /// Ends the open slice that has so many `above` it. Returns false if no lane had room for it.
+    /// Ends an open slice. `above` is the number of open slices that began after it. Returns false
+    /// if no lane was free for it.
     #[inline(always)]
     pub fn end(&mut self, above: usize, begin_ns: u64, event: Event) -> bool {
         let fits = above == 0 && event.time_ns >= self.latest_ns;
-        if fits && self.open.pop_if(|top| !top.is_aside).is_some() {
+        if fits && self.open.pop_if(|top| !top.needs_lane).is_some() {
             self.latest_ns = event.time_ns;
             self.sequence.end(Lane::MAIN, event);
             return true;
@@ -87,21 +88,22 @@ impl Timeline {
         let free = self.take_lane(begin_ns, event.time_ns);
         let lane = free.or(self.lanes.last().map(|used| used.lane)).unwrap_or(Lane::MAIN);
         let bytes = lane.bytes();
-        match slice.place {
-            Place::Buffer(offset) => self.sequence.buffer().overwrite(offset, &bytes),
-            Place::Outbox(offset) => uninterrupted(|| {
+        match slice.location {
+            Location::Buffer(offset) => self.sequence.buffer().overwrite(offset, &bytes),
+            Location::Outbox(offset) => uninterrupted(|| {
                 let mut pending = lock(&self.outbox.pending);
                 pending.write(self.file);
                 self.file.overwrite(pending.offset + offset as u64, &bytes);
             }),
-            Place::File(offset) => uninterrupted(|| self.file.overwrite(offset, &bytes)),
+            Location::File(offset) => uninterrupted(|| self.file.overwrite(offset, &bytes)),
         }
         self.sequence.end(lane, event);
         free.is_some()
     }
 
     fn take_lane(&mut self, begin_ns: u64, end_ns: u64) -> Option<Lane> {
-        // Not even touching: Perfetto takes events of one time in the order of the file.
+        // Slices must not even touch, because Perfetto orders events of equal time by their place
+        // in the file.
         let is_free = |used: &&mut UsedLane| used.end_ns < begin_ns || end_ns < used.begin_ns;
         if let Some(used) = self.lanes.iter_mut().find(is_free) {
             (used.begin_ns, used.end_ns) = (used.begin_ns.min(begin_ns), used.end_ns.max(end_ns));
@@ -121,7 +123,7 @@ impl Timeline {
         self.sequence.buffered() >= self.limit
     }
 
-    /// Puts the buffer in the outbox. If the writer has not yet emptied that, the caller does.
+    /// Moves the buffer to the outbox. If the previous buffer is still there, this writes it first.
     pub fn submit(&mut self) {
         if self.sequence.buffered() == 0 {
             return;
@@ -129,10 +131,10 @@ impl Timeline {
         let mut pending = lock(&self.outbox.pending);
         pending.write(self.file);
         for slice in self.open.iter_mut().rev() {
-            slice.place = match slice.place {
-                Place::Buffer(offset) => Place::Outbox(offset),
-                Place::Outbox(offset) => Place::File(pending.offset + offset as u64),
-                Place::File(_) => break,
+            slice.location = match slice.location {
+                Location::Buffer(offset) => Location::Outbox(offset),
+                Location::Outbox(offset) => Location::File(pending.offset + offset as u64),
+                Location::File(_) => break,
             };
         }
         mem::swap(&mut pending.buffer, self.sequence.buffer());

@@ -129,7 +129,7 @@ fn roctx_ranges_are_regions(host: Host) {
 fn hsa_is_recorded_as_asked(host: Host) {
     let run = |settings| host.script(0, "launch copy").set(settings).run();
     let names = |trace: &Trace| -> BTreeSet<_> {
-        of_category(trace, "rocm_hsa").iter().map(|own| own.name.clone()).collect()
+        of_category(trace, "rocm_hsa").iter().map(|it| it.name.clone()).collect()
     };
     let plain = run("").trace();
     assert!(names(&plain).is_empty() && of_category(&plain, "device_hsa").is_empty());

@@ -1,4 +1,4 @@
-//! The beginning and the end, and other users of roctracer.
+//! Attaching to ROCm and detaching from it, and sharing roctracer with other users.
 
 use std::fs;
 
@@ -184,7 +184,7 @@ fn a_roctracer_that_does_not_fit_is_refused() {
 }
 
 #[test]
-fn work_with_senseless_times_is_counted() {
+fn work_with_impossible_times_is_counted() {
     let run = Host::StandIn.script(1, "launch:0:2").variable("STAND_IN_FAULT", "times").run();
     assert_warns(&run, "2 kernels or copies are left out");
 }

@@ -48,7 +48,7 @@ fn chains(run: &Outcome, file: &str) -> Vec<(String, u64)> {
 /// The time of the chains that start like this, in whole `units` of milliseconds.
 fn time_in(unit_ms: u64, chains: &[(String, u64)], start: &str) -> u64 {
     let (matching, unit) =
-        (chains.iter().filter(|own| own.0.starts_with(start)), unit_ms * MILLISECOND);
+        (chains.iter().filter(|it| it.0.starts_with(start)), unit_ms * MILLISECOND);
     (matching.map(|chain| chain.1).sum::<u64>() + unit / 2) / unit
 }
 

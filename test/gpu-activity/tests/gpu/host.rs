@@ -1,4 +1,4 @@
-//! The two ROCms that the tests run on.
+//! The stand-in ROCm and the real one, on which the tests run.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -66,7 +66,7 @@ impl Host {
             Self::StandIn => {
                 Program::new(program).variable("CODE_OBJECT", "").variable("LD_PRELOAD", preload)
             }
-            // The shell of `run` itself is not to have ROCm loaded.
+            // The shell that `run` starts must not load ROCm.
             Self::Rocm => Program::new(repository().join("test/virtual-gpu/run"))
                 .arguments(["sh", "-c", r#"LD_PRELOAD=$LD_PRELOAD:$MORE exec "$@""#, "sh", program])
                 .variable("MORE", preload)

@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::fs;
 use std::process::Command;
 
-use rocprof_critical_path::Role;
 use rocprof_gpu_activity::LAYOUTS;
+use rocprof_model::Role;
 use rocprof_regions_tests::Program;
 use rocprof_rocm_tests::stack;
 use rocprof_test_support::{run, skip};
@@ -30,7 +30,7 @@ fn the_offsets_are_those_of_the_installed_header() {
         .to_owned();
     let include = Host::Rocm.prefix().join("include");
     let header = fs::read_to_string(include.join("hip/amd_detail/hip_prof_str.h")).unwrap();
-    // That one came after HIP 6.1.
+    // That function was added after HIP 6.1.
     let exists = |name| name != "hipEventRecordWithFlags" || header.contains(name);
     for layout in LAYOUTS.iter().filter(|layout| exists(layout.function)) {
         let function = layout.function;

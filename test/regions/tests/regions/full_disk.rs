@@ -68,8 +68,8 @@ fn a_journal_that_must_drop_records_says_so() {
     let script = "fork { push a pop a limit-files 1000 repeat 200000 { push b pop b } unlimit-files \
                   push c pop c _exit }";
     let run = Program::script(script).set("TRACE=off").run();
-    for said in ["the journal ends here", "the results lack its regions from then on"] {
-        assert!(run.stderr.contains(said), "{}", run.stderr);
+    for message in ["the journal ends here", "the results lack its regions from then on"] {
+        assert!(run.stderr.contains(message), "{}", run.stderr);
     }
     let totals = run.profile("wall_clock").totals();
     assert!(totals["a"].0 == 1 && !totals.contains_key("c"));

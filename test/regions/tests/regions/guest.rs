@@ -62,7 +62,7 @@ fn a_program_started_by_one_of_the_same_rank_writes_its_own_files() {
 }
 
 #[test]
-fn a_program_leaves_the_files_of_those_that_the_process_was_before_exec() {
+fn a_program_keeps_the_files_written_before_exec() {
     let script = "push a pop a finalize exec push b pop b finalize exec push c pop c";
     let run = Program::script(script).set("USE_PID=off JSON_OUTPUT=off TREE_OUTPUT=off").run();
     assert_eq!(traces(&run), ["a", "b", "c"]);
@@ -157,7 +157,7 @@ fn a_daemon_that_closes_our_descriptors_keeps_its_files_and_its_trace() {
 }
 
 #[test]
-fn a_message_to_a_stream_that_takes_none_does_not_end_the_program() {
+fn a_message_to_a_broken_stream_does_not_end_the_program() {
     let run = Program::script("break-stream 1 break-stream 2 push a pop a pop b")
         .set("VERBOSE=1 COUT_OUTPUT=on")
         .run();

@@ -48,11 +48,11 @@ fn a_process_that_loads_and_closes_every_name_has_one_recording() {
 #[test]
 fn a_program_linked_to_amds_library_works_with_ours_preloaded_or_in_its_place() {
     let options = ["-shared", "-fPIC", "-Wl,-soname,librocprof-sys-user.so.1"];
-    let theirs = compile("unbound.c", "amd/librocprof-sys-user.so.1", &options);
+    let amd_library = compile("unbound.c", "amd/librocprof-sys-user.so.1", &options);
     let program = compile(
         "linked.c",
         "amd/app",
-        &[theirs.to_str().unwrap(), "-Wl,--enable-new-dtags,-rpath,$ORIGIN"],
+        &[amd_library.to_str().unwrap(), "-Wl,--enable-new-dtags,-rpath,$ORIGIN"],
     );
     assert_eq!(Program::new(&program).run_to_status(1).listing(), [""; 0]);
 
@@ -70,7 +70,7 @@ fn a_program_linked_to_amds_library_works_with_ours_preloaded_or_in_its_place() 
 }
 
 #[test]
-fn the_callbacks_of_old_releases_are_refused_in_words() {
+fn the_callbacks_of_old_releases_are_refused_with_a_warning() {
     let program = compile("user_api.c", "old/api", &["-l:libomnitrace-user.so.1.7"]);
     let run = Program::new(program).run();
     assert!(run.stdout.contains("union: 4 ") && run.stdout.contains("hooked push: 0 "));

@@ -35,7 +35,7 @@ fn any_bytes_make_a_name() {
 }
 
 #[test]
-fn a_pop_out_of_order_ends_its_own_region_wherever_the_beginning_has_got_to() {
+fn a_pop_out_of_order_ends_its_own_region_wherever_its_begin_event_is_stored() {
     // Buffers of about twenty regions: the beginning is in the buffer, the outbox or the file.
     let cases = (0..60).step_by(4).map(|filler| {
         format!("push A push B repeat {filler} {{ push x pop x }} pop A push C pop C pop B ")

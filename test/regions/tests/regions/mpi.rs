@@ -40,13 +40,13 @@ fn calls_become_regions_however_the_program_is_linked() {
 }
 
 #[test]
-fn a_program_without_mpi_is_told() {
+fn a_program_without_mpi_gets_a_warning() {
     let outcome = Program::script("push a pop a").set("USE_MPIP=on").run();
     assert_eq!(outcome.messages(), ["USE_MPIP: no code that is loaded calls a shared MPI library"]);
 }
 
 #[test]
-fn a_program_that_calls_only_fortrans_bindings_is_told() {
+fn a_program_that_calls_only_fortrans_bindings_gets_a_warning() {
     let program = compile("mpi_guest.c", "mpi-fortran", &["-DAS_FORTRAN", stand_in()]);
     let outcome = preloaded(&program).set("USE_MPIP=on").run();
     assert_eq!(outcome.messages(), ["warning: USE_MPIP: MPI calls went unrecorded in the program"]);
@@ -87,8 +87,8 @@ fn pointers_stay_equal_and_a_call_may_come_from_the_top_of_a_stack() {
 
     let program = compile("mpi_guest.c", "mpi-stub", &["-fno-pie", "-no-pie", stand_in()]);
     let outcome = preloaded(&program).set("USE_MPIP=on").run();
-    let said = "warning: USE_MPIP: MPI calls went unrecorded in the program";
-    assert_eq!((&*outcome.stdout, outcome.messages()), ("1 42\n", vec![said]));
+    let message = "warning: USE_MPIP: MPI calls went unrecorded in the program";
+    assert_eq!((&*outcome.stdout, outcome.messages()), ("1 42\n", vec![message]));
 }
 
 #[test]

@@ -23,7 +23,7 @@ impl Job {
         program.variable("OMNITRACE_OUTPUT_PATH", self.0.path())
     }
 
-    /// As `srun` starts it.
+    /// A rank with the variables that `srun` would set.
     fn rank(&self, step: u32, (rank, size): (u32, u32), words: &str) -> Program {
         let variables =
             [("JOB_ID", 7), ("STEP_ID", step), ("PROCID", rank), ("STEP_NUM_TASKS", size)];
@@ -145,18 +145,18 @@ fn a_part_of_version_1_opens_and_one_that_cannot_be_used_is_named() {
         (part(1, 1000), "0.json: it was written long before", 1),
         (String::new(), "error: the merged profiles lack 1 of 2 ranks", 1),
     ];
-    for (text, said, count) in cases {
+    for (text, message, count) in cases {
         let job = Job::new();
         job.rank(0, (0, 2), PAIR).run();
         fs::write(job.part(0), text).unwrap();
         let last = job.rank(0, (1, 2), PAIR).run();
-        assert!(last.stderr.contains(said), "{}", last.stderr);
+        assert!(last.stderr.contains(message), "{}", last.stderr);
         assert_eq!(job.merged().unwrap(), [format!("|0>>> a x{count}")]);
     }
 }
 
 #[test]
-fn ranks_with_folders_of_their_own_meet_above_them() {
+fn ranks_with_folders_of_their_own_are_merged_above_them() {
     for (folder, prefix) in [("%rank%/x", ""), ("", "%pid%/"), ("at-%launch_time%/%rank%", "")] {
         let job = Job::new();
         for rank in 0..2 {
@@ -178,7 +178,7 @@ fn shares_of_samples_stay_shares() {
 }
 
 #[test]
-fn what_cannot_be_merged_is_said() {
+fn what_cannot_be_merged_is_reported() {
     let job = Job::new();
     let plain = || job.share(Program::script(PAIR));
     let cases = [
@@ -188,10 +188,10 @@ fn what_cannot_be_merged_is_said() {
         (job.rank(0, (0, 2), PAIR).set("FILE_OUTPUT=off"), "no profile is written"),
         (job.rank(0, (0, 2), PAIR).set("PROFILE=off TRACE=on"), "no profile is written"),
     ];
-    for (program, said) in cases {
+    for (program, message) in cases {
         let outcome = program.run();
         assert!(
-            matches!(outcome.messages()[..], [only] if only.contains(said)),
+            matches!(outcome.messages()[..], [only] if only.contains(message)),
             "{}",
             outcome.stderr
         );

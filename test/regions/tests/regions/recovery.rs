@@ -1,4 +1,4 @@
-//! Processes that end without writing their results, and the making of those from their journals.
+//! Processes that end without writing their results, and recovery from their journals.
 
 use std::fs;
 use std::path::PathBuf;

@@ -9,7 +9,7 @@ use rocprof_regions_tests::{Outcome, Program, Slice, Trace, prefix};
 use rocprof_test_support::{repository, skip};
 use tempfile::TempDir;
 
-const UNHEARD: &str =
+const NO_SESSION: &str =
     "warning: no session of traced records track_event; events are dropped until one does";
 
 fn has_relay() -> bool {
@@ -144,7 +144,8 @@ fn with_relay(relay: Option<&str>, words: &str) -> Outcome {
     fs::create_dir(&lib).unwrap();
     fs::hard_link(prefix().join("lib").join(name), lib.join(name)).unwrap();
     if let Some(script) = relay {
-        // By another process: a child of ours could inherit the open file, and keep it from running.
+        // Another process writes the file. A child of ours could inherit it while open, and keep it
+        // from running.
         let mut write = Command::new("sh");
         write.args(["-c", r#"echo "$0" >"$1" && chmod +x "$1""#, &format!("#!/bin/sh\n{script}")]);
         assert!(write.arg(lib.join("rocprof-traced-relay")).status().unwrap().success());
@@ -163,15 +164,15 @@ fn a_missing_or_failing_relay_is_named_and_the_file_is_whole() {
         (Some("echo ready 1 >&0; echo its last words >&0"), "warning: its last words"),
         (Some(r#"echo ready 1 >&0; while [ -e "$0" ]; do sleep 1; done"#), "not answered for 10s"),
     ];
-    for (relay, said) in cases {
+    for (relay, message) in cases {
         let outcome = with_relay(relay, "repeat 20000 { push a pop a }");
-        assert!(outcome.stderr.contains(said), "{}", outcome.stderr);
+        assert!(outcome.stderr.contains(message), "{}", outcome.stderr);
         assert_eq!(outcome.trace().0.len(), 20000);
     }
 }
 
 #[test]
-fn the_program_never_meets_the_relay() {
+fn the_relay_is_not_a_child_of_the_program() {
     let relay = "echo ready 1 >&0; cat >/dev/null; echo done >&0";
     let elsewhere = tempfile::tempdir().unwrap();
     let deeper = elsewhere.path().join("a/b");
@@ -230,9 +231,9 @@ fn a_session_may_start_and_end_while_the_program_runs() {
     let trace = daemon.stop(session);
     daemon.release();
     assert_eq!((trace.names(), trace.0[0].end_ns), (vec!["long"], None));
-    let said =
+    let message =
         "warning: traced lacks 2 of 2 events, which came while no session recorded track_event";
-    assert_eq!(running.join().unwrap().messages(), [UNHEARD, said]);
+    assert_eq!(running.join().unwrap().messages(), [NO_SESSION, message]);
 }
 
 #[test]
@@ -270,9 +271,9 @@ fn the_relay_outlasts_the_signals_that_a_whole_job_gets() {
 }
 
 #[test]
-fn the_lack_of_a_session_is_told_while_the_program_runs() {
+fn the_lack_of_a_session_is_reported_while_the_program_runs() {
     let Some(daemon) = Daemon::start() else { return };
     // More than the socket holds, so the relay has read and answered before the end.
     let outcome = daemon.script("system", "repeat 100000 { push a pop a } _exit").run();
-    assert_eq!(outcome.messages(), [UNHEARD]);
+    assert_eq!(outcome.messages(), [NO_SESSION]);
 }

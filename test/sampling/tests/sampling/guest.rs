@@ -103,7 +103,7 @@ fn the_samples_of_a_process_that_ends_abruptly_are_recovered_with_their_names() 
         let name = "sampling_cpu_clock";
         Tree::read(&file(name, "json"), name).assert_time(&["leave_abruptly", "leaf"], 0.3);
         let trace = Trace::read_whole(&file("perfetto-trace", "proto"));
-        assert!(trace.slice("leaf").annotations.iter().any(|own| own.ends_with("guest.cpp'")));
+        assert!(trace.slice("leaf").annotations.iter().any(|it| it.ends_with("guest.cpp'")));
         assert!(!outcome.listing().iter().any(|name| name.contains("unfinished")));
     }
 }

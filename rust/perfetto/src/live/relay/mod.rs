@@ -26,12 +26,12 @@ pub const FAREWELL: &str = "done";
 
 const LANE_CHANGE: u32 = 2;
 const SEQUENCE_END: u32 = 3;
-/// A key and a varint.
-const LONGEST_HEADER: usize = 11;
+/// The size of a key and a varint.
+const MAX_HEADER_BYTES: usize = 11;
 
 #[derive(Message)]
 struct LaneChange {
-    /// As in the file, so it counts only packets.
+    /// The offset in the file, which counts only packets.
     #[prost(uint64, tag = "1")]
     offset: u64,
     #[prost(bytes = "vec", tag = "2")]
@@ -83,11 +83,11 @@ pub struct Outgoing {
 /// Reads the stream.
 #[derive(Default)]
 pub struct Translator {
-    /// The beginning of a field whose rest has not come.
+    /// The start of a field that has not arrived completely.
     unread: Vec<u8>,
     /// How long the file would be.
     offset: u64,
-    /// In order, so that the process is described first.
+    /// These are ordered, so that the process is described first.
     sequences: BTreeMap<u32, SequenceState>,
 }
 
@@ -100,7 +100,7 @@ impl Translator {
         while let Some(field) = Field::take(&mut rest) {
             self.read(&field, out)?;
         }
-        if rest.len() >= LONGEST_HEADER && Field::header(&mut { rest }).is_none() {
+        if rest.len() >= MAX_HEADER_BYTES && Field::header(&mut { rest }).is_none() {
             return Err(invalid("no field starts here"));
         }
         unread.drain(..unread.len() - rest.len());
@@ -137,14 +137,15 @@ impl Translator {
         self.sequences.values().flat_map(|sequence| &sequence.tracks)
     }
 
-    /// What is held back until slices end, for a session that will not see those ends.
+    /// The events that are held back until their slices end, for a session that will not see those
+    /// ends.
     pub fn unfinished(&self) -> Vec<Outgoing> {
         self.sequences.values().flat_map(SequenceState::unfinished).collect()
     }
 
     /// Frees the names and tracks of the sequences that have ended.
     pub fn forget_ended(&mut self) {
-        self.sequences.retain(|_, sequence| !sequence.is_spent());
+        self.sequences.retain(|_, sequence| !sequence.is_finished());
     }
 }
 
@@ -152,14 +153,14 @@ fn invalid(cause: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause)
 }
 
-/// A field of a message. prost would drop those that it is not told of.
+/// A raw field of a message. prost would drop the fields that our structs do not declare.
 struct Field<'a> {
     number: u32,
-    /// Of a varint.
+    /// The value, if it is a varint.
     value: u64,
-    /// Of any other type.
+    /// The payload, if it has any other type.
     contents: &'a [u8],
-    /// With its key.
+    /// The whole field, with its key.
     whole: &'a [u8],
 }
 

@@ -1,7 +1,9 @@
-//! Spells out what a sequence's packets leave to those before them: names, times and tracks.
+//! Makes each packet self-contained, by resolving its interned names, relative time and default
+//! track.
 //!
-//! A beginning is held back until its end, because only then is its lane certain. Perfetto sorts by
-//! time, but takes events of one time as they come, so those wait behind the beginning.
+//! A begin event is held back until its slice ends, because only then is its lane certain. Perfetto
+//! sorts by time but keeps events of equal time in order of arrival, so those are held back behind
+//! it.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -40,7 +42,7 @@ struct Event {
     time_ns: u64,
     track: u64,
     category: Option<Rc<str>>,
-    /// All but the track.
+    /// The encoded fields, except for the track.
     fields: Vec<u8>,
 }
 
@@ -59,7 +61,7 @@ impl Event {
 
 struct OpenSlice {
     begin: Event,
-    /// Of its packet in the file.
+    /// The byte range of its packet in the file.
     place: Range<u64>,
     /// Later events of the same time.
     waiting: Vec<Outgoing>,
@@ -104,7 +106,7 @@ impl SequenceState {
             None => self.latest_ns.wrapping_add(packet.timestamp),
         };
         self.latest_ns = self.latest_ns.max(time_ns);
-        let mut event = self.spell_out(&fields, time_ns)?;
+        let mut event = self.expand(&fields, time_ns)?;
         if event.kind == EventType::SliceBegin as u64 {
             self.open.push(OpenSlice { begin: event, place, waiting: Vec::new() });
             return Ok(());
@@ -127,14 +129,14 @@ impl SequenceState {
         event: &Event,
         out: &'a mut Vec<Outgoing>,
     ) -> &'a mut Vec<Outgoing> {
-        // A slice from before the latest time is bound for a lane, and may lie in between.
+        // A slice that began out of order will move to a lane, and may lie between the others.
         let outer = self.open[..depth].iter_mut().rev();
         let mut later = outer.take_while(|slice| slice.begin.time_ns >= event.time_ns);
         let tied = later.find(|slice| slice.begin.time_ns == event.time_ns);
         tied.map_or(out, |slice| &mut slice.waiting)
     }
 
-    fn spell_out(&self, mut fields: &[u8], time_ns: u64) -> io::Result<Event> {
+    fn expand(&self, mut fields: &[u8], time_ns: u64) -> io::Result<Event> {
         let mut event = Event { time_ns, track: self.main_track, ..Event::default() };
         let out = &mut event.fields;
         out.reserve(fields.len() + 64);
@@ -186,7 +188,7 @@ impl SequenceState {
             .flat_map(|slice| iter::once(slice.begin.packet()).chain(slice.waiting.clone()))
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub fn is_finished(&self) -> bool {
         self.has_ended && self.open.is_empty()
     }
 }

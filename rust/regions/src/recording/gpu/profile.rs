@@ -13,8 +13,8 @@ use crate::config::Config;
 use crate::journal::Journal;
 use crate::recording::names::{NameId, Names};
 
-/// One launch may have any number of operations, so a launch is forgotten only when this many
-/// have followed it. An operation that comes later still has no regions around it.
+/// A launch may have any number of operations, so it is forgotten only after this many later
+/// launches. An operation that is reported after that goes under the root.
 const MAX_LAUNCHES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -74,16 +74,15 @@ impl Profile {
         if self.launches.len() == MAX_LAUNCHES {
             self.launches.pop_front();
         }
-        // Another thread may have been given a later id and got here first.
-        let later = self.launches.iter().rev().take_while(|own| own.correlation > correlation);
-        let place = self.launches.len() - later.count();
-        self.launches.insert(place, Launch { correlation, thread, node });
+        // Another thread may have got a later id and arrived here first.
+        let later = self.launches.iter().rev().take_while(|it| it.correlation > correlation);
+        let index = self.launches.len() - later.count();
+        self.launches.insert(index, Launch { correlation, thread, node });
     }
 
     pub fn add(&mut self, config: &Config, operation: &ActivityRecord) {
-        let found =
-            self.launches.binary_search_by_key(&operation.correlation, |own| own.correlation);
-        let launch = found.ok().map(|place| self.launches[place]);
+        let found = self.launches.binary_search_by_key(&operation.correlation, |it| it.correlation);
+        let launch = found.ok().map(|index| self.launches[index]);
         let (thread, parent) = launch.map_or((0, ROOT), |launch| (launch.thread, launch.node));
         let ThreadTree { tree, changed, .. } = self.threads.entry(thread).or_default();
         let key = Key { name: self.names.id(operation.name.as_bytes()), is_region: false };

@@ -1,4 +1,5 @@
-//! The roctx ranges that one thread starts and any may stop. They reach the trace when they stop.
+//! The open ranges of `roctxRangeStart`, which any thread may stop. They reach the trace when they
+//! stop.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,11 +12,11 @@ pub type OpenRange = (Box<[u8]>, u64);
 
 #[derive(Default)]
 pub struct Ranges {
-    /// By id.
+    /// The key is roctx's id.
     open: BTreeMap<u64, OpenRange>,
-    /// The ids of the open ones that the journal lacks.
+    /// The ids of open ranges that are not in the journal yet.
     unsaved: BTreeSet<u64>,
-    /// The ids of those that the journal still takes for open.
+    /// The ids of stopped ranges that the journal still lists as open.
     stopped: Vec<u64>,
 }
 

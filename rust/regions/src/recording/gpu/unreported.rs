@@ -1,5 +1,5 @@
-//! HIP reports a kernel only once the program has waited for it. If the process is killed before
-//! that, the journal must at least tell that work is missing.
+//! HIP reports a kernel only once the program has waited for it. The journal records whether work
+//! is outstanding, so that recovery after a kill can warn of it.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,12 +11,12 @@ use crate::journal::Journal;
 
 #[derive(Default)]
 pub struct Unreported {
-    /// The highest correlation of a launch, and of an operation.
+    /// The highest correlation id of a launch, and below it that of an operation.
     launched: AtomicU64,
     reported: AtomicU64,
     /// The work until this time has been reported.
     complete_until_ns: AtomicU64,
-    /// What the journal has of that; 0 if it has no work missing.
+    /// The value of `complete_until_ns` in the journal, or 0 if that says that nothing is missing.
     saved_ns: AtomicU64,
 }
 
