@@ -1,6 +1,0 @@
-//! Runs whose critical path is known, and what holds for every run.
-
-mod known;
-mod properties;
-mod script;
-mod waits;
