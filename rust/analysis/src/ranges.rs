@@ -98,6 +98,11 @@ pub fn by_name(run: &Run) -> Vec<RangeTime<'_>> {
         total.calls = sum([total.calls, known.calls]);
         total.total_ns = sum([total.total_ns, known.nanoseconds]);
     }
+    for known in run.totals_of(TotalKind::GpuWorkInRange) {
+        let total = totals.entry(known.name).or_default();
+        total.operations = sum([total.operations, known.calls]);
+        total.gpu_ns = sum([total.gpu_ns, known.nanoseconds]);
+    }
     let named = |(name, total)| RangeTime { name: &run.names[name], ..total };
     let mut all: Vec<_> = totals.into_iter().map(named).collect();
     all.sort_by_key(|total| (Reverse((total.gpu_ns, total.total_ns)), total.name));

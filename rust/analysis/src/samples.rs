@@ -65,8 +65,10 @@ packed_struct!(Visit: name, span);
 
 /// Each sampled thread with its visits, in order of beginning and the outer ones first.
 pub fn flame_charts(run: &Run) -> impl Iterator<Item = (ProcessId, u32, Table<Visit>)> {
-    let (timer, mut threads) = (timer(run), BTreeMap::<_, Vec<u32>>::new());
-    for (row, sample) in run.samples.numbered().filter(|(_, own)| Some(own.timer) == timer) {
+    let samples = || run.samples.numbered().filter(|(_, sample)| sample.is_on_timeline);
+    let timer = samples().map(|(_, sample)| sample.timer).min();
+    let mut threads = BTreeMap::<_, Vec<u32>>::new();
+    for (row, sample) in samples().filter(|(_, sample)| Some(sample.timer) == timer) {
         threads.entry((sample.process, sample.thread)).or_default().push(row);
     }
     threads.into_iter().map(|((process, thread), rows)| (process, thread, flame_chart(run, &rows)))
@@ -114,7 +116,14 @@ mod tests {
                 Some(builder.frame(name, caller))
             });
             let span = Span { begin, end };
-            builder.sample(Sample { timer, process: 0, thread: 0, span, frame: frame.unwrap() });
+            builder.sample(Sample {
+                timer,
+                process: 0,
+                thread: 0,
+                span,
+                is_on_timeline: true,
+                frame: frame.unwrap(),
+            });
         }
         builder.finish()
     }

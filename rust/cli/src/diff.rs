@@ -11,6 +11,7 @@ use rocprof_model::Run;
 use rocprof_report::diff;
 
 use crate::progress::Bar;
+use crate::recover;
 use crate::terminal::{self, print_with};
 
 const DEFAULT_TOLERANCE: f64 = 2.0;
@@ -74,6 +75,8 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 fn read(path: &Path) -> anyhow::Result<Run> {
+    let has_failed = path.is_dir() && recover::folder(path) == Some(false);
+    ensure!(!has_failed, "{}: not all killed processes could be recovered", path.display());
     Ok(rocprof_import::read(Sources::find(&[path.into()])?, &Bar::new())?)
 }
 

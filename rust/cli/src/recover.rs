@@ -1,4 +1,4 @@
-//! The part of `rocprof-rs report` that is for the region library's output folders.
+//! Recovers the region library's killed processes, before `report` or `diff` reads their folder.
 
 use std::path::Path;
 
@@ -7,8 +7,8 @@ use rocprof_profile::recover::{self, Unfinished};
 
 use crate::logger::STATUS;
 
-/// How many open regions are named.
-const EXAMPLES: usize = 5;
+/// The number of open regions that a message names.
+const MAX_NAMED_REGIONS: usize = 5;
 
 /// Writes the results of the processes under `folder` that ended without doing so. Returns whether
 /// that succeeded for all, or `None` if there are no such processes.
@@ -25,8 +25,9 @@ pub fn folder(folder: &Path) -> Option<bool> {
 fn recover_process(process: &Unfinished) -> bool {
     let (name, outcome) = (process.name(), process.recover());
     let open = &outcome.open_regions;
-    let mut names: Vec<_> = open.iter().take(EXAMPLES).map(|name| format!("'{name}'")).collect();
-    names.extend((open.len() > EXAMPLES).then(|| "...".into()));
+    let mut names: Vec<_> =
+        open.iter().take(MAX_NAMED_REGIONS).map(|name| format!("'{name}'")).collect();
+    names.extend((open.len() > MAX_NAMED_REGIONS).then(|| "...".into()));
     let detail = match open.len() {
         0 => String::new(),
         count => format!("; regions still open end there: {count} ({})", names.join(", ")),

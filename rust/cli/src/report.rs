@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use log::{error, info, warn};
 use rocprof_analysis::critical_path;
 use rocprof_import::{Error, Sources};
-use rocprof_profile::recover::has_results;
+
 use rocprof_report::{Format, Request, Summary};
 
 use crate::logger::STATUS;
@@ -25,14 +25,15 @@ Examples:
   rocprof-rs report raw -o run                     every output, as run.*
   rocprof-rs report results.csv --format html      results.html, from a CSV that rocprof wrote
   rocprof-rs report r*.stats.csv -f stats -o all   the ranks' statistics added up
-  rocprof-rs report omnitrace-app-output           the regions' trace and profiles, after a kill";
+  rocprof-rs report omnitrace-app-output           regions, samples and GPU activity, also after a kill";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Raw folders, folders with raw folders below them, raw files, or results CSVs. Inputs with
-    /// different counters are passes of one run; those with the same hold further processes.
-    /// In a folder of the region library, killed processes get their trace and profiles.
+    /// Raw folders, folders with raw folders below them, raw files, results CSVs, or output folders
+    /// of the region library. Inputs with different counters are passes of one run; those with the
+    /// same hold further processes. Killed processes of the region library first get their trace
+    /// and profiles.
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The name of the output files, to which each adds its ending [default: results]
@@ -109,20 +110,14 @@ impl Arguments {
         self.inputs.retain(|input| {
             let recovered = input.is_dir().then(|| recover::folder(input)).flatten();
             is_recovered &= recovered != Some(false);
-            let lacks_raw_files =
+            // A process that is still running, or whose journal is damaged, may have no results yet.
+            let has_nothing =
                 || matches!(Sources::find(slice::from_ref(input)), Err(Error::NoRawFiles(_)));
-            let is_of_regions = (recovered.is_some() || has_results(input)) && lacks_raw_files();
-            if is_of_regions && recovered.is_none() {
-                let input = input.display();
-                info!("{input}: the regions' files are complete as they are");
-            }
-            !is_of_regions
+            !(recovered.is_some() && has_nothing())
         });
         let mut status = ExitCode::SUCCESS;
         if !self.inputs.is_empty() {
             status = self.into_job()?.run()?;
-        } else if self.output.is_some() || !self.format.is_empty() {
-            warn!("-o and --format have no effect on the region library's files");
         }
         Ok(if is_recovered { status } else { ExitCode::FAILURE })
     }

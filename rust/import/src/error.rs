@@ -32,6 +32,15 @@ pub enum Error {
     Limit(PathBuf, usize, &'static str),
 }
 
+/// The warning for two folders that seem to hold separate runs.
+pub(crate) fn mixed_runs_warning(one: &Path, other: &Path) -> String {
+    format!(
+        "{} and {} are added up as processes of one run; if they are separate runs, name only one",
+        one.display(),
+        other.display()
+    )
+}
+
 impl Error {
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Read(path.into(), cause)

@@ -128,10 +128,12 @@ pub struct Sample {
     pub thread: u32,
     /// The time that it stands for. Consecutive samples with one stack may be one record.
     pub span: Span,
+    /// If not, it is the total of its stack in a profile, and only the length of `span` is true.
+    pub is_on_timeline: bool,
     /// The innermost frame of its stack, as a place in [`Run::frames`](crate::Run::frames).
     pub frame: u32,
 }
-packed_struct!(Sample: timer, process, thread, span, frame);
+packed_struct!(Sample: timer, process, thread, span, is_on_timeline, frame);
 
 /// A function in a sampled stack. Stacks share their outer frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

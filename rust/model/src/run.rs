@@ -85,6 +85,8 @@ pub enum TotalKind {
     Call(Api),
     /// Ranges, with the time of those inside them.
     Range,
+    /// The kernels and copies that were launched inside ranges. The name is that of the ranges.
+    GpuWorkInRange,
 }
 
 /// Some records of one name, of which only the sum is known.

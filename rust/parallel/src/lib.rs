@@ -16,6 +16,12 @@ pub trait Progress: Sync {
     fn advance(&self, steps: u64);
 }
 
+/// Shows no progress.
+impl Progress for () {
+    fn begin(&self, _: &'static str, _: u64) {}
+    fn advance(&self, _: u64) {}
+}
+
 struct Turn<F, E> {
     next: usize,
     finish: F,

@@ -1,33 +1,22 @@
-//! `rocprof-rs report` on what a killed process of the region library has left.
-//!
-//! `version-1/` holds the journal's format. It is from rank 1 of 2 on another machine, which was
-//! sampled, launched two kernels, and aborted in the region `main` and the roctx range `epoch`.
+//! `rocprof-rs` on the region library's files: recovery after a kill, and reading the results.
+
+mod folders;
+mod harness;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use rocprof_profile::journal::{self, Regions, State};
 use rocprof_sampling::SavedSamples;
-use rocprof_test_support::{Finished, files_ending, repository, run};
-use tempfile::TempDir;
+use rocprof_test_support::{Finished, files_ending};
+
+use harness::{killed_run, rocprof_rs};
 
 const REGIONS: &str = "unfinished-10000.regions";
 const SAMPLES: &str = "unfinished-10000.samples";
 
-fn killed_run() -> TempDir {
-    let (stored, folder) =
-        (repository().join("rust/cli/tests/recover/version-1"), tempfile::tempdir().unwrap());
-    for path in files_ending(&stored, "") {
-        let copy = folder.path().join(path.strip_prefix(&stored).unwrap());
-        fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        fs::copy(path, copy).unwrap();
-    }
-    folder
-}
-
 fn report(folder: &Path) -> Finished {
-    run(Command::new(env!("CARGO_BIN_EXE_rocprof-rs")).arg("report").arg(folder))
+    rocprof_rs("report", &[folder])
 }
 
 /// The label, the count and the sum of each row.

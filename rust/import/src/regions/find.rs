@@ -1,137 +1,128 @@
 //! Finds the region library's files, and works out which belong to one process.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use rocprof_model::IndexMap;
 use rocprof_perfetto::live::read::TraceHeader;
-use serde::Deserialize;
-use serde_json::Value;
 use walkdir::WalkDir;
 
-const MAX_DEPTH: usize = 8;
-const METADATA: &str = "metadata";
+use super::metadata::Metadata;
+use super::profile;
 
-/// What one process left. It has metadata, a trace, or both.
+const MAX_DEPTH: usize = 8;
+/// `PERFETTO_FILE` can give a trace any name, so files with these extensions are looked into.
+const TRACE_EXTENSIONS: [&str; 3] = ["proto", "pftrace", "perfetto-trace"];
+/// The suffix of the profiles that `COLLAPSE_PROCESSES` merges. They repeat those of the ranks.
+const MERGED_SUFFIX: &str = "-all";
+
+/// What the paths of one process's files share: `<folder>/<prefix>wall_clock<suffix>.json`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileNames {
+    pub folder: PathBuf,
+    prefix: String,
+    suffix: String,
+}
+
+impl FileNames {
+    /// Returns `None` unless the file's name has the word `name`.
+    fn of(path: &Path, name: &str) -> Option<Self> {
+        let (prefix, suffix) = path.file_stem()?.to_str()?.rsplit_once(name)?;
+        Some(Self { folder: path.parent()?.into(), prefix: prefix.into(), suffix: suffix.into() })
+    }
+
+    /// The path of the JSON file that has this word in its name.
+    pub fn json(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{}{name}{}.json", self.prefix, self.suffix))
+    }
+
+    /// A sort key for how well a trace's path fits these names.
+    fn likeness(&self, trace: &Path) -> (bool, Option<usize>) {
+        let stem = trace.file_stem().unwrap_or_default().to_string_lossy();
+        let has_suffix = stem.trim_end_matches("-recovered").ends_with(&self.suffix);
+        (trace.parent() == Some(&self.folder), has_suffix.then_some(self.suffix.len()))
+    }
+}
+
+/// What one process left.
 pub struct Recording {
-    pub metadata: Option<Metadata>,
+    pub metadata: Metadata,
+    /// `None` if there is only a trace.
+    pub names: Option<FileNames>,
     pub trace: Option<PathBuf>,
 }
 
-/// The parts of `metadata.json` that the model needs.
-#[derive(Deserialize)]
-pub struct Metadata {
-    #[serde(skip)]
-    pub path: PathBuf,
-    pub info: Info,
-    /// `None` until the process exits.
-    pub totals: Option<Totals>,
-    settings: Option<BTreeMap<String, Value>>,
-}
-
-#[derive(Deserialize)]
-pub struct Info {
-    pub pid: u32,
-    pub rank: Option<u32>,
-    pub host: Option<String>,
-    pub command: Vec<String>,
-}
-
-#[derive(Deserialize)]
-pub struct Totals {
-    pub threads: Vec<Thread>,
-}
-
-#[derive(Deserialize)]
-pub struct Thread {
-    pub index: u32,
-    pub tid: u32,
-    pub name: String,
-}
-
-impl Metadata {
-    /// Returns `None` for a file of another tool, which may have the same name.
-    fn read(path: &Path) -> Option<Self> {
-        let whole: Value = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
-        let metadata = Self::deserialize(&whole["omnitrace"]["metadata"]).ok()?;
-        Some(Self { path: path.into(), ..metadata })
-    }
-
-    /// What the names of the process's files have before and after a word such as `metadata`.
-    fn affixes(&self) -> (&str, &str) {
-        stem(&self.path).rsplit_once(METADATA).unwrap_or_default()
-    }
-
-    /// The JSON file of one of the process's profiles, such as `wall_clock`.
-    pub fn profile(&self, name: &str) -> PathBuf {
-        let (prefix, suffix) = self.affixes();
-        self.path.with_file_name(format!("{prefix}{name}{suffix}.json"))
-    }
-
-    /// Whether a setting was on. `name` has no prefix.
-    pub fn is_on(&self, name: &str) -> bool {
-        let is_named = |key: &str| key.split_once('_').is_some_and(|(_, rest)| rest == name);
-        self.settings.iter().flatten().any(|(key, value)| is_named(key) && value["value"] == true)
-    }
-
-    /// How likely it is that a trace with this process's pid is its own. Ranks on two machines can
-    /// share a pid, and so do the programs before and after an `exec`.
-    fn affinity(&self, trace: &Path) -> (bool, Option<usize>) {
-        let suffix = self.affixes().1;
-        let name = stem(trace).split("-recovered").next().unwrap_or_default();
-        (self.path.parent() == trace.parent(), name.ends_with(suffix).then_some(suffix.len()))
+impl Recording {
+    /// The folder of its files.
+    pub fn folder(&self) -> &Path {
+        let of_trace = || self.trace.as_ref()?.parent();
+        self.names.as_ref().map(|names| &*names.folder).or_else(of_trace).unwrap_or(Path::new(""))
     }
 }
 
-fn stem(path: &Path) -> &str {
-    path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
-}
-
-fn trace_header(path: &Path) -> Option<TraceHeader> {
-    TraceHeader::read(&mut BufReader::new(File::open(path).ok()?)).ok()?
-}
-
-/// The recordings in a folder and below it, or the one in a trace's file.
+/// The recordings in a folder and below it, or the one in a single file.
 pub fn find(input: &Path) -> Vec<Recording> {
+    let (mut described, mut profiles) = (BTreeMap::new(), BTreeMap::new());
+    let mut traces = IndexMap::default();
     let entries = WalkDir::new(input).max_depth(MAX_DEPTH).sort_by_file_name().into_iter();
-    let (mut recordings, mut traces) = (Vec::new(), IndexMap::default());
-    for path in entries.flatten().map(walkdir::DirEntry::into_path).filter(|path| path.is_file()) {
-        let extension = path.extension().unwrap_or_default();
-        if extension == "json" && stem(&path).contains(METADATA) {
-            let metadata = Metadata::read(&path);
-            recordings.extend(metadata.map(|it| Recording { metadata: Some(it), trace: None }));
-        } else if ["proto", "pftrace", "perfetto-trace"].iter().any(|known| extension == *known)
-            && let Some(header) = trace_header(&path)
+    for path in entries.flatten().map(walkdir::DirEntry::into_path) {
+        let extension = path.extension().and_then(|it| it.to_str()).unwrap_or_default();
+        if extension == "json" && path.is_file() {
+            if let Some(names) = FileNames::of(&path, "metadata") {
+                described.extend(Metadata::read(&path).map(|metadata| (names, metadata)));
+            } else if let Some(names) =
+                profile::NAMES.iter().find_map(|it| FileNames::of(&path, it))
+                && names.suffix != MERGED_SUFFIX
+            {
+                profiles.insert(names, path);
+            }
+        } else if TRACE_EXTENSIONS.contains(&extension)
+            && let Some((header, length)) = trace_header(&path)
         {
-            let length = path.metadata().map_or(0, |file| file.len());
-            // Recovery may have completed a copy of a trace, and the longer one has more.
+            // Recovery may have completed a copy of a trace, and the longer of the two has more.
             let kept = traces.entry(header.uuid).or_insert((0, 0, PathBuf::new()));
             if length > kept.0 {
                 *kept = (length, header.pid as u32, path);
             }
         }
     }
+    // A process that was only sampled has no metadata if it was killed.
+    profiles.retain(|names, _| !described.contains_key(names));
+    let of_profile =
+        |(names, path): (_, PathBuf)| Some((names, Metadata::of_pid(profile::pid(&path)?)));
+    described.extend(profiles.into_iter().filter_map(of_profile));
+
+    let recording = |(names, metadata)| Recording { metadata, names: Some(names), trace: None };
+    let mut recordings = described.into_iter().map(recording).collect();
     attach_traces(&mut recordings, traces.into_values().map(|(_, pid, path)| (pid, path)));
     recordings
 }
 
+/// The header and the length of a file that is one of the region library's traces.
+fn trace_header(path: &Path) -> Option<(TraceHeader, u64)> {
+    let length = path.metadata().ok().filter(|file| file.is_file())?.len();
+    Some((TraceHeader::read(&mut BufReader::new(File::open(path).ok()?)).ok()??, length))
+}
+
+/// Matches by pid and then by name. Ranks on two machines can share a pid, and so do the programs
+/// before and after an `exec`.
 fn attach_traces(recordings: &mut Vec<Recording>, traces: impl Iterator<Item = (u32, PathBuf)>) {
     let mut by_pid = HashMap::<_, Vec<usize>>::default();
     for (index, recording) in recordings.iter().enumerate() {
-        recording
-            .metadata
-            .as_ref()
-            .inspect(|it| by_pid.entry(it.info.pid).or_default().push(index));
+        by_pid.entry(recording.metadata.info.pid).or_default().push(index);
     }
     for (pid, path) in traces {
         let candidates = by_pid.get(&pid).into_iter().flatten().copied();
-        let affinity = |&at: &usize| recordings[at].metadata.as_ref().map(|it| it.affinity(&path));
-        match candidates.max_by_key(affinity).filter(|&at| recordings[at].trace.is_none()) {
+        let likeness = |&at: &usize| recordings[at].names.as_ref().map(|it| it.likeness(&path));
+        match candidates.max_by_key(likeness).filter(|&at| recordings[at].trace.is_none()) {
             Some(index) => recordings[index].trace = Some(path),
-            None => recordings.push(Recording { metadata: None, trace: Some(path) }),
+            None => {
+                let metadata = Metadata::of_pid(pid);
+                recordings.push(Recording { metadata, names: None, trace: Some(path) });
+            }
         }
     }
 }

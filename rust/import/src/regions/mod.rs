@@ -1,9 +1,10 @@
 //! The region library's output folder.
 //!
-//! Each process leaves `metadata.json`, and a Perfetto trace or profiles or both. The trace has the
+//! A process leaves `metadata.json`, and a Perfetto trace or profiles or both. The trace has the
 //! single records. Without it, the profiles give totals.
 
 mod find;
+mod metadata;
 mod profile;
 mod trace;
 
@@ -11,31 +12,47 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rocprof_model::{Builder, ProcessId, Timer};
+use rocprof_parallel::Progress;
 use rocprof_perfetto::live::read::TraceHeader;
 
-use find::{Metadata, Recording};
+pub(crate) use find::{Recording, find};
+use metadata::Metadata;
+use profile::Row;
 pub use trace::read_trace;
 
-/// The processes that have left files in some folders.
-#[derive(Default)]
-pub struct Recordings(Vec<Recording>);
+/// Adds a process for each recording. A file that cannot be read gives a warning.
+pub(crate) fn read(mut recordings: Vec<Recording>, builder: &mut Builder, progress: &dyn Progress) {
+    // One argument may lie inside another.
+    let mut seen = HashSet::default();
+    recordings.retain(|Recording { names, trace, .. }| {
+        let file = trace.clone().or_else(|| Some(names.as_ref()?.json("metadata")));
+        let file = file.unwrap_or_default();
+        seen.insert(file.canonicalize().unwrap_or(file))
+    });
+    recordings.sort_by(|a, b| a.folder().cmp(b.folder()));
+    builder.warnings.extend(mixed_runs(&recordings));
 
-impl Recordings {
-    /// Adds those in a folder and below it, or in a trace's file. Returns whether there were any.
-    pub fn add(&mut self, input: &Path) -> bool {
-        let found = find::find(input);
-        let is_found = !found.is_empty();
-        self.0.extend(found);
-        is_found
+    let size =
+        |it: &Recording| it.trace.iter().flat_map(|path| path.metadata()).map(|it| it.len()).sum();
+    progress.begin("reading", recordings.iter().map(size).sum());
+    let mut reader = Reader { builder, sources: HashMap::default(), pids: HashMap::default() };
+    for recording in &recordings {
+        reader.read(recording);
+        progress.advance(size(recording));
     }
+}
 
-    /// Adds the processes to the model. A file that cannot be read gives a warning.
-    pub fn read(&self, builder: &mut Builder) {
-        let mut reader = Reader { builder, sources: HashMap::default(), pids: HashMap::default() };
-        self.0.iter().for_each(|recording| reader.read(recording));
-    }
+/// By default each run gets a folder named after its time, so the folder above holds several runs.
+/// Ranks may have separate folders too, but then no rank occurs twice.
+fn mixed_runs(recordings: &[Recording]) -> Option<String> {
+    let mut first_with_rank = HashMap::default();
+    recordings.iter().filter(|it| !it.metadata.info.command.is_empty()).find_map(|recording| {
+        let folder = recording.folder();
+        let first = *first_with_rank.entry(recording.metadata.info.rank).or_insert(folder);
+        (first != folder).then(|| crate::error::mixed_runs_warning(first, folder))
+    })
 }
 
 struct Reader<'a> {
@@ -47,94 +64,83 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, Recording { metadata, trace }: &Recording) {
-        let process = metadata.as_ref().map(|metadata| self.add_described_process(metadata));
-        // With `TRACE` off, a trace is the short one that recovery leaves. The profile has more.
-        let is_traced = metadata.as_ref().is_none_or(|metadata| metadata.is_on("TRACE"));
-        if let Some(path) = trace.as_ref().filter(|_| is_traced) {
+    fn read(&mut self, recording: &Recording) {
+        let Recording { metadata, names, trace } = recording;
+        let process = self.add_process(recording.folder(), metadata);
+        let files_before = self.builder.input_files.len();
+        // With `TRACE` off, a trace is the short one that recovery leaves. The profiles have more.
+        if let Some(path) = trace.as_ref().filter(|_| !metadata.is_off("TRACE")) {
             let read = self.read_traces(path, process);
             self.note_input(path, read);
-        } else if let Some((metadata, process)) = metadata.as_ref().zip(process) {
-            self.read_profiles(metadata, process);
+        } else {
+            if let Some(rows) = self.read_profile(recording, profile::REGIONS) {
+                profile::add_cpu_totals(&rows, self.builder, process);
+            }
+            if let Some(rows) = self.read_profile(recording, profile::GPU) {
+                profile::add_gpu_totals(&rows, self.builder, process);
+            }
+            if let Some(rows) = self.read_profile(recording, profile::REAL_SAMPLES) {
+                profile::add_samples(&rows, Timer::Real, metadata, self.builder, process);
+            }
         }
+        // The trace does not say which samples found their thread running.
+        if let Some(rows) = self.read_profile(recording, profile::CPU_SAMPLES) {
+            profile::add_samples(&rows, Timer::Cpu, metadata, self.builder, process);
+        }
+        if self.builder.input_files.len() == files_before {
+            let (label, folder) =
+                (self.builder.process_label(process), recording.folder().display());
+            let warning = format!("{label}: found no trace and no JSON profile in {folder}");
+            self.builder.warnings.push(warning);
+        }
+        self.builder.input_files.extend(names.as_ref().map(|names| names.json("metadata")));
     }
 
-    /// `file` is any file of the process.
-    fn add_process(&mut self, file: &Path, pid: u32) -> ProcessId {
-        let folder = file.parent().unwrap_or(file);
-        let new = || self.builder.source(folder.into(), None);
+    fn add_process(&mut self, folder: &Path, metadata: &Metadata) -> ProcessId {
+        let (info, new) = (&metadata.info, || self.builder.source(folder.into(), None));
         let source = *self.sources.entry(folder.into()).or_insert_with(new);
-        let count = self.pids.entry((source, pid)).or_default();
+        let count = self.pids.entry((source, info.pid)).or_default();
+        let id = self.builder.process(source, info.pid, *count);
         *count += 1;
-        self.builder.process(source, pid, *count - 1)
-    }
-
-    fn add_described_process(&mut self, metadata: &Metadata) -> ProcessId {
-        let id = self.add_process(&metadata.path, metadata.info.pid);
-        self.builder.input_files.push(metadata.path.clone());
         let process = &mut self.builder.processes[id as usize];
-        process.rank = metadata.info.rank;
-        process.host = metadata.info.host.clone().filter(|host| !host.is_empty());
-        process.command = metadata.info.command.clone();
-        let threads = metadata.totals.iter().flat_map(|totals| &totals.threads);
-        process.thread_names.extend(threads.map(|thread| (thread.tid, thread.name.clone())));
+        process.rank = info.rank;
+        process.host = info.host.clone().filter(|host| !host.is_empty());
+        process.command = info.command.clone();
+        process.thread_names.extend(metadata.threads().map(|it| (it.tid, it.name.clone())));
         id
     }
 
-    /// Reads a file, which has several traces if they were joined with `cat`. `first` is the process
-    /// of the first, if it is known.
-    fn read_traces(&mut self, path: &Path, mut first: Option<ProcessId>) -> io::Result<()> {
+    /// Reads a file, which has several traces if they were joined with `cat`. The first is that of
+    /// `process`.
+    fn read_traces(&mut self, path: &Path, mut process: ProcessId) -> io::Result<()> {
         let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
-        let mut next = TraceHeader::read(&mut input)?;
+        let (mut next, mut length) = (TraceHeader::read(&mut input)?, 0);
         while let Some(header) = next {
-            let process = first.take().unwrap_or_else(|| {
-                let id = self.add_process(path, header.pid as u32);
-                self.builder.processes[id as usize].command = vec![header.name.clone()];
-                id
-            });
+            let command = &mut self.builder.processes[process as usize].command;
+            command.extend(command.is_empty().then(|| header.name.clone()));
             let contents = read_trace(&mut input, &header, self.builder, process)?;
             let open: usize = contents.sequences.values().map(|sequence| sequence.open.len()).sum();
-            let (path, length) = (path.display(), contents.length);
+            length += contents.length;
+            let name = path.display();
             if contents.is_damaged {
-                let warning = format!("{path} is damaged at byte {length}; the rest is left out");
+                let warning = format!("{name} is damaged at byte {length}; the rest is left out");
                 self.builder.warnings.push(warning);
             } else if open > 0 {
-                self.builder.warnings.push(format!(
-                    "{path} is unfinished, so {open} regions or calls end at its last event"
-                ));
+                let warning =
+                    format!("{name} is unfinished, so {open} slices end at its last event");
+                self.builder.warnings.push(warning);
             }
             next = contents.next;
+            if let Some((header, folder)) = next.as_ref().zip(path.parent()) {
+                process = self.add_process(folder, &Metadata::of_pid(header.pid as u32));
+            }
         }
         Ok(())
     }
 
-    fn read_profiles(&mut self, metadata: &Metadata, process: ProcessId) {
-        let files_before = self.builder.input_files.len();
-        if let Some(rows) = self.read_profile(metadata, "wall_clock") {
-            profile::add_cpu_totals(&rows, self.builder, process);
-        }
-        if let Some(rows) = self.read_profile(metadata, "roctracer") {
-            profile::add_gpu_totals(&rows, self.builder, process);
-        }
-        if let Some(rows) = self.read_profile(metadata, "sampling_wall_clock") {
-            let threads = metadata.totals.iter().flat_map(|totals| &totals.threads);
-            let mut ids: HashMap<_, _> = threads.map(|thread| (thread.index, thread.tid)).collect();
-            ids.insert(0, metadata.info.pid);
-            // Only threads that marked regions are listed. The index stands for the id of another.
-            let thread_id = |index| ids.get(&index).copied().unwrap_or(index);
-            profile::add_samples(&rows, Timer::Real, thread_id, self.builder, process);
-        }
-        if self.builder.input_files.len() == files_before {
-            let (process, path) = (self.builder.process_label(process), metadata.path.display());
-            self.builder.warnings.push(format!(
-                "{process} has no records: there is no trace and no JSON profile beside {path}"
-            ));
-        }
-    }
-
     /// Returns `None` if the process has no such profile, or after a warning.
-    fn read_profile(&mut self, metadata: &Metadata, name: &str) -> Option<Vec<profile::Row>> {
-        let path = Some(metadata.profile(name)).filter(|path| path.exists())?;
+    fn read_profile(&mut self, recording: &Recording, name: &str) -> Option<Vec<Row>> {
+        let path = Some(recording.names.as_ref()?.json(name)).filter(|path| path.is_file())?;
         let rows = profile::read_rows(&path, self.builder);
         self.note_input(&path, rows)
     }

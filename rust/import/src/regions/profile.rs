@@ -7,10 +7,23 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
-use rocprof_model::{Api, Builder, Direction, IndexMap, NameId, ProcessId, Total, TotalKind};
-use rocprof_model::{Sample, Span, Timer};
+use foldhash::HashMap;
+use rocprof_model::{
+    Api, Builder, Direction, IndexMap, NameId, ProcessId, Sample, Span, Timer, Total, TotalKind,
+};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+
+use super::metadata::Metadata;
+
+pub const REGIONS: &str = "wall_clock";
+pub const GPU: &str = "roctracer";
+pub const REAL_SAMPLES: &str = "sampling_wall_clock";
+pub const CPU_SAMPLES: &str = "sampling_cpu_clock";
+/// The profiles that are read. One name is part of another, and so comes after it.
+pub const NAMES: [&str; 4] = [REAL_SAMPLES, CPU_SAMPLES, REGIONS, GPU];
+
+const NODE_START: &str = r#"{"node":"#;
 
 #[derive(Deserialize)]
 struct Entry {
@@ -32,6 +45,7 @@ struct TreeNode {
     prefix: String,
     /// The dummy root has depth 0.
     depth: usize,
+    pid: [u32; 1],
     tid: [u32; 1],
     inclusive: Measure,
     exclusive: Measure,
@@ -59,12 +73,20 @@ fn first_value<T: DeserializeOwned>(text: &str) -> io::Result<T> {
     Ok(T::deserialize(&mut serde_json::Deserializer::from_str(text))?)
 }
 
+/// The pid of a profile's process, or 0 if it has no tree. Returns `None` for any other file.
+pub fn pid(path: &Path) -> Option<u32> {
+    let mut lines = BufReader::new(File::open(path).ok()?).lines().map_while(Result::ok);
+    lines.next().filter(|first| first.starts_with(r#"{"timemory":"#))?;
+    let root = lines.find_map(|line| first_value::<TreeNode>(line.strip_prefix(NODE_START)?).ok());
+    Some(root.map_or(0, |root| root.pid[0]))
+}
+
 pub fn read_rows(path: &Path, builder: &mut Builder) -> io::Result<Vec<Row>> {
     let mut rows = Vec::new();
     for line in BufReader::new(File::open(path)?).lines() {
         let line = line?;
-        if let Some(node) = line.strip_prefix(r#"{"node":"#) {
-            let TreeNode { prefix, depth, tid: [thread], inclusive, exclusive } =
+        if let Some(node) = line.strip_prefix(NODE_START) {
+            let TreeNode { prefix, depth, tid: [thread], inclusive, exclusive, .. } =
                 first_value(node)?;
             let Some(depth) = depth.checked_sub(1) else {
                 // The tree starts here. It says more than the flat list before it.
@@ -109,15 +131,26 @@ pub fn add_cpu_totals(rows: &[Row], builder: &mut Builder, process: ProcessId) {
 
 /// Adds the totals of `roctracer`. Its leaves are the operations, and the other rows are regions.
 pub fn add_gpu_totals(rows: &[Row], builder: &mut Builder, process: ProcessId) {
-    let has_children = |at: usize| rows.get(at + 1).is_some_and(|next| next.depth > rows[at].depth);
-    // `MAX_DEPTH` can make a region a leaf, but it has no time of its own.
-    let is_cut_off = |row: &Row| row.self_ns == Some(0) && row.total_ns > 0;
-    let leaves = (0..rows.len()).filter(|&at| !has_children(at)).map(|at| &rows[at]);
+    let (mut operations, mut regions, mut path) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, row) in rows.iter().enumerate() {
+        let has_children = rows.get(at + 1).is_some_and(|next| next.depth > row.depth);
+        // `MAX_DEPTH` can make a region a leaf, but a region has no self time.
+        let is_region = has_children || row.self_ns == Some(0) && row.total_ns > 0;
+        path.truncate(row.depth);
+        if !is_region {
+            operations.push(row);
+        } else if !path.contains(&row.name) {
+            // In a recursion, the outermost region has counted the work already.
+            regions.push(row);
+        }
+        path.push(row.name);
+    }
     let kind = |name: &str| match name == "async-copy" || Direction::of_name(name).is_some() {
         true => TotalKind::Copy,
         false => TotalKind::Kernel,
     };
-    add_totals(leaves.filter(|row| !is_cut_off(row)), kind, builder, process);
+    add_totals(operations.into_iter(), kind, builder, process);
+    add_totals(regions.into_iter(), |_| TotalKind::GpuWorkInRange, builder, process);
 }
 
 fn add_totals<'a>(
@@ -141,15 +174,16 @@ fn add_totals<'a>(
     builder.totals.extend(totals.into_values());
 }
 
-/// Adds one sample without a time for each call path of a `sampling_*` profile. `thread_id` maps a
-/// thread's index to its id.
+/// Adds one sample for each call path of a `sampling_*` profile, with the path's self time.
 pub fn add_samples(
     rows: &[Row],
     timer: Timer,
-    thread_id: impl Fn(u32) -> u32,
+    metadata: &Metadata,
     builder: &mut Builder,
     process: ProcessId,
 ) {
+    let mut ids: HashMap<_, _> = metadata.threads().map(|it| (it.index, it.tid)).collect();
+    ids.insert(0, metadata.info.pid);
     let mut stack = Vec::new();
     for (at, row) in rows.iter().enumerate() {
         stack.truncate(row.depth);
@@ -161,8 +195,10 @@ pub fn add_samples(
             children.fold(row.total_ns, |rest, child| rest.saturating_sub(child.total_ns))
         });
         if self_ns > 0 {
-            let (thread, span) = (thread_id(row.thread), Span { begin: 0, end: self_ns });
-            builder.sample(Sample { timer, process, thread, span, frame });
+            // The metadata lists only threads that marked regions. For others, the index has to do.
+            let thread = ids.get(&row.thread).copied().unwrap_or(row.thread);
+            let span = Span { begin: 0, end: self_ns };
+            builder.sample(Sample { timer, process, thread, span, is_on_timeline: false, frame });
         }
     }
 }

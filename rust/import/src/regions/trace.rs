@@ -7,6 +7,7 @@ use rocprof_model::{
     Api, Builder, Call, Direction, IndexSet, Kernel, MemoryCopy, NameId, Operation, ProcessId,
     Range, RangeKind, Role, Sample, Span, Stream, Timer, Work,
 };
+use rocprof_perfetto::live::UNFINISHED;
 use rocprof_perfetto::live::read::{
     Contents, OpenSlice, ReadEvent, ReadSequence, Step, TraceHeader,
 };
@@ -190,7 +191,15 @@ impl Records<'_> {
             && span.begin < span.end
         {
             let (process, thread) = (self.process, track.thread);
-            self.builder.sample(Sample { timer: Timer::Real, process, thread, span, frame });
+            let timer = Timer::Real;
+            self.builder.sample(Sample {
+                timer,
+                process,
+                thread,
+                span,
+                is_on_timeline: true,
+                frame,
+            });
         }
     }
 
@@ -203,7 +212,9 @@ impl Records<'_> {
                 let is_stamped = begun.is_stamped || event.is_some_and(|end| end.is_stamped);
                 let is_pushed = track.is_thread && (is_stamped || !self.has_stamps);
                 let kind = if is_pushed { RangeKind::Pushed } else { RangeKind::Started };
-                self.builder.range(Range::new(kind, begun.name, self.process, track.thread, span));
+                let range = Range::new(kind, begun.name, self.process, track.thread, span);
+                let is_finished = event.is_some_and(|end| end.annotation(UNFINISHED).is_none());
+                self.builder.range(Range { is_finished, ..range });
             }
             Kind::Call(api) => {
                 let call = Call::new(api, begun.name, self.process, track.thread, span);

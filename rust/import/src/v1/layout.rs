@@ -48,12 +48,6 @@ pub fn mixed_runs(run: &Run, layouts: &[Layout]) -> Option<String> {
     layouts.iter().zip(ranks).zip(&run.sources).find_map(|((layout, rank), source)| {
         let own = layout.run.as_ref()?;
         let first = *first_with.entry((source.pass, rank)).or_insert(own);
-        (first != own).then(|| {
-            format!(
-                "{} and {} are added up as processes of one run; if they are separate runs, name only one",
-                first.display(),
-                own.display()
-            )
-        })
+        (first != own).then(|| crate::error::mixed_runs_warning(first, own))
     })
 }

@@ -1,7 +1,7 @@
 //! Finds journals, and works out whether their processes are still running.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
@@ -59,19 +59,6 @@ fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
 /// Whether the process had records for this journal that it could not write.
 pub(super) fn is_incomplete(journal: &Path) -> bool {
     journal.with_added_extension(journal::INCOMPLETE_EXTENSION).exists()
-}
-
-/// Whether a folder has files that the region library wrote.
-pub fn has_results(folder: &Path) -> bool {
-    let is_ours = |path: PathBuf| {
-        let name = file_name(&path);
-        let is_json = |part| name.contains(part) && name.ends_with(".json");
-        name.contains("perfetto-trace") && name.ends_with(".proto")
-            || is_json("wall_clock")
-            || is_json("metadata")
-                && fs::read_to_string(&path).is_ok_and(|text| text.contains("\"omnitrace\""))
-    };
-    folder.is_dir() && files_below(folder).any(is_ours)
 }
 
 /// Finds the journals in a folder and below it.

@@ -11,7 +11,7 @@ mod trace;
 
 use std::path::PathBuf;
 
-pub use find::{Found, Unfinished, find, has_results, of_journals};
+pub use find::{Found, Unfinished, find, of_journals};
 
 /// The outcome of recovering one process.
 #[derive(Default)]

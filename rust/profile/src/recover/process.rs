@@ -137,10 +137,7 @@ impl Unfinished {
             )
         }));
         if settings.critical_trace.value {
-            warnings.push(
-                "there is no critical trace; `-f critical-path` finds the path from the trace"
-                    .into(),
-            );
+            warnings.push("there is no critical trace, since only a normal exit writes one".into());
         }
         if recording.lacks_names && self.may_run() {
             warnings.push("run `report` again on a machine that has the sampled files".into());

@@ -6,4 +6,5 @@ mod host;
 mod activity;
 mod attaching;
 mod critical_trace;
+mod reading;
 mod rocm_only;

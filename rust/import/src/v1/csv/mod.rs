@@ -167,7 +167,7 @@ pub fn drop_repeated_totals(run: &mut Run) {
         TotalKind::Copy => has_copies,
         TotalKind::Call(Api::Hip) => run.traced.hip_calls,
         TotalKind::Call(Api::Hsa) => run.traced.hsa_calls,
-        TotalKind::Call(Api::Mpi) | TotalKind::Range => false,
+        TotalKind::Call(Api::Mpi) | TotalKind::Range | TotalKind::GpuWorkInRange => false,
     });
     for process in repeated.map(|total| total.process).collect::<BTreeSet<_>>() {
         let path = run.source_of(process).path.display();
