@@ -1,6 +1,7 @@
 //! timemory's JSON. It is written row by row, since a timeline may have millions and a tree may be
 //! thousands deep.
 
+use std::hash::Hasher;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -86,8 +87,9 @@ fn data(metric: &Metric, of: &Statistics) -> Data {
 
 /// FNV-1a, so that a name has the same hash in every run. 0 is the root's.
 fn hash(name: &str) -> u64 {
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    name.bytes().fold(0xcbf2_9ce4_8422_2325, step).max(1)
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(name.as_bytes());
+    hasher.finish().max(1)
 }
 
 pub fn write(

@@ -10,7 +10,7 @@ use crate::category::Category;
 /// The limit on new names, so that names which never repeat cannot fill the memory.
 const MAX_BYTES: usize = 1 << 20;
 const ENTRY_BYTES: usize = 80;
-const HINT_BITS: u32 = 7;
+const HINTS: usize = 128;
 
 /// Formats a region's name for a message.
 pub fn quoted(name: &[u8]) -> String {
@@ -42,12 +42,12 @@ pub struct Names {
     new_bytes: usize,
     /// A cache from the address of the caller's string to the name last seen there. A hit saves
     /// hashing the text.
-    hints: [NameId; 1 << HINT_BITS],
+    hints: [NameId; HINTS],
 }
 
 impl Default for Names {
     fn default() -> Self {
-        Self { known: IndexMap::default(), new_bytes: 0, hints: [NameId(0); 1 << HINT_BITS] }
+        Self { known: IndexMap::default(), new_bytes: 0, hints: [NameId(0); HINTS] }
     }
 }
 
@@ -58,8 +58,9 @@ impl Names {
 
     #[inline(always)]
     pub fn find(&mut self, name: &[u8]) -> Option<(NameId, Option<Label>)> {
+        // Fibonacci hashing. Every push does this, and it takes fewer instructions than a `Hasher`.
         let hash = (name.as_ptr().addr() as u32).wrapping_mul(0x9e37_79b1);
-        let index = (hash >> (u32::BITS - HINT_BITS)) as usize;
+        let index = (hash >> (u32::BITS - HINTS.ilog2())) as usize;
         let hint = self.hints[index];
         match self.known.get_index(hint.0 as usize) {
             Some((text, &label)) if is_same(text, name) => Some((hint, label)),

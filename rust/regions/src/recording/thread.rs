@@ -89,33 +89,41 @@ pub fn record_on_track(track: Track, start: Start, work: impl FnOnce(&mut Record
     }
 }
 
-/// Returns false, having recorded nothing, if the event needs the slow path.
+/// Records a plain event by `fast` or, if that returns false, by `slow`.
 #[inline(always)]
-fn try_fast_path(category: Category, work: impl FnOnce(&mut Recorder) -> bool) -> bool {
-    if let Some(BorrowedSlot { slot: Some(slot), .. }) = &BorrowedSlot::take()
+fn record_plain(
+    (category, name): (Category, &[u8]),
+    start: Start,
+    fast: impl FnOnce(&mut Recorder) -> bool,
+    slow: fn(&RegionEvent, Start),
+) {
+    let Some(borrowed) = BorrowedSlot::take() else {
+        return slow(&RegionEvent::new(category, name), start);
+    };
+    if let Some(slot) = &borrowed.slot
         && let Some(mut recorder) = slot.recorder.try_lock()
         && category.is_on()
-        && work(&mut recorder)
+        && fast(&mut recorder)
     {
-        slot.submit_if_full(&mut recorder);
-        return true;
+        return slot.submit_if_full(&mut recorder);
     }
-    false
+    drop(borrowed);
+    // The library has started. Leaving `start` unused here frees a register for the fast path.
+    slow(&RegionEvent::new(category, name), Runtime::current);
 }
 
 #[inline(always)]
 pub fn push(event: &RegionEvent, start: Start) {
-    if !event.is_plain() {
+    if event.is_plain() {
+        push_plain(event.category, event.name, start);
+    } else {
         push_slow(event, start);
-    } else if !push_fast(event.category, event.name) {
-        // Passing a copy keeps the caller from building `event` in memory on the fast path.
-        push_slow(&RegionEvent::new(event.category, event.name), start);
     }
 }
 
 #[inline(never)]
-fn push_fast(category: Category, name: &[u8]) -> bool {
-    try_fast_path(category, |recorder| recorder.push_known(category, name))
+fn push_plain(category: Category, name: &[u8], start: Start) {
+    record_plain((category, name), start, |it| it.push_known(category, name), push_slow);
 }
 
 #[inline(never)]
@@ -132,16 +140,16 @@ fn push_slow(event: &RegionEvent, start: Start) {
 
 #[inline(always)]
 pub fn pop(event: &RegionEvent, start: Start) {
-    if !event.is_plain() {
+    if event.is_plain() {
+        pop_plain(event.category, event.name, start);
+    } else {
         pop_slow(event, start);
-    } else if !pop_fast(event.category, event.name) {
-        pop_slow(&RegionEvent::new(event.category, event.name), start);
     }
 }
 
 #[inline(never)]
-fn pop_fast(category: Category, name: &[u8]) -> bool {
-    try_fast_path(category, |recorder| recorder.pop_innermost(category, name))
+fn pop_plain(category: Category, name: &[u8], start: Start) {
+    record_plain((category, name), start, |it| it.pop_innermost(category, name), pop_slow);
 }
 
 #[inline(never)]

@@ -180,7 +180,7 @@ table! {
         /// How many chains share a row of the trace; 0 for all.
         critical_trace_per_row: i64 = "0", ["CRITICAL_TRACE_PER_ROW"],
             categories: "critical_trace io";
-        /// How many records a thread holds before it hands them over.
+        /// How many records a thread holds before it writes them.
         critical_trace_buffer_count: u64 = "2000", ["CRITICAL_TRACE_BUFFER_COUNT"],
             categories: "critical_trace data";
         /// How many threads search for the chains.

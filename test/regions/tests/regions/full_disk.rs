@@ -32,6 +32,27 @@ fn a_region_that_is_open_where_the_trace_fails_ends_there() {
 }
 
 #[test]
+fn the_critical_trace_ends_where_its_records_could_not_be_written() {
+    let script = "push early pop early limit-files 30000 repeat 5000 { push a pop a } \
+                  unlimit-files push late pop late";
+    let run = Program::script(script)
+        .set("TRACE=off CRITICAL_TRACE=on CRITICAL_TRACE_BUFFER_COUNT=10")
+        .run();
+    let message = "the critical trace covers the run only until now";
+    assert_eq!(run.stderr.matches(message).count(), 1, "{}", run.stderr);
+    let table = std::fs::read_to_string(run.file("critical-trace", ".txt")).unwrap();
+    assert!(table.contains(" early\n") && !table.contains(" late\n"), "{table}");
+    assert!(run.files(".critical").is_empty());
+}
+
+#[test]
+fn recovery_removes_the_critical_traces_records() {
+    let run = killed("push a pop a await-saved", "CRITICAL_TRACE=on");
+    assert_eq!(run.files(".critical").len(), 1);
+    assert!(has(&run.recover(), "there is no critical trace") && run.files(".critical").is_empty());
+}
+
+#[test]
 fn the_journal_of_regions_catches_up_after_a_failure() {
     let script = "push a pop a await-saved limit-files 1000 push b pop b await-failure regions \
                   unlimit-files push c pop c await-saved";

@@ -46,6 +46,12 @@ fn names_that_never_repeat_run_in_flat_memory_and_all_reach_the_trace() {
 }
 
 #[test]
+fn the_critical_traces_records_wait_on_disk() {
+    let script = "repeat 20000 { push a pop a } peak-kb repeat 100000 { push a pop a } peak-kb";
+    assert!(growth_kb(script, "CRITICAL_TRACE=on FILE_OUTPUT=off PERFETTO_ANNOTATIONS=off") < 1000);
+}
+
+#[test]
 fn the_buffer_setting_bounds_the_memory_of_many_threads() {
     let script = "push a pop a peak-kb barrier 64 repeat 64 { thread { repeat 10000 { push a pop a } meet } } join peak-kb";
     let [small, large] = ["BUFFER_SIZE_KB=1024", ""].map(|size| growth_kb(script, size));
