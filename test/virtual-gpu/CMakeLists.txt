@@ -78,6 +78,8 @@ find_package(Threads REQUIRED)
 link_libraries(Threads::Threads)
 add_compile_options(-Wall -Wextra)
 include_directories(SYSTEM "${ROCM_PATH}/include")
+set(common "${CMAKE_CURRENT_SOURCE_DIR}/../hosts/common")
+include_directories("${common}")
 
 # ROCr's imports are resolved at run time, and hip_workload's references to roctx are weak.
 add_library(rocm INTERFACE)
@@ -129,23 +131,23 @@ add_custom_target(code_objects ALL DEPENDS ${code_objects})
 add_executable(hsa_workload apps/hsa_workload.cpp)
 target_link_libraries(hsa_workload PRIVATE ${thunk} rocm -lhsa-runtime64)
 
-add_custom_command(
-  OUTPUT hip_workload.o
-  COMMAND "${CMAKE_COMMAND}" -E env ${hipcc_environment}
-          "${VGPU_HIPCC}" -O2 -std=c++17 -Wall -Wextra -fPIC ${offload_flags}
-          -c "${CMAKE_CURRENT_SOURCE_DIR}/apps/hip_workload.hip" -o hip_workload.o
-  DEPENDS apps/hip_workload.hip apps/ending.h apps/options.h
-  VERBATIM)
-add_executable(hip_workload hip_workload.o)
-set_target_properties(hip_workload PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(hip_workload PRIVATE ${thunk} rocm -lamdhip64 ${CMAKE_DL_LIBS})
+foreach(program hip_script hip_workload)
+  add_custom_command(
+    OUTPUT ${program}.o
+    COMMAND "${CMAKE_COMMAND}" -E env ${hipcc_environment}
+            "${VGPU_HIPCC}" -O2 -std=c++17 -Wall -Wextra -fPIC ${offload_flags} "-I${common}"
+            -c "${CMAKE_CURRENT_SOURCE_DIR}/apps/${program}.hip" -o ${program}.o
+    DEPENDS apps/${program}.hip apps/ending.h apps/options.h "${common}/process.h"
+    VERBATIM)
+  add_executable(${program} ${program}.o)
+  set_target_properties(${program} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(${program} PRIVATE ${thunk} rocm -lamdhip64 ${CMAKE_DL_LIBS})
+endforeach()
 if(EXISTS "${ROCM_PATH}/lib/libroctx64.so")
   target_link_libraries(hip_workload PRIVATE -lroctx64)
 else()
   message(STATUS "No libroctx64.so in ${ROCM_PATH}/lib: hip_workload will ignore roctx=1")
 endif()
-
-include(apps/hip_script.cmake)
 
 # The null tool
 

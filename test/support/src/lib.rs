@@ -45,40 +45,33 @@ pub fn cmake_build(source: &Path, build: &Path, target: &str, options: &[String]
     }
 }
 
-/// `librocprof-tool.so` as users build it, brought up to date in `build/`, unless
-/// `ROCPROF_TEST_LIBRARY` names another copy.
+/// Brings a target of the top `CMakeLists.txt` up to date, and returns its build folder. With a ROCm
+/// prefix, that folder then builds against its headers.
+pub fn build_target(target: &str, rocm: Option<&Path>) -> PathBuf {
+    let build = repository().join("build");
+    let options = Vec::from_iter(rocm.map(|prefix| format!("-DROCM_PATH={}", prefix.display())));
+    cmake_build(repository(), &build, target, &options);
+    build
+}
+
+/// `librocprof-tool.so` as users build it, unless `ROCPROF_TEST_LIBRARY` names another copy.
 pub fn tool_library() -> &'static Path {
     static LIBRARY: OnceLock<PathBuf> = OnceLock::new();
-    LIBRARY.get_or_init(|| {
-        std::env::var_os("ROCPROF_TEST_LIBRARY").map(PathBuf::from).unwrap_or_else(|| {
-            let build = repository().join("build");
-            cmake_build(repository(), &build, "rocprof-tool", &[]);
-            build.join("librocprof-tool.so")
-        })
+    LIBRARY.get_or_init(|| match std::env::var_os("ROCPROF_TEST_LIBRARY") {
+        Some(path) => path.into(),
+        None => build_target("rocprof-tool", None).join("librocprof-tool.so"),
     })
 }
 
-/// `librocprof-preload.so`, brought up to date in `build/`.
+/// `librocprof-preload.so` as users build it.
 pub fn preload_library() -> PathBuf {
-    let build = repository().join("build");
-    cmake_build(repository(), &build, "rocprof-preload", &[]);
-    build.join("librocprof-preload.so")
-}
-
-/// Brings a target of `test/plugin` up to date, and returns the build folder. With a ROCm prefix,
-/// that folder then builds against its headers.
-pub fn build_test_target(target: &str, rocm: Option<&Path>) -> PathBuf {
-    let build = repository().join("build");
-    let mut options = vec!["-DROCPROF_TEST_TARGETS=ON".into()];
-    options.extend(rocm.map(|prefix| format!("-DROCM_PATH={}", prefix.display())));
-    cmake_build(repository(), &build, target, &options);
-    build
+    build_target("rocprof-preload", None).join("librocprof-preload.so")
 }
 
 /// `libfile_plugin.so` as users build it for the ROCm in `prefix`, if that has roctracer's headers.
 pub fn plugin_library(prefix: &Path) -> Option<PathBuf> {
     let has_headers = prefix.join("include/roctracer/roctracer_plugin.h").exists();
-    has_headers.then(|| build_test_target("file_plugin", Some(prefix)).join("libfile_plugin.so"))
+    has_headers.then(|| build_target("file_plugin", Some(prefix)).join("libfile_plugin.so"))
 }
 
 /// Has a property test run the same `cases` every time.

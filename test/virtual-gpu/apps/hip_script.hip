@@ -14,18 +14,16 @@
 //   exit, _exit, quick_exit, _exit_in_handler, kill
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
-#include <iterator>
 #include <string>
 #include <thread>
+
+#include "process.h"
 
 __global__ void step() {}
 
@@ -46,20 +44,6 @@ Function* function(const char* library, const char* name) {
   void* address = dlsym(dlopen(library, RTLD_LAZY), name);
   require(address, name);
   return reinterpret_cast<Function*>(address);
-}
-
-bool has_ended_well(pid_t child) {
-  int status = 0;
-  return waitpid(child, &status, 0) == child && WIFEXITED(status) &&
-         WEXITSTATUS(status) == kChildStatus;
-}
-
-void await(const std::string& kind, long lines) {
-  const auto path = getenv("ROCP_OUTPUT_DIR") + ("/" + std::to_string(getpid()) + "_" + kind);
-  for (;; usleep(10'000)) {
-    std::ifstream file(path);
-    if (std::count(std::istreambuf_iterator<char>(file), {}, '\n') >= lines) return;
-  }
 }
 
 void run(char** words) {
@@ -108,13 +92,14 @@ void run(char** words) {
       fflush(stdout);
       const pid_t child = fork();
       if (child == 0) exit(kChildStatus);
-      require(has_ended_well(child), command);
+      require(await_child(child) == kChildStatus, command);
     } else if (command == "vfork") {
       const pid_t child = vfork();
       if (child == 0) _exit(kChildStatus);
-      require(has_ended_well(child), command);
+      require(await_child(child) == kChildStatus, command);
     } else if (command == "await") {
-      await(words[0], atol(words[1]));
+      const std::string name = std::to_string(getpid()) + "_" + words[0];
+      await_lines(getenv("ROCP_OUTPUT_DIR") + ("/" + name), atol(words[1]));
       words += 2;
     } else if (command == "exec") {
       execl(words[0], words[0], nullptr);

@@ -14,6 +14,7 @@
 
 #include "ending.h"
 #include "options.h"
+#include "process.h"
 
 #define CHECK(call)                                                                           \
   if (const hsa_status_t s = (call); s != HSA_STATUS_SUCCESS && s != HSA_STATUS_INFO_BREAK) { \
@@ -27,15 +28,6 @@ uint64_t clock_ns(clockid_t clock) {
   timespec t;
   clock_gettime(clock, &t);
   return uint64_t(t.tv_sec) * 1'000'000'000 + t.tv_nsec;
-}
-
-// getrusage would give the peak of the process that started this one, if that is larger.
-long peak_memory_kb() {
-  std::ifstream status("/proc/self/status");
-  long size = 0;
-  for (std::string word; status >> word;)
-    if (word == "VmHWM:") status >> size;
-  return size;
 }
 
 hsa_agent_t find_gpu(unsigned ordinal) {

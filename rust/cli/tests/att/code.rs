@@ -1,6 +1,6 @@
 //! Disassembly, symbols and source lines.
 
-use rocprof_thread_trace_tests::{CodeObject, disassemblers, stand_in};
+use rocprof_test_hosts::decoder::{CodeObject, disassemblers, stand_in};
 use serde_json::json;
 
 use crate::harness::{Case, FIRST, assert_has, walk};

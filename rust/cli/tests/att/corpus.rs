@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use rocprof_test_hosts::decoder::replay::{LLVM, make_input};
 use rocprof_test_support::{outside_data, skip};
-use rocprof_thread_trace_tests::replay::{LLVM, make_input};
 
 use crate::harness::{Case, contents};
 

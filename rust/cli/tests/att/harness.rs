@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rocprof_test_hosts::decoder::{CodeObject, assemble, stand_in};
 use rocprof_test_support::Finished;
-use rocprof_thread_trace_tests::{CodeObject, assemble, stand_in};
 use serde_json::Value;
 
 /// The output folder of [`Case::trace`]'s dispatch 1.

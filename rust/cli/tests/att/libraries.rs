@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use rocprof_test_hosts::decoder::{disassemblers, stand_in};
 use rocprof_test_support::{Finished, run};
-use rocprof_thread_trace_tests::{disassemblers, stand_in};
 
 use crate::harness::{BARE_WAVE, Case, FIRST, assert_has};
 

@@ -1,4 +1,4 @@
-//! `rocprof-rs att`, with the stand-in decoders of `test/thread-trace` and real disassemblers.
+//! `rocprof-rs att`, with the stand-in decoders of `test/hosts` and real disassemblers.
 
 mod code;
 mod corpus;

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use rocprof_thread_trace_tests::{CodeObject, assemble};
+use rocprof_test_hosts::decoder::{CodeObject, assemble};
 use serde_json::json;
 
 use crate::harness::{BARE_WAVE, Case, FIRST, assert_has, contents, walk};

@@ -150,7 +150,7 @@ fn two_runs_give_the_same_comparison() {
 fn a_thread_trace_gives_the_same_statistics_and_viewer_files() {
     let folder = tempfile::tempdir().unwrap();
     let decoder = folder.path().join("librocprof-trace-decoder.so");
-    fs::copy(rocprof_thread_trace_tests::stand_in("EXTENDED"), decoder).unwrap();
+    fs::copy(rocprof_test_hosts::decoder::stand_in("EXTENDED"), decoder).unwrap();
     assert_same_results("att", &[("ROCPROF_ATT_LIBRARY_PATH", folder.path())]);
 }
 

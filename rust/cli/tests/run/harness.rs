@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
+use rocprof_test_hosts::rocprofiler;
 use rocprof_test_support::{Finished, files_ending, preload_library, run, tool_library};
 use tempfile::TempDir;
 
@@ -89,7 +90,7 @@ pub fn job_with(files: &[(&str, &[u8])], script: &str) -> Job {
     bash.args(["--default-signal", "bash", "-c"]);
     bash.arg(format!("ulimit -c 0; run() {{ rocprof-rs run \"$@\"; }}; {script}"));
     bash.current_dir(folder.path()).env_clear().env("PATH", path).env("HOME", folder.path());
-    bash.env("ROCM_PATH", rocprof_sim::ROCM).env("SIM", rocprof_sim::PROGRAM);
+    bash.env("ROCM_PATH", rocprofiler::rocm()).env("SIM", rocprofiler::program());
     bash.env("SIM_MACHINE", "machine.sim").env("TMPDIR", folder.path().join("tmp"));
     Job { finished: run(&mut bash), folder, script: script.into() }
 }

@@ -160,7 +160,7 @@ fn run(script: &[String]) {
                 // SAFETY: the script has no other thread yet, and the library calls only that.
                 unsafe {
                     env::set_var("CONSTRUCTOR", (run_put_off as *const () as usize).to_string());
-                    let path = concat!(env!("STAND_IN_ROCM"), "/lib/libconstructor.so.1");
+                    let path = env::var("CONSTRUCTOR_LIBRARY").unwrap();
                     Library::open(Some(path), RTLD_LAZY).unwrap();
                 }
             }

@@ -44,7 +44,7 @@ pub enum Host {
 impl Host {
     pub fn prefix(self) -> &'static Path {
         match self {
-            Self::StandIn => Path::new(env!("STAND_IN_ROCM")),
+            Self::StandIn => rocprof_test_hosts::hip_rocm(),
             Self::Rocm => stack().prefix(Tool::Amd),
         }
     }
@@ -76,7 +76,8 @@ impl Host {
                 .variable("ROCTRACER_BUFFER_SIZE", "65536")
                 .variable("CODE_OBJECT", stack().programs.join("gfx90a.hsaco")),
         };
-        program.variable("ROCM_PATH", self.prefix())
+        let constructor = Self::StandIn.library("libconstructor.so.1");
+        program.variable("ROCM_PATH", self.prefix()).variable("CONSTRUCTOR_LIBRARY", constructor)
     }
 
     /// `gpu-script` with these steps, and kernels of this length.

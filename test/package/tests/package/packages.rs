@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use rocprof_test_hosts::rocprofiler;
 use rocprof_test_support::{files_ending, repository, skip};
 use tempfile::TempDir;
 
@@ -35,11 +36,11 @@ fn assert_profiles(folder: &Path, prefix: &str) {
     let summary = shell(
         folder,
         &format!(
-            "cp \"$repository/test/sim/demo.sim\" .
+            "cp \"$repository/test/hosts/rocprofiler/demo.sim\" .
              ROCM_PATH='{}' SIM_MACHINE=demo.sim HOME=$PWD \
                '{prefix}/bin/rocprof-rs' run --timestamp on --pmc SQ_WAVES -- '{}' demo.sim",
-            rocprof_sim::ROCM,
-            rocprof_sim::PROGRAM
+            rocprofiler::rocm().display(),
+            rocprofiler::program().display()
         ),
     );
     let results = fs::read_to_string(folder.join("results.csv")).unwrap();

@@ -77,7 +77,7 @@ fn roctracer_gets_the_plugin() {
         "file_plugin",
         "libfile_plugin.so",
         "lib64/roctracer/libfile_plugin.so",
-        "cp -r \"$repository/test/plugin/headers\" inc
+        "cp -r \"$repository/test/hosts/roctracer/headers\" inc
          { cat needs_parent; echo '#include <from_generator.h>'; } >> inc/roctracer_hsa.h",
     );
 }

@@ -8,7 +8,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use rocprof_rocm_tests::{Tool, stack};
-use rocprof_test_support::{build_test_target, files_ending, run};
+use rocprof_test_hosts::roctracer;
+use rocprof_test_support::{files_ending, run};
 
 const ROUNDS: usize = 9;
 const RECORDS: usize = 500_000;
@@ -44,8 +45,7 @@ fn write_bytes(trace: &[u8]) -> f64 {
 }
 
 fn main() {
-    let build = build_test_target("real-header-tracer", Some(stack().prefix(Tool::Amd)));
-    let host = build.join("test/plugin/real-header-tracer");
+    let host = roctracer::with_real_headers(stack().prefix(Tool::Amd));
     println!("Nanoseconds per record: the median of {ROUNDS} runs.\n");
     println!(
         "| Records | AMD | Ours | Floor | AMD / ours | Ours / floor |\n|---|--:|--:|--:|--:|--:|"

@@ -7,7 +7,8 @@ use std::path::Path;
 use regex::Regex;
 use rocprof_report_tests::compare::{assert_same_outputs, file_names};
 use rocprof_rocm_tests::{Tool, stack};
-use rocprof_test_support::{build_test_target, files_ending, outside_data, skip};
+use rocprof_test_hosts::roctracer;
+use rocprof_test_support::{files_ending, outside_data, skip};
 
 use crate::drop_in::assert_same;
 use crate::hook::hooked;
@@ -144,12 +145,11 @@ fn recordings_of_amds_plugin_through_both_reports() {
 /// Runs the stand-in for roctracer, built against the real headers, in which `$amd` and `$ours`
 /// load a plugin and send its files to a folder of that name.
 fn same_records(script: &str) -> Job {
-    let host = build_test_target("real-header-tracer", Some(stack().prefix(Tool::Amd)));
+    let host = roctracer::with_real_headers(stack().prefix(Tool::Amd));
     let plugins = [("amd", Tool::Amd), ("ours", Tool::Ours)].map(|(name, tool)| {
         let plugin = stack().prefix(tool).join("lib/roctracer/libfile_plugin.so");
         format!("mkdir {name}; {name}='setenv ROCP_OUTPUT_DIR {name} load {}'", plugin.display())
     });
-    let host = host.join("test/plugin/real-header-tracer");
     let job = Job::run(&format!("{}; host={}; {script}", plugins.join("; "), host.display()));
     job.ends_with(0);
     assert_eq!(job.finished.stderr, "");

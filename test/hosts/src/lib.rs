@@ -1,0 +1,32 @@
+//! Stand-ins for the parts of ROCm, which are built on first use. `README.md` describes them.
+
+pub mod decoder;
+pub mod rocprofiler;
+pub mod roctracer;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use rocprof_test_support::build_target;
+
+/// Brings a target of `CMakeLists.txt` up to date, and returns the folder that the hosts are built in.
+fn build(target: &str, rocm: Option<&Path>) -> PathBuf {
+    build_target(target, rocm).join("test/hosts")
+}
+
+/// A `ROCM_PATH` with the stand-ins for HIP, ROCr, roctracer, roctx and comgr.
+pub fn hip_rocm() -> &'static Path {
+    static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+    PREFIX.get_or_init(|| build("stand-in-hip", None).join("hip"))
+}
+
+/// A valgrind that ends with status 99 after a memory error or a definite leak.
+pub fn valgrind() -> Command {
+    let mut command = Command::new("valgrind");
+    command.args(["--error-exitcode=99", "--quiet", "--vgdb=no"]);
+    command.args(["--fair-sched=yes", "--read-inline-info=no", "--leak-check=full"]);
+    command.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
+    command.arg(concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/valgrind.supp"));
+    command
+}
