@@ -51,6 +51,32 @@ function(add_rust_library target package)
   target_link_libraries(${target} INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
 
+# add_rust_program(<program> <package> [<feature>]): a target of that name, which has cargo build the
+# program. The variable `program` gets the file's path.
+#
+# CI sets ROCPROF_DEBUG_PROGRAMS_DIR to the tests' target folder, to get unoptimised programs that share
+# the tests' build (see build_debug_command in scripts/steps). It is an environment variable so that
+# the cache does not remember it.
+function(add_rust_program name package)
+  if(DEFINED ENV{ROCPROF_DEBUG_PROGRAMS_DIR})
+    set(options --workspace --examples --target-dir "$ENV{ROCPROF_DEBUG_PROGRAMS_DIR}")
+    set(program "$ENV{ROCPROF_DEBUG_PROGRAMS_DIR}/debug/${name}")
+  else()
+    set(options --package ${package} --profile ${cargo_profile})
+    set(program "${cargo_dir}/${cargo_profile_dir}/${name}")
+  endif()
+  if(ARGN)
+    list(APPEND options --features ${package}/${ARGN})
+  endif()
+  add_custom_target(
+    ${name} ALL
+    COMMAND ${cargo} build ${cargo_options} ${options} --bin ${name}
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    COMMENT "Building the program ${name}"
+    USES_TERMINAL VERBATIM)
+  set(program "${program}" PARENT_SCOPE)
+endfunction()
+
 # install_rust_program(<file> <folder> <component>). CMake strips only what it has linked itself.
 function(install_rust_program file folder component)
   install(PROGRAMS "${file}" DESTINATION "${folder}" COMPONENT ${component})

@@ -1,8 +1,5 @@
 # The licence notices of the crates that are linked into what this build installs.
 
-if(TARGET traced-relay)
-  give_notices_for("rocprof-traced-relay --features sdk")
-endif()
 get_property(linked_crates GLOBAL PROPERTY rocprof_linked_crates)
 
 set(notices "${PROJECT_BINARY_DIR}/third-party")

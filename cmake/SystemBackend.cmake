@@ -5,17 +5,12 @@ if(NOT ROCPROF_SYSTEM_BACKEND)
   return()
 endif()
 
-# The library looks beside itself in the build folder.
-set(relay "${PROJECT_BINARY_DIR}/rocprof-traced-relay")
-add_custom_target(
-  traced-relay ALL
-  COMMAND ${cargo} build ${cargo_options} --package rocprof-traced-relay --features sdk --profile
-          ${cargo_profile}
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different
-          "${cargo_dir}/${cargo_profile_dir}/rocprof-traced-relay" "${relay}"
-  BYPRODUCTS "${relay}"
-  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-  COMMENT "Building the crate rocprof-traced-relay"
-  USES_TERMINAL VERBATIM)
-add_dependencies(regions traced-relay)
-install_rust_program("${relay}" libexec/rocprof-tool regions)
+add_rust_program(rocprof-traced-relay rocprof-traced-relay sdk)
+add_dependencies(regions rocprof-traced-relay)
+install_rust_program("${program}" libexec/rocprof-tool regions)
+give_notices_for("rocprof-traced-relay --features sdk")
+
+# In the build folder, the library looks for the relay beside itself.
+add_custom_command(
+  TARGET rocprof-traced-relay POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${program}" "${PROJECT_BINARY_DIR}" VERBATIM)

@@ -21,11 +21,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("test/support is two deep")
 }
 
-/// Configures a CMake project and builds one target. Test programs may do so at the same time.
+/// Configures a CMake project and builds one target. A lock makes test programs take turns.
 pub fn cmake_build(source: &Path, build: &Path, target: &str, options: &[String]) {
     std::fs::create_dir_all(build).unwrap();
-    let turn = File::create(build.join("tests.lock")).unwrap();
-    turn.lock().unwrap();
+    let lock = File::create(build.join("tests.lock")).unwrap();
+    lock.lock().unwrap();
     let mut configure = Command::new("cmake");
     configure.arg("-S").arg(source).arg("-B").arg(build).args(options);
     let mut make = Command::new("cmake");
@@ -33,9 +33,9 @@ pub fn cmake_build(source: &Path, build: &Path, target: &str, options: &[String]
     for mut command in [configure, make] {
         // Cargo's variables for this test would make its build scripts see a changed environment.
         for (name, _) in std::env::vars_os() {
-            let is_ours =
+            let is_cargos =
                 |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-            if name.to_str().is_some_and(is_ours) {
+            if name.to_str().is_some_and(is_cargos) {
                 command.env_remove(name);
             }
         }
@@ -74,7 +74,7 @@ pub fn plugin_library(prefix: &Path) -> Option<PathBuf> {
     has_headers.then(|| build_target("file_plugin", Some(prefix)).join("libfile_plugin.so"))
 }
 
-/// Has a property test run the same `cases` every time.
+/// Makes a property test run the same `cases` every time.
 pub fn seeded(cases: u32) -> ProptestConfig {
     let rng_seed = RngSeed::Fixed(1);
     ProptestConfig { cases, rng_seed, failure_persistence: None, ..Default::default() }
@@ -85,9 +85,10 @@ pub fn under_valgrind() -> bool {
     std::env::var_os("ROCPROF_TEST_VALGRIND").is_some_and(|value| value == "1")
 }
 
-/// Says that a test did not run. It writes past the test runner's capture, so that it shows.
+/// Reports that the calling test, or a part of it, did not run. `scripts/test-totals.awk` then counts
+/// the test as skipped. The line bypasses the test runner's capture of output, so it always shows.
 pub fn skip(reason: &str) {
-    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    let test = std::thread::current().name().expect("a test's own thread has its name").to_owned();
     std::io::stderr().write_all(format!("\nSKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
@@ -97,7 +98,7 @@ pub fn outside_data(folder: &str) -> Option<PathBuf> {
     let root = std::env::var_os("ROCPROF_TEST_DATA").map(PathBuf::from);
     let path = root.unwrap_or_else(|| repository().with_file_name("shared")).join(folder);
     if !path.is_dir() {
-        skip(&format!("ROCPROF_TEST_DATA names no folder that has {folder}"));
+        skip("needs third-party data, which the folder ROCPROF_TEST_DATA does not have");
         return None;
     }
     Some(path)

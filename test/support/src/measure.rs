@@ -4,10 +4,10 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-/// What a program took.
+/// The time and memory that a program used.
 #[derive(Clone, Copy)]
 pub struct Cost {
-    /// From its start to its end.
+    /// The wall-clock time.
     pub seconds: f64,
     /// The resident memory of its largest process.
     pub peak_megabytes: f64,

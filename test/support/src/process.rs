@@ -8,8 +8,8 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-/// Only a hang takes this long; no test passes or fails by its speed.
-const HANG: Duration = Duration::from_secs(300);
+/// Only a program that hangs takes this long, so no test passes or fails by its speed.
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// How a program ended, and what it printed.
 #[derive(Debug)]
@@ -36,7 +36,7 @@ pub fn run(command: &mut Command) -> Finished {
     let (sender, ended) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait().unwrap()));
 
-    let status = ended.recv_timeout(HANG);
+    let status = ended.recv_timeout(TIMEOUT);
     let [stdout, stderr] =
         [stdout, stderr].map(|path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned());
     let Ok(status) = status else {

@@ -9,7 +9,7 @@ use rocprof_records::run_info::RunInfo;
 /// One dispatch with its counters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    /// The dispatch's place in its process.
+    /// The dispatch's index in its process.
     pub index: u64,
     /// The kernel's name.
     pub name: Vec<u8>,

@@ -13,11 +13,16 @@ use crate::shell;
 const NEEDS_PARENT: &str =
     "#include <from_hsa_target.h>\n#ifndef AMD_INTERNAL_BUILD\n#error\n#endif";
 
+/// Optimisation would take most of the time, and these tests never run what they build.
+const UNOPTIMISED: &str = "CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off";
+
 fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_headers: &str) {
     let work = repository().join("build/packaging");
     assert!(work.join("vendor").is_dir(), "scripts/test-packages prepares this test");
     for generator in ["Unix Makefiles", "Ninja"] {
-        // Always the same path, because the compiled crates are kept, and have links through it.
+        // The path is always the same, because the compiled crates are kept and link through it.
+        // An interrupted run leaves the folder behind.
+        let _ = fs::remove_dir_all(work.join("parent"));
         let folder = tempfile::Builder::new().prefix("parent").rand_bytes(0).tempdir_in(&work);
         let folder = folder.unwrap();
         fs::write(folder.path().join("needs_parent"), format!("{NEEDS_PARENT}\n")).unwrap();
@@ -27,6 +32,7 @@ fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_h
                 "work=$repository/build/packaging; cp \"$repository\"/test/package/parent/* .
                  {write_headers}
                  export PATH=$work/cmake-3.18/cmake/data/bin:$PATH CARGO_HOME=$PWD/home
+                 export {UNOPTIMISED}
                  mkdir -p build/rocprof-tool \"$work/cargo\"; ln -s \"$work/cargo\" build/rocprof-tool
                  cmake --version
                  cmake -S . -B build -G '{generator}' -DNAME={parent} -DOURS=\"$repository\" \

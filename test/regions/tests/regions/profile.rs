@@ -135,7 +135,7 @@ fn each_component_measures_its_own_quantity() {
 fn hatchet_loads_the_json() {
     let packages = repository().join("build/hatchet");
     if !packages.join("hatchet").is_dir() {
-        return skip("scripts/setup-hatchet has not been run");
+        return skip("scripts/setup-tests has not been run");
     }
     let runs = [
         Program::script(CALLS),

@@ -1,4 +1,4 @@
-//! Holds the crates to their table in `docs/architecture.md`.
+//! Checks the crates against their table in `docs/architecture.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 type Uses = BTreeMap<String, BTreeSet<String>>;
 
-/// Which of our crates each of `rust/` is built with.
+/// For each crate in `rust/`, those of our crates that it depends on.
 fn as_built() -> Uses {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["metadata", "--format-version=1", "--no-deps"]).current_dir(repository());

@@ -1,0 +1,4 @@
+//! Checks of the repository itself.
+
+mod architecture;
+mod totals;
