@@ -1,5 +1,6 @@
 //! What the tests have in common.
 
+mod fixtures;
 mod measure;
 mod process;
 mod results;
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
+pub use fixtures::{assert_keeps_fields, fixture};
 pub use measure::{Cost, measure};
 pub use process::{Finished, run};
 pub use results::{Record, files_ending, parse_records, read_records, read_run_infos};

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rocprof_report_tests::compare::query;
-use rocprof_test_support::{files_ending, repository, run};
+use rocprof_test_support::{files_ending, fixture, run};
 use rusqlite::types::Value as Stored;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -15,13 +15,10 @@ use tempfile::TempDir;
 use crate::harness::PROGRAM;
 use crate::perfetto::decode_bytes;
 
-const RELEASE: &str = "79350d2";
-
 /// A copy of the release's fixtures, which a faulty build is free to damage.
 fn copy_of_fixtures() -> TempDir {
     let copy = tempfile::tempdir().unwrap();
-    let original = repository().join("test/fixtures").join(RELEASE).join(".");
-    assert_eq!(run(Command::new("cp").arg("-r").arg(original).arg(copy.path())).status, 0);
+    assert_eq!(run(Command::new("cp").arg("-r").arg(fixture(".")).arg(copy.path())).status, 0);
     copy
 }
 

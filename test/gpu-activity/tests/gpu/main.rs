@@ -7,4 +7,5 @@ mod activity;
 mod attaching;
 mod critical_trace;
 mod reading;
+mod releases;
 mod rocm_only;

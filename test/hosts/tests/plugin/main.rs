@@ -5,6 +5,7 @@ mod files;
 mod lines;
 mod loading;
 mod names;
+mod releases;
 
 use rocprof_records::process_info::ProcessInfo;
 use rocprof_test_hosts::roctracer::Traced;

@@ -14,6 +14,7 @@ mod loading;
 mod memory;
 mod modes;
 mod records;
+mod releases;
 mod replay;
 mod settings;
 mod signals;
