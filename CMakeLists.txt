@@ -15,7 +15,7 @@ endif()
 include(cmake/Cargo.cmake)
 include(cmake/DropIn.cmake)
 
-# First, so that a prefix that it refuses is left as it was.
+# This part is installed first, so that a prefix that it refuses is left unchanged.
 if(regions IN_LIST parts)
   include(cmake/Regions.cmake)
   include(cmake/RegionsPackage.cmake)

@@ -89,7 +89,7 @@ function(install_rust_program file folder component)
     COMPONENT ${component})
 endfunction()
 
-# give_notices_for(<package>): it is installed, so Notices.cmake is to cover what it links in.
-function(give_notices_for package)
+# add_licence_notices(<package>): has Notices.cmake cover the crates that this package links.
+function(add_licence_notices package)
   set_property(GLOBAL APPEND PROPERTY rocprof_linked_crates "${package}")
 endfunction()

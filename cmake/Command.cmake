@@ -5,5 +5,5 @@ set(generated "${PROJECT_BINARY_DIR}/share")
 add_custom_command(TARGET rocprof-rs POST_BUILD COMMAND "${program}" write-manual "${generated}" VERBATIM)
 
 install_rust_program("${program}" bin runtime)
-give_notices_for(rocprof-cli)
+add_licence_notices(rocprof-cli)
 install(DIRECTORY "${generated}/" DESTINATION share COMPONENT runtime)

@@ -10,14 +10,14 @@ function(add_drop_in_library target rust_library export_map)
   target_link_libraries(${target} PRIVATE ${rust_library})
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden LINK_DEPENDS
                                              "${export_map}")
-  # nodelete: ROCm closes the library while its handlers may still be due.
+  # nodelete keeps the code mapped, because ROCm closes the library while its handlers may still run.
   target_link_options(
     ${target} PRIVATE "LINKER:--version-script=${export_map}" "LINKER:--gc-sections,-z,nodelete"
     "$<$<CONFIG:Release>:LINKER:--strip-debug>")
 endfunction()
 
-# keep_amd_file(<path in the prefix> <text that only ours has>): renames AMD's file of that name.
-function(keep_amd_file installed only_in_ours)
+# keep_amd_file(<path in the prefix> <text that only our file has>): renames AMD's file of that name.
+function(keep_amd_file installed marker)
   get_filename_component(name "${installed}" NAME_WE)
   configure_file(cmake/KeepAmdFile.cmake.in keep-amd-${name}.cmake @ONLY)
   install(SCRIPT "${PROJECT_BINARY_DIR}/keep-amd-${name}.cmake" COMPONENT runtime)
@@ -31,7 +31,7 @@ function(install_drop_in_library target folder)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH "${ROCM_APPEND_PRIVLIB_RPATH}"
                                              BUILD_WITH_INSTALL_RPATH ON)
   if(NOT parent)
-    # Only a Rust library names the standard library's sources.
+    # The paths of Rust's standard library tell our file from AMD's.
     keep_amd_file("${library_dir}/${folder}/lib${target}.so" "library/core/src")
   endif()
   install(TARGETS ${target} LIBRARY DESTINATION "${library_dir}/${folder}" COMPONENT runtime)

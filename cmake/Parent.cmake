@@ -1,4 +1,4 @@
-# What follows from being a subdirectory of another project. It runs before our own project(), so
+# Detects whether this is a subdirectory of another project. It runs before our own project(), so
 # PROJECT_* are still the parent's. Sets:
 #   parent       rocprofiler, roctracer, other, or empty when this is the top project
 #   parts        what to build

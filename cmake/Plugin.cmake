@@ -27,11 +27,11 @@ if(parent STREQUAL "roctracer")
   add_dependencies(file_plugin roctracer)
   set_target_properties(file_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${parent_binary_dir}")
   install_drop_in_library(file_plugin roctracer)
-  give_notices_for(rocprof-plugin)
+  add_licence_notices(rocprof-plugin)
   return()
 endif()
 
-# The text of a call's arguments is inline code in these, and differs between ROCms.
+# The text of a call's arguments is inline code in these headers, and differs between ROCms.
 set(call_headers hip/amd_detail/hip_prof_str.h roctracer/hsa_prof_str.h)
 foreach(header roctracer/roctracer_plugin.h ${call_headers} hsa/hsa.h)
   if(NOT EXISTS "${ROCM_PATH}/include/${header}")
@@ -45,9 +45,9 @@ message(STATUS "Compiling libfile_plugin.so against ${ROCM_PATH}/include/roctrac
 set(roctracer_include_dirs "${ROCM_PATH}/include/roctracer" "${ROCM_PATH}/include")
 add_file_plugin(file_plugin ${roctracer_include_dirs})
 install_drop_in_library(file_plugin roctracer)
-give_notices_for(rocprof-plugin)
+add_licence_notices(rocprof-plugin)
 
-# By these, rocprof-switch tells which ROCms the plugin suits.
+# rocprof-switch compares these checksums to find the ROCms that the plugin works with.
 set(checksums "")
 foreach(header IN LISTS call_headers)
   file(SHA256 "${ROCM_PATH}/include/${header}" checksum)

@@ -8,7 +8,7 @@ target_compile_options(rocprof-preload PRIVATE -Wall -Wextra -fno-exceptions -fn
                                                "$<$<CONFIG:>:-O2>")
 target_link_libraries(rocprof-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(rocprof-preload PROPERTIES LINK_DEPENDS "${preload_dir}/exports.map")
-# now: binding a symbol at its first call is not safe after vfork.
+# -z now binds all symbols at load, because binding a symbol later is unsafe after vfork.
 target_link_options(rocprof-preload PRIVATE "LINKER:--version-script=${preload_dir}/exports.map"
                     "LINKER:--as-needed,-z,now,-z,nodelete")
 install(TARGETS rocprof-preload LIBRARY DESTINATION lib/rocprof-rs COMPONENT runtime)

@@ -2,9 +2,9 @@
 # forward to it. The target `regions` builds them all.
 
 add_rust_library(rocprof-regions-rust rocprof-regions)
-give_notices_for(rocprof-regions)
+add_licence_notices(rocprof-regions)
 
-# They are C in all but syntax, and a C program should not gain libstdc++ by them.
+# The sources use no C++ library, and --as-needed keeps libstdc++ out of a C program.
 set(regions_link_options "LINKER:--as-needed,--gc-sections,--no-undefined,-z,nodelete"
                          "$<$<CONFIG:Release>:LINKER:--strip-debug>")
 set(regions_map "${PROJECT_SOURCE_DIR}/cpp/regions.map")
@@ -16,7 +16,7 @@ target_include_directories(rocprof-regions PUBLIC include)
 target_link_libraries(rocprof-regions PRIVATE -Wl,--whole-archive rocprof-regions-rust
                                               -Wl,--no-whole-archive)
 set_target_properties(rocprof-regions PROPERTIES SOVERSION 1 LINK_DEPENDS "${regions_map}")
-# nodelete: its thread, its exit handlers and the program's categories outlive a dlclose.
+# nodelete keeps the code mapped, because its thread and its exit handlers outlive a dlclose.
 target_link_options(rocprof-regions PRIVATE "LINKER:--version-script=${regions_map}"
                     "LINKER:-Bsymbolic" ${regions_link_options})
 install(SCRIPT cmake/KeepAmdRegions.cmake COMPONENT regions)

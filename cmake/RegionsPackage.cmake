@@ -1,5 +1,5 @@
 # What find_package and pkg-config read for users of the region API. Each finds the prefix from its
-# own place, so an installation can be moved.
+# own path, so an installation can be moved.
 
 include(CMakePackageConfigHelpers)
 set(staged "${PROJECT_BINARY_DIR}/package")

@@ -8,7 +8,7 @@ endif()
 add_rust_program(rocprof-traced-relay rocprof-traced-relay sdk)
 add_dependencies(regions rocprof-traced-relay)
 install_rust_program("${program}" libexec/rocprof-tool regions)
-give_notices_for("rocprof-traced-relay --features sdk")
+add_licence_notices("rocprof-traced-relay --features sdk")
 
 # In the build folder, the library looks for the relay beside itself.
 add_custom_command(

@@ -4,17 +4,17 @@ add_rust_library(rocprof-tool-rust rocprof-tool)
 add_drop_in_library(rocprof-tool rocprof-tool-rust "${PROJECT_SOURCE_DIR}/cpp/tool.map"
                     cpp/tool_shim.cpp cpp/tool_signals.cpp)
 install_drop_in_library(rocprof-tool rocprofiler)
-give_notices_for(rocprof-tool)
+add_licence_notices(rocprof-tool)
 
 if(parent STREQUAL "rocprofiler")
-  # The second is its place before ROCm 5.6.
+  # Before ROCm 5.6, the header is in inc/.
   set(candidates "${parent_source_dir}/include/rocprofiler" "${parent_source_dir}/inc")
   use_headers_of(rocprof-tool rocprofiler64 hsa-runtime64::hsa-runtime64)
   set(hsa_dirs ${HSA_RUNTIME_INC_PATH})
   get_directory_property(added_in PARENT_DIRECTORY)
   get_directory_property(added_in DIRECTORY "${added_in}" BINARY_DIR)
   if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
-    # Where the parent's own target was built, and its tests look.
+    # The parent's tests look for the library where its own target was built.
     set_target_properties(rocprof-tool PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${added_in}")
   endif()
 else()

@@ -11,13 +11,13 @@ function(run output)
   set(${output} "${text}" PARENT_SCOPE)
 endfunction()
 
-# One at a time, as they are built. Macros and build scripts leave none of their own code behind.
+# Each package is queried alone, as it is built. Macros and build scripts are not linked in.
 set(linked "")
 foreach(crate IN LISTS CRATES)
   separate_arguments(crate)
   run(tree "${CARGO}" tree ${CARGO_OPTIONS} --package ${crate} --edges normal,no-proc-macro --prefix
       none --color never --format "<{p}|{l}|{r}>")
-  # Our own have a path after their version.
+  # The pattern leaves out our own crates, which have a path after their version.
   string(REGEX MATCHALL "<[^ ]+ v[^ |]+\\|[^>]*>" found "${tree}")
   list(APPEND linked ${found})
 endforeach()

@@ -1,4 +1,4 @@
-// A decoder whose traces are scripts: words separated by blanks. ../README.md lists them.
+// A decoder whose traces are scripts: words separated by blanks. README.md lists them.
 // It is built once for each interface: OLDER, CURRENT and EXTENDED.
 
 #include <unistd.h>
@@ -174,7 +174,7 @@ class Script {
     }
   }
 
-  // In one call. The next call's waves are a quarter of a wave later.
+  // Sends the waves in one call. The next call's waves are a quarter of a wave later.
   void SendWaves(int64_t count) {
     wave_.state_count = states_.size();
     wave_.states = states_.data();
@@ -188,7 +188,7 @@ class Script {
     for (Instruction& instruction : instructions_) instruction.time += later;
   }
 
-  // False if the wrapper is not as the script expects.
+  // Returns false if the wrapper does not behave as the script expects.
   bool Check(const std::string& word) {
     if (word == "status") {
       std::string text;

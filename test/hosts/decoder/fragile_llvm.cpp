@@ -1,4 +1,4 @@
-// LLVM's C interface, as a version that crashes on s_barrier and calls all else s_nop.
+// LLVM's C interface, as a version that crashes on s_barrier and disassembles all else as s_nop.
 
 #include <cstdint>
 #include <cstring>

@@ -33,7 +33,7 @@ struct HipCall : Call {
       : Call((hsa_init(), hip_calls), function, arguments) {}
 };
 
-Timeline& own(Timeline* stream) { return stream ? *stream : streams[device]; }
+Timeline& or_default(Timeline* stream) { return stream ? *stream : streams[device]; }
 
 uint64_t all_done_ns() {
   uint64_t done_ns = 0;
@@ -44,7 +44,7 @@ uint64_t all_done_ns() {
 Record enqueue(const Call& call, Timeline* stream, uint32_t operation, uint64_t length_ns,
                uint64_t detail) {
   const std::lock_guard lock(mutex);
-  Timeline& to = own(stream);
+  Timeline& to = or_default(stream);
   const uint64_t ready_ns = operation == kCopy ? all_done_ns() : to.done_ns;
   const uint64_t begin_ns = std::max(now_ns(), ready_ns) + 2000;
   to.done_ns = begin_ns + length_ns;
@@ -53,7 +53,7 @@ Record enqueue(const Call& call, Timeline* stream, uint32_t operation, uint64_t 
 }
 
 template <class Time>
-int await(Time time) {
+int wait_until(Time time) {
   std::unique_lock lock(mutex);
   const uint64_t done_ns = time();
   lock.unlock();
@@ -95,7 +95,7 @@ int hipMemcpy(void*, const void*, size_t bytes, int) {
   const HipCall call(__func__);
   const Record copy = enqueue(call, nullptr, kCopy, kCopyNs, bytes);
   hsa_amd_memory_async_copy();
-  return await([&] { return copy.end_ns; });
+  return wait_until([&] { return copy.end_ns; });
 }
 
 int hipStreamCreate(Timeline** stream) {
@@ -109,29 +109,29 @@ int hipEventCreate(Timeline** event) { return HipCall(__func__), *event = new Ti
 int hipEventRecord(Timeline* event, Timeline* stream) {
   const HipCall call(__func__, {word(event), word(stream)});
   const std::lock_guard lock(mutex);
-  return *event = own(stream), 0;
+  return *event = or_default(stream), 0;
 }
 
 int hipEventRecordWithFlags(Timeline* event, Timeline* stream, unsigned flags) {
   const HipCall call(__func__, {word(event), word(stream), flags});
   const std::lock_guard lock(mutex);
-  return *event = own(stream), 0;
+  return *event = or_default(stream), 0;
 }
 
 int hipStreamWaitEvent(Timeline* stream, Timeline* event, unsigned) {
   const HipCall call(__func__, {word(stream), word(event)});
   const std::lock_guard lock(mutex);
-  return own(stream).done_ns = std::max(own(stream).done_ns, event->done_ns), 0;
+  return or_default(stream).done_ns = std::max(or_default(stream).done_ns, event->done_ns), 0;
 }
 
 int hipStreamSynchronize(Timeline* stream) {
   const HipCall call(__func__, {word(stream)});
-  return await([&] { return own(stream).done_ns; });
+  return wait_until([&] { return or_default(stream).done_ns; });
 }
 
 int hipDeviceSynchronize() {
   const HipCall call(__func__);
-  return await([] {
+  return wait_until([] {
     uint64_t done_ns = 0;
     for (const Record& record : unreported)
       if (record.device == device + 1) done_ns = std::max(done_ns, record.end_ns);

@@ -48,20 +48,20 @@ Call::Call(Domain domain, const char* function, std::initializer_list<uint64_t> 
     : domain_(domain), id_(id_of(function)) {
   data_.correlation = ++correlations;
   std::copy(arguments.begin(), arguments.end(), data_.arguments);
-  tell();
+  report_call();
 }
 
 Call::~Call() {
   data_.phase = 1;
-  tell();
+  report_call();
 }
 
-void Call::tell() {
+void Call::report_call() {
   if (const Report to = report; to && (domain_ == hip_calls || is_hsa_wrapped))
     to(domain_, id_, &data_);
 }
 
-// roctracer goes first, if it is loaded by now.
+// As in ROCr, roctracer is initialised first, if it has been loaded.
 static void load_tools() {
   void* const tools[] = {dlopen("libroctracer64.so.4", RTLD_LAZY | RTLD_NOLOAD),
                          dlopen("librocprof-regions.so.1", RTLD_LAZY | RTLD_NOLOAD)};

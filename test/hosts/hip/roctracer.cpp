@@ -1,4 +1,4 @@
-// Stands in for roctracer. STAND_IN_FAULT makes it another: `version`, `layout` or `times`.
+// Stands in for roctracer. STAND_IN_FAULT gives it a wrong `version`, record `layout` or `times`.
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -61,10 +61,10 @@ void on_report(Domain domain, uint32_t id, void* data) {
     Record& record = pool->second->records.emplace_back(*static_cast<Record*>(data));
     if (has_fault("times")) std::swap(record.begin_ns, record.end_ns);
     // A full buffer holds HIP up until it has been delivered.
-    Pool* const own = pool->second;
-    const bool is_full = own->records.size() * sizeof(Record) >= own->properties.buffer_size;
+    Pool* const target = pool->second;
+    const bool is_full = target->records.size() * sizeof(Record) >= target->properties.buffer_size;
     lock.unlock();
-    if (is_full) flush(own);
+    if (is_full) flush(target);
     return;
   }
   auto found = callbacks.find({domain, id});

@@ -3,7 +3,7 @@
 
 namespace {
 
-uint64_t tell(uint32_t function, const char* message, uint64_t id = 0) {
+uint64_t report_call(uint32_t function, const char* message, uint64_t id = 0) {
   struct {
     const char* message;
     uint64_t id;
@@ -17,9 +17,9 @@ std::atomic<uint64_t> ranges;
 }  // namespace
 
 extern "C" {
-void roctxMarkA(const char* message) { tell(0, message); }
-int roctxRangePushA(const char* message) { return tell(1, message); }
-int roctxRangePop() { return tell(2, nullptr); }
-uint64_t roctxRangeStartA(const char* message) { return tell(3, message, ++ranges); }
-void roctxRangeStop(uint64_t id) { tell(4, nullptr, id); }
+void roctxMarkA(const char* message) { report_call(0, message); }
+int roctxRangePushA(const char* message) { return report_call(1, message); }
+int roctxRangePop() { return report_call(2, nullptr); }
+uint64_t roctxRangeStartA(const char* message) { return report_call(3, message, ++ranges); }
+void roctxRangeStop(uint64_t id) { report_call(4, nullptr, id); }
 }

@@ -1,4 +1,4 @@
-// What the stand-in libraries share. Its state is in the one for ROCr.
+// What the stand-in libraries share. The state lives in the stand-in for ROCr.
 #pragma once
 
 #include <atomic>
@@ -23,17 +23,17 @@ struct CallData {
   uint64_t arguments[16];
 };
 
-// roctracer's entry point, once it has been asked for anything.
+// roctracer's entry point. It is null until a tool has enabled a callback.
 using Report = void (*)(Domain, uint32_t id, void* data);
 extern std::atomic<Report> report;
 // Whether roctracer's OnLoad has wrapped HSA.
 extern std::atomic<bool> is_hsa_wrapped;
 
-// Functions get their ids as they are first named, so none has the id that it has in ROCm.
+// Ids are given out on first use, so a tool that assumes ROCm's ids fails.
 uint32_t id_of(const char* function);
 const char* name_of(uint32_t id);
 
-// Ahead of the host's clock, and faster. 0 before hsa_init.
+// This clock is ahead of the CPU's and runs faster. It reads 0 before hsa_init.
 uint64_t now_ns();
 void sleep_until(uint64_t time_ns);
 
@@ -45,7 +45,7 @@ class Call {
   uint64_t correlation() const { return data_.correlation; }
 
  private:
-  void tell();
+  void report_call();
   Domain domain_;
   uint32_t id_;
   CallData data_{};

@@ -33,13 +33,13 @@ struct Metric {
 };
 
 struct Kernel {
-  // Twice a real descriptor, because the ROCm 5.2 layout reads on to byte 84.
+  // This is twice the size of a real descriptor, because the ROCm 5.2 layout reads up to byte 84.
   alignas(128) std::array<uint32_t, 32> descriptor;
   uint64_t object;
   std::string name;
 };
 
-// All that the dispatches of one script line have in common.
+// What the dispatches of one script line have in common.
 struct Launch {
   const Kernel* kernel;
   std::array<uint32_t, 3> grid, workgroup;
@@ -54,12 +54,12 @@ struct Launch {
   bool late_results, contended;
 };
 
-// Lets `after` calls pass, then strikes `times` times.
+// Lets `after` calls pass, then fails `times` calls.
 struct Fault {
   std::atomic<uint64_t> calls{0};
   uint64_t after = 0, times = 0;
 
-  bool strikes() {
+  bool triggers() {
     const uint64_t call = calls++;
     return call >= after && call - after < times;
   }
@@ -90,13 +90,13 @@ struct World {
   rocprofiler_settings_t settings{};  // as the tool left them
 };
 
-enum class Pace {
-  kFree,
+enum class Scheduling {
+  kImmediate,
   kHeld,
   kOnDemand,  // a kernel ends only while the program or the tool shows that it is waiting
 };
 
-// What a program does through HSA. Queues are numbered from 0 in each round.
+// What a program does through HSA. Queues are numbered from 0 after each init.
 class Runtime {
  public:
   virtual void create_queue(uint32_t gpu, uint64_t size) = 0;
@@ -104,7 +104,7 @@ class Runtime {
   virtual void dispatch(uint32_t queue, std::shared_ptr<const Launch>, uint32_t extra_items) = 0;
   virtual void barriers(uint32_t queue, uint64_t count) = 0;
   virtual void copy() = 0;
-  virtual void set_pace(Pace) = 0;
+  virtual void set_scheduling(Scheduling) = 0;
   virtual void wait_for_kernels(std::optional<uint32_t> queue) = 0;
   virtual void wait_for_handlers() = 0;
   virtual void wait_for_signal(uint64_t name, int64_t value) = 0;

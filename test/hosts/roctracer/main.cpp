@@ -1,4 +1,4 @@
-// Loads a roctracer plugin and does to it what the arguments say; see the README.
+// Loads a roctracer plugin and runs the commands in its arguments. README.md lists them.
 #include <dlfcn.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@
 
 namespace {
 
-// As many as roctracer's default buffer holds.
+// The number of records that roctracer's default buffer holds.
 constexpr size_t kBatch = 0x200000 / sizeof(roctracer_record_t);
 
 std::deque<std::string> words;
@@ -40,7 +40,7 @@ std::optional<std::string> optional_text() {
   return text == "null" ? std::nullopt : std::optional(text);
 }
 
-// Looked up at load: dlsym would wait for the loader's lock.
+// These are looked up at load, because a later dlsym could wait for the loader's lock.
 std::map<std::string, void*, std::less<>> functions;
 #define PLUGIN(name) reinterpret_cast<decltype(&name)>(functions.find(#name)->second)
 
@@ -63,7 +63,7 @@ void stamp(Record& record, uint64_t index) {
     record.as<hsa_api_data_t>().correlation_id = index + 1;
 }
 
-// Goes round the records until `count` are delivered.
+// Cycles through the records until `count` are delivered.
 void deliver(std::vector<Record>& records, size_t count) {
   const auto write_callback = PLUGIN(roctracer_plugin_write_callback_record);
   const auto write_activity = PLUGIN(roctracer_plugin_write_activity_records);

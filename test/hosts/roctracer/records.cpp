@@ -92,7 +92,7 @@ Record typical_call(uint32_t op, Random& random) {
 }
 
 void add_typical_calls(std::vector<Record>& records, Random& random) {
-  // Of a thousand calls in a trace of llama.cpp.
+  // The counts are per thousand calls in a trace of llama.cpp.
   const std::pair<uint32_t, int> shares[] = {
       {HIP_API_ID_hipGetDevice, 266},
       {HIP_API_ID___hipPushCallConfiguration, 144},

@@ -30,7 +30,7 @@ pub struct Tracer {
     command: Command,
 }
 
-/// What a run left.
+/// The output and the files of a finished run.
 pub struct Traced {
     folder: TempDir,
     /// Its status and what it printed.
@@ -46,7 +46,7 @@ impl Tracer {
         if under_valgrind() { Self::of(valgrind) } else { Self::without_valgrind() }
     }
 
-    /// For forks: valgrind takes what the parent's threads held for the child's leaks.
+    /// For tests that fork, where valgrind would report the memory of the parent's threads as leaked.
     pub fn without_valgrind() -> Self {
         Self::of(Command::new(built().join(HOST)))
     }

@@ -13,7 +13,7 @@
 #include "ending.h"
 #include "options.h"
 
-// Weak, so that the program also builds and runs where libroctx64 is missing.
+// These are weak, so that the program also builds and runs where libroctx64 is missing.
 extern "C" {
 __attribute__((weak)) void roctxMarkA(const char*);
 __attribute__((weak)) int roctxRangePushA(const char*);
@@ -222,7 +222,7 @@ std::function<void()> prepare_exit(const Options& options) {
   hipFuncAttributes attributes;
   CHECK(hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(plain_c)));
   return [=] {
-    // On a new thread: exit() has already destroyed this one's thread-local HIP state.
+    // This needs a new thread: exit() has already destroyed this one's thread-local HIP state.
     std::thread([=] {
       for (unsigned i = 0; i < late; ++i) launch(i, next_grid + i, lane);
     }).join();

@@ -64,7 +64,7 @@ class CommandProcessor {
   HSA_QUEUEID last_id_ = 0;
 };
 
-// Never destroyed: like a GPU, it keeps working while the process runs its exit handlers.
+// It is never destroyed: like a GPU, it keeps working while the process runs its exit handlers.
 CommandProcessor& processor() {
   static auto* p = new CommandProcessor;
   return *p;

@@ -36,7 +36,7 @@ struct EventTable {
   Event& of(const HsaEvent* handle) { return events[handle->EventId]; }
 };
 
-// Never destroyed: ROCr's event thread still waits on it while the process exits.
+// It is never destroyed: ROCr's event thread still waits on it while the process exits.
 EventTable& table() {
   static auto* t = new EventTable;
   return *t;

@@ -49,7 +49,7 @@ Machine from_environment() {
 
 }  // namespace
 
-// Never destroyed: the driver is still called while the process exits.
+// It is never destroyed: the driver is still called while the process exits.
 const Machine& machine() {
   static const auto* m = new Machine(from_environment());
   return *m;

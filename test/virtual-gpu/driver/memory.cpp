@@ -35,7 +35,7 @@ struct AddressSpace {
   }
 };
 
-// Never destroyed: ROCr frees memory from exit handlers.
+// It is never destroyed: ROCr frees memory from exit handlers.
 AddressSpace& space() {
   static auto* s = new AddressSpace;
   return *s;

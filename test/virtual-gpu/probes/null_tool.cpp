@@ -39,7 +39,7 @@ struct Collector {
   std::thread thread;
 };
 
-// Never destroyed: collectors may run during exit.
+// It is never destroyed: collectors may run during exit.
 struct State {
   std::vector<std::string> counters;
   std::mutex mutex;
@@ -167,7 +167,7 @@ hsa_status_t on_dispatch(const rocprofiler_callback_data_t* data, void*,
   return HSA_STATUS_SUCCESS;
 }
 
-// Not in OnUnloadTool, which HIP programs never reach.
+// This cannot wait for OnUnloadTool, which HIP programs never call.
 __attribute__((destructor)) void report() {
   printf("null_tool: dispatched=%lu completed=%lu wrong=%lu contexts=%lu\n",
          state.dispatched.load(), state.completed.load(), state.wrong.load(), state.opened.load());

@@ -19,7 +19,7 @@ using Visitor = hsa_status_t (*)(rocprofiler_info_data_t, void*);
 void list(const World& world, uint32_t agent_index, const Gpu& gpu, Visitor visit, void* data) {
   rocprofiler_info_data_t info{agent_index, ROCPROFILER_INFO_KIND_METRIC, {}};
   for (const auto& [name, counter] : world.counters) {
-    // These strings end with the visit, so a tool must copy them.
+    // These strings are freed after the callback, so a tool must copy them.
     const std::string description = "The stand-in's count of " + name, block = counter.block;
     info.metric = {name.c_str(),        counter.instances, nullptr,
                    description.c_str(), block.c_str(),     counter.block_limit};
@@ -65,8 +65,8 @@ using namespace sim;
 hsa_status_t rocprofiler_iterate_info(const hsa_agent_t* agent, rocprofiler_info_kind_t,
                                       Visitor visit, void* data) {
   World& world = live_host(__func__).world;
-  if (world.faults.iterate_info.strikes()) return fail("the metrics cannot be listed");
-  // As in the real host, a node id is taken for a place among the visible agents. With hidden
+  if (world.faults.iterate_info.triggers()) return fail("the metrics cannot be listed");
+  // As in the real host, a node id is used as an index among the visible agents. With hidden
   // GPUs, asking for one agent therefore lists another, or none.
   const uint32_t first = agent ? gpu_of(world, *agent).node : world.cpus;
   for (uint32_t node = first; node - world.cpus < world.gpus.size(); ++node) {

@@ -117,9 +117,9 @@ hsa_status_t rocprofiler_open(hsa_agent_t agent, rocprofiler_feature_t* features
                               rocprofiler_properties_t* properties) {
   Host& host = live_host(__func__);
   Faults& faults = host.world.faults;
-  if (faults.open_signal.strikes()) raise(SIGUSR1);
-  if (faults.open_lock.strikes()) return fail("\nA profiling instance already exists!\n");
-  if (faults.open.strikes()) return fail("no memory for the context");
+  if (faults.open_signal.triggers()) raise(SIGUSR1);
+  if (faults.open_lock.triggers()) return fail("\nA profiling instance already exists!\n");
+  if (faults.open.triggers()) return fail("no memory for the context");
 
   const std::lock_guard lock(host.context_mutex);
   Context& context = host.contexts.emplace_front();
@@ -155,7 +155,7 @@ hsa_status_t rocprofiler_group_get_data(rocprofiler_group_t* group) {
   wait_for([&] { return context.stage == Context::Stage::kHasData; });
   context.stage = Context::Stage::kEmpty;
   World& world = live_host("the end of a wait in get_data").world;
-  if (world.faults.get_data.strikes()) return fail("the counters cannot be read");
+  if (world.faults.get_data.triggers()) return fail("the counters cannot be read");
 
   const Gpu& gpu = gpu_of(world, context.agent);
   for (rocprofiler_feature_t* feature : context.hardware) {

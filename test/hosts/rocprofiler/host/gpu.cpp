@@ -42,7 +42,7 @@ void GpuModel::submit(Queue& queue, Packet packet) {
 }
 
 void GpuModel::pass_to_gpu(Lock& lock, Queue& queue, Packet packet) {
-  Running kernel;
+  RunningKernel kernel;
   unlocked(lock, [&] { kernel = intercept(queue, std::move(packet)); });
   ++queue.read;
   queue.on_gpu.insert(kernel.packet.index);
@@ -53,18 +53,18 @@ void GpuModel::pass_to_gpu(Lock& lock, Queue& queue, Packet packet) {
   work_.notify_all();
 }
 
-// Has the handler thread block on the queue's lock, as ROCr's does when it retries an overflow.
+// Makes the handler thread block on the queue's lock, as ROCr's does when it retries an overflow.
 void GpuModel::contend(Lock& lock, Queue& queue) {
   tasks_.push_back([&queue] { const std::lock_guard blocked(queue.lock); });
   const uint64_t task = tasks_begun_ + tasks_.size();
   work_.notify_all();
   progress_.wait(lock, [&] { return tasks_begun_ >= task; });
-  pace_ = Pace::kFree;
+  scheduling_ = Scheduling::kImmediate;
 }
 
-void GpuModel::set_pace(Pace pace) {
+void GpuModel::set_scheduling(Scheduling scheduling) {
   const Lock lock(mutex_);
-  pace_ = pace;
+  scheduling_ = scheduling;
   demanded_ = false;
   work_.notify_all();
 }
@@ -90,7 +90,7 @@ void GpuModel::run_on_handler_thread(std::function<void()> task) {
   tasks_.push_back(std::move(task));
   const uint64_t number = tasks_begun_ + tasks_.size();
   work_.notify_all();
-  if (pace_ != Pace::kOnDemand || on_handler_thread()) return;
+  if (scheduling_ != Scheduling::kOnDemand || on_handler_thread()) return;
   // On a busy machine, a slow answer would look like a blocked handler thread.
   progress_.wait(lock, [&] { return tasks_done_ >= number; });
   demanded_ = true;
@@ -114,7 +114,7 @@ void GpuModel::run_handler_thread() {
       unlocked(lock, task);
       ++tasks_done_;
       progress_.notify_all();
-    } else if (std::optional<Running> kernel = take_next_to_end()) {
+    } else if (std::optional<RunningKernel> kernel = take_next_to_end()) {
       ending_a_kernel_ = true;
       end(lock, *kernel);
       ending_a_kernel_ = false;
@@ -126,11 +126,12 @@ void GpuModel::run_handler_thread() {
   }
 }
 
-// The newest and the oldest by turns: out of order, yet none starves.
-std::optional<Running> GpuModel::take_next_to_end() {
+// Takes the newest and the oldest kernel by turns, so they end out of order but none starves.
+std::optional<RunningKernel> GpuModel::take_next_to_end() {
   const bool wanted = demanded_ || waiting_threads_ > 0;
-  if (pace_ == Pace::kHeld || (pace_ == Pace::kOnDemand && !wanted)) return {};
-  const auto can_end = [this](const Running& kernel) {
+  if (scheduling_ == Scheduling::kHeld || (scheduling_ == Scheduling::kOnDemand && !wanted))
+    return {};
+  const auto can_end = [this](const RunningKernel& kernel) {
     return kernel.packet.launch->needs <= arrived_ &&
            (!kernel.is_serial || *kernel.queue->on_gpu.begin() == kernel.packet.index);
   };
@@ -139,12 +140,12 @@ std::optional<Running> GpuModel::take_next_to_end() {
   if (newest_next_) chosen = std::find_if(running_.rbegin(), running_.rend(), can_end).base() - 1;
   newest_next_ = !newest_next_;
   demanded_ = false;
-  Running kernel = std::move(*chosen);
+  RunningKernel kernel = std::move(*chosen);
   running_.erase(chosen);
   return kernel;
 }
 
-void GpuModel::end(Lock& lock, Running& kernel) {
+void GpuModel::end(Lock& lock, RunningKernel& kernel) {
   const Launch& launch = *kernel.packet.launch;
   Queue& queue = *kernel.queue;
   if (kernel.fires_handler) live_host("a completion");
@@ -158,7 +159,7 @@ void GpuModel::end(Lock& lock, Running& kernel) {
   }
   if (launch.late_results) work_.wait(lock, [this] { return demanded_ || stopping_; });
 
-  // Before the results too, so a dispatch callback that waits for them waits for ever.
+  // This also precedes the results, so a dispatch callback that waits for them deadlocks.
   if (!queue.backlog.empty()) refill(lock, queue);
 
   outstanding_ -= kernel.is_measured;
@@ -169,7 +170,7 @@ void GpuModel::end(Lock& lock, Running& kernel) {
   const rocprofiler_group_t group =
       context.hardware.empty() ? rocprofiler_group_t{} : context.group();
   context.stage = Context::Stage::kHasData;
-  announce_change();
+  notify_waiters();
   if (!kernel.fires_handler) return;
   ++statistics_.handlers;
   unlocked(lock, [&] { properties.handler(group, properties.handler_arg); });

@@ -17,7 +17,7 @@ namespace sim {
 inline hsa_kernel_dispatch_packet_t written_packets[1 << 20];
 
 struct Queue {
-  // First, because the tool is handed the queue's address as one of these.
+  // This member is first, because the tool gets the queue's address as an hsa_queue_t*.
   hsa_queue_t handle{0, 0, written_packets, {}, std::size(written_packets), 0, 0};
   uint32_t id, gpu;
   uint64_t size;
@@ -34,7 +34,7 @@ struct Queue {
 };
 
 // A kernel that has reached the GPU.
-struct Running {
+struct RunningKernel {
   Queue* queue;
   Packet packet;
   Context* context = nullptr;  // null if the tool declined it
@@ -45,8 +45,8 @@ struct Running {
   rocprofiler_dispatch_record_t times{};
 };
 
-// Shows a packet to the tool, under the queue's lock. In runtime.cpp.
-Running intercept(Queue& queue, Packet packet);
+// Passes a packet to the tool, under the queue's lock. It is defined in runtime.cpp.
+RunningKernel intercept(Queue& queue, Packet packet);
 
 class GpuModel {
  public:
@@ -55,13 +55,13 @@ class GpuModel {
 
   // Rings the queue's doorbell.
   void submit(Queue& queue, Packet packet);
-  void set_pace(Pace pace);
+  void set_scheduling(Scheduling scheduling);
   // Kernels that never end are not waited for.
   void wait_for_kernels(const Queue* only);
   void wait_for_handlers();
 
   void run_on_handler_thread(std::function<void()> task);
-  // The tool has looked at a queue, which is how it waits.
+  // Notes that the tool has read a queue's index, which shows that it is waiting.
   void note_poll();
   bool on_handler_thread() const { return std::this_thread::get_id() == thread_.get_id(); }
 
@@ -71,18 +71,18 @@ class GpuModel {
   void pass_to_gpu(Lock& lock, Queue& queue, Packet packet);
   void contend(Lock& lock, Queue& queue);
   void run_handler_thread();
-  std::optional<Running> take_next_to_end();
-  void end(Lock& lock, Running& kernel);
+  std::optional<RunningKernel> take_next_to_end();
+  void end(Lock& lock, RunningKernel& kernel);
   void refill(Lock& lock, Queue& queue);
   void wait_until(const std::function<bool()>& done);
 
   Statistics& statistics_;
   std::mutex mutex_;
   std::condition_variable work_, progress_;
-  std::deque<Running> running_;
+  std::deque<RunningKernel> running_;
   std::deque<std::function<void()>> tasks_;
   std::map<const Queue*, uint64_t> unfinished_;
-  Pace pace_ = Pace::kFree;
+  Scheduling scheduling_ = Scheduling::kImmediate;
   uint64_t arrived_ = 0, outstanding_ = 0, waiting_threads_ = 0;
   uint64_t tasks_begun_ = 0, tasks_done_ = 0;
   bool demanded_ = false, newest_next_ = true, ending_a_kernel_ = false, stopping_ = false;

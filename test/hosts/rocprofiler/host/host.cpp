@@ -1,4 +1,4 @@
-// The host's errors, agents and callback registers.
+// The host's errors, agents and registered callbacks.
 #include "host.h"
 
 #include <cstdio>
@@ -78,7 +78,7 @@ hsa_status_t rocprofiler_stop_queue_callbacks() {
   return HSA_STATUS_SUCCESS;
 }
 
-// The one call that is safe after the destructor: the real one only clears static variables.
+// Only this call is safe after the destructor, because the real one just clears static variables.
 hsa_status_t rocprofiler_remove_queue_callbacks() {
   const std::lock_guard lock(current->queue_mutex);
   current->callbacks = {};

@@ -1,4 +1,4 @@
-// The state of one round of the stand-in host, and its ways of failing.
+// The stand-in host's state from init to shut_down, and its ways of failing.
 #pragma once
 
 #include <list>
@@ -29,25 +29,25 @@ struct Host {
   std::mutex context_mutex;
   std::list<Context> contexts;
   std::list<amd_signal_t> signals;
-  // By a kernel's begin and end, what the clock is to show once the tool has read those.
+  // Maps a kernel's begin and end to the time that the clock shows once the tool has read them.
   std::multimap<std::pair<uint64_t, uint64_t>, uint64_t> completion_times;
   // The program's signals, by the numbers that the script gives them.
   std::map<uint64_t, amd_signal_t> program_signals;
 
-  // Last, so that its thread stops first.
+  // This member is last, so that its thread stops before the others are destroyed.
   GpuModel gpu;
 };
 
-// Set from sim_init to shut_down. Exit leaves it alone, as the handler thread runs on.
+// It is set from sim_init to shut_down. Exit does not free it, because the handler thread runs on.
 extern Host* current;
 
-// The host, for whatever needs the state that the real one frees in its ELF destructor.
+// Returns the host, or aborts after the ELF destructor, in which the real host frees its state.
 Host& live_host(const char* use);
 
-// For what the real host answers with an abort, a crash or a hang.
+// Aborts, in a case where the real host would abort, crash or hang.
 [[noreturn]] void die(const std::string& reason);
 
-// For what it answers with a status.
+// Returns an error status, in a case where the real host does.
 hsa_status_t fail(const char* message);
 
 // Agent handles are opaque, so they are made unlike any index. CPUs come first.

@@ -10,7 +10,7 @@ struct Packet {
   uint32_t grid_x;
   uint64_t index;
 
-  // All made-up counts are multiples of this, so that a test can tell whose they are.
+  // All made-up counts are multiples of this, so that a test can tell which dispatch they are from.
   uint64_t waves() const {
     return (uint64_t{grid_x} * launch->grid[1] * launch->grid[2] + 63) / 64;
   }

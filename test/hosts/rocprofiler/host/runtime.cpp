@@ -45,14 +45,14 @@ hsa_kernel_dispatch_packet_t aql_packet(const Packet& packet) {
   return aql;
 }
 
-void tell_hsa_call(rocprofiler_hsa_callback_fun_t callback, rocprofiler_hsa_cb_id_t id,
-                   const rocprofiler_hsa_callback_data_t& data) {
+void report_hsa_call(rocprofiler_hsa_callback_fun_t callback, rocprofiler_hsa_cb_id_t id,
+                     const rocprofiler_hsa_callback_data_t& data) {
   if (callback && current->world.settings.hsa_intercepting)
     callback(id, &data, current->hsa_callback_data);
 }
 
-// Takes the tool's context for a kernel, and settles whether its handler is going to fire.
-void attach(Running& kernel, Context& context, hsa_agent_t agent) {
+// Takes the tool's context for a kernel, and decides whether its handler is going to fire.
+void attach(RunningKernel& kernel, Context& context, hsa_agent_t agent) {
   if (context.agent.handle != agent.handle) die("a context is used on another agent");
   if (context.stage.exchange(Context::Stage::kInFlight) == Context::Stage::kInFlight)
     die("two dispatches share a context");
@@ -74,7 +74,7 @@ Function* entry_point(const char* name) {
   return reinterpret_cast<Function*>(address);
 }
 
-class Round final : public Runtime {
+class HostRuntime final : public Runtime {
  public:
   void create_queue(uint32_t gpu, uint64_t size) override {
     const std::lock_guard lock(current->queue_mutex);
@@ -111,16 +111,16 @@ class Round final : public Runtime {
     const auto *to = reinterpret_cast<void*>(0xd000), *from = reinterpret_cast<void*>(0x5000);
     rocprofiler_hsa_callback_data_t data{};
     data.allocate = {to, 4096, 1, 0x14, 0};
-    tell_hsa_call(callbacks.allocate, ROCPROFILER_HSA_CB_ID_ALLOCATE, data);
+    report_hsa_call(callbacks.allocate, ROCPROFILER_HSA_CB_ID_ALLOCATE, data);
     const World& world = current->world;
     data.device = {HSA_DEVICE_TYPE_GPU, world.gpus[0].agent_index, agent_of(world, 0), to};
-    tell_hsa_call(callbacks.device, ROCPROFILER_HSA_CB_ID_DEVICE, data);
+    report_hsa_call(callbacks.device, ROCPROFILER_HSA_CB_ID_DEVICE, data);
     data.memcopy = {to, from, 4096};
-    tell_hsa_call(callbacks.memcopy, ROCPROFILER_HSA_CB_ID_MEMCOPY, data);
+    report_hsa_call(callbacks.memcopy, ROCPROFILER_HSA_CB_ID_MEMCOPY, data);
     if (world.settings.memcopy_tracking) puts("0: async-copy time(1000,2000)");
   }
 
-  void set_pace(Pace pace) override { current->gpu.set_pace(pace); }
+  void set_scheduling(Scheduling scheduling) override { current->gpu.set_scheduling(scheduling); }
 
   void wait_for_kernels(std::optional<uint32_t> id) override {
     current->gpu.wait_for_kernels(id ? queues_.at(*id).get() : nullptr);
@@ -160,8 +160,8 @@ class Round final : public Runtime {
 
 }  // namespace
 
-Running intercept(Queue& queue, Packet packet) {
-  Running kernel{&queue, std::move(packet)};
+RunningKernel intercept(Queue& queue, Packet packet) {
+  RunningKernel kernel{&queue, std::move(packet)};
   const Launch& launch = *kernel.packet.launch;
   World& world = current->world;
   const rocprofiler_settings_t& settings = world.settings;
@@ -175,7 +175,7 @@ Running intercept(Queue& queue, Packet packet) {
   rocprofiler_hsa_callback_data_t call{};
   call.submit = {&aql, launch.kernel->name.c_str(), handle_of(queue), HSA_DEVICE_TYPE_GPU,
                  agent_index};
-  tell_hsa_call(current->hsa_callbacks.submit, ROCPROFILER_HSA_CB_ID_SUBMIT, call);
+  report_hsa_call(current->hsa_callbacks.submit, ROCPROFILER_HSA_CB_ID_SUBMIT, call);
 
   const auto callback = current->dispatch_callback.load();
   if (!callback) return kernel;
@@ -222,7 +222,7 @@ Runtime* sim_init(World* world) {
   if (current) die("init follows init");
   const char* path = getenv("ROCP_TOOL_LIB");
   if (!path) die("ROCP_TOOL_LIB is not set");
-  if (world->faults.function_table.strikes()) hide_function_table();
+  if (world->faults.function_table.triggers()) hide_function_table();
   current = new Host(*world);
   current->tool = dlopen(path, RTLD_NOW);
   if (!current->tool) die(dlerror());
@@ -236,5 +236,5 @@ Runtime* sim_init(World* world) {
   if (settings.memcopy_tracking && settings.hsa_intercepting)
     die("copies are both tracked and intercepted");
   world->settings = settings;
-  return new Round;
+  return new HostRuntime;
 }

@@ -14,7 +14,7 @@ struct Waits {
   std::mutex mutex;
   std::condition_variable changed;
 };
-// Never destroyed: that would wait for a thread that the tool has abandoned asleep here.
+// It is never destroyed: that would wait for a thread that the tool has abandoned asleep here.
 alignas(Waits) char waits_storage[sizeof(Waits)];
 Waits& waits = *new (waits_storage) Waits;
 
@@ -58,7 +58,7 @@ void wait_for(const std::function<bool()>& done) {
   waits.changed.wait(lock, done);
 }
 
-void announce_change() {
+void notify_waiters() {
   const std::lock_guard lock(waits.mutex);
   waits.changed.notify_all();
 }
@@ -86,7 +86,7 @@ hsa_status_t hsa_system_get_info(hsa_system_info_t what, void* value) {
 
 hsa_status_t hsa_signal_create(int64_t value, uint32_t, const hsa_agent_t*, hsa_signal_t* signal) {
   World& world = current->world;
-  if (world.faults.signal.strikes()) return HSA_STATUS_ERROR;
+  if (world.faults.signal.triggers()) return HSA_STATUS_ERROR;
   ++world.statistics.signals_created;
   const std::lock_guard lock(current->context_mutex);
   amd_signal_t& created = current->signals.emplace_back();
@@ -112,12 +112,12 @@ void hsa_signal_silent_store_relaxed(hsa_signal_t signal, int64_t value) {
 
 void hsa_signal_store_screlease(hsa_signal_t signal, int64_t value) {
   hsa_signal_silent_store_relaxed(signal, value);
-  announce_change();
+  notify_waiters();
 }
 
 void hsa_signal_subtract_screlease(hsa_signal_t signal, int64_t value) {
   __atomic_fetch_sub(&of(signal).value, value, __ATOMIC_SEQ_CST);
-  announce_change();
+  notify_waiters();
 }
 
 uint32_t hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signals, hsa_signal_condition_t*,

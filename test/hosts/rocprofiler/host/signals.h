@@ -7,17 +7,17 @@
 
 namespace sim {
 
-// Blocks until `done`, which is looked at again after each announce_change.
+// Blocks until `done` returns true. It is called again after each notify_waiters.
 void wait_for(const std::function<bool()>& done);
-void announce_change();
+void notify_waiters();
 
-// What the GPU does to a kernel's completion signal.
+// Stores a kernel's times in its completion signal and decrements it, as the GPU does.
 void complete_signal(hsa_signal_t signal, const rocprofiler_dispatch_record_t& times);
 
-// What HSA's clock shows to the calling thread from now on.
+// Sets the time that HSA's clock shows to the calling thread from now on.
 void set_clock(uint64_t ns);
 
-// Makes this a ROCr in which the tool finds no table of functions.
+// Hides ROCr's table of functions from the tool.
 void hide_function_table();
 
 }  // namespace sim

@@ -8,7 +8,7 @@ namespace sim {
 
 void add_standard_counters(World& world);
 
-// False if the command is not one of these.
+// Returns false if the command is not a definition.
 bool define(World& world, Command& command);
 
 // Takes a `dispatch` command's kernel, and the options that describe each launch.

@@ -37,7 +37,7 @@ extern "C" hsa_status_t hsa_init() {
   return HSA_STATUS_SUCCESS;
 }
 
-// Only aqlprofile's is asked for, and only to see whether it is there.
+// rocprof-rs asks only for aqlprofile's table, to see whether that library is installed.
 extern "C" hsa_status_t hsa_system_get_major_extension_table(uint16_t, uint16_t, size_t, void*) {
   return other_verbs.count("no_aqlprofile") ? HSA_STATUS_ERROR : HSA_STATUS_SUCCESS;
 }

@@ -12,7 +12,7 @@
 namespace sim {
 namespace {
 
-// A thread that has slept this often, and is in a timed sleep again, has looked and found no work.
+// A thread that has slept this often, and is in a timed sleep again, is polling and has no work.
 constexpr uint64_t kPolls = 4;
 
 struct ThreadState {

@@ -27,7 +27,7 @@ struct Program {
   std::vector<Command> at_exit;
 };
 
-// Never destroyed: exit handlers, and threads that run on through the exit, still use it.
+// It is never destroyed: exit handlers, and threads that run on through the exit, still use it.
 Program& program = *new Program;
 
 void run(Command command);
@@ -157,9 +157,9 @@ void (*action(const std::string& verb))(Command&) {
       {"times_off", [](Command& c) { runtime(c).turn_times_off(number_argument(c)); }},
       {"failing_call", [](Command& c) { runtime(c).make_failing_call(); }},
 
-      {"hold", [](Command& c) { runtime(c).set_pace(Pace::kHeld); }},
-      {"on_demand", [](Command& c) { runtime(c).set_pace(Pace::kOnDemand); }},
-      {"release", [](Command& c) { runtime(c).set_pace(Pace::kFree); }},
+      {"hold", [](Command& c) { runtime(c).set_scheduling(Scheduling::kHeld); }},
+      {"on_demand", [](Command& c) { runtime(c).set_scheduling(Scheduling::kOnDemand); }},
+      {"release", [](Command& c) { runtime(c).set_scheduling(Scheduling::kImmediate); }},
       {"wait", [](Command& c) { runtime(c).wait_for_kernels({}); }},
       {"settle", settle},
       {"await_line", await_line},

@@ -15,7 +15,7 @@ class Command {
   Command(std::string place, std::vector<std::string> words);
 
   const std::string& verb() const { return words_[0]; }
-  // These take what they return, so that `finish` can name a word that nothing asked for.
+  // These remove the words that they return, so that `finish` can report an unused word.
   std::string argument();
   std::optional<std::string> option(const std::string& name);
   std::optional<uint64_t> number(const std::string& name);

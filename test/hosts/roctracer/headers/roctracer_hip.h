@@ -1,4 +1,4 @@
-// A stand-in; see roctracer_plugin.h. Like the real one, it words arguments with a C++ stream.
+// A stand-in; see roctracer_plugin.h. Like the real one, it formats arguments with a C++ stream.
 #pragma once
 
 #include <cstdint>
@@ -88,7 +88,7 @@ struct hip_api_data_t {
     out << #function "(";                                    \
     arguments out << ")";                                    \
   }
-// STAND_IN_EQUALS in the environment imitates a ROCm that words arguments differently.
+// STAND_IN_EQUALS in the environment imitates a ROCm that formats arguments differently.
 #define STAND_IN_KEY(name) out << (printed++ ? ", " : "") << #name << equals
 #define STAND_IN_PRINT(type, name) STAND_IN_KEY(name) << call.name;
 #define STAND_IN_PRINT_POINTEE(type, name) \

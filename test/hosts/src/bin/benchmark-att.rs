@@ -115,7 +115,7 @@ impl Workload {
     }
 }
 
-/// The first so many of the cores that this process may use.
+/// The first cores that this process may use.
 fn first_cores(count: usize) -> String {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();

@@ -1,4 +1,4 @@
-//! From a results CSV of rocprof's to a script that makes the same dispatches.
+//! Turns a results CSV of rocprof's into a script that makes the same dispatches.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -27,7 +27,7 @@ const RENAMED: [(&str, &str); 12] = [
 ];
 const TIMES: [&str; 4] = ["DispatchNs", "BeginNs", "EndNs", "CompleteNs"];
 /// Each queue up to the highest id has to be created.
-const MOST_QUEUES: u64 = 4096;
+const MAX_QUEUES: u64 = 4096;
 
 /// Why a file cannot be replayed.
 #[derive(Debug, thiserror::Error)]
@@ -89,7 +89,7 @@ impl Row<'_> {
         })
     }
 
-    /// Two dimensions, as one holds only 32 bits.
+    /// It uses two dimensions, because one holds only 32 bits.
     fn grid(&self) -> Result<String, Error> {
         let items = self.number("grd")?;
         let fits = |&y: &u64| items.is_multiple_of(y) && items / y <= u32::MAX.into();
@@ -164,13 +164,13 @@ fn create_queues(rows: &[Row<'_>], gpus: &[u64]) -> Result<String, Error> {
     let mut owners = BTreeMap::new();
     for row in rows {
         let (queue, gpu) = (row.number("queue-id")?, row.number("gpu-id")?);
-        if queue >= MOST_QUEUES || *owners.entry(queue).or_insert(gpu) != gpu {
+        if queue >= MAX_QUEUES || *owners.entry(queue).or_insert(gpu) != gpu {
             return Err(row.problem(format!("queue-id {queue} is too high, or on two GPUs")));
         }
     }
     let create = |queue| {
         let place = gpus.iter().position(|gpu| owners.get(&queue) == Some(gpu));
-        // Never full, so that each dispatch is seen before its kernel is replaced by the next.
+        // The queue is never full, so that each dispatch is seen before its kernel is replaced by the next.
         format!("queue gpu={} size={}\n", place.unwrap_or(0), rows.len() + 1)
     };
     Ok((0..=owners.keys().max().copied().unwrap_or(0)).map(create).collect())

@@ -24,7 +24,7 @@ fn shell(folder: &Path, script: &str) -> String {
     stdout.into()
 }
 
-/// A ROCm prefix as far as `rocprof-switch` looks.
+/// Creates the files of a ROCm prefix that `rocprof-switch` looks at.
 fn mock_rocm(prefix: &Path, version: &str) {
     for (name, text) in [
         ("lib/rocprofiler/librocprof-tool.so", format!("AMD's tool {version}")),
@@ -50,11 +50,11 @@ fn mock_deb(folder: &Path, version: &str, rocm: &str) {
     );
 }
 
-/// dpkg, for the folder `root` alone.
+/// A dpkg command that acts only on the folder `root`.
 const DPKG: &str =
     "dpkg --root=\"$PWD/root\" --force-script-chrootless,not-root,bad-path --log=dpkg.log";
 
-/// Each file under `folder`, with its text or where it leads.
+/// Each file under `folder`, with its text or its link's target.
 fn listing(folder: &Path) -> Vec<String> {
     let describe = |path: &Path| match fs::read_link(path) {
         Ok(target) => format!("-> {}", target.display()),

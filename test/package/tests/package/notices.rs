@@ -25,7 +25,7 @@ fn notices_of(parts: &str, options: &str) -> String {
 }
 
 #[test]
-fn they_follow_the_parts_and_leave_out_what_only_builds_or_tests() {
+fn the_notices_follow_the_parts_and_leave_out_what_only_builds_or_tests() {
     let has = |notices: &str, name: &str| notices.contains(&format!("\n{name} "));
     let (tool, command) = (notices_of("tool", ""), notices_of("command", ""));
     assert!(has(&tool, "cxx") && !has(&tool, "rusqlite") && !tool.contains("SQLite"));
@@ -44,7 +44,7 @@ fn they_follow_the_parts_and_leave_out_what_only_builds_or_tests() {
 }
 
 #[test]
-fn the_relay_brings_perfettos() {
+fn the_relay_adds_perfettos_notices() {
     let notices = notices_of("regions", "-DROCPROF_SYSTEM_BACKEND=ON");
     assert!(notices.contains("\nperfetto-sdk-sys ") && notices.contains("Apache License"));
     assert!(!notices_of("regions", "").contains("perfetto-sdk"));

@@ -26,7 +26,7 @@ fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_h
         let folder = tempfile::Builder::new().prefix("parent").rand_bytes(0).tempdir_in(&work);
         let folder = folder.unwrap();
         fs::write(folder.path().join("needs_parent"), format!("{NEEDS_PARENT}\n")).unwrap();
-        let said = shell(
+        let output = shell(
             folder.path(),
             &format!(
                 "work=$repository/build/packaging; cp \"$repository\"/test/package/parent/* .
@@ -43,11 +43,13 @@ fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_h
                  readelf --dynamic all/{installed}"
             ),
         );
-        assert!(said.contains("cmake version 3.18"), "{said}");
-        assert!(said.contains("Library runpath: [$ORIGIN/..]") && !said.contains("[libamd_comgr"));
-        let crates = said.lines().filter_map(|line| Some(line.split_once("Building the ")?.1));
-        assert_eq!(crates.collect::<BTreeSet<_>>().len(), 1, "{said}");
-        assert_eq!(said.contains("checking include/ against it"), parent == "rocprofiler");
+        assert!(output.contains("cmake version 3.18"), "{output}");
+        assert!(
+            output.contains("Library runpath: [$ORIGIN/..]") && !output.contains("[libamd_comgr")
+        );
+        let crates = output.lines().filter_map(|line| Some(line.split_once("Building the ")?.1));
+        assert_eq!(crates.collect::<BTreeSet<_>>().len(), 1, "{output}");
+        assert_eq!(output.contains("checking include/ against it"), parent == "rocprofiler");
         for component in ["runtime", "asan", "all"] {
             let files = shell(&folder.path().join(component), "find lib* -not -type d");
             assert_eq!(files.trim(), installed);

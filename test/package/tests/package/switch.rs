@@ -10,7 +10,7 @@ use crate::{DPKG, listing, mock_deb, mock_rocm, shell};
 const TOOL: &str = "root/opt/rocm-6/lib/rocprofiler/librocprof-tool.so";
 const LINKED: &str = "librocprof-tool.so: -> /usr/lib/rocprofiler/librocprof-tool.so";
 const KEPT: &str = "librocprof-tool.so.before-rocprof-tool: AMD's tool 6";
-const AMDS: &str = "librocprof-tool.so: AMD's tool 6";
+const AMD_FILE: &str = "librocprof-tool.so: AMD's tool 6";
 
 /// Runs a script in which `switch` is the one in `root/usr`.
 #[track_caller]
@@ -19,7 +19,7 @@ fn run(machine: &TempDir, script: &str) -> String {
     shell(machine.path(), &format!("{switch}\n{script}"))
 }
 
-/// Ours in `/usr`, with a plugin that was built for the ROCm in `/opt/rocm-6`.
+/// A machine with rocprof-tool in `/usr`, and a plugin that was built for the ROCm in `/opt/rocm-6`.
 fn machine() -> TempDir {
     let machine = tempfile::tempdir().unwrap();
     mock_rocm(&machine.path().join("root/opt/rocm-6"), "6");
@@ -86,8 +86,8 @@ fn on_keeps_amds_files_and_off_restores_them_however_often_each_is_run() {
 #[test]
 fn a_rocm_with_other_headers_keeps_amds_plugin() {
     let machine = machine();
-    let said = run(&machine, "switch on; echo new > root/opt/rocm-6/include/hip/*/*; switch on");
-    assert!(said.contains("libfile_plugin.so stays AMD's"), "{said}");
+    let output = run(&machine, "switch on; echo new > root/opt/rocm-6/include/hip/*/*; switch on");
+    assert!(output.contains("libfile_plugin.so stays AMD's"), "{output}");
     assert_eq!(files(&machine, "opt/rocm-6/lib/roctracer"), ["libfile_plugin.so: AMD's plugin 6"]);
 }
 
@@ -197,7 +197,7 @@ fn a_file_that_was_written_over_the_link_destroys_nothing() {
         );
         assert_eq!(
             tool_files(&debian),
-            [AMDS, "librocprof-tool.so.found-by-rocprof-tool: patched"]
+            [AMD_FILE, "librocprof-tool.so.found-by-rocprof-tool: patched"]
         );
     }
 }
@@ -208,7 +208,7 @@ fn a_switch_that_was_interrupted_is_finished_or_undone() {
         run(&machine, &format!("switch on; rm {TOOL}; switch refresh"));
         assert_eq!(tool_files(&machine), [LINKED, KEPT]);
         run(&machine, &format!("rm {TOOL}; switch off"));
-        assert_eq!(tool_files(&machine), [AMDS]);
+        assert_eq!(tool_files(&machine), [AMD_FILE]);
     }
 }
 
@@ -216,16 +216,16 @@ fn a_switch_that_was_interrupted_is_finished_or_undone() {
 fn a_rocm_that_cannot_be_changed_is_named_and_the_others_are_switched() {
     let machine = debian_machine();
     mock_rocm(&machine.path().join("root/opt/rocm-7"), "7");
-    let said = run(
+    let output = run(
         &machine,
         &format!("dpkg-divert --local --no-rename --add {}; ! switch on 2>&1", &TOOL[4..]),
     );
-    assert!(said.contains("cannot change") && said.contains("clashes"), "{said}");
+    assert!(output.contains("cannot change") && output.contains("clashes"), "{output}");
     assert_eq!(owners(&machine), "AMD's AMD's ours ours");
 }
 
 #[test]
-fn dpkg_is_told_even_if_opt_is_a_link() {
+fn dpkg_gets_a_diversion_even_if_opt_is_a_link() {
     let machine = debian_machine();
     let again = format!("{DPKG} --install 6.deb");
     run(&machine, &format!("mv root/opt root/data; ln -s data root/opt; switch on; {again}"));
@@ -238,10 +238,10 @@ fn dpkg_is_told_even_if_opt_is_a_link() {
 fn the_package_leaves_another_installations_links_alone_until_that_has_gone() {
     let machine = machine();
     run(&machine, "cp -r root/usr root/shared; root/shared/bin/rocprof-switch on");
-    let theirs = tool_files(&machine);
-    assert_eq!(theirs, [LINKED.replace("/usr", "/shared").as_str(), KEPT]);
+    let other_links = tool_files(&machine);
+    assert_eq!(other_links, [LINKED.replace("/usr", "/shared").as_str(), KEPT]);
     run(&machine, "switch refresh; switch pause; switch uninstall");
-    assert_eq!(tool_files(&machine), theirs);
+    assert_eq!(tool_files(&machine), other_links);
     run(&machine, "mv root/shared root/moved; switch refresh");
     assert_eq!(tool_files(&machine), [LINKED, KEPT]);
 }
@@ -250,8 +250,11 @@ fn the_package_leaves_another_installations_links_alone_until_that_has_gone() {
 fn what_is_not_a_rocm_or_is_our_own_prefix_is_left_alone() {
     let machine = machine();
     let before = files(&machine, "");
-    let said = run(&machine, "switch on root/usr; ! switch on root/opt 2>&1");
-    assert!(said.contains("nothing to switch") && said.contains("opt has no rocprof"), "{said}");
+    let output = run(&machine, "switch on root/usr; ! switch on root/opt 2>&1");
+    assert!(
+        output.contains("nothing to switch") && output.contains("opt has no rocprof"),
+        "{output}"
+    );
     assert_eq!(files(&machine, ""), before);
     fs::remove_dir_all(machine.path().join("root/opt")).unwrap();
     assert!(run(&machine, "switch status").contains("there is no /opt/rocm*"));
