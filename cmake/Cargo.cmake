@@ -4,11 +4,14 @@ find_program(CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" RE
 find_package(Threads REQUIRED)
 
 set(cargo_profile release)
-set(cargo_profile_dir release)
 if(CMAKE_BUILD_TYPE STREQUAL "Debug")
   set(cargo_profile dev)
-  set(cargo_profile_dir debug)
 endif()
+
+# CI sets this to the tests' target folder, because a full release build would take half of its time.
+# The programs are then unoptimised and share the tests' build, and the region library is lightly
+# optimised. It is an environment variable so that the cache does not remember it.
+set(ci_target_dir "$ENV{ROCPROF_CI_TARGET_DIR}")
 
 set(cargo_dir "${PROJECT_BINARY_DIR}/cargo")
 set(cargo "${CMAKE_COMMAND}" -E env "CXX=${CMAKE_CXX_COMPILER}" "CARGO_TARGET_DIR=${cargo_dir}"
@@ -25,16 +28,22 @@ if(ROCPROF_VENDOR_DIR)
        "source.vendored.directory=\"${vendor_dir}\"")
 endif()
 
-# add_rust_library(<target> <package>): an imported static library, which cargo keeps up to date.
-# Its include path has the headers that cxx generates from the crate's bridges.
-function(add_rust_library target package)
+# cargo_output(<variable> <profile> <file name>): gives the path of a file that cargo builds.
+function(cargo_output variable profile name)
+  string(REGEX REPLACE "^dev$" debug folder ${profile})
+  set(${variable} "${cargo_dir}/${folder}/${name}" PARENT_SCOPE)
+endfunction()
+
+# add_rust_library(<target> <package> <profile>): an imported static library, which cargo keeps up to
+# date. Its include path has the headers that cxx generates from the crate's bridges.
+function(add_rust_library target package profile)
   set(bridge_dir "${cargo_dir}/cxxbridge")
   string(REPLACE "-" "_" crate "${package}")
-  set(archive "${cargo_dir}/${cargo_profile_dir}/lib${crate}.a")
+  cargo_output(archive ${profile} lib${crate}.a)
 
   add_custom_target(
     ${target}-cargo
-    COMMAND ${cargo} rustc ${cargo_options} --package ${package} --profile ${cargo_profile} --lib
+    COMMAND ${cargo} rustc ${cargo_options} --package ${package} --profile ${profile} --lib
             --crate-type staticlib
     BYPRODUCTS "${archive}" "${bridge_dir}/${package}/src/bridge.rs.h"
                "${bridge_dir}/${package}/src/entry_points.rs.h"
@@ -53,17 +62,14 @@ endfunction()
 
 # add_rust_program(<program> <package> [<feature>]): a target of that name, which has cargo build the
 # program. The variable `program` gets the file's path.
-#
-# CI sets ROCPROF_DEBUG_PROGRAMS_DIR to the tests' target folder, to get unoptimised programs that share
-# the tests' build (see build_debug_command in scripts/steps). It is an environment variable so that
-# the cache does not remember it.
 function(add_rust_program name package)
-  if(DEFINED ENV{ROCPROF_DEBUG_PROGRAMS_DIR})
-    set(options --workspace --examples --target-dir "$ENV{ROCPROF_DEBUG_PROGRAMS_DIR}")
-    set(program "$ENV{ROCPROF_DEBUG_PROGRAMS_DIR}/debug/${name}")
+  if(ci_target_dir)
+    # These options match build_debug_command in scripts/steps.
+    set(options --workspace --examples --target-dir "${ci_target_dir}")
+    set(program "${ci_target_dir}/debug/${name}")
   else()
     set(options --package ${package} --profile ${cargo_profile})
-    set(program "${cargo_dir}/${cargo_profile_dir}/${name}")
+    cargo_output(program ${cargo_profile} ${name})
   endif()
   if(ARGN)
     list(APPEND options --features ${package}/${ARGN})

@@ -15,7 +15,7 @@ function(use_roctracer_headers target)
   target_compile_definitions(${target} PRIVATE HIP_PROF_HIP_API_STRING=1 __HIP_PLATFORM_AMD__=1)
 endfunction()
 
-add_rust_library(rocprof-plugin-rust rocprof-plugin)
+add_rust_library(rocprof-plugin-rust rocprof-plugin ${cargo_profile})
 
 if(parent STREQUAL "roctracer")
   if(NOT TARGET roctracer)

@@ -1,7 +1,11 @@
 # The region library: librocprof-regions.so, and a few kilobytes under each of AMD's SONAMEs that
 # forward to it. The target `regions` builds them all.
 
-add_rust_library(rocprof-regions-rust rocprof-regions)
+if(ci_target_dir)
+  add_rust_library(rocprof-regions-rust rocprof-regions ci)
+else()
+  add_rust_library(rocprof-regions-rust rocprof-regions ${cargo_profile})
+endif()
 add_licence_notices(rocprof-regions)
 
 # The sources use no C++ library, and --as-needed keeps libstdc++ out of a C program.

@@ -1,6 +1,6 @@
 # librocprof-tool.so, which rocprofiler loads.
 
-add_rust_library(rocprof-tool-rust rocprof-tool)
+add_rust_library(rocprof-tool-rust rocprof-tool ${cargo_profile})
 add_drop_in_library(rocprof-tool rocprof-tool-rust "${PROJECT_SOURCE_DIR}/cpp/tool.map"
                     cpp/tool_shim.cpp cpp/tool_signals.cpp)
 install_drop_in_library(rocprof-tool rocprofiler)

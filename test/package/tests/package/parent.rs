@@ -32,7 +32,7 @@ fn builds_only(parent: &str, target: &str, built: &str, installed: &str, write_h
                 "work=$repository/build/packaging; cp \"$repository\"/test/package/parent/* .
                  {write_headers}
                  export PATH=$work/cmake-3.18/cmake/data/bin:$PATH CARGO_HOME=$PWD/home
-                 export {UNOPTIMISED}
+                 export {UNOPTIMISED}; unset RUSTC_WORKSPACE_WRAPPER
                  mkdir -p build/rocprof-tool \"$work/cargo\"; ln -s \"$work/cargo\" build/rocprof-tool
                  cmake --version
                  cmake -S . -B build -G '{generator}' -DNAME={parent} -DOURS=\"$repository\" \
