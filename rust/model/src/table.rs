@@ -143,6 +143,16 @@ impl<T: Packed> Table<T> {
         }
     }
 
+    /// Removes the last row. The table's memory is freed as it shrinks.
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        if self.tail.is_empty() {
+            let block = self.blocks.pop()?;
+            self.tail.extend((0..BLOCK_ROWS).map(|row| block.get::<T>(row)));
+        }
+        self.tail.pop()
+    }
+
     /// The row with this number. Panics if there is none.
     #[inline(always)]
     pub fn get(&self, row: u32) -> T {
@@ -341,7 +351,7 @@ mod tests {
             let change = |row: &mut Row| row.3 ^= row.0;
             table.update(change);
             rows.iter_mut().for_each(change);
-            prop_assert!(table.iter().eq(rows));
+            prop_assert!(std::iter::from_fn(|| table.pop()).eq(rows.into_iter().rev()));
         }
     }
 

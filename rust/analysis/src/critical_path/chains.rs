@@ -14,7 +14,7 @@ const MAX_DEPTH: u32 = 128;
 
 struct Grouping<'a> {
     records: &'a Records<'a>,
-    timelines: &'a [Timeline],
+    timelines: &'a [Timeline<'a>],
     dependencies: &'a Dependencies,
     path: Path,
     by_link: HashMap<(Option<usize>, Kind, Option<NameId>), usize>,
@@ -27,13 +27,13 @@ pub fn group(
     records: &Records,
     timelines: &[Timeline],
     dependencies: &Dependencies,
-    steps: &Table<Step>,
+    mut steps: Table<Step>,
 ) -> Path {
-    let by_frame = timelines.iter().map(|own| vec![0; own.frames.len() as usize]).collect();
+    let by_frame = timelines.iter().map(|own| vec![0; own.frame_count() as usize]).collect();
     let (path, by_link) = Default::default();
     let mut grouping = Grouping { records, timelines, dependencies, path, by_link, by_frame };
     let mut latest = None::<Part>;
-    for Step { span, activity } in steps.iter().rev() {
+    while let Some(Step { span, activity }) = steps.pop() {
         let (chain, place) = grouping.classify(activity);
         let Path { chains, parts, .. } = &mut grouping.path;
         chains[chain].own_ns += span.nanoseconds();
@@ -54,7 +54,7 @@ pub fn group(
             include(&mut path.chains[parent], span, total_ns);
         }
     }
-    if let (Some(last), Some(first)) = (steps.iter().next(), steps.iter().next_back()) {
+    if let (Some(first), Some(last)) = (path.parts.iter().next(), path.parts.iter().next_back()) {
         path.span = first.span.union(last.span);
     }
     path.ranking = (0..path.chains.len()).filter(|&at| path.chains[at].own_ns > 0).collect();
@@ -78,7 +78,7 @@ impl Grouping<'_> {
                 (chain, self.place_of(thread))
             }
             Activity::Waking { thread, frame: at } => {
-                let frame = at.map(|at| self.timelines[thread as usize].frames.get(at));
+                let frame = at.map(|at| self.timelines[thread as usize].frame(at));
                 let call = frame.filter(|frame| frame.call.is_some());
                 let parent = self.of_frame(thread, call.map_or(at, |call| call.parent));
                 let chain = self.link(parent, Kind::Synchronisation, call.map(|call| call.name));
@@ -111,9 +111,9 @@ impl Grouping<'_> {
 
     fn of_frame(&mut self, thread: u32, frame: Option<u32>) -> Option<usize> {
         let (thread, frame) = (thread as usize, frame?);
-        let frames = &self.timelines[thread].frames;
+        let timeline = &self.timelines[thread];
         let (mut unknown, mut chain) = (Vec::new(), None);
-        for at in std::iter::successors(Some(frame), |&at| frames.get(at).parent) {
+        for at in std::iter::successors(Some(frame), |&at| timeline.frame(at).parent) {
             chain = (self.by_frame[thread][at as usize] as usize).checked_sub(1);
             if chain.is_some() {
                 break;
@@ -121,7 +121,7 @@ impl Grouping<'_> {
             unknown.push(at);
         }
         for at in unknown.into_iter().rev() {
-            let frame = frames.get(at);
+            let frame = timeline.frame(at);
             let kind = match frame.call {
                 Some(call) if self.dependencies.launches[thread][call as usize] => Kind::Launch,
                 Some(_) => Kind::Call,

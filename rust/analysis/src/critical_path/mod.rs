@@ -72,5 +72,5 @@ fn find(records: &Records, workers: usize) -> Path {
     let dependencies = dependencies::Dependencies::of(records);
     let timelines = timeline::of_threads(records, workers);
     let steps = walk::back_from_the_end(records, &timelines, &dependencies);
-    chains::group(records, &timelines, &dependencies, &steps)
+    chains::group(records, &timelines, &dependencies, steps)
 }

@@ -18,7 +18,11 @@ pub struct Frame {
     /// The innermost frame that was open at its beginning.
     pub parent: Option<u32>,
 }
-packed_struct!(Frame: span, name, call, parent);
+
+/// A frame as it is stored: its number for [`frame_at`], and its parent.
+#[derive(Clone, Copy)]
+struct Link(u32, Option<u32>);
+packed_struct!(Link: 0, 1);
 
 /// From `begin` until the next interval, no frame begins or ends.
 #[derive(Clone, Copy)]
@@ -29,10 +33,11 @@ pub struct Interval {
 }
 packed_struct!(Interval: begin, frame);
 
-#[derive(Default)]
-pub struct Timeline {
-    /// In order of beginning.
-    pub frames: Table<Frame>,
+pub struct Timeline<'a> {
+    run: &'a Run,
+    thread: &'a Thread,
+    /// The frames in order of beginning.
+    frames: Table<Link>,
     /// The last interval starts where the last frame ends.
     intervals: Table<Interval>,
     /// For each call, its frame.
@@ -40,14 +45,18 @@ pub struct Timeline {
 }
 
 /// The threads' timelines, made on at most `workers` threads, of which this is one.
-pub fn of_threads(records: &Records, workers: usize) -> Vec<Timeline> {
-    let mut timelines: Vec<_> = records.threads.iter().map(|_| Timeline::default()).collect();
+pub fn of_threads<'a>(records: &'a Records, workers: usize) -> Vec<Timeline<'a>> {
+    let new = |thread| {
+        let (frames, intervals, call_frames) = Default::default();
+        Timeline { run: records.run, thread, frames, intervals, call_frames }
+    };
+    let mut timelines: Vec<_> = records.threads.iter().map(new).collect();
     // This is std's lock, because the region library runs this inside a process that may fork.
-    let jobs = Mutex::new(records.threads.iter().zip(&mut timelines));
+    let jobs = Mutex::new(timelines.iter_mut());
     let next = || jobs.lock().ok()?.next();
     let work = || {
-        while let Some((thread, timeline)) = next() {
-            *timeline = Timeline::of(records.run, thread);
+        while let Some(timeline) = next() {
+            timeline.fill();
         }
     };
     thread::scope(|scope| {
@@ -62,7 +71,7 @@ pub fn of_threads(records: &Records, workers: usize) -> Vec<Timeline> {
 
 /// Numbers a thread's records so that, of two with one span, the lower is the outer: first the
 /// ranges backwards, since they are recorded as they close, and then the calls.
-#[inline]
+#[inline(always)]
 fn frame_at(run: &Run, thread: &Thread, number: u32) -> Frame {
     let frame = |span, name, call| Frame { span, name, call, parent: None };
     let Some(number) = (number as usize).checked_sub(thread.ranges.len()) else {
@@ -75,8 +84,9 @@ fn frame_at(run: &Run, thread: &Thread, number: u32) -> Frame {
     frame(call.span, call.name, hip_call.map(|at| at as u32))
 }
 
-impl Timeline {
-    fn of(run: &Run, thread: &Thread) -> Self {
+impl Timeline<'_> {
+    fn fill(&mut self) {
+        let (run, thread) = (self.run, self.thread);
         let count = thread.ranges.len() + thread.mpi_calls.len() + thread.calls.len();
         let mut order: Vec<_> = (0..count as u32).collect();
         sort_by_key(&mut order, |number| {
@@ -84,32 +94,41 @@ impl Timeline {
             (span.begin, Reverse(span.end))
         });
 
-        let mut timeline = Self { call_frames: vec![0; thread.calls.len()], ..Self::default() };
+        self.call_frames = vec![0; thread.calls.len()];
         let mut latest = None::<Interval>;
         let mut enter = |begin, frame| match &mut latest {
             // The interval was empty, or its frame had ended beneath a later one.
             Some(latest) if latest.begin >= begin => latest.frame = frame,
-            _ => timeline.intervals.extend(latest.replace(Interval { begin, frame })),
+            _ => self.intervals.extend(latest.replace(Interval { begin, frame })),
         };
         let mut open = Vec::<(u32, u64)>::new();
         let innermost = |open: &[(u32, u64)]| open.last().map(|&(index, _)| index);
-        let frames = order.into_iter().map(|number| Some(frame_at(run, thread, number)));
+        let frames = order.into_iter().map(|number| Some((number, frame_at(run, thread, number))));
         // The final `None` closes the frames that are still open.
         for (index, frame) in (0..).zip(frames.chain([None])) {
-            let time = frame.map_or(u64::MAX, |frame| frame.span.begin);
+            let time = frame.map_or(u64::MAX, |(_, frame)| frame.span.begin);
             while let Some((_, end)) = open.pop_if(|&mut (_, end)| end <= time) {
                 enter(end, innermost(&open));
             }
-            let Some(frame) = frame else { break };
-            timeline.frames.push(Frame { parent: innermost(&open), ..frame });
+            let Some((number, frame)) = frame else { break };
+            self.frames.push(Link(number, innermost(&open)));
             if let Some(call) = frame.call {
-                timeline.call_frames[call as usize] = index;
+                self.call_frames[call as usize] = index;
             }
             open.push((index, frame.span.end));
             enter(time, Some(index));
         }
-        timeline.intervals.extend(latest);
-        timeline
+        self.intervals.extend(latest);
+    }
+
+    pub fn frame_count(&self) -> u32 {
+        self.frames.len()
+    }
+
+    #[inline(always)]
+    pub fn frame(&self, index: u32) -> Frame {
+        let Link(number, parent) = self.frames.get(index);
+        Frame { parent, ..frame_at(self.run, self.thread, number) }
     }
 
     /// From the thread's first record to its last.
@@ -132,8 +151,9 @@ impl Timeline {
 
     /// The thread's outermost frames. Two are joined if the pause is under a tenth of the first.
     pub fn bursts(&self) -> impl Iterator<Item = Span> {
-        let outermost = self.frames.iter().filter(|frame| frame.parent.is_none());
-        let mut spans = outermost.map(|frame| frame.span).peekable();
+        let outermost = self.frames.iter().filter(|link| link.1.is_none());
+        let mut spans =
+            outermost.map(|link| frame_at(self.run, self.thread, link.0).span).peekable();
         std::iter::from_fn(move || {
             let first = spans.next()?;
             let mut last = first;

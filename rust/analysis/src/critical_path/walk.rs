@@ -1,6 +1,9 @@
 //! The walk from the run's end to its beginning, always to what finished last.
 
-use rocprof_model::{Packed, Role, Span, Table, packed_struct, sort_by_key};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rocprof_model::{Packed, Role, Span, Table, packed_struct};
 
 use super::dependencies::Dependencies;
 use super::records::{CallId, Records};
@@ -78,7 +81,7 @@ const MAIN_THREAD: u32 = 0;
 
 struct Walk<'a> {
     records: &'a Records<'a>,
-    timelines: &'a [Timeline],
+    timelines: &'a [Timeline<'a>],
     dependencies: &'a Dependencies,
     /// In order of their ends.
     bursts: Table<Burst>,
@@ -104,23 +107,13 @@ pub fn back_from_the_end(
 ) -> Table<Step> {
     let threads = (0..).zip(timelines).filter_map(|(at, own)| Some((own.lifetime()?, at)));
     let operations = 0..records.operations.len() as u32;
-    let all = (threads.clone().map(|(span, thread)| (span, Position::Thread(thread))))
+    let all = (threads.map(|(span, thread)| (span, Position::Thread(thread))))
         .chain(operations.map(|at| (records.span_of(at), Position::Operation(at))));
     let begin = all.clone().map(|(span, _)| span.begin).min();
     let last = all.min_by_key(|(span, _)| u64::MAX - span.end);
     let (Some(begin), Some((last, mut position))) = (begin, last) else { return Table::default() };
 
-    let mut bursts = Table::default();
-    for (span, thread) in threads.filter(|_| timelines.len() > 1) {
-        // The search goes backwards, so it tries the whole lifetime last.
-        bursts.push(Burst { span, thread, is_lifetime: true });
-        let spans = timelines[thread as usize].bursts();
-        bursts.extend(spans.map(|span| Burst { span, thread, is_lifetime: false }));
-    }
-    let mut order: Vec<_> = (0..bursts.len()).collect();
-    sort_by_key(&mut order, |row| bursts.get(row).span.end);
-    bursts = order.into_iter().map(|row| bursts.get(row)).collect();
-
+    let bursts = if timelines.len() > 1 { merge_bursts(timelines) } else { Table::default() };
     let mut walk = Walk {
         records,
         timelines,
@@ -141,6 +134,26 @@ pub fn back_from_the_end(
         };
     }
     walk.steps
+}
+
+/// The bursts and the lifetimes of all threads, in order of their ends.
+fn merge_bursts(timelines: &[Timeline]) -> Table<Burst> {
+    // The search goes backwards, so a lifetime comes before a burst with its end, to be tried last.
+    let entry =
+        |span: Span, thread: u32, is_burst| Reverse((span.end, thread, is_burst, span.begin));
+    let mut threads: Vec<_> = timelines.iter().map(Timeline::bursts).collect();
+    let (mut heads, mut bursts) = (BinaryHeap::new(), Table::default());
+    for ((thread, timeline), spans) in (0..).zip(timelines).zip(&mut threads) {
+        heads.extend(timeline.lifetime().map(|span| entry(span, thread, false)));
+        heads.extend(spans.next().map(|span| entry(span, thread, true)));
+    }
+    while let Some(Reverse((end, thread, is_burst, begin))) = heads.pop() {
+        bursts.push(Burst { span: Span { begin, end }, thread, is_lifetime: !is_burst });
+        if is_burst {
+            heads.extend(threads[thread as usize].next().map(|span| entry(span, thread, true)));
+        }
+    }
+    bursts
 }
 
 impl Walk<'_> {
@@ -191,7 +204,7 @@ impl Walk<'_> {
         if let (None, Some(&Some((since, _)))) = (frame, self.waiters.get(thread as usize)) {
             interval.begin = interval.begin.max(since);
         }
-        let call = frame.and_then(|at| self.timelines[thread as usize].frames.get(at).call);
+        let call = frame.and_then(|at| self.timelines[thread as usize].frame(at).call);
         let cause = match call {
             Some(call) => self.awaited_operation(CallId { thread, call }, interval),
             None => self.awaited_thread(thread, interval),
