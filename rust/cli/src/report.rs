@@ -139,7 +139,7 @@ impl Arguments {
         if stem.as_os_str().as_encoded_bytes().ends_with(b"/") {
             stem.push("results");
         } else if stem.extension().is_some_and(|ending| {
-            // Scripts that are older than the page get NAME.html.csv, as they always did.
+            // Without the page, `.html` is an ordinary part of the name, as in NAME.html.csv.
             ["csv", "db", "json", "pftrace"].iter().any(|known| ending == *known)
                 || ending == "html" && outputs.contains(&Output::Html)
         }) {
@@ -181,7 +181,7 @@ impl Job {
 
     pub fn outcome(self) -> anyhow::Result<Outcome> {
         let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr } = self;
-        // Not for `all`: a query over every slice would count the path's time twice.
+        // `all` does not add the track, or a query over every slice would count the path's time twice.
         let shows_critical_path = outputs
             .iter()
             .any(|output| matches!(output, Output::CriticalPath | Output::CriticalPathCsv));
@@ -197,7 +197,9 @@ impl Job {
 
         let run = rocprof_import::read(sources, &Bar::new())?;
         run.warnings.iter().for_each(|warning| warn!("{warning}"));
-        let written = rocprof_report::write(&run, &request, &Bar::new());
+        let needs_paths = shows_critical_path || outputs.contains(&Output::CriticalPathCsv);
+        let paths = if needs_paths { critical_path::of_run(&run) } else { Vec::new() };
+        let written = rocprof_report::write(&run, &paths, &request, &Bar::new());
         written.warnings.iter().for_each(|warning| warn!("{warning}"));
         written.errors.iter().for_each(|error| error!("{error}"));
 
@@ -213,11 +215,7 @@ impl Job {
             text += &Summary::of(&run).text(top as usize, terminal::width());
         }
         if outputs.contains(&Output::CriticalPath) {
-            match rocprof_report::critical_path::text(
-                &run,
-                &critical_path::of_run(&run),
-                top as usize,
-            ) {
+            match rocprof_report::critical_path::text(&run, &paths, top as usize) {
                 Some(table) => text += &table,
                 None => warn!(
                     "there is no critical path without a HIP trace whose calls and kernels are on one clock"

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rocprof_model::Run;
+
 /// Why a run could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -41,7 +43,18 @@ pub(crate) fn mixed_runs_warning(one: &Path, other: &Path) -> String {
     )
 }
 
+/// The writers number all records together with 32 bits, and a dispatch can take two numbers.
+const MAX_RECORDS: usize = 2_000_000_000;
+
 impl Error {
+    /// Fails if the run has grown past the limit while `path` was read.
+    pub(crate) fn check_size(run: &Run, path: &Path) -> Result<(), Self> {
+        if run.record_count() > MAX_RECORDS as u64 {
+            return Err(Self::Limit(path.into(), MAX_RECORDS, "records"));
+        }
+        Ok(())
+    }
+
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Read(path.into(), cause)
     }

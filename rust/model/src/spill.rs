@@ -13,10 +13,10 @@ use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 
 const SEGMENT_BYTES: usize = 8 << 20;
 /// So many segments stay on the heap, which spares most runs the file.
-const HEAP_SEGMENTS: usize = 4;
+const HEAP_SEGMENTS: usize = 2;
 /// Reads are counted in chunks, one for each bit of a `u64`.
 const CHUNK_BYTES: usize = SEGMENT_BYTES / 64;
-const MAX_RESIDENT_CHUNKS: usize = (32 << 20) / CHUNK_BYTES;
+const MAX_RESIDENT_CHUNKS: usize = (16 << 20) / CHUNK_BYTES;
 
 enum Segment {
     Heap(Vec<u8>),
@@ -153,10 +153,10 @@ mod tests {
     }
 
     fn round_trip(mut texts: Texts) -> Spill {
-        let ids: Vec<_> = (0..1200).map(|number| texts.push(&text(number))).collect();
-        let last_spilled = &texts[ids[1000]];
+        let ids: Vec<_> = (0..600).map(|number| texts.push(&text(number))).collect();
+        let last_spilled = &texts[ids[500]];
         assert!(ids.iter().enumerate().all(|(number, &id)| texts[id] == text(number)));
-        assert_eq!(last_spilled, text(1000));
+        assert_eq!(last_spilled, text(500));
         texts.0
     }
 

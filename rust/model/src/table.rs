@@ -13,6 +13,7 @@ use std::ops::Range;
 use crate::Packed;
 
 const BLOCK_ROWS: usize = 1024;
+const MAX_BLOCKS: usize = u32::MAX as usize / BLOCK_ROWS;
 const MAX_FIELDS: usize = 24;
 /// A field is one 8-byte load at a `u8` offset, so a window this long needs no bounds checks.
 const WINDOW_BYTES: usize = 256 + 8;
@@ -129,7 +130,7 @@ impl<T: Packed> Table<T> {
 
     /// Whether there is no row.
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.blocks.is_empty() && self.tail.is_empty()
     }
 
     /// Appends a row.
@@ -137,7 +138,7 @@ impl<T: Packed> Table<T> {
     pub fn push(&mut self, row: T) {
         self.tail.push(row);
         if self.tail.len() == BLOCK_ROWS {
-            assert!(self.len() != 0, "a table holds fewer than 2^32 rows");
+            assert!(self.blocks.len() < MAX_BLOCKS, "a table holds fewer than 2^32 rows");
             self.blocks.push(Block::of(&self.tail));
             self.tail.clear();
         }

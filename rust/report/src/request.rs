@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
-use rocprof_model::Run;
+use rocprof_analysis::critical_path::Path;
+use rocprof_model::{ProcessId, Run};
 use rocprof_parallel::Progress;
 
 use crate::output_file::{Outputs, Written};
@@ -50,8 +51,13 @@ pub struct Request {
     pub shows_critical_path: bool,
 }
 
-/// Writes the requested files.
-pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
+/// Writes the requested files. `paths` are the run's critical paths, if the request needs them.
+pub fn write(
+    run: &Run,
+    paths: &[(ProcessId, Path)],
+    request: &Request,
+    progress: &dyn Progress,
+) -> Written {
     let wants = |format| request.formats.contains(&format);
     let outputs = Outputs::new(run, &request.stem, progress);
     let needs_tables = wants(Format::Database) || wants(Format::Chrome);
@@ -92,20 +98,14 @@ pub fn write(run: &Run, request: &Request, progress: &dyn Progress) -> Written {
         }
     });
     drop(tables);
-    let has_track = wants(Format::Perfetto) && request.shows_critical_path;
-    let needs_paths = has_track || wants(Format::CriticalPath);
-    let mut paths =
-        if needs_paths { rocprof_analysis::critical_path::of_run(run) } else { Vec::new() };
     if wants(Format::CriticalPath) && !paths.is_empty() {
-        let text = critical_path::csv(run, &paths);
+        let text = critical_path::csv(run, paths);
         outputs.create(".critical_path.csv", |file| file.write_all(text.as_bytes()));
     }
-    // The paths can be large, so they are dropped as soon as they are not needed.
-    paths.retain(|_| has_track);
     if wants(Format::Perfetto) {
-        outputs.create(".pftrace", |file| perfetto::write(file, run, &paths));
+        let paths = if request.shows_critical_path { paths } else { &[] };
+        outputs.create(".pftrace", |file| perfetto::write(file, run, paths));
     }
-    drop(paths);
     if wants(Format::Html) {
         outputs.create(".html", |file| html::write(file, run, &request.stem));
     }

@@ -144,7 +144,7 @@ impl Criteria {
     }
 }
 
-fn function_times<'a>(runs: [&'a Run; 2]) -> Vec<(&'a str, [u64; 2])> {
+fn function_times(runs: [&Run; 2]) -> Vec<(&str, [u64; 2])> {
     let mut times = IndexMap::<_, [u64; 2]>::default();
     if samples::timer(runs[0]) == samples::timer(runs[1]) {
         for (at, run) in runs.into_iter().enumerate() {

@@ -253,6 +253,7 @@ pub fn parse_files<'f, P: Parser>(
             problems.iter().for_each(|(at, problem)| warnings.add(place.plus(*at), problem));
             warnings.unlisted += unlisted;
             merge(run, parsed, place, &mut warnings)?;
+            Error::check_size(run, &file.path)?;
             line += u64::from(whole_lines);
             if is_last {
                 line = 0;

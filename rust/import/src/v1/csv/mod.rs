@@ -41,6 +41,7 @@ pub fn read(
     sheet.rows(|row, line, bytes| {
         let fatal = |cause: &str| Error::Csv(file.path.clone(), line, cause.into());
         if bytes >= reported + PROGRESS_STEP {
+            Error::check_size(run, &file.path)?;
             progress.advance(bytes - std::mem::replace(&mut reported, bytes));
         }
         notes.line = line;

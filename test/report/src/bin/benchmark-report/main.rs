@@ -6,6 +6,7 @@ mod ranks;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Instant;
 
 use rocprof_report_tests::compare::file_names;
@@ -13,7 +14,9 @@ use rocprof_report_tests::synthetic::Recipe;
 use rocprof_report_tests::{command, tblextr};
 use rocprof_test_support::{Cost, measure};
 
-const REPEATS: usize = 3;
+const REPEATS: usize = 5;
+/// For ten times as many records.
+const LONG_REPEATS: usize = 3;
 const BUFFER_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -36,8 +39,8 @@ impl Case {
         }
     }
 
-    /// Its title, and the script's two arguments.
-    fn words(self) -> (String, [&'static str; 2]) {
+    /// The case's title, and the two arguments that the `rocprof` script would pass.
+    fn title_and_arguments(self) -> (String, [&'static str; 2]) {
         match self {
             Self::Counters(count) => {
                 (format!("CSV, {count} counters"), ["r.csv", "../raw/results.txt"])
@@ -54,8 +57,8 @@ fn emptied(folder: PathBuf) -> PathBuf {
     folder
 }
 
-/// Empties it, so that no run pays for writing back what the last one left.
-fn settled(folder: PathBuf) -> PathBuf {
+/// Empties a folder and syncs, so that no run pays for writing back the previous run's files.
+fn synced(folder: PathBuf) -> PathBuf {
     let folder = emptied(folder);
     assert!(command("sync").arg("-f").arg(&folder).status().unwrap().success());
     folder
@@ -88,13 +91,40 @@ fn median<T: Copy>(mut values: Vec<T>, seconds: impl Fn(&T) -> f64) -> T {
     values[values.len() / 2]
 }
 
+/// The median run, and its seconds with the least and the greatest in brackets.
+fn with_spread(costs: Vec<Cost>) -> (Cost, String) {
+    let seconds = || costs.iter().map(|cost| cost.seconds);
+    let (min, max) = (seconds().fold(f64::MAX, f64::min), seconds().fold(0.0, f64::max));
+    let cost = median(costs, |cost| cost.seconds);
+    (cost, format!("{:.2} ({min:.2} to {max:.2})", cost.seconds))
+}
+
+/// The peak memory of `report` for each output that is not one of rocprof's.
+fn memory(program: &Path, records: u64) {
+    let formats = ["summary", "html", "perfetto", "critical-path,perfetto"];
+    println!("| Peak MB | Records | {} |\n|---|--:|--:|--:|--:|--:|", formats.join(" | "));
+    for case in [Case::Statistics, Case::HipTrace] {
+        let top = tempfile::tempdir().unwrap();
+        case.recipe(records).write(&top.path().join("raw"));
+        let peaks = formats.map(|format| {
+            if format.contains("critical") && !matches!(case, Case::HipTrace) {
+                return "-".into();
+            }
+            let mut report = command(program);
+            report.args(["report", "raw", "-f", format]).current_dir(&top).stderr(Stdio::null());
+            format!("{:.0}", measure(&mut report).peak_megabytes)
+        });
+        println!("| {} | {records} | {} |", case.title_and_arguments().0, peaks.join(" | "));
+    }
+}
+
 fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats: usize) {
     let top = tempfile::tempdir().unwrap();
     let [raw, ours, amd] = ["raw", "ours", "amd"].map(|name| top.path().join(name));
     case.recipe(records).write(&raw);
-    let (title, arguments) = case.words();
+    let (title, arguments) = case.title_and_arguments();
     let time = |program: &Path, first: &[&Path], folder: &Path| {
-        let folder = settled(folder.into());
+        let folder = synced(folder.into());
         measure(
             command(program)
                 .args(first)
@@ -104,8 +134,7 @@ fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats:
         )
     };
     let hook = ["tblextr", "tblextr.py"].map(Path::new);
-    let cost =
-        median((0..repeats).map(|_| time(program, &hook, &ours)).collect(), |cost| cost.seconds);
+    let (cost, spread) = with_spread((0..repeats).map(|_| time(program, &hook, &ours)).collect());
     let bytes = files(&ours).map(|path| path.metadata().unwrap().len()).sum();
 
     let incumbent = script.map_or("- | - | -".into(), |script| {
@@ -121,7 +150,7 @@ fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats:
     let floor = median(floors.collect(), |&seconds| seconds);
     let Cost { seconds, peak_megabytes } = cost;
     println!(
-        "| {title} | {records} | {seconds:.2} | {peak_megabytes:.0} | {floor:.2} | {:.1}x | {incumbent} |",
+        "| {title} | {records} | {spread} | {peak_megabytes:.0} | {floor:.2} | {:.1}x | {incumbent} |",
         seconds / floor
     );
 }
@@ -134,6 +163,9 @@ fn main() {
     let (program, records) = (fs::canonicalize(program).unwrap(), records.parse::<u64>().unwrap());
     if part == "ranks" {
         return ranks::run(&program, records);
+    }
+    if part == "memory" {
+        return memory(&program, records * 10);
     }
     let cases = [Case::Counters(8), Case::Statistics, Case::HipTrace];
     println!(
@@ -150,9 +182,10 @@ fn main() {
         }),
         _ => {
             let at = ["csv", "stats", "trace"].iter().position(|name| name == part);
-            let case = cases[at.expect("the part is compare, ranks, csv, stats, trace or wide")];
+            let case =
+                cases[at.expect("the part is compare, ranks, memory, csv, stats, trace or wide")];
             run(&program, None, case, records / 10, REPEATS);
-            run(&program, None, case, records * 10, 1);
+            run(&program, None, case, records * 10, LONG_REPEATS);
         }
     }
 }

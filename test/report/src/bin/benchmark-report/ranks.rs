@@ -8,7 +8,7 @@ use rocprof_report_tests::synthetic::Recipe;
 use rocprof_report_tests::{command, tblextr};
 use rocprof_test_support::measure;
 
-use crate::{Case, REPEATS, emptied, files, floor, median, same_bytes, settled};
+use crate::{Case, REPEATS, emptied, files, floor, median, same_bytes, synced, with_spread};
 
 const RANKS: u64 = 1024;
 /// What AMD's merge writes.
@@ -26,7 +26,7 @@ pub fn run(program: &Path, records: u64) {
         let folders =
             Recipe { more_processes: RANKS - 1, ..case.recipe(records / RANKS) }.write_ranks(&raw);
         let mut merge = command(script.with_file_name("merge_traces.sh"));
-        let incumbent = measure(merge.arg("-o").arg(settled(amd.clone())).args(&folders));
+        let incumbent = measure(merge.arg("-o").arg(synced(amd.clone())).args(&folders));
 
         for (outputs, formats) in [("AMD's", AMD_FORMATS), ("summary, page", "summary,html")] {
             let time = |_| {
@@ -37,10 +37,10 @@ pub fn run(program: &Path, records: u64) {
                         .arg("report")
                         .arg(&raw)
                         .args(["-f", formats])
-                        .current_dir(settled(ours.clone())),
+                        .current_dir(synced(ours.clone())),
                 )
             };
-            let cost = median((0..REPEATS).map(time).collect(), |cost| cost.seconds);
+            let (cost, spread) = with_spread((0..REPEATS).map(time).collect());
             let beside = if formats == AMD_FORMATS {
                 let name = "results.stats.csv";
                 assert!(same_bytes(&ours.join(name), &amd.join(name)), "{name} differs");
@@ -56,9 +56,8 @@ pub fn run(program: &Path, records: u64) {
             let floors = (0..REPEATS).map(|_| floor(&folders, &emptied(ours.clone()), bytes));
             let floor = median(floors.collect(), |&seconds| seconds);
             println!(
-                "| {} | {records} | {outputs} | {:.2} | {:.0} | {floor:.2} | {:.1}x | {beside} |",
-                case.words().0,
-                cost.seconds,
+                "| {} | {records} | {outputs} | {spread} | {:.0} | {floor:.2} | {:.1}x | {beside} |",
+                case.title_and_arguments().0,
                 cost.peak_megabytes,
                 cost.seconds / floor
             );
