@@ -139,7 +139,7 @@ impl Roctracer {
         if status == 0 {
             return Ok(());
         }
-        // SAFETY: the result is null or a string of its own.
+        // SAFETY: the result is null or a string that roctracer owns.
         let message = unsafe { text((self.error_string)()) };
         Err(format!("roctracer's error {status}: {}", String::from_utf8_lossy(message).trim()))
     }

@@ -1,4 +1,5 @@
-//! The fields of Perfetto's trace format that we write. Tests decode them with the published schema.
+//! The fields of Perfetto's trace format that we write. Tests decode them with the published
+//! schema.
 
 use prost::{Enumeration, Message};
 

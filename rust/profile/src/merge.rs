@@ -1,4 +1,5 @@
-//! `COLLAPSE_PROCESSES`: each rank leaves its rows in a [`RankGroup`], and the last one merges them.
+//! `COLLAPSE_PROCESSES`: each rank leaves its rows in a [`RankGroup`], and the last one merges
+//! them.
 
 use std::collections::BTreeMap;
 use std::fs;

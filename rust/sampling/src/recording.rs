@@ -8,7 +8,8 @@ use crate::modules::Location;
 use crate::store::{StackId, Thread};
 use crate::symbols::{self, Frame};
 
-/// Symbolisation recurses through DWARF and mangled names, and the exiting thread's stack may be small.
+/// Symbolisation recurses through DWARF and mangled names, and the exiting thread's stack may be
+/// small.
 const SYMBOLISATION_STACK_BYTES: usize = 16 << 20;
 
 /// Runs `symbolise` on a large stack. After a panic the recording is empty, and has a note.

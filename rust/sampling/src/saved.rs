@@ -7,7 +7,8 @@ use crate::code_map::CodeMap;
 use crate::recording::{Recording, on_large_stack};
 use crate::store::{Limits, Store, StoreChange};
 
-/// A change to [`SavedSamples`]. Its encoding is part of the format of the region library's journal.
+/// A change to [`SavedSamples`]. Its encoding is part of the format of the region library's
+/// journal.
 #[derive(Serialize, Deserialize)]
 pub struct Change(Kind);
 

@@ -56,7 +56,8 @@ fn is_ours(action: &sigaction) -> bool {
 
 fn our_action() -> sigaction {
     let uses_alternate_stack = HAS_USABLE_STACK.load(SeqCst) && !HAS_SMALL_STACK.load(SeqCst);
-    // SAFETY: any bytes are a valid `sigaction`, and `handle` has the form that SA_SIGINFO asks for.
+    // SAFETY: any bytes are a valid `sigaction`, and `handle` has the form that SA_SIGINFO asks
+    // for.
     unsafe {
         let mut action: sigaction = mem::zeroed();
         action.sa_sigaction = probe::handle as *const () as usize;

@@ -59,7 +59,8 @@ pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
     with_signals_blocked(|| {
         let status = call();
         if status == 0 {
-            // SAFETY: the kernel has just written `old`, and the key has null or our own `Replacement`.
+            // SAFETY: the kernel has just written `old`, and the key has null or our own
+            // `Replacement`.
             if let (Some(old), Some(replacement)) =
                 unsafe { (old.as_mut(), replacement_of(key).as_ref()) }
                 && ptr::addr_eq(old.ss_sp, replacement)
@@ -114,14 +115,16 @@ fn replacement_of(key: libc::pthread_key_t) -> *mut Replacement {
     unsafe { libc::pthread_getspecific(key).cast() }
 }
 
-/// Signals must be blocked. It maps rather than allocates, since a signal handler may be the caller.
+/// Signals must be blocked. It maps rather than allocates, since a signal handler may be the
+/// caller.
 fn replace_if_small(key: libc::pthread_key_t) {
     let replaced = current();
     if replaced.ss_size >= MIN_BYTES || replaced.ss_flags & (SS_DISABLE | SS_ONSTACK) != 0 {
         return;
     }
     let mut replacement = replacement_of(key);
-    // SAFETY: a new mapping is a valid `Replacement`, which only this thread uses, and not at present.
+    // SAFETY: a new mapping is a valid `Replacement`, which only this thread uses, and not at
+    // present.
     unsafe {
         if replacement.is_null() {
             let (access, flags) =

@@ -1,4 +1,5 @@
-//! Walks a stack. Nothing here allocates or locks after [`Unwinder::new`], and no address is trusted.
+//! Walks a stack. Nothing here allocates or locks after [`Unwinder::new`], and no address is
+//! trusted.
 
 use arrayvec::ArrayVec;
 

@@ -1,7 +1,7 @@
 //! The profiles in timemory's JSON layout. They give totals for a process that wrote no trace.
 //!
-//! A profile has its rows as a flat list, as a tree, or both. The region library writes one row to a
-//! line. They are read line by line, because a tree can be too deep for a recursive parser.
+//! A profile has its rows as a flat list, as a tree, or both. The region library writes one row to
+//! a line. They are read line by line, because a tree can be too deep for a recursive parser.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};

@@ -40,7 +40,8 @@ pub enum Record<'a> {
     RangeStop(u64),
     /// HIP has not reported the work of the latest launches, from this time on. `None` once it has.
     GpuUnreportedSince(Option<u64>),
-    /// A write to the trace has failed. The trace has all events up to this time, and takes no more.
+    /// A write to the trace has failed. The trace has all events up to this time, and takes no
+    /// more.
     TraceFailed(u64),
 }
 

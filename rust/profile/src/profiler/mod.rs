@@ -125,7 +125,6 @@ pub struct Profiler {
     tree: CallTree<NameId, bool>,
     /// The measures of each node in turn, one for each component.
     measures: Vec<Measure>,
-
     running: Vec<Running>,
     /// The readings at the latest start or stop.
     latest: Readings,

@@ -1,7 +1,8 @@
 //! Writes the results of processes that ended without doing so, from their journals.
 //!
-//! The results go where the process would have put them, and its journals are then removed. A process
-//! on another machine may only be suspended, so its journals and its trace stay as they are.
+//! The results go where the process would have put them, and its journals are then removed. A
+//! process on another machine may only be suspended, so its journals and its trace stay as they
+//! are.
 
 mod find;
 mod process;

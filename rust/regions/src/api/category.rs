@@ -7,7 +7,8 @@ use crate::recording::Runtime;
 use crate::{lifecycle, process};
 
 impl Category {
-    /// The category of this name, which is created if it is new. This takes a lock: keep the result.
+    /// The category of this name, which is created if it is new. This takes a lock: keep the
+    /// result.
     pub fn named(name: &str) -> Self {
         process::category(name)
     }

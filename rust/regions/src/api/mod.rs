@@ -22,7 +22,8 @@ pub fn init_thread() -> Option<u32> {
     thread::register(lifecycle::start)
 }
 
-/// Makes each thread that registers from now on call `hook` with its index, before its first region.
+/// Makes each thread that registers from now on call `hook` with its index, before its first
+/// region.
 pub fn on_thread_start(hook: impl Fn(u32) + Send + Sync + 'static) {
     process::with(|process| process.thread_starts.push(Arc::new(hook)));
 }
@@ -33,8 +34,8 @@ pub fn on_thread_stop(hook: impl Fn(u32) + Send + Sync + 'static) {
     process::with(|process| process.thread_stops.push(Arc::new(hook)));
 }
 
-/// Makes finalisation call `finalizer`, while regions can still be pushed and popped. Finalizers run
-/// once, in the order of their registration.
+/// Makes finalisation call `finalizer`, while regions can still be pushed and popped. Finalizers
+/// run once, in the order of their registration.
 pub fn on_finalize(finalizer: impl FnOnce() + Send + 'static) {
     lifecycle::start();
     process::with(|process| process.finalizers.push(Box::new(finalizer)));

@@ -18,7 +18,8 @@ use crate::os::output_file::OutputFile;
 use crate::recording::Runtime;
 use json::{Document, View};
 
-/// Adds the path's tracks to the trace, and returns the files that it wrote. The slots must be closed.
+/// Adds the path's tracks to the trace, and returns the files that it wrote. The slots must be
+/// closed.
 pub fn write(runtime: &'static Runtime) -> Vec<PathBuf> {
     let Some(file) = &runtime.critical else { return Vec::new() };
     let (config, settings) = (runtime.config, &runtime.config.loaded.settings);

@@ -143,7 +143,8 @@ impl Import<'_> {
     /// `new` must be a function that does for its callers what `old` does.
     pub unsafe fn replace(&self, old: usize, new: usize, protections: &Protections) -> bool {
         let Some(access) = protections.at(self.slot as u64) else { return false };
-        // SAFETY: the page only gains a right, which other threads cannot notice, and loses it again.
+        // SAFETY: the page only gains a right, which other threads cannot notice, and loses it
+        // again.
         let protect = |wanted| unsafe {
             let size = libc::sysconf(libc::_SC_PAGESIZE) as usize;
             let page = self.slot as usize / size * size;

@@ -28,7 +28,8 @@ pub fn set_thread_name(name: &str) {
 
 /// The address of a symbol in the global scope, or 0.
 pub fn global_symbol(name: &CStr) -> usize {
-    // SAFETY: the name is a C string. `dlerror` clears a failure, so that the program never sees it.
+    // SAFETY: the name is a C string. `dlerror` clears a failure, so that the program never sees
+    // it.
     unsafe { (libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize, libc::dlerror()).0 }
 }
 

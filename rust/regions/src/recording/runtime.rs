@@ -37,7 +37,6 @@ pub struct Runtime {
     pub config: &'static Config,
     pub files: LiveFiles,
     pub metadata: Option<Metadata>,
-
     pub is_finished: AtomicBool,
     /// Regions were still open when it finished.
     pub is_unbalanced: AtomicBool,
@@ -46,7 +45,6 @@ pub struct Runtime {
     registry: Mutex<Registry>,
     /// The key is the track's index.
     tracks: RwLock<BTreeMap<usize, Arc<Slot>>>,
-
     /// The main thread's innermost node. A thread that registers now gets its rows under that node.
     main_node: AtomicU32,
     pub writer: Writer,
@@ -101,13 +99,11 @@ impl Runtime {
             critical: has_critical_trace.then(|| create_critical_file(config, &files)).flatten(),
             files,
             metadata,
-
             is_finished: false.into(),
             is_unbalanced: false.into(),
             finishing: Mutex::default(),
             registry: Mutex::default(),
             tracks: RwLock::default(),
-
             main_node: 0.into(),
             writer: Writer::default(),
             gpu: GpuState::default(),

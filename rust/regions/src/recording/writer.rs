@@ -21,7 +21,8 @@ pub struct Writer {
 #[derive(Default)]
 struct State {
     is_running: bool,
-    /// This is `None` while the thread starts. No wake-up is lost, since it writes before it sleeps.
+    /// This is `None` while the thread starts. No wake-up is lost, since it writes before it
+    /// sleeps.
     thread: Option<Thread>,
     /// Counts calls of [`Writer::start`], so that the thread does not end just after one.
     start_requests: u64,
@@ -69,7 +70,8 @@ impl Writer {
         }
     }
 
-    /// Never blocks. If the wake-up is missed, the buffer is written at the next one or the next flush.
+    /// Never blocks. If the wake-up is missed, the buffer is written at the next one or the next
+    /// flush.
     pub fn wake(&self) {
         if let Ok(State { thread: Some(thread), .. }) = self.state.try_lock().as_deref() {
             thread.unpark();

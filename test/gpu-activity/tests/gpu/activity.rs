@@ -49,7 +49,7 @@ fn calls_and_work_join_the_regions_on_one_clock(host: Host) {
 fn each_device_and_queue_has_a_track(host: Host) {
     let trace = host.script(1, "launch:1:2 launch:2 sync device:1 launch sync").run().trace();
     let mut tracks: Vec<_> =
-        of_category(&trace, "device_hip").iter().map(|own| &*own.track).collect();
+        of_category(&trace, "device_hip").iter().map(|it| &*it.track).collect();
     tracks.sort();
     let same: Vec<_> = tracks.chunk_by(|a, b| a == b).collect();
     let devices = same.iter().map(|same| (same[0].split(", Queue ").next().unwrap(), same.len()));
@@ -113,7 +113,7 @@ fn roctx_ranges_are_regions(host: Host) {
     let trace = run.trace();
     let ranges = of_category(&trace, "rocm_roctx");
     let shown: Vec<_> =
-        ranges.iter().map(|own| (&*own.name, own.track == "roctx ranges", own.depth)).collect();
+        ranges.iter().map(|it| (&*it.name, it.track == "roctx ranges", it.depth)).collect();
     let expected = [
         ("first", true, 0),
         ("endless", true, 0),

@@ -35,7 +35,7 @@ fn the_offsets_are_those_of_the_installed_header() {
     for layout in LAYOUTS.iter().filter(|layout| exists(layout.function)) {
         let function = layout.function;
         let is_extended =
-            ["hipExtModule", "hipHccModule"].iter().any(|own| function.starts_with(own));
+            ["hipExtModule", "hipHccModule"].iter().any(|it| function.starts_with(it));
         let stream = (if is_extended { "hStream" } else { "stream" }, layout.stream);
         for (field, offset) in
             [stream, (Role::of(function).argument().unwrap_or(""), layout.argument)]

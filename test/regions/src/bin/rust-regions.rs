@@ -57,7 +57,18 @@ fn work_with_small_signal_stack() {
     }
 }
 
+/// Makes the library print a warning, and then installs a logger as any program may.
+fn install_logger() {
+    Category::USER.pop("never pushed");
+    rocprof_regions::finalize();
+    println!("{}", log::max_level());
+    log::set_logger(&rocprof_guest::logging::Logger::Plugin).unwrap();
+}
+
 fn main() {
+    if env::args().any(|word| word == "logger") {
+        return install_logger();
+    }
     if env::args().any(|word| word == "small-signal-stack") {
         return work_with_small_signal_stack();
     }

@@ -131,6 +131,13 @@ fn a_signal_handler_that_marks_regions_never_deadlocks() {
 }
 
 #[test]
+fn a_rust_program_keeps_its_logger_and_its_level() {
+    let run = Program::new(env!("CARGO_BIN_EXE_rust-regions")).arguments(["logger"]).run();
+    assert_eq!(run.stdout, "OFF\n");
+    assert!(matches!(run.messages()[..], [only] if only.contains("'never pushed'")));
+}
+
+#[test]
 fn errno_is_left_alone() {
     assert_eq!(
         Program::script("set-errno repeat 3000 { push a pop a } check-errno")

@@ -57,7 +57,7 @@ fn every_ending_keeps_open_regions_and_idle_threads() {
                   push x push y pop x pop y begin-at user own 5 end-at user own 9 push stuck await-saved";
     let endings = [("kill", KILLED), ("raise 2", 130), ("raise 6", 134), ("_exit", 0), ("exec", 0)];
     for (outputs, (ending, status)) in
-        OUTPUTS.into_iter().flat_map(|own| endings.map(|end| (own, end)))
+        OUTPUTS.into_iter().flat_map(|it| endings.map(|end| (it, end)))
     {
         let run = Program::script(&format!("{script} {ending}")).set(outputs).run_to_status(status);
         assert_eq!(run.recover(), [""; 0]);
@@ -182,8 +182,7 @@ fn the_workers_of_pythons_multiprocessing_keep_all_their_regions() {
         .args(["-c", "import sys; print(sys.executable)"])
         .output();
     let Ok(python) = asked else { return skip("there is no python3") };
-    for (outputs, option) in OUTPUTS.into_iter().flat_map(|own| [(own, ""), (own, "parent-marks")])
-    {
+    for (outputs, option) in OUTPUTS.into_iter().flat_map(|it| [(it, ""), (it, "parent-marks")]) {
         let run = Program::new(String::from_utf8_lossy(&python.stdout).trim())
             .arguments([repository().join("test/regions/programs/workers.py")])
             .arguments([prefix().join("lib/libomnitrace-user.so")])
