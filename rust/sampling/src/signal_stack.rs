@@ -59,10 +59,9 @@ pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
     with_signals_blocked(|| {
         let status = call();
         if status == 0 {
-            // SAFETY: the kernel has just written `old`, and the key has null or our own
-            // `Replacement`.
-            if let (Some(old), Some(replacement)) =
-                unsafe { (old.as_mut(), replacement_of(key).as_ref()) }
+            // SAFETY: the kernel has just written `old`, and the key has null or a `Replacement`.
+            let (old, replacement) = unsafe { (old.as_mut(), replacement_of(key).as_ref()) };
+            if let Some((old, replacement)) = old.zip(replacement)
                 && ptr::addr_eq(old.ss_sp, replacement)
             {
                 *old = stack_t { ss_flags: old.ss_flags, ..replacement.replaced };

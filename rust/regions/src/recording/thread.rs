@@ -97,19 +97,14 @@ fn record_plain(
     fast: impl FnOnce(&mut Recorder) -> bool,
     slow: fn(&RegionEvent, Start),
 ) {
-    let Some(borrowed) = BorrowedSlot::take() else {
-        return slow(&RegionEvent::new(category, name), start);
-    };
-    if let Some(slot) = &borrowed.slot
+    if let Some(BorrowedSlot { slot: Some(slot), .. }) = &BorrowedSlot::take()
         && let Some(mut recorder) = slot.recorder.try_lock()
         && category.is_on()
         && fast(&mut recorder)
     {
         return slot.submit_if_full(&mut recorder);
     }
-    drop(borrowed);
-    // The library has started. Leaving `start` unused here frees a register for the fast path.
-    slow(&RegionEvent::new(category, name), Runtime::current);
+    slow(&RegionEvent::new(category, name), start);
 }
 
 #[inline(always)]
