@@ -8,6 +8,10 @@ else()
 endif()
 add_licence_notices(rocprof-regions)
 
+# A test links this archive, whose folder depends on the profile.
+get_target_property(archive rocprof-regions-rust IMPORTED_LOCATION)
+file(CREATE_LINK "${archive}" "${PROJECT_BINARY_DIR}/librocprof_regions.a" SYMBOLIC)
+
 # The sources use no C++ library, and --as-needed keeps libstdc++ out of a C program.
 set(regions_link_options "LINKER:--as-needed,--gc-sections,--no-undefined,-z,nodelete"
                          "$<$<CONFIG:Release>:LINKER:--strip-debug>")

@@ -89,7 +89,7 @@ fn a_librarys_constructor_may_wait_for_a_thread_that_marks_the_first_region() {
 
 #[test]
 fn a_library_that_has_the_crate_inside_it_may_be_closed() {
-    let archive = repository().join("build/cargo/release/librocprof_regions.a");
+    let archive = repository().join("build/librocprof_regions.a");
     let options = ["-shared", "-fPIC", "-Wl,-Bsymbolic,-S", archive.to_str().unwrap(), "-ldl"];
     let library = compile("constructor.c", "embedding.so", &options);
     let words = ["load", library.to_str().unwrap()].repeat(2);
