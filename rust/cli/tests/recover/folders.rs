@@ -134,7 +134,9 @@ fn ranks_are_added_up_and_separate_runs_get_a_warning() {
     let (both, messages) = summary(&inputs);
     assert!(!messages.contains("warning"), "{messages}");
     assert_eq!(rows(&both, "ranges", &["calls"]), ["solve 2", "step 6", "offload 6"]);
-    assert!(rows(&both, "processes", &[])[1].starts_with("rank 1, pid "), "{both}");
+    // The ranks' times are equal, so their order follows the temporary folders' names.
+    let processes = rows(&both, "processes", &[]);
+    assert!(processes.iter().any(|name| name.starts_with("rank 1, pid ")), "{both}");
 }
 
 #[test]
