@@ -96,7 +96,7 @@ fn map_in_batches<'a, T, const N: usize>(
 /// Reads one run's values.
 struct Reader<'a> {
     run: &'a Run,
-    /// The place among the wanted kernels of each of the run's names.
+    /// The index among the wanted kernels of each of the run's names.
     kernels: Vec<Option<usize>>,
     /// The first run's number for each of the run's counters and launch properties.
     columns: Vec<Option<usize>>,

@@ -62,11 +62,13 @@ impl<'a> Grouping<'a> {
         mut rows: Vec<u32>,
         record: impl Fn(u32) -> (ProcessId, NameId, Span),
     ) -> Self {
-        let mut ranks = vec![0; run.processes.len()];
-        (0_u32..).zip(run.processes_in_order()).for_each(|(at, id)| ranks[id as usize] = at);
+        let mut process_order = vec![0; run.processes.len()];
+        (0_u32..)
+            .zip(run.processes_in_order())
+            .for_each(|(at, id)| process_order[id as usize] = at);
         sort_by_key(&mut rows, |row| {
             let (process, _, span) = record(row);
-            (ranks[process as usize], span.begin)
+            (process_order[process as usize], span.begin)
         });
         if order == Order::Interleaved && run.processes.len() > 1 {
             let mut progress = Vec::with_capacity(rows.len());

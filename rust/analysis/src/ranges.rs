@@ -67,6 +67,14 @@ impl Launches {
     }
 }
 
+/// False if the run has only totals of ranges and of GPU work, which do not say what was launched
+/// in which range. [`RangeTime::operations`] and [`RangeTime::gpu_ns`] then mean nothing.
+pub fn knows_launches(run: &Run) -> bool {
+    let has = |kind| run.totals_of(kind).next().is_some();
+    let has_gpu_totals = has(TotalKind::Kernel) || has(TotalKind::Copy);
+    !(has(TotalKind::Range) && has_gpu_totals) || has(TotalKind::GpuWorkInRange)
+}
+
 /// The ranges, those with the most GPU time first, and then the longest.
 pub fn by_name(run: &Run) -> Vec<RangeTime<'_>> {
     let mut totals = BTreeMap::<NameId, RangeTime>::new();

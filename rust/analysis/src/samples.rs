@@ -18,16 +18,17 @@ pub struct FunctionTime<'a> {
     pub total_ns: u64,
 }
 
-/// The timer whose samples are used: the CPU's if it took any. Both cover the same time, so the
-/// two cannot be added.
-pub fn timer(run: &Run) -> Option<Timer> {
-    run.samples.iter().map(|sample| sample.timer).min()
+/// The timer whose samples to use, of those that all the runs have: the CPU's if possible. Both
+/// cover the same time, so the two cannot be added.
+pub fn timer(runs: &[&Run]) -> Option<Timer> {
+    let has = |run: &Run, timer| run.samples.iter().any(|sample| sample.timer == timer);
+    [Timer::Cpu, Timer::Real].into_iter().find(|&timer| runs.iter().all(|run| has(run, timer)))
 }
 
-/// The sampled functions, the greatest self time first.
-pub fn by_function(run: &Run) -> Vec<FunctionTime<'_>> {
-    let (timer, mut by_frame) = (timer(run), vec![0; run.frames.len()]);
-    for sample in run.samples.iter().filter(|sample| Some(sample.timer) == timer) {
+/// The functions that one timer sampled, the greatest self time first.
+pub fn by_function(run: &Run, timer: Timer) -> Vec<FunctionTime<'_>> {
+    let mut by_frame = vec![0; run.frames.len()];
+    for sample in run.samples.iter().filter(|sample| sample.timer == timer) {
         let time = &mut by_frame[sample.frame as usize];
         *time = sum([*time, sample.span.nanoseconds()]);
     }
@@ -55,16 +56,16 @@ pub fn by_function(run: &Run) -> Vec<FunctionTime<'_>> {
 
 /// A time during which consecutive samples had a function on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Visit {
+pub struct FlameSlice {
     /// The function.
     pub name: NameId,
     /// From the first of those samples to the last.
     pub span: Span,
 }
-packed_struct!(Visit: name, span);
+packed_struct!(FlameSlice: name, span);
 
-/// Each sampled thread with its visits, in order of beginning and the outer ones first.
-pub fn flame_charts(run: &Run) -> impl Iterator<Item = (ProcessId, u32, Table<Visit>)> {
+/// Each sampled thread with its flame chart's slices, in order of beginning and the outer ones first.
+pub fn flame_charts(run: &Run) -> impl Iterator<Item = (ProcessId, u32, Table<FlameSlice>)> {
     let samples = || run.samples.numbered().filter(|(_, sample)| sample.is_on_timeline);
     let timer = samples().map(|(_, sample)| sample.timer).min();
     let mut threads = BTreeMap::<_, Vec<u32>>::new();
@@ -74,7 +75,7 @@ pub fn flame_charts(run: &Run) -> impl Iterator<Item = (ProcessId, u32, Table<Vi
     threads.into_iter().map(|((process, thread), rows)| (process, thread, flame_chart(run, &rows)))
 }
 
-fn flame_chart(run: &Run, rows: &[u32]) -> Table<Visit> {
+fn flame_chart(run: &Run, rows: &[u32]) -> Table<FlameSlice> {
     let (mut closed, mut open, mut stack) =
         (Table::default(), Vec::<(u32, u64)>::new(), Vec::new());
     let mut previous = Span::default();
@@ -90,13 +91,13 @@ fn flame_chart(run: &Run, rows: &[u32]) -> Table<Visit> {
             open.iter().zip(&stack).take_while(|(open, new)| follows && open.0 == **new).count();
         for (frame, begin) in open.drain(shared..).rev() {
             let span = Span { begin, end: previous.end };
-            closed.push(Visit { name: run.frames[frame as usize].name, span });
+            closed.push(FlameSlice { name: run.frames[frame as usize].name, span });
         }
         let begin = span.begin.max(previous.end);
         open.extend(stack[shared..].iter().map(|&frame| (frame, begin)));
         previous = Span { begin, end: span.end.max(begin) };
     }
-    // Of two visits with one span, the outer was closed later.
+    // Of two slices with one span, the outer was closed later.
     let mut order: Vec<_> = (0..closed.len()).rev().collect();
     sort_by_key(&mut order, |row| (closed.get(row).span.begin, Reverse(closed.get(row).span.end)));
     order.into_iter().map(|row| closed.get(row)).collect()
@@ -137,7 +138,7 @@ mod tests {
         ]);
         let expected = [("dot", 50, 50), ("solve", 30, 80), ("main", 0, 80)]
             .map(|(name, self_ns, total_ns)| FunctionTime { name, self_ns, total_ns });
-        assert_eq!(by_function(&run), expected);
+        assert_eq!(by_function(&run, timer(&[&run]).unwrap()), expected);
     }
 
     #[test]
@@ -146,10 +147,10 @@ mod tests {
             [("main a", 0, 10), ("main a", 11, 20), ("main b", 18, 30), ("main b", 90, 99)];
         let run = sampled(&samples.map(|(stack, begin, end)| (Timer::Cpu, stack, begin, end)));
         let (.., chart) = flame_charts(&run).next().unwrap();
-        let visits =
-            chart.iter().map(|visit| (&run.names[visit.name], visit.span.begin, visit.span.end));
+        let slices =
+            chart.iter().map(|slice| (&run.names[slice.name], slice.span.begin, slice.span.end));
         let expected =
             [("main", 0, 30), ("a", 0, 20), ("b", 20, 30), ("main", 90, 99), ("b", 90, 99)];
-        assert_eq!(visits.collect::<Vec<_>>(), expected);
+        assert_eq!(slices.collect::<Vec<_>>(), expected);
     }
 }

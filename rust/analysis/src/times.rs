@@ -13,7 +13,7 @@ pub struct Time<'a> {
     pub name: &'a str,
     /// How many there were.
     pub calls: u64,
-    /// `None` if none of them has a duration that can be true.
+    /// `None` if none of them has a valid duration.
     pub total_ns: Option<u64>,
     /// `None` also if they come from a statistics file.
     pub spread: Option<Spread>,

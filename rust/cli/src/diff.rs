@@ -97,8 +97,17 @@ impl Arguments {
         let comparison = Comparison::of(&runs[0], &runs[1], criteria);
         comparison.warnings.iter().for_each(|warning| warn!("{warning}"));
         for (path, has_records) in [old, new].iter().zip(comparison.has_records()) {
-            ensure!(has_records, "{}: no kernel was recorded", path.display());
+            let others = if comparison.kernels.is_empty() {
+                ", nor anything else that both runs have"
+            } else {
+                ""
+            };
+            ensure!(has_records, "{}: no kernel was recorded{others}", path.display());
         }
+        ensure!(
+            fail_above.is_none() || !comparison.checked().is_empty(),
+            "--fail-above needs kernels or ranges, and these runs have neither"
+        );
         ensure!(
             fail_above.is_none() || comparison.has_times(),
             "--fail-above needs kernel times in both runs; record them with --timestamp on or --stats"

@@ -14,24 +14,23 @@ use rocprof_model::{Builder, Run};
 use rocprof_parallel::Progress;
 
 pub use error::Error;
+
 /// The files to read.
 pub struct Sources {
     v1: v1::Sources,
-    regions: Vec<regions::Recording>,
+    regions: regions::Found,
 }
 
 impl Sources {
     /// Results CSVs, raw files and folders, and the region library's traces and output folders.
-    /// Folders are searched at any depth. In one that has both kinds, only the raw files are read.
+    /// If there are both kinds, the region library's are left out with a warning: they are of
+    /// another run, or have the same kernels again.
     pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
-        let (mut others, mut regions) = (Vec::new(), Vec::new());
+        let (mut others, mut regions) = (Vec::new(), regions::Found::default());
         for path in paths {
-            let found = regions::find(path);
             let lacks_raw_files =
                 || matches!(v1::Sources::find(slice::from_ref(path)), Err(Error::NoRawFiles(_)));
-            if !found.is_empty() && (path.is_file() || lacks_raw_files()) {
-                regions.extend(found);
-            } else {
+            if !(regions.add(path) && (path.is_file() || lacks_raw_files())) {
                 others.push(path.clone());
             }
         }
@@ -40,7 +39,10 @@ impl Sources {
 
     /// The inputs of `tblextr.py`: a results file for each pass, or one folder of traces.
     pub fn of_tblextr(inputs: &[PathBuf], merge_pids: bool) -> Result<Self, Error> {
-        Ok(Self { v1: v1::Sources::of_tblextr(inputs, merge_pids)?, regions: Vec::new() })
+        Ok(Self {
+            v1: v1::Sources::of_tblextr(inputs, merge_pids)?,
+            regions: regions::Found::default(),
+        })
     }
 }
 
@@ -48,8 +50,16 @@ impl Sources {
 pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
     let mut builder = Builder::default();
     v1::read(sources.v1, &mut builder, progress)?;
-    if !sources.regions.is_empty() {
-        regions::read(sources.regions, &mut builder, progress);
+    let regions::Found { recordings, files } = sources.regions;
+    builder.input_files.extend(files);
+    match recordings.first() {
+        None => {}
+        Some(_) if builder.sources.is_empty() => regions::read(recordings, &mut builder, progress),
+        Some(first) => builder.warnings.push(format!(
+            "{}: the region library's files are not read together with rocprof's; \
+             name only their folder, or their trace, to read them",
+            first.folder().display()
+        )),
     }
     let mut run = builder.finish();
     if run.record_count() == 0 && run.totals.is_empty() {

@@ -95,7 +95,8 @@ pub struct Range {
     pub span: Span,
     /// The number that its source gives it, or 0.
     pub index: u32,
-    /// If not, the builder ends it just after the last record of its process.
+    /// Whether the program closed it. If not, and its end is [`Span::OPEN`], the builder ends it
+    /// just after the last record of its process.
     pub is_finished: bool,
 }
 packed_struct!(Range: kind, name, process, thread, span, index, is_finished);
@@ -130,7 +131,7 @@ pub struct Sample {
     pub span: Span,
     /// If not, it is the total of its stack in a profile, and only the length of `span` is true.
     pub is_on_timeline: bool,
-    /// The innermost frame of its stack, as a place in [`Run::frames`](crate::Run::frames).
+    /// The innermost frame of its stack, as an index into [`Run::frames`](crate::Run::frames).
     pub frame: u32,
 }
 packed_struct!(Sample: timer, process, thread, span, is_on_timeline, frame);

@@ -194,7 +194,7 @@ impl Operation {
         !matches!(self.timing, Timing::Untimed | Timing::DurationOnly)
     }
 
-    /// Whether it has a duration that can be true.
+    /// Whether it has a valid duration.
     #[inline]
     pub fn is_measured(&self) -> bool {
         !matches!(self.timing, Timing::Untimed | Timing::Impossible)

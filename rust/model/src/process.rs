@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// A place in [`Run::processes`](crate::Run::processes).
+/// An index into [`Run::processes`](crate::Run::processes).
 pub type ProcessId = u32;
 
 /// A folder or a file that records were read from.
@@ -20,7 +20,7 @@ pub struct Source {
 /// A profiled process.
 #[derive(Clone, Debug, Default)]
 pub struct Process {
-    /// A place in [`Run::sources`](crate::Run::sources).
+    /// An index into [`Run::sources`](crate::Run::sources).
     pub source: u32,
     /// Its pid, or 0 if the source gives none. Processes on two machines may share one.
     pub pid: u32,

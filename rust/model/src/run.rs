@@ -120,7 +120,7 @@ impl Run {
         if self.has_traced_kernels { &self.operations } else { &self.dispatches }
     }
 
-    /// Each kernel and copy that has a duration that can be true, once. Barriers are left out.
+    /// Each kernel and copy that has a valid duration, once. Barriers are left out.
     #[inline]
     pub fn gpu_work(&self) -> impl Iterator<Item = Operation> {
         scan(

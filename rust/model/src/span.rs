@@ -13,6 +13,9 @@ pub struct Span {
 }
 
 impl Span {
+    /// The `end` of an unfinished range whose source gives none.
+    pub const OPEN: u64 = u64::MAX;
+
     /// The length, or `None` if the span ends before it begins.
     #[inline]
     pub fn duration(self) -> Option<u64> {

@@ -153,7 +153,7 @@ mod tests {
     }
 
     fn round_trip(mut texts: Texts) -> Spill {
-        let ids: Vec<_> = (0..600).map(|number| texts.push(&text(number))).collect();
+        let ids: Vec<_> = (0..800).map(|number| texts.push(&text(number))).collect();
         let last_spilled = &texts[ids[500]];
         assert!(ids.iter().enumerate().all(|(number, &id)| texts[id] == text(number)));
         assert_eq!(last_spilled, text(500));

@@ -15,7 +15,7 @@ const TOLERANCE_NS: u64 = 10_000;
 const MAX_OFFSET_NS: u64 = 1_000_000_000;
 
 /// What a warning says of [`Timing::Impossible`] operations.
-pub const LEFT_OUT: &str = "left out of all times but those in rocprof's own files";
+pub const LEFT_OUT: &str = "left out of all timing, except in the csv, stats, db and json outputs";
 
 /// Where an operation's span lies between its launch and its completion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,9 +62,9 @@ impl Fit {
     }
 }
 
-/// Which misfits the operations of one process and API have.
+/// The ways in which the operations of one process and API break that rule.
 #[derive(Clone, Copy, Default)]
-struct Misfits {
+struct Violations {
     overlapping: bool,
     outside: bool,
     too_long: bool,
@@ -72,24 +72,24 @@ struct Misfits {
 
 /// Sets the timing of every operation that has timestamps. Returns whether any does not fit.
 pub fn check(operations: &mut Table<Operation>) -> bool {
-    let mut by_process = HashMap::<_, Misfits>::default();
+    let mut by_process = HashMap::<_, Violations>::default();
     for operation in operations.iter() {
         let fit = Fit::of(&operation);
         if fit != Fit::Inside {
-            let misfits = by_process.entry((operation.process, operation.api)).or_default();
-            misfits.overlapping |= fit == Fit::Overlapping;
-            misfits.outside |= fit == Fit::Outside;
-            misfits.too_long |= fit == Fit::TooLong;
+            let violations = by_process.entry((operation.process, operation.api)).or_default();
+            violations.overlapping |= fit == Fit::Overlapping;
+            violations.outside |= fit == Fit::Outside;
+            violations.too_long |= fit == Fit::TooLong;
         }
     }
     if by_process.is_empty() {
         return false;
     }
     operations.update(|operation| {
-        let misfits = by_process.get(&(operation.process, operation.api));
-        let Some(misfits) = misfits.filter(|_| operation.has_timestamps()) else { return };
+        let violations = by_process.get(&(operation.process, operation.api));
+        let Some(violations) = violations.filter(|_| operation.has_timestamps()) else { return };
         // An offset also shifts the work that waited in a queue for long enough to hide it.
-        let has_offset = misfits.outside || misfits.overlapping && !misfits.too_long;
+        let has_offset = violations.outside || violations.overlapping && !violations.too_long;
         operation.timing = match Fit::of(operation) {
             Fit::TooLong | Fit::Zero => Timing::Impossible,
             _ if has_offset => Timing::Shifted,

@@ -115,6 +115,7 @@ struct Entry<'a> {
 
 fn verdict_word(pair: &Pair) -> &'static str {
     match (pair.calls, pair.verdict()) {
+        ([0, 0], _) => "untimed",
         ([0, _], _) => "added",
         ([_, 0], _) => "removed",
         (_, Some(verdict)) => word(verdict, TIME_WORDS),
@@ -122,7 +123,7 @@ fn verdict_word(pair: &Pair) -> &'static str {
     }
 }
 
-fn entry<'a>(pair: &Pair<'a>, is_whole: bool) -> Entry<'a> {
+fn entry<'a>(pair: &Pair<'a>, is_total: bool) -> Entry<'a> {
     let totals = pair.total_ns.map(|total| total.map(|total| total as f64));
     let means = [0, 1].map(|run| Some(totals[run]? / pair.calls[run] as f64));
     let figure = |name, values, is_tested: bool| match pair.time.as_ref().filter(|_| is_tested) {
@@ -135,8 +136,8 @@ fn entry<'a>(pair: &Pair<'a>, is_whole: bool) -> Entry<'a> {
         verdict: verdict_word(pair),
         fails: pair.fails,
         calls: Figure::plain("calls", pair.calls.map(|calls| Some(calls as f64))),
-        total_ns: figure("total_ns", totals, is_whole),
-        mean_ns: figure("mean_ns", means, !is_whole),
+        total_ns: figure("total_ns", totals, is_total),
+        mean_ns: figure("mean_ns", means, !is_total),
         counters: counters
             .map(|(name, change)| Figure::tested(name, change, COUNTER_WORDS))
             .collect(),

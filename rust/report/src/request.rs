@@ -73,7 +73,7 @@ pub fn write(
 
     let shows_records = [Format::Counters, Format::Database, Format::Chrome, Format::Perfetto];
     if !run.totals.is_empty() && run.record_count() == 0 && shows_records.into_iter().any(wants) {
-        outputs.warn("statistics have no single records, so the CSV of dispatches, the database and the traces are empty".into());
+        outputs.warn("the input has only totals, so the CSV of dispatches, the database and the traces are empty".into());
     }
 
     // Omniperf and others expect the form that `rocprof --stats` gives beside those files.
@@ -118,5 +118,11 @@ pub fn write(
             outputs.create(".summary.json", |file| file.write_all(summary.json().as_bytes()));
         }
     }
-    outputs.finish()
+    let mut written = outputs.finish();
+    if !request.formats.is_empty() && written.files.is_empty() && written.errors.is_empty() {
+        written
+            .warnings
+            .push("no file is written: the run has no records for these formats".into());
+    }
+    written
 }

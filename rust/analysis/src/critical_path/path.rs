@@ -82,7 +82,7 @@ impl Packed for Place {
 pub struct Part {
     /// It begins where the one before ends.
     pub span: Span,
-    /// A place in [`Path::chains`].
+    /// An index into [`Path::chains`].
     pub chain: usize,
     /// The thread or operation.
     pub place: Place,

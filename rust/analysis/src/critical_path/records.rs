@@ -7,7 +7,7 @@ pub struct Records<'a> {
     pub run: &'a Run,
     /// The main thread comes first, and then the others in order of id.
     pub threads: Vec<Thread>,
-    /// The place in `threads` of each thread's id.
+    /// The index in `threads` of each thread's id.
     places: HashMap<u32, u32>,
     /// The rows of HIP's kernels and copies. Barriers only wait, and the calls say what for.
     pub operations: Vec<u32>,
@@ -24,7 +24,7 @@ pub struct Thread {
     pub calls: Vec<u32>,
 }
 
-/// A thread's place in [`Records::threads`], and a call's place in that thread.
+/// A thread's index in [`Records::threads`], and a call's index in that thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId {
     pub thread: u32,
@@ -83,7 +83,7 @@ impl<'a> Records<'a> {
         self.run.calls.get(self.row_of(id))
     }
 
-    /// The operation at a place in [`Self::operations`].
+    /// The operation at an index into [`Self::operations`].
     #[inline(always)]
     pub fn operation(&self, at: u32) -> Operation {
         self.run.operations.get(self.operations[at as usize])

@@ -13,7 +13,7 @@ use super::records::{Records, Thread};
 pub struct Frame {
     pub span: Span,
     pub name: NameId,
-    /// Its place among the thread's HIP calls, if it is one.
+    /// Its index among the thread's HIP calls, if it is one.
     pub call: Option<u32>,
     /// The innermost frame that was open at its beginning.
     pub parent: Option<u32>,

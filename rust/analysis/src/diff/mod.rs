@@ -146,9 +146,10 @@ impl Criteria {
 
 fn function_times(runs: [&Run; 2]) -> Vec<(&str, [u64; 2])> {
     let mut times = IndexMap::<_, [u64; 2]>::default();
-    if samples::timer(runs[0]) == samples::timer(runs[1]) {
+    if let Some(timer) = samples::timer(&runs) {
         for (at, run) in runs.into_iter().enumerate() {
-            for function in samples::by_function(run).iter().filter(|function| function.self_ns > 0)
+            for function in
+                samples::by_function(run, timer).iter().filter(|function| function.self_ns > 0)
             {
                 times.entry(function.name).or_default()[at] = function.self_ns;
             }
@@ -216,6 +217,12 @@ impl<'a> Comparison<'a> {
             warnings.push("the runs have no range name in common".into());
         }
         let functions = function_times(runs);
+        if functions.is_empty() && runs.iter().any(|run| !run.samples.is_empty()) {
+            warnings.push(
+                "the runs were not sampled with the same timer, so functions are not compared"
+                    .into(),
+            );
+        }
         Self { warnings, criteria, all_kernels, kernels, ranges, mpi_calls, functions }
     }
 

@@ -179,8 +179,7 @@ fn statistics_of_ranks_are_added_up() {
     );
     assert_eq!(outcome.totals("r.stats.csv"), ["f<1, 2>(int)|300"]);
     assert_eq!(outcome.totals("r.hip_stats.csv"), ["hipFree|40"]);
-    Outcome::among(&files, "report b.stats.csv -f perfetto")
-        .warns(&["statistics have no single records"]);
+    Outcome::among(&files, "report b.stats.csv -f perfetto").warns(&["the input has only totals"]);
 }
 
 #[test]

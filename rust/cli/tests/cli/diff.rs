@@ -281,3 +281,26 @@ fn halves_of_other_peoples_runs_do_not_differ() {
         );
     }
 }
+
+#[test]
+fn without_kernels_a_slower_range_fails() {
+    let top = tempfile::tempdir().unwrap();
+    for (name, length) in [("old", 1000), ("new", 2000)] {
+        let pair = |n: u64| {
+            let begin = n * 10_000;
+            format!("{begin} 7:7 1:0:\"step\"\n{} 7:7 2:0:\"\"\n", begin + length + n % 3)
+        };
+        std::fs::create_dir(top.path().join(name)).unwrap();
+        let text: String = (1..50).map(pair).collect();
+        std::fs::write(top.path().join(name).join("roctx_trace.txt"), text).unwrap();
+    }
+    let diff = |old, new| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_rocprof-rs"));
+        rocprof_test_support::run(
+            command.args(["diff", old, new, "--fail-above", "10"]).current_dir(&top),
+        )
+    };
+    let (slower, faster) = (diff("old", "new"), diff("new", "old"));
+    assert!(slower.status == 1 && slower.stdout.contains("FAILED: 1 range slowed"), "{slower:?}");
+    assert!(faster.status == 0 && faster.stdout.contains("faster"), "{faster:?}");
+}

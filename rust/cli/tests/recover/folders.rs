@@ -164,3 +164,65 @@ fn diff_recovers_and_compares_two_folders() {
     assert!(row("empty(float*)").contains("-50.0%"), "{done:?}");
     assert!(row(" solve").contains("234 ms") && row(" epoch").contains("483 ms"), "{done:?}");
 }
+
+#[test]
+fn a_trace_that_is_cut_anywhere_gets_a_warning() {
+    let folder = finished_run();
+    let trace = folder.path().join(TRACE);
+    let whole = fs::read(&trace).unwrap();
+    // Some of these lengths end between two packets.
+    for length in 600..660 {
+        fs::write(&trace, &whole[..length]).unwrap();
+        let messages = summary(&[folder.path()]).1;
+        assert!(messages.contains("is cut off") || messages.contains("has only"), "{messages}");
+    }
+}
+
+#[test]
+fn a_killed_run_is_still_known_as_one_after_its_recovery() {
+    let folder = killed_run();
+    for _ in 0..2 {
+        assert!(summary(&[folder.path()]).1.contains("did not exit (1 in all)"));
+    }
+}
+
+#[test]
+fn no_output_replaces_a_file_of_the_library() {
+    let folder = finished_run();
+    for name in ["wall_clock", "call-graph", "metadata", "trip_count"] {
+        let path = folder.path().join(name).with_extension("json");
+        let before = fs::read(&path).unwrap();
+        let done = rocprof_rs("report -f json -o", &[&path, folder.path()]);
+        assert!(done.status == 1 && fs::read(&path).unwrap() == before, "{done:?}");
+    }
+}
+
+#[test]
+fn beside_raw_files_the_regions_are_left_out_with_a_warning() {
+    let (folder, raw) = (finished_run(), tempfile::tempdir().unwrap());
+    let line = "dispatch[0], gpu-id(0), pid(7), kernel-name(\"k\"), time(1,2,5,6)\n";
+    fs::write(raw.path().join("results.txt"), line).unwrap();
+    let apart = summary(&[folder.path(), raw.path()]);
+    fs::write(folder.path().join("results.txt"), line).unwrap();
+    for (summary, messages) in [apart, summary(&[folder.path()])] {
+        assert_eq!(rows(&summary, "kernels", &["total_ns"]), ["k 3"]);
+        assert!(messages.contains("are not read together with rocprof's"), "{messages}");
+    }
+}
+
+#[test]
+fn a_file_that_is_named_beside_its_folder_is_read_once() {
+    let folder = finished_run();
+    let both = summary(&[&folder.path().join("wall_clock.json"), folder.path()]).0;
+    assert_eq!(totals(&both), totals(&summary(&[folder.path()]).0));
+}
+
+#[test]
+fn diff_compares_functions_by_the_timer_that_both_runs_have() {
+    let (old, new) = (finished_run(), finished_run());
+    fs::remove_file(new.path().join("sampling_cpu_clock.json")).unwrap();
+    let done = rocprof_rs("diff -f csv", &[old.path(), new.path()]);
+    let row = done.stdout.lines().find(|line| line.contains("function:self_ns:compute"));
+    let fields: Vec<_> = row.unwrap().split(',').collect();
+    assert!(fields[5] == fields[6] && fields[5] != "0", "{fields:?}");
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -39,8 +39,14 @@ impl FileNames {
         self.folder.join(format!("{}{name}{}.json", self.prefix, self.suffix))
     }
 
+    /// The same for two spellings of the folder.
+    pub fn key(&self) -> PathBuf {
+        let folder = self.folder.join(".").canonicalize().unwrap_or(self.folder.clone());
+        Self { folder, ..self.clone() }.json("metadata")
+    }
+
     /// A sort key for how well a trace's path fits these names.
-    fn likeness(&self, trace: &Path) -> (bool, Option<usize>) {
+    fn match_score(&self, trace: &Path) -> (bool, Option<usize>) {
         let stem = trace.file_stem().unwrap_or_default().to_string_lossy();
         let has_suffix = stem.trim_end_matches("-recovered").ends_with(&self.suffix);
         (trace.parent() == Some(&self.folder), has_suffix.then_some(self.suffix.len()))
@@ -63,14 +69,39 @@ impl Recording {
     }
 }
 
-/// The recordings in a folder and below it, or the one in a single file.
-pub fn find(input: &Path) -> Vec<Recording> {
+/// The region library's files among the inputs.
+#[derive(Default)]
+pub struct Found {
+    pub recordings: Vec<Recording>,
+    /// Every file that an output could replace, whether or not it is read.
+    pub files: Vec<PathBuf>,
+}
+
+impl Found {
+    /// Searches a folder, or takes a single file. Returns whether it has a recording.
+    pub fn add(&mut self, input: &Path) -> bool {
+        let before = self.recordings.len();
+        self.recordings.extend(find(input, &mut self.files));
+        self.recordings.len() > before
+    }
+}
+
+/// Whether a JSON file starts as the region library's do.
+fn is_library_json(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
+    start.retain(|byte| !byte.is_ascii_whitespace());
+    start.starts_with(br#"{"timemory":"#) || start.starts_with(br#"{"omnitrace":"#)
+}
+
+fn find(input: &Path, files: &mut Vec<PathBuf>) -> Vec<Recording> {
     let (mut described, mut profiles) = (BTreeMap::new(), BTreeMap::new());
     let mut traces = IndexMap::default();
     let entries = WalkDir::new(input).max_depth(MAX_DEPTH).sort_by_file_name().into_iter();
     for path in entries.flatten().map(walkdir::DirEntry::into_path) {
         let extension = path.extension().and_then(|it| it.to_str()).unwrap_or_default();
         if extension == "json" && path.is_file() {
+            files.extend(is_library_json(&path).then(|| path.clone()));
             if let Some(names) = FileNames::of(&path, "metadata") {
                 described.extend(Metadata::read(&path).map(|metadata| (names, metadata)));
             } else if let Some(names) =
@@ -79,9 +110,10 @@ pub fn find(input: &Path) -> Vec<Recording> {
             {
                 profiles.insert(names, path);
             }
-        } else if TRACE_EXTENSIONS.contains(&extension)
+        } else if (TRACE_EXTENSIONS.contains(&extension) || path == input)
             && let Some((header, length)) = trace_header(&path)
         {
+            files.push(path.clone());
             // Recovery may have completed a copy of a trace, and the longer of the two has more.
             let kept = traces.entry(header.uuid).or_insert((0, 0, PathBuf::new()));
             if length > kept.0 {
@@ -116,8 +148,9 @@ fn attach_traces(recordings: &mut Vec<Recording>, traces: impl Iterator<Item = (
     }
     for (pid, path) in traces {
         let candidates = by_pid.get(&pid).into_iter().flatten().copied();
-        let likeness = |&at: &usize| recordings[at].names.as_ref().map(|it| it.likeness(&path));
-        match candidates.max_by_key(likeness).filter(|&at| recordings[at].trace.is_none()) {
+        let match_score =
+            |&at: &usize| recordings[at].names.as_ref().map(|it| it.match_score(&path));
+        match candidates.max_by_key(match_score).filter(|&at| recordings[at].trace.is_none()) {
             Some(index) => recordings[index].trace = Some(path),
             None => {
                 let metadata = Metadata::of_pid(pid);

@@ -27,6 +27,13 @@ pub struct Info {
 #[derive(Deserialize)]
 struct Totals {
     threads: Vec<Thread>,
+    /// The key is a category.
+    counts: BTreeMap<String, Counts>,
+}
+
+#[derive(Deserialize)]
+struct Counts {
+    pushes: u64,
 }
 
 /// A thread that marked regions.
@@ -53,9 +60,21 @@ impl Metadata {
         self.totals.iter().flat_map(|totals| &totals.threads)
     }
 
-    /// Whether a setting is known to have been off. `name` has no prefix.
-    pub fn is_off(&self, name: &str) -> bool {
+    /// Whether the file is known to be from a process that was killed, or replaced by `exec`.
+    pub fn is_unfinished(&self) -> bool {
+        self.settings.is_some() && self.totals.is_none()
+    }
+
+    /// How many regions, calls and operations the process began, or 0 if that is not known.
+    pub fn pushes(&self) -> u64 {
+        let counts = self.totals.iter().flat_map(|totals| totals.counts.values());
+        counts.map(|counts| counts.pushes).fold(0, u64::saturating_add)
+    }
+
+    /// A setting's value, or null if it is not known. `name` has no prefix.
+    pub fn setting(&self, name: &str) -> &Value {
         let is_named = |key: &str| key.split_once('_').is_some_and(|(_, rest)| rest == name);
-        self.settings.iter().flatten().any(|(key, value)| is_named(key) && value["value"] == false)
+        let found = self.settings.iter().flatten().find(|(key, _)| is_named(key));
+        found.map_or(&Value::Null, |(_, setting)| &setting["value"])
     }
 }

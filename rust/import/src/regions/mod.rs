@@ -17,22 +17,38 @@ use rocprof_model::{Builder, ProcessId, Timer};
 use rocprof_parallel::Progress;
 use rocprof_perfetto::live::read::TraceHeader;
 
-pub(crate) use find::{Recording, find};
+pub(crate) use find::Found;
+use find::{FileNames, Recording};
 use metadata::Metadata;
 use profile::Row;
 pub use trace::read_trace;
 
 /// Adds a process for each recording. A file that cannot be read gives a warning.
 pub(crate) fn read(mut recordings: Vec<Recording>, builder: &mut Builder, progress: &dyn Progress) {
-    // One argument may lie inside another.
+    // One argument may lie inside another. The recording that has more files is kept.
+    recordings.sort_by_key(|it| {
+        (it.trace.is_none(), it.names.is_none(), it.metadata.info.command.is_empty())
+    });
     let mut seen = HashSet::default();
     recordings.retain(|Recording { names, trace, .. }| {
-        let file = trace.clone().or_else(|| Some(names.as_ref()?.json("metadata")));
-        let file = file.unwrap_or_default();
-        seen.insert(file.canonicalize().unwrap_or(file))
+        let trace = trace.iter().flat_map(|path| path.canonicalize());
+        let files: Vec<_> = trace.chain(names.iter().map(FileNames::key)).collect();
+        let is_new = files.iter().all(|file| !seen.contains(file));
+        seen.extend(files);
+        is_new
     });
-    recordings.sort_by(|a, b| a.folder().cmp(b.folder()));
+    recordings.sort_by(|a, b| (a.folder(), &a.names).cmp(&(b.folder(), &b.names)));
     builder.warnings.extend(mixed_runs(&recordings));
+
+    let mut unfinished = recordings.iter().filter(|it| it.metadata.is_unfinished());
+    if let Some(first) = unfinished.next() {
+        builder.warnings.push(format!(
+            "{}: pid {} did not exit ({} in all), so its results end where they were last saved",
+            first.folder().display(),
+            first.metadata.info.pid,
+            unfinished.count() + 1
+        ));
+    }
 
     let size =
         |it: &Recording| it.trace.iter().flat_map(|path| path.metadata()).map(|it| it.len()).sum();
@@ -65,35 +81,42 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, recording: &Recording) {
-        let Recording { metadata, names, trace } = recording;
+        let Recording { metadata, trace, .. } = recording;
         let process = self.add_process(recording.folder(), metadata);
         let files_before = self.builder.input_files.len();
         // With `TRACE` off, a trace is the short one that recovery leaves. The profiles have more.
-        if let Some(path) = trace.as_ref().filter(|_| !metadata.is_off("TRACE")) {
-            let read = self.read_traces(path, process);
+        if let Some(path) = trace.as_ref().filter(|_| metadata.setting("TRACE") != false) {
+            let read = self.read_traces(path, metadata.pushes(), process);
             self.note_input(path, read);
         } else {
             if let Some(rows) = self.read_profile(recording, profile::REGIONS) {
                 profile::add_cpu_totals(&rows, self.builder, process);
             }
             if let Some(rows) = self.read_profile(recording, profile::GPU) {
-                profile::add_gpu_totals(&rows, self.builder, process);
+                profile::add_gpu_totals(&rows, metadata, self.builder, process);
             }
-            if let Some(rows) = self.read_profile(recording, profile::REAL_SAMPLES) {
-                profile::add_samples(&rows, Timer::Real, metadata, self.builder, process);
-            }
+            self.read_samples(recording, Timer::Real, process);
         }
         // The trace does not say which samples found their thread running.
-        if let Some(rows) = self.read_profile(recording, profile::CPU_SAMPLES) {
-            profile::add_samples(&rows, Timer::Cpu, metadata, self.builder, process);
-        }
+        self.read_samples(recording, Timer::Cpu, process);
         if self.builder.input_files.len() == files_before {
             let (label, folder) =
                 (self.builder.process_label(process), recording.folder().display());
             let warning = format!("{label}: found no trace and no JSON profile in {folder}");
             self.builder.warnings.push(warning);
         }
-        self.builder.input_files.extend(names.as_ref().map(|names| names.json("metadata")));
+    }
+
+    fn read_samples(&mut self, recording: &Recording, timer: Timer, process: ProcessId) {
+        let name = if timer == Timer::Cpu { profile::CPU_SAMPLES } else { profile::REAL_SAMPLES };
+        let Some(rows) = self.read_profile(recording, name) else { return };
+        if recording.metadata.setting("FLAT_PROFILE") != true {
+            profile::add_samples(&rows, timer, &recording.metadata, self.builder, process);
+        } else if timer == Timer::Real {
+            let label = self.builder.process_label(process);
+            let problem = "its samples are left out, because a flat profile has no stacks";
+            self.builder.warnings.push(format!("{label}: {problem}"));
+        }
     }
 
     fn add_process(&mut self, folder: &Path, metadata: &Metadata) -> ProcessId {
@@ -111,19 +134,35 @@ impl Reader<'_> {
     }
 
     /// Reads a file, which has several traces if they were joined with `cat`. The first is that of
-    /// `process`.
-    fn read_traces(&mut self, path: &Path, mut process: ProcessId) -> io::Result<()> {
+    /// `process`, whose metadata says that it began `pushes` slices.
+    fn read_traces(
+        &mut self,
+        path: &Path,
+        mut pushes: u64,
+        mut process: ProcessId,
+    ) -> io::Result<()> {
         let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
         let (mut next, mut length) = (TraceHeader::read(&mut input)?, 0);
         while let Some(header) = next {
             let command = &mut self.builder.processes[process as usize].command;
             command.extend(command.is_empty().then(|| header.name.clone()));
+            let records_before =
+                self.builder.record_count() - u64::from(self.builder.samples.len());
             let contents = read_trace(&mut input, &header, self.builder, process)?;
             let open: usize = contents.sequences.values().map(|sequence| sequence.open.len()).sum();
             length += contents.length;
-            let name = path.display();
+            let records = self.builder.record_count()
+                - u64::from(self.builder.samples.len())
+                - records_before;
+            let (name, pushes) = (path.display(), std::mem::take(&mut pushes));
             if contents.is_damaged {
                 let warning = format!("{name} is damaged at byte {length}; the rest is left out");
+                self.builder.warnings.push(warning);
+            } else if contents.is_cut {
+                self.builder.warnings.push(format!("{name} is cut off after byte {length}"));
+            } else if records < pushes {
+                let warning =
+                    format!("{name} has only {records} of the {pushes} records that were made");
                 self.builder.warnings.push(warning);
             } else if open > 0 {
                 let warning =

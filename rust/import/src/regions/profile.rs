@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rocprof_model::{
     Api, Builder, Direction, IndexMap, NameId, ProcessId, Sample, Span, Timer, Total, TotalKind,
 };
@@ -130,12 +130,26 @@ pub fn add_cpu_totals(rows: &[Row], builder: &mut Builder, process: ProcessId) {
 }
 
 /// Adds the totals of `roctracer`. Its leaves are the operations, and the other rows are regions.
-pub fn add_gpu_totals(rows: &[Row], builder: &mut Builder, process: ProcessId) {
+pub fn add_gpu_totals(
+    rows: &[Row],
+    metadata: &Metadata,
+    builder: &mut Builder,
+    process: ProcessId,
+) {
+    let max_depth = metadata.setting("MAX_DEPTH").as_u64().unwrap_or(u64::MAX);
+    let own_totals = builder.totals.iter().rev().take_while(|total| total.process == process);
+    let region_names: HashSet<_> = own_totals.map(|total| total.name).collect();
+    let mut is_cut_off = false;
     let (mut operations, mut regions, mut path) = (Vec::new(), Vec::new(), Vec::new());
     for (at, row) in rows.iter().enumerate() {
         let has_children = rows.get(at + 1).is_some_and(|next| next.depth > row.depth);
-        // `MAX_DEPTH` can make a region a leaf, but a region has no self time.
-        let is_region = has_children || row.self_ns == Some(0) && row.total_ns > 0;
+        // `MAX_DEPTH` can make a region a leaf. A region has no self time, which only a tree shows.
+        let is_region = has_children
+            || match row.self_ns {
+                Some(self_ns) => self_ns == 0 && row.total_ns > 0,
+                None => row.depth as u64 + 1 >= max_depth && region_names.contains(&row.name),
+            };
+        is_cut_off |= is_region && !has_children;
         path.truncate(row.depth);
         if !is_region {
             operations.push(row);
@@ -144,6 +158,12 @@ pub fn add_gpu_totals(rows: &[Row], builder: &mut Builder, process: ProcessId) {
             regions.push(row);
         }
         path.push(row.name);
+    }
+    if is_cut_off {
+        let label = builder.process_label(process);
+        builder
+            .warnings
+            .push(format!("{label}: the kernels and copies below MAX_DEPTH are missing"));
     }
     let kind = |name: &str| match name == "async-copy" || Direction::of_name(name).is_some() {
         true => TotalKind::Copy,

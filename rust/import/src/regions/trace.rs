@@ -48,7 +48,7 @@ struct Begun {
     is_stamped: bool,
     correlation: u64,
     bytes: Option<u64>,
-    /// For a stack frame, its place in the model.
+    /// For a stack frame, its index in the model.
     frame: Option<u32>,
 }
 

@@ -29,7 +29,7 @@ pub struct Properties(pub [u64; 5]);
 impl Properties {
     const KEYS: [&str; 5] = ["pid", "tid", "gpu-id", "queue-id", "grd"];
 
-    /// The place of a key among them.
+    /// The index of a key among them.
     pub fn place_of(key: &[u8]) -> Option<usize> {
         Self::KEYS.iter().position(|known| known.as_bytes() == key)
     }

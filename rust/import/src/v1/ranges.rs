@@ -85,7 +85,7 @@ pub fn read(files: &[&RawFile], run: &mut Builder, progress: &dyn Progress) -> R
     for (range, place) in pushed.chain(started.into_values()).chain(abandoned) {
         let name = shorten(&run.names[range.name], 60);
         warnings.add(place, format_args!("range \"{name}\" never ends; it is shown as unfinished"));
-        run.range(range);
+        run.range(Range { span: Span { end: Span::OPEN, ..range.span }, ..range });
     }
     warnings.finish(first, run);
     Ok(())

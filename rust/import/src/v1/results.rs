@@ -59,7 +59,7 @@ struct Piece {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// A property, with its place in [`Properties`] if it has one.
+    /// A property, with its index in [`Properties`] if it has one.
     Property(Option<usize>),
     Counter,
 }

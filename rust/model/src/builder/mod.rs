@@ -12,7 +12,7 @@ use rocprof_text::shorten;
 use crate::timing::{self, Fit, LEFT_OUT};
 use crate::{
     Api, Call, Frame, IndexSet, NameId, Operation, Process, ProcessId, Range, Run, Sample, Source,
-    Timing,
+    Span, Timing,
 };
 use launches::Launches;
 use nesting::Nesting;
@@ -23,7 +23,7 @@ pub struct Builder {
     run: Run,
     process_ids: HashMap<(u32, u32, u32), ProcessId>,
     launches: Launches,
-    has_unfinished_ranges: bool,
+    has_open_ranges: bool,
 }
 
 impl Deref for Builder {
@@ -67,7 +67,7 @@ impl Builder {
         self.run.names.id(name)
     }
 
-    /// The place of a stack frame, which is added if it is new.
+    /// The index of a stack frame, which is added if it is new.
     pub fn frame(&mut self, name: NameId, caller: Option<u32>) -> u32 {
         self.run.frames.insert_full(Frame { name, caller }).0 as u32
     }
@@ -84,7 +84,7 @@ impl Builder {
     #[inline]
     pub fn range(&mut self, range: Range) {
         self.run.traced.ranges = true;
-        self.has_unfinished_ranges |= !range.is_finished;
+        self.has_open_ranges |= is_open(&range);
         self.run.ranges.push(range);
     }
 
@@ -108,15 +108,15 @@ impl Builder {
         self.launches.find((&self.run.calls, &self.run.names), operation, name)
     }
 
-    /// Ties each operation to its call and range, checks its times, and ends unfinished ranges.
+    /// Ties each operation to its call and range, checks its times, and ends open ranges.
     pub fn finish(self) -> Run {
-        let Self { mut run, launches, has_unfinished_ranges, .. } = self;
+        let Self { mut run, launches, has_open_ranges, .. } = self;
         let mut machines = IndexSet::default();
         for id in run.processes_in_order() {
             run.processes[id as usize].clock = machines.insert_full(run.machine(id)).0 as u32;
         }
-        if has_unfinished_ranges {
-            end_unfinished_ranges(&mut run);
+        if has_open_ranges {
+            end_open_ranges(&mut run);
         }
         if !run.operations.is_empty() && !run.calls.is_empty() {
             link_operations(&mut run, launches);
@@ -129,15 +129,22 @@ impl Builder {
     }
 }
 
-fn end_unfinished_ranges(run: &mut Run) {
+fn is_open(range: &Range) -> bool {
+    !range.is_finished && range.span.end == Span::OPEN
+}
+
+fn end_open_ranges(run: &mut Run) {
     let operations = run.operations.iter().chain(run.dispatches.iter());
-    let spans = (run.calls.iter().map(|call| (call.process, call.span)))
-        .chain(operations.map(|operation| (operation.process, operation.span)))
-        .chain(run.ranges.iter().map(|range| (range.process, range.span)));
+    let range_end = |range: Range| {
+        if is_open(&range) { range.span.begin.saturating_add(1) } else { range.span.end }
+    };
+    let ends = (run.calls.iter().map(|call| (call.process, call.span.end)))
+        .chain(operations.map(|operation| (operation.process, operation.span.end)))
+        .chain(run.ranges.iter().map(|range| (range.process, range_end(range))));
     let mut last = vec![0; run.processes.len()];
-    spans.for_each(|(process, span)| last[process as usize] = span.end.max(last[process as usize]));
+    ends.for_each(|(process, end)| last[process as usize] = end.max(last[process as usize]));
     run.ranges.update(|range| {
-        if !range.is_finished {
+        if is_open(range) {
             range.span.end = last[range.process as usize].saturating_add(1);
         }
     });
@@ -194,4 +201,22 @@ fn warn_of_unused_dispatches(run: &mut Run) {
         unused.count() + 1
     );
     run.warnings.push(warning);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::RangeKind;
+
+    #[test]
+    fn only_a_range_without_an_end_lasts_until_the_last_record() {
+        let mut builder = Builder::default();
+        let source = builder.source("test".into(), None);
+        let (process, name) = (builder.process(source, 1, 0), builder.name("step"));
+        for (end, is_finished) in [(900, true), (20, false), (Span::OPEN, false)] {
+            let range = Range::new(RangeKind::Pushed, name, process, 1, Span { begin: 10, end });
+            builder.range(Range { is_finished, ..range });
+        }
+        assert!(builder.finish().ranges.iter().map(|range| range.span.end).eq([900, 20, 901]));
+    }
 }

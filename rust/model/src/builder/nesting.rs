@@ -9,7 +9,7 @@ use crate::{Call, NameId, ProcessId, Range, RangeKind, Table, sort_by_key};
 struct Pushed {
     begin: u64,
     row: u32,
-    /// The place of the range around it, or its own place if there is none.
+    /// The index of the range around it, or its own place if there is none.
     outer: u32,
 }
 

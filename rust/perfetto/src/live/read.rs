@@ -30,7 +30,7 @@ impl TraceHeader {
         const MAX_BYTES: u64 = 2 << 20;
         Ok(match read_packet(&mut input.take(MAX_BYTES), &mut Vec::new())? {
             Next::Packet(packet, size) => Self::of(&packet, size),
-            Next::End | Next::Damage => None,
+            Next::End | Next::Cut | Next::Damage => None,
         })
     }
 
@@ -135,6 +135,8 @@ pub struct Contents {
     pub length: u64,
     /// Whether the bytes after that are something other than an interrupted write.
     pub is_damaged: bool,
+    /// Whether the file ends inside a packet.
+    pub is_cut: bool,
     /// The header of the next trace, if several were joined with `cat`.
     pub next: Option<TraceHeader>,
 }
@@ -148,10 +150,11 @@ impl Contents {
     ) -> io::Result<Self> {
         let (mut contents, mut bytes) = (Self::default(), Vec::new());
         contents.length = header.packet_size;
-        while !contents.is_damaged && contents.next.is_none() {
+        while !contents.is_damaged && !contents.is_cut && contents.next.is_none() {
             match read_packet(input, &mut bytes)? {
                 Next::Packet(packet, size) => contents.add(packet, size, &mut visit),
                 Next::Damage => contents.is_damaged = true,
+                Next::Cut => contents.is_cut = true,
                 Next::End => break,
             }
         }
@@ -206,6 +209,8 @@ enum Next {
     Packet(Packet, u64),
     /// The end of the file, or of what was written before a kill.
     End,
+    /// The file ends inside a packet.
+    Cut,
     Damage,
 }
 
@@ -220,12 +225,12 @@ fn read_packet(input: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<Next
     }
     let mut length = 0;
     for index in 0..5 {
-        let Some(byte) = head.next().transpose()? else { return Ok(Next::End) };
+        let Some(byte) = head.next().transpose()? else { return Ok(Next::Cut) };
         length |= u64::from(byte & 0x7f) << (7 * index);
         if byte < 0x80 {
             bytes.clear();
             if (input.take(length).read_to_end(bytes)? as u64) < length {
-                return Ok(Next::End);
+                return Ok(Next::Cut);
             }
             let packet = Packet::decode(&**bytes);
             return Ok(packet.map_or(Next::Damage, |it| Next::Packet(it, 2 + index + length)));

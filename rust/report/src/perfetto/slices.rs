@@ -97,7 +97,7 @@ impl<'a> Slices<'a> {
         }
     }
 
-    /// The numbers of the items whose times can be true.
+    /// The numbers of the items whose times are valid.
     pub fn all(&self) -> impl Iterator<Item = u32> {
         let run = self.run;
         let is_shown = |row: Operation| row.is_measured() && row.has_timestamps();

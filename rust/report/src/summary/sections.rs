@@ -132,8 +132,10 @@ fn copies(run: &Run) -> Section {
 }
 
 fn ranges(run: &Run) -> Section {
+    let knows_launches = ranges::knows_launches(run);
     let row = |RangeTime { name, calls, total_ns, operations, gpu_ns, unfinished }| {
-        row(name, &[&wholes([calls, total_ns, operations, gpu_ns, unfinished])])
+        let launched = wholes([operations, gpu_ns]).map(|number| number.filter(|_| knows_launches));
+        row(name, &[&wholes([calls, total_ns]), &launched, &wholes([unfinished])])
     };
     let columns = &["calls", "total_ns", "operations", "gpu_ns", "unfinished"];
     let rows = ranges::by_name(run).into_iter().map(row).collect();
@@ -141,12 +143,13 @@ fn ranges(run: &Run) -> Section {
 }
 
 fn functions(run: &Run) -> Section {
-    let functions = samples::by_function(run);
+    let timer = samples::timer(&[run]);
+    let functions = timer.map(|timer| samples::by_function(run, timer)).unwrap_or_default();
     let all = sum(functions.iter().map(|function| function.self_ns));
     let row = |FunctionTime { name, self_ns, total_ns }| {
         row(name, &[&wholes([self_ns]), &[ratio(self_ns, all, 100.0)], &wholes([total_ns])])
     };
-    let title = match samples::timer(run) {
+    let title = match timer {
         Some(Timer::Real) => "Sampled functions, in real time",
         _ => "Sampled functions, in CPU time",
     };

@@ -36,7 +36,7 @@ const PROPERTIES: [&[&str]; 17] = [
 pub enum Meaning {
     Name,
     Index,
-    /// A place in `DispatchNs`, `BeginNs`, `EndNs`, `CompleteNs`, `DurationNs`.
+    /// An index into `DispatchNs`, `BeginNs`, `EndNs`, `CompleteNs`, `DurationNs`.
     Time(usize),
     Calls,
     Total,
@@ -48,7 +48,7 @@ pub enum Meaning {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
     pub columns: Vec<Meaning>,
-    /// The place of the name's column.
+    /// The index of the name's column.
     pub name: usize,
     /// Whether each row is the sum of one name's calls. Otherwise each is a dispatch.
     pub is_statistics: bool,
