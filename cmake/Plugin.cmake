@@ -5,6 +5,7 @@ function(add_file_plugin target)
   add_drop_in_library(${target} rocprof-plugin-rust "${PROJECT_SOURCE_DIR}/cpp/plugin.map"
                       "${PROJECT_SOURCE_DIR}/cpp/plugin_shim.cpp"
                       "${PROJECT_SOURCE_DIR}/cpp/plugin_process.cpp"
+                      "${PROJECT_SOURCE_DIR}/cpp/tracer_buffers.cpp"
                       "${PROJECT_SOURCE_DIR}/cpp/call_text.cpp")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME file_plugin)
   use_roctracer_headers(${target} ${ARGN})

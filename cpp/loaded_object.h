@@ -18,6 +18,8 @@ struct AddressRange {
 struct LoadedObject {
   std::string path;
   AddressRange code;
+  // Its last writable segment, which has its variables.
+  AddressRange data;
   // Its .eh_frame_hdr, or null.
   const uint8_t* unwind_index = nullptr;
 };
@@ -37,6 +39,8 @@ inline std::optional<LoadedObject> find_loaded(const char* prefix) {
       const uintptr_t begin = info->dlpi_addr + segment.p_vaddr;
       if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
         found->code = {begin, begin + segment.p_memsz};
+      if (segment.p_type == PT_LOAD && segment.p_flags & PF_W)
+        found->data = {begin, begin + segment.p_memsz};
       if (segment.p_type == PT_GNU_EH_FRAME)
         found->unwind_index = reinterpret_cast<const uint8_t*>(begin);
     }

@@ -9,6 +9,7 @@
 
 #include "loaded_library.h"
 #include "rocprof-plugin/src/entry_points.rs.h"
+#include "tracer_buffers.h"
 
 namespace rocprof::plugin {
 namespace {
@@ -141,6 +142,7 @@ namespace plugin = rocprof::plugin;
 
 ROCTRACER_EXPORT int roctracer_plugin_initialize(uint32_t major, uint32_t minor) {
   const plugin::Version built_for{ROCTRACER_VERSION_MAJOR, ROCTRACER_VERSION_MINOR};
+  plugin::find_tracer_buffers();
   return plugin::on_initialize({major, minor}, built_for) ? 0 : -1;
 }
 
@@ -149,6 +151,7 @@ ROCTRACER_EXPORT void roctracer_plugin_finalize() { plugin::on_finalize(); }
 ROCTRACER_EXPORT int roctracer_plugin_write_callback_record(const roctracer_record_t* record,
                                                             const void* data) {
   if (!record) return -1;
+  plugin::retire_full_buffer(record->domain, record);
   static constexpr plugin::CallData none;
   const auto& arguments = data ? *static_cast<const plugin::CallData*>(data) : none;
   return plugin::on_callback(plugin::callback(*record, data), arguments) ? 0 : -1;

@@ -1,5 +1,6 @@
 //! However a traced program ends, its trace is whole, or what is missing is counted.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use rocprof_rocm_tests::stack;
@@ -120,6 +121,23 @@ fn a_forked_child_ends_normally() {
     for job in both("ROCTRACER_BUFFER_SIZE=256", &arguments) {
         assert_whole(&job, 2000);
         assert_eq!(job.text().matches("the child's exit handler ran;").count(), 20);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn a_flush_of_an_exactly_full_buffer_repeats_and_loses_nothing() {
+    // A launch is three calls, so the wait fills the buffer just before the pause.
+    let arguments = "--hip-trace --flush-rate 1ms hip_script launch 341 sync sleep 300 launch 10";
+    for job in both("ROCTRACER_BUFFER_SIZE=1024", arguments) {
+        assert_whole(&job, 351);
+    }
+    // With one call in a buffer, every flush finds it full. HIP's operations need larger buffers.
+    let steps = "launch 1 mark m sleep 5 ".repeat(50);
+    let arguments = format!("--roctx-trace --flush-rate 1ms hip_script {steps}");
+    for job in both("ROCTRACER_BUFFER_SIZE=1", &arguments) {
+        let marks = lines_of(job.ends_with(0), "roctx_trace.txt");
+        assert_eq!((marks.len(), BTreeSet::from_iter(&marks).len()), (50, 50));
     }
 }
 
