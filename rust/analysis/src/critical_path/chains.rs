@@ -1,6 +1,5 @@
 //! Groups the steps of the path by the ranges and calls around them.
 
-use foldhash::HashMap;
 use rocprof_model::{NameId, Span, Table};
 
 use super::dependencies::Dependencies;
@@ -8,18 +7,26 @@ use super::path::{Chain, Kind, Part, Path, Place};
 use super::records::Records;
 use super::timeline::Timeline;
 use super::walk::{Activity, Step};
+use crate::call_tree::{CallTree, Node, NodeId, ROOT};
 
 /// Ranges that are nested deeper, as those that are never popped are, become siblings at this depth.
 const MAX_DEPTH: u32 = 128;
+
+/// What has been added up for a chain, without the longer chains that start with it.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    parts: u64,
+    nanoseconds: u64,
+    span: Option<Span>,
+}
 
 struct Grouping<'a> {
     records: &'a Records<'a>,
     timelines: &'a [Timeline<'a>],
     dependencies: &'a Dependencies,
-    path: Path,
-    by_link: HashMap<(Option<usize>, Kind, Option<NameId>), usize>,
-    /// For each thread, the number of each frame's chain plus one, or 0 until it is needed.
-    by_frame: Vec<Vec<u32>>,
+    tree: CallTree<(Kind, Option<NameId>), Sums>,
+    /// For each thread, each frame's node, or [`ROOT`] until it is needed.
+    frame_nodes: Vec<Vec<NodeId>>,
 }
 
 /// `steps` has the last step first.
@@ -29,77 +36,84 @@ pub fn group(
     dependencies: &Dependencies,
     mut steps: Table<Step>,
 ) -> Path {
-    let by_frame = timelines.iter().map(|own| vec![0; own.frame_count() as usize]).collect();
-    let (path, by_link) = Default::default();
-    let mut grouping = Grouping { records, timelines, dependencies, path, by_link, by_frame };
-    let mut latest = None::<Part>;
+    let frame_nodes = timelines.iter().map(|own| vec![ROOT; own.frame_count() as usize]).collect();
+    let mut grouping =
+        Grouping { records, timelines, dependencies, tree: CallTree::default(), frame_nodes };
+    let (mut parts, mut latest) = (Table::default(), None::<Part>);
     while let Some(Step { span, activity }) = steps.pop() {
-        let (chain, place) = grouping.classify(activity);
-        let Path { chains, parts, .. } = &mut grouping.path;
-        chains[chain].own_ns += span.nanoseconds();
-        include(&mut chains[chain], span, span.nanoseconds());
+        let (node, place) = grouping.classify(activity);
+        let (sums, chain) = (&mut grouping.tree[node].value, node as usize - 1);
+        sums.nanoseconds += span.nanoseconds();
+        sums.span = Some(sums.span.map_or(span, |earlier| earlier.union(span)));
         match &mut latest {
             Some(part) if (part.chain, part.place) == (chain, place) => part.span.end = span.end,
             _ => {
-                chains[chain].parts += 1;
+                sums.parts += 1;
                 parts.extend(latest.replace(Part { span, chain, place }));
             }
         }
     }
-    let mut path = grouping.path;
-    path.parts.extend(latest);
-    for at in (0..path.chains.len()).rev() {
-        let Chain { parent, total_ns, span, .. } = path.chains[at];
-        if let Some(parent) = parent {
-            include(&mut path.chains[parent], span, total_ns);
-        }
-    }
-    if let (Some(first), Some(last)) = (path.parts.iter().next(), path.parts.iter().next_back()) {
-        path.span = first.span.union(last.span);
-    }
-    path.ranking = (0..path.chains.len()).filter(|&at| path.chains[at].own_ns > 0).collect();
-    path.ranking.sort_by_key(|&at| u64::MAX - path.chains[at].own_ns);
-    path
+    parts.extend(latest);
+    let span = parts.iter().next().zip(latest).map(|(first, last)| first.span.union(last.span));
+    let chains = chains_of(&grouping.tree);
+    let mut ranking: Vec<_> = (0..chains.len()).filter(|&at| chains[at].own_ns > 0).collect();
+    ranking.sort_by_key(|&at| u64::MAX - chains[at].own_ns);
+    Path { span: span.unwrap_or_default(), parts, chains, ranking }
 }
 
-fn include(chain: &mut Chain, span: Span, nanoseconds: u64) {
-    if nanoseconds > 0 {
-        chain.span = if chain.total_ns == 0 { span } else { chain.span.union(span) };
-        chain.total_ns += nanoseconds;
+/// The tree's nodes, each with the total of those below it.
+fn chains_of(tree: &CallTree<(Kind, Option<NameId>), Sums>) -> Vec<Chain> {
+    let chain = |&Node { parent, depth, key: (kind, name), value }: &Node<_, Sums>| Chain {
+        parent: (parent as usize).checked_sub(1),
+        depth,
+        kind,
+        name,
+        parts: value.parts,
+        own_ns: value.nanoseconds,
+        total_ns: value.nanoseconds,
+        span: value.span.unwrap_or_default(),
+    };
+    let mut chains: Vec<_> = tree.nodes().iter().map(chain).collect();
+    for at in (0..chains.len()).rev() {
+        if let Chain { parent: Some(parent), total_ns: total_ns @ 1.., span, .. } = chains[at] {
+            let parent = &mut chains[parent];
+            parent.span = if parent.total_ns == 0 { span } else { parent.span.union(span) };
+            parent.total_ns += total_ns;
+        }
     }
+    chains
 }
 
 impl Grouping<'_> {
-    fn classify(&mut self, activity: Activity) -> (usize, Place) {
+    fn classify(&mut self, activity: Activity) -> (NodeId, Place) {
         match activity {
+            Activity::Thread { thread, frame: None } => {
+                (self.child(ROOT, Kind::Cpu, None), self.place_of(thread))
+            }
             Activity::Thread { thread, frame } => {
-                let chain = self.of_frame(thread, frame);
-                let chain = chain.unwrap_or_else(|| self.link(None, Kind::Cpu, None));
-                (chain, self.place_of(thread))
+                (self.of_frame(thread, frame), self.place_of(thread))
             }
             Activity::Waking { thread, frame: at } => {
                 let frame = at.map(|at| self.timelines[thread as usize].frame(at));
                 let call = frame.filter(|frame| frame.call.is_some());
                 let parent = self.of_frame(thread, call.map_or(at, |call| call.parent));
-                let chain = self.link(parent, Kind::Synchronisation, call.map(|call| call.name));
-                (chain, self.place_of(thread))
+                let node = self.child(parent, Kind::Synchronisation, call.map(|call| call.name));
+                (node, self.place_of(thread))
             }
             Activity::Starting(at) | Activity::Queued(at) | Activity::Operation(at) => {
-                let operation = self.records.operation(at);
-                let launch = self.records.launch_of(at).and_then(|id| {
+                let (operation, launch) = (self.records.operation(at), self.records.launch_of(at));
+                let parent = launch.map_or(ROOT, |id| {
                     let frame = self.timelines[id.thread as usize].call_frames[id.call as usize];
-                    Some((self.of_frame(id.thread, Some(frame))?, id.thread))
+                    self.of_frame(id.thread, Some(frame))
                 });
                 let kind = match (activity, launch) {
-                    (Activity::Starting(_), Some((chain, thread))) => {
-                        return (chain, self.place_of(thread));
-                    }
+                    (Activity::Starting(_), Some(id)) => return (parent, self.place_of(id.thread)),
                     (Activity::Queued(_), _) => Kind::Queue,
                     _ if operation.is_copy() => Kind::Copy,
                     _ => Kind::Kernel,
                 };
-                let chain = self.link(launch.map(|(chain, _)| chain), kind, Some(operation.name));
-                (chain, Place::Operation(self.records.operations[at as usize]))
+                let node = self.child(parent, kind, Some(operation.name));
+                (node, Place::Operation(self.records.operations[at as usize]))
             }
         }
     }
@@ -109,47 +123,32 @@ impl Grouping<'_> {
         Place::Thread(self.records.threads.get(thread as usize).map_or(0, |thread| thread.id))
     }
 
-    fn of_frame(&mut self, thread: u32, frame: Option<u32>) -> Option<usize> {
-        let (thread, frame) = (thread as usize, frame?);
-        let timeline = &self.timelines[thread];
-        let (mut unknown, mut chain) = (Vec::new(), None);
-        for at in std::iter::successors(Some(frame), |&at| timeline.frame(at).parent) {
-            chain = (self.by_frame[thread][at as usize] as usize).checked_sub(1);
-            if chain.is_some() {
+    /// The node of a frame, or [`ROOT`] outside all frames.
+    fn of_frame(&mut self, thread: u32, frame: Option<u32>) -> NodeId {
+        let thread = thread as usize;
+        let (mut unknown, mut node) = (Vec::new(), ROOT);
+        for at in std::iter::successors(frame, |&at| self.timelines[thread].frame(at).parent) {
+            node = self.frame_nodes[thread][at as usize];
+            if node != ROOT {
                 break;
             }
             unknown.push(at);
         }
         for at in unknown.into_iter().rev() {
-            let frame = timeline.frame(at);
+            let frame = self.timelines[thread].frame(at);
             let kind = match frame.call {
                 Some(call) if self.dependencies.launches[thread][call as usize] => Kind::Launch,
                 Some(_) => Kind::Call,
                 None => Kind::Cpu,
             };
-            chain = Some(self.link(chain, kind, Some(frame.name)));
-            self.by_frame[thread][at as usize] = chain.map_or(0, |chain| chain as u32 + 1);
+            node = self.child(node, kind, Some(frame.name));
+            self.frame_nodes[thread][at as usize] = node;
         }
-        chain
+        node
     }
 
-    fn link(&mut self, parent: Option<usize>, kind: Kind, name: Option<NameId>) -> usize {
-        let chains = &mut self.path.chains;
-        let parent = parent
-            .and_then(|at| if chains[at].depth < MAX_DEPTH { Some(at) } else { chains[at].parent });
-        *self.by_link.entry((parent, kind, name)).or_insert_with(|| {
-            let (depth, span) = (parent.map_or(0, |at| chains[at].depth + 1), Span::default());
-            chains.push(Chain {
-                parent,
-                depth,
-                kind,
-                name,
-                parts: 0,
-                own_ns: 0,
-                total_ns: 0,
-                span,
-            });
-            chains.len() - 1
-        })
+    fn child(&mut self, parent: NodeId, kind: Kind, name: Option<NameId>) -> NodeId {
+        let too_deep = self.tree.get(parent).filter(|node| node.depth >= MAX_DEPTH);
+        self.tree.child(too_deep.map_or(parent, |node| node.parent), (kind, name))
     }
 }
