@@ -101,12 +101,12 @@ FRAME void waits_for_signals() {
   std::thread([] {
     sigset_t all;
     sigfillset(&all);
-    const timespec patience = {0, 200000000};
+    const timespec timeout = {0, 200000000};
     for (int round = 0; round < 2; ++round) {
-      CHECK(sigtimedwait(&all, nullptr, &patience) == -1 && errno == EAGAIN);
+      CHECK(sigtimedwait(&all, nullptr, &timeout) == -1 && errno == EAGAIN);
       work(0.15);
     }
-    CHECK(sigtimedwait(&all, nullptr, &patience) == -1 && errno == EAGAIN);
+    CHECK(sigtimedwait(&all, nullptr, &timeout) == -1 && errno == EAGAIN);
   }).join();
 }
 

@@ -127,7 +127,7 @@ fn a_hip_trace_has_its_tracks_ranges_and_arrows() {
 }
 
 #[test]
-fn kernels_carry_their_counters_and_namesakes_stay_apart() {
+fn kernels_carry_their_counters_and_processes_with_one_pid_stay_apart() {
     let record = dispatch(
         3,
         7,
