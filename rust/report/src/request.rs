@@ -119,7 +119,8 @@ pub fn write(
         }
     }
     let mut written = outputs.finish();
-    if !request.formats.is_empty() && written.files.is_empty() && written.errors.is_empty() {
+    let wants_records = request.formats.iter().any(|&format| format != Format::CriticalPath);
+    if wants_records && written.files.is_empty() && written.errors.is_empty() {
         written
             .warnings
             .push("no file is written: the run has no records for these formats".into());
