@@ -1,11 +1,12 @@
 //! Starts the library at its first use, and ends it at exit.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::{hint, mem};
+use std::time::Duration;
+use std::{hint, mem, thread};
 
 use rocprof_guest::error;
 use rocprof_guest::guard::{catch_panic, is_inside, uninterrupted};
-use rocprof_guest::os::{at_exit, exit_without_handlers};
+use rocprof_guest::os::{at_exit, exit_without_handlers, write_stderr};
 
 use crate::config::Config;
 use crate::journal::descendants;
@@ -62,11 +63,11 @@ fn configure_locked(process: &mut Process) -> Option<&'static Config> {
 }
 
 pub fn finalize() {
+    if is_inside() {
+        return leave_for_recovery();
+    }
     sampling::stop(start);
     if let Some(runtime) = Runtime::current() {
-        if has_interrupted_saving(runtime) {
-            return;
-        }
         run_finalizers();
         gpu::finish(runtime);
     }
@@ -81,10 +82,23 @@ pub fn finalize() {
     recover_descendants();
 }
 
-/// Whether the caller is a signal handler whose thread may hold the files' locks. In that case all
-/// that the process has recorded is already on disk.
-fn has_interrupted_saving(runtime: &Runtime) -> bool {
-    runtime.files.saves_each_call && is_inside()
+/// Takes the place of finishing when a signal handler has interrupted the library. The interrupted
+/// code may hold `malloc`'s lock or one of ours, so this neither allocates nor locks.
+fn leave_for_recovery() {
+    const MAX_WAIT: Duration = Duration::from_millis(500);
+    const MESSAGE: &str = "[rocprof-regions] error: a signal handler has interrupted the library, so \
+                           the results are unfinished; `rocprof-rs report FOLDER` completes them, \
+                           but for the last events\n";
+    // A process that saves each call has everything on disk already.
+    let is_unsaved =
+        |runtime: &&Runtime| !runtime.files.saves_each_call && !runtime.is_finished.load(SeqCst);
+    if let Some(runtime) = Runtime::current_at_exit().filter(is_unsaved) {
+        uninterrupted(|| {
+            // The writer thread saves the other threads' events meanwhile.
+            thread::sleep(runtime.config.flush_period.saturating_mul(3).min(MAX_WAIT));
+            let _ = write_stderr(MESSAGE.as_bytes());
+        });
+    }
 }
 
 fn recover_descendants() {
@@ -107,10 +121,7 @@ fn run_finalizers() {
 /// the destructors may mark regions.
 extern "C" fn before_static_destructors() {
     catch_panic(|| {
-        let Some(runtime) = Runtime::current_at_exit() else { return };
-        if has_interrupted_saving(runtime) {
-            return;
-        }
+        let Some(runtime) = Runtime::current_at_exit().filter(|_| !is_inside()) else { return };
         run_finalizers();
         // Save now, in case one of those destructors crashes.
         uninterrupted(|| runtime.flush());
@@ -119,6 +130,9 @@ extern "C" fn before_static_destructors() {
 
 /// Completes the files after all exit handlers and static destructors have run.
 pub fn after_static_destructors() {
+    if is_inside() {
+        return leave_for_recovery();
+    }
     sampling::stop(start);
     mpi::warn_of_missed_calls();
     let Some(runtime) = Runtime::current_at_exit() else { return recover_descendants() };

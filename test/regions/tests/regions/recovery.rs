@@ -163,9 +163,9 @@ fn a_forked_child_may_exit_from_a_signal_handler() {
 fn a_thread_that_exits_from_a_signal_handler_within_a_push_is_recovered() {
     let script =
         "push first pop first await-saved alarms { exit } repeat 1000000000 { push a pop a }";
-    for _ in 0..4 {
+    for _ in 0..20 {
         let run = Program::script(script).run();
-        // The signal may also come between two calls.
+        // The signal may also come between two calls, or while the trace's buffer is growing.
         if run.stderr.contains("`rocprof-rs report ") {
             run.recover();
         }
