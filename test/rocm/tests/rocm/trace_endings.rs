@@ -130,7 +130,8 @@ fn a_flush_of_an_exactly_full_buffer_repeats_and_loses_nothing() {
     // A launch is three calls, so the wait fills the buffer just before the pause.
     let arguments = "--hip-trace --flush-rate 1ms hip_script launch 341 sync sleep 300 launch 10";
     for job in both("ROCTRACER_BUFFER_SIZE=1024", arguments) {
-        assert_whole(&job, 351);
+        let calls = lines_of(job.ends_with(0), "hip_api_trace.txt");
+        assert_eq!((calls.len(), BTreeSet::from_iter(&calls).len()), (1054, 1054));
     }
     // With one call in a buffer, every flush finds it full. HIP's operations need larger buffers.
     let steps = "launch 1 mark m sleep 5 ".repeat(50);
