@@ -3,9 +3,14 @@
 //! [`Sources`] finds the files, and [`read`] gives the [`Run`]. A reader knows one format and no
 //! analysis: it adds what it finds to a [`Builder`].
 
+mod arguments;
 mod error;
-pub mod regions;
+mod file;
+mod passes;
+mod regions;
+mod sheet;
 mod v1;
+mod warnings;
 
 use std::path::PathBuf;
 use std::slice;

@@ -11,8 +11,10 @@ pub enum Api {
     Hsa,
     /// MPI.
     Mpi,
+    /// RCCL, the library of collectives between GPUs.
+    Rccl,
 }
-packed_enum!(Api: Hip, Hsa, Mpi);
+packed_enum!(Api: Hip, Hsa, Mpi, Rccl);
 
 /// A call of a traced function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,10 +79,14 @@ pub enum RangeKind {
     Pushed,
     /// From a start to a stop on any thread.
     Started,
+    /// A framework's operator, such as `aten::addmm`. These nest.
+    Operator,
+    /// A call of a Python function. These nest.
+    Function,
 }
-packed_enum!(RangeKind: Mark, Pushed, Started);
+packed_enum!(RangeKind: Mark, Pushed, Started, Operator, Function);
 
-/// An interval that the program named: a roctx range or mark, or a region.
+/// An interval that the program named: a roctx range or mark, a region, or a framework's operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
     /// How it was opened and closed.
@@ -98,14 +104,38 @@ pub struct Range {
     /// Whether the program closed it. If not, and its end is [`Span::OPEN`], the builder ends it
     /// just after the last record of its process.
     pub is_finished: bool,
+    /// An operator's inputs, as an index into [`Run::inputs`](crate::Run::inputs).
+    pub inputs: Option<u32>,
 }
-packed_struct!(Range: kind, name, process, thread, span, index, is_finished);
+packed_struct!(Range: kind, name, process, thread, span, index, is_finished, inputs);
 
 impl Range {
     /// A finished range.
     pub fn new(kind: RangeKind, name: NameId, process: ProcessId, thread: u32, span: Span) -> Self {
-        Self { kind, name, process, thread, span, index: 0, is_finished: true }
+        Self { kind, name, process, thread, span, index: 0, is_finished: true, inputs: None }
     }
+}
+
+/// What an operator was called with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Inputs {
+    /// The dimensions of each input, as JSON such as `[[512,1024],[]]`.
+    pub shapes: Option<NameId>,
+    /// The type of each input, as JSON such as `["float","Scalar"]`.
+    pub types: Option<NameId>,
+    /// The collective that it starts.
+    pub collective: Option<Collective>,
+}
+
+/// A call of a collective, as one rank sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Collective {
+    /// Such as `allreduce`.
+    pub name: NameId,
+    /// The size of this rank's input.
+    pub bytes: Option<u64>,
+    /// How many ranks take part.
+    pub group_size: Option<u32>,
 }
 
 /// The clock that triggered a sample.

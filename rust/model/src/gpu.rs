@@ -32,13 +32,15 @@ pub struct Operation {
     pub thread: Option<u32>,
     /// When the launch began, by the CPU's clock.
     pub launched: Option<u64>,
-    /// The [`Call::stream_number`] of its call.
+    /// The number of its stream: its source's own, or else the [`Call::stream_number`] of its call.
     pub stream_number: Option<u32>,
     /// The innermost pushed range around its call.
     pub range: Option<NameId>,
+    /// The row in [`Run::ranges`](crate::Run::ranges) of the innermost operator around its call.
+    pub operator: Option<u32>,
 }
 packed_struct!(Operation: work, name, process, gpu, queue, span, timing, api, correlation, call,
-    thread, launched, stream_number, range);
+    thread, launched, stream_number, range, operator);
 
 /// What an operation does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +53,7 @@ pub enum Work {
     Barrier,
 }
 
-/// What counter collection knows of a kernel's dispatch. A trace leaves all of it at the default.
+/// What is known of a kernel's dispatch. roctracer's trace leaves all of it at the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Kernel {
     /// Its number among the dispatches of its process.
@@ -152,13 +154,15 @@ impl Operation {
             launched: None,
             stream_number: None,
             range: None,
+            operator: None,
         }
     }
 
     /// Takes over what the launching call, at `row` of the calls, says about this operation.
     pub(crate) fn link(&mut self, row: u32, call: &Call) {
         (self.call, self.thread) = (Some(row), Some(call.thread));
-        (self.launched, self.stream_number) = (Some(call.span.begin), Some(call.stream_number));
+        self.launched = Some(call.span.begin);
+        self.stream_number.get_or_insert(call.stream_number);
         if let Work::Copy(copy @ MemoryCopy { bytes: None, .. }) = &mut self.work {
             (copy.bytes, copy.is_size_of_call) = (call.bytes, true);
         }

@@ -42,7 +42,7 @@ pub mod timing;
 
 pub use builder::Builder;
 pub use counters::{Cell, Column, Counters, RowBatch, RowId};
-pub use cpu::{Api, Call, Frame, Range, RangeKind, Sample, Timer};
+pub use cpu::{Api, Call, Collective, Frame, Inputs, Range, RangeKind, Sample, Timer};
 pub use gpu::{BARRIER_NAME, Direction, Kernel, MemoryCopy, Operation, Timing, Work};
 pub use hip::{Role, Stream};
 pub use names::{IndexMap, IndexSet, NameId, Names};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::table::scan;
 use crate::{
-    Api, Call, Counters, Frame, IndexSet, NameId, Names, Operation, Process, ProcessId, Range,
-    Sample, Source, Table, Texts, Work,
+    Api, Call, Counters, Frame, IndexSet, Inputs, NameId, Names, Operation, Process, ProcessId,
+    Range, Sample, Source, Table, Texts, Work,
 };
 
 /// A profiling run, with all its passes, processes and traces.
@@ -29,6 +29,8 @@ pub struct Run {
     pub calls: Table<Call>,
     /// The ranges and marks, in order of closing. Of two with one span, the later is the outer.
     pub ranges: Table<Range>,
+    /// The different inputs of the operators among the ranges.
+    pub inputs: IndexSet<Inputs>,
     /// The samples, each thread's in order of time.
     pub samples: Table<Sample>,
     /// The frames of the samples' stacks.
@@ -60,6 +62,9 @@ pub struct Traced {
     pub hsa_copies: bool,
     /// Ranges.
     pub ranges: bool,
+    /// The dispatches. Each traced kernel then has the index and the counters of its dispatch, so a
+    /// timeline must show only one of the two.
+    pub dispatches: bool,
 }
 
 impl Traced {

@@ -6,7 +6,6 @@
 mod find;
 mod metadata;
 mod profile;
-mod trace;
 
 use std::fs::File;
 use std::io::{self, BufReader};
@@ -16,12 +15,12 @@ use foldhash::{HashMap, HashSet};
 use rocprof_model::{Builder, ProcessId, Timer};
 use rocprof_parallel::Progress;
 use rocprof_perfetto::live::read::TraceHeader;
+use rocprof_region_trace::read_trace;
 
 pub(crate) use find::Found;
 use find::{FileNames, Recording};
 use metadata::Metadata;
 use profile::Row;
-pub use trace::read_trace;
 
 /// Adds a process for each recording. A file that cannot be read gives a warning.
 pub(crate) fn read(mut recordings: Vec<Recording>, builder: &mut Builder, progress: &dyn Progress) {

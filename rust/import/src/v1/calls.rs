@@ -7,11 +7,10 @@ use rocprof_model::{Api, Builder, Call, IndexSet, NameId, Role, Span, Stream};
 use rocprof_parallel::Progress;
 use rocprof_records::trace::parse_call;
 
-use super::arguments;
 use super::files::RawFile;
 use super::numbering::{PieceNames, Processes, adopt_names, restore};
 use super::pieces::{Lines, Parser, parse_files};
-use crate::Error;
+use crate::{Error, arguments};
 
 /// `streams` holds the streams' handles as the trace spells them, in order of first appearance.
 pub fn read(

@@ -11,7 +11,7 @@ use rocprof_records::run_info::{self, GpuInfo, RunInfo};
 use serde::de::DeserializeOwned;
 
 use super::files::{Kind, ProcessKey, RawFile};
-use super::pieces::open_text;
+use crate::file::open_text;
 
 /// Ranks tend to fail together, so further warnings of one kind are only counted.
 const MAX_WARNINGS: usize = 10;

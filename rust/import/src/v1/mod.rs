@@ -1,7 +1,6 @@
 //! rocprof v1's raw text files and results CSVs.
 
 mod accumulators;
-mod arguments;
 mod calls;
 mod cells;
 mod csv;
@@ -11,7 +10,7 @@ mod files;
 mod layout;
 mod numbering;
 mod operations;
-mod passes;
+mod pass_numbers;
 mod pieces;
 mod ranges;
 mod results;
@@ -21,7 +20,7 @@ use std::collections::BTreeSet;
 use rocprof_model::{Api, Builder, IndexSet};
 use rocprof_parallel::Progress;
 
-use crate::Error;
+use crate::{Error, passes};
 use descriptions::Descriptions;
 pub use files::Sources;
 use files::{Kind, RawFile};
@@ -52,7 +51,7 @@ pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Res
     descriptions.apply(run);
     accumulators::separate(run, &mut counters)?;
     let traced: BTreeSet<_> = traces.iter().map(|file| file.folder).collect();
-    passes::number(run, &layouts, &counters, &traced, joining);
+    pass_numbers::number(run, &layouts, &counters, &traced, joining);
     let is_first_traced = traced.iter().any(|&folder| run.sources[folder as usize].pass == 0);
     passes::join(run, is_first_traced);
     passes::check_repeats(run, &counters);
@@ -83,6 +82,7 @@ fn read_traces(
         hip_operations: has(Kind::Operations),
         hsa_copies: has(Kind::AsyncCopies),
         ranges: has(Kind::Roctx),
+        dispatches: false,
     };
     ranges::read(&of_kind(Kind::Roctx), run, progress)?;
     let mut streams = IndexSet::default();

@@ -1,31 +1,21 @@
 //! Cuts files into pieces of whole records, parses those in parallel, and numbers their lines.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-use rocprof_model::{Builder, Run};
+use rocprof_model::Builder;
 use rocprof_parallel::Progress;
 use rocprof_records::cursor::Cursor;
 use rocprof_text::from_bytes;
 
 use super::files::RawFile;
 use crate::Error;
+use crate::file::{MAX_RECORD_BYTES, Reader, open_text};
+use crate::warnings::{FileWarnings, MAX_WARNINGS};
 
 /// Small enough to stay in a core's cache between reading and parsing.
 const PIECE_BYTES: usize = 512 << 10;
-/// A longer record is cut, and so reported as damaged.
-pub const MAX_RECORD_BYTES: usize = 16 << 20;
-/// Further warnings about a file are only counted.
-const MAX_WARNINGS: usize = 100;
 const EXCERPT_BYTES: usize = 60;
-
-/// Reads a file as UTF-8, or as its byte order mark says.
-pub fn open_text(path: &std::path::Path) -> io::Result<DecodeReaderBytes<File, Vec<u8>>> {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    Ok(decoder.utf8_passthru(true).strip_bom(true).build(File::open(path)?))
-}
 
 /// One kind of file.
 pub trait Parser: Sync {
@@ -145,34 +135,9 @@ impl Place<'_> {
     }
 }
 
-/// The warnings about the file that is being read.
-#[derive(Default)]
-pub struct FileWarnings {
-    listed: Vec<String>,
-    unlisted: usize,
-}
-
-impl FileWarnings {
-    pub fn add(&mut self, place: Place, problem: impl Display) {
-        if self.listed.len() < MAX_WARNINGS {
-            self.listed.push(format!("{place}: {problem}"));
-        } else {
-            self.unlisted += 1;
-        }
-    }
-
-    pub fn finish(self, file: &RawFile, run: &mut Run) {
-        run.warnings.extend(self.listed);
-        if self.unlisted > 0 {
-            let path = file.path.display();
-            run.warnings.push(format!("{path}: {} more warnings like these", self.unlisted));
-        }
-    }
-}
-
 struct Splitter<'a, 'f> {
     files: std::slice::Iter<'a, &'f RawFile>,
-    open: Option<(&'f RawFile, DecodeReaderBytes<File, Vec<u8>>)>,
+    open: Option<(&'f RawFile, Reader)>,
     /// The beginning of the next piece.
     carried: Vec<u8>,
 }
@@ -257,7 +222,7 @@ pub fn parse_files<'f, P: Parser>(
             line += u64::from(whole_lines);
             if is_last {
                 line = 0;
-                std::mem::take(&mut warnings).finish(file, run);
+                std::mem::take(&mut warnings).finish(&file.path, run);
             }
             progress.advance(buffer.length as u64);
             Ok(())

@@ -7,8 +7,9 @@ use rocprof_text::{from_bytes, shorten};
 
 use super::files::RawFile;
 use super::numbering::{Processes, adopt_names};
-use super::pieces::{FileWarnings, Lines, Parser, Place, parse_files, trim};
+use super::pieces::{Lines, Parser, Place, parse_files, trim};
 use crate::Error;
+use crate::warnings::FileWarnings;
 
 /// The ranges that are open, each with the line that opened it.
 #[derive(Default)]
@@ -87,7 +88,7 @@ pub fn read(files: &[&RawFile], run: &mut Builder, progress: &dyn Progress) -> R
         warnings.add(place, format_args!("range \"{name}\" never ends; it is shown as unfinished"));
         run.range(Range { span: Span { end: Span::OPEN, ..range.span }, ..range });
     }
-    warnings.finish(first, run);
+    warnings.finish(&first.path, run);
     Ok(())
 }
 

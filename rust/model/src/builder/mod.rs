@@ -11,8 +11,8 @@ use rocprof_text::shorten;
 
 use crate::timing::{self, Fit, LEFT_OUT};
 use crate::{
-    Api, Call, Frame, IndexSet, NameId, Operation, Process, ProcessId, Range, Run, Sample, Source,
-    Span, Timing,
+    Api, Call, Frame, IndexSet, NameId, Operation, Process, ProcessId, Range, RangeKind, Run,
+    Sample, Source, Span, Timing,
 };
 use launches::Launches;
 use nesting::Nesting;
@@ -151,13 +151,16 @@ fn end_open_ranges(run: &mut Run) {
 }
 
 fn link_operations(run: &mut Run, mut launches: Launches) {
-    let (nesting, calls, names) = (Nesting::of(&run.ranges), &run.calls, &run.names);
+    let (ranges, calls, names) = (&run.ranges, &run.calls, &run.names);
+    let [pushed, operators] =
+        [RangeKind::Pushed, RangeKind::Operator].map(|kind| Nesting::of(ranges, kind));
     run.operations.update(|operation| {
         let find = || launches.find((calls, names), operation, &names[operation.name]);
         if let Some(row) = operation.call.or_else(find) {
             let call = calls.get(row);
             operation.link(row, &call);
-            operation.range = nesting.around(&call);
+            operation.range = pushed.around(&call).map(|row| ranges.get(row).name);
+            operation.operator = operators.around(&call);
         }
     });
 }
@@ -206,7 +209,6 @@ fn warn_of_unused_dispatches(run: &mut Run) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::RangeKind;
 
     #[test]
     fn only_a_range_without_an_end_lasts_until_the_last_record() {

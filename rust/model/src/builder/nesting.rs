@@ -1,10 +1,10 @@
-//! Finds the range around a call.
+//! Finds the range or the operator around a call.
 
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use crate::{Call, NameId, ProcessId, Range, RangeKind, Table, sort_by_key};
+use crate::{Call, ProcessId, Range, RangeKind, Table, sort_by_key};
 
 struct Pushed {
     begin: u64,
@@ -13,17 +13,17 @@ struct Pushed {
     outer: u32,
 }
 
-/// Each thread's pushed ranges, in order of beginning.
+/// Each thread's ranges of one kind, in order of beginning.
 pub struct Nesting<'a> {
     ranges: &'a Table<Range>,
     threads: HashMap<(ProcessId, u32), Vec<Pushed>>,
 }
 
 impl<'a> Nesting<'a> {
-    pub fn of(ranges: &'a Table<Range>) -> Self {
+    pub fn of(ranges: &'a Table<Range>, kind: RangeKind) -> Self {
         let mut threads = HashMap::<_, Vec<u32>>::default();
         for (row, range) in ranges.numbered() {
-            if range.kind == RangeKind::Pushed && range.span.duration().is_some() {
+            if range.kind == kind && range.span.duration().is_some() {
                 threads.entry((range.process, range.thread)).or_default().push(row);
             }
         }
@@ -46,15 +46,14 @@ impl<'a> Nesting<'a> {
         Self { ranges, threads }
     }
 
-    /// The name of the innermost range that holds the whole call.
-    pub fn around(&self, call: &Call) -> Option<NameId> {
+    /// The row of the innermost range that holds the whole call.
+    pub fn around(&self, call: &Call) -> Option<u32> {
         let pushed = self.threads.get(&(call.process, call.thread))?;
         let mut at =
             pushed.partition_point(|range| range.begin <= call.span.begin).checked_sub(1)?;
         loop {
-            let range = self.ranges.get(pushed[at].row);
-            if call.span.end < range.span.end {
-                return Some(range.name);
+            if call.span.end < self.ranges.get(pushed[at].row).span.end {
+                return Some(pushed[at].row);
             }
             at = Some(pushed[at].outer as usize).filter(|&outer| outer != at)?;
         }

@@ -4,9 +4,9 @@ use rocprof_model::{Builder, Cell, RowBatch, Timing};
 use rocprof_records::results::Times;
 
 use super::header::{Header, Meaning};
-use super::notes::Notes;
-use super::numbers::Whole::{self, Exact, Rounded};
-use super::sheet::{Fault, Sheet, is_missing};
+use crate::sheet::notes::Notes;
+use crate::sheet::numbers::Whole::{self, Exact, Rounded};
+use crate::sheet::{Fault, Sheet, is_missing};
 use crate::v1::cells;
 use crate::v1::dispatches::{Properties, Row, add_batch};
 use crate::v1::files::RawFile;

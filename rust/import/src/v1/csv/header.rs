@@ -1,10 +1,13 @@
 //! What the columns of a results CSV mean, by the names that rocprof and Omniperf give them.
 
+use std::borrow::Cow;
+
 use csv::ByteRecord;
 use foldhash::HashMap;
 use rocprof_text::csv::unescape_formula;
 use rocprof_text::from_bytes;
 
+use crate::sheet::{Fault, is_missing, numbers, trimmed};
 use crate::v1::accumulators::is_accumulator;
 use crate::v1::dispatches::MAX_COLUMNS;
 
@@ -127,4 +130,36 @@ impl Header {
             None
         }
     }
+}
+
+/// A row's name, and its fields as the header has them.
+pub fn split<'r>(
+    row: &'r ByteRecord,
+    header: &Header,
+) -> Result<(Cow<'r, [u8]>, impl Iterator<Item = &'r [u8]>), Fault> {
+    let (width, at) = (header.columns.len(), header.name);
+    let filled = (width..row.len()).rfind(|&at| !trimmed(&row[at]).is_empty());
+    let further = filled.map_or(0, |last| last + 1 - width);
+    // rocprof once wrote names without quotes, so further fields are pieces of the name, unless
+    // that would end it in a number.
+    let is_value = |field| is_missing(field) || numbers::read(&from_bytes(field)).is_some();
+    if row.len() < width || further > 0 && is_value(trimmed(&row[at + further])) {
+        let found = row.len().min(width + further);
+        return Err(Fault::Damaged(format!("expected {width} fields, found {found}")));
+    }
+    let mut name = Cow::from(unescape_formula(&row[at]));
+    for piece in row.iter().skip(at + 1).take(further) {
+        name.to_mut().extend([b",", piece].concat());
+    }
+    // After a separator and a space, the reader takes quotes for text.
+    if name.starts_with(b" ") {
+        let bare = trimmed(&name);
+        let inside = bare.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
+        name = inside.unwrap_or(bare).to_vec().into();
+    }
+    let fields = (0..width).map(move |column| {
+        let field = trimmed(&row[if column > at { column + further } else { column }]);
+        field.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(field)
+    });
+    Ok((name, fields))
 }

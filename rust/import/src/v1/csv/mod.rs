@@ -2,9 +2,6 @@
 
 mod dispatches;
 mod header;
-mod notes;
-mod numbers;
-mod sheet;
 mod subject;
 
 use std::collections::BTreeSet;
@@ -15,13 +12,15 @@ use rocprof_text::from_bytes;
 
 use super::dispatches::MAX_COLUMNS;
 use super::files::RawFile;
-use super::pieces::{FileWarnings, MAX_RECORD_BYTES, Place};
+use super::pieces::Place;
 use crate::Error;
+use crate::file::MAX_RECORD_BYTES;
+use crate::sheet::notes::Notes;
+use crate::sheet::numbers::Whole;
+use crate::sheet::{Fault, Sheet, is_missing};
+use crate::warnings::FileWarnings;
 use dispatches::Dispatches;
 use header::{Header, MAX_FIELDS, Meaning};
-use notes::Notes;
-use numbers::Whole;
-use sheet::{Fault, Sheet, is_missing};
 
 /// Bytes between two reports of progress.
 const PROGRESS_STEP: u64 = 1 << 20;
@@ -32,7 +31,7 @@ pub fn read(
     run: &mut Builder,
     progress: &dyn Progress,
 ) -> Result<Option<BTreeSet<u32>>, Error> {
-    let sheet = Sheet::open(&file.path)?;
+    let sheet = Sheet::open(&file.path, |row| Header::of(row).is_some())?;
     let (mut warnings, mut notes) = (FileWarnings::default(), Notes::default());
     let mut tables = Vec::<(Header, Dispatches)>::new();
     // The rows under each header of statistics, with its line.
@@ -51,9 +50,9 @@ pub fn read(
                     "it is longer than 16 MiB; is a quote unclosed?".into(),
                 ));
             }
-            let (name, fields) = sheet::split(row, header)?;
+            let (name, fields) = header::split(row, header)?;
             if !header.repeats.is_empty() {
-                let fields: Vec<_> = sheet::split(row, header)?.1.collect();
+                let fields: Vec<_> = header::split(row, header)?.1.collect();
                 for (key, _) in header.repeats.iter().filter(|(_, [a, b])| {
                     fields[*a] != fields[*b] && ![a, b].iter().any(|&&at| is_missing(fields[at]))
                 }) {
@@ -116,7 +115,7 @@ pub fn read(
             ),
         }
     }
-    warnings.finish(file, run);
+    warnings.finish(&file.path, run);
     let columns = tables.iter().flat_map(|(_, dispatches)| dispatches.columns());
     let counters = columns.filter(|&column| !run.counters.columns[column as usize].is_property);
     Ok((run.dispatches.len() > first_row).then(|| counters.collect()))
@@ -168,7 +167,9 @@ pub fn drop_repeated_totals(run: &mut Run) {
         TotalKind::Copy => has_copies,
         TotalKind::Call(Api::Hip) => run.traced.hip_calls,
         TotalKind::Call(Api::Hsa) => run.traced.hsa_calls,
-        TotalKind::Call(Api::Mpi) | TotalKind::Range | TotalKind::GpuWorkInRange => false,
+        TotalKind::Call(Api::Mpi | Api::Rccl) | TotalKind::Range | TotalKind::GpuWorkInRange => {
+            false
+        }
     });
     for process in repeated.map(|total| total.process).collect::<BTreeSet<_>>() {
         let path = run.source_of(process).path.display();

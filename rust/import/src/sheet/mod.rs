@@ -1,18 +1,18 @@
-//! A CSV file as rocprof wrote it or a spreadsheet saved it: its header, rows and numbers.
+//! A CSV file as a profiler wrote it or a spreadsheet saved it: its header, rows and numbers.
 
-use std::borrow::Cow;
+pub mod notes;
+pub mod numbers;
+
 use std::cell::OnceCell;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
-use rocprof_text::csv::unescape_formula;
 use rocprof_text::{from_bytes, shorten};
 
-use super::header::Header;
-use super::numbers::{self, Reading, Whole};
 use crate::Error;
-use crate::v1::pieces::{MAX_RECORD_BYTES, open_text};
+use crate::file::{MAX_RECORD_BYTES, open_text};
+use numbers::{Reading, Whole};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The header may have a title and notes above it.
@@ -74,13 +74,13 @@ pub fn is_missing(field: &[u8]) -> bool {
 
 impl<'a> Sheet<'a> {
     /// Finds the separator: the one with which an early row is a header.
-    pub fn open(path: &'a Path) -> Result<Self, Error> {
+    pub fn open(path: &'a Path, is_header: impl Fn(&ByteRecord) -> bool) -> Result<Self, Error> {
         for separator in SEPARATORS {
             let text = open_text(path).map_err(Error::reading(path))?;
             let rows = reader(text.take(MAX_RECORD_BYTES as u64), separator).into_byte_records();
             for row in rows.take(MAX_ROWS_TO_HEADER) {
                 let row = row.map_err(|cause| Error::Read(path.into(), cause.into()))?;
-                if Header::of(&row).is_some() {
+                if is_header(&row) {
                     return Ok(Self { path, separator, decimal_mark: OnceCell::new() });
                 }
             }
@@ -165,36 +165,4 @@ impl<'a> Sheet<'a> {
             .map(Some)
             .ok_or_else(|| Fault::Damaged(format!("expected a whole number: {}", excerpt())))
     }
-}
-
-/// A row's name, and its fields as the header has them.
-pub fn split<'r>(
-    row: &'r ByteRecord,
-    header: &Header,
-) -> Result<(Cow<'r, [u8]>, impl Iterator<Item = &'r [u8]>), Fault> {
-    let (width, at) = (header.columns.len(), header.name);
-    let filled = (width..row.len()).rfind(|&at| !trimmed(&row[at]).is_empty());
-    let further = filled.map_or(0, |last| last + 1 - width);
-    // rocprof once wrote names without quotes, so further fields are pieces of the name, unless
-    // that would end it in a number.
-    let is_value = |field| is_missing(field) || numbers::read(&from_bytes(field)).is_some();
-    if row.len() < width || further > 0 && is_value(trimmed(&row[at + further])) {
-        let found = row.len().min(width + further);
-        return Err(Fault::Damaged(format!("expected {width} fields, found {found}")));
-    }
-    let mut name = Cow::from(unescape_formula(&row[at]));
-    for piece in row.iter().skip(at + 1).take(further) {
-        name.to_mut().extend([b",", piece].concat());
-    }
-    // After a separator and a space, the reader takes quotes for text.
-    if name.starts_with(b" ") {
-        let bare = trimmed(&name);
-        let inside = bare.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
-        name = inside.unwrap_or(bare).to_vec().into();
-    }
-    let fields = (0..width).map(move |column| {
-        let field = trimmed(&row[if column > at { column + further } else { column }]);
-        field.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(field)
-    });
-    Ok((name, fields))
 }

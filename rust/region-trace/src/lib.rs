@@ -1,4 +1,7 @@
-//! The region library's Perfetto trace. An event's category says what kind of record it is.
+//! Reads the region library's Perfetto trace. An event's category says what kind of record it is.
+//!
+//! The other readers are in `rocprof-import`. This one is apart because the region library uses it
+//! too, and must not carry SQLite and the rest into a profiled process.
 
 use std::io::{self, BufRead};
 

@@ -1,0 +1,8 @@
+//! The passes of a counter run: how their dispatches are joined.
+
+mod checks;
+mod join;
+mod matching;
+
+pub use checks::check_repeats;
+pub use join::join;
