@@ -132,11 +132,12 @@ impl<'a> Durations<'a> {
         grouping.finish()
     }
 
-    /// The ranges, without the marks.
+    /// The ranges that the program pushed or started.
     pub fn of_ranges(run: &'a Run, order: Order) -> Self {
-        let rows = run
-            .ranges
-            .select(|range| range.kind != RangeKind::Mark && range.span.duration().is_some());
+        let rows = run.ranges.select(|range| {
+            matches!(range.kind, RangeKind::Pushed | RangeKind::Started)
+                && range.span.duration().is_some()
+        });
         let record = |row| {
             let range = run.ranges.get(row);
             (range.process, range.name, range.span)

@@ -44,7 +44,8 @@ impl<'a> Records<'a> {
             }
         }
         for (row, range) in run.ranges.numbered() {
-            if range.kind == RangeKind::Pushed && range.span.duration().is_some() {
+            let is_frame = matches!(range.kind, RangeKind::Pushed | RangeKind::Operator);
+            if is_frame && range.span.duration().is_some() {
                 all[range.process as usize].thread(range.thread).ranges.push(row);
             }
         }
