@@ -40,7 +40,7 @@ mod spill;
 mod table;
 pub mod timing;
 
-pub use builder::Builder;
+pub use builder::{Builder, Nesting};
 pub use counters::{Cell, Column, Counters, RowBatch, RowId};
 pub use cpu::{Api, Call, Collective, Frame, Inputs, Range, RangeKind, Sample, Timer};
 pub use gpu::{BARRIER_NAME, Direction, Kernel, MemoryCopy, Operation, Timing, Work};

@@ -15,7 +15,7 @@ use crate::{
     Sample, Source, Span, Timing,
 };
 use launches::Launches;
-use nesting::Nesting;
+pub use nesting::Nesting;
 
 /// A run that is being read. It dereferences to the [`Run`], for the fields that have no method.
 #[derive(Default)]
@@ -159,8 +159,8 @@ fn link_operations(run: &mut Run, mut launches: Launches) {
         if let Some(row) = operation.call.or_else(find) {
             let call = calls.get(row);
             operation.link(row, &call);
-            operation.range = pushed.around(&call).map(|row| ranges.get(row).name);
-            operation.operator = operators.around(&call);
+            operation.range = pushed.around_call(&call).map(|row| ranges.get(row).name);
+            operation.operator = operators.around_call(&call);
         }
     });
 }

@@ -1,10 +1,10 @@
-//! Finds the range or the operator around a call.
+//! Finds the range or the operator around a call, or around any other interval of a thread.
 
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use crate::{Call, ProcessId, Range, RangeKind, Table, sort_by_key};
+use crate::{Call, ProcessId, Range, RangeKind, Span, Table, sort_by_key};
 
 struct Pushed {
     begin: u64,
@@ -16,10 +16,19 @@ struct Pushed {
 /// Each thread's ranges of one kind, in order of beginning.
 pub struct Nesting<'a> {
     ranges: &'a Table<Range>,
+    kind: RangeKind,
     threads: HashMap<(ProcessId, u32), Vec<Pushed>>,
 }
 
+/// A sort key that puts each range before those inside it.
+#[inline]
+fn order(ranges: &Table<Range>, row: u32) -> (u64, Reverse<(u64, u32)>) {
+    let span = ranges.get(row).span;
+    (span.begin, Reverse((span.end, row)))
+}
+
 impl<'a> Nesting<'a> {
+    /// Prepares the search among the ranges of one kind, which must be a kind that nests.
     pub fn of(ranges: &'a Table<Range>, kind: RangeKind) -> Self {
         let mut threads = HashMap::<_, Vec<u32>>::default();
         for (row, range) in ranges.numbered() {
@@ -28,10 +37,7 @@ impl<'a> Nesting<'a> {
             }
         }
         let nest = |mut rows: Vec<u32>| {
-            sort_by_key(&mut rows, |row| {
-                let span = ranges.get(row).span;
-                (span.begin, Reverse((span.end, row)))
-            });
+            sort_by_key(&mut rows, |row| order(ranges, row));
             let mut open = Vec::<(u32, u64)>::new();
             let pushed = (0..).zip(rows).map(|(at, row)| {
                 let span = ranges.get(row).span;
@@ -43,16 +49,32 @@ impl<'a> Nesting<'a> {
             pushed.collect()
         };
         let threads = threads.into_iter().map(|(thread, rows)| (thread, nest(rows))).collect();
-        Self { ranges, threads }
+        Self { ranges, kind, threads }
     }
 
     /// The row of the innermost range that holds the whole call.
-    pub fn around(&self, call: &Call) -> Option<u32> {
-        let pushed = self.threads.get(&(call.process, call.thread))?;
-        let mut at =
-            pushed.partition_point(|range| range.begin <= call.span.begin).checked_sub(1)?;
+    pub fn around_call(&self, call: &Call) -> Option<u32> {
+        self.around(call.process, call.thread, call.span)
+    }
+
+    /// The row of the innermost other range that holds the whole of the range at `row`.
+    pub fn around_range(&self, row: u32) -> Option<u32> {
+        let Range { kind, process, thread, span, .. } = self.ranges.get(row);
+        if kind != self.kind {
+            return self.around(process, thread, span);
+        }
+        let pushed = self.threads.get(&(process, thread))?;
+        let order = |row| order(self.ranges, row);
+        let at = pushed.binary_search_by_key(&order(row), |range| order(range.row)).ok()?;
+        Some(pushed[pushed[at].outer as usize].row).filter(|&outer| outer != row)
+    }
+
+    /// The row of the thread's innermost range that holds the whole span, and ends after it.
+    pub fn around(&self, process: ProcessId, thread: u32, span: Span) -> Option<u32> {
+        let pushed = self.threads.get(&(process, thread))?;
+        let mut at = pushed.partition_point(|range| range.begin <= span.begin).checked_sub(1)?;
         loop {
-            if call.span.end < self.ranges.get(pushed[at].row).span.end {
+            if span.end < self.ranges.get(pushed[at].row).span.end {
                 return Some(pushed[at].row);
             }
             at = Some(pushed[at].outer as usize).filter(|&outer| outer != at)?;
