@@ -12,7 +12,8 @@ mod sheet;
 mod v1;
 mod warnings;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::slice;
 
 use rocprof_model::{Builder, Run};
@@ -49,6 +50,33 @@ impl Sources {
             regions: regions::Found::default(),
         })
     }
+
+    /// The files that were found. Tasks compare them, to know that they divide the same run.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.v1.paths().chain(self.regions.files.iter().map(PathBuf::as_path))
+    }
+
+    /// Leaves only the ranks that `task`, of `tasks` from 0, is to read. Each rank goes to exactly
+    /// one task, with all its passes. Task 0 gets whatever cannot be divided.
+    pub fn keep_share(&mut self, task: u32, tasks: u32) {
+        if self.v1.paths().next().is_none() {
+            self.regions.keep_share(task, tasks);
+        } else if task > 0 {
+            // They are not read beside rocprof's files, and task 0 warns of that.
+            self.regions.recordings.clear();
+        }
+        self.v1.keep_share(task, tasks);
+    }
+
+    /// Whether there is nothing to read, as for a task that got no rank.
+    pub fn is_empty(&self) -> bool {
+        self.v1.paths().next().is_none() && self.regions.recordings.is_empty()
+    }
+}
+
+/// One task's share of some keys, such as ranks. The different keys go to the tasks in turn.
+fn share_of<K: Ord>(keys: impl Iterator<Item = K>, task: u32, tasks: u32) -> BTreeSet<K> {
+    BTreeSet::from_iter(keys).into_iter().skip(task as usize).step_by(tasks as usize).collect()
 }
 
 /// Reads a run. Damaged records are left out, and reported in [`Run::warnings`].

@@ -24,18 +24,7 @@ use profile::Row;
 
 /// Adds a process for each recording. A file that cannot be read gives a warning.
 pub(crate) fn read(mut recordings: Vec<Recording>, builder: &mut Builder, progress: &dyn Progress) {
-    // One argument may lie inside another. The recording that has more files is kept.
-    recordings.sort_by_key(|it| {
-        (it.trace.is_none(), it.names.is_none(), it.metadata.info.command.is_empty())
-    });
-    let mut seen = HashSet::default();
-    recordings.retain(|Recording { names, trace, .. }| {
-        let trace = trace.iter().flat_map(|path| path.canonicalize());
-        let files: Vec<_> = trace.chain(names.iter().map(FileNames::key)).collect();
-        let is_new = files.iter().all(|file| !seen.contains(file));
-        seen.extend(files);
-        is_new
-    });
+    drop_repeats(&mut recordings);
     recordings.sort_by(|a, b| (a.folder(), &a.names).cmp(&(b.folder(), &b.names)));
     builder.warnings.extend(mixed_runs(&recordings));
 
@@ -56,6 +45,31 @@ pub(crate) fn read(mut recordings: Vec<Recording>, builder: &mut Builder, progre
     for recording in &recordings {
         reader.read(recording);
         progress.advance(size(recording));
+    }
+}
+
+/// One argument may lie inside another. The recording that has more files is kept.
+fn drop_repeats(recordings: &mut Vec<Recording>) {
+    recordings.sort_by_key(|it| {
+        (it.trace.is_none(), it.names.is_none(), it.metadata.info.command.is_empty())
+    });
+    let mut seen = HashSet::default();
+    recordings.retain(|Recording { names, trace, .. }| {
+        let trace = trace.iter().flat_map(|path| path.canonicalize());
+        let files: Vec<_> = trace.chain(names.iter().map(FileNames::key)).collect();
+        let is_new = files.iter().all(|file| !seen.contains(file));
+        seen.extend(files);
+        is_new
+    });
+}
+
+impl Found {
+    /// Leaves the recordings of one task's ranks. Processes without a rank stay together.
+    pub fn keep_share(&mut self, task: u32, tasks: u32) {
+        drop_repeats(&mut self.recordings);
+        let rank = |recording: &Recording| recording.metadata.info.rank;
+        let own = crate::share_of(self.recordings.iter().map(rank), task, tasks);
+        self.recordings.retain(|recording| own.contains(&rank(recording)));
     }
 }
 

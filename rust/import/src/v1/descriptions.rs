@@ -42,6 +42,16 @@ fn open<T: DeserializeOwned>(file: &RawFile, newest: u32, run: &mut Run) -> Opti
     Some((path, info))
 }
 
+/// The rank that the description of a file's process gives. Damage is reported when it is read.
+pub fn rank(file: &RawFile) -> Option<u32> {
+    let path = file.description_path()?;
+    if file.kind.is_from_plugin() {
+        parse::<ProcessInfo>(&path, process_info::FORMAT_VERSION).ok()?.rank
+    } else {
+        parse::<RunInfo>(&path, run_info::FORMAT_VERSION).ok()?.rank
+    }
+}
+
 impl Descriptions {
     /// Each library numbers its files by itself, so where machines share a pid, one process may
     /// have two numbers. Its trace files then get the number of its results file.

@@ -14,6 +14,7 @@ mod pass_numbers;
 mod pieces;
 mod ranges;
 mod results;
+mod share;
 
 use std::collections::BTreeSet;
 
