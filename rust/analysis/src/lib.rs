@@ -5,6 +5,7 @@ pub mod copies;
 pub mod counters;
 pub mod critical_path;
 pub mod diff;
+pub mod dispatches;
 pub mod durations;
 pub mod gpus;
 pub mod processes;

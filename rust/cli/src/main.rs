@@ -12,6 +12,7 @@ mod released_names;
 mod report;
 mod run;
 mod settings;
+mod share;
 mod tblextr;
 mod terminal;
 
@@ -29,7 +30,7 @@ enum Command {
     Run(Box<run::Arguments>),
     /// List and search the GPU's counters and derived metrics.
     Counters(counters::Arguments),
-    /// Summarise raw rocprof output, or convert it to CSV, SQLite, JSON, Perfetto and HTML.
+    /// Summarise raw rocprof output, or convert it to CSV, SQLite, JSON, Perfetto, HTML and Parquet.
     Report(report::Arguments),
     /// Compare two runs kernel by kernel.
     Diff(diff::Arguments),

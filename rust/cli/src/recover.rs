@@ -22,6 +22,12 @@ pub fn folder(folder: &Path) -> Option<bool> {
     Some(failures == 0 && found.errors.is_empty())
 }
 
+/// Whether [`folder`] would have a process to recover, or an error to report.
+pub fn is_needed(input: &Path) -> bool {
+    let found = input.is_dir().then(|| recover::find(input));
+    found.is_some_and(|found| !found.ended.is_empty() || !found.errors.is_empty())
+}
+
 fn recover_process(process: &Unfinished) -> bool {
     let (name, outcome) = (process.name(), process.recover());
     let open = &outcome.open_regions;

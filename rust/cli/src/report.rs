@@ -1,6 +1,6 @@
 //! `rocprof-rs report`, and the job that it shares with `tblextr`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
 
@@ -9,13 +9,14 @@ use clap::ValueEnum;
 use log::{error, info, warn};
 use rocprof_analysis::critical_path;
 use rocprof_import::{Error, Sources};
-
-use rocprof_report::{Format, Request, Summary};
+use rocprof_launch::Rank;
+use rocprof_model::Run;
+use rocprof_report::{Format, Request, Share, Summary, Task};
 
 use crate::logger::STATUS;
 use crate::progress::Bar;
-use crate::recover;
 use crate::terminal::{self, print};
+use crate::{recover, share};
 
 pub const DEFAULT_TOP: u32 = 10;
 
@@ -25,6 +26,7 @@ Examples:
   rocprof-rs report raw -o run                     every output, as run.*
   rocprof-rs report results.csv --format html      results.html, from a CSV that rocprof wrote
   rocprof-rs report r*.stats.csv -f stats -o all   the ranks' statistics added up
+  srun rocprof-rs report raw -f parquet -o run     run.parquet, for DuckDB and Spark; tasks share the work
   rocprof-rs report omnitrace-app-output           regions, samples and GPU activity, also after a kill";
 
 #[derive(clap::Args)]
@@ -79,6 +81,8 @@ pub enum Output {
     All,
     /// The critical path of the longest process, on the terminal.
     CriticalPath,
+    /// NAME.parquet: a folder of tables, for DuckDB and Spark.
+    Parquet,
 }
 
 impl Output {
@@ -99,13 +103,55 @@ impl Output {
             Self::Json => Format::Chrome,
             Self::Perfetto => Format::Perfetto,
             Self::Html => Format::Html,
+            Self::Parquet => Format::Parquet,
             Self::Sysinfo => Format::Sysinfo,
         })
     }
 }
 
+/// Whether `-o` has the name of the Parquet dataset itself. A shell completes it with a slash.
+pub fn names_dataset(name: &Path, outputs: &[Output]) -> bool {
+    outputs.contains(&Output::Parquet) && name.extension().is_some_and(|it| it == "parquet")
+}
+
 impl Arguments {
-    pub fn execute(mut self) -> anyhow::Result<ExitCode> {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        let Some(rank) = share::rank().filter(|_| self.format.contains(&Output::Parquet)) else {
+            return self.execute_alone();
+        };
+        // Only one process may recover a killed one, and the others would not wait for its files.
+        let tasks = rank.size.filter(|_| !self.inputs.iter().any(|it| recover::is_needed(it)));
+        match tasks {
+            Some(count) => self.execute_as(Task { number: rank.number, count }, &rank),
+            None if rank.number == 0 => self.execute_alone(),
+            None => Ok(ExitCode::SUCCESS),
+        }
+    }
+
+    /// Converts this task's share to Parquet. Task 0 also makes the other outputs, of the whole run.
+    fn execute_as(self, task: Task, rank: &Rank) -> anyhow::Result<ExitCode> {
+        ensure!(task.number < task.count, "there is no task {} among {}", task.number, task.count);
+        let mut job = self.job()?;
+        let mut others = std::mem::replace(&mut job.outputs, vec![Output::Parquet]);
+        others.retain(|&output| output != Output::Parquet && task.number == 0);
+        // The search comes first, because the tasks' folders may be among the inputs, and vanish.
+        let whole = (!others.is_empty()).then(|| Sources::find(&self.inputs)).transpose()?;
+        let whole = whole.map(|sources| Job {
+            sources,
+            outputs: others,
+            stem: job.stem.clone(),
+            share: None,
+            ..job
+        });
+        job.share = Some(share::take(&mut job.sources, task, rank));
+        let mut is_written = job.outcome()?.written;
+        if let Some(whole) = whole {
+            is_written &= whole.outcome()?.written;
+        }
+        Ok(if is_written { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn execute_alone(mut self) -> anyhow::Result<ExitCode> {
         let mut is_recovered = true;
         self.inputs.retain(|input| {
             let recovered = input.is_dir().then(|| recover::folder(input)).flatten();
@@ -117,14 +163,14 @@ impl Arguments {
         });
         let mut status = ExitCode::SUCCESS;
         if !self.inputs.is_empty() {
-            status = self.into_job()?.run()?;
+            status = self.job()?.run()?;
         }
         Ok(if is_recovered { status } else { ExitCode::FAILURE })
     }
 
-    fn into_job(self) -> anyhow::Result<Job> {
+    fn job(&self) -> anyhow::Result<Job> {
         let default = if self.output.is_some() { Output::All } else { Output::Summary };
-        let outputs = if self.format.is_empty() { vec![default] } else { self.format };
+        let outputs = if self.format.is_empty() { vec![default] } else { self.format.clone() };
         if self.output.is_some()
             && outputs.iter().all(|output| matches!(output, Output::Summary | Output::CriticalPath))
         {
@@ -135,8 +181,13 @@ impl Arguments {
         {
             warn!("--roctx-rename has no effect without the format json");
         }
-        let mut stem = self.output.unwrap_or_else(|| "results".into());
-        if stem.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        let mut stem = self.output.clone().unwrap_or_else(|| "results".into());
+        if self.format.is_empty() && names_dataset(&stem, &[Output::Parquet]) {
+            warn!("no Parquet is written without -f parquet");
+        }
+        if names_dataset(&stem, &outputs) {
+            stem.set_extension("");
+        } else if stem.as_os_str().as_encoded_bytes().ends_with(b"/") {
             stem.push("results");
         } else if stem.extension().is_some_and(|ending| {
             // Without the page, `.html` is an ordinary part of the name, as in NAME.html.csv.
@@ -152,6 +203,7 @@ impl Arguments {
             top: self.top,
             rename_kernels: self.roctx_rename,
             is_tblextr: false,
+            share: None,
         })
     }
 }
@@ -164,6 +216,8 @@ pub struct Job {
     pub rename_kernels: bool,
     /// Whether to announce files in `tblextr.py`'s words, which scripts look for.
     pub is_tblextr: bool,
+    /// If set, the sources are only one task's, and the only output is Parquet.
+    pub share: Option<Share>,
 }
 
 /// How a job went. The reasons have been printed.
@@ -180,7 +234,7 @@ impl Job {
     }
 
     pub fn outcome(self) -> anyhow::Result<Outcome> {
-        let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr } = self;
+        let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr, share } = self;
         // `all` does not add the track, or a query over every slice would count the path's time twice.
         let shows_critical_path = outputs
             .iter()
@@ -189,19 +243,31 @@ impl Job {
             outputs.extend(Output::all());
         }
         let formats = outputs.iter().filter_map(|output| output.format()).collect();
-        let request = Request { stem, formats, rename_kernels, shows_critical_path };
+        let request = Request { stem, formats, rename_kernels, shows_critical_path, share };
         if let Some(folder) = request.stem.parent().filter(|_| !request.formats.is_empty()) {
             let exists = folder.as_os_str().is_empty() || folder.is_dir();
             ensure!(exists, "cannot write into {}: there is no such folder", folder.display());
         }
 
-        let run = rocprof_import::read(sources, &Bar::new())?;
+        let task = request.share.as_ref().map(|share| share.task);
+        let run = if task.is_some() && sources.is_empty() {
+            Run::default()
+        } else {
+            rocprof_import::read(sources, &Bar::new())?
+        };
         run.warnings.iter().for_each(|warning| warn!("{warning}"));
         let needs_paths = shows_critical_path || outputs.contains(&Output::CriticalPathCsv);
         let paths = if needs_paths { critical_path::of_run(&run) } else { Vec::new() };
         let written = rocprof_report::write(&run, &paths, &request, &Bar::new());
         written.warnings.iter().for_each(|warning| warn!("{warning}"));
         written.errors.iter().for_each(|error| error!("{error}"));
+        if let (Some(Task { number: 0, count }), Some(path)) = (task, &written.left_to_other_tasks)
+        {
+            info!(
+                "{} is written when all {count} tasks have converted their shares",
+                path.display()
+            );
+        }
 
         let mut text = String::new();
         for path in written.files.iter().map(|path| path.display()) {

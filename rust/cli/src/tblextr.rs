@@ -56,6 +56,7 @@ impl Arguments {
             top: DEFAULT_TOP,
             rename_kernels: env::var_os("ROCP_RENAME_KERNEL").is_some(),
             is_tblextr: true,
+            share: None,
         })
     }
 }

@@ -8,6 +8,7 @@ pub mod critical_path;
 pub mod diff;
 mod html;
 mod output_file;
+mod parquet;
 mod perfetto;
 mod request;
 mod summary;
@@ -15,5 +16,6 @@ mod terminal;
 mod v1;
 
 pub use output_file::{ENDINGS, WriteError, Written};
+pub use parquet::{Share, Task};
 pub use request::{Format, Request, write};
 pub use summary::Summary;

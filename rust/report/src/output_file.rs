@@ -12,7 +12,7 @@ use rocprof_parallel::Progress;
 use tempfile::NamedTempFile;
 
 /// The endings of all formats' files.
-pub const ENDINGS: [&str; 13] = [
+pub const ENDINGS: [&str; 14] = [
     ".csv",
     ".stats.csv",
     ".hip_stats.csv",
@@ -26,7 +26,12 @@ pub const ENDINGS: [&str; 13] = [
     ".summary.csv",
     ".summary.json",
     ".critical_path.csv",
+    ".parquet",
 ];
+
+/// An output has a name with this prefix and this suffix until it is whole.
+pub const PARTIAL_PREFIX: &str = ".rocprof-rs-";
+pub const PARTIAL_SUFFIX: &str = ".partial";
 
 /// Why an output could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +43,8 @@ pub struct WriteError(PathBuf, io::Error);
 pub struct Written {
     /// The files, which are whole.
     pub files: Vec<PathBuf>,
+    /// The dataset of which this task has written its share, if another task will complete it.
+    pub left_to_other_tasks: Option<PathBuf>,
     /// What they lack.
     pub warnings: Vec<String>,
     /// Why others were not written. Any earlier files of their names are as they were.
@@ -72,12 +79,18 @@ impl<'a> Outputs<'a> {
 
     /// Makes the file with this ending, if `fill` succeeds.
     pub fn create(&self, ending: &str, fill: impl FnOnce(&mut OutputFile) -> io::Result<()>) {
+        self.create_with(ending, |path| self.try_create(path, fill).map(|()| true));
+    }
+
+    /// Makes an output that is no single file. `create` returns whether it is complete.
+    pub fn create_with(&self, ending: &str, create: impl FnOnce(&Path) -> io::Result<bool>) {
         debug_assert!(ENDINGS.contains(&ending));
         let mut path = self.stem.as_os_str().to_owned();
         path.push(ending);
         let path = PathBuf::from(path);
-        match self.try_create(&path, fill) {
-            Ok(()) => self.written.lock().files.push(path),
+        match create(&path) {
+            Ok(true) => self.written.lock().files.push(path),
+            Ok(false) => self.written.lock().left_to_other_tasks = Some(path),
             Err(cause) => self.written.lock().errors.push(WriteError(path, cause)),
         }
     }
@@ -100,13 +113,7 @@ impl<'a> Outputs<'a> {
         }
         // A link stays a link, and the file that it leads to is replaced.
         let path = fs::canonicalize(path).or_else(|_| path::absolute(path))?;
-        let mut builder = tempfile::Builder::new();
-        builder
-            .prefix(".rocprof-rs-")
-            .suffix(".partial")
-            .permissions(Permissions::from_mode(0o666));
-        let temporary =
-            builder.tempfile_in(path.parent().unwrap_or(&path)).map_err(|cause| cause.kind())?;
+        let temporary = temporary_file_in(path.parent().unwrap_or(&path))?;
         let mut file = OutputFile { temporary, progress: self.progress };
         fill(&mut file)?;
         file.temporary.persist(path)?;
@@ -118,6 +125,16 @@ impl<'a> Outputs<'a> {
         written.files.sort();
         written
     }
+}
+
+/// A file with the usual permissions, which is removed unless it gets another name.
+pub fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder
+        .prefix(PARTIAL_PREFIX)
+        .suffix(PARTIAL_SUFFIX)
+        .permissions(Permissions::from_mode(0o666));
+    Ok(builder.tempfile_in(folder).map_err(|cause| cause.kind())?)
 }
 
 impl OutputFile<'_> {

@@ -9,6 +9,7 @@ use rocprof_model::{ProcessId, Run};
 use rocprof_parallel::Progress;
 
 use crate::output_file::{Outputs, Written};
+use crate::parquet::{self, Share};
 use crate::summary::Summary;
 use crate::v1::{chrome, counters, sqlite, statistics, sysinfo, tables};
 use crate::{critical_path, html, perfetto};
@@ -36,6 +37,8 @@ pub enum Format {
     SummaryJson,
     /// `.critical_path.csv`, if there is a HIP trace.
     CriticalPath,
+    /// `.parquet`: a folder of tables.
+    Parquet,
 }
 
 /// What to write.
@@ -49,6 +52,8 @@ pub struct Request {
     pub rename_kernels: bool,
     /// Whether the Perfetto trace has a track of each process's critical path.
     pub shows_critical_path: bool,
+    /// Which share of the Parquet dataset the run is, if several tasks write it together.
+    pub share: Option<Share>,
 }
 
 /// Writes the requested files. `paths` are the run's critical paths, if the request needs them.
@@ -67,6 +72,7 @@ pub fn write(
         Format::Counters => run.dispatches.len().into(),
         Format::Database | Format::Chrome => table_rows,
         Format::Perfetto => run.record_count(),
+        Format::Parquet => parquet::steps(run),
         _ => 0,
     });
     progress.begin("writing", steps.sum());
@@ -106,6 +112,11 @@ pub fn write(
         let paths = if request.shows_critical_path { paths } else { &[] };
         outputs.create(".pftrace", |file| perfetto::write(file, run, paths));
     }
+    if wants(Format::Parquet) {
+        let write =
+            |path: &_| parquet::write(path, run, request.share.as_ref(), &outputs, progress);
+        outputs.create_with(parquet::ENDING, write);
+    }
     if wants(Format::Html) {
         outputs.create(".html", |file| html::write(file, run, &request.stem));
     }
@@ -119,7 +130,8 @@ pub fn write(
         }
     }
     let mut written = outputs.finish();
-    let wants_records = request.formats.iter().any(|&format| format != Format::CriticalPath);
+    let wants_records = request.share.is_none()
+        && request.formats.iter().any(|&format| format != Format::CriticalPath);
     if wants_records && written.files.is_empty() && written.errors.is_empty() {
         written
             .warnings

@@ -17,7 +17,7 @@ use rocprof_settings::tags::{self, Scope};
 
 use super::name_lock::NameLock;
 use super::{Arguments, raw};
-use crate::report::{Job, Outcome, Output};
+use crate::report::{Job, Outcome, Output, names_dataset};
 
 /// What `rocprof --stats` and its traces write beside the CSV.
 const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
@@ -51,7 +51,10 @@ impl Outputs {
         let process = tags::Process::launching(&arguments.command);
         let given = arguments.output.as_ref().map(|name| {
             let mut name = PathBuf::from(name);
-            if arguments.merge_traces || name.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            if !arguments.merge_traces && names_dataset(&name, &arguments.format) {
+                name.set_extension("");
+            } else if arguments.merge_traces || name.as_os_str().as_encoded_bytes().ends_with(b"/")
+            {
                 name.push("results");
             } else if name.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("csv")) {
                 name.set_extension("");
@@ -186,7 +189,8 @@ impl Outputs {
             outputs.retain(|output| !matches!(output, Output::All | Output::Summary));
             outputs.extend((top > 0 && has_records).then_some(Output::Summary));
             let (stem, rename_kernels) = (stem.into(), self.rename_kernels);
-            Job { sources, stem, outputs, top, rename_kernels, is_tblextr: false }.outcome()
+            Job { sources, stem, outputs, top, rename_kernels, is_tblextr: false, share: None }
+                .outcome()
         });
         let mut stale = existing(stem);
         stale.retain(|file| earlier.contains(file));

@@ -121,6 +121,18 @@ fn the_last_task_of_a_slurm_step_reports() {
 }
 
 #[test]
+fn the_task_that_reports_exports_every_rank() {
+    let job = job(&format!(
+        "{SLURM}; for rank in 0 1 2; do task $rank -f parquet -o r.parquet app; done
+         rocprof-rs report $PWD/rpl_data_* -f parquet -o again
+         diff -r r.parquet again.parquet"
+    ));
+    let part = "rocprof-00000-of-00001.parquet";
+    assert_eq!(job.ends_with(0).names("r.parquet/kernels", ""), [part]);
+    assert_eq!(processes(&job, "r.csv"), 3);
+}
+
+#[test]
 fn ranks_that_come_late_or_use_no_gpu_or_run_again() {
     let late = job(&format!("{SLURM}; task 0 app; task 2 true; task 1 app"));
     assert_eq!(processes(late.ends_with(0).prints("on 1 of 3 ranks"), "results.csv"), 2);
