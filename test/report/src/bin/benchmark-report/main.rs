@@ -1,6 +1,7 @@
 //! Times `rocprof-rs tblextr` beside `tblextr.py` and beside a plain read and write of the same
 //! bytes. `scripts/benchmark-report` runs it, and `docs/report.md` has the method.
 
+mod parquet;
 mod ranks;
 
 use std::fs::{self, File};
@@ -164,6 +165,9 @@ fn main() {
     if part == "ranks" {
         return ranks::run(&program, records);
     }
+    if part == "parquet" {
+        return parquet::run(&program, records);
+    }
     if part == "memory" {
         return memory(&program, records * 10);
     }
@@ -183,7 +187,7 @@ fn main() {
         _ => {
             let at = ["csv", "stats", "trace"].iter().position(|name| name == part);
             let case =
-                cases[at.expect("the part is compare, ranks, memory, csv, stats, trace or wide")];
+                cases[at.expect("the part is compare, ranks, memory, parquet, csv, stats, trace or wide")];
             run(&program, None, case, records / 10, REPEATS);
             run(&program, None, case, records * 10, LONG_REPEATS);
         }
