@@ -261,12 +261,10 @@ impl Job {
         let written = rocprof_report::write(&run, &paths, &request, &Bar::new());
         written.warnings.iter().for_each(|warning| warn!("{warning}"));
         written.errors.iter().for_each(|error| error!("{error}"));
-        if let (Some(Task { number: 0, count }), Some(path)) = (task, &written.left_to_other_tasks)
-        {
-            info!(
-                "{} is written when all {count} tasks have converted their shares",
-                path.display()
-            );
+        // Every task says so, because a script may have run the command in only some of them.
+        if let Some((Task { number, count }, path)) = task.zip(written.left_to_other_tasks) {
+            let path = path.display();
+            info!("task {number} is done; {path} is written when all {count} tasks have run this");
         }
 
         let mut text = String::new();

@@ -21,6 +21,8 @@ use context::Context;
 pub use folder::{ENDING, Share, Task};
 use folder::{Export, TABLES};
 
+type WriteTable<'a> = &'a dyn Fn(&File) -> Result<()>;
+
 /// How many steps of progress the export takes.
 pub fn steps(run: &Run) -> u64 {
     run.record_count() + u64::from(run.kernel_table().len())
@@ -36,7 +38,7 @@ pub fn write(
 ) -> io::Result<bool> {
     let export = Export::begin(path, share)?;
     let (context, pairs) = (&Context::new(run, export.task(), progress), &Pairs::of(run));
-    let writers: [&dyn Fn(&File) -> Result<()>; TABLES.len()] = [
+    let writers: [WriteTable; TABLES.len()] = [
         &|file| gpu::kernels(file, context, pairs),
         &|file| gpu::copies(file, context),
         &|file| cpu::calls(file, context),

@@ -186,8 +186,7 @@ fn main() {
         }),
         _ => {
             let at = ["csv", "stats", "trace"].iter().position(|name| name == part);
-            let case =
-                cases[at.expect("the part is compare, ranks, memory, parquet, csv, stats, trace or wide")];
+            let case = cases[at.expect("scripts/benchmark-report lists the parts")];
             run(&program, None, case, records / 10, REPEATS);
             run(&program, None, case, records * 10, LONG_REPEATS);
         }

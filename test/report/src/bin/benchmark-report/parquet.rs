@@ -27,7 +27,8 @@ pub fn run(program: &Path, records: u64) {
             format!("{spread} | {:.0}", cost.peak_megabytes)
         });
         let [raw, dataset] = [raw, ours].map(|folder| {
-            let sizes = files_ending(&folder, "").into_iter().map(|it| it.metadata().unwrap().len());
+            let sizes =
+                files_ending(&folder, "").into_iter().map(|it| it.metadata().unwrap().len());
             sizes.sum::<u64>() as f64 / 1e6
         });
         let title = case.title_and_arguments().0;
