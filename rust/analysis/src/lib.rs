@@ -8,6 +8,7 @@ pub mod diff;
 pub mod dispatches;
 pub mod durations;
 pub mod gpus;
+pub mod operators;
 pub mod processes;
 pub mod ranges;
 pub mod samples;

@@ -17,15 +17,15 @@ pub struct RangeTime<'a> {
     pub calls: u64,
     /// Their time, with that of the ranges inside them.
     pub total_ns: u64,
-    /// How many kernels and copies were launched inside them.
-    pub operations: u64,
-    /// The time of those.
-    pub gpu_ns: u64,
+    /// How many kernels and copies were launched inside them, and the time of those. `None` if the
+    /// run has GPU work, but does not say when any of it was launched.
+    pub launched: Option<(u64, u64)>,
     /// How many never ended.
     pub unfinished: u64,
 }
 
-/// A pushed range holds the launches of its thread, and a started one those of its process.
+/// A pushed range holds the launches of its thread and of that thread's workers, and a started one
+/// those of its process.
 type Scope = (ProcessId, Option<u32>);
 
 fn scope(kind: RangeKind, process: ProcessId, thread: u32) -> Scope {
@@ -40,8 +40,13 @@ impl Launches {
         let mut scopes = HashMap::<_, Vec<_>>::default();
         for operation in run.gpu_work().filter(Operation::is_on_timeline) {
             if let (Some(thread), Some(launched)) = (operation.thread, operation.launched) {
-                let launches = scopes.entry(scope(kind, operation.process, thread)).or_default();
-                launches.push((launched, operation.span.nanoseconds()));
+                let workers = &run.process(operation.process).workers;
+                let owner = workers.get(&thread).filter(|_| kind == RangeKind::Pushed);
+                for &thread in [&thread].into_iter().chain(owner) {
+                    let launches =
+                        scopes.entry(scope(kind, operation.process, thread)).or_default();
+                    launches.push((launched, operation.span.nanoseconds()));
+                }
             }
         }
         for launches in scopes.values_mut() {
@@ -67,12 +72,21 @@ impl Launches {
     }
 }
 
-/// False if the run has only totals of ranges and of GPU work, which do not say what was launched
-/// in which range. [`RangeTime::operations`] and [`RangeTime::gpu_ns`] then mean nothing.
-pub fn knows_launches(run: &Run) -> bool {
+impl RangeTime<'_> {
+    fn add_launches(&mut self, (count, nanoseconds): (u64, u64)) {
+        let (operations, gpu_ns) = self.launched.unwrap_or_default();
+        self.launched = Some((sum([operations, count]), sum([gpu_ns, nanoseconds])));
+    }
+}
+
+/// Totals do not say when work was launched, and neither does a trace without calls.
+fn knows_launches(run: &Run) -> bool {
     let has = |kind| run.totals_of(kind).next().is_some();
-    let has_gpu_totals = has(TotalKind::Kernel) || has(TotalKind::Copy);
-    !(has(TotalKind::Range) && has_gpu_totals) || has(TotalKind::GpuWorkInRange)
+    let has_work =
+        has(TotalKind::Kernel) || has(TotalKind::Copy) || run.gpu_work().next().is_some();
+    !has_work
+        || has(TotalKind::GpuWorkInRange)
+        || run.gpu_work().any(|work| work.launched.is_some())
 }
 
 /// The ranges, those with the most GPU time first, and then the longest.
@@ -92,12 +106,10 @@ pub fn by_name(run: &Run) -> Vec<RangeTime<'_>> {
             let until = counted_until.entry((range.name, scope)).or_insert(0);
             let new = Span { begin: range.span.begin.max(*until), end: range.span.end.max(*until) };
             *until = new.end;
-            let (operations, gpu_ns) = launches.within(scope, new);
             let total = totals.entry(range.name).or_default();
             total.calls += 1;
             total.total_ns = sum([total.total_ns, range.span.nanoseconds()]);
-            total.operations += operations;
-            total.gpu_ns = sum([total.gpu_ns, gpu_ns]);
+            total.add_launches(launches.within(scope, new));
             total.unfinished += u64::from(!range.is_finished);
         }
     }
@@ -107,12 +119,14 @@ pub fn by_name(run: &Run) -> Vec<RangeTime<'_>> {
         total.total_ns = sum([total.total_ns, known.nanoseconds]);
     }
     for known in run.totals_of(TotalKind::GpuWorkInRange) {
-        let total = totals.entry(known.name).or_default();
-        total.operations = sum([total.operations, known.calls]);
-        total.gpu_ns = sum([total.gpu_ns, known.nanoseconds]);
+        totals.entry(known.name).or_default().add_launches((known.calls, known.nanoseconds));
     }
-    let named = |(name, total)| RangeTime { name: &run.names[name], ..total };
+    let is_known = !totals.is_empty() && knows_launches(run);
+    let named = |(name, total): (_, RangeTime)| {
+        let launched = is_known.then(|| total.launched.unwrap_or_default());
+        RangeTime { name: &run.names[name], launched, ..total }
+    };
     let mut all: Vec<_> = totals.into_iter().map(named).collect();
-    all.sort_by_key(|total| (Reverse((total.gpu_ns, total.total_ns)), total.name));
+    all.sort_by_key(|it| (Reverse((it.launched.map(|(_, gpu_ns)| gpu_ns), it.total_ns)), it.name));
     all
 }

@@ -1,7 +1,7 @@
 //! Which operation each `hipStreamSynchronize` waited for.
 
 use foldhash::HashMap;
-use rocprof_model::{Api, Call, Operation, Run, Work};
+use rocprof_model::{Api, Call, Operation, Run, Stream, Work};
 
 /// False for a barrier that the runtime adds to a call which orders no work, such as
 /// `hipStreamDestroy` or `hipEventRecord`.
@@ -51,7 +51,8 @@ pub fn for_streams(run: &Run) -> Vec<Wait> {
     for (row, call) in run.calls.numbered() {
         let launched = launches.next_if(|same| same[0].0 == row).unwrap_or_default();
         let stream = (call.process, call.stream_number);
-        if call.api != Api::Hip {
+        // Without its arguments, nothing says which stream a call used.
+        if call.api != Api::Hip || (call.stream, call.text) == (Stream::Unknown, None) {
             continue;
         } else if call.kernel.is_none() && is_wait[call.name.0 as usize] {
             let had_begun = |&last: &u32| span_of(last).begin < call.span.end;

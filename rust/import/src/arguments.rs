@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use rocprof_model::{Call, Role, Stream};
 
 /// A decimal or hexadecimal number. The null pointer may be spelt `nil`.
 pub fn number(text: &str) -> Option<u64> {
@@ -33,6 +34,33 @@ pub fn find_stream(arguments: &str) -> Option<Range<usize>> {
     let start = FINDER.find_iter(arguments.as_bytes()).find(is_whole_key)? + SUFFIX.len();
     let length = arguments.as_bytes()[start..].iter().position(|byte| b",)}".contains(byte))?;
     Some(start..start + length)
+}
+
+/// The value of the parameter `stream` or `hStream`.
+pub fn stream(arguments: &str) -> Option<u64> {
+    number(&arguments[find_stream(arguments)?])
+}
+
+/// The call with all that its arguments say. `stream` is the handle of its stream.
+pub fn apply(call: Call, function: &str, arguments: &str, stream: Option<u64>) -> Call {
+    let bytes = is_transfer(function).then(|| transferred_bytes(function, arguments)).flatten();
+    let role = Role::of(function);
+    let (role, argument) = match role.argument().map(|key| value(arguments, key)) {
+        Some(None) if role != Role::CreateStream => (when_unknown(function).0, 0),
+        argument => (role, argument.flatten().unwrap_or(0)),
+    };
+    Call { role, argument, bytes, stream: Stream::of(function, stream), ..call }
+}
+
+/// The role and the stream of a call whose arguments were not recorded. All its events would look
+/// alike, so none counts as recorded, and a wait for one then goes by what had ended at its return.
+pub fn when_unknown(function: &str) -> (Role, Stream) {
+    let role = match Role::of(function) {
+        Role::RecordEvent | Role::StreamWaitsForEvent | Role::PollEvent => Role::Plain,
+        role => role,
+    };
+    let names_stream = function.ends_with("WithStream");
+    (role, if names_stream { Stream::Unknown } else { Stream::of(function, None) })
 }
 
 /// Whether a function copies or fills memory.

@@ -13,20 +13,23 @@ pub enum Error {
     Read(PathBuf, io::Error),
     /// An argument names nothing that can be read.
     #[error(
-        "{0}: found no raw file, such as results.txt or <pid>_hip_api_trace.txt; \
-         a results CSV is read only if it is named"
+        "{0}: found no raw file, such as results.txt or <pid>_hip_api_trace.txt, and no other \
+         profile of rocprof, rocprofv3, rocprofiler-compute or PyTorch"
     )]
     NoRawFiles(PathBuf),
-    /// A file is neither a raw one nor a results CSV.
-    #[error(
-        "{0}: it is not named like a raw file, and has no header of a results CSV: \
-         Index and KernelName, or Name, Calls and TotalDurationNs"
-    )]
-    NoHeader(PathBuf),
-    /// A results CSV is read several times over, which only a regular file allows.
-    #[error("{0}: a results CSV cannot come from a pipe or a device; save it as a file")]
+    /// A file is of no known kind.
+    #[error("{0}: {1}")]
+    Unknown(PathBuf, String),
+    /// A file is of a known kind, but cannot be used.
+    #[error("{0}: {1}")]
+    Unusable(PathBuf, String),
+    /// The inputs are not of one run, and adding them up would be wrong.
+    #[error("{0}")]
+    SeveralRuns(String),
+    /// A file is read several times over, which only a regular file allows.
+    #[error("{0}: only a raw file can come from a pipe or a device; save it as a file")]
     NoFile(PathBuf),
-    /// From this line on, a results CSV would be misread.
+    /// From this line on, a CSV would be misread.
     #[error("{0}:{1}: {2}")]
     Csv(PathBuf, u64, String),
     /// The input is past a stated limit.
@@ -49,7 +52,12 @@ const MAX_RECORDS: usize = 2_000_000_000;
 impl Error {
     /// Fails if the run has grown past the limit while `path` was read.
     pub(crate) fn check_size(run: &Run, path: &Path) -> Result<(), Self> {
-        if run.record_count() > MAX_RECORDS as u64 {
+        Self::check_count(run.record_count(), path)
+    }
+
+    /// Likewise, for a reader that holds some records back.
+    pub(crate) fn check_count(records: u64, path: &Path) -> Result<(), Self> {
+        if records > MAX_RECORDS as u64 {
             return Err(Self::Limit(path.into(), MAX_RECORDS, "records"));
         }
         Ok(())

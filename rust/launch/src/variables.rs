@@ -118,6 +118,11 @@ pub fn rank() -> Option<u32> {
     Placement::find(environment).map(|placement| placement.rank)
 }
 
+/// The rank of a process that had these variables, unless it was only a Slurm batch script.
+pub fn rank_in(variable: impl Fn(&str) -> Option<OsString>) -> Option<u32> {
+    Placement::find(variable).filter(|it| !it.is_batch_script()).map(|placement| placement.rank)
+}
+
 /// Whether a variable of this name is likely to differ between ranks.
 pub fn is_per_rank(name: &str) -> bool {
     name.contains("RANK") || LAUNCHERS.iter().any(|launcher| launcher.rank == name)

@@ -39,6 +39,9 @@ pub struct Process {
     pub gpus: Vec<Gpu>,
     /// The names of its threads by id, where the source has them. The main thread's id is the pid.
     pub thread_names: BTreeMap<u32, String>,
+    /// For a thread that only does work which another waits for, that other thread. What it
+    /// launches is then inside the other's ranges, as a backward pass is inside its training step.
+    pub workers: BTreeMap<u32, u32>,
 }
 
 impl Process {

@@ -72,7 +72,7 @@ fn assert_same_database(ours: &Path, amd: &Path) {
         assert_same_items(&query(ours, sql), &rows, sql);
         rows
     };
-    for table in same("SELECT name FROM sqlite_master ORDER BY name") {
+    for table in same("SELECT name FROM sqlite_master WHERE name != 'PROCESSES' ORDER BY name") {
         let [Stored::Text(table)] = &table[..] else { panic!("{table:?}") };
         same(&format!("PRAGMA table_info({table})"));
         if table == "rocTX" {

@@ -81,13 +81,9 @@ fn what_would_be_misread_is_refused_with_its_cause() {
             "Index,KernelName,BeginNs,EndNs\n0,k,1.2E+16,1.2E+16\n",
             "in.csv:2: BeginNs and EndNs were rounded",
         ),
-        (
-            "Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n",
-            "in.csv:1: these are the columns of rocprofv3",
-        ),
         ("Index,KernelName,EndNs,endns\n", "in.csv:1: two columns have the same meaning"),
         ("a,b\n1,2\n", "in.csv: it is not named like a raw file, and has no header"),
-        ("", "has no header"),
+        ("", "in.csv: the file is empty"),
     ] {
         convert(text).failed(1, part);
     }
@@ -261,7 +257,8 @@ fn the_rows_tell_what_statistics_are_of_whatever_the_file_is_called() {
         ("x.csv", "MEMORY_COPY_HOST_TO_DEVICE", "copies", ""),
         ("x.csv", "hipSaxpy", "kernels", ""),
         ("x.csv", "HIP_API", "", "x.csv:1: not used: these are statistics of whole domains"),
-        ("o_marker_api_stats.csv", "step", "", "statistics of ranges"),
+        ("o_marker_api_stats.csv", "step", "ranges", ""),
+        ("o_rocjpeg_api_stats.csv", "rocJpegCreate", "", "another library's calls"),
     ] {
         let (found, warnings) = sections(name, table(row));
         assert!(found == expected && warnings.contains(warning), "{row}: {found}: {warnings}");

@@ -10,6 +10,7 @@ use rocprof_test_support::{outside_data, skip};
 use tempfile::{TempDir, tempdir};
 
 use crate::harness::{Outcome, PROGRAM, dispatch, raw};
+use crate::inputs::figures;
 
 const MERGE: (&str, &str) = ("ROCP_MERGE_PIDS", "1");
 
@@ -30,6 +31,14 @@ fn same(script: &Path, output: &str, inputs: &[PathBuf], variables: &[(&str, &st
     });
     println!("{output} from {inputs:?} with {variables:?}");
     assert!(assert_same_outputs(ours.path(), amd.path()).contains(&sign.into()));
+    if output == "r.db" {
+        // tblextr.py ends a start/stop range a nanosecond late.
+        let figures = |run: &Outcome, name| figures(&run.path().join(name), &["ranges"]);
+        let expected = figures(&ours, "r.db");
+        assert_eq!(figures(&amd, "r.db"), expected);
+        let json = figures(&amd, "r.json");
+        ["kernels", "calls", "gpus"].iter().for_each(|key| assert_eq!(json[key], expected[key]));
+    }
 }
 
 fn results(folder: &Path) -> Vec<PathBuf> {

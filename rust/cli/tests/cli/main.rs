@@ -10,6 +10,7 @@ mod faults;
 mod files;
 mod harness;
 mod html;
+mod inputs;
 mod parquet;
 mod passes;
 mod perfetto;

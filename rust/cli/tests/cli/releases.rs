@@ -49,6 +49,13 @@ fn assert_same_results(case: &str, variables: &[(&str, &Path)]) {
             "stdout.json" => assert_keeps(&json(&read(&file)), &json(&stdout)),
             "r.summary.csv" => assert_keeps(&csv_rows(&read(&file)), &csv_rows(&read(&new_file))),
             "r.summary.json" => assert_keeps(&json(&read(&file)), &json(&read(&new_file))),
+            // The JSON of several ranks has gained a last key.
+            "r.json" => {
+                let new = read(&new_file);
+                let before =
+                    new.split_once(",\n\"processes\": ").map(|(it, _)| format!("{it}\n}}"));
+                assert_eq!(before.unwrap_or(new), read(&file));
+            }
             "r.db.gz" => assert_same_database(&file, &new.join("r.db")),
             "r.pftrace" => assert_eq!(slices_and_arrows(&new_file), slices_and_arrows(&file)),
             _ => assert_eq!(read(&new_file), read(&file)),
@@ -96,7 +103,7 @@ fn assert_same_database(compressed: &Path, new: &Path) {
     decoder.read_to_end(&mut bytes).unwrap();
     fs::write(&old, bytes).unwrap();
     let assert_same = |sql: &str| assert_eq!(query(new, sql), query(&old, sql), "{sql}");
-    let list_tables = "SELECT name FROM sqlite_master ORDER BY name";
+    let list_tables = "SELECT name FROM sqlite_master WHERE name != 'PROCESSES' ORDER BY name";
     assert_same(list_tables);
     for row in query(&old, list_tables) {
         let [Stored::Text(table)] = &row[..] else { panic!("{row:?}") };

@@ -3,6 +3,8 @@
 mod checks;
 mod join;
 mod matching;
+mod traces;
 
 pub use checks::check_repeats;
 pub use join::join;
+pub use traces::drop_later_traces;

@@ -68,7 +68,7 @@ impl Found {
     pub fn keep_share(&mut self, task: u32, tasks: u32) {
         drop_repeats(&mut self.recordings);
         let rank = |recording: &Recording| recording.metadata.info.rank;
-        let own = crate::share_of(self.recordings.iter().map(rank), task, tasks);
+        let own = crate::share::share_of(self.recordings.iter().map(rank), task, tasks);
         self.recordings.retain(|recording| own.contains(&rank(recording)));
     }
 }

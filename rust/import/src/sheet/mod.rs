@@ -3,20 +3,26 @@
 pub mod notes;
 pub mod numbers;
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use rocprof_parallel::Progress;
+use rocprof_records::cursor::Cursor;
+use rocprof_text::csv::unescape_formula;
 use rocprof_text::{from_bytes, shorten};
 
 use crate::Error;
-use crate::file::{MAX_RECORD_BYTES, open_text};
+use crate::file::{MAX_RECORD_BYTES, gzip_damage, open_text, open_text_with};
+use crate::warnings::FileWarnings;
 use numbers::{Reading, Whole};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The header may have a title and notes above it.
 const MAX_ROWS_TO_HEADER: usize = 20;
+const BUFFER_BYTES: usize = 128 << 10;
 
 pub struct Sheet<'a> {
     path: &'a Path,
@@ -35,6 +41,13 @@ pub enum Fault {
 
 fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
     ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text)
+}
+
+/// What is wrong with a gzipped file. Any other cause is an error.
+fn damage(path: &Path, cause: csv::Error) -> Result<String, Error> {
+    let damage =
+        if let csv::ErrorKind::Io(cause) = cause.kind() { gzip_damage(cause) } else { None };
+    damage.ok_or_else(|| Error::Read(path.into(), cause.into()))
 }
 
 /// Yields a line at a time, so that the line on which a row ends is known. The CSV reader's
@@ -58,9 +71,10 @@ impl<R: BufRead> Read for ByLine<R> {
 }
 
 /// Spreadsheets pad with no-break spaces too.
+#[inline]
 pub fn trimmed(field: &[u8]) -> &[u8] {
     match field {
-        [b'!'..=b'~', .., b'!'..=b'~'] => field,
+        [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => field,
         _ => str::from_utf8(field).map_or(field, |text| text.trim().as_bytes()),
     }
 }
@@ -72,51 +86,151 @@ pub fn is_missing(field: &[u8]) -> bool {
         .any(|word| field.eq_ignore_ascii_case(word.as_bytes()))
 }
 
+/// A heading without its letter case and separators.
+pub fn heading_key(heading: &[u8]) -> String {
+    let heading = from_bytes(unescape_formula(heading.trim_ascii()));
+    let kept = heading.chars().filter(|c| !" \u{a0}\u{feff}_-\"".contains(*c));
+    kept.map(|c| c.to_ascii_lowercase()).collect()
+}
+
+/// A row's fields as its header has them.
+pub struct Fields<'r> {
+    row: &'r ByteRecord,
+    /// The column of the name, and the number of further fields that are pieces of it.
+    name: usize,
+    further: usize,
+}
+
+impl<'r> Fields<'r> {
+    /// `width` is the number of the header's columns.
+    #[inline]
+    pub fn of(row: &'r ByteRecord, width: usize, name: usize) -> Result<Self, Fault> {
+        if row.as_slice().len() > MAX_RECORD_BYTES {
+            return Err(Fault::Damaged("it is longer than 16 MiB; is a quote unclosed?".into()));
+        }
+        let filled = (width..row.len()).rfind(|&at| !trimmed(&row[at]).is_empty());
+        let further = filled.map_or(0, |last| last + 1 - width);
+        // rocprof once wrote names without quotes, so further fields are pieces of the name, unless
+        // that would end it in a number.
+        let is_value = |field| is_missing(field) || numbers::read(&from_bytes(field)).is_some();
+        if row.len() < width || further > 0 && is_value(trimmed(&row[name + further])) {
+            let found = row.len().min(width + further);
+            return Err(Fault::Damaged(format!("expected {width} fields, found {found}")));
+        }
+        Ok(Self { row, name, further })
+    }
+
+    #[inline]
+    pub fn name(&self) -> Cow<'r, [u8]> {
+        let mut name = Cow::from(unescape_formula(&self.row[self.name]));
+        for piece in (1..=self.further).map(|at| &self.row[self.name + at]) {
+            name.to_mut().extend([b",", piece].concat());
+        }
+        // After a separator and a space, the reader takes quotes for text.
+        if name.starts_with(b" ") {
+            name = unquoted(trimmed(&name)).to_vec().into();
+        }
+        name
+    }
+
+    #[inline]
+    pub fn get(&self, column: usize) -> &'r [u8] {
+        unquoted(trimmed(
+            &self.row[if column > self.name { column + self.further } else { column }],
+        ))
+    }
+}
+
+#[inline]
+pub fn unquoted(field: &[u8]) -> &[u8] {
+    field.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(field)
+}
+
+/// The line feeds inside a row's fields.
+fn inner_lines(row: &ByteRecord) -> u64 {
+    memchr::memchr_iter(b'\n', row.as_slice().trim_ascii_end()).count() as u64
+}
+
 impl<'a> Sheet<'a> {
-    /// Finds the separator: the one with which an early row is a header.
-    pub fn open(path: &'a Path, is_header: impl Fn(&ByteRecord) -> bool) -> Result<Self, Error> {
+    /// Finds the separator: the one with which `header` accepts an early row. `None` if none does.
+    pub fn find<T>(
+        path: &'a Path,
+        header: impl Fn(&ByteRecord) -> Option<T>,
+    ) -> Result<Option<(Self, T)>, Error> {
         for separator in SEPARATORS {
             let text = open_text(path).map_err(Error::reading(path))?;
             let rows = reader(text.take(MAX_RECORD_BYTES as u64), separator).into_byte_records();
             for row in rows.take(MAX_ROWS_TO_HEADER) {
-                let row = row.map_err(|cause| Error::Read(path.into(), cause.into()))?;
-                if is_header(&row) {
-                    return Ok(Self { path, separator, decimal_mark: OnceCell::new() });
+                let row = match row {
+                    Ok(row) => row,
+                    Err(cause) => {
+                        damage(path, cause)?;
+                        break;
+                    }
+                };
+                if let Some(header) = header(&row) {
+                    return Ok(Some((
+                        Self { path, separator, decimal_mark: OnceCell::new() },
+                        header,
+                    )));
                 }
             }
         }
-        Err(Error::NoHeader(path.into()))
+        Ok(None)
     }
 
-    /// Calls `visit` with each row that is not blank, with its line and the bytes read so far.
+    /// As [`Self::find`], for a file that is known to have a header.
+    pub fn open(path: &'a Path, is_header: impl Fn(&ByteRecord) -> bool) -> Result<Self, Error> {
+        let found = Self::find(path, |row| is_header(row).then_some(()))?;
+        let changed = || Error::Unusable(path.into(), "it has lost its header meanwhile".into());
+        Ok(found.ok_or_else(changed)?.0)
+    }
+
+    /// For values that a program wrote into a file that is no CSV.
+    pub fn with_decimal_points(path: &'a Path) -> Self {
+        Self { path, separator: b',', decimal_mark: Some('.').into() }
+    }
+
+    /// Calls `visit` with each row that is not blank, and its line. Returns a warning if a gzipped
+    /// file ends early.
     pub fn rows(
         &self,
-        mut visit: impl FnMut(&ByteRecord, u64, u64) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let text = open_text(self.path).map_err(Error::reading(self.path))?;
-        let mut rows = reader(
-            ByLine { text: BufReader::new(text), line: 0, is_at_start: true },
-            self.separator,
-        );
+        progress: &dyn Progress,
+        mut visit: impl FnMut(&ByteRecord, u64) -> Result<(), Error>,
+    ) -> Result<Option<String>, Error> {
+        let text = open_text_with(self.path, progress).map_err(Error::reading(self.path))?;
+        let text = BufReader::with_capacity(BUFFER_BYTES, text);
+        let mut rows = reader(ByLine { text, line: 0, is_at_start: true }, self.separator);
         let mut row = ByteRecord::new();
-        let failed = |cause: csv::Error| Error::Read(self.path.into(), cause.into());
-        while rows.read_byte_record(&mut row).map_err(failed)? {
-            if row.iter().any(|field| !trimmed(field).is_empty()) {
-                let inner = memchr::memchr_iter(b'\n', row.as_slice().trim_ascii_end()).count();
-                visit(
-                    &row,
-                    rows.get_ref().line.saturating_sub(inner as u64),
-                    rows.position().byte(),
-                )?;
+        loop {
+            let first = rows.get_ref().line + 1;
+            match rows.read_byte_record(&mut row) {
+                Ok(true) if row.iter().all(|field| trimmed(field).is_empty()) => {}
+                Ok(true) if rows.get_ref().line == first => visit(&row, first)?,
+                Ok(true) => visit(&row, rows.get_ref().line.saturating_sub(inner_lines(&row)))?,
+                Ok(false) => return Ok(None),
+                Err(cause) => {
+                    let (path, damage) = (self.path.display(), damage(self.path, cause)?);
+                    return Ok(Some(format!(
+                        "{path}:{first}: {damage}; only what comes before is read"
+                    )));
+                }
             }
         }
-        Ok(())
+    }
+
+    /// Reports a row as left out.
+    pub fn skip(&self, row: &ByteRecord, line: u64, cause: &str, warnings: &mut FileWarnings) {
+        let lines = 1 + inner_lines(row);
+        let size = if lines > 1 { format!(" of {lines} lines") } else { String::new() };
+        let place = format_args!("{}:{line}", self.path.display());
+        warnings.add(place, format_args!("skipped a damaged row{size}: {cause}"));
     }
 
     fn decimal_mark(&self) -> Option<char> {
         *self.decimal_mark.get_or_init(|| {
             let mut marks = Vec::new();
-            let scan = self.rows(|row, _, _| {
+            let scan = self.rows(&(), |row, _| {
                 for field in row.iter().filter(|field| memchr::memchr2(b'.', b',', field).is_some())
                 {
                     match numbers::read(&from_bytes(trimmed(field))) {
@@ -151,11 +265,29 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// `None` if the value is missing.
-    pub fn whole(&self, field: &[u8]) -> Result<Option<Whole>, Fault> {
-        if let Some(value) = str::from_utf8(field).ok().and_then(|text| text.parse().ok()) {
-            return Ok(Some(Whole::Exact(value)));
+    /// Any number, NaN and the infinities included. `None` if it is none.
+    pub fn real(&self, field: &[u8]) -> Result<Option<f64>, Fault> {
+        // Only three digits after the point can be a group of a spreadsheet's.
+        let is_clear = field.len() < 4 || field[field.len() - 4] != b'.';
+        let direct = str::from_utf8(field).ok().filter(|_| is_clear).and_then(|it| it.parse().ok());
+        match direct {
+            Some(value) => Ok(Some(value)),
+            None => Ok(self.plain(field, false)?.and_then(|plain| plain.parse().ok())),
         }
+    }
+
+    /// `None` if the value is missing.
+    #[inline]
+    pub fn whole(&self, field: &[u8]) -> Result<Option<Whole>, Fault> {
+        let mut digits = Cursor::new(field);
+        match digits.number().filter(|_| digits.rest().is_empty()) {
+            Some(value) => Ok(Some(Whole::Exact(value))),
+            None => self.saved_whole(field),
+        }
+    }
+
+    #[cold]
+    fn saved_whole(&self, field: &[u8]) -> Result<Option<Whole>, Fault> {
         if is_missing(field) {
             return Ok(None);
         }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use rocprof_model::{Cell, Counters, Operation, RowBatch, Run, Work};
 
-use super::dispatches::MAX_COLUMNS;
 use crate::Error;
+use crate::dispatch_rows::MAX_COLUMNS;
 
 /// A column, and for an accumulator the column that it adds up.
 type Quantity = (usize, Option<usize>);

@@ -6,9 +6,6 @@ use rocprof_records::results::Times;
 use super::files::RawFile;
 use super::numbering::Processes;
 
-/// Ten times what Omniperf collects. Every row of the CSV has every column.
-pub const MAX_COLUMNS: usize = 16_384;
-
 /// A dispatch whose cells are still in a batch, and whose process is still a pid.
 #[derive(Clone, Copy)]
 pub struct Row {

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use rocprof_model::IndexSet;
 use rocprof_records::file_name::{self, PID_SPAN};
+use walkdir::WalkDir;
 
-use crate::Error;
+use crate::paths::{folder_of, with_padded_numbers};
+use crate::{Error, file};
 
 /// How far below an argument raw folders are looked for.
-const MAX_DEPTH: usize = 8;
+pub const MAX_DEPTH: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -21,14 +23,20 @@ pub enum Kind {
     Roctx,
     /// `process.json`, which may be all that a killed process leaves.
     ProcessInfo,
-    /// Any other file that is named.
+    /// This and the next two are outputs, each of which is a source by itself.
     Csv,
+    Database,
+    ChromeTrace,
 }
 
 impl Kind {
     /// Whether roctracer's plugin writes it.
     pub fn is_from_plugin(self) -> bool {
-        !matches!(self, Self::Results | Self::Csv)
+        self != Self::Results && !self.is_output()
+    }
+
+    pub fn is_output(self) -> bool {
+        matches!(self, Self::Csv | Self::Database | Self::ChromeTrace)
     }
 }
 
@@ -58,16 +66,44 @@ pub struct RawFile {
     pub pid_collisions: u32,
 }
 
+/// A file that was made from raw files.
+pub struct Output {
+    pub path: PathBuf,
+    pub kind: Kind,
+    /// Whether the user named it. Otherwise it was found in a folder.
+    pub is_named: bool,
+}
+
+/// Whether a path is named like a raw file, or is a folder with such a file in it or below it. In a
+/// folder, a `results.txt` without any dispatch may be the program's own, and does not count.
+pub fn has_raw_files(path: &Path) -> bool {
+    const HEAD_BYTES: u64 = 1 << 16;
+    let is_foreign = |path: &Path| {
+        let head = file::head(path, HEAD_BYTES).unwrap_or_default();
+        !head.is_empty() && memchr::memmem::find(&head, b"dispatch[").is_none()
+    };
+    WalkDir::new(path).max_depth(MAX_DEPTH + 1).into_iter().flatten().any(|entry| {
+        let Ok(Some(file)) = RawFile::at(entry.path(), None) else { return false };
+        let is_certain = file.kind != Kind::Results || file.number.is_some() || entry.depth() == 0;
+        is_certain || !file.path.is_file() || !is_foreign(&file.path)
+    })
+}
+
 impl RawFile {
+    /// An output as the source with the number `folder`.
+    pub fn output(path: &Path, kind: Kind, folder: u32) -> Self {
+        let bytes = file::total_bytes([path]);
+        Self { path: path.into(), kind, number: None, bytes, folder, pid_collisions: 0 }
+    }
+
     /// `None` if the name is not a raw file's and there is no `fallback`.
     fn at(path: &Path, fallback: Option<Kind>) -> Result<Option<Self>, Error> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = file::name(path).to_string_lossy();
         let (number, rest) = file_name::split(&name);
         let kind = KINDS.iter().find(|(known, _)| *known == rest).map(|&(_, kind)| kind);
         let kind = kind.filter(|&kind| kind != Kind::ProcessInfo || number.is_some());
         let Some(kind) = kind.or(fallback) else { return Ok(None) };
         let bytes = path.metadata().map_err(Error::reading(path))?.len();
-        let number = number.filter(|_| kind != Kind::Csv);
         let pid_collisions = (number.unwrap_or(0) / PID_SPAN) as u32;
         Ok(Some(Self { path: path.into(), kind, number, bytes, folder: 0, pid_collisions }))
     }
@@ -105,43 +141,57 @@ pub struct Sources {
     pub(super) folders: Vec<PathBuf>,
     pub(super) files: Vec<RawFile>,
     /// Raw files that are not to be read.
-    pub(super) unread: Vec<PathBuf>,
+    pub unread: Vec<PathBuf>,
     pub(super) joining: Joining,
-    pub(super) warnings: Vec<String>,
+    /// The outputs that were found in a folder, and not named.
+    pub(super) unnamed: Vec<PathBuf>,
+    pub warnings: Vec<String>,
 }
 
 impl Sources {
     fn new(joining: Joining) -> Self {
-        Self { folders: vec![], files: vec![], unread: vec![], joining, warnings: vec![] }
+        Self {
+            folders: vec![],
+            files: vec![],
+            unread: vec![],
+            joining,
+            unnamed: vec![],
+            warnings: vec![],
+        }
     }
 
-    /// Results CSVs, raw files, raw folders, and folders with raw folders below them.
-    pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
+    /// `paths` are raw files, raw folders, and folders with raw folders below them.
+    pub fn find(paths: &[PathBuf], outputs: Vec<Output>) -> Result<Self, Error> {
         let mut sources = Self::new(Joining::ByCounters);
         let (mut found, mut nested) = (Vec::new(), Vec::new());
         // The result must not depend on the order of the arguments.
-        let mut paths: Vec<_> = paths.iter().collect();
-        paths.sort_by_cached_key(|path| with_padded_numbers(path));
-        for path in paths {
+        let outputs = outputs.iter().map(|output| (&output.path, Some(output)));
+        let mut paths: Vec<_> = paths.iter().map(|path| (path, None)).chain(outputs).collect();
+        paths.sort_by_cached_key(|(path, _)| with_padded_numbers(path));
+        for (path, output) in paths {
             let before = found.len();
             let metadata = path.metadata().map_err(Error::reading(path))?;
-            if metadata.is_dir() {
+            if let Some(output) = output {
+                found.push(RawFile::output(path, output.kind, 0));
+                sources.unnamed.extend((!output.is_named).then(|| path.clone()));
+            } else if metadata.is_dir() {
                 sources.search(path, 0, &mut found, &mut nested)?;
             } else {
-                let file = RawFile::at(path, metadata.is_file().then_some(Kind::Csv))?;
+                let file = RawFile::at(path, None)?;
                 found.push(file.ok_or_else(|| Error::NoFile(path.clone()))?);
             }
             if found.len() == before {
                 return Err(Error::NoRawFiles(path.clone()));
             }
         }
-        // rocprof's other files beside a CSV hold more than the CSV, so they must not be overwritten.
-        for file in found.iter().filter(|file| file.kind == Kind::Csv) {
-            let name = file.path.with_extension("");
+        // rocprof's other files beside an output may hold more than it, so they must not be overwritten.
+        for file in found.iter().filter(|file| file.kind.is_output()) {
+            let plain = file.path.with_file_name(file::name(&file.path));
+            let name = plain.with_extension("");
             let is_statistics = name
                 .extension()
                 .is_some_and(|ending| ending.as_encoded_bytes().ends_with(b"stats"));
-            let name = if is_statistics { &name } else { &file.path };
+            let name = if is_statistics { &name } else { &plain };
             sources.unread.extend(
                 ["csv", "db", "json", "sysinfo.txt"].map(|ending| name.with_extension(ending)),
             );
@@ -208,14 +258,14 @@ impl Sources {
     fn add(&mut self, found: Vec<RawFile>) -> Result<(), Error> {
         let (mut folders, mut seen) = (IndexSet::default(), foldhash::HashSet::default());
         for mut file in found {
-            let folder = if file.kind == Kind::Csv { &file.path } else { folder_of(&file.path) };
+            let folder = if file.kind.is_output() { &file.path } else { folder_of(&file.path) };
             let (number, is_new) =
                 folders.insert_full(folder.canonicalize().map_err(Error::reading(folder))?);
             if is_new {
                 self.folders.push(folder.into());
             }
             file.folder = number as u32;
-            if seen.insert((number, file.path.file_name().map(ToOwned::to_owned))) {
+            if seen.insert((number, file::name(&file.path).to_owned())) {
                 self.files.push(file);
             }
         }
@@ -296,23 +346,10 @@ fn raw_files_below(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     }
 }
 
-fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 /// In the order in which the `rocprof` script joins them.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let paths = fs::read_dir(folder).and_then(|list| list.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<_> = paths.map_err(Error::reading(folder))?;
     paths.sort();
     Ok(paths)
-}
-
-/// A key that puts `input2` before `input10`.
-fn with_padded_numbers(path: &Path) -> Vec<Vec<u8>> {
-    let name = path.as_os_str().as_encoded_bytes();
-    let runs = name.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-    let pad =
-        |run: &[u8]| if run[0].is_ascii_digit() { 20_usize.saturating_sub(run.len()) } else { 0 };
-    runs.map(|run| [&vec![b'0'; pad(run)], run].concat()).collect()
 }

@@ -55,7 +55,7 @@ pub fn runtime_work(name: &str) -> Option<Work> {
 
 /// The call decides, so a kernel may have any name. `by_name` counts only where a call launches
 /// several kinds of work, as a graph does, or where there is no call.
-fn classify(
+pub fn classify(
     raw_name: &str,
     by_name: Option<Work>,
     call: Option<u32>,

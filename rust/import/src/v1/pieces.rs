@@ -137,7 +137,7 @@ impl Place<'_> {
 
 struct Splitter<'a, 'f> {
     files: std::slice::Iter<'a, &'f RawFile>,
-    open: Option<(&'f RawFile, Reader)>,
+    open: Option<(&'f RawFile, Reader<'static>)>,
     /// The beginning of the next piece.
     carried: Vec<u8>,
 }

@@ -10,11 +10,12 @@ use rocprof_records::results::{Line, ParseError, Times, parse_line, split_dispat
 use rocprof_text::from_bytes;
 
 use super::cells;
-use super::dispatches::{MAX_COLUMNS, Properties, Row, add_batch};
+use super::dispatches::{Properties, Row, add_batch};
 use super::files::RawFile;
 use super::numbering::{PieceNames, adopt_names};
 use super::pieces::{Lines, Parser, parse_files, trim};
 use crate::Error;
+use crate::dispatch_rows::MAX_COLUMNS;
 
 const DISPATCH: &[u8] = b"dispatch[";
 

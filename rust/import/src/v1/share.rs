@@ -30,7 +30,7 @@ impl Sources {
         let layouts: Vec<_> = self.folders.iter().map(|folder| Layout::of(folder)).collect();
         let groups = (self.by_rank(&layouts).or_else(|| self.by_process(&layouts)))
             .unwrap_or_else(|| vec![Group::Rank(0); self.files.len()]);
-        let own = crate::share_of(groups.iter().copied(), task, tasks);
+        let own = crate::share::share_of(groups.iter().copied(), task, tasks);
         let mut folders = IndexSet::default();
         for (mut file, group) in std::mem::take(&mut self.files).into_iter().zip(groups) {
             if own.contains(&group) {

@@ -159,7 +159,12 @@ fn link_operations(run: &mut Run, mut launches: Launches) {
         if let Some(row) = operation.call.or_else(find) {
             let call = calls.get(row);
             operation.link(row, &call);
-            operation.range = pushed.around_call(&call).map(|row| ranges.get(row).name);
+            let of_owner = || {
+                let owner = run.processes[call.process as usize].workers.get(&call.thread)?;
+                pushed.around(call.process, *owner, call.span)
+            };
+            let range = pushed.around_call(&call).or_else(of_owner);
+            operation.range = range.map(|row| ranges.get(row).name);
             operation.operator = operators.around_call(&call);
         }
     });

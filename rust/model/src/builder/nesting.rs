@@ -74,7 +74,9 @@ impl<'a> Nesting<'a> {
         let pushed = self.threads.get(&(process, thread))?;
         let mut at = pushed.partition_point(|range| range.begin <= span.begin).checked_sub(1)?;
         loop {
-            if span.end < self.ranges.get(pushed[at].row).span.end {
+            let end = self.ranges.get(pushed[at].row).span.end;
+            // Old traces have whole microseconds, in which an operator may end with its last call.
+            if span.end < end || span.end == end && self.kind == RangeKind::Operator {
                 return Some(pushed[at].row);
             }
             at = Some(pushed[at].outer as usize).filter(|&outer| outer != at)?;

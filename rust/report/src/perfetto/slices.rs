@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use rocprof_analysis::waits;
 use rocprof_model::{
-    Api, Cell, Counters, IndexMap, Operation, ProcessId, RangeKind, Run, Span, Work,
+    Api, Cell, Collective, Counters, IndexMap, Inputs, Operation, ProcessId, Range, RangeKind, Run,
+    Span, Work,
 };
 use rocprof_perfetto::Value;
 
@@ -103,6 +104,7 @@ impl<'a> Slices<'a> {
         let is_shown = |row: Operation| row.is_measured() && row.has_timestamps();
         (0..self.starts[3] + run.operations.len()).filter(move |&number| match self.item(number) {
             Item::Range(_) | Item::Call(_) => self.span(number).duration().is_some(),
+            Item::Launch(_) | Item::Dispatch(_) if run.traced.dispatches => false,
             Item::Launch(row) => {
                 let dispatch = run.dispatches.get(row);
                 is_shown(dispatch) && dispatch.latency().is_some()
@@ -184,6 +186,7 @@ impl<'a> Slices<'a> {
             Item::Range(row) => {
                 let range = run.ranges.get(row);
                 arguments.extend((!range.is_finished).then_some(("unfinished", Value::Count(1))));
+                self.describe_inputs(&range, arguments);
                 range.name
             }
             Item::Call(row) => {
@@ -196,15 +199,7 @@ impl<'a> Slices<'a> {
             }
             Item::Dispatch(row) => {
                 let dispatch = run.dispatches.get(row);
-                let mut cells = vec![None; run.counters.columns.len()];
-                run.counters.read_dispatch(&dispatch, |column, cell| cells[column] = Some(cell));
-                arguments.push(("Index", Value::Count(dispatch.kernel().index)));
-                for same in self.keys.chunk_by(|a, b| a.0 == b.0) {
-                    if same.iter().any(|&(_, column)| cells[column].is_some()) {
-                        arguments
-                            .extend(same.iter().map(|&(key, column)| (key, value(cells[column]))));
-                    }
-                }
+                self.describe_dispatch(&dispatch, arguments);
                 dispatch.name
             }
             Item::Operation(row) => {
@@ -214,10 +209,45 @@ impl<'a> Slices<'a> {
                 if let Work::Copy(copy) = operation.work {
                     arguments.extend(copy.bytes.map(|bytes| ("bytes", Value::Count(bytes))));
                 }
+                if let Some(operator) = operation.operator.map(|row| run.ranges.get(row)) {
+                    arguments.push(("operator", Value::Text(&run.names[operator.name])));
+                    self.describe_inputs(&operator, arguments);
+                }
+                if operation.kernel().counters.is_some() {
+                    self.describe_dispatch(&operation, arguments);
+                }
                 operation.name
             }
         };
         &run.names[name]
+    }
+
+    fn describe_dispatch(&self, dispatch: &Operation, arguments: &mut Vec<(&'a str, Value<'a>)>) {
+        let mut cells = vec![None; self.run.counters.columns.len()];
+        self.run.counters.read_dispatch(dispatch, |column, cell| cells[column] = Some(cell));
+        arguments.push(("Index", Value::Count(dispatch.kernel().index)));
+        for same in self.keys.chunk_by(|a, b| a.0 == b.0) {
+            if same.iter().any(|&(_, column)| cells[column].is_some()) {
+                arguments.extend(same.iter().map(|&(key, column)| (key, value(cells[column]))));
+            }
+        }
+    }
+
+    fn describe_inputs(&self, operator: &Range, arguments: &mut Vec<(&'a str, Value<'a>)>) {
+        let Some(at) = operator.inputs else { return };
+        let (Inputs { shapes, types, collective }, names) =
+            (self.run.inputs[at as usize], &self.run.names);
+        let texts =
+            [("shapes", shapes), ("types", types), ("collective", collective.map(|it| it.name))];
+        arguments.extend(
+            texts.into_iter().filter_map(|(key, text)| Some((key, Value::Text(&names[text?])))),
+        );
+        if let Some(Collective { bytes, group_size, .. }) = collective {
+            let counts = [("collective_bytes", bytes), ("group_size", group_size.map(u64::from))];
+            arguments.extend(
+                counts.into_iter().filter_map(|(key, count)| Some((key, Value::Count(count?)))),
+            );
+        }
     }
 
     /// Adds the ids of an item's arrows.

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use rocprof_analysis::copies::{self, Copies};
 use rocprof_analysis::gpus::{self, Utilization};
+use rocprof_analysis::operators::{self, OperatorTime};
 use rocprof_analysis::processes::{KernelTime, kernel_times};
 use rocprof_analysis::ranges::{self, RangeTime};
 use rocprof_analysis::samples::{self, FunctionTime};
@@ -90,12 +91,19 @@ pub fn kernels(run: &Run) -> Section {
     time_section("kernels", "Kernels", times::kernels(run))
 }
 
-/// The tables that are about neither kernels nor processes. The last two are left out if empty.
+/// The tables that are about neither kernels nor processes. Those that only some tools' runs
+/// have are left out if they are empty.
 pub fn others(run: &Run) -> Vec<Section> {
     let calls = time_section("calls", "API calls", times::calls(run, times::runtime_api(run)));
     let mut sections = vec![gpus(run), launch_latency(run), copies(run), ranges(run), calls];
-    let optional =
-        [time_section("mpi_calls", "MPI calls", times::calls(run, Api::Mpi)), functions(run)];
+    let optional = [
+        operator_section("operators", "Operators", operators::by_name(run)),
+        operator_section("operator_shapes", "Operators by input shapes", operators::by_shapes(run)),
+        collectives(run),
+        time_section("rccl_calls", "RCCL calls", times::calls(run, Api::Rccl)),
+        time_section("mpi_calls", "MPI calls", times::calls(run, Api::Mpi)),
+        functions(run),
+    ];
     sections.extend(optional.into_iter().filter(|section| !section.rows.is_empty()));
     sections
 }
@@ -132,14 +140,35 @@ fn copies(run: &Run) -> Section {
 }
 
 fn ranges(run: &Run) -> Section {
-    let knows_launches = ranges::knows_launches(run);
-    let row = |RangeTime { name, calls, total_ns, operations, gpu_ns, unfinished }| {
-        let launched = wholes([operations, gpu_ns]).map(|number| number.filter(|_| knows_launches));
+    let row = |RangeTime { name, calls, total_ns, launched, unfinished }| {
+        let launched = launched.map_or([None; 2], |launched| wholes(launched.into()));
         row(name, &[&wholes([calls, total_ns]), &launched, &wholes([unfinished])])
     };
     let columns = &["calls", "total_ns", "operations", "gpu_ns", "unfinished"];
     let rows = ranges::by_name(run).into_iter().map(row).collect();
     Section { key: "ranges", title: "Ranges", columns, rows }
+}
+
+fn operator_section(key: &'static str, title: &'static str, times: Vec<OperatorTime>) -> Section {
+    let row = |OperatorTime { name, shapes, calls, operations, gpu_ns, .. }| {
+        let name = shapes.map_or(name.into(), |shapes| format!("{name} {shapes}"));
+        row(name, &[&wholes([calls, operations, gpu_ns])])
+    };
+    let columns = &["calls", "operations", "gpu_ns"];
+    Section { key, title, columns, rows: times.into_iter().map(row).collect() }
+}
+
+fn collectives(run: &Run) -> Section {
+    let row = |OperatorTime { name, calls, gpu_ns, bytes, .. }| {
+        row(name, &[&wholes([calls, gpu_ns]), &[bytes.map(Whole)]])
+    };
+    let rows = operators::collectives(run).into_iter().map(row).collect();
+    Section {
+        key: "collectives",
+        title: "Collectives",
+        columns: &["calls", "gpu_ns", "bytes"],
+        rows,
+    }
 }
 
 fn functions(run: &Run) -> Section {

@@ -8,10 +8,10 @@ use rocprof_model::{Api, Operation, Run, Span};
 use rocprof_text::number::{push_integer, push_signed};
 
 use super::field::{Field, push_arguments, push_number};
-use super::sysinfo;
 use super::tables::{
     Table, Track, dispatch_track, dispatches, listed_operations, section, track_of,
 };
+use super::{processes, sysinfo};
 use crate::output_file::OutputFile;
 
 /// Unused GPU ids below this get a label too. Beyond it, sections would collide with barriers'.
@@ -26,7 +26,8 @@ pub fn write(
 ) -> io::Result<()> {
     file.write_all(format!("{{ \"traceEvents\":[{{}}\n{}", labels(run)).as_bytes())?;
     let names: Vec<_> = run.names.iter().map(escaped).collect();
-    for table in tables {
+    // The same kernels are then among the operations.
+    for table in tables.iter().filter(|table| !(run.traced.dispatches && table.has_dispatches())) {
         write_slices(file, run, table, &names, rename_kernels)?;
     }
     let mut out = BufWriter::with_capacity(1 << 18, file);
@@ -37,7 +38,12 @@ pub fn write(
     let other =
         other.map(|(key, value)| format!("    \"{}\": \"{}\"", escaped(&key), escaped(&value)));
     let other = other.collect::<Vec<_>>().join(",\n");
-    write!(out, "],\n\"otherData\": {{\n{other}\n  }}\n}}")?;
+    write!(out, "],\n\"otherData\": {{\n{other}\n  }}")?;
+    let described = processes::describe(run);
+    if !described.is_empty() {
+        write!(out, ",\n\"processes\": {}", serde_json::to_string(&described)?)?;
+    }
+    out.write_all(b"\n}")?;
     out.flush()
 }
 
@@ -166,10 +172,11 @@ fn middle(call: Span) -> Option<u64> {
 
 fn write_arrows(out: &mut impl Write, run: &Run) -> io::Result<()> {
     let is_shown = |row: &_| Operation::has_timestamps(row) && row.span.duration().is_some();
-    let dispatches = dispatches(run).iter().filter(is_shown).map(|row| {
-        let track = dispatch_track(&row);
-        [((section::HSA, track.1), row.launched.unwrap_or(0)), (track, row.span.begin)]
-    });
+    let dispatches =
+        dispatches(run).iter().filter(|row| is_shown(row) && !run.traced.dispatches).map(|row| {
+            let track = dispatch_track(&row);
+            [((section::HSA, track.1), row.launched.unwrap_or(0)), (track, row.span.begin)]
+        });
     let launches = listed_operations(run).filter(is_shown).filter_map(|operation| {
         let call = run.calls.get(operation.call?);
         let api = if call.api == Api::Hip { section::HIP } else { section::HSA };

@@ -4,6 +4,7 @@
 pub mod chrome;
 pub mod counters;
 mod field;
+mod processes;
 pub mod sqlite;
 pub mod statistics;
 pub mod sysinfo;

@@ -10,6 +10,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Statement};
 
 use super::field::{Field, push_arguments};
+use super::processes::{self, Description};
 use super::tables::Table;
 use crate::output_file::OutputFile;
 
@@ -33,6 +34,7 @@ pub fn write(file: &mut OutputFile, run: &Run, tables: &[Table]) -> io::Result<(
              PRAGMA locking_mode = EXCLUSIVE; BEGIN",
         )?;
         tables.iter().try_for_each(|table| write_table(&database, run, table, file.progress))?;
+        write_processes(&database, run)?;
         database.execute_batch("COMMIT")?;
         database.close().map_err(|(_, cause)| cause)
     };
@@ -53,6 +55,23 @@ fn definitions(table: &Table) -> String {
         format!("\"{}\" {}", name.replace('"', "\"\""), if is_text { "TEXT" } else { "INTEGER" })
     });
     definitions.collect::<Vec<_>>().join(", ")
+}
+
+fn write_processes(database: &Connection, run: &Run) -> rusqlite::Result<()> {
+    let described = processes::describe(run);
+    if described.is_empty() {
+        return Ok(());
+    }
+    database.execute_batch(
+        "CREATE TABLE PROCESSES (pid INTEGER, rank INTEGER, host TEXT, command TEXT, \
+         BeginNs INTEGER, EndNs INTEGER)",
+    )?;
+    let mut insert = database.prepare("INSERT INTO PROCESSES VALUES (?, ?, ?, ?, ?, ?)")?;
+    for Description { pid, rank, host, command, begin, end } in described {
+        let [begin, end] = [begin, end].map(|time| time.map(|ns| ns.min(i64::MAX as u64) as i64));
+        insert.execute((pid, rank, host, command, begin, end))?;
+    }
+    Ok(())
 }
 
 fn write_table(

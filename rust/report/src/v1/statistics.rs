@@ -97,7 +97,8 @@ pub fn write(outputs: &Outputs, run: &Run) {
     }
     if run.traced.hsa_calls {
         let mut totals = of_calls(Api::Hsa);
-        let calls = dispatches.iter().filter(Operation::is_timed).count() as u64;
+        let calls =
+            dispatches.iter().filter(|row| row.is_timed() && !run.traced.dispatches).count() as u64;
         totals.extend((calls > 0).then_some(Total { name: HSA_DISPATCH, calls, nanoseconds: 0 }));
         write_file(outputs, ".hsa_stats.csv", totals, "");
     }

@@ -182,7 +182,7 @@ pub fn dispatch_table(run: &Run) -> Table<'_> {
 /// The timed dispatches in file order, numbered on from their process's calls.
 fn hsa_dispatches(run: &Run) -> Vec<(u32, u32)> {
     let (table, mut counts) = (dispatches(run), HashMap::<_, u32>::default());
-    let mut rows = table.select(Operation::is_timed);
+    let mut rows = table.select(|row| row.is_timed() && !run.traced.dispatches);
     sort_by_key(&mut rows, |row| {
         table.get(row).kernel().counters.map(|id| run.counters.first_of(id))
     });
@@ -205,10 +205,14 @@ impl<'a> Table<'a> {
         }
     }
 
+    pub fn has_dispatches(&self) -> bool {
+        matches!(self.rows, Rows::Dispatches)
+    }
+
     /// Whether a column is one of those that the format declares, rather than one from a raw file.
     pub fn is_declared(&self, column: usize) -> bool {
         let from_files = 2..2 + self.run.counters.columns.len();
-        !(matches!(self.rows, Rows::Dispatches) && from_files.contains(&column))
+        !(self.has_dispatches() && from_files.contains(&column))
     }
 
     /// Replaces `fields` with those of a row.

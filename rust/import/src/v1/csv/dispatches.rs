@@ -26,12 +26,28 @@ pub struct Dispatches {
     /// Where the next dispatch goes if its times are lost, which keeps the calls in order.
     now: u64,
     count: u64,
+    may_be_rounded: bool,
+}
+
+/// A time in nanoseconds. rocprofiler-compute gives the mean of its passes', with a fraction.
+fn time(field: &[u8], sheet: &Sheet, notes: &mut Notes) -> Result<Option<Whole>, Fault> {
+    sheet.whole(field).or_else(|fault| {
+        let plain = sheet.plain(field, false)?.filter(|plain| !plain.contains(['e', 'E']));
+        let time = plain.and_then(|plain| plain.split_once('.')?.0.parse().ok()).ok_or(fault)?;
+        notes.once(
+            "times with a fraction are means over several passes; name the workload's folder to \
+             get those of one pass"
+                .into(),
+        );
+        Ok(Some(Exact(time)))
+    })
 }
 
 impl Dispatches {
     pub fn new(header: &Header) -> Self {
         let columns = vec![None; header.columns.len()];
-        Self { columns, batch: RowBatch::default(), rows: Vec::new(), now: 1, count: 0 }
+        let (batch, rows) = Default::default();
+        Self { columns, batch, rows, now: 1, count: 0, may_be_rounded: header.may_be_rounded }
     }
 
     pub fn add<'r>(
@@ -49,7 +65,9 @@ impl Dispatches {
             let plain;
             let (column, cell) = match meaning {
                 Meaning::Index => return sheet.whole(field).map(|value| index = value),
-                &Meaning::Time(time) => return sheet.whole(field).map(|value| times[time] = value),
+                &Meaning::Time(at) => {
+                    return time(field, sheet, notes).map(|value| times[at] = value);
+                }
                 _ if is_missing(field) => return Ok(()),
                 &Meaning::Property(key @ ("sig" | "obj")) => (key, cells::parse(field)),
                 &Meaning::Property(key) => {
@@ -135,6 +153,14 @@ impl Dispatches {
                     Some(Times { dispatch: 0, begin, end: self.now, complete: 0 }),
                     Timing::DurationOnly,
                 ))
+            }
+            (Some(Rounded(_)), ..) | (_, Some(Rounded(_)), _) if self.may_be_rounded => {
+                notes.once(
+                    "the timestamps were rounded, as spreadsheets save long numbers, so only the \
+                     counters are read"
+                        .into(),
+                );
+                Ok((None, Timing::Untimed))
             }
             (Some(Rounded(_)), ..) | (_, Some(Rounded(_)), _) => Err(Fault::Fatal(
                 "BeginNs and EndNs were rounded, as spreadsheets save long numbers, and there is \

@@ -1,18 +1,18 @@
 //! What the columns of a results CSV mean, by the names that rocprof and Omniperf give them.
 
-use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use csv::ByteRecord;
 use foldhash::HashMap;
 use rocprof_text::csv::unescape_formula;
 use rocprof_text::from_bytes;
 
-use crate::sheet::{Fault, is_missing, numbers, trimmed};
+use crate::dispatch_rows::MAX_COLUMNS;
+use crate::sheet::heading_key;
 use crate::v1::accumulators::is_accumulator;
-use crate::v1::dispatches::MAX_COLUMNS;
 
 /// Besides the counters and properties, a row has an index, a name and five times.
-pub const MAX_FIELDS: usize = MAX_COLUMNS + 7;
+const MAX_FIELDS: usize = MAX_COLUMNS + 7;
 
 /// Each property as rocprof names it, and then as Omniperf does.
 const PROPERTIES: [&[&str]; 17] = [
@@ -45,7 +45,8 @@ pub enum Meaning {
     Total,
     Property(&'static str),
     Counter(String),
-    Unnamed,
+    /// A column without a name, or one that means nothing after the run.
+    Ignored,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,18 +58,26 @@ pub struct Header {
     pub is_statistics: bool,
     /// Each counter that comes again, with the places of its previous column and of this one.
     pub repeats: Vec<(String, [usize; 2])>,
+    /// Whether a row with rounded times is kept without them. Otherwise reading stops.
+    pub may_be_rounded: bool,
 }
 
-/// A heading without its letter case and separators.
-fn key(heading: &str) -> impl Iterator<Item = char> {
-    heading.chars().filter(|c| !" \u{a0}\u{feff}_-\"".contains(*c)).map(|c| c.to_ascii_lowercase())
-}
+/// rocprof's name of the property with each key.
+static PROPERTY_KEYS: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
+    let keys =
+        |names: &'static [&str]| names.iter().map(|it| (heading_key(it.as_bytes()), names[0]));
+    PROPERTIES.into_iter().flat_map(keys).collect()
+});
+
+/// The ids that rocprofiler-compute's files have besides rocprof's columns.
+const IDS: [&str; 3] = ["correlationid", "kernelid", "xccindex"];
 
 fn meaning(heading: &[u8]) -> Meaning {
-    let heading = from_bytes(unescape_formula(heading.trim_ascii()));
-    let own: String = key(&heading).collect();
+    let own = heading_key(heading);
+    // In merging passes, rocprofiler-compute numbers the columns that come again.
+    let repeated = own.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match &*own {
-        "" => Meaning::Unnamed,
+        "" => Meaning::Ignored,
         "kernelname" | "name" => Meaning::Name,
         "index" | "dispatchid" => Meaning::Index,
         "dispatchns" => Meaning::Time(0),
@@ -78,13 +87,14 @@ fn meaning(heading: &[u8]) -> Meaning {
         "durationns" => Meaning::Time(4),
         "calls" => Meaning::Calls,
         "totaldurationns" => Meaning::Total,
-        _ => {
-            match PROPERTIES.iter().find(|names| names.iter().any(|name| key(name).eq(own.chars())))
-            {
-                Some(names) => Meaning::Property(names[0]),
-                None => Meaning::Counter(heading.into_owned()),
+        _ if IDS.contains(&repeated) => Meaning::Ignored,
+        _ => match PROPERTY_KEYS.get(repeated) {
+            Some(name) if repeated == own => Meaning::Property(name),
+            Some(_) => Meaning::Ignored,
+            None => {
+                Meaning::Counter(from_bytes(unescape_formula(heading.trim_ascii())).into_owned())
             }
-        }
+        },
     }
 }
 
@@ -92,7 +102,8 @@ impl Header {
     /// `None` if the record is no header.
     pub fn of(record: &ByteRecord) -> Option<Self> {
         let mut columns: Vec<_> = record.iter().take(MAX_FIELDS + 1).map(meaning).collect();
-        while columns.pop_if(|last| *last == Meaning::Unnamed).is_some() {}
+        let is_unnamed = |at: usize| heading_key(&record[at]).is_empty();
+        columns.truncate((0..columns.len()).rposition(|at| !is_unnamed(at))? + 1);
         let name = columns.iter().position(|column| *column == Meaning::Name)?;
         let is_statistics = columns.contains(&Meaning::Calls) && columns.contains(&Meaning::Total);
         let of_dispatch = |column: &_| matches!(column, Meaning::Index | Meaning::Time(_));
@@ -109,57 +120,28 @@ impl Header {
             name,
             is_statistics,
             repeats,
+            may_be_rounded: false,
         })
+    }
+
+    /// The header of a table of dispatches in a database or a trace.
+    pub fn of_table(names: &ByteRecord) -> Result<Self, &'static str> {
+        let header = Self::of(names).ok_or("expected the columns Index and KernelName")?;
+        if header.is_too_wide() {
+            return Err("there are too many different counters");
+        }
+        header.problem().map_or(Ok(header), Err)
+    }
+
+    pub fn is_too_wide(&self) -> bool {
+        self.columns.len() > MAX_FIELDS
     }
 
     /// Why rows under this header would be misread, if they would.
     pub fn problem(&self) -> Option<&'static str> {
-        let has = |name: &str| {
-            self.columns
-                .iter()
-                .any(|c| matches!(c, Meaning::Counter(own) if key(own).eq(name.chars())))
-        };
-        let known = |column: &&_| !matches!(column, Meaning::Counter(_) | Meaning::Unnamed);
+        let known = |column: &&_| !matches!(column, Meaning::Counter(_) | Meaning::Ignored);
         let mut known = self.columns.iter().filter(known);
         let is_repeated = |column| self.columns.iter().filter(|&other| other == column).count() > 1;
-        if has("countername") || has("kernelid") {
-            Some("these are the columns of rocprofv3, whose files are not read")
-        } else if known.any(is_repeated) {
-            Some("two columns have the same meaning; remove one")
-        } else {
-            None
-        }
+        known.any(is_repeated).then_some("two columns have the same meaning; remove one")
     }
-}
-
-/// A row's name, and its fields as the header has them.
-pub fn split<'r>(
-    row: &'r ByteRecord,
-    header: &Header,
-) -> Result<(Cow<'r, [u8]>, impl Iterator<Item = &'r [u8]>), Fault> {
-    let (width, at) = (header.columns.len(), header.name);
-    let filled = (width..row.len()).rfind(|&at| !trimmed(&row[at]).is_empty());
-    let further = filled.map_or(0, |last| last + 1 - width);
-    // rocprof once wrote names without quotes, so further fields are pieces of the name, unless
-    // that would end it in a number.
-    let is_value = |field| is_missing(field) || numbers::read(&from_bytes(field)).is_some();
-    if row.len() < width || further > 0 && is_value(trimmed(&row[at + further])) {
-        let found = row.len().min(width + further);
-        return Err(Fault::Damaged(format!("expected {width} fields, found {found}")));
-    }
-    let mut name = Cow::from(unescape_formula(&row[at]));
-    for piece in row.iter().skip(at + 1).take(further) {
-        name.to_mut().extend([b",", piece].concat());
-    }
-    // After a separator and a space, the reader takes quotes for text.
-    if name.starts_with(b" ") {
-        let bare = trimmed(&name);
-        let inside = bare.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
-        name = inside.unwrap_or(bare).to_vec().into();
-    }
-    let fields = (0..width).map(move |column| {
-        let field = trimmed(&row[if column > at { column + further } else { column }]);
-        field.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(field)
-    });
-    Ok((name, fields))
 }

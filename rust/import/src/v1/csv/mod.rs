@@ -10,24 +10,21 @@ use rocprof_model::{Api, BARRIER_NAME, Builder, Run, Total, TotalKind};
 use rocprof_parallel::Progress;
 use rocprof_text::from_bytes;
 
-use super::dispatches::MAX_COLUMNS;
 use super::files::RawFile;
-use super::pieces::Place;
 use crate::Error;
-use crate::file::MAX_RECORD_BYTES;
+use crate::dispatch_rows::MAX_COLUMNS;
 use crate::sheet::notes::Notes;
 use crate::sheet::numbers::Whole;
-use crate::sheet::{Fault, Sheet, is_missing};
+use crate::sheet::{Fault, Fields, Sheet, is_missing};
 use crate::warnings::FileWarnings;
-use dispatches::Dispatches;
-use header::{Header, MAX_FIELDS, Meaning};
+pub use dispatches::Dispatches;
+pub use header::{Header, Meaning};
 
-/// Bytes between two reports of progress.
-const PROGRESS_STEP: u64 = 1 << 20;
-
-/// Reads a file into `run`, and returns its counters' columns if it has dispatches.
+/// Reads a file into `run`, and returns its counters' columns if it has dispatches. `adapt` may
+/// change what the columns of each header mean.
 pub fn read(
     file: &RawFile,
+    adapt: &dyn Fn(&mut Header),
     run: &mut Builder,
     progress: &dyn Progress,
 ) -> Result<Option<BTreeSet<u32>>, Error> {
@@ -36,30 +33,22 @@ pub fn read(
     let mut tables = Vec::<(Header, Dispatches)>::new();
     // The rows under each header of statistics, with its line.
     let mut totals = Vec::<(u64, Vec<_>)>::new();
-    let (first_row, mut reported) = (run.dispatches.len(), 0);
-    sheet.rows(|row, line, bytes| {
+    let first_row = run.dispatches.len();
+    let ending = sheet.rows(progress, |row, line| {
         let fatal = |cause: &str| Error::Csv(file.path.clone(), line, cause.into());
-        if bytes >= reported + PROGRESS_STEP {
-            Error::check_size(run, &file.path)?;
-            progress.advance(bytes - std::mem::replace(&mut reported, bytes));
-        }
+        Error::check_size(run, &file.path)?;
         notes.line = line;
         let outcome = tables.last_mut().map(|(header, dispatches)| {
-            if row.as_slice().len() > MAX_RECORD_BYTES {
-                return Err(Fault::Damaged(
-                    "it is longer than 16 MiB; is a quote unclosed?".into(),
-                ));
-            }
-            let (name, fields) = header::split(row, header)?;
-            if !header.repeats.is_empty() {
-                let fields: Vec<_> = header::split(row, header)?.1.collect();
-                for (key, _) in header.repeats.iter().filter(|(_, [a, b])| {
-                    fields[*a] != fields[*b] && ![a, b].iter().any(|&&at| is_missing(fields[at]))
-                }) {
+            let row = Fields::of(row, header.columns.len(), header.name)?;
+            for (key, places) in &header.repeats {
+                let [a, b] = places.map(|at| row.get(at));
+                if a != b && !is_missing(a) && !is_missing(b) {
                     notes.once(format!("the columns named {key} differ, and the last is kept"));
                 }
             }
-            let (name, fields) = (from_bytes(&name), header.columns.iter().zip(fields));
+            let name = row.name();
+            let (name, fields) =
+                (from_bytes(&name), header.columns.iter().zip((0..).map(|at| row.get(at))));
             if name.trim().is_empty() {
                 return Err(Fault::Damaged("expected a name".into()));
             }
@@ -76,30 +65,24 @@ pub fn read(
             None => None,
         };
         // Files that were joined have further headers.
-        if let Some(header) = Header::of(row) {
-            if header.columns.len().max(run.counters.columns.len()) > MAX_FIELDS {
+        if let Some(mut header) = Header::of(row) {
+            if header.is_too_wide() || run.counters.columns.len() > MAX_COLUMNS {
                 return Err(Error::Limit(file.path.clone(), MAX_COLUMNS, "different counters"));
             }
             header.problem().map_or(Ok(()), |cause| Err(fatal(cause)))?;
+            adapt(&mut header);
             tables.last_mut().into_iter().for_each(|(_, dispatches)| dispatches.flush(file, run));
             totals.extend(header.is_statistics.then_some((line, Vec::new())));
             let dispatches = Dispatches::new(&header);
             tables.push((header, dispatches));
         } else if let Some(cause) = cause {
-            let lines = 1 + memchr::memchr_iter(b'\n', row.as_slice().trim_ascii_end()).count();
-            let size = if lines > 1 { format!(" of {lines} lines") } else { String::new() };
-            warnings
-                .add(Place { file, line }, format_args!("skipped a damaged row{size}: {cause}"));
+            sheet.skip(row, line, &cause, &mut warnings);
         }
         Ok(())
     })?;
     tables.last_mut().into_iter().for_each(|(_, dispatches)| dispatches.flush(file, run));
-    progress.advance(file.bytes.saturating_sub(reported));
 
-    for (note, (line, count)) in notes.seen {
-        let others = if count > 1 { format!(" ({count} rows)") } else { String::new() };
-        warnings.add(Place { file, line }, format_args!("{note}{others}"));
-    }
+    notes.report(&file.path, &mut warnings);
     for (line, totals) in totals {
         let totals: Vec<_> = totals.into_iter().filter(|total| total.0 != BARRIER_NAME).collect();
         match subject::of(&file.path, totals.iter().map(|total| total.0.as_str())) {
@@ -110,12 +93,13 @@ pub fn read(
                 }
             }
             Err(subject) => warnings.add(
-                Place { file, line },
+                format_args!("{}:{line}", file.path.display()),
                 format_args!("not used: these are statistics of {subject}, not of kernels"),
             ),
         }
     }
     warnings.finish(&file.path, run);
+    run.warnings.extend(ending);
     let columns = tables.iter().flat_map(|(_, dispatches)| dispatches.columns());
     let counters = columns.filter(|&column| !run.counters.columns[column as usize].is_property);
     Ok((run.dispatches.len() > first_row).then(|| counters.collect()))
@@ -162,14 +146,15 @@ pub fn drop_repeated_totals(run: &mut Run) {
     }
     let has_kernels = run.has_traced_kernels() || run.dispatches.iter().any(|row| row.is_timed());
     let has_copies = run.operations.iter().any(|operation| operation.is_copy());
+    let has_rccl_calls = run.calls_of(Api::Rccl).next().is_some();
     let repeated = run.totals.extract_if(.., |total| match total.kind {
         TotalKind::Kernel => has_kernels,
         TotalKind::Copy => has_copies,
         TotalKind::Call(Api::Hip) => run.traced.hip_calls,
         TotalKind::Call(Api::Hsa) => run.traced.hsa_calls,
-        TotalKind::Call(Api::Mpi | Api::Rccl) | TotalKind::Range | TotalKind::GpuWorkInRange => {
-            false
-        }
+        TotalKind::Call(Api::Rccl) => has_rccl_calls,
+        TotalKind::Range => run.traced.ranges,
+        TotalKind::Call(Api::Mpi) | TotalKind::GpuWorkInRange => false,
     });
     for process in repeated.map(|total| total.process).collect::<BTreeSet<_>>() {
         let path = run.source_of(process).path.display();

@@ -62,7 +62,8 @@ fn by_file_name(path: &Path) -> Result<TotalKind, &'static str> {
         ["hip", _] | ["api", "hip"] => Ok(TotalKind::Call(Api::Hip)),
         ["hsa", _] | ["api", "hsa"] => Ok(TotalKind::Call(Api::Hsa)),
         ["copy", _] => Ok(TotalKind::Copy),
-        ["api", "marker"] => Err("ranges"),
+        ["marker", _] | ["api", "marker"] => Ok(TotalKind::Range),
+        ["rccl", _] | ["api", "rccl"] => Ok(TotalKind::Call(Api::Rccl)),
         ["api", _] => Err("another library's calls"),
         _ => Ok(TotalKind::Kernel),
     }

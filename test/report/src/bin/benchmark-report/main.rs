@@ -1,6 +1,7 @@
 //! Times `rocprof-rs tblextr` beside `tblextr.py` and beside a plain read and write of the same
 //! bytes. `scripts/benchmark-report` runs it, and `docs/report.md` has the method.
 
+mod inputs;
 mod parquet;
 mod ranks;
 
@@ -158,6 +159,11 @@ fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats:
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
+    if let [program, part, peers, trace, scale] = &arguments[..]
+        && part == "inputs"
+    {
+        return inputs::run(program.as_ref(), peers, trace.as_ref(), scale.parse().unwrap());
+    }
     let [program, part, records] = &arguments[..] else {
         panic!("usage: benchmark-report ROCPROF_RS PART RECORDS");
     };
