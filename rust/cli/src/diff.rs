@@ -22,6 +22,7 @@ const EXAMPLES: &str = "\
 Examples:
   rocprof-rs diff before/ after/                     two raw folders
   rocprof-rs diff old.csv new.csv                    results CSVs, also those that rocprof wrote
+  rocprof-rs diff results.db out/                    a rocprof run and a rocprofv3 run
   rocprof-rs diff main.csv pr.csv --fail-above 10    for CI: exit 1 if something is 10% slower
   rocprof-rs diff old.csv new.csv --format json      every kernel and counter, for scripts
 
@@ -30,8 +31,7 @@ Exit status: 0 if nothing fails, 1 on a slowdown above --fail-above, 2 on any er
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// The earlier run: a raw folder, a folder with raw folders below it, a results CSV, or an
-    /// output folder of the region library.
+    /// The earlier run: a file or a folder that `report` reads, from any tool.
     old: PathBuf,
     /// The later run, likewise.
     new: PathBuf,

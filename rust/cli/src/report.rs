@@ -25,6 +25,7 @@ Examples:
   rocprof-rs report raw                            where the time went, over all ranks
   rocprof-rs report raw -o run                     every output, as run.*
   rocprof-rs report results.csv --format html      results.html, from a CSV that rocprof wrote
+  rocprof-rs report trace.json.gz                  kernels and operators of a PyTorch trace
   rocprof-rs report r*.stats.csv -f stats -o all   the ranks' statistics added up
   srun rocprof-rs report raw -f parquet -o run     run.parquet, for DuckDB and Spark; tasks share the work
   rocprof-rs report omnitrace-app-output           regions, samples and GPU activity, also after a kill";
@@ -32,10 +33,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Raw folders, folders with raw folders below them, raw files, results CSVs, or output folders
-    /// of the region library. Inputs with different counters are passes of one run; those with the
-    /// same hold further processes. Killed processes of the region library first get their trace
-    /// and profiles.
+    /// Files or folders of rocprof (raw, .csv, .db, .json), rocprofv3, PyTorch, rocprofiler-compute
+    /// or the region library, gzipped or not. Inputs with different counters are passes of one run;
+    /// those with the same hold further processes. Killed processes of the region library first get
+    /// their trace and profiles.
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The name of the output files, to which each adds its ending [default: results]

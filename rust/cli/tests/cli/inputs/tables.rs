@@ -10,7 +10,7 @@ use rocprof_test_support::repository;
 use super::{figures, gzipped, rows, saved_forms};
 use crate::harness::{Outcome, dispatch, raw};
 
-const FORMATS: &str = "csv,stats,db,json,summary-json,critical-path-csv";
+const FORMATS: &str = "csv,stats,db,json,summary-json";
 
 #[test]
 fn every_output_comes_out_again() {
@@ -36,8 +36,7 @@ fn every_output_comes_out_again() {
             let arrows = |run: &Outcome| BTreeSet::from_iter(run.arrows());
             assert_eq!(arrows(&again), arrows(&first));
             let outputs = ["r.summary.json", "r.stats.csv"].into_iter();
-            let outputs = outputs.chain(recipe.hsa.then_some("r.csv"));
-            for output in outputs.chain(recipe.hip.then_some("r.critical_path.csv")) {
+            for output in outputs.chain(recipe.hsa.then_some("r.csv")) {
                 assert!(again.text(output) == first.text(output), "{output} from {input}");
             }
         }
@@ -53,6 +52,8 @@ fn every_awkward_run_comes_out_again() {
         }
         let (first, expected) = (Outcome::report(&fault, "db,json"), figures(&fault, &[]));
         assert_eq!(figures(&first.path().join("r.db"), &[]), expected, "{fault:?}");
+        let path = |input: &Path| Outcome::report(input, "critical-path").finished.stdout;
+        assert_eq!(path(&first.path().join("r.db")), path(&fault), "{fault:?}");
         // A timeline cannot hold what has no times.
         if expected["kernels"].as_array().unwrap().iter().all(|it| it["total_ns"].is_number()) {
             assert_eq!(figures(&first.path().join("r.json"), &[]), expected, "{fault:?}");
