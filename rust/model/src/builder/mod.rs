@@ -159,11 +159,7 @@ fn link_operations(run: &mut Run, mut launches: Launches) {
         if let Some(row) = operation.call.or_else(find) {
             let call = calls.get(row);
             operation.link(row, &call);
-            let of_owner = || {
-                let owner = run.processes[call.process as usize].workers.get(&call.thread)?;
-                pushed.around(call.process, *owner, call.span)
-            };
-            let range = pushed.around_call(&call).or_else(of_owner);
+            let range = pushed.around_work(&run.processes, call.process, call.thread, call.span);
             operation.range = range.map(|row| ranges.get(row).name);
             operation.operator = operators.around_call(&call);
         }

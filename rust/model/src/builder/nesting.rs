@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use crate::{Call, ProcessId, Range, RangeKind, Span, Table, sort_by_key};
+use crate::{Call, Process, ProcessId, Range, RangeKind, Span, Table, sort_by_key};
 
 struct Pushed {
     begin: u64,
@@ -55,6 +55,20 @@ impl<'a> Nesting<'a> {
     /// The row of the innermost range that holds the whole call.
     pub fn around_call(&self, call: &Call) -> Option<u32> {
         self.around(call.process, call.thread, call.span)
+    }
+
+    /// As [`Self::around`], but a worker thread is also inside the ranges of the thread that it works
+    /// for. See [`Process::workers`].
+    pub fn around_work(
+        &self,
+        processes: &[Process],
+        process: ProcessId,
+        thread: u32,
+        span: Span,
+    ) -> Option<u32> {
+        self.around(process, thread, span).or_else(|| {
+            self.around(process, *processes[process as usize].workers.get(&thread)?, span)
+        })
     }
 
     /// The row of the innermost other range that holds the whole of the range at `row`.

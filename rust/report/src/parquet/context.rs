@@ -1,6 +1,6 @@
 //! What the tables have in common: the ids that join them, and the columns that every row has.
 
-use rocprof_model::{NameId, Nesting, ProcessId, RangeKind, Run, Span, Work};
+use rocprof_model::{NameId, Nesting, ProcessId, Range, RangeKind, Run, Span, Work};
 use rocprof_parallel::Progress;
 
 use super::file::Column;
@@ -47,7 +47,7 @@ impl Event {
 pub struct Context<'a> {
     pub run: &'a Run,
     pub progress: &'a dyn Progress,
-    pub pushed_ranges: Nesting<'a>,
+    pushed_ranges: Nesting<'a>,
     task: Task,
     /// For each call, the row in [`Run::operations`] of the first kernel or copy that it launched.
     first_launched: Vec<Option<u32>>,
@@ -66,6 +66,19 @@ impl<'a> Context<'a> {
         let inputs = run.sources.iter().map(|source| source.path.display().to_string()).collect();
         let pushed_ranges = Nesting::of(&run.ranges, RangeKind::Pushed);
         Self { run, progress, pushed_ranges, task, first_launched, inputs }
+    }
+
+    /// The row of the innermost pushed range around what a thread did.
+    pub fn range_around(&self, process: ProcessId, thread: u32, span: Span) -> Option<u32> {
+        self.pushed_ranges.around_work(&self.run.processes, process, thread, span)
+    }
+
+    /// The row of the innermost pushed range around the range at `row`.
+    pub fn range_around_range(&self, row: u32) -> Option<u32> {
+        self.pushed_ranges.around_range(row).or_else(|| {
+            let Range { process, thread, span, .. } = self.run.ranges.get(row);
+            self.range_around(process, thread, span)
+        })
     }
 
     pub fn first_launched_by(&self, call: u32) -> Option<u32> {

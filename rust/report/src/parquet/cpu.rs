@@ -62,7 +62,7 @@ pub fn calls(out: &File, context: &Context) -> Result<()> {
             process: call.process,
             thread: Some(call.thread),
             gpu: context.first_launched_by(number).and_then(|row| run.operations.get(row).gpu),
-            range: context.pushed_ranges.around_call(&call),
+            range: context.range_around(call.process, call.thread, call.span),
             range_name: None,
             record: (Event::new(number, call.name, call.span), call),
         });
@@ -94,7 +94,7 @@ pub fn ranges(out: &File, context: &Context) -> Result<()> {
             process: range.process,
             thread: Some(range.thread),
             gpu: None,
-            range: context.pushed_ranges.around_range(number),
+            range: context.range_around_range(number),
             range_name: None,
             record: (Event::new(number, range.name, range.span), range),
         });
@@ -132,7 +132,7 @@ pub fn samples(out: &File, context: &Context) -> Result<()> {
             process,
             thread: Some(thread),
             gpu: None,
-            range: span.and_then(|span| context.pushed_ranges.around(process, thread, span)),
+            range: span.and_then(|span| context.range_around(process, thread, span)),
             range_name: None,
             record: (Event { span, ..event }, sample),
         });

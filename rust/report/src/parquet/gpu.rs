@@ -36,15 +36,16 @@ fn details<Details>(row: &OperationRow<Details>) -> &Details {
 /// A row that has the process, the GPU and the range of an operation.
 fn place_of(context: &Context, operation: &Operation) -> Row<()> {
     let Operation { process, thread, gpu, .. } = *operation;
-    let range = match operation.call {
-        Some(call) => context.pushed_ranges.around_call(&context.run.calls.get(call)),
+    let launch = match operation.call {
+        Some(call) => Some(context.run.calls.get(call).span),
         // A dispatch has no call, but may say when its thread launched it.
-        None => thread.zip(operation.launched.filter(|_| operation.is_on_timeline())).and_then(
-            |(thread, at)| {
-                context.pushed_ranges.around(process, thread, Span { begin: at, end: at })
-            },
-        ),
+        None if operation.is_on_timeline() => {
+            operation.launched.map(|at| Span { begin: at, end: at })
+        }
+        None => None,
     };
+    let range =
+        thread.zip(launch).and_then(|(thread, span)| context.range_around(process, thread, span));
     Row { process, thread, gpu, range, range_name: operation.range, record: () }
 }
 

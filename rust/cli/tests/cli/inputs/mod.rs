@@ -4,9 +4,9 @@ mod compute;
 mod corpus;
 mod finding;
 mod fuzz;
-mod kineto;
+pub mod kineto;
 mod rocpd;
-mod rocprofv3;
+pub mod rocprofv3;
 mod tables;
 
 use std::io::Write;

@@ -11,6 +11,7 @@ use rocprof_test_support::{fixture, outside_data};
 
 use super::{TABLES, parts, select};
 use crate::harness::{Outcome, dispatch, fault_folder, raw};
+use crate::inputs::kineto;
 
 fn export(input: impl AsRef<Path>) -> (Outcome, PathBuf) {
     let outcome = Outcome::report(input, "parquet,summary-json");
@@ -132,6 +133,31 @@ fn a_trace_gives_each_row_its_range_call_and_dispatch() {
 }
 
 #[test]
+fn pytorchs_kernels_have_their_operators_and_their_step() {
+    let folder = raw(&[("trace.json", kineto::TRACE)]);
+    let (_outcome, dataset) = export(folder.path());
+    let kernels = |columns| select(&dataset, "kernels", columns);
+    assert_eq!(
+        kernels("name start_ns grid_size workgroup_size operator input_shapes input_types")[0],
+        r#"gemm<é, "x">|1751410836000030001|1024|256|aten::addmm|[[8,16],[]]|["long int","Scalar"]"#
+    );
+    assert_eq!(
+        kernels("rank stream collective collective_bytes collective_group_size")[2..],
+        ["3|0|null|null|null", "3|5|allreduce|2000|8"]
+    );
+    // The backward pass is on another thread, which works for the step.
+    let ranges = select(&dataset, "ranges", "id name");
+    for table in ["kernels", "copies", "calls"] {
+        let rows = select(&dataset, table, "range_id range");
+        assert!(rows.iter().all(|row| row.ends_with("|step") && ranges.contains(row)), "{rows:?}");
+    }
+    assert!(ranges.contains(&kernels("operator_id operator")[3]));
+    let mut outside = select(&dataset, "ranges", "range name");
+    outside.retain(|row| !row.starts_with("step|"));
+    assert_eq!(outside, ["null|step"]);
+}
+
+#[test]
 fn times_that_cannot_be_true_are_null() {
     let times = |input: PathBuf| {
         let (_outcome, dataset) = export(input);
@@ -216,9 +242,18 @@ fn samples_have_their_stacks_and_add_up_to_the_summary() {
 #[test]
 fn real_runs_add_up_to_the_summary() {
     let Some(corpus) = outside_data("corpus") else { return };
-    for input in ["raw/hip-trace-gemm", "raw/counters-rocblas-gfx90a"] {
+    for input in [
+        "raw/hip-trace-gemm",
+        "raw/counters-rocblas-gfx90a",
+        "csv/kokkos-gfx906-hip-trace/results.db",
+        "kineto/hta-mi250",
+        "rocprofv3/course-trace",
+        "rocprofv3/course-counters",
+        "compute/vcopy-MI200",
+    ] {
         let (outcome, dataset) = export(corpus.join(input));
         assert!(!select(&dataset, "kernels", "id").is_empty(), "{input}");
+        assert!(!select(&dataset, "counters", "kernel_id").contains(&"null".into()), "{input}");
         for table in ["kernels", "copies"] {
             assert_sums(&outcome, select(&dataset, table, "name duration_ns"), table, "total_ns");
         }

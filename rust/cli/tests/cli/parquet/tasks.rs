@@ -13,6 +13,7 @@ use tempfile::{TempDir, tempdir};
 
 use super::{contents, hidden, parts, script, select};
 use crate::harness::{dispatch, raw};
+use crate::inputs::{kineto, rocprofv3};
 
 const RECORDED_RUN_JSON: &str =
     "stored/ranks/rpl_data_4711_bfcf55cf664b/rank1/input_results_261231_091020/11231_run.json";
@@ -119,6 +120,21 @@ fn the_region_librarys_ranks_are_divided_and_each_is_read_once() {
     let inputs = "out0 out1 out2 out1/perfetto-trace.proto";
     let kernels = kernels_by_task(folder.path(), "tasks 2", inputs);
     assert!(kernels[1] > 0 && kernels[0] == 2 * kernels[1], "{kernels:?}");
+}
+
+#[test]
+fn other_tools_ranks_are_divided_even_if_the_dataset_is_among_them() {
+    let mut files = Vec::new();
+    for rank in 0..3 {
+        let trace = kineto::TRACE.replace(r#""rank": 3"#, &format!(r#""rank": {rank}"#));
+        files.push((format!("torch/{rank}.json"), trace));
+        let set =
+            rocprofv3::TRACE.map(|(name, text)| (format!("v3/rank{rank}/{name}"), text.into()));
+        files.extend(set);
+    }
+    let folder = raw(&Vec::from_iter(files.iter().map(|(name, text)| (&**name, text))));
+    assert_eq!(kernels_by_task(&folder.path().join("torch"), "tasks 4", "."), [4, 4, 4, 0]);
+    assert_eq!(kernels_by_task(&folder.path().join("v3"), "tasks 2", "."), [4, 2]);
 }
 
 #[test]
