@@ -2,13 +2,14 @@
 //! the same bytes and beside a peer that gives the same breakdown. `docs/inputs.md` has the method.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 use std::time::Instant;
 
 use rocprof_report_tests::command;
-use rocprof_test_support::{measure, repository};
+use rocprof_test_support::{Cost, measure, repository};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -113,13 +114,21 @@ fn bare_parse(path: &Path) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// Runs a peer, requires it to give our kernel time, and returns its columns of the table.
+/// A child's peak memory is at least its parent's, which has held the whole file. So the memory is
+/// measured by GNU time, a small process in between.
+fn cost_of(program: impl AsRef<OsStr>, arguments: &[&OsStr], top: &Path) -> Cost {
+    let (figure, mut time) = (top.join("kibibytes"), command("time"));
+    let cost = measure(time.args(["-f", "%M", "-o"]).arg(&figure).arg(program).args(arguments));
+    let kibibytes: f64 = fs::read_to_string(figure).unwrap().trim().parse().unwrap();
+    Cost { peak_megabytes: kibibytes * 1024.0 / 1e6, ..cost }
+}
+
+/// Runs a peer, requires it to give our busy time, and returns its columns of the table.
 fn peer(name: &str, input: &Path, ours: (f64, f64), top: &Path) -> String {
     let result = top.join("peer.json");
-    let mut python = command("python3");
-    let cost = measure(
-        python.arg(repository().join("test/report/peers.py")).arg(name).args([input, &result]),
-    );
+    let script = repository().join("test/report/peers.py");
+    let arguments = [script.as_ref(), name.as_ref(), input.as_ref(), result.as_ref()];
+    let cost = cost_of("python3", &arguments, top);
     let [theirs, own] = [result, top.join("r.summary.json")]
         .map(|path| fs::read_to_string(path).unwrap().parse::<Value>().unwrap());
     let busy = [&theirs, &own["gpus"][0]].map(|figures| figures["busy_ns"].as_f64().unwrap());
@@ -140,10 +149,11 @@ fn peer(name: &str, input: &Path, ours: (f64, f64), top: &Path) -> String {
 fn case(program: &Path, title: &str, input: &Path, peers: &[&str], repeats: usize) {
     let top = input.parent().unwrap().parent().unwrap();
     assert!(command("sync").arg("-f").arg(top).status().unwrap().success());
-    let mut report = command(program);
-    report.arg("report").arg(input).args(["-f", "summary-json", "-o"]).arg(top.join("r"));
+    let stem = top.join("r");
+    let [report, format, output] = ["report", "-fsummary-json", "-o"].map(OsStr::new);
+    let arguments = [report, input.as_ref(), format, output, stem.as_ref()];
     let (costs, floors): (Vec<_>, Vec<_>) =
-        (0..repeats).map(|_| (measure(&mut report), bare_parse(input))).unzip();
+        (0..repeats).map(|_| (cost_of(program, &arguments, top), bare_parse(input))).unzip();
     let ((cost, seconds), floor) = (with_spread(costs), median(floors, |&seconds| seconds));
     let megabytes = input.metadata().unwrap().len() / 1_000_000;
     let ours = format!(
