@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rocprof_model::IndexMap;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::compute::Workload;
 use crate::content::{Content, has_api_trace, identify};
@@ -12,7 +12,7 @@ use crate::rocprofv3::{self, Format};
 use crate::v1::{Kind, MAX_DEPTH, Output};
 use crate::{Error, file, paths, share};
 
-/// `tblextr.py` writes all its files within about this time of each other.
+/// A profiler writes all its files within about this time of each other.
 const SAME_RUN: Duration = Duration::from_secs(600);
 /// What rocprof adds to a run's name, before `.csv`.
 const STATISTICS_ENDINGS: [&str; 4] = [".stats", ".hip_stats", ".hsa_stats", ".copy_stats"];
@@ -70,6 +70,11 @@ fn run_name(path: &Path) -> String {
     STATISTICS_ENDINGS.iter().find_map(|ending| stem.strip_suffix(ending)).unwrap_or(&stem).into()
 }
 
+/// The statistics of both tools have the same columns, so only the file's name tells.
+fn is_rocprofv3_statistics(path: &Path) -> bool {
+    run_name(path) == file::stem(path) && rocprofv3::has_subject(path)
+}
+
 impl Inputs {
     pub fn add_file(&mut self, path: &Path) -> Result<(), Error> {
         self.named.insert(path.into());
@@ -93,18 +98,20 @@ impl Inputs {
     /// Searches a folder and those below it, and returns whether it has any known file.
     pub fn add_folder(&mut self, top: &Path) -> Result<bool, Error> {
         let (mut folders, mut errors) = (IndexMap::<_, Vec<_>>::default(), Vec::new());
-        for entry in WalkDir::new(top).max_depth(MAX_DEPTH + 1).sort_by_file_name() {
-            let failed = |error: walkdir::Error| {
-                Error::Read(error.path().unwrap_or(top).into(), error.into())
+        // Hidden files are editors' copies, checkpoints, and outputs that are not whole yet.
+        let is_wanted = |entry: &DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        let entries = WalkDir::new(top).max_depth(MAX_DEPTH + 1).sort_by_file_name();
+        for entry in entries.into_iter().filter_entry(is_wanted) {
+            let path = match entry {
+                Ok(entry) if entry.path().is_file() => entry.into_path(),
+                Ok(_) => continue,
+                Err(error) => {
+                    errors.push(Error::Read(error.path().unwrap_or(top).into(), error.into()));
+                    continue;
+                }
             };
-            let path = entry.map_err(failed)?.into_path();
-            // Hidden files are editors' copies, checkpoints, and outputs that are not whole yet.
-            let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
-            if !path.is_file()
-                || path.strip_prefix(top).is_ok_and(|rest| rest.iter().any(is_hidden))
-            {
-                continue;
-            }
             match identify(&path) {
                 Ok(content) => folders
                     .entry(paths::folder_of(&path).to_owned())
@@ -127,7 +134,7 @@ impl Inputs {
         self.files.extend(workloads.iter().filter_map(Workload::description));
 
         for (path, content) in &mut files {
-            if *content == Content::Statistics && run_name(path) == file::stem(path) {
+            if *content == Content::Statistics && is_rocprofv3_statistics(path) {
                 *content = Content::Rocprofv3(Format::Statistics);
             }
         }
@@ -155,7 +162,12 @@ impl Inputs {
             Tool::Compute(workload)
         } else if let Some((first, _)) = self.rocprofv3.first().cloned() {
             let mut sets = rocprofv3::group(std::mem::take(&mut self.rocprofv3));
-            sets.iter_mut().for_each(|set| set.is_named = self.named.contains(&set.files[0].0));
+            for set in &mut sets {
+                set.is_named = self.named.contains(&set.files[0].0);
+                // A prefix that is the pid shows that the files are of one run.
+                let repeats = set.repeats.iter().filter(|_| set.pid.is_none());
+                check_same_run(&set.files[0].0, repeats)?;
+            }
             let cause = "rocprofv3's agents, allocations and PC samples give no report by \
                          themselves; name its kernels, calls, copies or counters";
             Tool::Rocprofv3(
@@ -206,7 +218,8 @@ impl Inputs {
             }
             let has = |content| files.iter().any(|file| file.1 == content);
             if has(Content::Database) || has(Content::ChromeTrace) {
-                check_same_run(&files)?;
+                let sheets = files.iter().filter(|file| file.1 == Content::Dispatches);
+                check_same_run(&files[0].0, sheets.map(|file| &file.0))?;
                 files.truncate(1);
             } else if has(Content::Dispatches) {
                 let is_of_kernels = |path: &Path| file::stem(path).ends_with(STATISTICS_ENDINGS[0]);
@@ -225,16 +238,20 @@ impl Inputs {
     }
 }
 
-/// A later run without `--stats` replaces only the CSV, and leaves the earlier run's other files.
-fn check_same_run(files: &[(PathBuf, Content)]) -> Result<(), Error> {
+/// Fails if a file that is left out is much newer than the one that is read in its place. A later
+/// run with other options replaces only some of the earlier run's files.
+fn check_same_run<'a>(
+    read: &Path,
+    mut left_out: impl Iterator<Item = &'a PathBuf>,
+) -> Result<(), Error> {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    let age = |csv: &Path| modified(csv)?.duration_since(modified(&files[0].0)?).ok();
-    match files.iter().find(|it| it.1 == Content::Dispatches && age(&it.0) > Some(SAME_RUN)) {
+    let age = |path: &Path| modified(path)?.duration_since(modified(read)?).ok();
+    match left_out.find(|path| age(path) > Some(SAME_RUN)) {
         None => Ok(()),
-        Some((csv, ..)) => Err(Error::SeveralRuns(format!(
+        Some(newer) => Err(Error::SeveralRuns(format!(
             "{} is much newer than {}, so they may be of separate runs; name one of them",
-            csv.display(),
-            files[0].0.display()
+            newer.display(),
+            read.display()
         ))),
     }
 }

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::values::without_infinities;
 use super::{Json, PIECE_BYTES, Position, Stop, cause};
 use crate::Error;
 use crate::file::MAX_RECORD_BYTES;
@@ -70,7 +71,14 @@ fn first<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<(T, usize)
 fn parse<B: Batch>(piece: &[u8]) -> Parsed<B> {
     // Checking first is several times quicker than the lossy conversion of valid text.
     let text = str::from_utf8(piece).map_or_else(|_| String::from_utf8_lossy(piece), Into::into);
-    let (mut parsed, mut rest) = (Parsed::<B>::default(), &*text);
+    let parsed = parse_text(&text);
+    let is_clean = parsed.problems.is_empty() && parsed.damage.is_none();
+    let mended = if is_clean { None } else { without_infinities(&text) };
+    mended.map_or(parsed, |mended| parse_text(&mended))
+}
+
+fn parse_text<B: Batch>(text: &str) -> Parsed<B> {
+    let (mut parsed, mut rest) = (Parsed::<B>::default(), text);
     let position =
         |rest: &str| Position::default().after(&text.as_bytes()[..text.len() - rest.len()]);
     loop {

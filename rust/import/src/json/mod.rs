@@ -73,8 +73,8 @@ impl Input<'_> {
         let (Some(reader), before) = (&mut self.reader, out.len()) else { return Ok(false) };
         out.reserve(count);
         if let Err(error) = reader.take(count as u64).read_to_end(out) {
-            let failed = || Error::Read(self.path.into(), error.kind().into());
-            self.gzip_damage = Some(file::gzip_damage(&error).ok_or_else(failed)?);
+            let damage = file::gzip_damage(&error);
+            self.gzip_damage = Some(damage.ok_or_else(|| Error::Read(self.path.into(), error))?);
         }
         if out.len() - before < count || self.gzip_damage.is_some() {
             self.reader = None;

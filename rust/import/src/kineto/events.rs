@@ -80,7 +80,8 @@ pub struct Events {
     pub thread_names: Vec<(u32, u32, String)>,
     /// The number of slices in each category that is not known.
     pub unknown: IndexMap<String, u64>,
-    compact: String,
+    /// What [`Self::compact`] gave for each text. Most shapes come again and again.
+    compacted: foldhash::HashMap<Box<str>, NameId>,
 }
 
 /// Old versions give a thread's `pthread_t`, which may be negative, or text such as `stream 7`.
@@ -135,15 +136,19 @@ impl Event<'_> {
 impl Events {
     /// JSON without the white space between its values, so that equal values have one name.
     fn compact(&mut self, value: Raw) -> Option<NameId> {
-        self.compact.clear();
-        for (at, part) in value?.get().split('"').enumerate() {
+        let text = value?.get();
+        if let Some(&known) = self.compacted.get(text) {
+            return Some(known);
+        }
+        let mut compact = String::new();
+        for (at, part) in text.split('"').enumerate() {
             if at % 2 == 0 {
-                self.compact.extend(part.split_ascii_whitespace());
+                compact.extend(part.split_ascii_whitespace());
             } else {
-                self.compact.extend(["\"", part, "\""]);
+                compact.extend(["\"", part, "\""]);
             }
         }
-        Some(self.names.id(&self.compact))
+        Some(*self.compacted.entry(text.into()).or_insert(self.names.id(&compact)))
     }
 
     fn inputs(&mut self, arguments: &Arguments) -> Option<u32> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use csv::ByteRecord;
 use foldhash::HashMap;
-use rocprof_model::{Gpu, NameId, ProcessId, Span};
+use rocprof_model::{Api, Gpu, NameId, ProcessId, Span};
 use rocprof_parallel::Progress;
 use rocprof_text::from_bytes;
 
@@ -17,6 +17,26 @@ use crate::sheet::numbers::Whole::{self, Exact, Rounded};
 use crate::sheet::{Fault, Fields, Sheet, is_missing};
 use crate::warnings::FileWarnings;
 
+/// A kernel begins within this time of some HIP call of its run.
+const MAX_GAP_NS: u64 = 1_000_000_000;
+
+/// The times of a file's first row whose times are wanted.
+fn find_span(path: &Path, is_wanted: impl Fn(&Span) -> bool) -> Option<Span> {
+    let (sheet, header) = Sheet::find(path, Header::of).ok()??;
+    sheet.find_row(|record| {
+        let fields = Fields::of(record, header.width, header.name).ok()?;
+        let row = Row { sheet: &sheet, header: &header, fields };
+        row.span(&mut Notes::default()).ok()?.filter(&is_wanted)
+    })
+}
+
+/// Whether the first dispatch that has counters ran at a time when none of the trace did.
+pub fn are_of_two_runs(counters: &Path, kernels: &Path) -> bool {
+    find_span(counters, |_| true).is_some_and(|first| {
+        find_span(kernels, |span| span.begin <= first.end && first.begin <= span.end).is_none()
+    })
+}
+
 /// Reads the files, which must be in the order of [`Table`]. `pid` is the one in their names, or 0.
 pub fn read(
     files: &[&Path],
@@ -28,6 +48,7 @@ pub fn read(
     let mut set = Set { pid, ..Set::default() };
     for path in files {
         set.read_file(path, records, progress)?;
+        set.check_one_run(path)?;
     }
     let processes = &mut records.run.processes[first_process..];
     processes.iter_mut().for_each(|process| process.gpus = set.gpus.clone());
@@ -45,6 +66,9 @@ struct Set {
     by_thread: HashMap<u32, ProcessId>,
     by_guid: HashMap<Vec<u8>, ProcessId>,
     latest: Option<((u32, Option<u32>), ProcessId)>,
+    /// From the first HIP call to the last, and likewise for the dispatches.
+    calls_span: Option<Span>,
+    dispatches_span: Option<Span>,
     /// The number of rows so far, which stands for a missing `Dispatch_Id`.
     count: u64,
     /// The text of each name that has been seen. Looking it up is quicker than checking it again.
@@ -139,7 +163,29 @@ impl Row<'_> {
     }
 }
 
+fn extend(all: &mut Option<Span>, span: Option<Span>) {
+    *all = span.map(|span| all.map_or(span, |all| all.union(span))).or(*all);
+}
+
 impl Set {
+    /// With a fixed prefix, a later run replaces only the files that it writes itself. Its kernels
+    /// would then be tied to the earlier run's calls. `path` is the file that was read last.
+    fn check_one_run(&self, path: &Path) -> Result<(), Error> {
+        let Some((calls, dispatches)) = self.calls_span.zip(self.dispatches_span) else {
+            return Ok(());
+        };
+        let gap = calls.begin.max(dispatches.begin).saturating_sub(calls.end.min(dispatches.end));
+        if gap > MAX_GAP_NS {
+            return Err(Error::SeveralRuns(format!(
+                "{}: its dispatches are {} s apart from all HIP calls in the files beside it, so \
+                 they are of separate runs; name the files of one of them",
+                path.display(),
+                gap / MAX_GAP_NS
+            )));
+        }
+        Ok(())
+    }
+
     fn read_file(
         &mut self,
         path: &Path,
@@ -242,7 +288,9 @@ impl Set {
             self.gpus.extend(Some(gpu).filter(|gpu| is_gpu && !self.gpus.contains(gpu)));
             return Ok(());
         }
-        if text.trim_ascii().is_empty() && header.table != Table::Calls {
+        let domain = row.text(header.domain);
+        let kind = if header.table == Table::Calls { self.domain(domain) } else { None };
+        if text.trim_ascii().is_empty() && kind != Some(Domain::Marker) {
             return Err(Fault::Damaged("expected a name".into()));
         }
         let (span, thread) = (row.span(notes)?, row.id(header.thread)?);
@@ -250,7 +298,14 @@ impl Set {
         let common =
             Common { process: self.process(&row, thread, records)?, thread, correlation, span };
         match header.table {
-            Table::Calls => self.call(common, &text, row.text(header.domain), records),
+            Table::Calls => match (kind, self.name(&text, records)) {
+                (Some(Domain::Call(api)), name) => {
+                    extend(&mut self.calls_span, span.filter(|_| api == Api::Hip));
+                    records.call(common, api, name, None);
+                }
+                (Some(markers), name) => records.marker(common, markers, name, ""),
+                (None, _) => records.skip(&from_bytes(domain), 1),
+            },
             Table::Copies => {
                 let agents = [row.agent(header.agents[0])?, row.agent(header.agents[1])?];
                 let (stream, bytes) = (row.id(header.stream)?, row.number(header.bytes)?);
@@ -259,6 +314,7 @@ impl Set {
             }
             Table::Kernels | Table::Counters => {
                 self.count += 1;
+                extend(&mut self.dispatches_span, span.filter(|span| span.end > 0));
                 let dispatch = Dispatch {
                     index: row.number(header.dispatch)?.unwrap_or(self.count),
                     gpu: row.agent(header.agents[0])?,
@@ -278,16 +334,10 @@ impl Set {
         Ok(())
     }
 
-    fn call(&mut self, common: Common, function: &[u8], domain: &[u8], records: &mut Records) {
-        let kind = match self.domains.get(domain) {
-            Some(&known) => known,
-            None => *self.domains.entry(domain.into()).or_insert(Domain::of(&from_bytes(domain))),
-        };
-        let name = self.name(function, records);
-        match kind {
-            Some(Domain::Call(api)) => records.call(common, api, name, None),
-            Some(markers) => records.marker(common, markers, name, ""),
-            None => records.skip(&from_bytes(domain), 1),
+    fn domain(&mut self, text: &[u8]) -> Option<Domain> {
+        if let Some(&known) = self.domains.get(text) {
+            return known;
         }
+        *self.domains.entry(text.into()).or_insert(Domain::of(&from_bytes(text)))
     }
 }

@@ -13,7 +13,7 @@ pub enum Table {
     Counters,
     Kernels,
     Copies,
-    /// Allocations, scratch memory or PC samples, which are not read.
+    /// Allocations, scratch memory, PC samples or streamed counters, which are not read.
     Other,
 }
 
@@ -64,7 +64,9 @@ impl Header {
         let keys: Vec<_> = row.iter().take(MAX_COLUMNS).map(heading_key).collect();
         let find = |names: &str| names.split(' ').find_map(|it| keys.iter().position(|k| k == it));
         let has = |names| find(names).is_some();
-        let (table, name) = if has("countername") && has("countervalue") {
+        let (table, name) = if has("countervalue") && has("timestamp") && !has("starttimestamp") {
+            (Table::Other, 0)
+        } else if has("countername") && has("countervalue") {
             (Table::Counters, find("kernelname")?)
         } else if has("kernelname") && has("agentid") && has("starttimestamp") {
             (Table::Kernels, find("kernelname")?)

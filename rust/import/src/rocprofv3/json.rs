@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use foldhash::HashMap;
+use memchr::memmem;
 use rocprof_model::{Gpu, NameId, ProcessId, Span};
 use rocprof_parallel::Progress;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::records::{Common, Dispatch, Domain, Records, Transfer};
-use crate::Error;
 use crate::dispatch_rows::{Launch, MAX_COLUMNS, counter_column, volume};
+use crate::json::values::Real;
 use crate::json::{Json, Stop};
+use crate::{Error, file};
 
 /// `ROCPROFILER_AGENT_TYPE_GPU`.
 const GPU: u32 = 2;
@@ -145,7 +147,7 @@ struct Collection {
 #[derive(Deserialize)]
 struct Value {
     counter_id: Handle,
-    value: f64,
+    value: Real,
 }
 
 /// One process's part of the file, apart from its records.
@@ -184,6 +186,15 @@ pub fn read(path: &Path, records: &mut Records, progress: &dyn Progress) -> Resu
         })?;
     }
     Ok(())
+}
+
+/// The counters are listed near the beginning of the file. From ROCm 7 on, the list is empty if none
+/// was collected.
+pub fn may_have_counters(path: &Path) -> bool {
+    /// Eight GPUs' descriptions take 1 MB before the list.
+    const HEAD_BYTES: u64 = 4 << 20;
+    let head = file::head(path, HEAD_BYTES).unwrap_or_default();
+    memmem::find(&head, br#""counters":[]"#).is_none()
 }
 
 /// Calls `visit` with each key of each process, and that process's number.
@@ -356,7 +367,7 @@ impl Process {
                     self.counters.get(&id).cloned().unwrap_or(format!("counter {}", id.handle));
                 self.columns.insert(id, counter_column(records.run, &name)?);
             }
-            records.counter(self.columns[&id], value);
+            records.counter(self.columns[&id], value.into());
         }
         Some(())
     }

@@ -19,7 +19,7 @@ use crate::{Error, dispatch_rows, file, v1};
 pub use header::Table;
 use launches::Launches;
 use records::Records;
-pub use sets::{Format, Set, group, keep_share};
+pub use sets::{Format, Set, group, has_subject, keep_share};
 
 /// `run` must be empty, because a set's number is used as the number of its source.
 pub fn read(sets: &[Set], run: &mut Builder, progress: &dyn Progress) -> Result<(), Error> {

@@ -3,47 +3,55 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use rocprof_model::{Builder, IndexMap, Operation, Run, Span, sort_by_key};
+use rocprof_model::{Builder, IndexMap, Operation, Run, Span};
 
 use super::sets::Set;
-use crate::dispatch_rows::{self, DispatchRows};
+use crate::dispatch_rows::{self, DispatchRows, Launch};
 use crate::{Error, paths};
 
 /// Merges the rows that one process has for one dispatch. It has several if it traced the kernels
 /// and collected counters too, if a spreadsheet sorted the rows, or if passes were joined in a file.
-/// The times are those of the earliest pass, whatever the order of the rows.
+/// The times are those of the trace, or else of the earliest pass, whatever the order of the rows.
 pub fn merge_rows(run: &mut Builder) {
     let key = |row: Operation| (row.process, row.kernel().index);
     if run.dispatches.iter().is_sorted_by(|&a, &b| key(a) < key(b)) {
         return;
     }
     let (read, mut merged) = (std::mem::take(&mut run.dispatches), DispatchRows::default());
-    let mut order = Vec::from_iter(0..read.len());
-    sort_by_key(&mut order, |at| {
-        let row = read.get(at);
-        (key(row), row.name, !row.is_timed(), row.span.begin)
-    });
-    let identity = |at| (key(read.get(at)), read.get(at).name);
-    for same in order.chunk_by(|&a, &b| identity(a) == identity(b)) {
-        let mut dispatch = read.get(same[0]);
-        if same.len() == 1 {
-            run.dispatches.push(dispatch);
+    let mut order: Vec<_> = read.numbered().map(|(at, row)| (key(row), at)).collect();
+    order.sort();
+    let has_counters = |row: &Operation| row.kernel().counter_count > 0;
+    let are_one = |one: &Operation, next: &Operation| {
+        // Traces have no pid, so if several were joined, only the times tell their rows apart.
+        let are_apart = !has_counters(next) && next.is_timed() && one.span != next.span;
+        one.name == next.name && !are_apart
+    };
+    for with_one_key in order.chunk_by(|one, next| one.0 == next.0) {
+        if let [(_, only)] = with_one_key {
+            run.dispatches.push(read.get(*only));
             continue;
         }
-        let (mut launch, mut values) =
-            (Default::default(), IndexMap::<u32, (Span, f64)>::default());
-        for row in same.iter().map(|&at| read.get(at)) {
-            dispatch.stream_number = dispatch.stream_number.or(row.stream_number);
-            dispatch_rows::read(&run.counters, &row, &mut launch, |column, value| {
-                // A counter's instances add up, but another pass's value does not.
-                let (span, sum) = values.entry(column).or_insert((row.span, 0.0));
-                *sum += if *span == row.span { value } else { 0.0 };
-            });
-        }
-        let values: Vec<_> = values.into_iter().map(|(column, (_, sum))| (column, sum)).collect();
-        merged.add(run, dispatch, launch, &values);
+        let mut rows: Vec<_> = with_one_key.iter().map(|&(_, at)| read.get(at)).collect();
+        rows.sort_by_key(|row| (row.name, !row.is_timed(), has_counters(row), row.span.begin));
+        rows.chunk_by(are_one).for_each(|same| add_merged(run, same, &mut merged));
     }
     merged.flush(run);
+}
+
+/// Adds the first of a dispatch's rows, with what the others add to it.
+fn add_merged(run: &mut Builder, rows: &[Operation], merged: &mut DispatchRows) {
+    let (mut dispatch, mut launch) = (rows[0], Launch::default());
+    let mut values = IndexMap::<u32, (Span, f64)>::default();
+    for row in rows {
+        dispatch.stream_number = dispatch.stream_number.or(row.stream_number);
+        dispatch_rows::read(&run.counters, row, &mut launch, |column, value| {
+            // A counter's instances add up, but another pass's value does not.
+            let (span, sum) = values.entry(column).or_insert((row.span, 0.0));
+            *sum += if *span == row.span { value } else { 0.0 };
+        });
+    }
+    let values: Vec<_> = values.into_iter().map(|(column, (_, sum))| (column, sum)).collect();
+    merged.add(run, dispatch, launch, &values);
 }
 
 /// What one set has collected.

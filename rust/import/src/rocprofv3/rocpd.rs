@@ -32,6 +32,20 @@ pub fn read(path: &Path, records: &mut Records) -> Result<(), Error> {
     })
 }
 
+/// It is true of a database that cannot be read, so that one task reports that.
+pub fn may_have_counters(path: &Path) -> bool {
+    let search = database::with(path, |connection, tables| {
+        for table in tables.iter().filter(|name| name.starts_with("rocpd_pmc_event")) {
+            let query = format!("SELECT 1 FROM {}", database::quoted(table));
+            if connection.prepare(&query)?.exists([])? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    });
+    search.unwrap_or(true)
+}
+
 /// The tables whose names have one ending.
 struct Database<'a> {
     connection: &'a Connection,

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use rocprof_model::IndexMap;
 
 use super::header::Table;
+use super::{csv, json, rocpd};
 use crate::{file, paths, share};
 
 /// What rocprofv3 adds to a process's prefix, before `_trace` or `_stats` where there is one.
 const SUBJECTS: &str = "agent_info counter_collection results kernel hip_api hsa_api marker_api \
     rccl_api rocdecode_api rocjpeg_api memory_copy memory_allocation scratch_memory domain hip hsa \
-    marker rccl";
+    marker rccl regions";
 
 /// One of rocprofv3's kinds of file. Those that hold more come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +28,8 @@ pub struct Set {
     pub path: PathBuf,
     /// In order of format. If the first is no CSV, it is the only one.
     pub files: Vec<(PathBuf, Format)>,
+    /// The files that are not read, because the first has the same records.
+    pub repeats: Vec<PathBuf>,
     /// By default the prefix is the pid, in a folder that is named after the machine.
     pub pid: Option<u32>,
     pub rank: Option<u32>,
@@ -45,6 +48,11 @@ fn split(path: &Path) -> (String, &'static str) {
     let (prefix, subject) =
         SUBJECTS.split_whitespace().filter_map(prefix).find(is_whole).unwrap_or_default();
     (prefix.trim_end_matches(['_', '-', '.']).into(), subject)
+}
+
+/// Whether a file is named as rocprofv3 names its files.
+pub fn has_subject(path: &Path) -> bool {
+    !split(path).1.is_empty()
 }
 
 /// Whether a file of statistics adds to a set that has these other files.
@@ -73,7 +81,9 @@ pub fn group(mut files: Vec<(PathBuf, Format)>) -> Vec<Set> {
     let mut sets = Vec::new();
     for ((_, prefix, _), mut files) in groups {
         if files[0].1 < Format::Csv(Table::Agents) {
-            files.truncate(1);
+            let repeats = files.drain(1..).map(|(path, _)| path).collect();
+            sets.push(Set { repeats, ..Set::of(files, &prefix) });
+            continue;
         }
         let all = files.clone();
         files.retain(|(path, format)| match format {
@@ -88,6 +98,13 @@ pub fn group(mut files: Vec<(PathBuf, Format)>) -> Vec<Set> {
                 sets.extend(apart.map(|file| Set::of(vec![file], "")));
             }
         }
+        // With a fixed prefix, a run that collects counters leaves an earlier run's trace in place.
+        let find = |table| files.iter().position(|file| file.1 == Format::Csv(table));
+        if let Some((counters, kernels)) = find(Table::Counters).zip(find(Table::Kernels))
+            && csv::are_of_two_runs(&files[counters].0, &files[kernels].0)
+        {
+            sets.push(Set::of(vec![files.remove(counters)], &prefix));
+        }
         if files.iter().any(|file| file.1 != Format::Csv(Table::Agents)) {
             sets.push(Set::of(files, &prefix));
         }
@@ -100,16 +117,14 @@ pub fn group(mut files: Vec<(PathBuf, Format)>) -> Vec<Set> {
 /// without ranks in their names, sets that may be passes all go to task 0.
 pub fn keep_share(sets: &mut Vec<Set>, task: u32, tasks: u32) {
     let has_ranks = sets.iter().all(|set| set.rank.is_some());
-    let lists_counters =
-        |set: &Set| set.files.iter().any(|it| it.1 == Format::Csv(Table::Counters));
-    // Only its records would show that a JSON file or a database has counters. Passes have folders
-    // or prefixes of their own, though, whereas the ranks of one run differ only in their numbers.
-    let may_have_passes = sets
-        .iter()
-        .any(|set| set.pass.is_some() || lists_counters(set) || set.label() != sets[0].label());
+    // Sets with different labels may be separate runs, which only a task that has both can tell.
+    let belong_together = !has_ranks
+        && sets.iter().any(|set| {
+            set.pass.is_some() || set.label() != sets[0].label() || set.may_have_counters()
+        });
     share::keep(sets, (task, tasks), |at, set| match set.rank.filter(|_| has_ranks) {
         Some(rank) => rank as usize,
-        None if may_have_passes => 0,
+        None if belong_together => 0,
         None => at,
     });
 }
@@ -118,6 +133,14 @@ impl Set {
     /// Its name without the digits, which is the same for all ranks of a run.
     pub fn label(&self) -> String {
         split(&self.files[0].0).0.replace(char::is_numeric, "")
+    }
+
+    fn may_have_counters(&self) -> bool {
+        self.files.iter().any(|(path, format)| match format {
+            Format::Rocpd => rocpd::may_have_counters(path),
+            Format::Json => json::may_have_counters(path),
+            _ => *format == Format::Csv(Table::Counters),
+        })
     }
 
     fn of(files: Vec<(PathBuf, Format)>, prefix: &str) -> Self {
@@ -138,6 +161,7 @@ impl Set {
             rank: paths::number_after("rank", first),
             pass,
             files,
+            repeats: Vec::new(),
             is_named: true,
         }
     }

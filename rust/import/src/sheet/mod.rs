@@ -2,13 +2,14 @@
 
 pub mod notes;
 pub mod numbers;
+mod rows;
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::Path;
+use std::sync::OnceLock;
 
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::ByteRecord;
 use rocprof_parallel::Progress;
 use rocprof_records::cursor::Cursor;
 use rocprof_text::csv::unescape_formula;
@@ -18,17 +19,17 @@ use crate::Error;
 use crate::file::{MAX_RECORD_BYTES, gzip_damage, open_text, open_text_with};
 use crate::warnings::FileWarnings;
 use numbers::{Reading, Whole};
+use rows::{Batch, Rows, inner_lines, reader};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The header may have a title and notes above it.
 const MAX_ROWS_TO_HEADER: usize = 20;
-const BUFFER_BYTES: usize = 128 << 10;
 
 pub struct Sheet<'a> {
     path: &'a Path,
     separator: u8,
     /// The decimal mark of the file's unambiguous numbers, if they all have the same.
-    decimal_mark: OnceCell<Option<char>>,
+    decimal_mark: OnceLock<Option<char>>,
 }
 
 /// Why a row cannot be read.
@@ -39,35 +40,11 @@ pub enum Fault {
     Fatal(String),
 }
 
-fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
-    ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text)
-}
-
 /// What is wrong with a gzipped file. Any other cause is an error.
 fn damage(path: &Path, cause: csv::Error) -> Result<String, Error> {
     let damage =
         if let csv::ErrorKind::Io(cause) = cause.kind() { gzip_damage(cause) } else { None };
     damage.ok_or_else(|| Error::Read(path.into(), cause.into()))
-}
-
-/// Yields a line at a time, so that the line on which a row ends is known. The CSV reader's
-/// own position is off after blank lines and CRLF.
-struct ByLine<R> {
-    text: R,
-    line: u64,
-    is_at_start: bool,
-}
-
-impl<R: BufRead> Read for ByLine<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let ahead = self.text.fill_buf()?;
-        let length = memchr::memchr(b'\n', ahead).map_or(ahead.len(), |end| end + 1).min(out.len());
-        out[..length].copy_from_slice(&ahead[..length]);
-        self.line += u64::from(self.is_at_start && length > 0);
-        self.is_at_start = out[..length].ends_with(b"\n");
-        self.text.consume(length);
-        Ok(length)
-    }
 }
 
 /// Spreadsheets pad with no-break spaces too.
@@ -133,22 +110,18 @@ impl<'r> Fields<'r> {
         name
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, column: usize) -> &'r [u8] {
-        unquoted(trimmed(
-            &self.row[if column > self.name { column + self.further } else { column }],
-        ))
+        match &self.row[if column > self.name { column + self.further } else { column }] {
+            number @ ([b'0'..=b'9'] | [b'0'..=b'9', .., b'0'..=b'9']) => number,
+            field => unquoted(trimmed(field)),
+        }
     }
 }
 
 #[inline]
 pub fn unquoted(field: &[u8]) -> &[u8] {
     field.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(field)
-}
-
-/// The line feeds inside a row's fields.
-fn inner_lines(row: &ByteRecord) -> u64 {
-    memchr::memchr_iter(b'\n', row.as_slice().trim_ascii_end()).count() as u64
 }
 
 impl<'a> Sheet<'a> {
@@ -170,7 +143,7 @@ impl<'a> Sheet<'a> {
                 };
                 if let Some(header) = header(&row) {
                     return Ok(Some((
-                        Self { path, separator, decimal_mark: OnceCell::new() },
+                        Self { path, separator, decimal_mark: OnceLock::new() },
                         header,
                     )));
                 }
@@ -196,27 +169,29 @@ impl<'a> Sheet<'a> {
     pub fn rows(
         &self,
         progress: &dyn Progress,
-        mut visit: impl FnMut(&ByteRecord, u64) -> Result<(), Error>,
+        mut visit: impl FnMut(&ByteRecord, u64) -> Result<(), Error> + Send,
     ) -> Result<Option<String>, Error> {
         let text = open_text_with(self.path, progress).map_err(Error::reading(self.path))?;
-        let text = BufReader::with_capacity(BUFFER_BYTES, text);
-        let mut rows = reader(ByLine { text, line: 0, is_at_start: true }, self.separator);
-        let mut row = ByteRecord::new();
-        loop {
-            let first = rows.get_ref().line + 1;
-            match rows.read_byte_record(&mut row) {
-                Ok(true) if row.iter().all(|field| trimmed(field).is_empty()) => {}
-                Ok(true) if rows.get_ref().line == first => visit(&row, first)?,
-                Ok(true) => visit(&row, rows.get_ref().line.saturating_sub(inner_lines(&row)))?,
-                Ok(false) => return Ok(None),
-                Err(cause) => {
-                    let (path, damage) = (self.path.display(), damage(self.path, cause)?);
-                    return Ok(Some(format!(
-                        "{path}:{first}: {damage}; only what comes before is read"
-                    )));
-                }
-            }
+        let mut rows = Rows::new(text, self.separator);
+        // One thread splits rows while another visits the ones before.
+        rocprof_parallel::in_order(
+            |batch: &mut Batch| Ok(rows.fill(batch).then_some(())),
+            |_, ()| (),
+            |batch, ()| batch.iter().try_for_each(|(row, line)| visit(row, *line)),
+        )?;
+        let Some((line, cause)) = rows.failure else { return Ok(None) };
+        let (path, damage) = (self.path.display(), damage(self.path, cause)?);
+        Ok(Some(format!("{path}:{line}: {damage}; only what comes before is read")))
+    }
+
+    /// The first value that `read` gives for a row. Damage ends the search.
+    pub fn find_row<T>(&self, read: impl Fn(&ByteRecord) -> Option<T>) -> Option<T> {
+        let mut rows = Rows::new(open_text(self.path).ok()?, self.separator);
+        let (mut batch, mut found) = (Batch::default(), None);
+        while found.is_none() && rows.fill(&mut batch) {
+            found = batch.iter().find_map(|(row, _)| read(row));
         }
+        found
     }
 
     /// Reports a row as left out.

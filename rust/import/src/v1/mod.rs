@@ -36,7 +36,7 @@ pub use tables::is_table;
 pub fn read_csv(
     path: &Path,
     source: u32,
-    adapt: &dyn Fn(&mut Header),
+    adapt: &(dyn Fn(&mut Header) + Sync),
     run: &mut Builder,
     progress: &dyn Progress,
 ) -> Result<(), Error> {

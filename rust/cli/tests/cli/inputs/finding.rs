@@ -1,11 +1,9 @@
 //! Which files of a folder are read, and what is said of those that cannot be.
 
-use std::fs::File;
-use std::time::{Duration, SystemTime};
-
+use rocprof_import::Sources;
 use rocprof_report_tests::command;
 
-use super::{compute, gzipped, kineto, rocprofv3, rows, tables};
+use super::{backdate, compute, gzipped, kineto, rocpd, rocprofv3, rows, tables};
 use crate::harness::{Outcome, PROGRAM, dispatch, raw};
 
 const TIMED: &str = "Index,KernelName,BeginNs,EndNs\n0,k,100,300\n";
@@ -60,8 +58,7 @@ fn separate_runs_in_a_folder_are_not_added_up() {
         Outcome::among(&files, "report t").failed(1, part);
     }
     let folder = raw(&[("r.json", tables::OLD_JSON), ("r.csv", TIMED)]);
-    let earlier = SystemTime::now() - Duration::from_secs(3600);
-    File::open(folder.path().join("r.json")).unwrap().set_modified(earlier).unwrap();
+    backdate(&folder.path().join("r.json"));
     Outcome::of(command(PROGRAM).arg("report").arg(folder.path())).failed(1, "r.csv is much newer");
 }
 
@@ -87,4 +84,30 @@ fn a_ranks_unreadable_file_is_reported_and_the_others_are_read() {
 fn raw_files_may_be_gzipped_too() {
     let results = dispatch(0, 7, "k", ", time(1,100,300,400)");
     assert_eq!(kernels(&[("t/7_results.txt.gz", gzipped(results))]), ["k|1|200"]);
+}
+
+#[test]
+fn renamed_statistics_do_not_hide_rocprofs_outputs() {
+    let statistics = "Name,Calls,TotalDurationNs\nother,1,5\n";
+    let run = Outcome::among(&[("t/a.csv", TIMED), ("t/copy.csv", statistics)], "report t");
+    run.failed(1, "t/a.csv and t/copy.csv may be separate runs");
+}
+
+#[test]
+fn sets_that_may_be_passes_go_to_one_task() {
+    let files_by_task = |one: &[u8], other: &[u8]| {
+        let folder = raw(&[("a/1_results", one), ("b/2_results", other)]);
+        [0, 1].map(|task| {
+            let mut sources = Sources::find(&[folder.path().into()]).unwrap();
+            sources.keep_share(task, 2);
+            sources.paths().count()
+        })
+    };
+    let json = rocprofv3::as_json();
+    let plain = json.replace(r#""counters":[{"#, r#""counters":[],"unused":[{"#);
+    assert_eq!(files_by_task(plain.as_bytes(), plain.as_bytes()), [1, 1]);
+    assert_eq!(files_by_task(plain.as_bytes(), json.as_bytes()), [2, 0]);
+    let plain = rocpd::without_counters();
+    assert_eq!(files_by_task(&plain, &plain), [1, 1]);
+    assert_eq!(files_by_task(&plain, &rocpd::of_one_process()), [2, 0]);
 }

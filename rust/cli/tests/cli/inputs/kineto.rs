@@ -150,3 +150,11 @@ fn a_merged_trace_is_refused() {
     Outcome::among(&[("t", merged)], "report t")
         .failed(1, "t: it has the calls of several processes");
 }
+
+#[test]
+fn numbers_that_json_does_not_allow_lose_no_event() {
+    let expected = report(TRACE).text("r.summary.json");
+    let odd = r#""correlation": 2.0, "memory bandwidth (GB/s)": N/A, "blocks per SM": -inf }"#;
+    let run = report(TRACE.replace(r#""correlation": 2}"#, odd));
+    assert_eq!(run.warns(&[]).text("r.summary.json"), expected);
+}

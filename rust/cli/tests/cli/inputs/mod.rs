@@ -9,8 +9,10 @@ mod rocpd;
 pub mod rocprofv3;
 mod tables;
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
@@ -29,6 +31,12 @@ pub fn figures(input: &Path, without: &[&str]) -> Value {
     let tables = summary.as_object_mut().unwrap();
     tables.retain(|key, _| !["warnings", "processes"].iter().chain(without).any(|it| it == key));
     summary
+}
+
+/// Makes a file an hour old.
+fn backdate(path: &Path) {
+    let earlier = SystemTime::now() - Duration::from_secs(3600);
+    File::open(path).unwrap().set_modified(earlier).unwrap();
 }
 
 fn gzipped(bytes: impl AsRef<[u8]>) -> Vec<u8> {

@@ -68,6 +68,10 @@ pub fn of_one_process() -> Vec<u8> {
     database(&SCRIPT.replace('@', "_0000ddb5_8903"))
 }
 
+pub fn without_counters() -> Vec<u8> {
+    database(&(SCRIPT.replace('@', "") + "DELETE FROM rocpd_pmc_event"))
+}
+
 fn report(bytes: Vec<u8>) -> Outcome {
     Outcome::among(&[("t", bytes)], "report t -o r")
 }

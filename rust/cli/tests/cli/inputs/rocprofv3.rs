@@ -1,9 +1,10 @@
 //! rocprofv3's CSV files and JSON.
 
+use rocprof_report_tests::command;
 use serde_json::{Value, json};
 
-use super::{figures, gzipped, rows, saved_forms};
-use crate::harness::{Outcome, dispatch, raw};
+use super::{backdate, figures, gzipped, rows, saved_forms};
+use crate::harness::{Outcome, PROGRAM, dispatch, raw};
 use crate::perfetto::decode;
 
 const AGENTS: &str = r#""Node_Id","Logical_Node_Id","Agent_Type","Name","Product_Name"
@@ -329,4 +330,66 @@ fn its_database_gives_the_same_figures_again() {
     for output in ["r.db", "r.json"] {
         assert_eq!(figures(&run.path().join(output), &without), figures(input.path(), &without));
     }
+}
+
+#[test]
+fn the_calls_of_a_converted_database_belong_to_its_kernels() {
+    let body = |text: &'static str| text.split_once('\n').unwrap().1;
+    let regions = [HIP, body(HSA), body(MARKERS), body(RCCL)].concat();
+    let streamed = "Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value,Timestamp\n1,b,A,5,100\n";
+    let run = report(&[
+        ("t/out_regions_trace.csv", &*regions),
+        ("t/out_kernel_trace.csv", KERNELS),
+        ("t/out_memory_copy_trace.csv", COPIES),
+        ("t/out_spm_counter_collection.csv", streamed),
+    ]);
+    assert_is_the_trace(run.warns(&[]));
+}
+
+#[test]
+fn runs_with_one_prefix_are_not_taken_for_one() {
+    let trace = TRACE.map(|(name, text)| (name.replace("7_", "out_"), text.to_owned()));
+    let with = |name: &str, text: String| {
+        let mut files = Vec::from_iter(trace.iter().map(|(name, text)| (&**name, &**text)));
+        files.retain(|file| file.0 != name);
+        files.push((name, &text));
+        Outcome::among(&files, "report t -o r")
+    };
+    let run = with("t/out_counter_collection.csv", counters(20, 90_000, &[("A", "5")])).succeeded();
+    assert_is_the_trace(run.warns(&[]));
+    assert_eq!(run.columns("r.csv", &["A"]), ["5", "5"]);
+
+    let later = KERNELS.replace("0000,", "0000000000,");
+    with("t/out_kernel_trace.csv", later).failed(1, "are 9 s apart from all HIP calls");
+
+    let folder = raw(&[("out_results.json", &*as_json()), ("out_kernel_trace.csv", KERNELS)]);
+    backdate(&folder.path().join("out_results.json"));
+    Outcome::of(command(PROGRAM).arg("report").arg(folder.path()))
+        .failed(1, "out_kernel_trace.csv is much newer");
+}
+
+#[test]
+fn joined_traces_lose_no_dispatch() {
+    let run = report(&[("t", KERNELS.to_owned() + &KERNELS.replace("0000,", "00000,"))]);
+    run.warns(&["the index is used again"]);
+    assert_eq!(rows(&run, "kernels", "calls total_ns"), ["2|220000", "2|110000"]);
+}
+
+#[test]
+fn a_counter_that_is_not_finite_loses_nothing_else() {
+    let run = report(&[("t", as_json().replace("1.5", "NaN"))]);
+    assert_is_the_trace(run.warns(&["fewer counters"]));
+    assert_eq!(run.columns("r.csv", &["TCC_HIT"]), ["NaN", "None"]);
+}
+
+#[test]
+fn a_row_without_a_function_or_without_an_end_is_skipped() {
+    let endless = format!("\"{}", "x".repeat(33 << 20));
+    let damaged = HIP.replace("\"hipMemcpy\"", &endless).replace("hipDeviceSynchronize", "");
+    let run = report(&[("t", damaged)]);
+    run.warns(&[
+        "t:2: skipped a damaged row: it is longer",
+        "t:5: skipped a damaged row: expected a",
+    ]);
+    assert_eq!(rows(&run, "calls", "name calls"), ["hipLaunchKernel|2"]);
 }

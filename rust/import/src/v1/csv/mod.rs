@@ -24,7 +24,7 @@ pub use header::{Header, Meaning};
 /// change what the columns of each header mean.
 pub fn read(
     file: &RawFile,
-    adapt: &dyn Fn(&mut Header),
+    adapt: &(dyn Fn(&mut Header) + Sync),
     run: &mut Builder,
     progress: &dyn Progress,
 ) -> Result<Option<BTreeSet<u32>>, Error> {
