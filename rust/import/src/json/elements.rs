@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::values::without_infinities;
-use super::{Json, PIECE_BYTES, Position, Stop, cause};
+use super::{Json, MAX_PIECE_BYTES, MIN_PIECE_BYTES, Position, Stop, cause};
 use crate::Error;
 use crate::file::MAX_RECORD_BYTES;
 use crate::warnings::MAX_WARNINGS;
@@ -23,6 +23,12 @@ pub trait Batch: Default {
 
     /// The error says why the element is left out.
     fn add(&mut self, element: Self::Element<'_>) -> Result<(), &'static str>;
+
+    /// Adds the element at the beginning of a text without serde, if it has a layout that the batch
+    /// knows, and returns its length.
+    fn add_known(&mut self, _text: &str) -> Option<usize> {
+        None
+    }
 }
 
 impl<T: for<'a> Deserialize<'a>> Batch for Vec<T> {
@@ -89,6 +95,10 @@ fn parse_text<B: Batch>(text: &str) -> Parsed<B> {
             rest = &rest[parsed.is_closed.into()..];
             break;
         }
+        if let Some(length) = parsed.batch.add_known(rest) {
+            rest = &rest[length..];
+            continue;
+        }
         let (length, problem) = match first(rest) {
             Ok((element, length)) => (length, parsed.batch.add(element).err().map(String::from)),
             Err(error) => match first(rest) {
@@ -126,7 +136,9 @@ impl Json<'_> {
         if self.take_if(b']')? {
             return Ok(());
         }
-        let mut ahead = self.buffer.split_off(std::mem::take(&mut self.start));
+        self.input.unread(&self.buffer[std::mem::take(&mut self.start)..]);
+        self.buffer.clear();
+        let (mut ahead, mut step) = (Vec::new(), MIN_PIECE_BYTES);
         let (path, is_closed) = (self.input.path, AtomicBool::new(false));
         let (mut rest, mut damage) = (Vec::new(), None);
         rocprof_parallel::in_order(
@@ -136,9 +148,10 @@ impl Json<'_> {
                 }
                 piece.clear();
                 piece.append(&mut ahead);
-                if self.input.read(piece, PIECE_BYTES)? {
+                if self.input.read(piece, step)? {
                     ahead.extend(piece.drain(cut(piece)..));
                 }
+                step = MAX_PIECE_BYTES.min(2 * step);
                 Ok((!piece.is_empty() || !ahead.is_empty()).then_some(()))
             },
             |piece, ()| parse::<B>(piece),
@@ -170,7 +183,7 @@ impl Json<'_> {
             return Err(damage.map_or(Stop::Cut, Stop::Damaged));
         }
         rest.append(&mut ahead);
-        self.buffer = rest;
+        self.input.unread(&rest);
         Ok(())
     }
 }
@@ -224,6 +237,19 @@ mod tests {
             prop_assert_eq!(&read[..], &elements[..ends.filter(|&end| end <= length).count()]);
             prop_assert!(matches!(&warnings[..], [only] if only.contains("is cut off")));
         }
+    }
+
+    #[test]
+    fn short_arrays_do_not_draw_the_file_into_memory() {
+        let array = format!(r#""a":[{{"text":"{}"}}],"#, "x".repeat(20_000));
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), format!(r#"{{{}"a":[]}}"#, array.repeat(600))).unwrap();
+        let mut json = Json::open(file.path(), &()).unwrap();
+        let outcome = json.object(|json, _| {
+            assert!(json.buffer.len() + json.input.unread.len() < 10 * MAX_PIECE_BYTES);
+            json.elements(|_: Vec<IgnoredAny>| Ok(()))
+        });
+        assert!(outcome.is_ok());
     }
 
     #[test]

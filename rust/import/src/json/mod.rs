@@ -6,6 +6,7 @@
 mod elements;
 pub mod values;
 
+use std::collections::VecDeque;
 use std::io::Read;
 use std::path::Path;
 
@@ -18,8 +19,10 @@ use crate::file::{self, Reader};
 use crate::warnings::FileWarnings;
 pub use elements::Batch;
 
-/// The file is read in steps of this size.
-const PIECE_BYTES: usize = 512 << 10;
+/// The file is read in steps that grow from the first size to the second, so that a short array or
+/// value costs little.
+const MIN_PIECE_BYTES: usize = 4 << 10;
+const MAX_PIECE_BYTES: usize = 512 << 10;
 /// A value that is no array of objects is held whole.
 const MAX_VALUE_BYTES: usize = 256 << 20;
 
@@ -62,6 +65,8 @@ impl Position {
 /// The text of a file, in steps.
 struct Input<'a> {
     path: &'a Path,
+    /// What was read too early, and comes again.
+    unread: VecDeque<u8>,
     /// `None` after the end.
     reader: Option<Reader<'a>>,
     gzip_damage: Option<String>,
@@ -70,6 +75,13 @@ struct Input<'a> {
 impl Input<'_> {
     /// Appends up to `count` bytes, and returns whether there were any.
     fn read(&mut self, out: &mut Vec<u8>, count: usize) -> Result<bool, Error> {
+        if !self.unread.is_empty() {
+            let (front, _) = self.unread.as_slices();
+            let length = count.min(front.len());
+            out.extend_from_slice(&front[..length]);
+            self.unread.drain(..length);
+            return Ok(true);
+        }
         let (Some(reader), before) = (&mut self.reader, out.len()) else { return Ok(false) };
         out.reserve(count);
         if let Err(error) = reader.take(count as u64).read_to_end(out) {
@@ -80,6 +92,12 @@ impl Input<'_> {
             self.reader = None;
         }
         Ok(out.len() > before)
+    }
+
+    /// Makes a text the next to be read.
+    fn unread(&mut self, text: &[u8]) {
+        self.unread.extend(text);
+        self.unread.rotate_right(text.len());
     }
 }
 
@@ -103,7 +121,7 @@ impl<'a> Json<'a> {
     pub fn open(path: &'a Path, progress: &'a dyn Progress) -> Result<Self, Error> {
         let reader = Some(file::open_text_with(path, progress).map_err(Error::reading(path))?);
         let (buffer, position, warnings) = Default::default();
-        let input = Input { path, reader, gzip_damage: None };
+        let input = Input { path, unread: VecDeque::new(), reader, gzip_damage: None };
         Ok(Self { input, buffer, start: 0, position, warnings })
     }
 
@@ -143,7 +161,7 @@ impl<'a> Json<'a> {
     /// At least doubles the text ahead, so that a long value is not parsed too often.
     fn fill(&mut self) -> Result<bool, Error> {
         self.buffer.drain(..std::mem::take(&mut self.start));
-        let count = self.buffer.len().max(PIECE_BYTES);
+        let count = self.buffer.len().max(MIN_PIECE_BYTES);
         self.input.read(&mut self.buffer, count)
     }
 

@@ -9,6 +9,7 @@ use rocprof_parallel::Progress;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::json_kernels::{Correlation, Handle, Kernel, Kernels, Size};
 use super::records::{Common, Dispatch, Domain, Records, Transfer};
 use crate::dispatch_rows::{Launch, MAX_COLUMNS, counter_column, volume};
 use crate::json::values::Real;
@@ -19,11 +20,6 @@ use crate::{Error, file};
 const GPU: u32 = 2;
 /// What the records refer to.
 const LOOKUP_KEYS: [&str; 5] = ["metadata", "agents", "counters", "strings", "kernel_symbols"];
-
-#[derive(Clone, Copy, Default, Deserialize, PartialEq, Eq, Hash)]
-struct Handle {
-    handle: u64,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -79,30 +75,6 @@ struct Symbol {
     sgpr_count: Option<u64>,
 }
 
-#[derive(Default, Deserialize)]
-struct Correlation {
-    internal: u64,
-}
-
-#[derive(Deserialize)]
-struct Size {
-    x: u64,
-    y: u64,
-    z: u64,
-}
-
-#[derive(Deserialize)]
-struct DispatchInfo {
-    agent_id: Handle,
-    queue_id: Handle,
-    kernel_id: u64,
-    dispatch_id: u64,
-    private_segment_size: Option<u64>,
-    group_segment_size: Option<u64>,
-    workgroup_size: Option<Size>,
-    grid_size: Option<Size>,
-}
-
 #[derive(Deserialize)]
 struct Argument {
     name: String,
@@ -122,17 +94,6 @@ struct Traced {
     src_agent_id: Option<Handle>,
     dst_agent_id: Option<Handle>,
     bytes: Option<u64>,
-    stream_id: Option<Handle>,
-}
-
-/// A dispatch. Early releases give no times with counters.
-#[derive(Deserialize)]
-struct Kernel {
-    thread_id: Option<u32>,
-    correlation_id: Correlation,
-    start_timestamp: Option<u64>,
-    end_timestamp: Option<u64>,
-    dispatch_info: DispatchInfo,
     stream_id: Option<Handle>,
 }
 
@@ -294,7 +255,7 @@ impl Process {
     ) -> Result<(), Stop> {
         let process = self.id(records);
         match key {
-            "kernel_dispatch" => json.elements(|batch: Vec<Kernel>| {
+            "kernel_dispatch" => json.elements(|Kernels(batch)| {
                 batch.into_iter().for_each(|kernel| self.kernel(kernel, process, records));
                 Error::check_count(records.count(), path)
             }),

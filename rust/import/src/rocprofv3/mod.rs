@@ -6,6 +6,7 @@
 mod csv;
 mod header;
 mod json;
+mod json_kernels;
 mod launches;
 mod passes;
 mod records;

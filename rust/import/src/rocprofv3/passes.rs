@@ -136,7 +136,8 @@ fn check_runs(run: &mut Run, sets: &[Set], collected: &[Collected]) -> Result<()
             )));
         }
         if is_apart || (twin.path != set.path && twin.rank == set.rank) {
-            warning.get_or_insert_with(|| crate::error::mixed_runs_warning(&first.path, &set.path));
+            let other = if is_apart { first } else { twin };
+            warning.get_or_insert_with(|| crate::error::mixed_runs_warning(&other.path, &set.path));
         }
         *all = all.union(span);
     }

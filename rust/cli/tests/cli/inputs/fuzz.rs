@@ -105,7 +105,16 @@ fn rocprofv3_csv() {
 
 #[test]
 fn rocprofv3_json() {
-    fuzz(&[("t", rocprofv3::as_json())]);
+    // This dispatch has the layout that is read without serde.
+    const AS_WRITTEN: &str = concat!(
+        r#""kernel_dispatch":[{"size":184,"kind":11,"operation":2,"thread_id":8,"correlation_id":"#,
+        r#"{"internal":6,"external":0},"start_timestamp":40100,"end_timestamp":40200,"#,
+        r#""dispatch_info":{"size":72,"agent_id":{"handle":902},"queue_id":{"handle":1},"#,
+        r#""kernel_id":11,"dispatch_id":3,"private_segment_size":0,"group_segment_size":0,"#,
+        r#""workgroup_size":{"x":64,"y":1,"z":1},"grid_size":{"x":64,"y":1,"z":1}},"#,
+        r#""stream_id":{"handle":0}},"#,
+    );
+    fuzz(&[("t", rocprofv3::as_json().replace(r#""kernel_dispatch":["#, AS_WRITTEN))]);
 }
 
 #[test]
