@@ -3,7 +3,7 @@
 //! A cell is a varint of its column and kind, then its numbers. A zero ends a row. A number's low
 //! three bits say how many further bytes it has, so that it is read without a loop.
 
-use rocprof_text::number::{push_decimals, push_integer};
+use rocprof_text::number::{push_decimals, push_hex, push_integer};
 
 use crate::spill::Spill;
 use crate::{IndexMap, Operation, Packed};
@@ -57,8 +57,7 @@ impl Cell<'_> {
             }
             Self::Hex(value) => {
                 out.extend_from_slice(b"0x");
-                let digits = (0..=value.checked_ilog2().unwrap_or(0) / 4).rev();
-                out.extend(digits.map(|at| b"0123456789abcdef"[(value >> (4 * at)) as usize & 15]));
+                push_hex(out, value);
             }
             Self::Text(text) => out.extend_from_slice(text.as_bytes()),
         }
@@ -82,6 +81,11 @@ impl RowId {
 pub struct RowBatch(Vec<u8>);
 
 impl RowBatch {
+    /// An empty batch with room for the rows of so many bytes of text.
+    pub fn for_text(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes / 4))
+    }
+
     /// The offset of whatever is pushed next.
     #[inline]
     pub fn offset(&self) -> u32 {

@@ -14,6 +14,8 @@ use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 const SEGMENT_BYTES: usize = 8 << 20;
 /// So many segments stay on the heap, which spares most runs the file.
 const HEAP_SEGMENTS: usize = 2;
+/// A segment is written in pieces of this size, since the readers' other threads wait meanwhile.
+const WRITE_BYTES: usize = 256 << 10;
 /// Reads are counted in chunks, one for each bit of a `u64`.
 const CHUNK_BYTES: usize = SEGMENT_BYTES / 64;
 const MAX_RESIDENT_CHUNKS: usize = (16 << 20) / CHUNK_BYTES;
@@ -30,6 +32,8 @@ pub(crate) struct Spill {
     full: Vec<Segment>,
     last: Vec<u8>,
     file: Option<File>,
+    /// How much of `last` is in the file already.
+    written: usize,
     has_failed: bool,
     resident_chunks: AtomicUsize,
 }
@@ -43,38 +47,55 @@ impl Spill {
         }
         let address = (self.full.len() as u64) << 32 | self.last.len() as u64;
         parts.iter().for_each(|part| self.last.extend_from_slice(part));
+        if self.file.is_some() && self.last.len() - self.written >= WRITE_BYTES {
+            self.try_file(Self::write_pending);
+        }
         address
     }
 
     fn end_segment(&mut self) {
-        if self.full.len() >= HEAP_SEGMENTS && !self.has_failed {
-            match self.write_segment() {
-                Ok(map) => {
-                    self.last.clear();
-                    return self.full.push(Segment::Mapped(map, AtomicU64::new(0)));
-                }
-                Err(cause) => {
-                    self.has_failed = true;
-                    log::warn!(
-                        "cannot write a temporary file in {}, so the run stays in memory: {cause}",
-                        tempfile::env::temp_dir().display()
-                    );
-                }
-            }
+        if self.full.len() >= HEAP_SEGMENTS
+            && let Some(map) = self.try_file(Self::map_last)
+        {
+            self.last.clear();
+            self.written = 0;
+            return self.full.push(Segment::Mapped(map, AtomicU64::new(0)));
         }
         let next = Vec::with_capacity(SEGMENT_BYTES);
         self.full.push(Segment::Heap(std::mem::replace(&mut self.last, next)));
     }
 
-    fn write_segment(&mut self) -> io::Result<Mmap> {
+    /// Does something with the file. After the first failure, the file is given up.
+    fn try_file<T>(&mut self, action: fn(&mut Self) -> io::Result<T>) -> Option<T> {
+        if self.has_failed {
+            return None;
+        }
+        let result = action(self).inspect_err(|cause| {
+            (self.has_failed, self.file) = (true, None);
+            log::warn!(
+                "cannot write a temporary file in {}, so the run stays in memory: {cause}",
+                tempfile::env::temp_dir().display()
+            );
+        });
+        result.ok()
+    }
+
+    fn write_pending(&mut self) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(tempfile::tempfile()?),
         };
-        let start = file.stream_position()?;
-        file.write_all(&self.last)?;
+        file.write_all(&self.last[self.written..])?;
+        self.written = self.last.len();
+        Ok(())
+    }
+
+    fn map_last(&mut self) -> io::Result<Mmap> {
+        self.write_pending()?;
+        let mut file = self.file.as_ref().expect("it has just been written");
+        let start = file.stream_position()? - self.last.len() as u64;
         // SAFETY: the file has no name, and this part of it is never written again.
-        unsafe { MmapOptions::new().offset(start).len(self.last.len()).map(&*file) }
+        unsafe { MmapOptions::new().offset(start).len(self.last.len()).map(file) }
     }
 
     /// The bytes from `address` to the end of the piece that holds it, and maybe more.

@@ -20,6 +20,10 @@ const WINDOW_BYTES: usize = 256 + 8;
 /// A wider field starts on a byte, or its shifted bits would not fit in one load.
 const MAX_UNALIGNED_BITS: usize = 56;
 
+/// One field of each row of a block. Without the spare cache line, all of a block's columns would
+/// compete for one set of the cache.
+type Column = [u64; BLOCK_ROWS + 8];
+
 struct Block {
     bytes: Box<[u8]>,
     row_bytes: usize,
@@ -38,11 +42,13 @@ struct Field {
 }
 
 impl Block {
-    fn of<T: Packed>(rows: &[T]) -> Self {
-        let mut columns = Vec::new();
-        // Without the spare cache line, all columns would compete for one set of the cache.
-        rows[0].pack(&mut |_| columns.push([0; BLOCK_ROWS + 8]));
-        assert!(columns.len() <= MAX_FIELDS, "a record has too many fields");
+    /// `columns` is a buffer for the work.
+    fn of<T: Packed>(rows: &[T], columns: &mut Vec<Column>) -> Self {
+        let mut count = 0;
+        rows[0].pack(&mut |_| count += 1);
+        assert!(count <= MAX_FIELDS, "a record has too many fields");
+        columns.resize(count, [0; _]);
+        let columns = &mut columns[..count];
         for (at, row) in rows[..BLOCK_ROWS].iter().enumerate() {
             let mut field = 0;
             row.pack(&mut |word| {
@@ -51,7 +57,7 @@ impl Block {
             });
         }
         let (mut fields, mut bit) = ([Field::default(); MAX_FIELDS], 0_usize);
-        for (field, column) in fields.iter_mut().zip(&columns) {
+        for (field, column) in fields.iter_mut().zip(&*columns) {
             *field = Field::fitting(&column[..BLOCK_ROWS]);
             let width = field.mask.count_ones() as usize;
             if width > MAX_UNALIGNED_BITS {
@@ -62,7 +68,7 @@ impl Block {
         }
         let row_bytes = bit.div_ceil(8);
         let mut bytes = vec![0; BLOCK_ROWS * row_bytes + WINDOW_BYTES].into_boxed_slice();
-        for (field, column) in fields.iter().zip(&columns).filter(|(field, _)| field.mask != 0) {
+        for (field, column) in fields.iter().zip(&*columns).filter(|(field, _)| field.mask != 0) {
             let starts = (usize::from(field.offset)..).step_by(row_bytes);
             for (start, &word) in starts.zip(&column[..BLOCK_ROWS]) {
                 let place = bytes[start..].first_chunk_mut().expect("the block is padded");
@@ -113,11 +119,13 @@ pub struct Table<T> {
     blocks: Vec<Block>,
     /// The last rows, which do not fill a block yet.
     tail: Vec<T>,
+    /// A buffer for packing blocks. A new one for each block would cost page faults.
+    columns: Vec<Column>,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { blocks: Vec::new(), tail: Vec::new() }
+        Self { blocks: Vec::new(), tail: Vec::new(), columns: Vec::new() }
     }
 }
 
@@ -139,7 +147,7 @@ impl<T: Packed> Table<T> {
         self.tail.push(row);
         if self.tail.len() == BLOCK_ROWS {
             assert!(self.blocks.len() < MAX_BLOCKS, "a table holds fewer than 2^32 rows");
-            self.blocks.push(Block::of(&self.tail));
+            self.blocks.push(Block::of(&self.tail, &mut self.columns));
             self.tail.clear();
         }
     }
@@ -225,7 +233,7 @@ impl<T: Packed> Table<T> {
             rows.clear();
             rows.extend((0..BLOCK_ROWS).map(|row| block.get::<T>(row)));
             rows.iter_mut().for_each(&mut change);
-            *block = Block::of(&rows);
+            *block = Block::of(&rows, &mut self.columns);
         }
         self.tail.iter_mut().for_each(change);
     }

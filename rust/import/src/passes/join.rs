@@ -24,11 +24,14 @@ pub fn join(run: &mut Run, is_traced: bool) {
         read = rows.into_iter().map(|row| read.get(row)).collect();
     }
     let any_misfit = timing::check(&mut read);
-    for process in read.runs_by(|row| row.process) {
-        let warnings = checks::of_process(run, read.range(process));
+    let processes = read.runs_by(|row| row.process);
+    for rows in &processes {
+        let warnings = checks::of_process(run, read.range(rows.clone()));
         run.warnings.extend(warnings.into_iter().flatten());
     }
-    let passes = read.runs_by(|row| run.source_of(row.process).pass);
+    let pass_of = |rows: &Range<u32>| run.source_of(read.get(rows.start).process).pass;
+    let passes = processes.chunk_by(|a, b| pass_of(a) == pass_of(b));
+    let passes: Vec<_> = passes.map(|pass| pass[0].start..pass[pass.len() - 1].end).collect();
     if passes.len() < 2 {
         let warnings = any_misfit.then(|| checks::of_times(run, read.iter()));
         run.warnings.extend(warnings.into_iter().flatten().flatten());

@@ -73,6 +73,11 @@ impl<'a> Lines<'a> {
         std::iter::from_fn(|| self.next_line()).map(trim).find(|line| !line.is_empty())
     }
 
+    /// How many bytes are still to come.
+    pub fn unread_bytes(&self) -> usize {
+        self.rest.len()
+    }
+
     /// The lines that are still to come.
     pub fn ahead(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.rest.split(|&byte| byte == b'\n')

@@ -18,6 +18,8 @@ use crate::Error;
 use crate::dispatch_rows::MAX_COLUMNS;
 
 const DISPATCH: &[u8] = b"dispatch[";
+/// The length of a record with a short name and no counter.
+const SHORT_RECORD_BYTES: usize = 256;
 
 /// Reads the files into `run`, and returns the counters' columns of each folder with dispatches.
 pub fn read(
@@ -91,7 +93,12 @@ impl Parser for ResultsParser {
     }
 
     fn parse(&self, file: &RawFile, lines: &mut Lines) -> Piece {
-        let mut reader = PieceReader::default();
+        // Buffers that grow step by step cost copies and page faults.
+        let mut reader = PieceReader {
+            rows: Vec::with_capacity(lines.unread_bytes() / SHORT_RECORD_BYTES),
+            batch: RowBatch::for_text(lines.unread_bytes()),
+            ..PieceReader::default()
+        };
         while let Some(line) = lines.next_line() {
             reader.any_line(line, file, lines);
             while reader.expected_counter(lines).is_some() {}

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rocprof_model::{Cell, Run};
+use rocprof_model::{Cell, Counters, Operation, Run};
 use rocprof_text::csv;
 use rocprof_text::number::push_integer;
 
@@ -28,19 +28,40 @@ pub fn write_as_read(file: &mut OutputFile, run: &Run) -> io::Result<()> {
     let names: Vec<_> = run.names.iter().map(csv::field).collect();
     file.write_rows(dispatches.len() as usize, header.len(), |out, rows| {
         let mut cells = vec![None; run.counters.columns.len()];
+        let mut is_regular = true;
         for at in rows {
             let row = dispatches.get(at as u32);
             push_integer(out, row.kernel().index);
             out.push(b',');
             out.extend_from_slice(names[row.name.0 as usize].as_bytes());
-            run.counters.read_dispatch(&row, |column, cell| cells[column] = Some(cell));
-            cells.iter_mut().for_each(|cell| push_cell(out, cell.take()));
+            is_regular = is_regular && push_if_regular(out, &run.counters, &row);
+            if !is_regular {
+                run.counters.read_dispatch(&row, |column, cell| cells[column] = Some(cell));
+                cells.iter_mut().for_each(|cell| push_cell(out, cell.take()));
+            }
             if is_timed {
                 times(&row).into_iter().for_each(|time| push_cell(out, time.map(Cell::Integer)));
             }
             out.push(b'\n');
         }
     })
+}
+
+/// Appends a dispatch's cells if it has one for each column, in order, as most do. That is quicker
+/// than sorting them into their columns.
+#[inline(always)]
+fn push_if_regular(out: &mut Vec<u8>, counters: &Counters, dispatch: &Operation) -> bool {
+    let (start, mut count, mut is_in_order) = (out.len(), 0, true);
+    counters.read_dispatch(dispatch, |column, cell| {
+        is_in_order &= column == count;
+        count += 1;
+        push_cell(out, Some(cell));
+    });
+    let is_regular = is_in_order && count == counters.columns.len();
+    if !is_regular {
+        out.truncate(start);
+    }
+    is_regular
 }
 
 #[inline(always)]
