@@ -5,7 +5,7 @@ use rocprof_model::{NameId, Span, Table};
 use super::dependencies::Dependencies;
 use super::path::{Chain, Kind, Part, Path, Place};
 use super::records::Records;
-use super::timeline::Timeline;
+use super::timeline::{Frame, Timeline};
 use super::walk::{Activity, Step};
 use crate::call_tree::{CallTree, Node, NodeId, ROOT};
 
@@ -25,7 +25,8 @@ struct Grouping<'a> {
     timelines: &'a [Timeline<'a>],
     dependencies: &'a Dependencies,
     tree: CallTree<(Kind, Option<NameId>), Sums>,
-    /// For each thread, each frame's node, or [`ROOT`] until it is needed.
+    /// For each thread, the frames' nodes by their numbers, or [`ROOT`] until one is needed. To save
+    /// memory, a call is here only if it has other frames inside it.
     frame_nodes: Vec<Vec<NodeId>>,
 }
 
@@ -36,7 +37,7 @@ pub fn group(
     dependencies: &Dependencies,
     mut steps: Table<Step>,
 ) -> Path {
-    let frame_nodes = timelines.iter().map(|own| vec![ROOT; own.frame_count() as usize]).collect();
+    let frame_nodes = vec![Vec::new(); timelines.len()];
     let mut grouping =
         Grouping { records, timelines, dependencies, tree: CallTree::default(), frame_nodes };
     let (mut parts, mut latest) = (Table::default(), None::<Part>);
@@ -103,7 +104,7 @@ impl Grouping<'_> {
             Activity::Starting(at) | Activity::Queued(at) | Activity::Operation(at) => {
                 let (operation, launch) = (self.records.operation(at), self.records.launch_of(at));
                 let parent = launch.map_or(ROOT, |id| {
-                    let frame = self.timelines[id.thread as usize].call_frames[id.call as usize];
+                    let frame = self.timelines[id.thread as usize].call_frames.get(id.call);
                     self.of_frame(id.thread, Some(frame))
                 });
                 let kind = match (activity, launch) {
@@ -124,27 +125,44 @@ impl Grouping<'_> {
     }
 
     /// The node of a frame, or [`ROOT`] outside all frames.
-    fn of_frame(&mut self, thread: u32, frame: Option<u32>) -> NodeId {
+    fn of_frame(&mut self, thread: u32, at: Option<u32>) -> NodeId {
         let thread = thread as usize;
+        match at.map(|at| self.timelines[thread].frame(at)) {
+            Some(frame @ Frame { call: Some(_), parent, .. }) => {
+                let parent = self.of_outer_frame(thread, parent);
+                self.frame_child(parent, thread, frame)
+            }
+            _ => self.of_outer_frame(thread, at),
+        }
+    }
+
+    /// As [`Self::of_frame`], and remembers the nodes of the frame and of those around it.
+    fn of_outer_frame(&mut self, thread: usize, mut at: Option<u32>) -> NodeId {
         let (mut unknown, mut node) = (Vec::new(), ROOT);
-        for at in std::iter::successors(frame, |&at| self.timelines[thread].frame(at).parent) {
-            node = self.frame_nodes[thread][at as usize];
+        while let Some(frame) = at.map(|at| self.timelines[thread].frame(at)) {
+            node = *self.frame_nodes[thread].get(frame.number as usize).unwrap_or(&ROOT);
             if node != ROOT {
                 break;
             }
-            unknown.push(at);
+            unknown.push(frame);
+            at = frame.parent;
         }
-        for at in unknown.into_iter().rev() {
-            let frame = self.timelines[thread].frame(at);
-            let kind = match frame.call {
-                Some(call) if self.dependencies.launches[thread][call as usize] => Kind::Launch,
-                Some(_) => Kind::Call,
-                None => Kind::Cpu,
-            };
-            node = self.child(node, kind, Some(frame.name));
-            self.frame_nodes[thread][at as usize] = node;
+        for frame in unknown.into_iter().rev() {
+            node = self.frame_child(node, thread, frame);
+            let (nodes, number) = (&mut self.frame_nodes[thread], frame.number as usize);
+            nodes.resize(nodes.len().max(number + 1), ROOT);
+            nodes[number] = node;
         }
         node
+    }
+
+    fn frame_child(&mut self, parent: NodeId, thread: usize, frame: Frame) -> NodeId {
+        let kind = match frame.call {
+            Some(call) if self.dependencies.launches[thread][call as usize] => Kind::Launch,
+            Some(_) => Kind::Call,
+            None => Kind::Cpu,
+        };
+        self.child(parent, kind, Some(frame.name))
     }
 
     fn child(&mut self, parent: NodeId, kind: Kind, name: Option<NameId>) -> NodeId {

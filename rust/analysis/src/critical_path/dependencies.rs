@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use rocprof_model::{Role, Stream, sort_by_key};
+use rocprof_model::{Role, Stream, Table, sort_by_key};
 
 use super::records::{CallId, Records};
 
@@ -25,7 +25,7 @@ type Polled = [Tail; 2];
 
 pub struct Dependencies {
     /// For each operation, the last to finish of the operations that had to run first.
-    pub after: Vec<Tail>,
+    pub after: Table<Tail>,
     /// The operation that a call was kept waiting for.
     pub awaited: HashMap<CallId, u32>,
     /// For each thread, whether each call launched something.
@@ -55,7 +55,8 @@ impl Dependencies {
         }
         sort_by_key(&mut operations, |operation| records.span_of(operation).begin);
         sweep.follow_queues(&operations);
-        sweep.found
+        let Sweep { after, awaited, launches, .. } = sweep;
+        Self { after: after.into_iter().collect(), awaited, launches }
     }
 }
 
@@ -87,7 +88,10 @@ struct ThreadState {
 
 struct Sweep<'a> {
     records: &'a Records<'a>,
-    found: Dependencies,
+    /// These three become the [`Dependencies`].
+    after: Vec<Tail>,
+    awaited: HashMap<CallId, u32>,
+    launches: Vec<Vec<bool>>,
     /// Each owner's operations that are not done yet, and the last one that is, by their ends.
     pending: HashMap<Owner, BTreeSet<(u64, u32)>>,
     /// The beginning of the present call.
@@ -102,11 +106,9 @@ impl<'a> Sweep<'a> {
     fn new(records: &'a Records) -> Self {
         Self {
             records,
-            found: Dependencies {
-                after: vec![None; records.operations.len()],
-                awaited: HashMap::default(),
-                launches: records.threads.iter().map(|own| vec![false; own.calls.len()]).collect(),
-            },
+            after: vec![None; records.operations.len()],
+            awaited: HashMap::default(),
+            launches: records.threads.iter().map(|own| vec![false; own.calls.len()]).collect(),
             pending: HashMap::default(),
             now: 0,
             threads: vec![ThreadState::default(); records.threads.len()],
@@ -234,7 +236,7 @@ impl<'a> Sweep<'a> {
                     let span = self.records.span_of(operation);
                     span.end > call.span.begin && span.begin < call.span.end
                 });
-                self.found.awaited.extend(awaited.map(|operation| (id, operation)));
+                self.awaited.extend(awaited.map(|operation| (id, operation)));
             }
         }
     }
@@ -290,7 +292,7 @@ impl<'a> Sweep<'a> {
                 polled.contains(&Some(operation)) && since < end && end <= call.end
             };
             let awaited = self.last_of(tails.map(|tail| tail.filter(ended_meanwhile)));
-            self.found.awaited.extend(awaited.map(|operation| (id, operation)));
+            self.awaited.extend(awaited.map(|operation| (id, operation)));
         }
     }
 
@@ -300,7 +302,7 @@ impl<'a> Sweep<'a> {
         self.queue_streams.extend(named.map(|stream| (queue, stream)));
         let stream = named.or_else(|| self.queue_streams.get(&queue).copied());
         let device = self.device_of(stream, current);
-        self.found.launches[id.thread as usize][id.call as usize] = true;
+        self.launches[id.thread as usize][id.call as usize] = true;
         if let Some(stream) = stream {
             let implied = self.implied_tail(stream, device, record.span.begin);
             self.runs_after(operation, implied);
@@ -322,8 +324,8 @@ impl<'a> Sweep<'a> {
             let overlap = earlier.end.saturating_sub(span.begin);
             overlap <= span.nanoseconds().min(earlier.nanoseconds()) / 2
         });
-        let after = self.last_of([self.found.after[operation as usize], earlier]);
-        self.found.after[operation as usize] = after;
+        let after = self.last_of([self.after[operation as usize], earlier]);
+        self.after[operation as usize] = after;
     }
 
     /// A queue runs its work in order, whether or not the calls were recorded.

@@ -11,6 +11,8 @@ use super::records::{Records, Thread};
 /// A range or a call.
 #[derive(Clone, Copy)]
 pub struct Frame {
+    /// Its number among the thread's records, in which HIP's calls come last.
+    pub number: u32,
     pub span: Span,
     pub name: NameId,
     /// Its index among the thread's HIP calls, if it is one.
@@ -41,7 +43,7 @@ pub struct Timeline<'a> {
     /// The last interval starts where the last frame ends.
     intervals: Table<Interval>,
     /// For each call, its frame.
-    pub call_frames: Vec<u32>,
+    pub call_frames: Table<u32>,
 }
 
 /// The threads' timelines, made on at most `workers` threads, of which this is one.
@@ -73,7 +75,7 @@ pub fn of_threads<'a>(records: &'a Records, workers: usize) -> Vec<Timeline<'a>>
 /// ranges backwards, since they are recorded as they close, and then the calls.
 #[inline(always)]
 fn frame_at(run: &Run, thread: &Thread, number: u32) -> Frame {
-    let frame = |span, name, call| Frame { span, name, call, parent: None };
+    let frame = |span, name, call| Frame { number, span, name, call, parent: None };
     let Some(number) = (number as usize).checked_sub(thread.ranges.len()) else {
         let range = run.ranges.get(thread.ranges[thread.ranges.len() - 1 - number as usize]);
         return frame(range.span, range.name, None);
@@ -94,7 +96,7 @@ impl Timeline<'_> {
             (span.begin, Reverse(span.end))
         });
 
-        self.call_frames = vec![0; thread.calls.len()];
+        let mut call_frames = vec![0; thread.calls.len()];
         let mut latest = None::<Interval>;
         let mut enter = |begin, frame| match &mut latest {
             // The interval was empty, or its frame had ended beneath a later one.
@@ -103,26 +105,23 @@ impl Timeline<'_> {
         };
         let mut open = Vec::<(u32, u64)>::new();
         let innermost = |open: &[(u32, u64)]| open.last().map(|&(index, _)| index);
-        let frames = order.into_iter().map(|number| Some((number, frame_at(run, thread, number))));
+        let frames = order.into_iter().map(|number| Some(frame_at(run, thread, number)));
         // The final `None` closes the frames that are still open.
         for (index, frame) in (0..).zip(frames.chain([None])) {
-            let time = frame.map_or(u64::MAX, |(_, frame)| frame.span.begin);
+            let time = frame.map_or(u64::MAX, |frame| frame.span.begin);
             while let Some((_, end)) = open.pop_if(|&mut (_, end)| end <= time) {
                 enter(end, innermost(&open));
             }
-            let Some((number, frame)) = frame else { break };
-            self.frames.push(Link(number, innermost(&open)));
+            let Some(frame) = frame else { break };
+            self.frames.push(Link(frame.number, innermost(&open)));
             if let Some(call) = frame.call {
-                self.call_frames[call as usize] = index;
+                call_frames[call as usize] = index;
             }
             open.push((index, frame.span.end));
             enter(time, Some(index));
         }
         self.intervals.extend(latest);
-    }
-
-    pub fn frame_count(&self) -> u32 {
-        self.frames.len()
+        self.call_frames.extend(call_frames);
     }
 
     #[inline(always)]

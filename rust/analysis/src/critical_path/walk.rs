@@ -173,7 +173,7 @@ impl Walk<'_> {
             Role::BlockingCopy | Role::AsyncCopy if begin < call.span.end => call.span.begin,
             _ => call.span.end.min(begin),
         });
-        match (self.dependencies.after[operation as usize], launch) {
+        match (self.dependencies.after.get(operation), launch) {
             (Some(earlier), _) if self.records.span_of(earlier).end >= ready => {
                 self.back_to(self.records.span_of(earlier).end, Activity::Queued(operation));
                 Position::Operation(earlier)
