@@ -47,46 +47,28 @@ pub fn plain_name(name: &str) -> &str {
 }
 
 /// Collects groups by the number of their name, which is quicker than by its text.
-struct Grouping<'a> {
+pub(crate) struct Grouping<'a> {
     run: &'a Run,
-    kind: TotalKind,
+    /// Gives the name of the group that a name belongs to.
+    label: fn(&str) -> &str,
     groups: IndexMap<&'a str, Group>,
     places: Vec<Option<usize>>,
 }
 
 impl<'a> Grouping<'a> {
-    /// Groups the `rows`, which `record` reads, and the run's totals of this kind.
-    fn of(
+    /// Groups the `timed` records, and the run's totals of this kind.
+    pub fn of(
         run: &'a Run,
-        (kind, order): (TotalKind, Order),
-        mut rows: Vec<u32>,
-        record: impl Fn(u32) -> (ProcessId, NameId, Span),
+        kind: TotalKind,
+        label: fn(&str) -> &str,
+        timed: impl Iterator<Item = (NameId, u64)>,
     ) -> Self {
-        let mut process_order = vec![0; run.processes.len()];
-        (0_u32..)
-            .zip(run.processes_in_order())
-            .for_each(|(at, id)| process_order[id as usize] = at);
-        sort_by_key(&mut rows, |row| {
-            let (process, _, span) = record(row);
-            (process_order[process as usize], span.begin)
-        });
-        if order == Order::Interleaved && run.processes.len() > 1 {
-            let mut progress = Vec::with_capacity(rows.len());
-            for rows in rows.chunk_by(|&a, &b| record(a).0 == record(b).0) {
-                let count = rows.len() as u64;
-                progress.extend(
-                    (0_u64..).zip(rows).map(|(at, &row)| (((at << 32) / count) as u32, row)),
-                );
-            }
-            progress.sort_by_key(|&(progress, _)| progress);
-            rows = progress.into_iter().map(|(_, row)| row).collect();
-        }
         let places = run.names.table_of(None);
-        let mut grouping = Self { run, kind, groups: IndexMap::default(), places };
-        for (_, name, span) in rows.into_iter().map(record) {
+        let mut grouping = Self { run, label, groups: IndexMap::default(), places };
+        for (name, nanoseconds) in timed {
             let group = grouping.group(name);
-            group.add(1, span.nanoseconds());
-            group.durations.push(span.nanoseconds());
+            group.add(1, nanoseconds);
+            group.durations.push(nanoseconds);
         }
         for total in run.totals_of(kind) {
             grouping.group(total.name).add(total.calls, total.nanoseconds);
@@ -94,14 +76,18 @@ impl<'a> Grouping<'a> {
         grouping
     }
 
+    /// Counts the dispatches of the kernels that were never timed.
+    pub fn count_untimed_dispatches(&mut self) {
+        for dispatch in self.run.dispatches.iter() {
+            let group = self.group(dispatch.name);
+            group.calls += u64::from(group.total_ns.is_none());
+        }
+    }
+
+    #[inline]
     fn group(&mut self, name: NameId) -> &mut Group {
         let place = *self.places[name.0 as usize].get_or_insert_with(|| {
-            let name = &self.run.names[name];
-            let entry = self.groups.entry(if self.kind == TotalKind::Kernel {
-                plain_name(name)
-            } else {
-                name
-            });
+            let entry = self.groups.entry((self.label)(&self.run.names[name]));
             let place = entry.index();
             entry.or_default();
             place
@@ -109,11 +95,37 @@ impl<'a> Grouping<'a> {
         &mut self.groups[place]
     }
 
-    fn finish(mut self) -> Durations<'a> {
+    pub fn finish(mut self) -> Durations<'a> {
         self.groups
             .sort_by_cached_key(|&name, group| (Reverse((group.total_ns, group.calls)), name));
         Durations(self.groups)
     }
+}
+
+/// The names and durations of the `rows`, which `record` reads.
+fn in_order(
+    run: &Run,
+    order: Order,
+    mut rows: Vec<u32>,
+    record: impl Fn(u32) -> (ProcessId, NameId, Span),
+) -> impl Iterator<Item = (NameId, u64)> {
+    let mut process_order = vec![0; run.processes.len()];
+    (0_u32..).zip(run.processes_in_order()).for_each(|(at, id)| process_order[id as usize] = at);
+    sort_by_key(&mut rows, |row| {
+        let (process, _, span) = record(row);
+        (process_order[process as usize], span.begin)
+    });
+    if order == Order::Interleaved && run.processes.len() > 1 {
+        let mut progress = Vec::with_capacity(rows.len());
+        for rows in rows.chunk_by(|&a, &b| record(a).0 == record(b).0) {
+            let count = rows.len() as u64;
+            progress
+                .extend((0_u64..).zip(rows).map(|(at, &row)| (((at << 32) / count) as u32, row)));
+        }
+        progress.sort_by_key(|&(progress, _)| progress);
+        rows = progress.into_iter().map(|(_, row)| row).collect();
+    }
+    rows.into_iter().map(record).map(|(_, name, span)| (name, span.nanoseconds()))
 }
 
 impl<'a> Durations<'a> {
@@ -121,14 +133,12 @@ impl<'a> Durations<'a> {
     pub fn of_kernels(run: &'a Run, order: Order) -> Self {
         let table = run.kernel_table();
         let rows = table.select(|operation| operation.is_kernel() && operation.is_measured());
-        let mut grouping = Grouping::of(run, (TotalKind::Kernel, order), rows, |row| {
+        let timed = in_order(run, order, rows, |row| {
             let kernel = table.get(row);
             (kernel.process, kernel.name, kernel.span)
         });
-        for dispatch in run.dispatches.iter() {
-            let group = grouping.group(dispatch.name);
-            group.calls += u64::from(group.total_ns.is_none());
-        }
+        let mut grouping = Grouping::of(run, TotalKind::Kernel, plain_name, timed);
+        grouping.count_untimed_dispatches();
         grouping.finish()
     }
 
@@ -142,7 +152,8 @@ impl<'a> Durations<'a> {
             let range = run.ranges.get(row);
             (range.process, range.name, range.span)
         };
-        Grouping::of(run, (TotalKind::Range, order), rows, record).finish()
+        Grouping::of(run, TotalKind::Range, |name| name, in_order(run, order, rows, record))
+            .finish()
     }
 
     /// The calls of one API.
@@ -152,7 +163,8 @@ impl<'a> Durations<'a> {
             let call = run.calls.get(row);
             (call.process, call.name, call.span)
         };
-        Grouping::of(run, (TotalKind::Call(api), order), rows, record).finish()
+        Grouping::of(run, TotalKind::Call(api), |name| name, in_order(run, order, rows, record))
+            .finish()
     }
 
     /// The calls of all groups.

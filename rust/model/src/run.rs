@@ -128,25 +128,26 @@ impl Run {
     /// Each kernel and copy that has a valid duration, once. Barriers are left out.
     #[inline]
     pub fn gpu_work(&self) -> impl Iterator<Item = Operation> {
-        scan(
-            self.gpu_work_numbers(),
-            #[inline(always)]
-            |number| Some(self.gpu_work_at(number)).filter(is_work),
-        )
+        self.scan_gpu_work(|_, operation| operation)
     }
 
     /// As [`Self::gpu_work`], each with the number by which [`Self::gpu_work_at`] finds it.
     #[inline]
     pub fn numbered_gpu_work(&self) -> impl Iterator<Item = (u32, Operation)> {
-        let read = |number| {
-            Some((number, self.gpu_work_at(number))).filter(|(_, operation)| is_work(operation))
-        };
-        self.gpu_work_numbers().filter_map(read)
+        self.scan_gpu_work(|number, operation| (number, operation))
     }
 
-    fn gpu_work_numbers(&self) -> std::ops::Range<u32> {
+    #[inline(always)]
+    fn scan_gpu_work<T>(&self, item: impl Fn(u32, Operation) -> T) -> impl Iterator<Item = T> {
         let first = if self.has_traced_kernels { self.dispatches.len() } else { 0 };
-        first..self.dispatches.len() + self.operations.len()
+        scan(
+            first..self.dispatches.len() + self.operations.len(),
+            #[inline(always)]
+            move |number| {
+                let operation = self.gpu_work_at(number);
+                is_work(&operation).then_some(item(number, operation))
+            },
+        )
     }
 
     /// The operation with a number from [`Self::numbered_gpu_work`].
