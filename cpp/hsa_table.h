@@ -5,11 +5,10 @@
 // roctracer's turn. A tool library is not, so it looks for the table in ROCr's data.
 #pragma once
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <cstdint>
 #include <cstring>
+
+#include "loaded_object.h"
 
 // Each function's table and its offset there, which ROCr never changes. abi_check.cpp checks them.
 #define HSA_TABLE_FUNCTIONS(X)                               \
@@ -48,14 +47,6 @@ struct Root {
   uintptr_t CoreApiTable, AmdExtTable;
 };
 
-struct Segment {
-  uintptr_t begin = 0, end = 0;
-
-  bool holds(uintptr_t address, size_t bytes) const {
-    return address >= begin && address < end && bytes <= end - address;
-  }
-};
-
 template <class T>
 T load(uintptr_t address) {
   T value;
@@ -63,21 +54,9 @@ T load(uintptr_t address) {
   return value;
 }
 
-// The last segment with this permission, of the library that is mapped at `base`.
-inline Segment segment(uintptr_t base, uint32_t permission) {
-  const auto header = load<ElfW(Ehdr)>(base);
-  Segment found;
-  for (size_t i = 0; i < header.e_phnum; ++i) {
-    const auto part = load<ElfW(Phdr)>(base + header.e_phoff + i * header.e_phentsize);
-    if (part.p_type == PT_LOAD && part.p_flags & permission)
-      found = {base + part.p_vaddr, base + part.p_vaddr + part.p_memsz};
-  }
-  return found;
-}
-
 // Whether there is a table of at least `bytes` at this address.
-inline bool is_table(const Segment& data, uintptr_t address, size_t bytes) {
-  if (!data.holds(address, bytes)) return false;
+inline bool is_table(const AddressRange& data, uintptr_t address, size_t bytes) {
+  if (!data.contains(address, bytes)) return false;
   const auto version = load<Version>(address);
   return version.major >= 1 && version.major < 16 && version.bytes >= bytes &&
          version.bytes < 4096 && version.reserved == 0;
@@ -86,13 +65,14 @@ inline bool is_table(const Segment& data, uintptr_t address, size_t bytes) {
 // The table of the library that has `function`, if it has one in which all of HSA_TABLE_FUNCTIONS
 // are code of that library. Otherwise null.
 inline const Root* find(void* function) {
-  Dl_info library{};
-  if (!dladdr(function, &library)) return nullptr;
-  const auto base = reinterpret_cast<uintptr_t>(library.dli_fbase);
-  const Segment code = segment(base, PF_X), data = segment(base, PF_W);
+  const auto library = find_loaded_if([=](const LoadedObject& object) {
+    return object.code.contains(reinterpret_cast<uintptr_t>(function));
+  });
+  if (!library) return nullptr;
+  const AddressRange code = library->code, data = library->data;
   const auto has = [&](uintptr_t table, size_t offset) {
     return is_table(data, table, offset + sizeof(void*)) &&
-           code.holds(load<uintptr_t>(table + offset), 1);
+           code.contains(load<uintptr_t>(table + offset));
   };
   // Search from the end, where the variables are, so that the constants are not paged in.
   for (uintptr_t at = data.end & -alignof(Root); at > data.begin; at -= alignof(Root)) {
