@@ -79,13 +79,17 @@ impl Programs {
             }
         }
         times.as_flattened_mut().iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+        println!("The median of {ROUNDS} runs, with the quartiles.\n");
         println!("| A push and a pop | 1 thread, ns | × clock | 2 threads, ns | × clock |");
         println!("|---|--:|--:|--:|--:|");
         for ((title, ..), own) in CASES.iter().zip(&times) {
             print!("| {title} |");
             for (own, floor) in own.iter().zip(&times[0]) {
-                let median = own[ROUNDS / 2];
-                print!(" {median:.1} ({:.1}) | {:.2} |", own[0], median / floor[ROUNDS / 2]);
+                let [low, median, high] = [1, 2, 3].map(|quarter| own[ROUNDS * quarter / 4]);
+                print!(
+                    " {median:.1} ({low:.1} to {high:.1}) | {:.2} |",
+                    median / floor[ROUNDS / 2]
+                );
             }
             println!();
         }

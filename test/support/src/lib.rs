@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 pub use fixtures::{assert_keeps_fields, fixture};
-pub use measure::{Cost, measure};
+pub use measure::{Cost, measure, with_spread};
 pub use process::{Finished, run};
 pub use results::{Record, files_ending, parse_records, read_records, read_run_infos};
 

@@ -13,6 +13,13 @@ pub struct Cost {
     pub peak_megabytes: f64,
 }
 
+/// The median of several runs, and its seconds with the least and the greatest in brackets.
+pub fn with_spread(mut costs: Vec<Cost>) -> (Cost, String) {
+    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let [min, median, max] = [0, costs.len() / 2, costs.len() - 1].map(|at| costs[at]);
+    (median, format!("{:.2} ({:.2} to {:.2})", median.seconds, min.seconds, max.seconds))
+}
+
 /// Runs the program, which must succeed, and discards what it prints.
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
 pub fn measure(command: &mut Command) -> Cost {

@@ -9,9 +9,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use rocprof_test_hosts::decoder::{assemble, stand_in};
-use rocprof_test_support::{Cost, measure};
+use rocprof_test_support::{Cost, measure, with_spread};
 
-const RUNS: usize = 3;
+const RUNS: usize = 5;
 const ENGINES: u64 = 4;
 
 /// Has about as many changes of state and as many waits for each instruction as real kernels do.
@@ -56,8 +56,8 @@ impl Workload {
         fs::remove_dir_all(self.output()).unwrap();
     }
 
-    /// The median run, which must have counted every record.
-    fn run(&self, program: &Path, cores: usize, options: &[&str]) -> Cost {
+    /// The cost of each run. Every run must have counted every record.
+    fn run(&self, program: &Path, cores: usize, options: &[&str]) -> Vec<Cost> {
         let run = |_| {
             self.clear();
             let mut command = Command::new("taskset");
@@ -67,9 +67,7 @@ impl Workload {
             assert_eq!(self.hits(), self.records);
             cost
         };
-        let mut costs: [Cost; RUNS] = std::array::from_fn(run);
-        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        costs[RUNS / 2]
+        (0..RUNS).map(run).collect()
     }
 
     fn files(&self) -> impl Iterator<Item = walkdir::DirEntry> {
@@ -105,12 +103,13 @@ impl Workload {
         seconds[RUNS / 2]
     }
 
-    fn print(&self, case: &str, cost: Cost, floor: Option<f64>) {
-        let (millions, Cost { seconds, peak_megabytes }) = (self.records as f64 / 1e6, cost);
+    fn print(&self, case: &str, costs: Vec<Cost>, floor: Option<f64>) {
+        let (Cost { seconds, peak_megabytes }, spread) = with_spread(costs);
+        let millions = self.records as f64 / 1e6;
         let ratio = floor.map_or(String::new(), |floor| format!("{:.1}", seconds / floor));
         let rate = millions / seconds;
         println!(
-            "| {case} | {millions:.0} | {seconds:.2} | {rate:.1} | {ratio} | {peak_megabytes:.0} |"
+            "| {case} | {millions:.0} | {spread} | {rate:.1} | {ratio} | {peak_megabytes:.0} |"
         );
     }
 }
@@ -131,15 +130,16 @@ fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let ours = Path::new(&arguments[0]).canonicalize().unwrap();
     let records = arguments[1].parse::<u64>().expect("a number of millions") * 1_000_000;
+    println!("Seconds are the median of {RUNS} runs, with the least and the greatest.\n");
     println!("| Case | Million records | Seconds | Million a second | Time / floor | Peak MB |");
     println!("|---|--:|--:|--:|--:|--:|");
     for records in [records / 10, records] {
         let one = Workload::new(records, 1);
-        let cost = one.run(&ours, 1, &[]);
-        one.print("JSON and CSV, one core", cost, Some(one.floor()));
+        let costs = one.run(&ours, 1, &[]);
+        one.print("JSON and CSV, one core", costs, Some(one.floor()));
         if let Some(other) = arguments.get(2) {
-            let cost = one.run(&Path::new(other).canonicalize().unwrap(), 1, &[]);
-            one.print("The other wrapper, the same", cost, Some(one.floor()));
+            let costs = one.run(&Path::new(other).canonicalize().unwrap(), 1, &[]);
+            one.print("The other wrapper, the same", costs, Some(one.floor()));
         }
     }
     let one = Workload::new(records, 1);

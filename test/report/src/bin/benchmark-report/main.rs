@@ -14,7 +14,7 @@ use std::time::Instant;
 use rocprof_report_tests::compare::file_names;
 use rocprof_report_tests::synthetic::Recipe;
 use rocprof_report_tests::{command, tblextr};
-use rocprof_test_support::{Cost, measure};
+use rocprof_test_support::{Cost, measure, with_spread};
 
 const REPEATS: usize = 5;
 /// For ten times as many records.
@@ -91,14 +91,6 @@ fn same_bytes(ours: &Path, amd: &Path) -> bool {
 fn median<T: Copy>(mut values: Vec<T>, seconds: impl Fn(&T) -> f64) -> T {
     values.sort_by(|a, b| seconds(a).total_cmp(&seconds(b)));
     values[values.len() / 2]
-}
-
-/// The median run, and its seconds with the least and the greatest in brackets.
-fn with_spread(costs: Vec<Cost>) -> (Cost, String) {
-    let seconds = || costs.iter().map(|cost| cost.seconds);
-    let (min, max) = (seconds().fold(f64::MAX, f64::min), seconds().fold(0.0, f64::max));
-    let cost = median(costs, |cost| cost.seconds);
-    (cost, format!("{:.2} ({min:.2} to {max:.2})", cost.seconds))
 }
 
 /// The peak memory of `report` for each output that is not one of rocprof's.
