@@ -67,6 +67,8 @@ function(add_rust_program name package)
     # These options match build_debug_command in scripts/steps.
     set(options --workspace --examples --target-dir "${ci_target_dir}")
     set(program "${ci_target_dir}/debug/${name}")
+    # Clang compiles Perfetto's SDK in less than half of GCC's time.
+    set(cargo "${CMAKE_COMMAND}" -E env CXX=clang++-15 "${CARGO}")
   else()
     set(options --package ${package} --profile ${cargo_profile})
     cargo_output(program ${cargo_profile} ${name})

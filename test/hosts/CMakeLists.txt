@@ -6,6 +6,11 @@ add_compile_options(-Wall -Wextra)
 include_directories(common)
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
+# Light optimisation compiles in two thirds of the time. The plugin is built as released, and the
+# decoder is part of a benchmark, so this is not for the whole folder.
+file(GLOB_RECURSE host_sources rocprofiler/*.cpp hip/*.cpp roctracer/*.cpp)
+set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
 # add_stand_in(<folder> <file name> <source>...): the library <folder>/lib/<file name>. Its target is
 # <folder>-<file name>, and the target stand-in-<folder> builds all of that folder.
 function(add_stand_in folder file)

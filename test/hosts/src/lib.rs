@@ -27,6 +27,9 @@ pub fn valgrind() -> Command {
     command.args(["--error-exitcode=99", "--quiet", "--vgdb=no"]);
     command.args(["--fair-sched=yes", "--read-inline-info=no", "--leak-check=full"]);
     command.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
+    // The runs are short, so most of their time goes to translating code, which these make quicker.
+    // The cheaper test of definedness misses no error, but may report a false one in optimised code.
+    command.args(["--vex-iropt-unroll-thresh=0", "--expensive-definedness-checks=no"]);
     command.arg(concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/valgrind.supp"));
     command
 }

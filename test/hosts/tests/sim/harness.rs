@@ -148,7 +148,9 @@ impl Sim {
         let mut command = Command::new("/bin/sh");
         command.current_dir(self.folder.path()).env_clear().envs(&self.variables);
         command.env("PATH", env::var_os("PATH").unwrap());
-        let shell = format!("ulimit -c 0\nprintf $$ > pid\n{}exec \"$@\"", self.shell);
+        // The search for leaks reads the whole of each thread's stack.
+        let stack = if under_valgrind() { "ulimit -s 1024\n" } else { "" };
+        let shell = format!("ulimit -c 0\n{stack}printf $$ > pid\n{}exec \"$@\"", self.shell);
         command.args(["-c", &shell, "sh"]);
         if under_valgrind() {
             command.arg("valgrind").args(valgrind().get_args());
