@@ -6,7 +6,7 @@ use super::dependencies::Dependencies;
 use super::path::{Chain, Kind, Part, Path, Place};
 use super::records::Records;
 use super::timeline::{Frame, Timeline};
-use super::walk::{Activity, Step};
+use super::walk::{Activity, Steps};
 use crate::call_tree::{CallTree, Node, NodeId, ROOT};
 
 /// Ranges that are nested deeper, as those that are never popped are, become siblings at this depth.
@@ -30,18 +30,17 @@ struct Grouping<'a> {
     frame_nodes: Vec<Vec<NodeId>>,
 }
 
-/// `steps` has the last step first.
 pub fn group(
     records: &Records,
     timelines: &[Timeline],
     dependencies: &Dependencies,
-    mut steps: Table<Step>,
+    steps: Steps,
 ) -> Path {
     let frame_nodes = vec![Vec::new(); timelines.len()];
     let mut grouping =
         Grouping { records, timelines, dependencies, tree: CallTree::default(), frame_nodes };
     let (mut parts, mut latest) = (Table::default(), None::<Part>);
-    while let Some(Step { span, activity }) = steps.pop() {
+    for (span, activity) in steps {
         let (node, place) = grouping.classify(activity);
         let (sums, chain) = (&mut grouping.tree[node].value, node as usize - 1);
         sums.nanoseconds += span.nanoseconds();
@@ -104,7 +103,7 @@ impl Grouping<'_> {
             Activity::Starting(at) | Activity::Queued(at) | Activity::Operation(at) => {
                 let (operation, launch) = (self.records.operation(at), self.records.launch_of(at));
                 let parent = launch.map_or(ROOT, |id| {
-                    let frame = self.timelines[id.thread as usize].call_frames.get(id.call);
+                    let frame = self.timelines[id.thread as usize].frame_of_call(id.call);
                     self.of_frame(id.thread, Some(frame))
                 });
                 let kind = match (activity, launch) {

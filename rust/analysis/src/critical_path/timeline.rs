@@ -42,8 +42,9 @@ pub struct Timeline<'a> {
     frames: Table<Link>,
     /// The last interval starts where the last frame ends.
     intervals: Table<Interval>,
-    /// For each call, its frame.
-    pub call_frames: Table<u32>,
+    /// For each call, its frame plus the number of later calls. That sum hardly changes from one
+    /// call to the next, so it takes few bits.
+    call_frames: Table<u32>,
 }
 
 /// The threads' timelines, made on at most `workers` threads, of which this is one.
@@ -86,6 +87,10 @@ fn frame_at(run: &Run, thread: &Thread, number: u32) -> Frame {
     frame(call.span, call.name, hip_call.map(|at| at as u32))
 }
 
+fn calls_after(thread: &Thread, call: u32) -> u32 {
+    thread.calls.len() as u32 - 1 - call
+}
+
 impl Timeline<'_> {
     fn fill(&mut self) {
         let (run, thread) = (self.run, self.thread);
@@ -107,7 +112,7 @@ impl Timeline<'_> {
         let innermost = |open: &[(u32, u64)]| open.last().map(|&(index, _)| index);
         let frames = order.into_iter().map(|number| Some(frame_at(run, thread, number)));
         // The final `None` closes the frames that are still open.
-        for (index, frame) in (0..).zip(frames.chain([None])) {
+        for (index, frame) in (0_u32..).zip(frames.chain([None])) {
             let time = frame.map_or(u64::MAX, |frame| frame.span.begin);
             while let Some((_, end)) = open.pop_if(|&mut (_, end)| end <= time) {
                 enter(end, innermost(&open));
@@ -115,7 +120,7 @@ impl Timeline<'_> {
             let Some(frame) = frame else { break };
             self.frames.push(Link(frame.number, innermost(&open)));
             if let Some(call) = frame.call {
-                call_frames[call as usize] = index;
+                call_frames[call as usize] = index.wrapping_add(calls_after(thread, call));
             }
             open.push((index, frame.span.end));
             enter(time, Some(index));
@@ -128,6 +133,10 @@ impl Timeline<'_> {
     pub fn frame(&self, index: u32) -> Frame {
         let Link(number, parent) = self.frames.get(index);
         Frame { parent, ..frame_at(self.run, self.thread, number) }
+    }
+
+    pub fn frame_of_call(&self, call: u32) -> u32 {
+        self.call_frames.get(call).wrapping_sub(calls_after(self.thread, call))
     }
 
     /// From the thread's first record to its last.

@@ -54,12 +54,30 @@ impl Packed for Activity {
     }
 }
 
+/// A step begins where the one before it ends.
 #[derive(Clone, Copy)]
-pub struct Step {
-    pub span: Span,
-    pub activity: Activity,
+struct Step {
+    end: u64,
+    activity: Activity,
 }
-packed_struct!(Step: span, activity);
+packed_struct!(Step: end, activity);
+
+/// The steps in order of time. They leave no gaps, and their memory is freed as they are taken.
+#[derive(Default)]
+pub struct Steps {
+    begin: u64,
+    last_first: Table<Step>,
+}
+
+impl Iterator for Steps {
+    type Item = (Span, Activity);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Step { end, activity } = self.last_first.pop()?;
+        Some((Span { begin: std::mem::replace(&mut self.begin, end), end }, activity))
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Position {
@@ -99,19 +117,18 @@ struct Walk<'a> {
     steps: Table<Step>,
 }
 
-/// The steps, the last first. They leave no gaps.
 pub fn back_from_the_end(
     records: &Records,
     timelines: &[Timeline],
     dependencies: &Dependencies,
-) -> Table<Step> {
+) -> Steps {
     let threads = (0..).zip(timelines).filter_map(|(at, own)| Some((own.lifetime()?, at)));
     let operations = 0..records.operations.len() as u32;
     let all = (threads.map(|(span, thread)| (span, Position::Thread(thread))))
         .chain(operations.map(|at| (records.span_of(at), Position::Operation(at))));
     let begin = all.clone().map(|(span, _)| span.begin).min();
     let last = all.min_by_key(|(span, _)| u64::MAX - span.end);
-    let (Some(begin), Some((last, mut position))) = (begin, last) else { return Table::default() };
+    let (Some(begin), Some((last, mut position))) = (begin, last) else { return Steps::default() };
 
     let bursts = if timelines.len() > 1 { merge_bursts(timelines) } else { Table::default() };
     let mut walk = Walk {
@@ -133,7 +150,7 @@ pub fn back_from_the_end(
             Position::Operation(operation) => walk.through_operation(operation),
         };
     }
-    walk.steps
+    Steps { begin: walk.time, last_first: walk.steps }
 }
 
 /// The bursts and the lifetimes of all threads, in order of their ends.
@@ -159,7 +176,7 @@ fn merge_bursts(timelines: &[Timeline]) -> Table<Burst> {
 impl Walk<'_> {
     fn back_to(&mut self, begin: u64, activity: Activity) {
         if begin < self.time {
-            self.steps.push(Step { span: Span { begin, end: self.time }, activity });
+            self.steps.push(Step { end: self.time, activity });
             self.time = begin;
         }
     }
