@@ -1,9 +1,9 @@
 //! Groups the steps of the path by the ranges and calls around them.
 
-use rocprof_model::{NameId, Span, Table};
+use rocprof_model::{NameId, Span};
 
 use super::dependencies::Dependencies;
-use super::path::{Chain, Kind, Part, Path, Place};
+use super::path::{Chain, Kind, Part, Parts, Path, Place};
 use super::records::Records;
 use super::timeline::{Frame, Timeline};
 use super::walk::{Activity, Steps};
@@ -39,7 +39,7 @@ pub fn group(
     let frame_nodes = vec![Vec::new(); timelines.len()];
     let mut grouping =
         Grouping { records, timelines, dependencies, tree: CallTree::default(), frame_nodes };
-    let (mut parts, mut latest) = (Table::default(), None::<Part>);
+    let (mut parts, mut latest) = (Parts::default(), None::<Part>);
     for (span, activity) in steps {
         let (node, place) = grouping.classify(activity);
         let (sums, chain) = (&mut grouping.tree[node].value, node as usize - 1);
@@ -49,11 +49,15 @@ pub fn group(
             Some(part) if (part.chain, part.place) == (chain, place) => part.span.end = span.end,
             _ => {
                 sums.parts += 1;
-                parts.extend(latest.replace(Part { span, chain, place }));
+                if let Some(part) = latest.replace(Part { span, chain, place }) {
+                    parts.push(part);
+                }
             }
         }
     }
-    parts.extend(latest);
+    if let Some(part) = latest {
+        parts.push(part);
+    }
     let span = parts.iter().next().zip(latest).map(|(first, last)| first.span.union(last.span));
     let chains = chains_of(&grouping.tree);
     let mut ranking: Vec<_> = (0..chains.len()).filter(|&at| chains[at].own_ns > 0).collect();

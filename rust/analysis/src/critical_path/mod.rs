@@ -32,7 +32,7 @@ mod text;
 mod timeline;
 mod walk;
 
-pub use path::{Chain, Kind, Part, Path, Place};
+pub use path::{Chain, Kind, Part, Parts, Path, Place};
 use records::Records;
 use rocprof_model::{Api, ProcessId, Run, Span, Timing};
 

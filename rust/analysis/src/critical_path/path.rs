@@ -87,7 +87,47 @@ pub struct Part {
     /// The thread or operation.
     pub place: Place,
 }
-packed_struct!(Part: span, chain, place);
+
+/// A part without its beginning.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct StoredPart(u64, usize, Place);
+packed_struct!(StoredPart: 0, 1, 2);
+
+/// The parts of a path, in order of time.
+#[derive(Debug, Default, PartialEq)]
+pub struct Parts {
+    begin: u64,
+    stored: Table<StoredPart>,
+}
+
+impl Parts {
+    /// Appends a part, which must begin where the last one ends.
+    pub(super) fn push(&mut self, Part { span, chain, place }: Part) {
+        if self.is_empty() {
+            self.begin = span.begin;
+        }
+        self.stored.push(StoredPart(span.end, chain, place));
+    }
+
+    /// How many there are.
+    pub fn len(&self) -> u32 {
+        self.stored.len()
+    }
+
+    /// Whether there is none.
+    pub fn is_empty(&self) -> bool {
+        self.stored.is_empty()
+    }
+
+    /// Each part.
+    pub fn iter(&self) -> impl Iterator<Item = Part> {
+        let mut time = self.begin;
+        self.stored.iter().map(move |StoredPart(end, chain, place)| {
+            let begin = std::mem::replace(&mut time, end);
+            Part { span: Span { begin, end }, chain, place }
+        })
+    }
+}
 
 /// All the parts of one kind and name that have the same ranges and calls around them. The
 /// surroundings of GPU work are those of its launch.
@@ -116,8 +156,8 @@ pub struct Chain {
 pub struct Path {
     /// From the process's first record to its last.
     pub span: Span,
-    /// In order of time. They fill the span.
-    pub parts: Table<Part>,
+    /// They fill the span.
+    pub parts: Parts,
     /// A tree, in order of first appearance.
     pub chains: Vec<Chain>,
     /// The chains that have time of their own, the longest first.
