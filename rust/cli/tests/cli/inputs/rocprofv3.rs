@@ -393,3 +393,10 @@ fn a_row_without_a_function_or_without_an_end_is_skipped() {
     ]);
     assert_eq!(rows(&run, "calls", "name calls"), ["hipLaunchKernel|2"]);
 }
+
+#[test]
+fn a_copy_in_another_pass_is_named_with_its_original() {
+    let pass = counters(20, 500, &[("A", "1")]);
+    let run = report(&[("t/pmc_1/c.csv", &pass), ("t/pmc_2/c.csv", &pass)]);
+    run.warns(&["t/pmc_1/c.csv and t/pmc_2/c.csv are added up"]);
+}
