@@ -11,16 +11,16 @@ import sys
 from pathlib import Path
 
 
-def holistic_trace_analysis(trace):
+def holistic_trace_analysis(trace: Path) -> float:
     from hta.trace_analysis import TraceAnalysis
 
     analysis = TraceAnalysis(trace_files={0: trace.name}, trace_dir=str(trace.parent))
     times = analysis.get_temporal_breakdown(visualize=False).iloc[0]
     analysis.get_gpu_kernel_breakdown(visualize=False)
-    return 1e3 * (times["kernel_time(us)"] - times["idle_time(us)"])
+    return 1e3 * float(times["kernel_time(us)"] - times["idle_time(us)"])
 
 
-def tracelens(trace):
+def tracelens(trace: Path) -> float:
     with trace.open() as text:
         is_rocprofv3 = "rocprofiler-sdk-tool" in text.read(100)
     if is_rocprofv3:
@@ -41,9 +41,11 @@ def tracelens(trace):
         analyzer = TreePerfAnalyzer.from_file(str(trace), include_unlinked_kernels=True)
         analyzer.get_df_kernel_launchers_summary(analyzer.get_df_kernel_launchers())
     times = analyzer.get_df_gpu_timeline().set_index("type")["time ms"]
-    return 1e6 * times["busy_time"]
+    return 1e6 * float(times["busy_time"])
 
 
 if __name__ == "__main__":
-    peer = {"HolisticTraceAnalysis": holistic_trace_analysis, "TraceLens": tracelens}[sys.argv[1]]
-    Path(sys.argv[3]).write_text(json.dumps({"busy_ns": float(peer(Path(sys.argv[2])))}))
+    peers = {"HolisticTraceAnalysis": holistic_trace_analysis, "TraceLens": tracelens}
+    name, trace, result = sys.argv[1:]
+    busy_ns = peers[name](Path(trace))
+    Path(result).write_text(json.dumps({"busy_ns": busy_ns}))
