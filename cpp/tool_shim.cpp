@@ -202,15 +202,17 @@ rust::Vec<AgentInfo> agents() {
     const auto get = [agent](uint32_t what, void* value) {
       host.hsa_agent_get_info(agent, static_cast<hsa_agent_info_t>(what), value);
     };
-    uint32_t type = ~0u, node_id = 0;
+    uint32_t type = ~0u, node_id = 0, cus = 0, clock_mhz = 0;
     char target[65] = {}, name[65] = {};
     get(HSA_AGENT_INFO_DEVICE, &type);
     get(HSA_AMD_AGENT_INFO_DRIVER_NODE_ID, &node_id);
+    get(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, &cus);
+    get(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY, &clock_mhz);
     get(HSA_AGENT_INFO_NAME, target);
     get(HSA_AMD_AGENT_INFO_PRODUCT_NAME, name);
     static_cast<rust::Vec<AgentInfo>*>(found)->push_back({agent.handle, type == HSA_DEVICE_TYPE_CPU,
                                                           type == HSA_DEVICE_TYPE_GPU, node_id,
-                                                          lossy(target), lossy(name)});
+                                                          cus, clock_mhz, lossy(target), lossy(name)});
     return HSA_STATUS_SUCCESS;
   };
   rust::Vec<AgentInfo> found;

@@ -33,6 +33,8 @@ enum hsa_agent_info_t : uint32_t {
   HSA_AGENT_INFO_DEVICE = 17,
 };
 enum hsa_amd_agent_info_t : uint32_t {
+  HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT = 0xa002,
+  HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY = 0xa003,
   HSA_AMD_AGENT_INFO_DRIVER_NODE_ID = 0xa004,
   HSA_AMD_AGENT_INFO_PRODUCT_NAME = 0xa009,
 };

@@ -1,16 +1,14 @@
 //! `rocprof-rs diff`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice::from_ref;
 
 use anyhow::ensure;
 use log::{error, warn};
 use rocprof_analysis::diff::{Comparison, Criteria};
-use rocprof_import::Sources;
-use rocprof_model::Run;
 use rocprof_report::diff;
 
-use crate::progress::Bar;
 use crate::recover;
 use crate::terminal::{self, print_with};
 
@@ -74,12 +72,6 @@ fn share(text: &str) -> Result<f64, &'static str> {
     Some(percent(text)?).filter(|&share| share <= 100.0).ok_or("a share is at most 100%")
 }
 
-fn read(path: &Path) -> anyhow::Result<Run> {
-    let has_failed = path.is_dir() && recover::folder(path) == Some(false);
-    ensure!(!has_failed, "{}: not all killed processes could be recovered", path.display());
-    Ok(rocprof_import::read(Sources::find(&[path.into()])?, &Bar::new())?)
-}
-
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         Ok(self.compare().unwrap_or_else(|error| {
@@ -93,7 +85,7 @@ impl Arguments {
         let tolerance = tolerance
             .unwrap_or(fail_above.map_or(DEFAULT_TOLERANCE, |limit| limit.min(DEFAULT_TOLERANCE)));
         let criteria = Criteria { tolerance, fail_above, min_share: min_share.unwrap_or(0.0) };
-        let runs = [read(&old)?, read(&new)?];
+        let runs = [recover::and_read(from_ref(&old))?, recover::and_read(from_ref(&new))?];
         let comparison = Comparison::of(&runs[0], &runs[1], criteria);
         comparison.warnings.iter().for_each(|warning| warn!("{warning}"));
         for (path, has_records) in [old, new].iter().zip(comparison.has_records()) {
@@ -112,12 +104,13 @@ impl Arguments {
             fail_above.is_none() || comparison.has_times(),
             "--fail-above needs kernel times in both runs; record them with --timestamp on or --stats"
         );
+        let moved = rocprof_metrics::moved(runs.each_ref(), &comparison);
         print_with(|out| match format {
-            Output::Text => {
-                out.write_all(diff::text(&comparison, top as usize, terminal::width()).as_bytes())
-            }
-            Output::Csv => diff::write_csv(&comparison, out),
-            Output::Json => diff::write_json(&comparison, out),
+            Output::Text => out.write_all(
+                diff::text(&comparison, &moved, top as usize, terminal::width()).as_bytes(),
+            ),
+            Output::Csv => diff::write_csv(&comparison, &moved, out),
+            Output::Json => diff::write_json(&comparison, &moved, out),
         })?;
         Ok(if comparison.fails() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }

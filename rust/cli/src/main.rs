@@ -1,5 +1,6 @@
 //! `rocprof-rs`: reads the arguments, shows progress and prints what the libraries report.
 
+mod analyze;
 mod att;
 mod counters;
 mod diff;
@@ -32,6 +33,8 @@ enum Command {
     Counters(counters::Arguments),
     /// Summarise raw rocprof output, or convert it to CSV, SQLite, JSON, Perfetto, HTML and Parquet.
     Report(report::Arguments),
+    /// Say why each kernel is slow, and what to change.
+    Analyze(analyze::Arguments),
     /// Compare two runs kernel by kernel.
     Diff(diff::Arguments),
     /// Decode thread traces into hot instructions and viewer files.
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => arguments.execute(),
         Command::Counters(arguments) => arguments.execute(),
         Command::Report(arguments) => arguments.execute(),
+        Command::Analyze(arguments) => arguments.execute(),
         Command::Diff(arguments) => arguments.execute(),
         Command::Att(arguments) => arguments.execute(),
         Command::Settings(arguments) => arguments.execute(),

@@ -1,11 +1,15 @@
-//! Recovers the region library's killed processes, before `report` or `diff` reads their folder.
+//! Recovers the region library's killed processes, before their folder is read.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
 use log::{error, info, warn};
+use rocprof_import::Sources;
+use rocprof_model::Run;
 use rocprof_profile::recover::{self, Unfinished};
 
 use crate::logger::STATUS;
+use crate::progress::Bar;
 
 /// The number of open regions that a message names.
 const MAX_NAMED_REGIONS: usize = 5;
@@ -49,4 +53,13 @@ fn recover_process(process: &Unfinished) -> bool {
     outcome.errors.iter().for_each(|text| error!("{name}: {text}"));
     outcome.written.iter().for_each(|path| info!(target: STATUS, "wrote: {}", path.display()));
     outcome.errors.is_empty()
+}
+
+/// Reads a run whole, after recovering its killed processes.
+pub fn and_read(inputs: &[PathBuf]) -> anyhow::Result<Run> {
+    for path in inputs {
+        let has_failed = path.is_dir() && folder(path) == Some(false);
+        ensure!(!has_failed, "{}: not all killed processes could be recovered", path.display());
+    }
+    Ok(rocprof_import::read(Sources::find(inputs)?, &Bar::new())?)
 }

@@ -84,6 +84,8 @@ pub enum Output {
     CriticalPath,
     /// NAME.parquet: a folder of tables, for DuckDB and Spark.
     Parquet,
+    /// NAME.gpus.csv: the GPUs of the run, which analyze then finds beside NAME.csv.
+    Gpus,
 }
 
 impl Output {
@@ -106,6 +108,7 @@ impl Output {
             Self::Html => Format::Html,
             Self::Parquet => Format::Parquet,
             Self::Sysinfo => Format::Sysinfo,
+            Self::Gpus => Format::Gpus,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! GPUs and their queues, as the HSA runtime identifies them.
 
 /// The HSA handle of a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Agent(pub u64);
 
 /// Identifies a live HSA queue, for example by its address.
@@ -16,7 +16,7 @@ impl Queue {
 }
 
 /// A GPU that the process sees.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Gpu {
     /// Its HSA handle.
     pub agent: Agent,
@@ -26,6 +26,10 @@ pub struct Gpu {
     pub target: String,
     /// The product's name.
     pub name: String,
+    /// Its compute units, or 0 if the runtime does not say.
+    pub cus: u32,
+    /// Their highest clock, or 0.
+    pub clock_mhz: u32,
 }
 
 /// The model and the family in a GPU's target: `gfx90a` and `gfx9` in `gfx90a:xnack-`.

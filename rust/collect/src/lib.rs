@@ -22,7 +22,7 @@
 //! settings.output_dir.value = Some(folder.path().into());
 //! let mut filters = Filters::default();
 //! filters.set(FilterKind::Kernel, "gemm")?;
-//! let gpu = Gpu { agent: Agent(1), node_id: 2, target: "gfx90a".into(), name: "MI210".into() };
+//! let gpu = Gpu { agent: Agent(1), node_id: 2, target: "gfx90a".into(), ..Gpu::default() };
 //! let recorder = Recorder::open(Options::new(&settings, filters, vec![gpu]), None)?;
 //!
 //! for (kernel_object, name) in [(0x1000, "fill"), (0x2000, "gemm")] {

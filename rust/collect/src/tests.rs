@@ -42,7 +42,7 @@ impl Backend for Fixture {
 }
 
 fn open(folder: &Path, previous: Option<&Recorder>, adjust: fn(&mut Options)) -> &'static Recorder {
-    let gpu = Gpu { agent: Agent(1), node_id: 1, target: "gfx90a".into(), name: String::new() };
+    let gpu = Gpu { agent: Agent(1), node_id: 1, target: "gfx90a".into(), ..Gpu::default() };
     let mut options = Options::new(&ToolSettings::default(), Filters::default(), vec![gpu]);
     options.folder = Some(folder.into());
     adjust(&mut options);

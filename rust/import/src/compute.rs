@@ -6,19 +6,20 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rocprof_model::{Builder, Gpu, Process, Work};
+use foldhash::HashMap;
+use rocprof_model::{Builder, NameId, Operation, Process, Span, Timing, Work};
 use rocprof_parallel::Progress;
-use rocprof_text::from_bytes;
 
 use crate::content::Content;
 use crate::rocprofv3::{self, Format, Table};
-use crate::sheet::{Sheet, heading_key, trimmed};
 use crate::v1::{self, Header, Meaning};
-use crate::{Error, file, passes, paths};
+use crate::{Error, file, gpu_files, passes, paths};
 
 const MERGED: &str = "pmc_perf";
 const TIMESTAMPS: &str = "timestamps";
 const ACCUMULATOR: &str = "SQ_ACCUM_PREV";
+/// The pass of a level counts these again, which shows whether the passes ran alike.
+const REPEATED: [&str; 2] = ["GRBM_GUI_ACTIVE", "SQ_WAVES"];
 
 #[derive(Debug)]
 pub struct Workload {
@@ -57,9 +58,13 @@ impl Workload {
         has_counters.then(|| Self { folder: paths::folder_of(&files[0].0).into(), files })
     }
 
-    /// The file that describes the machine.
-    pub fn description(&self) -> Option<PathBuf> {
-        let paths = ["sysinfo.csv", "sysinfo.csv.gz"].map(|name| self.folder.join(name));
+    /// The files that describe the machine.
+    pub fn descriptions(&self) -> impl Iterator<Item = PathBuf> {
+        ["sysinfo", "roofline"].into_iter().filter_map(|stem| self.table(stem))
+    }
+
+    fn table(&self, stem: &str) -> Option<PathBuf> {
+        let paths = ["csv", "csv.gz"].map(|ending| self.folder.join(format!("{stem}.{ending}")));
         paths.into_iter().find(|path| path.is_file())
     }
 }
@@ -72,14 +77,22 @@ pub fn read(workload: &Workload, run: &mut Builder, progress: &dyn Progress) -> 
         }
         files => read_passes(files, run, progress)?,
     }
-    if let Some(path) = workload.description() {
+    if let Some(path) = workload.table("sysinfo") {
         let gpu = run.dispatches.iter().find_map(|dispatch| dispatch.gpu);
-        match describe(&path, gpu) {
+        match gpu_files::describe_workload(&path, gpu) {
             Ok(Process { host, command, gpus, .. }) => run.processes.iter_mut().for_each(|it| {
                 (it.host, it.command, it.gpus) = (host.clone(), command.clone(), gpus.clone());
             }),
             Err(error) => run.warnings.push(format!("the machine is not described: {error}")),
         }
+    }
+    match workload.table("roofline").map(|path| gpu_files::ceilings(&path)) {
+        Some(Ok(ceilings)) => {
+            let gpus = run.processes.iter_mut().flat_map(|process| &mut process.gpus);
+            gpus.for_each(|gpu| gpu.specification.ceilings = ceilings.clone());
+        }
+        Some(Err(error)) => run.warnings.push(format!("no measured ceilings are used: {error}")),
+        None => {}
     }
     Ok(())
 }
@@ -91,22 +104,28 @@ fn read_passes(
 ) -> Result<(), Error> {
     progress.begin("reading", file::total_bytes(files.iter().map(|file| file.0.as_path())));
     let has_levels = files.iter().any(|(path, _)| is_of_level(&file::stem(path)));
-    let mut known = BTreeSet::new();
+    let has_timestamps = files.iter().any(|(path, _)| file::stem(path) == TIMESTAMPS);
+    let (mut known, mut with_means) = (BTreeSet::new(), None);
     for (path, _) in files {
         let (source, has_times) = (run.source(path.clone(), None), run.dispatches.is_empty());
         run.sources[source as usize].pass = source as usize;
+        // The merged file's times are then the means of those of the passes.
+        let has_means = !has_times && !has_timestamps && file::stem(path) == MERGED;
+        with_means = with_means.or(has_means.then_some(source));
         let level = Some(file::stem(path)).filter(|stem| is_of_level(stem));
         let adapt = |header: &mut Header| {
             (header.may_be_rounded, header.repeats) = (true, Vec::new());
             let mut own = BTreeSet::new();
             for column in &mut header.columns {
-                if let (Meaning::Counter(name), Some(level)) = (&mut *column, &level)
-                    && name.starts_with(ACCUMULATOR)
-                {
-                    *name = format!("{name}_of_{}", level.to_uppercase());
+                if let (Meaning::Counter(name), Some(level)) = (&mut *column, &level) {
+                    if name.starts_with(ACCUMULATOR) {
+                        *name = format!("{name}_of_{}", level.to_uppercase());
+                    } else if REPEATED.contains(&name.as_str()) && known.contains(name) {
+                        *name = format!("{name}_in_{}", level.to_uppercase());
+                    }
                 }
                 let is_wanted = match column {
-                    Meaning::Time(_) => has_times,
+                    Meaning::Time(_) => has_times || has_means,
                     // In the merged file, nothing says what an accumulator added up.
                     Meaning::Counter(name) if name.starts_with(ACCUMULATOR) && level.is_none() => {
                         !has_levels
@@ -123,8 +142,28 @@ fn read_passes(
         known.extend(run.counters.columns.keys().cloned());
     }
     align_indexes(run);
+    let means = with_means.map(|source| take_durations(run, source)).unwrap_or_default();
     passes::join(run, true);
+    let mean = |it: Operation| {
+        let index = it.kernel().index;
+        Some(((it.process, index), *means.get(&(index, it.name))?))
+    };
+    run.typical_durations = run.dispatches.iter().filter_map(mean).collect();
     Ok(())
+}
+
+/// Leaves one source's dispatches untimed, and returns their durations by index and name.
+fn take_durations(run: &mut Builder, source: u32) -> HashMap<(u64, NameId), u64> {
+    let is_own: Vec<_> = run.processes.iter().map(|process| process.source == source).collect();
+    let mut durations = HashMap::default();
+    run.dispatches.update(|dispatch| {
+        if is_own[dispatch.process as usize] {
+            let key = (dispatch.kernel().index, dispatch.name);
+            durations.extend(dispatch.is_measured().then(|| (key, dispatch.span.nanoseconds())));
+            (dispatch.span, dispatch.timing) = (Span::default(), Timing::Untimed);
+        }
+    });
+    durations
 }
 
 /// Some versions count the dispatches of one pass from 1, and those of the others from 0.
@@ -143,40 +182,4 @@ fn align_indexes(run: &mut Builder) {
             kernel.index -= u64::from(is_one_ahead);
         }
     });
-}
-
-/// What `sysinfo.csv` says of the process. `gpu` is the number of the GPU that it used.
-fn describe(path: &Path, gpu: Option<u32>) -> Result<Process, Error> {
-    let is_header = |row: &csv::ByteRecord| row.iter().any(|it| heading_key(it) == "workloadname");
-    let unknown = || Error::Unusable(path.into(), "it has no column workload_name".into());
-    let (sheet, ()) = Sheet::find(path, |row| is_header(row).then_some(()))?.ok_or_else(unknown)?;
-    let (mut keys, mut values) = (Vec::new(), Vec::new());
-    sheet.rows(&(), |row, _| {
-        if is_header(row) {
-            keys = row.iter().map(heading_key).collect();
-        } else if !keys.is_empty() && values.is_empty() {
-            values = row.iter().map(|field| from_bytes(trimmed(field)).into_owned()).collect();
-        }
-        Ok(())
-    })?;
-    // The later name of each is that of 2022.
-    let value = |names: &[&str]| {
-        let at = names.iter().find_map(|name| keys.iter().position(|key| key == name))?;
-        values.get(at).cloned().filter(|value| !value.is_empty())
-    };
-    let gpus = value(&["gpuarch", "gpusoc"]).map(|target| Gpu {
-        node_id: gpu.unwrap_or(0),
-        name: value(&["gpumodel", "name"]).unwrap_or_default().to_uppercase(),
-        target,
-    });
-    Ok(Process {
-        host: value(&["hostname"]),
-        command: value(&["command"])
-            .iter()
-            .flat_map(|it| it.split(' '))
-            .map(String::from)
-            .collect(),
-        gpus: Vec::from_iter(gpus),
-        ..Process::default()
-    })
 }

@@ -131,7 +131,7 @@ impl Inputs {
         let (in_workloads, mut files): (Vec<_>, Vec<_>) = (folders.into_values().flatten())
             .partition(|(path, _)| workloads.iter().any(|it| path.starts_with(&it.folder)));
         self.files.extend(in_workloads.into_iter().map(|(path, _)| path));
-        self.files.extend(workloads.iter().filter_map(Workload::description));
+        self.files.extend(workloads.iter().flat_map(Workload::descriptions));
 
         for (path, content) in &mut files {
             if *content == Content::Statistics && is_rocprofv3_statistics(path) {

@@ -11,6 +11,7 @@ mod dispatch_rows;
 mod error;
 mod file;
 mod find;
+mod gpu_files;
 mod json;
 mod kineto;
 mod passes;
@@ -116,6 +117,7 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
         Some(Tool::Kineto(files)) => kineto::read(files, &mut builder, progress)?,
         None => v1::read(v1, &mut builder, progress)?,
     }
+    gpu_files::add_from_files_beside(&mut builder);
     match recordings.first() {
         None => {}
         Some(_) if builder.sources.is_empty() => regions::read(recordings, &mut builder, progress),

@@ -71,8 +71,8 @@ impl Filters {
             FilterKind::Gpu => self.gpus = listed.map(str::parse).transpose()?,
             FilterKind::Calls => self.calls = listed.map(str::parse).transpose()?,
             FilterKind::Kernel => self.names = text.parse()?,
-            FilterKind::Include => self.include = given.map(regex).transpose()?,
-            FilterKind::Exclude => self.exclude = given.map(regex).transpose()?,
+            FilterKind::Include => self.include = given.map(name_pattern).transpose()?,
+            FilterKind::Exclude => self.exclude = given.map(name_pattern).transpose()?,
         }
         self.written[kind as usize] = Some(text.into());
         Ok(())
@@ -98,7 +98,8 @@ impl Filters {
     }
 }
 
-fn regex(text: &str) -> Result<Regex, String> {
+/// A regular expression for kernels' names.
+pub fn name_pattern(text: &str) -> Result<Regex, String> {
     // Names are bytes. Without Unicode, `.` matches any of them and `\w` needs no tables.
     RegexBuilder::new(text).unicode(false).build().map_err(|error| error.to_string())
 }

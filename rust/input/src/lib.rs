@@ -28,7 +28,7 @@ pub mod text;
 mod trace;
 pub mod xml;
 
-pub use filter::{FilterKind, Filters};
+pub use filter::{FilterKind, Filters, name_pattern};
 pub use problem::{Located, Location, Problem};
 pub use ranges::Ranges;
 pub use request::Request;

@@ -47,7 +47,7 @@ pub use gpu::{BARRIER_NAME, Direction, Kernel, MemoryCopy, Operation, Timing, Wo
 pub use hip::{Role, Stream};
 pub use names::{IndexMap, IndexSet, NameId, Names};
 pub use packed::Packed;
-pub use process::{Gpu, Process, ProcessId, Source};
+pub use process::{Gpu, Process, ProcessId, Source, Specification};
 pub use run::{Run, Total, TotalKind, Traced};
 pub use span::Span;
 pub use spill::{TextId, Texts};

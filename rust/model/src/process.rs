@@ -57,7 +57,7 @@ impl Process {
 }
 
 /// A GPU's description.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gpu {
     /// The driver's node id.
     pub node_id: u32,
@@ -65,4 +65,32 @@ pub struct Gpu {
     pub target: String,
     /// The product's name.
     pub name: String,
+    /// Its size and speed.
+    pub specification: Specification,
+}
+
+/// A GPU's size and speed, as far as its source says. A partition has only its own share.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Specification {
+    /// Its compute units.
+    pub cus: Option<u32>,
+    /// Their highest clock.
+    pub clock_mhz: Option<u32>,
+    /// The dies that they are on.
+    pub xcds: Option<u32>,
+    /// The channels of all L2 caches.
+    pub l2_channels: Option<u32>,
+    /// The scalar caches, each of which a few compute units share.
+    pub scalar_caches: Option<u32>,
+    /// The data sheet's bandwidth of its memory.
+    pub memory_gb_per_s: Option<f64>,
+    /// The rates that a benchmark reached on it, by the names of rocprofiler-compute's columns.
+    pub ceilings: Vec<(String, f64)>,
+}
+
+impl Specification {
+    /// What a driver tells.
+    pub fn new(cus: Option<u32>, clock_mhz: Option<u32>) -> Self {
+        Self { cus, clock_mhz, ..Self::default() }
+    }
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::table::scan;
 use crate::{
-    Api, Call, Counters, Frame, IndexSet, Inputs, NameId, Names, Operation, Process, ProcessId,
-    Range, Sample, Source, Table, Texts, Work,
+    Api, Call, Counters, Frame, IndexMap, IndexSet, Inputs, NameId, Names, Operation, Process,
+    ProcessId, Range, Sample, Source, Table, Texts, Work,
 };
 
 /// A profiling run, with all its passes, processes and traces.
@@ -42,6 +42,9 @@ pub struct Run {
     pub dispatches: Table<Operation>,
     /// The same rows with the times of the first pass that has any, if that is not the best.
     pub first_pass: Option<Table<Operation>>,
+    /// For a dispatch whose passes all collected counters, by process and index: its typical duration
+    /// in them. Rates are more exact with that than with one pass's time.
+    pub typical_durations: IndexMap<(ProcessId, u64), u64>,
     /// The dispatches' properties and counter values.
     pub counters: Counters,
     /// Sums from statistics files, for what has no single records.

@@ -58,6 +58,12 @@ pub struct GpuInfo {
     pub target: String,
     /// The product's name.
     pub name: String,
+    /// Its compute units.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cus: Option<u32>,
+    /// Their highest clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock_mhz: Option<u32>,
 }
 
 /// The open file.

@@ -4,10 +4,12 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use rocprof_analysis::diff::{Change, Comparison, FALSE_ALARM_RATE, MIN_CALLS, Pair, Verdict};
+use rocprof_metrics::Moved;
+use rocprof_text::readable::{readable_count, readable_time};
 use rocprof_text::{csv, printable, shorten};
 use serde::{Serialize, Serializer};
 
-use crate::terminal::{readable_time, text_table};
+use crate::terminal::text_table;
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
 const FORMAT_VERSION: u32 = 1;
@@ -93,15 +95,6 @@ fn signed(percent: f64) -> String {
     }
 }
 
-fn readable_count(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".into(),
-        ..1e-3 | 1e15.. => format!("{value:.3e}"),
-        1000.0.. => format!("{value:.0}"),
-        _ => format!("{value:.3}").trim_end_matches('0').trim_end_matches('.').into(),
-    }
-}
-
 #[derive(Serialize)]
 struct Entry<'a> {
     name: &'a str,
@@ -170,13 +163,16 @@ fn counted(count: usize, noun: &str) -> String {
 }
 
 /// The first `max_rows` of each table, for a terminal of `width` columns.
-pub fn text(comparison: &Comparison, max_rows: usize, width: usize) -> String {
+pub fn text(comparison: &Comparison, moved: &[Moved], max_rows: usize, width: usize) -> String {
     let mut parts = Vec::new();
     if !comparison.kernels.is_empty() {
         parts.push(kernels_together(comparison));
         parts.push(
             kernel_text(comparison, max_rows, width) + &counter_text(comparison, max_rows, width),
         );
+    }
+    if !moved.is_empty() {
+        parts.push(moved_text(moved, max_rows, width));
     }
     for (title, pairs) in [
         ("Ranges, time per call", &comparison.ranges),
@@ -273,6 +269,19 @@ fn counter_text(comparison: &Comparison, max_rows: usize, width: usize) -> Strin
     }
 }
 
+fn moved_figure<'a>(moved: &Moved<'a>) -> Figure<'a> {
+    Figure::plain(moved.metric, moved.values.map(Some))
+}
+
+fn moved_text(moved: &[Moved], max_rows: usize, width: usize) -> String {
+    let rows = moved.iter().take(max_rows).map(|moved| {
+        let [old, new, change, _] = moved_figure(moved).texts(readable_count);
+        (vec![old, new, change, moved.metric.into()], moved.kernel)
+    });
+    let headings = ["old", "new", "change", "metric"];
+    text_table("Metrics that moved with the time", &headings, rows.collect(), moved.len(), width)
+}
+
 fn conclusion(comparison: &Comparison) -> String {
     let (confidence, tolerance) = (100.0 * (1.0 - FALSE_ALARM_RATE), comparison.criteria.tolerance);
     let mut out = format!(
@@ -323,7 +332,7 @@ fn conclusion(comparison: &Comparison) -> String {
 
 /// A row for each figure of each kernel. Those of all kernels together have no kernel's name, and
 /// neither have those of ranges, MPI calls and functions, whose figures name them.
-pub fn write_csv(comparison: &Comparison, mut out: impl Write) -> io::Result<()> {
+pub fn write_csv(comparison: &Comparison, moved: &[Moved], mut out: impl Write) -> io::Result<()> {
     writeln!(
         out,
         "format_version,kernel,kernel_verdict,fails,figure,old,new,change_percent,low_percent,high_percent,verdict,median_percent",
@@ -342,10 +351,14 @@ pub fn write_csv(comparison: &Comparison, mut out: impl Write) -> io::Result<()>
         )
     };
     let kernels = comparison.kernels.iter().map(|pair| entry(pair, false));
+    let mut moved = moved.iter().peekable();
     for entry in [entry(&comparison.all_kernels, true)].into_iter().chain(kernels) {
         let Entry { name, verdict, fails, calls, total_ns, mean_ns, counters } = entry;
         for figure in [calls, total_ns, mean_ns].into_iter().chain(counters) {
             row(name, verdict, fails, figure.name, figure)?;
+        }
+        while let Some(moved) = moved.next_if(|moved| moved.kernel == name) {
+            row(name, verdict, fails, &format!("metric:{}", moved.metric), moved_figure(moved))?;
         }
     }
     for (kind, pairs) in [("range", &comparison.ranges), ("mpi_call", &comparison.mpi_calls)] {
@@ -363,9 +376,15 @@ pub fn write_csv(comparison: &Comparison, mut out: impl Write) -> io::Result<()>
 }
 
 /// An object with the criteria, all kernels together, and everything that was compared.
-pub fn write_json(comparison: &Comparison, mut out: impl Write) -> io::Result<()> {
+pub fn write_json(comparison: &Comparison, moved: &[Moved], mut out: impl Write) -> io::Result<()> {
     fn entries<S: Serializer>(kernels: &&[Pair], out: S) -> Result<S::Ok, S::Error> {
         out.collect_seq(kernels.iter().map(|pair| entry(pair, false)))
+    }
+    #[derive(Serialize)]
+    struct Metric<'a> {
+        kernel: &'a str,
+        #[serde(flatten)]
+        figure: Figure<'a>,
     }
     #[derive(Serialize)]
     struct Document<'a> {
@@ -383,6 +402,8 @@ pub fn write_json(comparison: &Comparison, mut out: impl Write) -> io::Result<()
         mpi_calls: &'a [Pair<'a>],
         #[serde(skip_serializing_if = "Vec::is_empty")]
         functions: Vec<Figure<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        moved_metrics: Vec<Metric<'a>>,
         warnings: &'a [String],
     }
     let document = Document {
@@ -396,6 +417,10 @@ pub fn write_json(comparison: &Comparison, mut out: impl Write) -> io::Result<()
         ranges: &comparison.ranges,
         mpi_calls: &comparison.mpi_calls,
         functions: functions(comparison).collect(),
+        moved_metrics: moved
+            .iter()
+            .map(|it| Metric { kernel: it.kernel, figure: moved_figure(it) })
+            .collect(),
         warnings: &comparison.warnings,
     };
     serde_json::to_writer_pretty(&mut out, &document)?;

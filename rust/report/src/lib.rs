@@ -1,11 +1,13 @@
 //! Writers that present a run and its analyses, with a module for each output. They compute nothing.
 //!
-//! [`write`] makes the files of a [`Request`]. [`Summary`], [`critical_path`] and [`diff`] give text
-//! for a terminal. All that imitates rocprof's own files is in the private module `v1`.
+//! [`write`] makes the files of a [`Request`]. [`Summary`], [`analyze`], [`critical_path`] and [`diff`]
+//! give text for a terminal. All that imitates rocprof's own files is in the private module `v1`.
 //! `docs/report.md` and `docs/diff.md` describe the outputs.
 
+pub mod analyze;
 pub mod critical_path;
 pub mod diff;
+mod gpus;
 mod html;
 mod output_file;
 mod parquet;

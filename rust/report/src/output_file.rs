@@ -12,7 +12,7 @@ use rocprof_parallel::Progress;
 use tempfile::NamedTempFile;
 
 /// The endings of all formats' files.
-pub const ENDINGS: [&str; 14] = [
+pub const ENDINGS: [&str; 15] = [
     ".csv",
     ".stats.csv",
     ".hip_stats.csv",
@@ -27,6 +27,7 @@ pub const ENDINGS: [&str; 14] = [
     ".summary.json",
     ".critical_path.csv",
     ".parquet",
+    ".gpus.csv",
 ];
 
 /// An output has a name with this prefix and this suffix until it is whole.

@@ -12,7 +12,7 @@ use crate::output_file::{Outputs, Written};
 use crate::parquet::{self, Share};
 use crate::summary::Summary;
 use crate::v1::{chrome, counters, sqlite, statistics, sysinfo, tables};
-use crate::{critical_path, html, perfetto};
+use crate::{critical_path, gpus, html, perfetto};
 
 /// An output, or a family of them. Each file's name is the request's stem and an ending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,8 @@ pub enum Format {
     CriticalPath,
     /// `.parquet`: a folder of tables.
     Parquet,
+    /// `.gpus.csv`: the GPUs of the run.
+    Gpus,
 }
 
 /// What to write.
@@ -116,6 +118,9 @@ pub fn write(
         let write =
             |path: &_| parquet::write(path, run, request.share.as_ref(), &outputs, progress);
         outputs.create_with(parquet::ENDING, write);
+    }
+    if wants(Format::Gpus) {
+        outputs.create(".gpus.csv", |file| gpus::write(file, run));
     }
     if wants(Format::Html) {
         outputs.create(".html", |file| html::write(file, run, &request.stem));

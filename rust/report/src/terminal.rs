@@ -1,4 +1,4 @@
-//! Numbers and tables for people to read.
+//! Tables for people to read.
 
 use std::fmt::Write;
 
@@ -6,26 +6,6 @@ use rocprof_text::{align, printable, shorten};
 
 /// Names get at least this many characters, however narrow the terminal.
 const MIN_NAME_WIDTH: usize = 24;
-
-/// Three or four digits, in the largest of `units` that leaves a whole part.
-pub fn scaled(mut value: f64, units: &[&str]) -> String {
-    let mut unit = 0;
-    while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / 1000.0, unit + 1);
-    }
-    let decimals = if unit == 0 || value >= 99.95 {
-        0
-    } else if value >= 9.995 {
-        1
-    } else {
-        2
-    };
-    format!("{value:.decimals$} {}", units[unit])
-}
-
-pub fn readable_time(nanoseconds: f64) -> String {
-    scaled(nanoseconds, &["ns", "us", "ms", "s"])
-}
 
 /// A table of the first of `count` rows. Each has its cells, aligned to the right, and then as much
 /// of its name as `width` allows.

@@ -4,6 +4,7 @@ mod columns;
 pub mod csv;
 mod escape;
 pub mod number;
+pub mod readable;
 mod short_name;
 
 use std::error::Error;

@@ -33,6 +33,8 @@ pub mod ffi {
         is_cpu: bool,
         is_gpu: bool,
         node_id: u32,
+        cus: u32,
+        clock_mhz: u32,
         target: String,
         name: String,
     }

@@ -61,9 +61,11 @@ impl Collectors {
         let domains = Domains::of(arguments, requested);
         let traces = domains != Domains::default();
         let traces_kernels = domains.traces_kernels();
-        let needs_times = arguments.stats || traces_kernels || domains.hsa;
+        let has_preset = !arguments.preset.is_empty();
+        let needs_times = arguments.stats || has_preset || traces_kernels || domains.hsa;
         let wants_dispatches = !traces || needs_times || arguments.timestamp == Some(true);
-        let profiles = requested.needs_profiler() || wants_dispatches && !traces_kernels;
+        let profiles =
+            requested.needs_profiler() || has_preset || wants_dispatches && !traces_kernels;
 
         let profiler = profiles.then(|| rocm.profiler(arguments.metrics.as_deref())).transpose()?;
         let mut tracer = traces.then(|| rocm.tracer(domains.roctx)).transpose()?;

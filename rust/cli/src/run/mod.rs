@@ -24,7 +24,8 @@ use collectors::Collectors;
 use installation::Rocm;
 use log::{debug, error, info, warn};
 use outputs::{Outputs, ReportStatus};
-use program::{Program, quoted};
+use program::Program;
+pub use program::quoted;
 use rocprof_import::Sources;
 use rocprof_input::Request;
 use rocprof_input::plan::Requested;
@@ -68,6 +69,7 @@ impl Arguments {
         let collectors = Collectors::choose(&self, &requested)?;
         collectors.warnings(&self, &requested).iter().for_each(|warning| warn!("{warning}"));
         let survey = self.survey(&collectors, &requested, is_launcher)?;
+        let requested = self.with_presets(requested, survey.as_ref())?;
         let rank = Rank::of_this_process().filter(|_| !is_launcher);
         debug!("launcher: {launcher:?}; rank: {rank:?}");
         let mut passes = self.plan(&requested, survey.as_ref(), rank.as_ref())?;
@@ -94,7 +96,7 @@ impl Arguments {
         if self.no_check {
             return Ok(None);
         }
-        match collectors.check(requested.has_counters()) {
+        match collectors.check(requested.has_counters() || !self.preset.is_empty()) {
             Err(error) if is_launcher && error.is::<probe::NoGpu>() => {
                 let consequence = if requested.has_counters() {
                     ", and counters are neither checked nor split"
@@ -120,7 +122,7 @@ impl Arguments {
             errors.iter().for_each(|error| error!("{error}"));
             bail!("nothing was run; 'rocprof-rs counters WORD' searches the counters")
         })?;
-        if self.pack || rank.is_some_and(|rank| rank.number > 0) {
+        if self.pack || !self.preset.is_empty() || rank.is_some_and(|rank| rank.number > 0) {
             return Ok(plan.passes);
         }
         plan.notes.iter().for_each(|note| info!("{note}"));

@@ -77,6 +77,7 @@ impl Outputs {
             formats: [Output::Csv]
                 .into_iter()
                 .chain(statistics)
+                .chain((!arguments.preset.is_empty()).then_some(Output::Gpus))
                 .chain(arguments.format.clone())
                 .collect(),
             template,

@@ -224,6 +224,8 @@ fn run_info(results: &RecordFile, options: &Options) -> RunInfo {
         node_id: gpu.node_id,
         target: gpu.target.clone(),
         name: gpu.name.clone(),
+        cus: Some(gpu.cus).filter(|&cus| cus > 0),
+        clock_mhz: Some(gpu.clock_mhz).filter(|&clock| clock > 0),
     });
     RunInfo {
         format_version: FORMAT_VERSION,

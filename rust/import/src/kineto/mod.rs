@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use rocprof_model::{
     Builder, Call, Collective, Gpu, IndexMap, Inputs, NameId, Names, Operation, ProcessId, Range,
-    RangeKind, Stream, Table, Work,
+    RangeKind, Specification, Stream, Table, Work,
 };
 use rocprof_parallel::Progress;
 use rocprof_text::shorten;
@@ -35,6 +35,7 @@ struct Device {
     name: String,
     compute_major: u32,
     compute_minor: u32,
+    num_sms: Option<u32>,
 }
 
 /// The GPU work of all files. It is added last, when every call can be searched at once.
@@ -200,11 +201,15 @@ fn backward_threads(ranges: &Table<Range>, names: &Names) -> BTreeMap<u32, u32> 
 impl Device {
     /// The trace has only the first two parts of a target such as `gfx942`.
     fn into_gpu(self) -> Gpu {
-        let Self { id, name, compute_major: major, compute_minor: minor } = self;
+        let Self { id, name, compute_major: major, compute_minor: minor, num_sms } = self;
         let is_nvidia = name.contains("NVIDIA") || name.contains("Tesla");
         let target =
             if is_nvidia { format!("sm_{major}{minor}") } else { format!("gfx{major}{minor}x") };
-        Gpu { node_id: id, target, name }
+        // From RDNA on, HIP counts pairs of CUs.
+        let cus = num_sms
+            .filter(|_| !is_nvidia)
+            .map(|it| if major > 9 { it.saturating_mul(2) } else { it });
+        Gpu { node_id: id, target, name, specification: Specification::new(cus, None) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use csv::ByteRecord;
 use foldhash::HashMap;
-use rocprof_model::{Api, Gpu, NameId, ProcessId, Span};
+use rocprof_model::{Api, Gpu, NameId, ProcessId, Span, Specification};
 use rocprof_parallel::Progress;
 use rocprof_text::from_bytes;
 
@@ -283,7 +283,8 @@ impl Set {
         if header.table == Table::Agents {
             let node_id = row.agent(header.agents[0])?.unwrap_or(0);
             let [target, name] = [&*text, row.text(header.product)].map(|it| from_bytes(it).into());
-            let gpu = Gpu { node_id, target, name };
+            let specification = Specification::new(row.id(header.cus)?, row.id(header.clock)?);
+            let gpu = Gpu { node_id, target, name, specification };
             let is_gpu = row.text(header.agent_type).eq_ignore_ascii_case(b"GPU");
             self.gpus.extend(Some(gpu).filter(|gpu| is_gpu && !self.gpus.contains(gpu)));
             return Ok(());

@@ -52,6 +52,8 @@ pub struct Header {
     pub bytes: Option<usize>,
     pub agent_type: Option<usize>,
     pub product: Option<usize>,
+    pub cus: Option<usize>,
+    pub clock: Option<usize>,
 }
 
 /// rocprofv3's widest file, that of the agents, has about 60 columns.
@@ -113,6 +115,8 @@ impl Header {
             bytes: find("bytes size"),
             agent_type: find("agenttype"),
             product: find("productname"),
+            cus: find("cucount"),
+            clock: find("maxengineclkfcompute"),
         })
     }
 }

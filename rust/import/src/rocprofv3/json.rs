@@ -4,7 +4,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use memchr::memmem;
-use rocprof_model::{Gpu, NameId, ProcessId, Span};
+use rocprof_model::{Gpu, NameId, ProcessId, Span, Specification};
 use rocprof_parallel::Progress;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -44,6 +44,8 @@ struct Agent {
     logical_node_id: Option<u32>,
     name: String,
     product_name: String,
+    cu_count: Option<u32>,
+    max_engine_clk_fcompute: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -237,6 +239,7 @@ impl Process {
                 node_id: agent.number(),
                 target: agent.name.clone(),
                 name: agent.product_name.clone(),
+                specification: Specification::new(agent.cu_count, agent.max_engine_clk_fcompute),
             });
             process.gpus = gpus.collect();
             id

@@ -50,6 +50,16 @@ fn add_merged(run: &mut Builder, rows: &[Operation], merged: &mut DispatchRows) 
             *sum += if *span == row.span { value } else { 0.0 };
         });
     }
+    let durations = values.values().filter_map(|(span, _)| span.duration());
+    let has_time_of_counting = dispatch.is_measured() && dispatch.kernel().counter_count > 0;
+    let mut durations: Vec<_> = durations.filter(|_| has_time_of_counting).collect();
+    durations.sort_unstable();
+    if durations.first() != durations.last() {
+        // rocprofiler-compute takes this median too.
+        let [low, high] = [durations.len() - 1, durations.len()].map(|at| durations[at / 2]);
+        run.typical_durations
+            .insert((dispatch.process, dispatch.kernel().index), low.midpoint(high));
+    }
     let values: Vec<_> = values.into_iter().map(|(column, (_, sum))| (column, sum)).collect();
     merged.add(run, dispatch, launch, &values);
 }

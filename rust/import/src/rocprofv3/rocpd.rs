@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use foldhash::HashMap;
-use rocprof_model::{Gpu, NameId, ProcessId, Span};
+use rocprof_model::{Gpu, NameId, ProcessId, Span, Specification};
 use rocprof_text::from_bytes;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
@@ -119,11 +119,15 @@ impl<'a, 'r> Reader<'a, 'r> {
             Ok(())
         })?;
         let agents = "SELECT id, coalesce(logical_index, absolute_index, id), type, name, \
-                      product_name FROM {info_agent}";
+                      product_name, extdata FROM {info_agent}";
         database.each(agents, |row| {
             let node_id = id(row, 1).unwrap_or(0);
             let [kind, target, name] = [2, 3, 4].map(|at| text(row, at).unwrap_or_default().into());
-            gpus.extend((kind == "GPU").then_some(Gpu { node_id, target, name }));
+            let all: Option<serde_json::Value> = text(row, 5).and_then(|it| it.parse().ok());
+            let [cus, clock] = ["cu_count", "max_engine_clk_fcompute"]
+                .map(|key| all.as_ref()?[key].as_u64()?.try_into().ok());
+            let specification = Specification::new(cus, clock);
+            gpus.extend((kind == "GPU").then_some(Gpu { node_id, target, name, specification }));
             reader.agents.extend(number(row, 0).map(|id| (id, node_id)));
             Ok(())
         })?;

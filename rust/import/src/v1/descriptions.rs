@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
-use rocprof_model::{Builder, Gpu, Run};
+use rocprof_model::{Builder, Gpu, Run, Specification};
 use rocprof_records::process_info::{self, ProcessInfo};
 use rocprof_records::run_info::{self, GpuInfo, RunInfo};
 use serde::de::DeserializeOwned;
@@ -122,7 +122,12 @@ impl Descriptions {
                     format!("the process wrote {written} dispatches, but {read} were read");
                 warn("dispatches were not read", &path, &problem);
             }
-            let gpu = |GpuInfo { node_id, target, name }| Gpu { node_id, target, name };
+            let gpu = |GpuInfo { node_id, target, name, cus, clock_mhz }| Gpu {
+                node_id,
+                target,
+                name,
+                specification: Specification::new(cus, clock_mhz),
+            };
             let process = &mut run.processes[id];
             (process.host, process.rank) = (Some(host), rank.or(process.rank));
             (process.command, process.gpus) = (command, gpus.into_iter().map(gpu).collect());

@@ -1,14 +1,17 @@
 //! Where the time went: a few tables, as text for people, as CSV and as JSON.
 
+mod counters;
 pub(crate) mod sections;
 
 use std::fmt::Write;
 
 use rocprof_model::{IndexSet, Run};
 use rocprof_text::csv;
+use rocprof_text::readable::{readable_bytes, readable_time, scaled};
 use serde_json::Value;
 
-use crate::terminal::{readable_time, scaled, text_table};
+use crate::terminal::text_table;
+use counters::KernelCounters;
 use sections::{Number, Row, Section};
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
@@ -18,6 +21,7 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Debug)]
 pub struct Summary {
     sections: Vec<Section>,
+    counters: Vec<KernelCounters>,
     warnings: Vec<String>,
 }
 
@@ -32,7 +36,7 @@ fn readable(column: &str, number: Option<Number>) -> String {
     let Some(value) = number.map(Number::as_f64) else { return "-".into() };
     match column.rsplit('_').next().unwrap_or(column) {
         "ns" => readable_time(value),
-        "bytes" => scaled(value, &["B", "kB", "MB", "GB", "TB"]),
+        "bytes" => readable_bytes(value),
         "second" => scaled(value, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]),
         "percent" => format!("{value:.1}%"),
         "ratio" => format!("{value:.2}x"),
@@ -80,7 +84,7 @@ impl Summary {
         let mut sections = vec![sections::kernels(run)];
         sections.extend(sections::others(run));
         sections.extend(sections::processes(run));
-        Self { sections, warnings: run.warnings.clone() }
+        Self { sections, counters: counters::of(run), warnings: run.warnings.clone() }
     }
 
     /// The first `max_rows` of each table, for a terminal of `width` columns.
@@ -92,6 +96,9 @@ impl Summary {
         {
             out.extend((!out.is_empty()).then_some('\n'));
             section.text(&mut out, max_rows, width);
+        }
+        if !self.counters.is_empty() {
+            out += &format!("\n{}", counters::text(&self.counters, max_rows, width));
         }
         out
     }
@@ -140,6 +147,9 @@ impl Summary {
                 out.push('}');
             }
             out.push_str("\n  ],\n");
+        }
+        if !self.counters.is_empty() {
+            let _ = writeln!(out, "  \"kernel_counters\": {},", counters::json(&self.counters));
         }
         let _ = writeln!(out, "  \"warnings\": {}\n}}", Value::from(self.warnings.clone()));
         out

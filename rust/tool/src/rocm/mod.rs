@@ -198,6 +198,8 @@ impl Host for Rocm {
             node_id: gpu.node_id,
             target: gpu.target,
             name: gpu.name,
+            cus: gpu.cus,
+            clock_mhz: gpu.clock_mhz,
         });
         Ok(Machine { cpus, gpus: gpus.collect() })
     }

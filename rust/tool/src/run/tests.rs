@@ -84,7 +84,7 @@ impl Host for FakeHost {
         self
     }
     fn machine(&self) -> Result<Machine, HostError> {
-        let gpu = Gpu { agent: Agent(1), node_id: 1, target: "gfx90a".into(), name: String::new() };
+        let gpu = Gpu { agent: Agent(1), node_id: 1, target: "gfx90a".into(), ..Gpu::default() };
         Ok(Machine { cpus: 1, gpus: vec![gpu] })
     }
     fn list_metrics(&self, _: Option<Agent>, _: &mut Vec<ListedMetric>) -> Result<(), HostError> {

@@ -30,15 +30,15 @@ pub struct Dispatches {
 }
 
 /// A time in nanoseconds. rocprofiler-compute gives the mean of its passes', with a fraction.
-fn time(field: &[u8], sheet: &Sheet, notes: &mut Notes) -> Result<Option<Whole>, Fault> {
+fn time(field: &[u8], sheet: &Sheet, notes: Option<&mut Notes>) -> Result<Option<Whole>, Fault> {
     sheet.whole(field).or_else(|fault| {
         let plain = sheet.plain(field, false)?.filter(|plain| !plain.contains(['e', 'E']));
         let time = plain.and_then(|plain| plain.split_once('.')?.0.parse().ok()).ok_or(fault)?;
-        notes.once(
-            "times with a fraction are means over several passes; name the workload's folder to \
+        if let Some(notes) = notes {
+ notes.once("times with a fraction are means over several passes; name the workload's folder to \
              get those of one pass"
-                .into(),
-        );
+                .into());
+}
         Ok(Some(Exact(time)))
     })
 }
@@ -66,6 +66,8 @@ impl Dispatches {
             let (column, cell) = match meaning {
                 Meaning::Index => return sheet.whole(field).map(|value| index = value),
                 &Meaning::Time(at) => {
+                    // The reader of a workload's folder knows what its means are.
+                    let notes = (!self.may_be_rounded).then_some(&mut *notes);
                     return time(field, sheet, notes).map(|value| times[at] = value);
                 }
                 _ if is_missing(field) => return Ok(()),

@@ -1,0 +1,25 @@
+//! Why a kernel is slow: its metrics, its occupancy, what bounds it, and what to change.
+//!
+//! The formulas and the GPUs' peaks are data, in `metrics.toml`. `docs/analyze.md` states the method.
+
+mod advice;
+mod analysis;
+mod device;
+mod doubts;
+mod formula;
+mod gather;
+mod kernel;
+mod moved;
+mod occupancy;
+mod presets;
+mod readings;
+mod table;
+
+pub use advice::Finding;
+pub use analysis::{Analysis, Missing, each_dispatch};
+pub use device::Device;
+pub use kernel::{Bound, Doubt, Kernel, Load, Point, Value};
+pub use moved::{Moved, moved};
+pub use occupancy::{Launch, Limiter, Occupancy};
+pub use presets::counters as preset_counters;
+pub use table::{Group, Metric, Preset, Roof, Unit, metrics, presets};

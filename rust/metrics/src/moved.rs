@@ -1,0 +1,71 @@
+//! Which metrics of a kernel changed along with its time.
+
+use foldhash::HashMap;
+use rocprof_analysis::diff::{Comparison, Pair, Verdict};
+use rocprof_model::Run;
+
+use crate::gather;
+use crate::kernel::Kernel;
+use crate::readings::Readings;
+
+/// Counters of two runs of one program usually agree within this ratio.
+const MIN_RATIO: f64 = 1.1;
+/// A percentage that moved by less explains nothing, however small it was.
+const MIN_POINTS: f64 = 2.0;
+
+/// A metric that differs between two runs of a kernel whose time does too.
+#[derive(Debug)]
+pub struct Moved<'a> {
+    /// The kernel's name.
+    pub kernel: &'a str,
+    /// The metric's name.
+    pub metric: &'static str,
+    /// Its old and its new value.
+    pub values: [f64; 2],
+}
+
+/// Rates and utilizations are left out, because they follow from the time.
+fn figures(kernel: &Kernel) -> impl Iterator<Item = (&'static str, f64)> {
+    let is_rate = |name: &str| {
+        let others = ["busy_cycles", "hbm_bytes", "active_cus"];
+        name.contains("_utilization")
+            || name.ends_with("_per_s")
+            || name.ends_with("ops")
+            || others.contains(&name)
+    };
+    let metrics = kernel.metrics.iter().filter(|_| kernel.doubts.is_empty());
+    let waves = kernel.occupancy.as_ref().map(|occupancy| ("waves_per_simd", occupancy.waves));
+    let metrics = metrics.map(|it| (it.metric.name.as_str(), it.value));
+    metrics.filter(move |(name, _)| !is_rate(name)).chain(waves)
+}
+
+/// In the comparison's order of kernels, and for each the greatest change first.
+pub fn moved<'a>(runs: [&'a Run; 2], comparison: &Comparison<'a>) -> Vec<Moved<'a>> {
+    let has_changed = |pair: &&Pair| {
+        let percent = pair.time.as_ref().and_then(|time| time.percent()).unwrap_or(0.0);
+        pair.verdict() != Some(Verdict::WithinNoise)
+            && percent.abs() > comparison.criteria.tolerance
+    };
+    let changed: Vec<_> = comparison.kernels.iter().filter(has_changed).collect();
+    if changed.is_empty() || runs.iter().any(|run| run.dispatches.is_empty()) {
+        return Vec::new();
+    }
+    // If a kernel ran on several kinds of GPU, the one with the most time comes last and stays.
+    let [old, new] = runs.map(|run| {
+        let kernels = gather::kernels(run, &Readings::new(run, None)).into_iter().rev();
+        kernels.map(|(kernel, _)| (kernel.name, kernel)).collect::<HashMap<_, _>>()
+    });
+    let size = |moved: &Moved| (moved.values[1] / moved.values[0]).ln().abs();
+    let of_kernel = |pair: &Pair<'a>| {
+        let (old, new) = (old.get(pair.name)?, new.get(pair.name)?);
+        let both = figures(old).filter_map(|(metric, old)| {
+            let (_, new) = figures(new).find(|(name, _)| *name == metric)?;
+            let is_slight = metric.ends_with("_percent") && (new - old).abs() < MIN_POINTS;
+            Some(Moved { kernel: pair.name, metric, values: [old, new] }).filter(|_| !is_slight)
+        });
+        let mut moved: Vec<_> = both.filter(|moved| size(moved) > MIN_RATIO.ln()).collect();
+        moved.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        Some(moved)
+    };
+    changed.into_iter().filter_map(of_kernel).flatten().collect()
+}
