@@ -138,11 +138,6 @@ fn low_occupancy(kernel: &Kernel, _: &Peers) -> Option<(String, f64)> {
 fn small_grid(kernel: &Kernel, _: &Peers) -> Option<(String, f64)> {
     let (processors, time) = (kernel.processors?, kernel.mean_ns()?);
     let workgroups = kernel.launch.workgroups().filter(|&count| count < processors)?;
-    // A collective is small on purpose, and waits for the other ranks.
-    let name = kernel.name.to_lowercase();
-    if ["nccl", "rccl", "msccl"].iter().any(|library| name.contains(library)) {
-        return None;
-    }
     let unused = kernel.unused_share().filter(|&share| share >= 0.25)?;
     let text = format!(
         "Its grid has {workgroups} of the {processors} workgroups that would give every CU one, so \
@@ -223,7 +218,8 @@ fn latency(kernel: &Kernel, _: &Peers) -> Option<(String, f64)> {
 
 /// The advice for one kernel, and then the doubts about its counters, which save nothing.
 pub fn findings<'a>(kernel: &Kernel<'a>, peers: &Peers) -> Vec<Finding<'a>> {
-    let advice = RULES.iter().filter_map(|&(kind, rule)| {
+    let rules = if kernel.is_collective() { &[] } else { &RULES[..] };
+    let advice = rules.iter().filter_map(|&(kind, rule)| {
         let (text, share) = rule(kernel, peers).filter(|(_, share)| *share >= MIN_SAVING)?;
         let saving_ns = kernel.total_ns.map(|total| (share * total as f64) as u64);
         Some(Finding { kind, kernel: kernel.name, text, saving_ns })

@@ -151,8 +151,16 @@ impl Kernel<'_> {
         self.launches.iter().filter_map(unused).reduce(|a, b| a + b)
     }
 
+    /// Whether it is RCCL's. Such a kernel is small on purpose, and mostly waits for other ranks.
+    pub fn is_collective(&self) -> bool {
+        ["nccl", "rccl", "msccl"].iter().any(|library| self.name.to_lowercase().contains(library))
+    }
+
     /// What bounds it.
     pub fn bound(&self) -> Bound {
+        if self.is_collective() {
+            return Bound::Unknown;
+        }
         let loads = self.trusted_loads();
         if let Some(load) = loads.iter().find(|load| load.percent >= load.unit.above) {
             return Bound::Unit(*load);

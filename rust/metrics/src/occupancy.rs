@@ -194,14 +194,15 @@ impl Capacity {
         let is_agprs = this.agprs_share_vgprs && agprs > vgprs && !(128..136).contains(&agprs);
         let noun = if this.agprs_share_vgprs && agprs >= 8 { "VGPRs and AGPRs" } else { "VGPRs" };
         let mut limits = Vec::new();
+        // LDS comes first, because LLVM pads the registers of a kernel that it limits.
+        if by_lds == count {
+            let most = share(this.lds_size, count + 1, this.lds_granule);
+            limits.push((Limiter::Lds, format!("at most {most} bytes of LDS")));
+        }
         if by_vgprs == count {
             let most = share(this.vgprs, needed, this.vgpr_granule);
             let limiter = if is_agprs { Limiter::Agprs } else { Limiter::Vgprs };
             limits.push((limiter, format!("at most {most} {noun}")));
-        }
-        if by_lds == count {
-            let most = share(this.lds_size, count + 1, this.lds_granule);
-            limits.push((Limiter::Lds, format!("at most {most} bytes of LDS")));
         }
         if let Some((room, _)) = sgprs.filter(|_| by_sgprs == count) {
             let most = share(room, needed, SGPR_GRANULE);
@@ -250,7 +251,7 @@ mod tests {
             (
                 "gfx1201",
                 [MANY, 256, 256, 0, 128, 57856],
-                "4 vgprs 6 at most 240 VGPRs and at most 43520 bytes of LDS",
+                "4 lds 6 at most 43520 bytes of LDS and at most 240 VGPRs",
             ),
         ] {
             let Occupancy { waves, limiter, next, .. } =

@@ -1,6 +1,7 @@
 //! The built `rocprof-rs`, run as users run it.
 
 mod accumulators;
+mod analyze;
 mod critical_path;
 mod csv_input;
 mod damage;

@@ -20,8 +20,11 @@ pub(crate) fn verdict(kernel: &Kernel) -> String {
             let waves = kernel.occupancy.as_ref().map_or(0.0, |occupancy| occupancy.waves);
             format!("{} waves a SIMD, and no unit above {busiest:.0}%", readable_count(waves))
         }
-        Bound::Unknown if kernel.doubts.is_empty() => "the input does not tell".into(),
-        Bound::Unknown => "the counters are in doubt".into(),
+        Bound::Unknown if kernel.is_collective() => "a collective waits for other ranks".into(),
+        Bound::Unknown if !kernel.doubts.is_empty() => "the counters are in doubt".into(),
+        Bound::Unknown if kernel.gpu.is_none() => "the GPU is not known".into(),
+        Bound::Unknown if kernel.total_ns.is_none() => "it was not timed".into(),
+        Bound::Unknown => "more counters are needed".into(),
     };
     format!("{} ({evidence})", bound.names()[1])
 }
@@ -50,6 +53,9 @@ fn gaps(missing: &Missing, program: &str) -> Vec<Gap> {
         // Every preset also takes the times and the registers.
         let (kind, option) = match presets.len() {
             0 => ("times", "--stats".into()),
+            count if count + 1 == rocprof_metrics::presets().len() => {
+                ("counters", "--preset all".into())
+            }
             _ => ("counters", format!("--preset {}", presets.join(","))),
         };
         let text = format!("Another run would give: {}.", lacks.join("; "));

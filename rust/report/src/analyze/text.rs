@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use rocprof_analysis::statistics::sum;
 use rocprof_metrics::{Analysis, Finding, Group, Kernel, Limiter, Point, Value};
 use rocprof_text::readable::{readable_bytes, readable_count, readable_time};
 use rocprof_text::{align, printable, shorten};
@@ -131,12 +132,16 @@ fn launch(kernel: &Kernel) -> String {
     let sizes = launch.workgroups().zip(launch.workgroup);
     let resources = [
         (launch.vgprs, "VGPRs"),
-        (launch.agprs.filter(|&count| count > 0), "AGPRs"),
+        // Fewer come from rounding.
+        (launch.agprs.filter(|&count| count >= 8), "AGPRs"),
         (launch.sgprs, "SGPRs"),
         (launch.lds, "bytes of LDS"),
         (launch.scratch, "bytes of scratch"),
     ];
-    let resources = resources.map(|(count, noun)| Some(format!("{} {noun}", count?)));
+    let resources = resources.map(|(count, noun)| match count? {
+        0 => Some(format!("no {}", noun.trim_start_matches("bytes of "))),
+        count => Some(format!("{count} {noun}")),
+    });
     let sizes = sizes.map(|(count, size)| format!("{count} workgroups of {size}"));
     Vec::from_iter(sizes.into_iter().chain(resources.into_iter().flatten())).join(", ")
 }
@@ -176,9 +181,12 @@ fn screen(out: &mut String, kernel: &Kernel, width: usize) {
     }
 }
 
+/// Advice that could save less than a thousandth of the time is left to the JSON.
 fn advice(out: &mut String, analysis: &Analysis, max_findings: usize, width: usize) {
     let all_ns = analysis.all_kernels_ns;
-    let findings: Vec<_> = analysis.findings.iter().filter(|it| it.saving_ns != Some(0)).collect();
+    let shown_ns = sum(analysis.kernels.iter().filter_map(|kernel| kernel.total_ns));
+    let matters = |it: &&Finding| it.saving_ns.is_none_or(|saving| saving > shown_ns / 1000);
+    let findings: Vec<_> = analysis.findings.iter().filter(matters).collect();
     *out += if findings.is_empty() { "Advice: none\n" } else { "Advice\n" };
     for (number, finding) in (1..).zip(findings.iter().take(max_findings)) {
         let Finding { kernel, text, saving_ns, .. } = finding;
