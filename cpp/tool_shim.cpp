@@ -211,8 +211,8 @@ rust::Vec<AgentInfo> agents() {
     get(HSA_AGENT_INFO_NAME, target);
     get(HSA_AMD_AGENT_INFO_PRODUCT_NAME, name);
     static_cast<rust::Vec<AgentInfo>*>(found)->push_back({agent.handle, type == HSA_DEVICE_TYPE_CPU,
-                                                          type == HSA_DEVICE_TYPE_GPU, node_id,
-                                                          cus, clock_mhz, lossy(target), lossy(name)});
+                                                          type == HSA_DEVICE_TYPE_GPU, node_id, cus,
+                                                          clock_mhz, lossy(target), lossy(name)});
     return HSA_STATUS_SUCCESS;
   };
   rust::Vec<AgentInfo> found;

@@ -115,6 +115,7 @@ fn read_passes(
         let level = Some(file::stem(path)).filter(|stem| is_of_level(stem));
         let adapt = |header: &mut Header| {
             (header.may_be_rounded, header.repeats) = (true, Vec::new());
+            header.has_mean_times = has_means;
             let mut own = BTreeSet::new();
             for column in &mut header.columns {
                 if let (Meaning::Counter(name), Some(level)) = (&mut *column, &level) {

@@ -99,3 +99,25 @@ fn a_dry_run_keeps_the_meaning_of_regular_expressions() {
     );
     assert_eq!(job.ends_with(0).column("plan.csv", "Index"), ["2", "3"]);
 }
+
+#[test]
+fn a_preset_takes_the_counters_that_the_gpu_has() {
+    let machine = "counter A\ncounter SQ_WAVES per_wave=1\ncounter TCC_HIT_sum block=C limit=1\n\
+                   counter TCC_MISS_sum block=C limit=1\n";
+    let script = "run --preset Memory --pmc A -- app && rocprof-rs analyze results.csv";
+    let job = job_with(&[("machine.sim", machine.as_bytes())], script);
+    job.ends_with(0).prints("of all kernels' time, on ").prints("--preset all -- PROGRAM");
+    let mut counters: Vec<_> = job.counters("results.csv").split(' ').map(String::from).collect();
+    counters.sort();
+    assert_eq!(
+        (counters.join(" "), job.starts()),
+        ("A SQ_WAVES TCC_HIT_sum TCC_MISS_sum".into(), 2)
+    );
+}
+
+#[test]
+fn a_preset_without_any_counter_is_refused() {
+    let job = job("run --preset roofline app");
+    job.ends_with(1).prints("--preset: ROCm has none of its counters for gfx90a");
+    assert_eq!(job.starts(), 0);
+}

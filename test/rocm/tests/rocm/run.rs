@@ -209,3 +209,27 @@ fn what_is_missing_is_named() {
         job(&format!("{without} --hip-trace hip_workload")).ends_with(0);
     }
 }
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn a_preset_collects_all_that_analyze_asks_for() {
+    if !on_virtual_gpu() {
+        return skip("the test knows the virtual GPU's counters");
+    }
+    let job = job(
+        "set -e; run --preset all hip_workload; rocprof-rs analyze results.csv -f json > all.json
+         run --preset occupancy -o few.csv hip_workload; rocprof-rs analyze few.csv -f json > few.json",
+    );
+    assert!(!job.ends_with(0).text().contains("rocprof-rs: warning"), "{}", job.text());
+    let [all, few] = ["all.json", "few.json"].map(|name| {
+        fs::read_to_string(job.path().join(name)).unwrap().parse::<serde_json::Value>().unwrap()
+    });
+    assert_eq!(all["missing"], serde_json::json!([]));
+    let kernel = &all["kernels"][0];
+    assert!(kernel["gpu"].as_str().unwrap().contains("gfx90a") && kernel["total_ns"].is_u64());
+    assert!(kernel["occupancy"]["limiter"].is_string());
+    // Those of gfx90a: all but F8 and F6F4.
+    assert_eq!(kernel["speed_of_light"].as_array().unwrap().len(), 31, "{kernel:#}");
+    let command = few["missing"][0]["command"].as_str().unwrap();
+    assert!(command.starts_with("rocprof-rs run --preset roofline,memory,compute --"), "{command}");
+}

@@ -96,7 +96,7 @@ fn every_speed_of_light_row_equals_rocprofiler_compute() {
             }
         }
     }
-    assert_eq!(checked, 101);
+    assert_eq!(checked, 102);
 }
 
 #[test]

@@ -149,5 +149,6 @@ fn diff_names_the_metrics_that_moved_with_the_time() {
     assert_eq!(each(moved, "name"), ["hbm_read_bytes", "fetch_to_write_ratio"]);
     assert_eq!(each(moved, "kernel"), ["slower"; 2]);
     assert!(diff("text").contains("Metrics that moved with the time\n"));
-    assert!(diff("csv").contains("\n1,slower,untested,false,metric:fetch_to_write_ratio,1,2,100,"));
+    let rows = columns(&diff("csv"), &["kernel", "figure", "old", "new"]);
+    assert!(rows.contains(&"slower|metric:fetch_to_write_ratio|1|2".into()), "{rows:?}");
 }

@@ -42,9 +42,9 @@ fn times_come_from_one_pass_and_each_accumulator_keeps_its_meaning() {
     let run = report(&WORKLOAD);
     let expected = "\"Index\",\"KernelName\",\"gpu-id\",\"pid\",\"grd\",\"wave_size\",\"SQ_WAVES\",\"SQC_REQ_1\",\
         \"SQ_ACCUM_PREV_HIRES_of_SQ_INST_LEVEL_LDS\",\"SQ_ACCUM_PREV_HIRES_of_SQ_LEVEL_WAVES\",\
-        \"DispatchNs\",\"BeginNs\",\"EndNs\",\"CompleteNs\",\"DurationNs\"\n\
-        0,\"k(int, int)\",2,40,64,None,10,1,333,111,90,100,300,310,200\n\
-        1,\"k(int, int)\",2,40,64,None,20,2,444,222,390,400,500,510,100\n";
+        \"SQ_WAVES_in_SQ_LEVEL_WAVES\",\"DispatchNs\",\"BeginNs\",\"EndNs\",\"CompleteNs\",\"DurationNs\"\n\
+        0,\"k(int, int)\",2,40,64,None,10,1,333,111,11,90,100,300,310,200\n\
+        1,\"k(int, int)\",2,40,64,None,20,2,444,222,21,390,400,500,510,100\n";
     assert_eq!(run.warns(&[]).text("r.csv"), expected);
     assert_eq!(rows(&run, "launch_latency", "max_ns"), ["10"]);
     assert_eq!(rows(&run, "processes", "name"), ["pid 40 on n7"]);
@@ -64,6 +64,8 @@ fn a_pass_of_its_own_is_preferred_to_the_mean_of_all() {
         ("t/pmc_perf_1.csv", format!("{header},B\n0,k,13,101,400,2.0\n")),
     ];
     assert_eq!(report(&files).warns(&[]).columns("r.csv", &["A", "B", "DurationNs"]), ["1|2|200"]);
+    let dispatches = Outcome::among(&files, "analyze t --per-dispatch").finished.stdout;
+    assert!(dispatches.contains("\n1,\"k\",0,,,0,250,"), "{dispatches}");
     let merged = report(&files[..1]);
     merged.warns(&["pmc_perf.csv:2: times with a fraction are means over several passes"]);
     assert_eq!(rows(&merged, "kernels", "total_ns"), ["250"]);

@@ -23,8 +23,9 @@ INSERT INTO rocpd_info_process@ VALUES (7, 99, 7, './app -n 2',
   '{"OMPI_COMM_WORLD_RANK": "5", "OMPI_COMM_WORLD_SIZE": "8"}');
 CREATE TABLE rocpd_info_thread@ (id INTEGER PRIMARY KEY, tid);
 INSERT INTO rocpd_info_thread@ VALUES (8, 8);
-CREATE TABLE rocpd_info_agent@ (id INTEGER PRIMARY KEY, type, absolute_index, logical_index, name, product_name);
-INSERT INTO rocpd_info_agent@ VALUES (0, 'CPU', 0, 0, 'EPYC', ''), (2, 'GPU', 2, 2, 'gfx942', 'MI300X');
+CREATE TABLE rocpd_info_agent@ (id INTEGER PRIMARY KEY, type, absolute_index, logical_index, name, product_name, extdata);
+INSERT INTO rocpd_info_agent@ VALUES (0, 'CPU', 0, 0, 'EPYC', '', '{}'),
+  (2, 'GPU', 2, 2, 'gfx942', 'MI300X', '{"cu_count": 304}');
 CREATE TABLE rocpd_info_kernel_symbol@ (id INTEGER PRIMARY KEY, kernel_name, display_name, sgpr_count,
   arch_vgpr_count, accum_vgpr_count);
 INSERT INTO rocpd_info_kernel_symbol@ VALUES (10, '_Z1a.kd', 'a<int, 2>(float*)', 32, 24, 4),

@@ -27,6 +27,7 @@ pub struct Dispatches {
     now: u64,
     count: u64,
     may_be_rounded: bool,
+    has_mean_times: bool,
 }
 
 /// A time in nanoseconds. rocprofiler-compute gives the mean of its passes', with a fraction.
@@ -46,8 +47,9 @@ fn time(field: &[u8], sheet: &Sheet, notes: Option<&mut Notes>) -> Result<Option
 impl Dispatches {
     pub fn new(header: &Header) -> Self {
         let columns = vec![None; header.columns.len()];
+        let Header { may_be_rounded, has_mean_times, .. } = *header;
         let (batch, rows) = Default::default();
-        Self { columns, batch, rows, now: 1, count: 0, may_be_rounded: header.may_be_rounded }
+        Self { columns, batch, rows, now: 1, count: 0, may_be_rounded, has_mean_times }
     }
 
     pub fn add<'r>(
@@ -66,8 +68,7 @@ impl Dispatches {
             let (column, cell) = match meaning {
                 Meaning::Index => return sheet.whole(field).map(|value| index = value),
                 &Meaning::Time(at) => {
-                    // The reader of a workload's folder knows what its means are.
-                    let notes = (!self.may_be_rounded).then_some(&mut *notes);
+                    let notes = (!self.has_mean_times).then_some(&mut *notes);
                     return time(field, sheet, notes).map(|value| times[at] = value);
                 }
                 _ if is_missing(field) => return Ok(()),

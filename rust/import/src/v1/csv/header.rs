@@ -60,6 +60,8 @@ pub struct Header {
     pub repeats: Vec<(String, [usize; 2])>,
     /// Whether a row with rounded times is kept without them. Otherwise reading stops.
     pub may_be_rounded: bool,
+    /// Whether the reader expects times that are means over passes. Otherwise they get a warning.
+    pub has_mean_times: bool,
 }
 
 /// rocprof's name of the property with each key.
@@ -121,6 +123,7 @@ impl Header {
             is_statistics,
             repeats,
             may_be_rounded: false,
+            has_mean_times: false,
         })
     }
 

@@ -100,7 +100,7 @@ fn repeat_as_csv(path: &Path, text: &str, count: usize) {
 }
 
 /// Reads a file and parses it on one core, without keeping anything.
-fn bare_parse(path: &Path) -> f64 {
+pub fn bare_parse(path: &Path) -> f64 {
     let start = Instant::now();
     if path.extension().unwrap() == "csv" {
         let (mut reader, mut row) = (csv::Reader::from_path(path).unwrap(), csv::ByteRecord::new());
@@ -116,7 +116,7 @@ fn bare_parse(path: &Path) -> f64 {
 
 /// A child's peak memory is at least its parent's, which has held the whole file. So the memory is
 /// measured by GNU time, a small process in between.
-fn cost_of(program: impl AsRef<OsStr>, arguments: &[&OsStr], top: &Path) -> Cost {
+pub fn cost_of(program: impl AsRef<OsStr>, arguments: &[&OsStr], top: &Path) -> Cost {
     let (figure, mut time) = (top.join("kibibytes"), command("time"));
     let cost = measure(time.args(["-f", "%M", "-o"]).arg(&figure).arg(program).args(arguments));
     let kibibytes: f64 = fs::read_to_string(figure).unwrap().trim().parse().unwrap();

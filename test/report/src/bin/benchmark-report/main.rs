@@ -1,6 +1,7 @@
 //! Times `rocprof-rs tblextr` beside `tblextr.py` and beside a plain read and write of the same
 //! bytes. `scripts/benchmark-report` runs it, and `docs/report.md` has the method.
 
+mod analyze;
 mod inputs;
 mod parquet;
 mod ranks;
@@ -151,6 +152,14 @@ fn run(program: &Path, script: Option<&Path>, case: Case, records: u64, repeats:
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
+    if let [program, part, peer, workloads @ ..] = &arguments[..]
+        && part == "analyze"
+    {
+        if !peer.is_empty() {
+            analyze::compare(program.as_ref(), peer.as_ref(), workloads);
+        }
+        return analyze::scale(program.as_ref(), workloads[0].as_ref());
+    }
     if let [program, part, peers, trace, scale] = &arguments[..]
         && part == "inputs"
     {
