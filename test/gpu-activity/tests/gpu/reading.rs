@@ -32,7 +32,7 @@ fn calls(run: &Run, function: &str) -> Vec<Call> {
 
 /// How many operations were launched in each region.
 fn launches(run: &Run) -> BTreeMap<&str, u64> {
-    ranges::by_name(run).iter().map(|range| (range.name, range.operations)).collect()
+    ranges::by_name(run).iter().map(|range| (range.name, range.launched.unwrap().0)).collect()
 }
 
 fn calls_have_their_streams_and_events_and_give_the_librarys_critical_path(host: Host) {
