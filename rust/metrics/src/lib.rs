@@ -21,5 +21,5 @@ pub use device::Device;
 pub use kernel::{Bound, Doubt, Kernel, Load, Point, Value};
 pub use moved::{Moved, moved};
 pub use occupancy::{Launch, Limiter, Occupancy};
-pub use presets::counters as preset_counters;
+pub use presets::{counters as preset_counters, incomplete as incomplete_presets};
 pub use table::{Group, Metric, Preset, Roof, Unit, metrics, presets};

@@ -17,6 +17,16 @@ fn counters_of(name: &str) -> Vec<&str> {
     }
 }
 
+/// Whether a new run can record a name in a formula. `has` says which counters the GPU has.
+fn can_collect(name: &str, has: impl Fn(&str) -> bool) -> bool {
+    name != "vgpr" && counters_of(name).into_iter().all(has)
+}
+
+/// The presets that cannot give all that they should, because ROCm lacks counters for this target.
+pub fn incomplete(target: &str, has: impl Fn(&str) -> bool) -> Vec<&'static Preset> {
+    lacking(&of_any_size(target), &|name| can_collect(name, &has))
+}
+
 /// Formulas need a GPU's size and speed, although these do not change which counters they use.
 fn of_any_size(target: &str) -> Device {
     let sizes = Specification::new(Some(1), Some(1));
@@ -35,7 +45,7 @@ pub fn counters<'a>(
     for target in targets {
         let device = of_any_size(target);
         let scope = device.scope();
-        let has = |name: &str| name != "vgpr" && counters_of(name).iter().all(|it| has(target, it));
+        let has = |name: &str| can_collect(name, |counter| has(target, counter));
         let mut formulas = Vec::new();
         for wanted in presets.iter().flat_map(|preset| &preset.collects) {
             let group = Group::deserialize(StrDeserializer::<Error>::new(wanted)).ok();

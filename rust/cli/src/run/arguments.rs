@@ -1,18 +1,17 @@
 //! The options of `rocprof-rs run`: all of rocprof v1's, and ours.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
-use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
+use anyhow::bail;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use rocprof_input::plan::Requested;
-use rocprof_input::survey::Survey;
 use rocprof_input::{FilterKind, Location, text};
 use rocprof_metrics::Preset;
 use rocprof_settings::Value;
 
+use super::presets;
 use crate::report::{DEFAULT_TOP, Output};
 
 const EXAMPLES: &str = "\
@@ -54,7 +53,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", num_args = 1.., value_parser = counter, help_heading = COLLECT)]
     pub pmc: Vec<String>,
     /// The counters that 'rocprof-rs analyze' uses, for the GPU at hand, and the kernels' times.
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = presets(), ignore_case = true,
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = presets::parser(), ignore_case = true,
           conflicts_with = "no_check", help_heading = COLLECT)]
     pub preset: Vec<&'static Preset>,
     /// Let the counters of all pmc lines share passes, which may reorder the columns.
@@ -233,41 +232,6 @@ impl Arguments {
         }
         Ok(if self.pack { requested.merged() } else { requested })
     }
-
-    /// Adds the presets' counters, which depend on the GPUs, and lets all counters share passes.
-    pub fn with_presets(
-        &self,
-        mut requested: Requested,
-        survey: Option<&Survey>,
-    ) -> anyhow::Result<Requested> {
-        if self.preset.is_empty() {
-            return Ok(requested);
-        }
-        let Some(survey) = survey else {
-            bail!("--preset needs a GPU on this machine; put 'rocprof-rs run' after the launcher");
-        };
-        let catalogues =
-            survey.metrics.keys().filter_map(|it| Some((&**it, survey.catalogue(it).ok()?)));
-        let catalogues: BTreeMap<_, _> = catalogues.collect();
-        let has = |target: &str, name: &str| catalogues[target].resolve(name).is_some();
-        let counters =
-            rocprof_metrics::preset_counters(&self.preset, catalogues.keys().copied(), has);
-        ensure!(
-            !counters.is_empty(),
-            "--preset: ROCm has none of its counters for {}; 'rocprof-rs counters' lists those it has",
-            Vec::from_iter(survey.metrics.keys().cloned()).join(", ")
-        );
-        requested.add_line(&counters.join(" "), &Location::file("--preset".as_ref()))?;
-        Ok(requested.merged())
-    }
-}
-
-fn presets() -> impl TypedValueParser<Value = &'static Preset> {
-    let all = rocprof_metrics::presets();
-    let names = all.iter().map(|preset| PossibleValue::new(&*preset.name).help(&preset.gives));
-    PossibleValuesParser::new(names).map(move |name| {
-        all.iter().find(|it| it.name.eq_ignore_ascii_case(&name)).expect("it is a possible value")
-    })
 }
 
 /// Parses an option with the same syntax as the variable that it sets.

@@ -9,6 +9,7 @@ pub mod installation;
 mod name_lock;
 mod open_mpi;
 mod outputs;
+mod presets;
 pub mod probe;
 mod program;
 mod raw;
@@ -69,7 +70,7 @@ impl Arguments {
         let collectors = Collectors::choose(&self, &requested)?;
         collectors.warnings(&self, &requested).iter().for_each(|warning| warn!("{warning}"));
         let survey = self.survey(&collectors, &requested, is_launcher)?;
-        let requested = self.with_presets(requested, survey.as_ref())?;
+        let requested = presets::add(&self.preset, requested, survey.as_ref())?;
         let rank = Rank::of_this_process().filter(|_| !is_launcher);
         debug!("launcher: {launcher:?}; rank: {rank:?}");
         let mut passes = self.plan(&requested, survey.as_ref(), rank.as_ref())?;

@@ -111,13 +111,14 @@ fn a_preset_takes_the_counters_that_the_gpu_has() {
     counters.sort();
     assert_eq!(
         (counters.join(" "), job.starts()),
-        ("A SQ_WAVES TCC_HIT_sum TCC_MISS_sum".into(), 2)
+        ("A BeginNs CompleteNs DispatchNs EndNs SQ_WAVES TCC_HIT_sum TCC_MISS_sum".into(), 2)
     );
 }
 
 #[test]
-fn a_preset_without_any_counter_is_refused() {
-    let job = job("run --preset roofline app");
-    job.ends_with(1).prints("--preset: ROCm has none of its counters for gfx90a");
-    assert_eq!(job.starts(), 0);
+fn a_preset_that_rocm_cannot_fill_gets_a_warning() {
+    let job = job("run --preset roofline --dry-run app");
+    job.ends_with(0)
+        .prints("warning: ROCm lacks counters of gfx90a for the roofline and what bounds");
+    assert_eq!(job.times_printed("ROCm lacks"), 1);
 }
