@@ -4,6 +4,7 @@ mod analyze;
 mod att;
 mod counters;
 mod diff;
+mod heap;
 mod logger;
 mod manual;
 mod progress;

@@ -16,7 +16,7 @@ use rocprof_report::{Format, Request, Share, Summary, Task};
 use crate::logger::STATUS;
 use crate::progress::Bar;
 use crate::terminal::{self, print};
-use crate::{recover, share};
+use crate::{heap, recover, share};
 
 pub const DEFAULT_TOP: u32 = 10;
 
@@ -260,6 +260,7 @@ impl Job {
             rocprof_import::read(sources, &Bar::new())?
         };
         run.warnings.iter().for_each(|warning| warn!("{warning}"));
+        heap::trim();
         let needs_paths = shows_critical_path || outputs.contains(&Output::CriticalPathCsv);
         let paths = if needs_paths { critical_path::of_run(&run) } else { Vec::new() };
         let written = rocprof_report::write(&run, &paths, &request, &Bar::new());

@@ -39,7 +39,7 @@ fn rows(path: &Path, key: &str) -> Result<Vec<Row>, Error> {
         } else if !keys.is_empty() {
             let cells = keys.iter().zip(row).filter(|(_, field)| !trimmed(field).is_empty());
             let cell = |(key, field): (&String, &[u8])| {
-                let number = sheet.real(field).ok().flatten().filter(|it| it.is_finite());
+                let number = sheet.real(trimmed(field)).ok().flatten().filter(|it| it.is_finite());
                 (key.clone(), (from_bytes(trimmed(field)).into_owned(), number))
             };
             rows.push(Row(cells.map(cell).collect()));
@@ -49,11 +49,16 @@ fn rows(path: &Path, key: &str) -> Result<Vec<Row>, Error> {
     Ok(rows)
 }
 
+/// A row without any number may only give the units, so it counts last.
+fn first_row(path: &Path, key: &str) -> Result<Row, Error> {
+    let first =
+        rows(path, key)?.into_iter().min_by_key(|row| row.0.values().all(|it| it.1.is_none()));
+    first.ok_or_else(|| Error::Unusable(path.into(), "it has no row of figures".into()))
+}
+
 /// What rocprofiler-compute's `sysinfo.csv` says of the process. `gpu` is the number of its GPU.
 pub fn describe_workload(path: &Path, gpu: Option<u32>) -> Result<Process, Error> {
-    let Some(row) = rows(path, "workloadname")?.into_iter().next() else {
-        return Ok(Process::default());
-    };
+    let row = first_row(path, "workloadname")?;
     // The later name of each is that of 2022.
     let memory = row.real(&["maxmclk", "mclk"]).zip(row.real(&["numhbmchannels"]));
     let specification = Specification {
@@ -84,8 +89,12 @@ pub fn describe_workload(path: &Path, gpu: Option<u32>) -> Result<Process, Error
 
 /// The ceilings in rocprofiler-compute's `roofline.csv`. Like that tool, this takes the first GPU's.
 pub fn ceilings(path: &Path) -> Result<Vec<(String, f64)>, Error> {
-    let cells = rows(path, "hbmbw")?.into_iter().take(1).flat_map(|row| row.0);
-    Ok(cells.filter_map(|(key, (_, number))| Some((key, number?))).collect())
+    let ceiling = |(key, (text, number)): (String, (String, Option<f64>))| {
+        let cause = || format!("expected a bandwidth or a rate, found '{text}'");
+        Ok((key, number.ok_or_else(|| Error::Unusable(path.into(), cause()))?))
+    };
+    let cells = first_row(path, "hbmbw")?.0.into_iter();
+    cells.filter(|(key, _)| key.ends_with("bw") || key.ends_with("ops")).map(ceiling).collect()
 }
 
 /// Our `NAME.gpus.csv` beside `NAME.csv`, `NAME.db` or `NAME.json`.

@@ -74,7 +74,7 @@ fn overfetch(kernel: &Kernel, Peers(peers): &Peers) -> Option<(String, f64)> {
     const MAX_RATIO: f64 = 32.0;
     const MAX_PEERS: usize = 64;
     let ratio = kernel.trusted("fetch_to_write_ratio").filter(|&ratio| ratio <= MAX_RATIO)?;
-    let written = kernel.trusted("hbm_write_bytes")?;
+    let written = kernel.trusted("hbm_write_bytes").filter(|&bytes| bytes > 0.0)?;
     let place = |bytes: f64| peers.partition_point(|peer| peer.0 < bytes);
     let alike = peers[place(0.8 * written)..place(1.25 * written)].iter().take(MAX_PEERS);
     let mut alike: Vec<_> = alike.filter(|peer| peer.2 != kernel.name).collect();

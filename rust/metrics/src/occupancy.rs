@@ -139,8 +139,7 @@ impl Capacity {
             return Launch { vgprs, ..launch };
         };
         // The old layout adds 8 to the SGPRs, and does not round them.
-        let sgprs =
-            launch.sgprs.map(|it| it.saturating_sub(8).div_ceil(SGPR_GRANULE) * SGPR_GRANULE);
+        let sgprs = launch.sgprs.map(|it| it.saturating_add(7) / SGPR_GRANULE * SGPR_GRANULE);
         Launch { vgprs: Some(scaled(old)), sgprs, ..launch }
     }
 

@@ -283,7 +283,8 @@ impl Set {
         if header.table == Table::Agents {
             let node_id = row.agent(header.agents[0])?.unwrap_or(0);
             let [target, name] = [&*text, row.text(header.product)].map(|it| from_bytes(it).into());
-            let specification = Specification::new(row.id(header.cus)?, row.id(header.clock)?);
+            let sizes = Specification::new(row.id(header.cus)?, row.id(header.clock)?);
+            let specification = Specification { xcds: row.id(header.xcds)?, ..sizes };
             let gpu = Gpu { node_id, target, name, specification };
             let is_gpu = row.text(header.agent_type).eq_ignore_ascii_case(b"GPU");
             self.gpus.extend(Some(gpu).filter(|gpu| is_gpu && !self.gpus.contains(gpu)));

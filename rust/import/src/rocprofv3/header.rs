@@ -53,6 +53,7 @@ pub struct Header {
     pub agent_type: Option<usize>,
     pub product: Option<usize>,
     pub cus: Option<usize>,
+    pub xcds: Option<usize>,
     pub clock: Option<usize>,
 }
 
@@ -116,6 +117,7 @@ impl Header {
             agent_type: find("agenttype"),
             product: find("productname"),
             cus: find("cucount"),
+            xcds: find("numxcc"),
             clock: find("maxengineclkfcompute"),
         })
     }

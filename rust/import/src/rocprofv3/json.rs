@@ -45,6 +45,7 @@ struct Agent {
     name: String,
     product_name: String,
     cu_count: Option<u32>,
+    num_xcc: Option<u32>,
     max_engine_clk_fcompute: Option<u32>,
 }
 
@@ -239,7 +240,10 @@ impl Process {
                 node_id: agent.number(),
                 target: agent.name.clone(),
                 name: agent.product_name.clone(),
-                specification: Specification::new(agent.cu_count, agent.max_engine_clk_fcompute),
+                specification: Specification {
+                    xcds: agent.num_xcc,
+                    ..Specification::new(agent.cu_count, agent.max_engine_clk_fcompute)
+                },
             });
             process.gpus = gpus.collect();
             id

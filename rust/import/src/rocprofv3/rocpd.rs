@@ -124,9 +124,9 @@ impl<'a, 'r> Reader<'a, 'r> {
             let node_id = id(row, 1).unwrap_or(0);
             let [kind, target, name] = [2, 3, 4].map(|at| text(row, at).unwrap_or_default().into());
             let all: Option<serde_json::Value> = text(row, 5).and_then(|it| it.parse().ok());
-            let [cus, clock] = ["cu_count", "max_engine_clk_fcompute"]
+            let [cus, clock, xcds] = ["cu_count", "max_engine_clk_fcompute", "num_xcc"]
                 .map(|key| all.as_ref()?[key].as_u64()?.try_into().ok());
-            let specification = Specification::new(cus, clock);
+            let specification = Specification { xcds, ..Specification::new(cus, clock) };
             gpus.extend((kind == "GPU").then_some(Gpu { node_id, target, name, specification }));
             reader.agents.extend(number(row, 0).map(|id| (id, node_id)));
             Ok(())

@@ -81,10 +81,14 @@ impl Section {
 impl Summary {
     /// Runs the analyses of the summary.
     pub fn of(run: &Run) -> Self {
-        let mut sections = vec![sections::kernels(run)];
-        sections.extend(sections::others(run));
-        sections.extend(sections::processes(run));
-        Self { sections, counters: counters::of(run), warnings: run.warnings.clone() }
+        std::thread::scope(|scope| {
+            let counters = scope.spawn(|| counters::of(run));
+            let mut sections = vec![sections::kernels(run)];
+            sections.extend(sections::others(run));
+            sections.extend(sections::processes(run));
+            let counters = counters.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Self { sections, counters, warnings: run.warnings.clone() }
+        })
     }
 
     /// The first `max_rows` of each table, for a terminal of `width` columns.

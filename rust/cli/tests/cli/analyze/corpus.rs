@@ -19,7 +19,7 @@ fn printed(input: &Path, options: &str) -> String {
 }
 
 fn analysis(input: &Path, options: &str) -> Value {
-    serde_json::from_str(&printed(input, &format!("-f json {options}").trim_end())).unwrap()
+    serde_json::from_str(&printed(input, format!("-f json {options}").trim_end())).unwrap()
 }
 
 /// Each column's mean over the dispatches where it is defined.

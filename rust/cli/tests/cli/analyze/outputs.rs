@@ -49,9 +49,20 @@ fn the_roofline_takes_measured_ceilings_where_there_are_some() {
         assert_eq!(found["kernels"][0]["roofline"]["pipes"], expected);
         files.push((
             "w/roofline.csv",
-            "\u{feff}device;HBMBw;FP32Flops\r\n0;1400;21000,5\r\n".into(),
+            "\u{feff}device;HBMBw;FP32Flops\r\n;GB/s;GFLOP/s\r\n0; 1400; 21000,5\r\n".into(),
         ));
     }
+}
+
+#[test]
+fn a_damaged_ceiling_is_reported() {
+    let files = [
+        ("w/pmc_perf.csv", csv(&[Dispatch::healthy("k")])),
+        ("w/roofline.csv", "device,HBMBw\n0,about 9\n".into()),
+    ];
+    Outcome::among(&files, "analyze w")
+        .succeeded()
+        .warns(&["roofline.csv: expected a bandwidth or a rate, found 'about 9'"]);
 }
 
 #[test]

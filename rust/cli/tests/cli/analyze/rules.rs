@@ -167,8 +167,29 @@ fn doubtful_counters_give_no_verdict_and_no_advice() {
 #[test]
 fn a_run_whose_counters_are_all_zero() {
     let zero = Dispatch(vec![("KernelName", "k".into()), ("FETCH_SIZE", "0".into())]);
-    let found = analysis(&[zero.clone()]);
+    let found = analysis(std::slice::from_ref(&zero));
     assert!(each(&found["findings"], "text")[0].starts_with("Every counter is zero"));
     let other = Dispatch(vec![("KernelName", "other".into()), ("FETCH_SIZE", "5".into())]);
     assert_eq!(each(&analysis(&[zero, other])["findings"], "kind"), [""; 0]);
+}
+
+#[test]
+fn no_value_is_too_odd() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut dispatch = |number: usize| {
+        let mut dispatch = Dispatch::healthy(&format!("k{}", number / 2)).with(&[("vgpr", 8.0)]);
+        for (column, value) in &mut dispatch.0[1..] {
+            let odd = ["", "0", "1", "33", "18446744073709551615", "-7", "1e300", "nan"];
+            let choices = if column.contains(char::is_lowercase) { &odd[..5] } else { &odd };
+            if !column.ends_with("Ns") && (*column == "vgpr" || random.u8(..4) == 0) {
+                *value = choices[random.usize(..choices.len())].into();
+            }
+        }
+        dispatch
+    };
+    let dispatches = Vec::from_iter((0..1000).map(&mut dispatch));
+    for gpu in ["MI250X", "MI50", "R9700"] {
+        let text = super::printed(&dispatches, &format!("--top 500 --gpu {gpu}"));
+        assert_eq!(text.matches("  Bound by").count(), 500);
+    }
 }
