@@ -11,8 +11,8 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-TARGETS = "gfx906 gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1102 gfx1151 gfx1201".split()
 WITH_AGPRS = ("gfx908", "gfx90a", "gfx942", "gfx950")
+TARGETS = ("gfx906", *WITH_AGPRS, "gfx1030", "gfx1100", "gfx1102", "gfx1151", "gfx1201")
 
 
 class Kernel(NamedTuple):
@@ -35,24 +35,39 @@ define amdgpu_kernel void @{name}() "amdgpu-flat-work-group-size"="{self.workgro
 
 
 def kernels(target: str) -> list[Kernel]:
-    found = [Kernel(vgprs=n) for n in (24, 25, 49, 64, 65, 85, 97, 121, 129, 169, 193, 256)]
+    found = [
+        Kernel(vgprs=n) for n in (24, 25, 49, 64, 65, 85, 97, 121, 129, 169, 193, 256)
+    ]
     found += [Kernel(sgprs=n) for n in (72, 90, 102)]
     found += [Kernel(lds=n) for n in (5120, 10240, 15360, 20480, 30720, 61440)]
     found += [Kernel(workgroup=n) for n in (64, 128, 192, 512, 768, 1024)]
     found += [Kernel(vgprs=100, lds=20480), Kernel(lds=10240, workgroup=128)]
     if target in WITH_AGPRS:
-        found += [Kernel(vgprs=v, agprs=a) for v, a in ((32, 64), (70, 100), (256, 256))]
+        found += [
+            Kernel(vgprs=v, agprs=a) for v, a in ((32, 64), (70, 100), (256, 256))
+        ]
     return found
 
 
 def rows(llc: str, target: str, wave_size: int) -> list[str]:
     all_kernels = kernels(target)
     source = "".join(kernel.source(f"k{at}") for at, kernel in enumerate(all_kernels))
-    options = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}", f"-mattr=+wavefrontsize{wave_size}"]
-    done = subprocess.run([llc, *options], input=source, text=True, capture_output=True, check=True)
+    options = [
+        "-mtriple=amdgcn-amd-amdhsa",
+        f"-mcpu={target}",
+        f"-mattr=+wavefrontsize{wave_size}",
+    ]
+    done = subprocess.run(
+        [llc, *options], input=source, text=True, capture_output=True, check=True
+    )
     found = []
-    for kernel, text in zip(all_kernels, done.stdout.split("; Kernel info:")[1:], strict=True):
-        said = {key: int(value) for key, value in re.findall(r"^; (\w+): (\d+)", text, re.M)}
+    for kernel, text in zip(
+        all_kernels, done.stdout.split("; Kernel info:")[1:], strict=True
+    ):
+        said = {
+            key: int(value)
+            for key, value in re.findall(r"^; (\w+): (\d+)", text, re.MULTILINE)
+        }
         if "AccumOffset" in said:
             vgprs = said["AccumOffset"]
             agprs = 8 * (said["VGPRBlocks"] + 1) - vgprs
