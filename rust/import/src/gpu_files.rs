@@ -105,8 +105,8 @@ fn beside(source: &Path) -> Option<PathBuf> {
 
 /// Gives processes without GPUs those of `NAME.gpus.csv`. Its pids show that it is of the same run.
 pub fn add_from_files_beside(run: &mut Run) {
-    let mut by_source = vec![HashMap::<u32, Vec<Gpu>>::default(); run.sources.len()];
-    for (source, gpus) in run.sources.iter().zip(&mut by_source) {
+    let mut by_source = vec![HashMap::<u32, Process>::default(); run.sources.len()];
+    for (source, processes) in run.sources.iter().zip(&mut by_source) {
         let Some(path) = beside(&source.path) else { continue };
         let rows = rows(&path, "clockmhz").unwrap_or_else(|error| {
             run.warnings.push(format!("the GPUs are not described: {error}"));
@@ -114,7 +114,10 @@ pub fn add_from_files_beside(run: &mut Run) {
         });
         for row in rows {
             let (cus, clock_mhz) = (row.whole(&["cus"]), row.whole(&["clockmhz"]));
-            gpus.entry(row.whole(&["pid"]).unwrap_or(0)).or_default().push(Gpu {
+            let process = processes.entry(row.whole(&["pid"]).unwrap_or(0)).or_default();
+            let command = row.text(&["command"]).and_then(|text| serde_json::from_str(&text).ok());
+            process.command = command.unwrap_or_default();
+            process.gpus.push(Gpu {
                 node_id: row.whole(&["gpuid"]).unwrap_or(0),
                 target: row.text(&["target"]).unwrap_or_default(),
                 name: row.text(&["product"]).unwrap_or_default(),
@@ -123,7 +126,10 @@ pub fn add_from_files_beside(run: &mut Run) {
         }
     }
     for process in run.processes.iter_mut().filter(|process| process.gpus.is_empty()) {
-        process.gpus =
-            by_source[process.source as usize].get(&process.pid).cloned().unwrap_or_default();
+        if let Some(Process { gpus, command, .. }) =
+            by_source[process.source as usize].get(&process.pid)
+        {
+            (process.gpus, process.command) = (gpus.clone(), command.clone());
+        }
     }
 }

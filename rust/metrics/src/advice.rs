@@ -128,8 +128,8 @@ fn low_occupancy(kernel: &Kernel, _: &Peers) -> Option<(String, f64)> {
     let (next, change) = occupancy.next.as_ref()?;
     let [waves, most, reached] = [occupancy.waves, occupancy.max_waves, *next].map(readable_count);
     let text = format!(
-        "No unit is near its ceiling, and a SIMD has only {waves} of {most} waves, limited by {}. So \
-         few cannot hide the wait for memory. {reached} need {change}.",
+        "No measured unit is near its ceiling, and a SIMD has only {waves} of {most} waves, limited \
+         by {}. So few cannot hide the wait for memory. {reached} waves need {change}.",
         occupancy.limiter.names()[1],
     );
     Some((text, (1.0 - occupancy.waves / occupancy.max_waves).min(headroom(kernel, &[]))))
@@ -208,9 +208,9 @@ fn latency(kernel: &Kernel, _: &Peers) -> Option<(String, f64)> {
     let busiest =
         kernel.trusted_loads().first().filter(|_| matches!(kernel.bound(), Bound::Latency))?;
     let text = format!(
-        "No unit is near its ceiling: the busiest is {} at {:.0}%. Its waves mostly wait, usually \
-         for a load that the next instruction needs, or at a barrier. Have more loads in flight: \
-         load several elements for each work-item, use wider loads, or prefetch.",
+        "No measured unit is near its ceiling: the busiest is {} at {:.0}%. The waves mostly wait, \
+         usually for a load that the next instruction needs, or at a barrier. Have more loads in \
+         flight: load several elements for each work-item, use wider loads, or prefetch.",
         busiest.unit.title, busiest.percent
     );
     Some((text, headroom(kernel, &[])))

@@ -20,7 +20,7 @@ const NEVER_ZERO: [&str; 2] = ["wavefronts", "busy_cycles"];
 /// What a kernel's dispatches show, beyond the sums of their values.
 #[derive(Default)]
 pub struct Evidence {
-    has_counters: bool,
+    pub has_counters: bool,
     /// Whether any counter was not zero.
     pub has_counted: bool,
     /// The waves that were counted, and the least and the most that the grids can have.

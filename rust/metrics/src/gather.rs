@@ -135,7 +135,7 @@ impl<'a> Gpu<'a> {
             share_percent: None,
             counters: shown.iter().filter_map(mean).collect(),
             metrics: metrics.collect(),
-            loads: self.loads(sums),
+            loads: if totals.evidence.has_counters { self.loads(sums) } else { Vec::new() },
             levels,
             pipes,
             launch,

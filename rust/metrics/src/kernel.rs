@@ -170,8 +170,7 @@ impl Kernel<'_> {
         }
         // Waiting is what remains when the units that usually bound a kernel are known not to.
         let is_known = |name| loads.iter().any(|load| load.unit.name == name && !load.is_partial);
-        let may_use_mfma = !is_known("mfma") && self.metric("mfma_per_wave") != Some(0.0);
-        if !(is_known("hbm") && is_known("valu")) || may_use_mfma && self.has_agprs() {
+        if !(is_known("hbm") && is_known("valu") && (is_known("mfma") || self.cannot_fill_mfma())) {
             return Bound::Unknown;
         }
         match &self.occupancy {
@@ -180,8 +179,11 @@ impl Kernel<'_> {
         }
     }
 
-    /// Only the matrix cores need AGPRs. Fewer than 8 come from rounding.
-    fn has_agprs(&self) -> bool {
-        self.launch.agprs.is_some_and(|agprs| agprs >= 8 && Some(agprs) != self.launch.vgprs)
+    /// To keep the matrix cores busy, a kernel needs many registers for its sums.
+    fn cannot_fill_mfma(&self) -> bool {
+        const MIN_REGISTERS: u64 = 64;
+        let registers =
+            self.launch.vgprs.map(|it| it.saturating_add(self.launch.agprs.unwrap_or(0)));
+        self.metric("mfma_per_wave") == Some(0.0) || registers.is_some_and(|it| it < MIN_REGISTERS)
     }
 }

@@ -128,7 +128,9 @@ impl Capacity {
     /// rocprofv3 did that on gfx950.
     pub fn is_undercounted(&self, launch: &Launch) -> bool {
         let (block, agprs) = (self.for_waves_of(launch).vgpr_block, launch.agprs);
-        agprs == Some(0) && launch.vgprs.is_some_and(|vgprs| vgprs % block != 0)
+        // Without the size of its waves, a kernel on RDNA may rightly have blocks of 4.
+        let is_size_known = launch.wave_size.is_some() || self.wave_size == 64;
+        is_size_known && agprs == Some(0) && launch.vgprs.is_some_and(|vgprs| vgprs % block != 0)
     }
 
     /// The launch with the registers that the hardware gives it.

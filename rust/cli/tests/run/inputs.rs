@@ -106,7 +106,10 @@ fn a_preset_takes_the_counters_that_the_gpu_has() {
                    counter TCC_MISS_sum block=C limit=1\n";
     let script = "run --preset Memory --pmc A -- app && rocprof-rs analyze results.csv";
     let job = job_with(&[("machine.sim", machine.as_bytes())], script);
-    job.ends_with(0).prints("of all kernels' time, on ").prints("--preset all -- PROGRAM");
+    job.ends_with(0).prints("of all kernels' time, on ");
+    assert!(
+        job.text().contains("rocprof-rs run --preset all -- ") && !job.text().contains("PROGRAM")
+    );
     let mut counters: Vec<_> = job.counters("results.csv").split(' ').map(String::from).collect();
     counters.sort();
     assert_eq!(

@@ -24,7 +24,7 @@ pub(crate) fn verdict(kernel: &Kernel) -> String {
         Bound::Unknown if !kernel.doubts.is_empty() => "the counters are in doubt".into(),
         Bound::Unknown if kernel.gpu.is_none() => "the GPU is not known".into(),
         Bound::Unknown if kernel.total_ns.is_none() => "it was not timed".into(),
-        Bound::Unknown => "more counters are needed".into(),
+        Bound::Unknown => "the counters do not tell".into(),
     };
     format!("{} ({evidence})", bound.names()[1])
 }

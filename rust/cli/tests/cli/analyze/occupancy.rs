@@ -52,6 +52,7 @@ fn registers_that_a_tool_counted_in_blocks_of_four() {
     // gfx950 gives out registers in eights, so a 12 shows that every count is halved.
     let halved = "Index,KernelName,wgr,arch_vgpr,accum_vgpr\n0,a,256,128,0\n1,b,256,12,0\n";
     assert_eq!(vgprs(halved, "gfx950"), [256, 24]);
+    assert_eq!(vgprs(halved, "gfx1100"), [128, 12]);
     let right = "Index,KernelName,wgr,arch_vgpr,accum_vgpr\n0,a,256,128,0\n1,b,256,12,4\n";
     assert_eq!(vgprs(right, "gfx950"), [128, 12]);
 }

@@ -21,10 +21,10 @@ fn each_bound() {
         (&[IDLE, &[("VALUBusy", 85.0)]], "valu"),
         (&[IDLE, &[("SQ_VALU_MFMA_BUSY_CYCLES", 6e8)]], "mfma"),
         (&[IDLE], "latency"),
-        (&[IDLE, &[("arch_vgpr", 256.0)]], "occupancy"),
+        (&[IDLE, &[("arch_vgpr", 256.0), ("SQ_VALU_MFMA_BUSY_CYCLES", 0.0)]], "occupancy"),
         (&[IDLE, &[("grd", 2560.0), ("SQ_WAVES", 40.0)]], "too_little_work"),
         // The matrix cores may be busy, and were not measured.
-        (&[IDLE, &[("accum_vgpr", 64.0)]], "unknown"),
+        (&[IDLE, &[("arch_vgpr", 256.0)]], "unknown"),
         (&[&[("SQ_WAVES", 0.0)]], "unknown"),
     ];
     for (changes, bound) in cases {
