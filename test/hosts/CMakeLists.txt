@@ -44,7 +44,8 @@ foreach(target rocprofiler-librocprofiler64.so.1 rocprofiler-libhsa-runtime64.so
   target_link_options(${target} PRIVATE "LINKER:--version-script=${export_map}")
   set_target_properties(${target} PROPERTIES LINK_DEPENDS "${export_map}")
 endforeach()
-file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/rocprofiler/lib/rocprofiler/metrics.xml"
+# This leaves an unchanged file alone, which other tests may be reading.
+file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/rocprofiler/lib/rocprofiler/metrics.xml" CONTENT
      "# The stand-in defines its own counters.\n<gfx9></gfx9>\n")
 
 add_executable(sim-program rocprofiler/program/idle.cpp rocprofiler/program/main.cpp

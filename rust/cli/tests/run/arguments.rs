@@ -124,8 +124,10 @@ fn the_examples_in_the_help_are_accepted() {
     let examples: Vec<_> = examples.map(|line| line.split("   ").next().unwrap()).collect();
     assert!(examples.len() > 5);
     for example in examples {
+        // A preset depends on the GPU, so it needs the check.
+        let check = if example.contains("--preset") { "" } else { "--no-check" };
         let script = format!(
-            "{WRITABLE_ROCM}; touch input.txt app mpirun; chmod +x app mpirun; run --no-check --dry-run {example}"
+            "{WRITABLE_ROCM}; touch input.txt app mpirun; chmod +x app mpirun; run {check} --dry-run {example}"
         );
         job(&script).ends_with(0).prints("# Runs once");
     }
