@@ -198,7 +198,8 @@ impl Session<'_> {
         raw: &mut RawFolder,
     ) -> anyhow::Result<(Command, PathBuf)> {
         let is_first = raw.passes.is_empty();
-        let is_numbered = self.arguments.input().is_some() || !self.arguments.pmc.is_empty();
+        let Arguments { pmc, preset, .. } = self.arguments;
+        let is_numbered = self.arguments.input().is_some() || !pmc.is_empty() || !preset.is_empty();
         let (input, folder) = raw.add_pass(&pass.to_xml(), is_numbered)?;
         let mut variables = Variables::for_pass(self.arguments, &self.collectors, is_first);
         variables.set("ROCP_INPUT", &input);

@@ -104,7 +104,8 @@ fn a_dry_run_keeps_the_meaning_of_regular_expressions() {
 fn a_preset_takes_the_counters_that_the_gpu_has() {
     let machine = "counter A\ncounter SQ_WAVES per_wave=1\ncounter TCC_HIT_sum block=C limit=1\n\
                    counter TCC_MISS_sum block=C limit=1\n";
-    let script = "run --preset Memory --pmc A -- app && rocprof-rs analyze results.csv";
+    let script = "run --preset memory -o alone.csv app && run --preset Memory --pmc A -- app &&
+                  rocprof-rs analyze results.csv";
     let job = job_with(&[("machine.sim", machine.as_bytes())], script);
     job.ends_with(0).prints("of all kernels' time, on ");
     assert!(
@@ -114,7 +115,7 @@ fn a_preset_takes_the_counters_that_the_gpu_has() {
     counters.sort();
     assert_eq!(
         (counters.join(" "), job.starts()),
-        ("A BeginNs CompleteNs DispatchNs EndNs SQ_WAVES TCC_HIT_sum TCC_MISS_sum".into(), 2)
+        ("A BeginNs CompleteNs DispatchNs EndNs SQ_WAVES TCC_HIT_sum TCC_MISS_sum".into(), 4)
     );
 }
 
