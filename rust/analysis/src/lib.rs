@@ -7,6 +7,7 @@ pub mod critical_path;
 pub mod diff;
 pub mod dispatches;
 pub mod durations;
+pub mod families;
 pub mod gpus;
 pub mod operators;
 pub mod processes;

@@ -1,5 +1,7 @@
 //! One kernel's figures, and what bounds it.
 
+use rocprof_analysis::families::{COLLECTIVES, family};
+
 use crate::occupancy::{Launch, Occupancy};
 use crate::table::{Metric, Roof, Unit};
 
@@ -153,7 +155,7 @@ impl Kernel<'_> {
 
     /// Whether it is RCCL's. Such a kernel is small on purpose, and mostly waits for other ranks.
     pub fn is_collective(&self) -> bool {
-        ["nccl", "rccl", "msccl"].iter().any(|library| self.name.to_lowercase().contains(library))
+        family(self.name) == COLLECTIVES
     }
 
     /// What bounds it.
