@@ -1,13 +1,55 @@
-//! The time and bandwidth of copies, by name.
+//! The time and bandwidth of copies by name, and what is wrong with a single one.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
-use rocprof_model::{Operation, Run, TotalKind, Work};
+use rocprof_model::{Direction, Operation, Role, Run, TotalKind, Work};
 
 use crate::statistics::sum;
+
+/// Below this size, a copy's time is mostly its fixed cost.
+pub const SMALL_BYTES: u64 = 64 << 10;
+/// A copy of unknown size is small if it takes less than this.
+const SMALL_NS: u64 = 20_000;
+
+/// Why a copy costs more than it need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// It is too small for its fixed cost.
+    Small,
+    /// The host's memory is not pinned.
+    Pageable,
+    /// Nothing shows that it does.
+    Other,
+}
+
+impl Class {
+    /// Every class.
+    pub const ALL: [Self; 3] = [Self::Small, Self::Pageable, Self::Other];
+
+    /// An asynchronous call waits for its own copy only if the host's memory is pageable.
+    pub fn of(run: &Run, operation: &Operation) -> Self {
+        let copy = if let Work::Copy(copy) = operation.work { copy } else { Default::default() };
+        let is_short = operation.span.nanoseconds() < SMALL_NS;
+        let call = operation.call.map(|row| run.calls.get(row));
+        let has_waited = call.is_some_and(|call| {
+            call.role == Role::AsyncCopy && call.span.end >= operation.span.end
+        });
+        let has_host_end =
+            matches!(copy.direction, Some(Direction::HostToDevice | Direction::DeviceToHost));
+        if copy.bytes.map_or(is_short, |bytes| bytes < SMALL_BYTES) {
+            Self::Small
+        } else if has_waited && has_host_end && !is_short
+            || run.names[operation.name].contains("Pageable")
+        {
+            Self::Pageable
+        } else {
+            Self::Other
+        }
+    }
+}
 
 /// All copies of one name.
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rocprof_model::IndexMap;
+use rocprof_model::{Direction, IndexMap, Operation, Run, Work};
 
 use crate::durations::plain_name;
 use crate::statistics::sum;
@@ -66,6 +66,56 @@ pub fn family(name: &str) -> &str {
     let telling = if template.ends_with("kentry") { name } else { template }.to_ascii_lowercase();
     let matches = |(_, words): &&(_, &[&str])| words.iter().any(|word| telling.contains(word));
     KEYWORDS.iter().find(matches).map_or(template, |(family, _)| family)
+}
+
+/// What a kernel or copy is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// One of the program's own kernels, or of its libraries'.
+    Compute,
+    /// A collective.
+    Communication,
+    /// A copy, also one that HIP does with a kernel.
+    Copy,
+    /// A fill, likewise.
+    Fill,
+}
+
+/// The purpose that each of a run's names has as a kernel's.
+pub struct Purposes(Vec<Purpose>);
+
+impl Purposes {
+    /// Looks at the name of each kernel once.
+    pub fn of(run: &Run) -> Self {
+        let mut is_kernel = run.names.table_of(false);
+        for kernel in run.kernel_table().iter().filter(Operation::is_kernel) {
+            is_kernel[kernel.name.0 as usize] = true;
+        }
+        let purpose = |(name, is_kernel): (_, bool)| match is_kernel.then(|| family(name)) {
+            Some(COLLECTIVES) => Purpose::Communication,
+            Some(COPIES) => Purpose::Copy,
+            Some(FILLS) => Purpose::Fill,
+            _ => Purpose::Compute,
+        };
+        Self(run.names.iter().zip(is_kernel).map(purpose).collect())
+    }
+
+    /// The purpose of a kernel or a copy.
+    #[inline]
+    pub fn of_work(&self, operation: &Operation) -> Purpose {
+        match operation.work {
+            Work::Copy(copy) if copy.direction == Some(Direction::Fill) => Purpose::Fill,
+            Work::Copy(_) => Purpose::Copy,
+            _ => self.0[operation.name.0 as usize],
+        }
+    }
+
+    /// Whether it is on the timeline, and a kernel that the program asked for by name.
+    #[inline]
+    pub fn is_own_kernel(&self, operation: &Operation) -> bool {
+        matches!(self.of_work(operation), Purpose::Compute | Purpose::Communication)
+            && operation.is_on_timeline()
+    }
 }
 
 /// All kernels of one family.

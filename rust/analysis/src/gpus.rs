@@ -1,10 +1,8 @@
-//! How busy each GPU was, and how long work waited to start.
+//! Each GPU's work in order of time, and how busy it was from moment to moment.
 
 use std::collections::BTreeMap;
 
 use rocprof_model::{Operation, ProcessId, Run, Span, sort_by_key};
-
-use crate::statistics::Spread;
 
 /// Further GPUs share lanes.
 const MAX_LANES: usize = 16;
@@ -13,17 +11,29 @@ const MAX_BINS: usize = 8_192;
 const MAX_TOTAL_BINS: usize = 65_536;
 
 /// A GPU that ran something.
-struct Gpu {
-    name: String,
-    clock: u32,
+pub(crate) struct Gpu {
+    pub name: String,
+    pub clock: u32,
+    /// Its number on its machine.
+    pub number: u32,
     /// The numbers of its kernels and copies in [`Run::numbered_gpu_work`].
-    work: Vec<u32>,
+    pub work: Vec<u32>,
     /// From its first operation to its last.
-    span: Span,
+    pub span: Span,
+}
+
+impl Gpu {
+    #[inline(always)]
+    pub fn operations(&self, run: &Run) -> impl Iterator<Item = Operation> {
+        self.work.iter().map(
+            #[inline(always)]
+            |&number| run.gpu_work_at(number),
+        )
+    }
 }
 
 /// The GPUs machine by machine, each with its work in order of `key`.
-fn all<K: Ord>(run: &Run, key: impl Fn(Operation) -> K) -> Vec<Gpu> {
+pub(crate) fn all<K: Ord>(run: &Run, key: impl Fn(Operation) -> K) -> Vec<Gpu> {
     let mut gpus = BTreeMap::<_, (ProcessId, Span, Vec<u32>)>::new();
     for (number, operation @ Operation { process, span, .. }) in run.numbered_gpu_work() {
         if let Some(gpu) = operation.gpu.filter(|_| operation.is_on_timeline()) {
@@ -39,41 +49,9 @@ fn all<K: Ord>(run: &Run, key: impl Fn(Operation) -> K) -> Vec<Gpu> {
         sort_by_key(&mut work, |number| key(run.gpu_work_at(number)));
         let machine = run.machine(process).filter(|_| has_several_machines);
         let on = machine.map(|name| format!(" on {name}")).unwrap_or_default();
-        Gpu { name: format!("GPU {gpu}{on}"), clock, work, span }
+        Gpu { name: format!("GPU {gpu}{on}"), clock, number: gpu, work, span }
     };
     gpus.into_iter().map(named).collect()
-}
-
-/// How much of its time a GPU was busy.
-#[derive(Clone, Debug)]
-pub struct Utilization {
-    /// Such as `GPU 2 on node7`.
-    pub name: String,
-    /// How many kernels and copies it ran.
-    pub operations: usize,
-    /// From its first operation to its last.
-    pub span_ns: u64,
-    /// The time during which at least one ran.
-    pub busy_ns: u64,
-}
-
-/// The utilization of each GPU that ran something.
-pub fn utilization(run: &Run) -> Vec<Utilization> {
-    let of_gpu = |Gpu { name, work, span, .. }| {
-        let (mut busy_ns, mut covered_until) = (0, 0);
-        for Span { begin, end } in work.iter().map(|&number| run.gpu_work_at(number).span) {
-            busy_ns += end.saturating_sub(begin.max(covered_until));
-            covered_until = end.max(covered_until);
-        }
-        Utilization { name, operations: work.len(), span_ns: span.nanoseconds(), busy_ns }
-    };
-    all(run, |operation| operation.span.begin).into_iter().map(of_gpu).collect()
-}
-
-/// The times from launch to start, of the operations that satisfy `keep`.
-pub fn launch_latency(run: &Run, keep: impl Fn(&Operation) -> bool) -> Option<Spread> {
-    let latencies = run.gpu_work().filter(keep).filter_map(|operation| operation.latency());
-    Spread::of(&mut latencies.collect::<Vec<_>>())
 }
 
 /// What the GPUs did over time, in `N` categories.
@@ -118,7 +96,7 @@ pub fn activity<const N: usize>(
         let mut bins = vec![[0.0; N]; span_ns.div_ceil(bin_ns) as usize];
         for gpu in gpus {
             let (origin, mut now) = (machines[&gpu.clock].begin, 0);
-            for operation in gpu.work.iter().map(|&number| run.gpu_work_at(number)) {
+            for operation in gpu.operations(run) {
                 let end = operation.span.end - origin;
                 now = now.max(operation.span.begin - origin);
                 while now < end {

@@ -26,10 +26,10 @@ pub struct RangeTime<'a> {
 
 /// A pushed range holds the launches of its thread and of that thread's workers, and a started one
 /// those of its process.
-type Scope = (ProcessId, Option<u32>);
+pub(crate) type Scope = (ProcessId, Option<u32>);
 
-fn scope(kind: RangeKind, process: ProcessId, thread: u32) -> Scope {
-    (process, (kind == RangeKind::Pushed).then_some(thread))
+pub(crate) fn scope(kind: RangeKind, process: ProcessId, thread: u32) -> Scope {
+    (process, (kind != RangeKind::Started).then_some(thread))
 }
 
 /// For each scope, the times of its launches in order, each with the GPU time up to and with it.
@@ -87,6 +87,15 @@ fn knows_launches(run: &Run) -> bool {
     !has_work
         || has(TotalKind::GpuWorkInRange)
         || run.gpu_work().any(|work| work.launched.is_some())
+}
+
+/// A range's name without a number at its end, as in `ProfilerStep#12` or `step 3`.
+pub fn unnumbered(name: &str) -> &str {
+    let unclosed = name.trim_end_matches([')', ']']);
+    let stem = unclosed.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = stem.len() < unclosed.len();
+    let stem = stem.trim_end_matches([' ', '#', '_', '-', ':', '=', '(', '[']);
+    if is_numbered && !stem.is_empty() { stem } else { name }
 }
 
 /// The ranges, those with the most GPU time first, and then the longest.

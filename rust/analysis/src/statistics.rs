@@ -19,6 +19,11 @@ pub fn split_evenly<T>(values: &[T], count: usize) -> impl Iterator<Item = &[T]>
     (0..count).map(move |at| &values[edge(at)..edge(at + 1)])
 }
 
+/// The middle value, or the greater of two. It reorders the values, and is 0 if there are none.
+pub fn upper_median(values: &mut [u64]) -> u64 {
+    if values.is_empty() { 0 } else { *values.select_nth_unstable(values.len() / 2).1 }
+}
+
 fn exact_sum(values: &[u64]) -> u128 {
     values.iter().map(|&value| u128::from(value)).sum()
 }

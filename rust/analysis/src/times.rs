@@ -1,8 +1,9 @@
 //! The time of kernels and of API calls, by name.
 
-use rocprof_model::{Api, Operation, Run, TotalKind};
+use rocprof_model::{Api, IndexMap, Operation, Run, TotalKind};
 
 use crate::durations::{Group, Grouping};
+use crate::startup::Startup;
 use crate::statistics::Spread;
 
 /// All kernels, or all calls, of one name.
@@ -33,6 +34,22 @@ pub fn kernels(run: &Run) -> Vec<Time<'_>> {
 pub fn calls(run: &Run, api: Api) -> Vec<Time<'_>> {
     let timed = run.calls_of(api).filter_map(|call| Some((call.name, call.span.duration()?)));
     times_of(Grouping::of(run, TotalKind::Call(api), |name| name, timed))
+}
+
+/// The time of each function of one API that lies in its process's start-up.
+pub fn calls_in_startup<'a>(
+    run: &'a Run,
+    api: Api,
+    startups: &[Startup],
+) -> IndexMap<&'a str, u64> {
+    let mut times = IndexMap::<_, u64>::default();
+    for call in run.calls_of(api) {
+        if let Some(part) = call.span.intersection(startups[call.process as usize].span) {
+            let time = times.entry(&run.names[call.name]).or_default();
+            *time = time.saturating_add(part.nanoseconds());
+        }
+    }
+    times
 }
 
 /// HIP if it was traced, and otherwise HSA. HIP's calls contain HSA's, so the two cannot be added.

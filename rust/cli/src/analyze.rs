@@ -12,6 +12,7 @@ use rocprof_report::analyze;
 
 use crate::recover;
 use crate::run::quoted;
+use crate::selection::Selection;
 use crate::terminal::{self, print_with};
 
 const EXAMPLES: &str = "\
@@ -43,6 +44,8 @@ pub struct Arguments {
     /// The most kernels, and the most advice, that the text shows.
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     top: u32,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -63,12 +66,12 @@ fn program(run: &Run) -> String {
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        let Self { inputs, gpu, kernel, format, per_dispatch, top } = self;
+        let Self { inputs, gpu, kernel, format, per_dispatch, top, selection } = self;
         ensure!(
             !per_dispatch || format.is_none_or(|format| format == Output::Csv),
             "--per-dispatch prints only CSV"
         );
-        let run = recover::and_read(&inputs)?;
+        let run = selection.apply(recover::and_read(&inputs)?)?;
         let wanted = |name: &str| kernel.as_ref().is_none_or(|it| it.is_match(name.as_bytes()));
         let analysis = Analysis::of(&run, gpu.as_ref(), wanted);
         analysis.warnings.iter().for_each(|warning| warn!("{warning}"));

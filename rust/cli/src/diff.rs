@@ -10,6 +10,7 @@ use rocprof_analysis::diff::{Comparison, Criteria};
 use rocprof_report::diff;
 
 use crate::recover;
+use crate::selection::Selection;
 use crate::terminal::{self, print_with};
 
 const DEFAULT_TOLERANCE: f64 = 2.0;
@@ -49,6 +50,8 @@ pub struct Arguments {
     /// The most rows that the text shows of each table.
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     top: u32,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -81,11 +84,12 @@ impl Arguments {
     }
 
     fn compare(self) -> anyhow::Result<ExitCode> {
-        let Self { old, new, fail_above, min_share, tolerance, format, top } = self;
+        let Self { old, new, fail_above, min_share, tolerance, format, top, selection } = self;
         let tolerance = tolerance
             .unwrap_or(fail_above.map_or(DEFAULT_TOLERANCE, |limit| limit.min(DEFAULT_TOLERANCE)));
         let criteria = Criteria { tolerance, fail_above, min_share: min_share.unwrap_or(0.0) };
-        let runs = [recover::and_read(from_ref(&old))?, recover::and_read(from_ref(&new))?];
+        let read = |path| selection.apply(recover::and_read(from_ref(path))?);
+        let runs = [read(&old)?, read(&new)?];
         let comparison = Comparison::of(&runs[0], &runs[1], criteria);
         comparison.warnings.iter().for_each(|warning| warn!("{warning}"));
         for (path, has_records) in [old, new].iter().zip(comparison.has_records()) {

@@ -13,6 +13,7 @@ mod recover;
 mod released_names;
 mod report;
 mod run;
+mod selection;
 mod settings;
 mod share;
 mod tblextr;

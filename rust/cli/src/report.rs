@@ -1,5 +1,6 @@
 //! `rocprof-rs report`, and the job that it shares with `tblextr`.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
@@ -15,6 +16,7 @@ use rocprof_report::{Format, Request, Share, Summary, Task};
 
 use crate::logger::STATUS;
 use crate::progress::Bar;
+use crate::selection::Selection;
 use crate::terminal::{self, print};
 use crate::{heap, recover, share};
 
@@ -23,6 +25,7 @@ pub const DEFAULT_TOP: u32 = 10;
 const EXAMPLES: &str = "\
 Examples:
   rocprof-rs report raw                            where the time went, over all ranks
+  rocprof-rs report raw --in-range step            only what the ranges named step launched
   rocprof-rs report raw -o run                     every output, as run.*
   rocprof-rs report results.csv --format html      results.html, from a CSV that rocprof wrote
   rocprof-rs report trace.json.gz                  kernels and operators of a PyTorch trace
@@ -51,6 +54,8 @@ pub struct Arguments {
     /// In NAME.json, name each HIP kernel after the roctx range around its launch.
     #[arg(long)]
     roctx_rename: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -125,6 +130,8 @@ impl Arguments {
         };
         // Only one process may recover a killed one, and the others would not wait for its files.
         let tasks = rank.size.filter(|_| !self.inputs.iter().any(|it| recover::is_needed(it)));
+        // A selection needs the whole run, from whose first record its times count.
+        let tasks = tasks.filter(|_| self.selection.is_empty());
         match tasks {
             Some(count) => self.execute_as(Task { number: rank.number, count }, &rank),
             None if rank.number == 0 => self.execute_alone(),
@@ -145,6 +152,7 @@ impl Arguments {
             outputs: others,
             stem: job.stem.clone(),
             share: None,
+            selection: Selection::default(),
             ..job
         });
         job.share = Some(share::take(&mut job.sources, task, rank));
@@ -207,6 +215,7 @@ impl Arguments {
             top: self.top,
             rename_kernels: self.roctx_rename,
             is_tblextr: false,
+            selection: self.selection.clone(),
             share: None,
         })
     }
@@ -222,6 +231,7 @@ pub struct Job {
     pub is_tblextr: bool,
     /// If set, the sources are only one task's, and the only output is Parquet.
     pub share: Option<Share>,
+    pub selection: Selection,
 }
 
 /// How a job went. The reasons have been printed.
@@ -238,7 +248,8 @@ impl Job {
     }
 
     pub fn outcome(self) -> anyhow::Result<Outcome> {
-        let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr, share } = self;
+        let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr, share, selection } =
+            self;
         // `all` does not add the track, or a query over every slice would count the path's time twice.
         let shows_critical_path = outputs
             .iter()
@@ -257,13 +268,14 @@ impl Job {
         let run = if task.is_some() && sources.is_empty() {
             Run::default()
         } else {
-            rocprof_import::read(sources, &Bar::new())?
+            selection.apply(rocprof_import::read(sources, &Bar::new())?)?
         };
         run.warnings.iter().for_each(|warning| warn!("{warning}"));
         heap::trim();
         let needs_paths = shows_critical_path || outputs.contains(&Output::CriticalPathCsv);
         let paths = if needs_paths { critical_path::of_run(&run) } else { Vec::new() };
-        let written = rocprof_report::write(&run, &paths, &request, &Bar::new());
+        let summary = OnceCell::new();
+        let written = rocprof_report::write(&run, &summary, &paths, &request, &Bar::new());
         written.warnings.iter().for_each(|warning| warn!("{warning}"));
         written.errors.iter().for_each(|error| error!("{error}"));
         // Every task says so, because a script may have run the command in only some of them.
@@ -281,7 +293,8 @@ impl Job {
             }
         }
         if outputs.contains(&Output::Summary) {
-            text += &Summary::of(&run).text(top as usize, terminal::width());
+            text +=
+                &summary.get_or_init(|| Summary::of(&run)).text(top as usize, terminal::width());
         }
         if outputs.contains(&Output::CriticalPath) {
             match rocprof_report::critical_path::text(&run, &paths, top as usize) {

@@ -57,6 +57,7 @@ impl Arguments {
             rename_kernels: env::var_os("ROCP_RENAME_KERNEL").is_some(),
             is_tblextr: true,
             share: None,
+            selection: Default::default(),
         })
     }
 }

@@ -62,7 +62,7 @@ pub struct Kernel {
     pub completed: Option<u64>,
     /// The number of work-items.
     pub grid: u64,
-    /// How many counters its own pass collected.
+    /// How many counters the pass that timed it collected.
     pub counter_count: u16,
     /// Its properties and counter values in [`Run::counters`](crate::Run::counters).
     pub counters: Option<RowId>,

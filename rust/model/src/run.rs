@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::table::scan;
 use crate::{
     Api, Call, Counters, Frame, IndexMap, IndexSet, Inputs, NameId, Names, Operation, Process,
-    ProcessId, Range, Sample, Source, Table, Texts, Work,
+    ProcessId, Range, Sample, Selection, Source, Span, Table, Texts, Work,
 };
 
 /// A profiling run, with all its passes, processes and traces.
@@ -49,6 +49,8 @@ pub struct Run {
     pub counters: Counters,
     /// Sums from statistics files, for what has no single records.
     pub totals: Vec<Total>,
+    /// Set if the records are only a part of those that were read.
+    pub selection: Option<Selection>,
     pub(crate) has_traced_kernels: bool,
 }
 
@@ -192,6 +194,14 @@ impl Run {
     #[inline]
     pub fn process(&self, id: ProcessId) -> &Process {
         &self.processes[id as usize]
+    }
+
+    /// The length of a process's span, less what a [`Selection`] leaves out of it.
+    pub fn selected_ns(&self, id: ProcessId, span: Span) -> u64 {
+        match &self.selection {
+            Some(it) => it.periods[id as usize].within(span).map(Span::nanoseconds).sum(),
+            None => span.nanoseconds(),
+        }
     }
 
     /// The input that a process came from.

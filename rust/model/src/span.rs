@@ -32,6 +32,13 @@ impl Span {
     pub fn union(self, other: Self) -> Self {
         Self { begin: self.begin.min(other.begin), end: self.end.max(other.end) }
     }
+
+    /// The time that both cover, if there is any.
+    #[inline]
+    pub fn intersection(self, other: Self) -> Option<Self> {
+        let shared = Self { begin: self.begin.max(other.begin), end: self.end.min(other.end) };
+        (shared.begin < shared.end).then_some(shared)
+    }
 }
 
 /// The length is stored in place of the end, because it needs fewer bits.

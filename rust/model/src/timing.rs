@@ -7,12 +7,12 @@
 
 use foldhash::HashMap;
 
-use crate::{Operation, Table, Timing};
+use crate::{Operation, Run, Table, Timing};
 
 /// Converting the GPU's clock is inexact. Sound files of real runs are off by up to 2.4 us.
 const TOLERANCE_NS: u64 = 10_000;
 /// Without a completion time, an early beginning may be a clock's offset. Real ones reach 0.1 s.
-const MAX_OFFSET_NS: u64 = 1_000_000_000;
+pub const MAX_OFFSET_NS: u64 = 1_000_000_000;
 
 /// What a warning says of [`Timing::Impossible`] operations.
 pub const LEFT_OUT: &str = "left out of all timing, except in the csv, stats, db and json outputs";
@@ -60,6 +60,16 @@ impl Fit {
             Self::Overlapping
         }
     }
+}
+
+/// For each process, by how much its GPUs' clock is at least behind the CPU's.
+pub fn offsets(run: &Run) -> Vec<u64> {
+    let mut offsets = vec![0; run.processes.len()];
+    for operation in run.gpu_work().filter(|operation| operation.timing == Timing::Shifted) {
+        let offset = &mut offsets[operation.process as usize];
+        *offset = operation.launched.unwrap_or(0).saturating_sub(operation.span.begin).max(*offset);
+    }
+    offsets
 }
 
 /// The ways in which the operations of one process and API break that rule.

@@ -1,5 +1,6 @@
 //! Which files to write, and writing them.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
@@ -59,8 +60,10 @@ pub struct Request {
 }
 
 /// Writes the requested files. `paths` are the run's critical paths, if the request needs them.
-pub fn write(
-    run: &Run,
+/// `summary` is filled if an output needs it, so that the caller can use it too.
+pub fn write<'a>(
+    run: &'a Run,
+    summary: &OnceCell<Summary<'a>>,
     paths: &[(ProcessId, Path)],
     request: &Request,
     progress: &dyn Progress,
@@ -122,17 +125,15 @@ pub fn write(
     if wants(Format::Gpus) {
         outputs.create(".gpus.csv", |file| gpus::write(file, run));
     }
+    let summary = || summary.get_or_init(|| Summary::of(run));
     if wants(Format::Html) {
-        outputs.create(".html", |file| html::write(file, run, &request.stem));
+        outputs.create(".html", |file| html::write(file, run, summary(), &request.stem));
     }
-    if wants(Format::SummaryCsv) || wants(Format::SummaryJson) {
-        let summary = Summary::of(run);
-        if wants(Format::SummaryCsv) {
-            outputs.create(".summary.csv", |file| file.write_all(summary.csv().as_bytes()));
-        }
-        if wants(Format::SummaryJson) {
-            outputs.create(".summary.json", |file| file.write_all(summary.json().as_bytes()));
-        }
+    if wants(Format::SummaryCsv) {
+        outputs.create(".summary.csv", |file| file.write_all(summary().csv().as_bytes()));
+    }
+    if wants(Format::SummaryJson) {
+        outputs.create(".summary.json", |file| file.write_all(summary().json().as_bytes()));
     }
     let mut written = outputs.finish();
     let wants_records = request.share.is_none()

@@ -1,4 +1,4 @@
-//! Tables for people to read.
+//! Tables and paragraphs for people to read.
 
 use std::fmt::Write;
 
@@ -6,6 +6,28 @@ use rocprof_text::{align, printable, shorten};
 
 /// Names get at least this many characters, however narrow the terminal.
 const MIN_NAME_WIDTH: usize = 24;
+/// Longer lines of prose are hard to read.
+pub const MAX_PROSE_WIDTH: usize = 120;
+
+/// Appends `text` after `label`, with further lines indented as far.
+pub fn paragraph(out: &mut String, label: &str, text: &str, width: usize) {
+    let indent = label.chars().count();
+    let (mut column, mut is_first) = (indent, true);
+    *out += label;
+    for word in text.split(' ') {
+        let length = word.chars().count();
+        if !is_first && column + 1 + length > width {
+            let _ = write!(out, "\n{:indent$}", "");
+            column = indent;
+        } else if !is_first {
+            out.push(' ');
+            column += 1;
+        }
+        *out += word;
+        (column, is_first) = (column + length, false);
+    }
+    out.push('\n');
+}
 
 /// A table of the first of `count` rows. Each has its cells, aligned to the right, and then as much
 /// of its name as `width` allows.

@@ -34,7 +34,7 @@ mod walk;
 
 pub use path::{Chain, Kind, Part, Parts, Path, Place};
 use records::Records;
-use rocprof_model::{Api, ProcessId, Run, Span, Timing};
+use rocprof_model::{Api, ProcessId, Run, Span, timing};
 
 /// The path of one process, found on at most `workers` threads.
 pub fn of_process(run: &Run, process: ProcessId, workers: usize) -> Path {
@@ -49,13 +49,7 @@ pub fn of_run(run: &Run) -> Vec<(ProcessId, Path)> {
         let span = &mut spans[call.process as usize];
         *span = Some(span.map_or(call.span, |span| span.union(call.span)));
     }
-    let mut offsets = vec![0; run.processes.len()];
-    for operation in run.operations.iter() {
-        if (operation.api, operation.timing) == (Api::Hip, Timing::Shifted) {
-            let offset = operation.launched.unwrap_or(0).saturating_sub(operation.span.begin);
-            offsets[operation.process as usize] = offset.max(offsets[operation.process as usize]);
-        }
-    }
+    let offsets = timing::offsets(run);
     let mut processes = run.processes_in_order();
     processes.retain(|&id| {
         spans[id as usize].is_some_and(|span| offsets[id as usize] <= span.nanoseconds() / 100)

@@ -190,8 +190,17 @@ impl Outputs {
             outputs.retain(|output| !matches!(output, Output::All | Output::Summary));
             outputs.extend((top > 0 && has_records).then_some(Output::Summary));
             let (stem, rename_kernels) = (stem.into(), self.rename_kernels);
-            Job { sources, stem, outputs, top, rename_kernels, is_tblextr: false, share: None }
-                .outcome()
+            Job {
+                sources,
+                stem,
+                outputs,
+                top,
+                rename_kernels,
+                is_tblextr: false,
+                share: None,
+                selection: Default::default(),
+            }
+            .outcome()
         });
         let mut stale = existing(stem);
         stale.retain(|file| earlier.contains(file));

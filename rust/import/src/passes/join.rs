@@ -67,7 +67,8 @@ fn best_pass(read: &Table<Operation>, passes: &[Range<u32>]) -> usize {
 
 /// A dispatch with the times that another pass took of it.
 fn timed_as(row: Operation, other: Operation) -> Operation {
-    let work = Work::Kernel(Kernel { completed: other.kernel().completed, ..row.kernel() });
+    let Kernel { completed, counter_count, .. } = other.kernel();
+    let work = Work::Kernel(Kernel { completed, counter_count, ..row.kernel() });
     Operation { work, span: other.span, timing: other.timing, launched: other.launched, ..row }
 }
 

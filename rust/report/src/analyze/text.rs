@@ -8,30 +8,9 @@ use rocprof_text::readable::{readable_bytes, readable_count, readable_time};
 use rocprof_text::{align, printable, shorten};
 
 use super::{gaps, verdict};
+use crate::terminal::{MAX_PROSE_WIDTH, paragraph};
 
-/// Longer lines of prose are hard to read.
-const MAX_WIDTH: usize = 120;
 const LABEL_WIDTH: usize = 16;
-
-/// Appends `text` after `label`, with further lines indented as far.
-fn paragraph(out: &mut String, label: &str, text: &str, width: usize) {
-    let indent = label.chars().count();
-    let (mut column, mut is_first) = (indent, true);
-    *out += label;
-    for word in text.split(' ') {
-        let length = word.chars().count();
-        if !is_first && column + 1 + length > width {
-            let _ = write!(out, "\n{:indent$}", "");
-            column = indent;
-        } else if !is_first {
-            out.push(' ');
-            column += 1;
-        }
-        *out += word;
-        (column, is_first) = (column + length, false);
-    }
-    out.push('\n');
-}
 
 /// Three or four digits.
 fn short(value: f64) -> String {
@@ -173,7 +152,7 @@ fn screen(out: &mut String, kernel: &Kernel, width: usize) {
     ]);
     for (label, text) in lines.iter().filter(|(_, text)| !text.is_empty()) {
         let label = format!("{:LABEL_WIDTH$}", format!("  {label}"));
-        paragraph(out, &label, text, width.min(MAX_WIDTH));
+        paragraph(out, &label, text, width.min(MAX_PROSE_WIDTH));
     }
     for lines in [speed_of_light(kernel, width), roofline(kernel)] {
         out.extend((!lines.is_empty()).then_some('\n'));
@@ -216,7 +195,7 @@ pub fn text(analysis: &Analysis, program: &str, max_kernels: usize, width: usize
     if let Some(more @ 1..) = analysis.kernels.len().checked_sub(max_kernels) {
         let _ = writeln!(out, "And {more} more; --top and --kernel show them.\n");
     }
-    let width = width.min(MAX_WIDTH);
+    let width = width.min(MAX_PROSE_WIDTH);
     advice(&mut out, analysis, max_kernels, width);
     for (at, gap) in gaps(&analysis.missing, program).iter().enumerate() {
         out += if at == 0 { "\nMissing\n" } else { "" };

@@ -15,8 +15,8 @@ use rocprof_analysis::durations::{Durations, Order, plain_name};
 use rocprof_model::{IndexSet, Run};
 use serde_json::{Value, json};
 
-use crate::summary::heading;
-use crate::summary::sections::{self, Number, Section};
+use crate::summary::Summary;
+use crate::summary::table::{Number, Section, heading};
 use labels::{COLOURED_KERNELS, LABEL_CHARS, OTHER_KERNELS, clipped, script_text};
 
 const MAX_WARNINGS: usize = 100;
@@ -28,7 +28,7 @@ const MAX_FACTS: usize = 4;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
                       img-src data:; base-uri 'none'; require-trusted-types-for 'script'";
 
-pub fn write(file: &mut impl Write, run: &Run, stem: &Path) -> io::Result<()> {
+pub fn write(file: &mut impl Write, run: &Run, summary: &Summary, stem: &Path) -> io::Result<()> {
     let kernels = Durations::of_kernels(run, Order::ByProcess);
     let colours = colours(run, &kernels);
     let title = stem.file_name().unwrap_or_default().to_string_lossy();
@@ -47,7 +47,7 @@ pub fn write(file: &mut impl Write, run: &Run, stem: &Path) -> io::Result<()> {
         "kernels": kernels::list(run, kernels),
         "activity": activity::lanes(run, &colours),
         "processes": processes::list(run, &colours),
-        "tables": sections::others(run).iter().map(table).collect::<Vec<_>>(),
+        "tables": summary.sections.iter().filter(|it| !["kernels", "processes", "imbalance"].contains(&it.key)).map(table).collect::<Vec<_>>(),
     });
     let page = format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\

@@ -1,110 +1,96 @@
-//! Where the time went: a few tables, as text for people, as CSV and as JSON.
+//! Where the time went: the findings and a few tables, as text for people, as CSV and as JSON.
 
 mod counters;
-pub(crate) mod sections;
+mod findings;
+mod sections;
+pub(crate) mod table;
+mod timeline;
 
 use std::fmt::Write;
 
+use rocprof_analysis::findings::Findings;
+use rocprof_analysis::overview::Overview;
+use rocprof_metrics::Analysis;
 use rocprof_model::{IndexSet, Run};
 use rocprof_text::csv;
-use rocprof_text::readable::{readable_bytes, readable_time, scaled};
 use serde_json::Value;
 
-use crate::terminal::text_table;
-use counters::KernelCounters;
-use sections::{Number, Row, Section};
+use table::{Section, exact};
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
 const FORMAT_VERSION: u32 = 1;
 
-/// The tables that say where a run's time went.
-#[derive(Debug)]
-pub struct Summary {
-    sections: Vec<Section>,
-    counters: Vec<KernelCounters>,
-    warnings: Vec<String>,
+/// The findings and the tables that say where a run's time went.
+pub struct Summary<'a> {
+    run: &'a Run,
+    pub(crate) overview: Overview<'a>,
+    pub(crate) analysis: Analysis<'a>,
+    pub(crate) findings: Findings<'a>,
+    /// In the order of the CSV, whose columns follow from it. A new table goes last.
+    pub(crate) sections: Vec<Section>,
 }
 
-fn exact(number: Option<Number>) -> Option<String> {
-    number.map(|number| match number {
-        Number::Whole(value) => value.to_string(),
-        Number::Real(value) => value.to_string(),
-    })
-}
+/// The order of the first tables on the terminal.
+const FIRST_SHOWN: [&str; 8] =
+    ["kernels", "families", "gpus", "idle", "iterations", "ranks", "launch_latency", "launches"];
 
-fn readable(column: &str, number: Option<Number>) -> String {
-    let Some(value) = number.map(Number::as_f64) else { return "-".into() };
-    match column.rsplit('_').next().unwrap_or(column) {
-        "ns" => readable_time(value),
-        "bytes" => readable_bytes(value),
-        "second" => scaled(value, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]),
-        "percent" => format!("{value:.1}%"),
-        "ratio" => format!("{value:.2}x"),
-        _ => value.to_string(),
-    }
-}
-
-pub(crate) fn heading(column: &str) -> String {
-    let units = ["_ns", "_percent", "_ratio"];
-    match column {
-        "bytes_per_second" => "bandwidth".into(),
-        "busy_percent" => "use".into(),
-        "gpu_ns" => "GPU time".into(),
-        _ => units
-            .iter()
-            .find_map(|unit| column.strip_suffix(unit))
-            .unwrap_or(column)
-            .replace('_', " "),
-    }
-}
-
-impl Section {
-    fn text(&self, out: &mut String, max_rows: usize, width: usize) {
-        let rows = &self.rows[..self.rows.len().min(max_rows)];
-        // The mean is left to the files, so that there is more room for the names.
-        let is_shown = |&(at, column): &(usize, &&str)| {
-            let says_nothing = |number: Option<Number>| {
-                number.is_none_or(|n| *column == "unfinished" && n.as_f64() == 0.0)
-            };
-            *column != "mean_ns" && !rows.iter().all(|row| says_nothing(row.numbers[at]))
-        };
-        let shown: Vec<_> = self.columns.iter().enumerate().filter(is_shown).collect();
-        let headings: Vec<_> = shown.iter().map(|(_, column)| heading(column)).collect();
-        let cells = |row: &Row| {
-            shown.iter().map(|&(at, column)| readable(column, row.numbers[at])).collect()
-        };
-        let rows = rows.iter().map(|row| (cells(row), &*row.name)).collect();
-        *out += &text_table(self.title, &headings, rows, self.rows.len(), width);
-    }
-}
-
-impl Summary {
+impl<'a> Summary<'a> {
     /// Runs the analyses of the summary.
-    pub fn of(run: &Run) -> Self {
-        std::thread::scope(|scope| {
-            let counters = scope.spawn(|| counters::of(run));
-            let mut sections = vec![sections::kernels(run)];
-            sections.extend(sections::others(run));
-            sections.extend(sections::processes(run));
-            let counters = counters.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Self { sections, counters, warnings: run.warnings.clone() }
-        })
+    pub fn of(run: &'a Run) -> Self {
+        let ((analysis, [kernels, families]), (overview, others)) = std::thread::scope(|scope| {
+            let kernels =
+                scope.spawn(|| (Analysis::of(run, None, |_| true), sections::kernels(run)));
+            let overview = Overview::of(run);
+            let others = sections::others(run, &overview);
+            (
+                kernels.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                (overview, others),
+            )
+        });
+        let findings =
+            Findings::of(run, &overview, analysis.all_kernels_ns, &findings::advice(&analysis));
+        let mut sections = vec![kernels, timeline::gpus(&overview)];
+        sections.extend(others);
+        sections.extend(sections::processes(run, &overview));
+        sections.extend([
+            families,
+            timeline::idle(&overview),
+            timeline::launches(&overview),
+            timeline::iterations(run, &overview),
+            timeline::ranks(run, &overview),
+        ]);
+        Self { run, overview, analysis, findings, sections }
     }
 
-    /// The first `max_rows` of each table, for a terminal of `width` columns.
+    /// Whether a table says anything that the others do not.
+    fn is_worth_showing(&self, section: &Section) -> bool {
+        match section.key {
+            "processes" => section.rows.len() > 1,
+            "families" => section.rows.len() < self.sections[0].rows.len(),
+            // These would describe the profiler.
+            "idle" | "launches" | "iterations" if self.overview.is_serialised => false,
+            _ => !section.rows.is_empty(),
+        }
+    }
+
+    /// The findings and the first `max_rows` of each table, for a terminal of `width` columns.
     pub fn text(&self, max_rows: usize, width: usize) -> String {
-        let mut out = String::new();
-        let min_rows = |section: &Section| if section.key == "processes" { 2 } else { 1 };
-        for section in
-            self.sections.iter().filter(|section| section.rows.len() >= min_rows(section))
-        {
-            out.extend((!out.is_empty()).then_some('\n'));
-            section.text(&mut out, max_rows, width);
+        let mut shown: Vec<_> =
+            self.sections.iter().filter(|it| self.is_worth_showing(it)).collect();
+        shown.sort_by_key(|it| {
+            FIRST_SHOWN.iter().position(|&key| key == it.key).unwrap_or(usize::MAX)
+        });
+        let mut parts =
+            Vec::from_iter((!shown.is_empty()).then(|| findings::text(&self.findings, width)));
+        for section in shown {
+            parts.push(section.text(max_rows, width));
+            parts.extend(
+                (section.key == "idle")
+                    .then(|| timeline::gaps_text(&self.overview, max_rows, width)),
+            );
         }
-        if !self.counters.is_empty() {
-            out += &format!("\n{}", counters::text(&self.counters, max_rows, width));
-        }
-        out
+        parts.extend(counters::text(&self.analysis, max_rows, width));
+        parts.join("\n")
     }
 
     /// All rows in one table, each with its section's columns filled.
@@ -136,6 +122,16 @@ impl Summary {
     /// An object with an array of rows for each section.
     pub fn json(&self) -> String {
         let mut out = format!("{{\n  \"format_version\": {FORMAT_VERSION},\n");
+        let Overview { length_ns, startup_ns, .. } = self.overview;
+        let [length, startup] =
+            [length_ns, startup_ns].map(|ns| Value::from((length_ns > 0).then_some(ns)));
+        let _ = writeln!(out, "  \"length_ns\": {length},\n  \"startup_ns\": {startup},");
+        let (healthy, verdict) =
+            (Value::from(self.findings.is_healthy), Value::from(&*self.findings.verdict));
+        let _ = writeln!(out, "  \"healthy\": {healthy},\n  \"verdict\": {verdict},");
+        let findings: Vec<_> =
+            findings::json(&self.findings).iter().map(|it| format!("\n    {it}")).collect();
+        let _ = writeln!(out, "  \"findings\": [{}\n  ],", findings.join(","));
         for section in &self.sections {
             let _ = write!(out, "  \"{}\": [", section.key);
             for (at, row) in section.rows.iter().enumerate() {
@@ -148,14 +144,15 @@ impl Summary {
                         exact(number).as_deref().unwrap_or("null")
                     );
                 }
+                row.nested.iter().for_each(|(key, value)| _ = write!(out, ", \"{key}\": {value}"));
                 out.push('}');
             }
             out.push_str("\n  ],\n");
         }
-        if !self.counters.is_empty() {
-            let _ = writeln!(out, "  \"kernel_counters\": {},", counters::json(&self.counters));
+        if let Some(counters) = counters::json(&self.analysis) {
+            let _ = writeln!(out, "  \"kernel_counters\": {counters},");
         }
-        let _ = writeln!(out, "  \"warnings\": {}\n}}", Value::from(self.warnings.clone()));
+        let _ = writeln!(out, "  \"warnings\": {}\n}}", Value::from(self.run.warnings.clone()));
         out
     }
 }

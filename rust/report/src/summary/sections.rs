@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 
 use rocprof_analysis::copies::{self, Copies};
-use rocprof_analysis::gpus::{self, Utilization};
+use rocprof_analysis::families::{self, Family};
+use rocprof_analysis::launches;
 use rocprof_analysis::operators::{self, OperatorTime};
+use rocprof_analysis::overview::Overview;
 use rocprof_analysis::processes::{KernelTime, kernel_times};
 use rocprof_analysis::ranges::{self, RangeTime};
 use rocprof_analysis::samples::{self, FunctionTime};
@@ -12,57 +14,21 @@ use rocprof_analysis::statistics::{Spread, sum};
 use rocprof_analysis::times::{self, Time};
 use rocprof_model::{Api, Operation, Run, Timer};
 
-use Number::{Real, Whole};
+use super::table::Number::Whole;
+use super::table::{Section, ratio, row, spread, wholes};
 
-#[derive(Debug)]
-pub struct Section {
-    /// Its name in CSV and JSON.
-    pub key: &'static str,
-    pub title: &'static str,
-    /// The keys of its numbers. Each ends in its unit, unless it is a count.
-    pub columns: &'static [&'static str],
-    pub rows: Vec<Row>,
-}
-
-#[derive(Debug)]
-pub struct Row {
-    pub name: String,
-    /// `None` where the run does not tell.
-    pub numbers: Vec<Option<Number>>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Number {
-    Whole(u64),
-    Real(f64),
-}
-
-impl Number {
-    pub fn as_f64(self) -> f64 {
-        match self {
-            Whole(value) => value as f64,
-            Real(value) => value,
-        }
-    }
-}
-
-fn row(name: impl Into<String>, numbers: &[&[Option<Number>]]) -> Row {
-    Row { name: name.into(), numbers: numbers.concat() }
-}
-
-fn wholes<const N: usize>(values: [u64; N]) -> [Option<Number>; N] {
-    values.map(|value| Some(Whole(value)))
-}
-
-fn ratio(part: u64, whole: u64, scale: f64) -> Option<Number> {
-    (whole > 0).then(|| Real(part as f64 * scale / whole as f64))
-}
-
-/// The count, and then the columns from `min_ns` to `deviation_ns`.
-fn spread(Spread { count, min, median, max, mean, deviation }: Spread) -> [Option<Number>; 6] {
-    [Whole(count as u64), Whole(min), Real(median), Whole(max), Real(mean), Real(deviation)]
-        .map(Some)
-}
+/// Only the API calls have the last.
+static TIME_COLUMNS: [&str; 9] = [
+    "calls",
+    "total_ns",
+    "share_percent",
+    "min_ns",
+    "median_ns",
+    "max_ns",
+    "mean_ns",
+    "deviation_ns",
+    "startup_ns",
+];
 
 fn time_section(key: &'static str, title: &'static str, times: Vec<Time>) -> Section {
     let all = sum(times.iter().filter_map(|time| time.total_ns));
@@ -74,28 +40,33 @@ fn time_section(key: &'static str, title: &'static str, times: Vec<Time>) -> Sec
         let total = total_ns.map(Whole);
         row(name, &[&[Some(Whole(calls)), total, share, min, median, max, mean, deviation]])
     };
-    let columns = &[
-        "calls",
-        "total_ns",
-        "share_percent",
-        "min_ns",
-        "median_ns",
-        "max_ns",
-        "mean_ns",
-        "deviation_ns",
-    ];
+    let columns = &TIME_COLUMNS[..TIME_COLUMNS.len() - 1];
     Section { key, title, columns, rows: times.into_iter().map(row).collect() }
 }
 
-pub fn kernels(run: &Run) -> Section {
-    time_section("kernels", "Kernels", times::kernels(run))
+/// The kernels, and their families.
+pub fn kernels(run: &Run) -> [Section; 2] {
+    let times = times::kernels(run);
+    let families = families::of_kernels(&times);
+    let all = sum(families.iter().filter_map(|family| family.total_ns));
+    let row = |Family { name, kernels, calls, total_ns }| {
+        let share = total_ns.and_then(|total| ratio(total, all, 100.0));
+        row(name, &[&wholes([kernels, calls]), &[total_ns.map(Whole), share]])
+    };
+    let (columns, rows) = (
+        &["kernels", "calls", "total_ns", "share_percent"],
+        families.into_iter().map(row).collect(),
+    );
+    [
+        time_section("kernels", "Kernels", times),
+        Section { key: "families", title: "Kernel families", columns, rows },
+    ]
 }
 
-/// The tables that are about neither kernels nor processes. Those that only some tools' runs
+/// The tables that are about neither kernels, GPUs nor processes. Those that only some tools' runs
 /// have are left out if they are empty.
-pub fn others(run: &Run) -> Vec<Section> {
-    let calls = time_section("calls", "API calls", times::calls(run, times::runtime_api(run)));
-    let mut sections = vec![gpus(run), launch_latency(run), copies(run), ranges(run), calls];
+pub fn others(run: &Run, overview: &Overview) -> Vec<Section> {
+    let mut sections = vec![launch_latency(run), copies(run), ranges(run), calls(run, overview)];
     let optional = [
         operator_section("operators", "Operators", operators::by_name(run)),
         operator_section("operator_shapes", "Operators by input shapes", operators::by_shapes(run)),
@@ -108,20 +79,22 @@ pub fn others(run: &Run) -> Vec<Section> {
     sections
 }
 
-fn gpus(run: &Run) -> Section {
-    let row = |Utilization { name, operations, span_ns, busy_ns }| {
-        let counts = wholes([operations as u64, span_ns, busy_ns, span_ns - busy_ns]);
-        row(name, &[&counts, &[ratio(busy_ns, span_ns, 100.0)]])
-    };
-    let columns = &["operations", "span_ns", "busy_ns", "idle_ns", "busy_percent"];
-    let rows = gpus::utilization(run).into_iter().map(row).collect();
-    Section { key: "gpus", title: "GPUs", columns, rows }
+fn calls(run: &Run, overview: &Overview) -> Section {
+    let api = times::runtime_api(run);
+    let mut section = time_section("calls", "API calls", times::calls(run, api));
+    let startup = times::calls_in_startup(run, api, &overview.startups);
+    section.columns = &TIME_COLUMNS;
+    for row in &mut section.rows {
+        let time = startup.get(&*row.name).copied().unwrap_or(0);
+        row.numbers.push((!run.calls.is_empty()).then_some(Whole(time)));
+    }
+    section
 }
 
 fn launch_latency(run: &Run) -> Section {
     let latencies = [
-        ("kernels", gpus::launch_latency(run, Operation::is_kernel)),
-        ("copies", gpus::launch_latency(run, Operation::is_copy)),
+        ("kernels", launches::latency(run, Operation::is_kernel)),
+        ("copies", launches::latency(run, Operation::is_copy)),
     ];
     let row = |(name, latency): (&str, Option<Spread>)| Some(row(name, &[&spread(latency?)]));
     let rows = latencies.into_iter().filter_map(row).collect();
@@ -186,11 +159,11 @@ fn functions(run: &Run) -> Section {
     Section { key: "functions", title, columns, rows: functions.into_iter().map(row).collect() }
 }
 
-/// Each process's kernel time, and how uneven those are.
-pub fn processes(run: &Run) -> [Section; 2] {
+/// Each process's kernel time, and how uneven the processes are.
+pub fn processes(run: &Run, overview: &Overview) -> [Section; 2] {
     let mut processes = kernel_times::<1>(run, |_| 0);
     processes.sort_by_key(|entry| (Reverse(entry.total_ns()), entry.process));
-    let mut times: Vec<_> = processes.iter().map(KernelTime::total_ns).collect();
+    let times: Vec<_> = processes.iter().map(KernelTime::total_ns).collect();
     let (all, count) = (sum(times.iter().copied()), times.len());
     let to_mean = |total| ratio(total, all, count as f64);
 
@@ -202,8 +175,15 @@ pub fn processes(run: &Run) -> [Section; 2] {
     let rows = processes.into_iter().map(of_process).collect();
     let processes = Section { key: "processes", title: "Kernel time by process", columns, rows };
 
-    let imbalance = Spread::of(&mut times).filter(|_| count > 1);
-    let rows = imbalance.map(|times| row("kernel time", &[&spread(times), &[to_mean(times.max)]]));
+    let imbalance = |(name, mut times): (&str, Vec<u64>)| {
+        let (all, count) = (sum(times.iter().copied()), times.len());
+        let times = Spread::of(&mut times).filter(|_| count > 1)?;
+        Some(row(name, &[&spread(times), &[ratio(times.max, all, count as f64)]]))
+    };
+    let working = overview.ranks.times.iter().filter_map(|rank| rank.working_ns()).collect();
+    let rows = [("kernel time", times), ("time without waiting", working)]
+        .into_iter()
+        .filter_map(imbalance);
     let columns = &[
         "processes",
         "min_ns",

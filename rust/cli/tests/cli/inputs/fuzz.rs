@@ -76,8 +76,8 @@ fn fuzz<T: AsRef<[u8]>>(files: &[(&str, T)]) {
         let sources = Sources::find(&[folder.path().join("t")]);
         match sources.and_then(|sources| rocprof_import::read(sources, &())) {
             Ok(run) => {
-                let written =
-                    rocprof_report::write(&run, &critical_path::of_run(&run), &request, &());
+                let (summary, paths) = (Default::default(), critical_path::of_run(&run));
+                let written = rocprof_report::write(&run, &summary, &paths, &request, &());
                 assert!(written.errors.is_empty(), "{:?}", written.errors);
                 Summary::of(&run).json().parse::<serde_json::Value>().unwrap();
                 read += 1;

@@ -1,0 +1,118 @@
+//! The findings on what the critical GPU spends its busy time on.
+
+use rocprof_model::IndexSet;
+use rocprof_text::readable::{readable_bytes, scaled};
+
+use super::words::{self, time};
+use super::{Context, Evidence, Finding, KernelAdvice};
+use crate::copies::{Class, SMALL_BYTES};
+use crate::idle::{Cause, CopyCost};
+use crate::statistics::sum;
+
+/// Pinned memory reaches well over this on any PCIe link that a GPU has.
+const LOW_BYTES_PER_NS: u64 = 8;
+
+/// The finding for the copies of one class. They cost their exposed time, and the idle time around them.
+fn copies<'a>(
+    context: Context<'a, '_>,
+    class: Class,
+    kind: &'static str,
+    what: &str,
+    remedy: &str,
+) -> Option<Finding<'a>> {
+    let gpu = context.gpu()?.1;
+    let CopyCost { count, added_ns, idle_ns, sized: (bytes, sized_ns) } =
+        gpu.idle.copies[class as usize];
+    // A kernel that begins during a copy hides the rest of it.
+    let all_ns =
+        sum(gpu.idle.copies.map(|cost| cost.added_ns)).max(gpu.busy.exposed_copy_ns).max(1);
+    let exposed_ns =
+        (u128::from(added_ns) * u128::from(gpu.busy.exposed_copy_ns) / u128::from(all_ns)) as u64;
+    let saving_ns = exposed_ns + idle_ns;
+    let rate = (sized_ns > 0).then(|| {
+        let rate =
+            scaled(bytes as f64 * 1e9 / sized_ns as f64, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
+        format!(" They move {} at {rate}.", readable_bytes(bytes as f64))
+    });
+    let text = format!(
+        "{}{what} keep {} from computing for {}: {} of copying, and {} of idle time{}.{}{} {remedy}",
+        if count > 1 { format!("{count} ") } else { "The ".into() },
+        gpu.name,
+        time(saving_ns),
+        time(exposed_ns),
+        time(idle_ns),
+        words::call(&gpu.idle, Cause::Copy)
+            .map(|call| format!(" around {call}"))
+            .unwrap_or_default(),
+        rate.unwrap_or_default(),
+        words::places(&gpu.idle, Cause::Copy),
+    );
+    Some(Finding { kind, text, saving_ns, evidence: Evidence::Copies })
+}
+
+pub fn small_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
+    let remedy = format!(
+        "Below {} KiB a copy's cost is mostly fixed. Gather the data into one copy, pass it as a kernel's argument, or keep it on the GPU.",
+        SMALL_BYTES >> 10
+    );
+    copies(context, Class::Small, "small_copies", "small copies", &remedy)
+}
+
+pub fn pageable_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
+    let remedy = "An asynchronous copy blocks unless the host's memory is pinned. Allocate it with hipHostMalloc, or with pin_memory in PyTorch.";
+    copies(context, Class::Pageable, "pageable_copies", "copies of pageable memory", remedy)
+}
+
+pub fn other_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
+    let (bytes, nanoseconds) = context.gpu()?.1.idle.copies[Class::Other as usize].sized;
+    let slow = match bytes / LOW_BYTES_PER_NS < nanoseconds {
+        true => "Such a rate usually means pageable memory. ",
+        false => "",
+    };
+    let remedy = format!(
+        "{slow}Keep the data on the GPU, or overlap the copies with kernels: use hipMemcpyAsync on another stream, with pinned memory."
+    );
+    copies(context, Class::Other, "exposed_copies", "copies", &remedy)
+}
+
+pub fn collectives<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
+    let (at, gpu) = context.gpu()?;
+    let saving_ns = gpu.busy.exposed_communication_ns;
+    let text = format!(
+        "{} runs collectives for {}, and {} of that has no compute beside it. Overlap them with compute on another stream, or send fewer and larger messages.",
+        gpu.name,
+        time(gpu.busy.communication_ns),
+        words::percent(saving_ns, gpu.busy.communication_ns),
+    );
+    Some(Finding {
+        kind: "exposed_communication",
+        text,
+        saving_ns,
+        evidence: Evidence::Breakdown(at),
+    })
+}
+
+/// Each kernel's best advice. It saves only a share of the kernel's time on the critical path.
+pub fn kernels<'a>(
+    Context { overview, .. }: Context<'a, '_>,
+    advice: &[KernelAdvice<'a, '_>],
+) -> Vec<Finding<'a>> {
+    let mut advised = IndexSet::default();
+    let finding =
+        |&KernelAdvice { kind, kernel, text, total_ns, saving_ns }: &KernelAdvice<'a, '_>| {
+            let critical_ns = match overview.critical_gpu {
+                Some(at) => *overview.gpus[at].idle.critical_ns.get(kernel)?,
+                None => total_ns,
+            };
+            let saving_ns = u128::from(saving_ns) * u128::from(critical_ns.min(total_ns))
+                / u128::from(total_ns.max(1));
+            let text = format!("{} takes {}. {text}", words::name(kernel), time(critical_ns));
+            Some(Finding {
+                kind,
+                text,
+                saving_ns: saving_ns as u64,
+                evidence: Evidence::Kernel(kernel),
+            })
+        };
+    advice.iter().filter(|it| advised.insert(it.kernel)).filter_map(finding).collect()
+}

@@ -1,0 +1,78 @@
+//! The phrases that the findings share.
+
+use rocprof_model::Span;
+use rocprof_text::readable::readable_time;
+use rocprof_text::{printable, shorten};
+
+use crate::idle::{Cause, Idle, Site};
+
+const NAME_WIDTH: usize = 60;
+/// A place that has less of a cause's time is not worth naming.
+const MIN_PLACE_PERCENT: u64 = 20;
+
+pub fn time(nanoseconds: u64) -> String {
+    readable_time(nanoseconds as f64)
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", (100.0 * part as f64 / whole.max(1) as f64).min(100.0))
+}
+
+/// Such as `1 gap` or `3 gaps`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A name that fits in a sentence.
+pub fn name(name: &str) -> String {
+    shorten(&printable(name), NAME_WIDTH)
+}
+
+/// The option that selects a period, which is rounded outwards to microseconds.
+pub fn time_option(period: Span) -> String {
+    let seconds = |microseconds: u64| (microseconds as f64 / 1e6).to_string();
+    let end = (period.end != Span::OPEN).then(|| seconds(period.end.div_ceil(1000)));
+    format!("--time {}:{}", seconds(period.begin / 1000), end.unwrap_or_default())
+}
+
+/// The call in which most of a cause's time passed.
+pub fn call(idle: &Idle, cause: Cause) -> Option<String> {
+    let first = idle.locations.iter().find(|it| (it.cause, it.site) == (cause, Site::Call))?;
+    Some(name(first.name))
+}
+
+/// A sentence on where the host was for a cause, with a space before it. It may be empty.
+pub fn places(idle: &Idle, cause: Cause) -> String {
+    let whole_ns = idle.by_cause[cause];
+    let mut phrases = Vec::new();
+    for site in [Site::Range, Site::Operator, Site::Function] {
+        let own = idle.locations.iter().filter(|it| (it.cause, it.site) == (cause, site));
+        let large = own.take(2).filter(|it| it.idle_ns >= whole_ns / 100 * MIN_PLACE_PERCENT);
+        phrases.extend(large.map(|it| {
+            format!("{} ({})", site.describe(&name(it.name)), percent(it.idle_ns, whole_ns))
+        }));
+    }
+    if phrases.is_empty() { String::new() } else { format!(" That is in {}.", phrases.join(", ")) }
+}
+
+/// A sentence on the longest gaps of a cause, with a space before it. It is empty unless those are
+/// much of its time.
+pub fn longest_gaps(idle: &Idle, cause: Cause) -> String {
+    let own = idle.longest.iter().filter(|gap| gap.cause == cause).take(2);
+    let large = own.filter(|gap| gap.span.nanoseconds() >= idle.by_cause[cause] / 10);
+    let phrases: Vec<_> = large
+        .map(|gap| {
+            format!(
+                "{} at {}, before {}",
+                time(gap.span.nanoseconds()),
+                time(gap.offset_ns),
+                name(gap.after)
+            )
+        })
+        .collect();
+    match &phrases[..] {
+        [] => String::new(),
+        [only] => format!(" The longest gap is {only}."),
+        _ => format!(" The longest gaps are {}.", phrases.join(", and ")),
+    }
+}

@@ -1,0 +1,149 @@
+//! What the host's threads were doing at a given time.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use rocprof_model::{
+    Api, Call, NameId, Nesting, ProcessId, RangeKind, Run, Span, Timer, sort_by_key,
+};
+
+use crate::times::runtime_api;
+
+/// A search mostly ends within this many calls after the one before.
+const NEARBY_CALLS: usize = 16;
+
+/// What kind of record says where a thread was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Site {
+    /// A traced function.
+    Call,
+    /// The innermost pushed range.
+    Range,
+    /// A framework's outermost operator.
+    Operator,
+    /// The innermost Python function, or sampled function.
+    Function,
+}
+
+impl Site {
+    /// Its name in files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Call => "call",
+            Self::Range => "range",
+            Self::Operator => "operator",
+            Self::Function => "function",
+        }
+    }
+
+    /// Such as `range 'load'`, or a call's bare name.
+    pub fn describe(self, name: &str) -> String {
+        if self == Self::Call { name.into() } else { format!("{} '{name}'", self.name()) }
+    }
+}
+
+/// A process and one of its threads.
+pub type Thread = (ProcessId, u32);
+
+#[derive(Default)]
+struct Calls {
+    /// The rows of a thread's outermost calls, in order of time.
+    rows: Vec<u32>,
+    /// Where the last search ended.
+    hint: usize,
+}
+
+pub struct Host<'a> {
+    run: &'a Run,
+    calls: HashMap<Thread, Calls>,
+    /// The rows of each thread's samples, in order of time.
+    samples: HashMap<Thread, Vec<u32>>,
+    ranges: Nesting<'a>,
+    operators: Nesting<'a>,
+    functions: Nesting<'a>,
+}
+
+impl<'a> Host<'a> {
+    pub fn of(run: &'a Run) -> Self {
+        let (mut calls, runtime) = (HashMap::<_, Calls>::default(), runtime_api(run));
+        for (row, call) in run.calls.numbered() {
+            // HIP calls HSA also on threads of its own.
+            if (call.api != Api::Hsa || runtime == Api::Hsa) && call.span.duration().is_some() {
+                calls.entry((call.process, call.thread)).or_default().rows.push(row);
+            }
+        }
+        for Calls { rows, .. } in calls.values_mut() {
+            let span = |row| run.calls.get(row).span;
+            sort_by_key(rows, |row| (span(row).begin, Reverse(span(row).end)));
+            let mut until = 0;
+            rows.retain(|&row| {
+                let is_outermost = span(row).end > until;
+                until = span(row).end.max(until);
+                is_outermost
+            });
+        }
+        let on_timeline = || run.samples.numbered().filter(|(_, sample)| sample.is_on_timeline);
+        // Only real time goes on while a thread sleeps or waits for a file.
+        let timer = on_timeline().map(|(_, sample)| sample.timer).max().unwrap_or(Timer::Real);
+        let mut samples = HashMap::<_, Vec<_>>::default();
+        for (row, sample) in on_timeline().filter(|(_, sample)| sample.timer == timer) {
+            samples.entry((sample.process, sample.thread)).or_default().push(row);
+        }
+        let [ranges, operators, functions] =
+            [RangeKind::Pushed, RangeKind::Operator, RangeKind::Function]
+                .map(|kind| Nesting::of(&run.ranges, kind));
+        Self { run, calls, samples, ranges, operators, functions }
+    }
+
+    pub fn has_calls(&self, thread: Thread) -> bool {
+        self.calls.contains_key(&thread)
+    }
+
+    /// Appends the thread's calls that overlap `span`, and before them the last that does not.
+    pub fn find_calls(&mut self, thread: Thread, span: Span, found: &mut Vec<Call>) {
+        let (table, Some(Calls { rows, hint })) = (&self.run.calls, self.calls.get_mut(&thread))
+        else {
+            return;
+        };
+        let is_before = |&row: &u32| table.get(row).span.end <= span.begin;
+        let first = match rows.get(*hint..*hint + NEARBY_CALLS) {
+            Some(near @ [first, .., last]) if is_before(first) && !is_before(last) => {
+                *hint + near.partition_point(is_before)
+            }
+            _ => rows.partition_point(is_before),
+        };
+        *hint = first.saturating_sub(1);
+        let calls = rows[*hint..].iter().map(|&row| table.get(row));
+        found.extend(calls.take_while(|call| call.span.begin < span.end));
+    }
+
+    /// The range, the operator and the function that a thread was in.
+    pub fn sites(&self, thread @ (process, id): Thread, time: u64) -> [(Site, Option<NameId>); 3] {
+        /// Real operators nest a few deep, and a damaged trace must not make each search long.
+        const MAX_DEPTH: usize = 16;
+        let (run, moment) = (self.run, Span { begin: time, end: time });
+        let name = |row: Option<u32>| row.map(|row| run.ranges.get(row).name);
+        let innermost = self.operators.around(process, id, moment);
+        let operators = std::iter::successors(innermost, |&row| self.operators.around_range(row));
+        let function = name(self.functions.around(process, id, moment));
+        [
+            (Site::Range, self.range(thread, time)),
+            (Site::Operator, name(operators.take(MAX_DEPTH).last())),
+            (Site::Function, function.or_else(|| self.sampled(thread, time))),
+        ]
+    }
+
+    /// The innermost pushed range that a thread was in.
+    pub fn range(&self, (process, id): Thread, time: u64) -> Option<NameId> {
+        let moment = Span { begin: time, end: time };
+        let row = self.ranges.around_work(&self.run.processes, process, id, moment)?;
+        Some(self.run.ranges.get(row).name)
+    }
+
+    fn sampled(&self, thread: Thread, time: u64) -> Option<NameId> {
+        let (rows, samples) = (self.samples.get(&thread)?, &self.run.samples);
+        let at = rows.partition_point(|&row| samples.get(row).span.end <= time);
+        let sample = Some(samples.get(*rows.get(at)?)).filter(|it| it.span.begin <= time)?;
+        Some(self.run.frames[sample.frame as usize].name)
+    }
+}

@@ -1,0 +1,294 @@
+//! Narrows a run to the ranges of one name, or to a period of time.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use foldhash::HashMap;
+use rocprof_model::{Kept, Operation, Periods, ProcessId, Range, RangeKind, Run, Selection, Span};
+use rocprof_text::readable::readable_time;
+use rocprof_text::{printable, shorten};
+
+use crate::dispatches::Pairs;
+use crate::extent::Extents;
+use crate::families::Purposes;
+use crate::ranges::{self, Scope, scope, unnumbered};
+use crate::{iterations, startup};
+
+/// The most ranges that an error names.
+const MAX_NAMED: usize = 8;
+
+/// What to keep of a run. If both are set, a record must satisfy both.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The name of a range, operator or Python function, with or without a number at its end.
+    pub range: Option<String>,
+    /// A period, in nanoseconds from the first record of each machine.
+    pub time: Option<Span>,
+}
+
+/// Why a run cannot be narrowed.
+#[derive(Debug)]
+pub enum Error {
+    /// It has only totals, or no times.
+    NoTimeline,
+    /// No range has the name. These are the names that some have.
+    NoSuchRange(String, Vec<String>),
+    /// No record is left. This is the run's length.
+    Empty(u64),
+}
+
+impl Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoTimeline => {
+                write!(out, "it cannot be narrowed, because it does not say when anything ran")
+            }
+            Self::NoSuchRange(name, known) if known.is_empty() => {
+                write!(out, "there is no range '{name}', nor any other; --roctx-trace records them")
+            }
+            Self::NoSuchRange(name, known) => {
+                write!(out, "there is no range '{name}'; there are {}", known.join(", "))
+            }
+            Self::Empty(length) => {
+                write!(
+                    out,
+                    "nothing was recorded there; the whole run takes {}",
+                    readable_time(*length as f64)
+                )
+            }
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The selected time of each process and thread.
+struct Filter<'a> {
+    run: &'a Run,
+    /// By process.
+    windows: Vec<Span>,
+    /// `None` if no range was asked for.
+    ranges: Option<HashMap<Scope, Periods>>,
+    /// By process, the time in which any of its threads was in such a range.
+    any_thread: Vec<Periods>,
+}
+
+impl Filter<'_> {
+    /// A thread of `None` is any thread.
+    fn is_in_range(&self, process: ProcessId, thread: Option<u32>, time: u64) -> bool {
+        let Some(ranges) = &self.ranges else { return true };
+        let holds = |thread| ranges.get(&(process, thread)).is_some_and(|it| it.contains(time));
+        match thread {
+            Some(id) => {
+                holds(None)
+                    || holds(thread)
+                    || self
+                        .run
+                        .process(process)
+                        .workers
+                        .get(&id)
+                        .is_some_and(|&owner| holds(Some(owner)))
+            }
+            None => self.any_thread[process as usize].contains(time),
+        }
+    }
+
+    /// A record of the CPU stays if it begins in a range, and overlaps the period.
+    fn keeps(&self, process: ProcessId, thread: u32, span: Span) -> bool {
+        let window = self.windows[process as usize];
+        let overlaps =
+            span.begin < window.end && (span.begin >= window.begin || span.end > window.begin);
+        overlaps && self.is_in_range(process, Some(thread), span.begin)
+    }
+
+    /// GPU work stays if it was launched in a range, and begins in the period.
+    fn keeps_work(&self, work: &Operation) -> bool {
+        let window = self.windows[work.process as usize];
+        work.is_on_timeline()
+            && (window.begin..window.end).contains(&work.span.begin)
+            && self.is_in_range(work.process, work.thread, work.launched.unwrap_or(work.span.begin))
+    }
+}
+
+fn named_ranges(run: &Run, name: &str) -> Result<HashMap<Scope, Periods>, Error> {
+    let find = |matches: &dyn Fn(&str) -> bool| {
+        let is_wanted: Vec<_> = run.names.iter().map(matches).collect();
+        let mut scopes = HashMap::<_, Vec<_>>::default();
+        for Range { kind, name, process, thread, span, .. } in run.ranges.iter() {
+            if kind != RangeKind::Mark && is_wanted[name.0 as usize] {
+                scopes.entry(scope(kind, process, thread)).or_default().push(span);
+            }
+        }
+        Some(scopes).filter(|scopes| !scopes.is_empty())
+    };
+    let scopes = find(&|own| own == name).or_else(|| find(&|own| unnumbered(own) == name));
+    let scopes = scopes.ok_or_else(|| {
+        let all = ranges::by_name(run);
+        let quoted =
+            all.iter().take(MAX_NAMED).map(|it| format!("'{}'", shorten(&printable(it.name), 60)));
+        let more = (all.len() > MAX_NAMED).then(|| format!("and {} more", all.len() - MAX_NAMED));
+        Error::NoSuchRange(name.into(), quoted.chain(more).collect())
+    })?;
+    Ok(scopes.into_iter().map(|(scope, spans)| (scope, Periods::covering(spans))).collect())
+}
+
+fn kept_rows(run: &Run, filter: &Filter) -> Kept {
+    let operations: Vec<_> = run.operations.iter().map(|work| filter.keeps_work(&work)).collect();
+    // Only the traced kernel may know when its dispatch was launched.
+    let pairs = run.has_traced_kernels().then(|| Pairs::of(run));
+    let keeps_dispatch = |(row, dispatch)| match pairs.as_ref().and_then(|it| it.kernel_of(row)) {
+        Some(kernel) => operations[kernel as usize],
+        None => filter.keeps_work(&dispatch),
+    };
+    let keeps_range = |it: Range| {
+        let last = it.span.end.saturating_sub(1).max(it.span.begin);
+        filter.keeps(it.process, it.thread, it.span)
+            && filter.is_in_range(it.process, Some(it.thread), last)
+    };
+    Kept {
+        calls: run.calls.iter().map(|it| filter.keeps(it.process, it.thread, it.span)).collect(),
+        ranges: run.ranges.iter().map(keeps_range).collect(),
+        samples: run
+            .samples
+            .iter()
+            .map(|it| it.is_on_timeline && filter.keeps(it.process, it.thread, it.span))
+            .collect(),
+        dispatches: run.dispatches.numbered().map(keeps_dispatch).collect(),
+        operations,
+    }
+}
+
+/// The selected time of each process, and of each GPU. A range's time lasts until its work is done.
+fn periods(
+    run: &Run,
+    filter: &Filter,
+    kept: &Kept,
+) -> (Vec<Periods>, BTreeMap<(u32, u32), Periods>) {
+    let own = |(&window, ranges): (&Span, &Periods)| match filter.ranges {
+        Some(_) => ranges.within(window).collect(),
+        None => vec![window],
+    };
+    let mut spans: Vec<Vec<Span>> =
+        filter.windows.iter().zip(&filter.any_thread).map(own).collect();
+    // These are the processes of each GPU, and the work that it is no longer seen to run.
+    let mut gpus = BTreeMap::<_, (Vec<ProcessId>, Vec<Span>)>::new();
+    let is_kept = |number: u32| match number.checked_sub(run.dispatches.len()) {
+        Some(row) => kept.operations[row as usize],
+        None => kept.dispatches[number as usize],
+    };
+    let extend = |spans: &mut Vec<Span>, span: Span| match spans.last_mut() {
+        Some(last) if last.intersection(span).is_some() => *last = last.union(span),
+        _ => spans.push(span),
+    };
+    for (number, work) in run.numbered_gpu_work().filter(|(_, work)| work.is_on_timeline()) {
+        let Some(gpu) = work.gpu else { continue };
+        let (processes, others) = gpus.entry((run.process(work.process).clock, gpu)).or_default();
+        let window = filter.windows[work.process as usize];
+        if !is_kept(number) {
+            others.extend(work.span.intersection(window));
+            continue;
+        }
+        let begin = work.launched.unwrap_or(work.span.begin).clamp(window.begin, work.span.begin);
+        extend(&mut spans[work.process as usize], Span { begin, end: work.span.end });
+        if !processes.contains(&work.process) {
+            processes.push(work.process);
+        }
+    }
+    let periods: Vec<_> = spans.into_iter().map(Periods::covering).collect();
+    let of_gpu = |(processes, others): (Vec<ProcessId>, _)| {
+        let spans = processes.iter().flat_map(|&process| periods[process as usize].spans());
+        Periods::covering(spans.copied().collect()).without(&Periods::covering(others))
+    };
+    let gpus = gpus.into_iter().map(|(key, gpu)| (key, of_gpu(gpu))).collect();
+    (periods, gpus)
+}
+
+fn warnings(run: &Run, request: &Request) -> Vec<String> {
+    let unplaced =
+        run.kernel_table().iter().filter(|it| it.is_kernel() && !it.is_on_timeline()).count();
+    let samples = run.samples.iter().filter(|sample| !sample.is_on_timeline).count();
+    let counts = [(unplaced, "kernels"), (samples, "samples"), (run.totals.len(), "totals")];
+    let left_out = counts.into_iter().filter(|&(count, _)| count > 0);
+    let mut warnings: Vec<_> = left_out
+        .map(|(count, what)| {
+            format!("{count} {what} are left out, because nothing says when they ran")
+        })
+        .collect();
+    if request.range.is_some()
+        && run.gpu_work().next().is_some()
+        && run.gpu_work().all(|work| work.launched.is_none())
+    {
+        warnings.push("nothing says when GPU work was launched, so that which began while the range was open is kept".into());
+    }
+    warnings
+}
+
+impl Request {
+    /// Whether it keeps everything.
+    pub fn is_empty(&self) -> bool {
+        self.range.is_none() && self.time.is_none()
+    }
+
+    /// Drops the other records. Those of the CPU are cut to the period.
+    pub fn apply(&self, run: &mut Run) -> Result<(), Error> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let extents = Extents::of(run);
+        let length_ns = extents
+            .clocks
+            .iter()
+            .flatten()
+            .map(|span| span.nanoseconds())
+            .max()
+            .ok_or(Error::NoTimeline)?;
+        let ranges = self.range.as_ref().map(|name| named_ranges(run, name)).transpose()?;
+        let window = |clock: u32| match (self.time, extents.origins[clock as usize]) {
+            (Some(time), origin) => Span {
+                begin: origin.saturating_add(time.begin),
+                end: origin.saturating_add(time.end),
+            },
+            (None, _) => Span { begin: 0, end: u64::MAX },
+        };
+        let windows = run.processes.iter().map(|process| window(process.clock)).collect();
+        let mut any_thread = vec![Vec::new(); run.processes.len()];
+        for (&(process, _), periods) in ranges.iter().flatten() {
+            any_thread[process as usize].extend(periods.spans());
+        }
+        let any_thread = any_thread.into_iter().map(Periods::covering).collect();
+        let filter = Filter { run, windows, ranges, any_thread };
+        let kept = kept_rows(run, &filter);
+        if ![&kept.calls, &kept.ranges, &kept.samples, &kept.operations, &kept.dispatches]
+            .iter()
+            .any(|rows| rows.contains(&true))
+        {
+            return Err(Error::Empty(length_ns));
+        }
+        let (periods, gpu_periods) = periods(run, &filter, &kept);
+        let windows = filter.windows;
+
+        let purposes = Purposes::of(run);
+        let startups = startup::of_run(
+            run,
+            &purposes,
+            &extents,
+            &iterations::of_run(run, &purposes, &extents),
+        );
+        let startup_ends = startups.iter().map(|startup| startup.span.end).collect();
+        let warnings = warnings(run, self);
+        run.warnings.extend(warnings);
+        run.narrow(
+            kept,
+            Selection { origins: extents.origins, startup_ends, periods, gpu_periods },
+        );
+        if self.time.is_some() {
+            let cut = |process: ProcessId, span: &mut Span| {
+                *span = span.intersection(windows[process as usize]).unwrap_or(*span)
+            };
+            run.calls.update(|call| cut(call.process, &mut call.span));
+            run.ranges.update(|range| cut(range.process, &mut range.span));
+            run.samples.update(|sample| cut(sample.process, &mut sample.span));
+        }
+        Ok(())
+    }
+}
