@@ -45,20 +45,30 @@ pub fn map_series<'a, T, const N: usize>(
     kernels: &[&str],
     each: impl Fn([&Series<'a>; N]) -> T,
 ) -> Vec<Vec<T>> {
+    let names: Vec<_> = kernels.iter().map(|&name| [name; N]).collect();
+    map_renamed_series(runs, &names, each)
+}
+
+/// As [`map_series`], for kernels that have a name of their own in each run.
+pub fn map_renamed_series<'a, T, const N: usize>(
+    runs: [&'a Run; N],
+    kernels: &[[&str; N]],
+    each: impl Fn([&Series<'a>; N]) -> T,
+) -> Vec<Vec<T>> {
     map_in_batches(runs, kernels, each, MAX_VALUES)
 }
 
 fn map_in_batches<'a, T, const N: usize>(
     runs: [&'a Run; N],
-    kernels: &[&str],
+    kernels: &[[&str; N]],
     each: impl Fn([&Series<'a>; N]) -> T,
     max_values: usize,
 ) -> Vec<Vec<T>> {
-    let places: HashMap<_, _> = kernels.iter().copied().zip(0..).collect();
+    let places = |run: usize| kernels.iter().map(|names| names[run]).zip(0..).collect();
     let first = &runs[0].counters;
     let columns: HashMap<_, _> =
         (0..first.columns.len()).map(|at| (first.full_name(at), at)).collect();
-    let readers = runs.map(|run| Reader::new(run, &places, &columns));
+    let readers: [_; N] = std::array::from_fn(|at| Reader::new(runs[at], &places(at), &columns));
     let mut sizes = vec![0; kernels.len()];
     readers.iter().for_each(|reader| reader.add_sizes(&mut sizes));
 
@@ -196,7 +206,12 @@ mod tests {
         ];
         let b = ["X [1.0] [21.0]", "Y [11.0] [31.0]", "Z [21.0] [1.0]"];
         for max_values in [1, 11, 21, 1000] {
-            let results = map_in_batches(runs.each_ref(), &["b", "none", "a"], text, max_values);
+            let results = map_in_batches(
+                runs.each_ref(),
+                &[["b"; 2], ["none"; 2], ["a"; 2]],
+                text,
+                max_values,
+            );
             assert_eq!(results, [&b[..], &[], &a], "{max_values}");
         }
     }

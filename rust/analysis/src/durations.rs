@@ -172,6 +172,11 @@ impl<'a> Durations<'a> {
         sum(self.0.values().map(|group| group.calls))
     }
 
+    /// The time of the group with the greatest total.
+    pub fn longest_ns(&self) -> u64 {
+        self.0.first().and_then(|(_, group)| group.total_ns).unwrap_or(0)
+    }
+
     /// The time of all groups. `None` if nothing was timed.
     pub fn total_ns(&self) -> Option<u64> {
         self.0.values().filter_map(|group| group.total_ns).reduce(u64::saturating_add)

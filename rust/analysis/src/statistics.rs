@@ -8,6 +8,13 @@ pub fn sum(values: impl IntoIterator<Item = u64>) -> u64 {
     values.into_iter().fold(0, u64::saturating_add)
 }
 
+/// The median of values, of which there is at least one.
+pub fn median(values: &[f64]) -> f64 {
+    let (count, mut values) = (values.len(), values.to_vec());
+    let mut at = |at| *values.select_nth_unstable_by(at, f64::total_cmp).1;
+    f64::midpoint(at((count - 1) / 2), at(count / 2))
+}
+
 /// The mean, computed so that it cannot overflow.
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().map(|value| value / values.len() as f64).sum()

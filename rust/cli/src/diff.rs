@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use std::slice::from_ref;
 
 use anyhow::ensure;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use log::{error, warn};
-use rocprof_analysis::diff::{Comparison, Criteria};
+use rocprof_analysis::diff::{Check, Comparison, Criteria};
 use rocprof_report::diff;
 
 use crate::recover;
@@ -14,6 +15,7 @@ use crate::selection::Selection;
 use crate::terminal::{self, print_with};
 
 const DEFAULT_TOLERANCE: f64 = 2.0;
+const DEFAULT_ELAPSED_TOLERANCE: f64 = 5.0;
 /// As with `diff` and `grep`, 1 is an answer and 2 is trouble.
 const TROUBLE: u8 = 2;
 
@@ -34,14 +36,18 @@ pub struct Arguments {
     old: PathBuf,
     /// The later run, likewise.
     new: PathBuf,
-    /// Exit with 1 if a kernel's time per call, or all kernels' time, rose by more than this and
-    /// beyond noise. If neither run has a kernel, the ranges are checked instead.
+    /// Exit with 1 if a kernel, all kernels together, the run, an iteration or a range slowed by more
+    /// than this, and beyond noise.
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
+    /// Check only these, separated by commas [default: all that the runs have]
+    #[arg(long, value_name = "WHAT", value_parser = check(), value_delimiter = ',', requires = "fail_above")]
+    fail_on: Vec<Check>,
     /// Let no kernel fail by itself that has less of the new run's kernel time than this.
     #[arg(long, value_name = "PERCENT", value_parser = share, requires = "fail_above")]
     min_share: Option<f64>,
-    /// How much two runs of one program may differ [default: 2, or --fail-above if that is less]
+    /// How much two runs of one program may differ [default: 2 for kernels and 5 for elapsed times, or
+    /// --fail-above if that is less]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     tolerance: Option<f64>,
     /// What to print.
@@ -75,6 +81,35 @@ fn share(text: &str) -> Result<f64, &'static str> {
     Some(percent(text)?).filter(|&share| share <= 100.0).ok_or("a share is at most 100%")
 }
 
+fn check() -> impl TypedValueParser<Value = Check> {
+    PossibleValuesParser::new(Check::ALL.map(Check::name))
+        .try_map(|name| Check::ALL.into_iter().find(|check| check.name() == name).ok_or("unknown"))
+}
+
+/// A gate that cannot fail must not pass. The `named` checks are those of `--fail-on`.
+fn ensure_checked(comparison: &Comparison, named: &[Check]) -> anyhow::Result<()> {
+    let needs_kernels = |check: &Check| matches!(check, Check::Kernels | Check::Total);
+    ensure!(
+        comparison.kernels.is_empty()
+            || comparison.can_check(Check::Kernels)
+            || !comparison.criteria.fail_on.iter().any(needs_kernels),
+        "--fail-above needs kernel times in both runs; record them with --timestamp on or --stats"
+    );
+    let notes: String = comparison.elapsed.notes.iter().map(|note| format!(" {note}")).collect();
+    for &check in named {
+        ensure!(
+            comparison.can_check(check),
+            "--fail-on {}: these runs have no such times to compare.{notes}",
+            check.name()
+        );
+    }
+    ensure!(
+        comparison.checked().next().is_some(),
+        "--fail-above needs kernels, ranges or a timeline in both runs.{notes}"
+    );
+    Ok(())
+}
+
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         Ok(self.compare().unwrap_or_else(|error| {
@@ -84,10 +119,17 @@ impl Arguments {
     }
 
     fn compare(self) -> anyhow::Result<ExitCode> {
-        let Self { old, new, fail_above, min_share, tolerance, format, top, selection } = self;
-        let tolerance = tolerance
-            .unwrap_or(fail_above.map_or(DEFAULT_TOLERANCE, |limit| limit.min(DEFAULT_TOLERANCE)));
-        let criteria = Criteria { tolerance, fail_above, min_share: min_share.unwrap_or(0.0) };
+        let Self { old, new, fail_above, fail_on, min_share, tolerance, format, top, selection } =
+            self;
+        let or_default =
+            |usual: f64| tolerance.unwrap_or(fail_above.map_or(usual, |limit| limit.min(usual)));
+        let criteria = Criteria {
+            tolerance: or_default(DEFAULT_TOLERANCE),
+            elapsed_tolerance: or_default(DEFAULT_ELAPSED_TOLERANCE),
+            fail_above,
+            fail_on: if fail_on.is_empty() { Check::ALL.into() } else { fail_on.clone() },
+            min_share: min_share.unwrap_or(0.0),
+        };
         let read = |path| selection.apply(recover::and_read(from_ref(path))?);
         let runs = [read(&old)?, read(&new)?];
         let comparison = Comparison::of(&runs[0], &runs[1], criteria);
@@ -100,14 +142,9 @@ impl Arguments {
             };
             ensure!(has_records, "{}: no kernel was recorded{others}", path.display());
         }
-        ensure!(
-            fail_above.is_none() || !comparison.checked().is_empty(),
-            "--fail-above needs kernels or ranges, and these runs have neither"
-        );
-        ensure!(
-            fail_above.is_none() || comparison.has_times(),
-            "--fail-above needs kernel times in both runs; record them with --timestamp on or --stats"
-        );
+        if fail_above.is_some() {
+            ensure_checked(&comparison, &fail_on)?;
+        }
         let moved = rocprof_metrics::moved(runs.each_ref(), &comparison);
         print_with(|out| match format {
             Output::Text => out.write_all(

@@ -57,7 +57,7 @@ pub fn moved<'a>(runs: [&'a Run; 2], comparison: &Comparison<'a>) -> Vec<Moved<'
     });
     let size = |moved: &Moved| (moved.values[1] / moved.values[0]).ln().abs();
     let of_kernel = |pair: &Pair<'a>| {
-        let (old, new) = (old.get(pair.name)?, new.get(pair.name)?);
+        let (old, new) = (old.get(pair.names()[0])?, new.get(pair.name)?);
         let both = figures(old).filter_map(|(metric, old)| {
             let (_, new) = figures(new).find(|(name, _)| *name == metric)?;
             let is_slight = metric.ends_with("_percent") && (new - old).abs() < MIN_POINTS;

@@ -1,34 +1,29 @@
-//! Compares two runs by kernel, range and function. `docs/diff.md` states the method.
+//! Compares two runs: their lengths, iterations, kernels, ranges and functions. `docs/diff.md` states
+//! the method.
 
+mod criteria;
+mod elapsed;
+mod explanation;
 mod noise;
 mod pair;
+mod recording;
+mod renames;
+mod total;
 
 use rocprof_model::{Api, IndexMap, IndexSet, Run};
 
-use crate::counters::{Series, map_series};
-use crate::durations::{Durations, Group, Order};
+use crate::counters::{Series, map_renamed_series};
+use crate::durations::{Durations, Order};
+use crate::overview::Overview;
 use crate::samples;
-use noise::{Batches, USUAL_BATCHES, judge};
+use criteria::judge_times;
+pub use criteria::{Check, Criteria};
+pub use elapsed::Elapsed;
+pub use explanation::{Basis, Explanation, Kind, Part};
+use noise::judge;
 pub use noise::{Change, FALSE_ALARM_RATE, MIN_CALLS, Verdict};
 pub use pair::Pair;
-use pair::as_reals;
-
-/// Kernels with this percentage of the time are tested apart from the many small ones, and can fail
-/// a comparison on few calls.
-const LARGE_SHARE: f64 = 1.0;
-/// The total is tested if kernels with enough calls have this much of the time.
-const MIN_TESTED_PART: f64 = 0.9;
-
-/// What counts as a change, and as a failure. All are in percent.
-#[derive(Clone, Copy, Debug)]
-pub struct Criteria {
-    /// How much two runs of one program may differ, which neither run can show by itself.
-    pub tolerance: f64,
-    /// The greatest slowdown that passes.
-    pub fail_above: Option<f64>,
-    /// A kernel with less of the new run's kernel time does not fail by itself.
-    pub min_share: f64,
-}
+use recording::Likeness;
 
 /// How a new run differs from an old one. Each list has its failures first, then its other
 /// changes, and is otherwise ordered by the difference of the totals.
@@ -38,53 +33,20 @@ pub struct Comparison<'a> {
     pub warnings: Vec<String>,
     /// What it was judged by.
     pub criteria: Criteria,
+    /// The run's length and its iterations.
+    pub elapsed: Elapsed<'a>,
+    /// Which changes make up the difference, if both runs have times.
+    pub explanation: Option<Explanation<'a>>,
     /// All kernels together. Its `time` is their total.
     pub all_kernels: Pair<'a>,
     /// The kernels.
     pub kernels: Vec<Pair<'a>>,
-    /// The ranges. They can fail the comparison only if neither run has a kernel.
+    /// The ranges.
     pub ranges: Vec<Pair<'a>>,
     /// The MPI functions.
     pub mpi_calls: Vec<Pair<'a>>,
     /// Each sampled function's self time in the old run and the new, if both were sampled.
     pub functions: Vec<(&'a str, [u64; 2])>,
-}
-
-/// Each batch has its share of every kernel's calls, so that an added kernel raises them all.
-fn total_time(old: &Durations, new: &Durations) -> Option<Change> {
-    let change = Change::untested(old.total_ns()? as f64, new.total_ns()? as f64);
-    let time = |kernel: &Group| kernel.total_ns.unwrap_or(0) as f64;
-    let is_measured = |own: &Durations, other: &Durations, batches: usize| {
-        let shared = own.0.iter().filter(|(name, _)| other.0.contains_key(*name));
-        let unmeasured = shared.filter(|(_, kernel)| kernel.durations.len() < batches);
-        let all: f64 = own.0.values().map(time).sum();
-        unmeasured.map(|(_, kernel)| time(kernel)).sum::<f64>() <= (1.0 - MIN_TESTED_PART) * all
-    };
-    let totals = |kernels: &Durations, batches: usize| {
-        let mut totals = Batches { means: vec![0.0; batches], medians: vec![0.0; batches] };
-        for kernel in kernels.0.values() {
-            let own = (kernel.durations.len() >= batches)
-                .then(|| Batches::of(&as_reals(kernel), batches));
-            let total =
-                |call: Option<f64>| call.map_or(time(kernel), |ns| ns * kernel.calls as f64);
-            for at in 0..batches {
-                totals.means[at] += total(own.as_ref().map(|own| own.means[at]));
-                totals.medians[at] += total(own.as_ref().map(|own| own.medians[at]));
-            }
-        }
-        totals
-    };
-    let batches = [USUAL_BATCHES, MIN_CALLS]
-        .into_iter()
-        .find(|&batches| is_measured(old, new, batches) && is_measured(new, old, batches));
-    // The calls of the kernels in which the time is spent.
-    let calls = |kernels: &Durations| {
-        let weighted = kernels.0.values().map(|kernel| time(kernel) * (kernel.calls as f64).ln());
-        (weighted.sum::<f64>() / kernels.total_ns().unwrap_or(0).max(1) as f64).exp()
-    };
-    let Some(batches) = batches else { return Some(change) };
-    let calls = calls(old).min(calls(new));
-    Some(change.with_batches(&totals(old, batches), &totals(new, batches), calls))
 }
 
 /// Names the counters that only `own` has.
@@ -105,45 +67,6 @@ fn unshared_counters(own: &Run, other: &Run, which: &str) -> Option<String> {
         .then(|| format!("only the {which} run has {named}{}", more.unwrap_or_default()))
 }
 
-/// Whether a pair's new time is at least `percent` of `all_ns`.
-fn has_share(pair: &Pair, percent: f64, all_ns: u64) -> bool {
-    100.0 * pair.total_ns[1].unwrap_or(0) as f64 >= percent * all_ns as f64
-}
-
-impl Criteria {
-    fn fails(&self, pair: &Pair, all_ns: u64) -> bool {
-        let is_consistently_slower = pair.time.as_ref().is_some_and(Change::is_consistently_higher)
-            && pair.is_above(self.tolerance)
-            && has_share(pair, LARGE_SHARE, all_ns);
-        self.fail_above.is_some_and(|limit| pair.is_above(limit))
-            && (pair.verdict() == Some(Verdict::Higher) || is_consistently_slower)
-            && has_share(pair, self.min_share, all_ns)
-    }
-
-    /// Gives each pair its verdict, and sorts them. Shares are of `all_ns`.
-    fn judge_times(&self, pairs: &mut [Pair], all_ns: u64) {
-        for is_large in [true, false] {
-            let family =
-                pairs.iter_mut().filter(|pair| has_share(pair, LARGE_SHARE, all_ns) == is_large);
-            judge(
-                family.filter_map(|pair| pair.time.as_mut()),
-                FALSE_ALARM_RATE / 2.0,
-                self.tolerance,
-            );
-        }
-        pairs.iter_mut().for_each(|pair| pair.fails = self.fails(pair, all_ns));
-        pairs.sort_by_cached_key(|pair| (!pair.fails, !pair.has_changed(), -pair.added_ns().abs()));
-    }
-
-    /// Ranges nest, so their shares are of the longest and not of their sum.
-    fn compare<'a>(&self, runs: [Durations<'a>; 2]) -> Vec<Pair<'a>> {
-        let mut pairs = Pair::all(&runs);
-        let longest = runs[1].0.first().and_then(|(_, group)| group.total_ns);
-        self.judge_times(&mut pairs, longest.unwrap_or(0));
-        pairs
-    }
-}
-
 fn function_times(runs: [&Run; 2]) -> Vec<(&str, [u64; 2])> {
     let mut times = IndexMap::<_, [u64; 2]>::default();
     if let Some(timer) = samples::timer(&runs) {
@@ -160,43 +83,77 @@ fn function_times(runs: [&Run; 2]) -> Vec<(&str, [u64; 2])> {
     times
 }
 
+/// All kernels together, and each with its counters.
+fn compare_kernels<'a>(runs: [&'a Run; 2], criteria: &Criteria) -> (Pair<'a>, Vec<Pair<'a>>) {
+    let mut durations = runs.map(|run| Durations::of_kernels(run, Order::Interleaved));
+    let new_names = renames::find(runs, &durations);
+    let old_names: IndexMap<_, _> = new_names.iter().map(|(&old, &new)| (new, old)).collect();
+    let renamed = |(name, kernel)| (new_names.get(name).copied().unwrap_or(name), kernel);
+    durations[0].0 = std::mem::take(&mut durations[0].0).into_iter().map(renamed).collect();
+    let mut kernels = Pair::all(&durations);
+    kernels.iter_mut().for_each(|pair| pair.old_name = old_names.get(pair.name).copied());
+    let mut all = Pair::new(
+        "",
+        durations.each_ref().map(Durations::calls),
+        durations.each_ref().map(Durations::total_ns),
+        total::total_time(&durations[0], &durations[1]),
+    );
+    drop(durations);
+
+    let names: Vec<_> = kernels.iter().map(Pair::names).collect();
+    let change =
+        |[old, new]: [&Series<'a>; 2]| (old.name, Change::of_values(&old.values, &new.values));
+    for (pair, counters) in kernels.iter_mut().zip(map_renamed_series(runs, &names, change)) {
+        pair.counters = counters;
+    }
+    let counters = kernels.iter_mut().flat_map(|pair| &mut pair.counters);
+    judge(counters.map(|(_, change)| change), FALSE_ALARM_RATE, criteria.tolerance);
+
+    let all_ns = all.total_ns[1].unwrap_or(0);
+    judge_times(&mut kernels, all_ns, criteria.tolerance);
+    for pair in &mut kernels {
+        pair.fails = criteria.kernel_fails(Check::Kernels, pair, all_ns);
+    }
+    pair::sort(&mut kernels);
+    judge(all.time.iter_mut(), FALSE_ALARM_RATE, criteria.tolerance);
+    all.fails = criteria.kernel_fails(Check::Total, &all, all_ns);
+    (all, kernels)
+}
+
+fn compare_mpi_calls<'a>(runs: [&'a Run; 2], criteria: &Criteria) -> Vec<Pair<'a>> {
+    let calls = runs.map(|run| Durations::of_calls(run, Api::Mpi, Order::Interleaved));
+    let mut pairs = Pair::all(&calls);
+    judge_times(&mut pairs, calls[1].longest_ns(), criteria.elapsed_tolerance);
+    pair::sort(&mut pairs);
+    pairs
+}
+
 impl<'a> Comparison<'a> {
-    /// Compares what has the same name in both runs.
+    /// Compares what has the same name in both runs, and kernels that were renamed.
     pub fn of(old: &'a Run, new: &'a Run, criteria: Criteria) -> Self {
         let runs = [old, new];
-        let durations = runs.map(|run| Durations::of_kernels(run, Order::Interleaved));
-        let mut kernels = Pair::all(&durations);
-        let mut all_kernels = Pair {
-            name: "",
-            calls: durations.each_ref().map(Durations::calls),
-            total_ns: durations.each_ref().map(Durations::total_ns),
-            time: total_time(&durations[0], &durations[1]),
-            counters: Vec::new(),
-            fails: false,
+        let (all_kernels, kernels) = compare_kernels(runs, &criteria);
+        let (mpi_calls, functions) = (compare_mpi_calls(runs, &criteria), function_times(runs));
+        let (overviews, likeness) = (runs.map(Overview::of), Likeness::of(runs));
+        let (elapsed, ranges) = elapsed::compare(runs, &overviews, &likeness, &criteria);
+        let mut comparison = Self {
+            warnings: Vec::new(),
+            criteria,
+            elapsed,
+            explanation: None,
+            all_kernels,
+            kernels,
+            ranges,
+            mpi_calls,
+            functions,
         };
-        drop(durations);
+        comparison.explanation = Explanation::of(&comparison, runs, &overviews, &likeness);
+        comparison.warnings = comparison.warnings_about(runs);
+        comparison
+    }
 
-        let names: Vec<_> = kernels.iter().map(|pair| pair.name).collect();
-        let change =
-            |[old, new]: [&Series<'a>; 2]| (old.name, Change::of_values(&old.values, &new.values));
-        for (pair, counters) in kernels.iter_mut().zip(map_series(runs, &names, change)) {
-            pair.counters = counters;
-        }
-        let counters = kernels.iter_mut().flat_map(|pair| &mut pair.counters);
-        judge(counters.map(|(_, change)| change), FALSE_ALARM_RATE, criteria.tolerance);
-
-        let all_ns = all_kernels.total_ns[1].unwrap_or(0);
-        criteria.judge_times(&mut kernels, all_ns);
-        judge(all_kernels.time.iter_mut(), FALSE_ALARM_RATE, criteria.tolerance);
-        all_kernels.fails = criteria.fails(&all_kernels, all_ns);
-
-        let never_failing = Criteria { fail_above: None, ..criteria };
-        let for_ranges = if kernels.is_empty() { criteria } else { never_failing };
-        let ranges =
-            for_ranges.compare(runs.map(|run| Durations::of_ranges(run, Order::Interleaved)));
-        let mpi_calls = never_failing
-            .compare(runs.map(|run| Durations::of_calls(run, Api::Mpi, Order::Interleaved)));
-
+    fn warnings_about(&self, runs: [&Run; 2]) -> Vec<String> {
+        let Self { all_kernels, kernels, ranges, functions, .. } = self;
         let mut warnings = Vec::new();
         for (at, which) in [(0, "old"), (1, "new")] {
             warnings.extend(runs[at].warnings.iter().cloned());
@@ -216,37 +173,56 @@ impl<'a> Comparison<'a> {
         {
             warnings.push("the runs have no range name in common".into());
         }
-        let functions = function_times(runs);
         if functions.is_empty() && runs.iter().any(|run| !run.samples.is_empty()) {
             warnings.push(
                 "the runs were not sampled with the same timer, so functions are not compared"
                     .into(),
             );
         }
-        Self { warnings, criteria, all_kernels, kernels, ranges, mpi_calls, functions }
+        warnings
     }
 
-    /// What can fail the comparison: the kernels, or the ranges if neither run has a kernel.
-    pub fn checked(&self) -> &[Pair<'a>] {
-        if self.kernels.is_empty() { &self.ranges } else { &self.kernels }
+    /// What a check looks at.
+    pub fn pairs(&self, check: Check) -> Vec<&Pair<'a>> {
+        let Elapsed { run, first_to_last_kernel, iterations, .. } = &self.elapsed;
+        match check {
+            Check::Kernels => self.kernels.iter().collect(),
+            Check::Total => vec![&self.all_kernels],
+            Check::Run => run.iter().chain(first_to_last_kernel).collect(),
+            Check::Iterations => iterations.iter().collect(),
+            Check::Ranges => self.ranges.iter().collect(),
+        }
+    }
+
+    /// Whether the runs have what a check needs, without which it cannot fail.
+    pub fn can_check(&self, check: Check) -> bool {
+        match check {
+            Check::Kernels | Check::Total => self.all_kernels.time.is_some(),
+            _ => {
+                self.elapsed.is_checked && self.pairs(check).iter().any(|pair| pair.time.is_some())
+            }
+        }
+    }
+
+    /// The checks that were asked for and could be made.
+    pub fn checked(&self) -> impl Iterator<Item = Check> {
+        let is_made =
+            |&check: &Check| self.criteria.limit(check).is_some() && self.can_check(check);
+        Check::ALL.into_iter().filter(is_made)
     }
 
     /// Whether the old run and the new have anything to compare. If either has kernels, both must.
     pub fn has_records(&self) -> [bool; 2] {
         [0, 1].map(|run| {
             let has_calls = |pairs: &[Pair]| pairs.iter().any(|pair| pair.calls[run] > 0);
-            let has_others = has_calls(&self.mpi_calls) || !self.functions.is_empty();
-            has_calls(self.checked()) || self.kernels.is_empty() && has_others
+            let has_others =
+                has_calls(&self.ranges) || has_calls(&self.mpi_calls) || !self.functions.is_empty();
+            has_calls(&self.kernels) || self.kernels.is_empty() && has_others
         })
-    }
-
-    /// Whether both runs have times for what is checked, without which nothing can fail.
-    pub fn has_times(&self) -> bool {
-        [0, 1].into_iter().all(|run| self.checked().iter().any(|pair| pair.total_ns[run].is_some()))
     }
 
     /// Whether anything that is checked slowed by more than [`Criteria::fail_above`].
     pub fn fails(&self) -> bool {
-        self.all_kernels.fails || self.checked().iter().any(|pair| pair.fails)
+        Check::ALL.into_iter().flat_map(|check| self.pairs(check)).any(|pair| pair.fails)
     }
 }

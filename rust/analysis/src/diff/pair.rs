@@ -1,13 +1,16 @@
 //! A kernel, range or function in the old run and in the new.
 
 use super::noise::{Change, Verdict};
+use super::renames;
 use crate::durations::{Durations, Group};
 
 /// Everything of one name in both runs. Each array has the old run first.
 #[derive(Debug)]
 pub struct Pair<'a> {
-    /// The name.
+    /// The name. That of a renamed kernel is the new one.
     pub name: &'a str,
+    /// A renamed kernel's name in the old run.
+    pub old_name: Option<&'a str>,
     /// The number of calls.
     pub calls: [u64; 2],
     /// Their time, if any was timed.
@@ -32,22 +35,45 @@ fn time_per_call(old: &Group, new: &Group) -> Option<Change> {
     Some(Change::untested(mean(old)?, mean(new)?))
 }
 
+/// Puts failures first, then other changes, and otherwise the greatest difference of the totals.
+pub(super) fn sort(pairs: &mut [Pair]) {
+    pairs.sort_by_cached_key(|pair| (!pair.fails, !pair.has_changed(), -pair.added_ns().abs()));
+}
+
 impl<'a> Pair<'a> {
+    pub(super) fn new(
+        name: &'a str,
+        calls: [u64; 2],
+        total_ns: [Option<u64>; 2],
+        time: Option<Change>,
+    ) -> Self {
+        Self { name, old_name: None, calls, total_ns, time, counters: Vec::new(), fails: false }
+    }
+
     /// A pair for each name in either run.
     pub(super) fn all([old, new]: &[Durations<'a>; 2]) -> Vec<Self> {
         let names = old.0.keys().chain(new.0.keys().filter(|name| !old.0.contains_key(*name)));
         let pair = |&name: &&'a str| {
             let groups = [old.0.get(name), new.0.get(name)];
-            Self {
+            Self::new(
                 name,
-                calls: groups.map(|group| group.map_or(0, |group| group.calls)),
-                total_ns: groups.map(|group| group?.total_ns),
-                time: groups[0].zip(groups[1]).and_then(|(old, new)| time_per_call(old, new)),
-                counters: Vec::new(),
-                fails: false,
-            }
+                groups.map(|group| group.map_or(0, |group| group.calls)),
+                groups.map(|group| group?.total_ns),
+                groups[0].zip(groups[1]).and_then(|(old, new)| time_per_call(old, new)),
+            )
         };
         names.map(pair).collect()
+    }
+
+    /// Its name in the old run and in the new.
+    pub fn names(&self) -> [&'a str; 2] {
+        [self.old_name.unwrap_or(self.name), self.name]
+    }
+
+    /// The parts of a renamed kernel's old name that changed, each with what took its place. One of
+    /// the two may be empty.
+    pub fn name_changes(&self) -> Vec<[String; 2]> {
+        self.old_name.map_or(Vec::new(), |old| renames::changes(old, self.name))
     }
 
     /// The new total less the old.
@@ -66,7 +92,7 @@ impl<'a> Pair<'a> {
         self.time.as_ref().map(Change::verdict)
     }
 
-    pub(super) fn has_changed(&self) -> bool {
+    fn has_changed(&self) -> bool {
         self.calls[0] != self.calls[1]
             || matches!(self.verdict(), Some(Verdict::Higher | Verdict::Lower))
     }

@@ -11,7 +11,7 @@ mod estimate;
 use foldhash::HashMap;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::statistics::{mean, split_evenly};
+use crate::statistics::{mean, median, split_evenly};
 use estimate::Estimate;
 
 /// With fewer calls, no interval would be narrow enough to show anything.
@@ -20,7 +20,7 @@ pub const MIN_CALLS: usize = 5;
 pub const USUAL_BATCHES: usize = 10;
 /// However correlated neighbouring calls are, this many count as one independent value.
 const CORRELATED_CALLS: f64 = 10.0;
-const MAX_BATCHES: usize = 20;
+pub const MAX_BATCHES: usize = 20;
 /// The chance that any interval of a table misses the truth.
 pub const FALSE_ALARM_RATE: f64 = 0.01;
 
@@ -46,6 +46,8 @@ pub struct Change {
     pub new: f64,
     /// This is boxed because most kernels of a run that has very many are untested.
     test: Option<Box<Test>>,
+    /// The verdict if there is no test.
+    by_margin: Verdict,
 }
 
 #[derive(Clone, Debug)]
@@ -71,12 +73,6 @@ pub struct Batches {
 
 impl Batches {
     pub fn of(values: &[f64], count: usize) -> Self {
-        let median = |batch: &[f64]| {
-            let mut batch = batch.to_vec();
-            let (length, mut at) =
-                (batch.len(), |at| *batch.select_nth_unstable_by(at, f64::total_cmp).1);
-            f64::midpoint(at((length - 1) / 2), at(length / 2))
-        };
         let (means, medians) =
             split_evenly(values, count).map(|batch| (mean(batch), median(batch))).unzip();
         Self { means, medians }
@@ -90,7 +86,12 @@ fn as_percent(log_ratio: f64) -> f64 {
 impl Change {
     /// A change whose noise cannot be measured.
     pub fn untested(old: f64, new: f64) -> Self {
-        Self { old, new, test: None }
+        Self { old, new, test: None, by_margin: Verdict::Untested }
+    }
+
+    /// Takes a verdict that was reached without an interval.
+    pub(super) fn decide(&mut self, verdict: Verdict) {
+        (self.test, self.by_margin) = (None, verdict);
     }
 
     /// From each run's values, in the order of the calls. Neither is empty.
@@ -131,7 +132,7 @@ impl Change {
 
     /// What the test says.
     pub fn verdict(&self) -> Verdict {
-        self.test.as_ref().map_or(Verdict::Untested, |test| test.verdict)
+        self.test.as_ref().map_or(self.by_margin, |test| test.verdict)
     }
 
     /// The least and greatest change in percent that the data allow.
@@ -172,7 +173,9 @@ fn inflation<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> f64 {
 /// show a change.
 pub fn judge<'a>(family: impl Iterator<Item = &'a mut Change>, rate: f64, tolerance: f64) {
     let tests: Vec<_> = family
-        .filter_map(|Change { old, new, test }| Some((old.abs().max(new.abs()), test.as_mut()?)))
+        .filter_map(|Change { old, new, test, .. }| {
+            Some((old.abs().max(new.abs()), test.as_mut()?))
+        })
         .collect();
     let count: usize = tests.iter().map(|(_, test)| 1 + test.of_medians.iter().len()).sum();
     let short = || tests.iter().map(|(_, test)| test).filter(|test| test.max_inflation > 1.0);
@@ -213,4 +216,4 @@ fn critical_t(degrees: usize, tail: f64) -> f64 {
 }
 
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
