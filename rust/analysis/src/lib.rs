@@ -11,6 +11,7 @@ pub mod durations;
 pub mod extent;
 pub mod families;
 pub mod findings;
+pub mod flame_graph;
 pub mod gpus;
 pub mod idle;
 pub mod iterations;

@@ -5,15 +5,24 @@ import globals from "globals";
 const markupSinks = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [
-  { files: ["*.js"], ...js.configs.recommended },
+  { files: ["**/*.js"], ...js.configs.recommended },
   {
-    files: ["*.js"],
+    files: ["**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: "error",
       "no-restricted-properties": ["error", ...markupSinks.map((property) => ({ property }))],
     },
   },
-  { files: ["page.test.js", "runs.js"], languageOptions: { globals: globals.node } },
-  { files: ["*.css"], language: "css/css", ...css.configs.recommended },
+  { files: ["*.js"], languageOptions: { globals: globals.node } },
+  { files: ["style/*.css"], language: "css/css", ...css.configs.recommended },
+  {
+    files: ["style/*.css"],
+    rules: {
+      // The rule does not see the variables that theme.css and the scripts define.
+      "css/no-invalid-properties": ["error", { allowUnknownVariables: true }],
+      // Chromium and Firefox have these, and the page is still usable without them.
+      "css/use-baseline": ["error", { allowProperties: ["paint-order", "user-select"] }],
+    },
+  },
 ];

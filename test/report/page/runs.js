@@ -1,4 +1,4 @@
-// Imagined runs, as results CSVs. Equal arguments give equal text.
+// Imagined runs, as the files that profilers write. Equal arguments give equal text.
 
 const HEADER =
   "Index,KernelName,gpu-id,pid,grd,wgr,lds,scr,arch_vgpr,sgpr," +
@@ -31,39 +31,113 @@ export function results(calls) {
   return [HEADER, ...rows, ""].join("\n");
 }
 
+/** @type {(name: string, ns: number, calls?: number) => [string, number][]} */
+export const calls = (name, ns, calls = 1) => Array.from({ length: calls }, () => [name, ns]);
+
+export const THREE = results([
+  ...calls("beta10", 1_000_000),
+  ...calls("Alpha", 900, 10),
+  ...calls("beta9", 20_000, 3),
+  ...calls("beta9", 80_000),
+]);
+
+/** Families whose names differ only far from both of their ends, each with what tells it apart. */
+export const LOOKALIKES = [
+  ...["MulFunctor", "DivFunctor", "CompareEqFunctor"].map((part) => ({
+    part,
+    name:
+      "void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<c10::BFloat16, " +
+      `c10::BFloat16, c10::BFloat16, at::native::binary_internal::${part}<float> >, ` +
+      "std::array<char*, 3ul> >(int, std::array<char*, 3ul>)",
+  })),
+  ...["GRVW4", "GRVW8"].map((part) => ({
+    part,
+    name:
+      "Cijk_Alik_Bljk_BBS_BH_MT16x16x512_MI16x16x16x1_SN_1LDSB1_APM1_ABV0_ACED0_AF0EM8_AF1EM1_" +
+      `AMAS0_ASE_ASGT_ASLT133_ASM_${part}_GSU1_GSUASB_GLS1_ISA942_IU1_K1_KLA_LBSPPA1024_WGM8`,
+  })),
+  ...["float", "double"].map((part) => ({
+    part,
+    name: `apply_boundary_conditions(Mesh const*, unsigned long, unsigned long, ${part}*, int, int)`,
+  })),
+];
+
 /**
- * One rank of a solver that writes a checkpoint now and then. Rank 2 has more cells.
- * @param {number} rank
+ * Kernels of 1 ms on an MI250X, with the counters of a roofline. `copy` moves 1,311 GB/s, `dense`
+ * does 19.2 TFLOP/s, and `spill` has 256 registers and uses scratch memory.
  */
-export function solver(rank) {
-  let seed = rank + 1;
-  const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-  /** @type {[name: string, microseconds: number, calls: number][]} */
-  const step = [
-    ["void flux::reconstruct<double, 5>(Field<double>, Field<double>, Mesh)", 410, 3],
-    ["void flux::riemann<double, HLLC>(Field<double>, Field<double>)", 260, 3],
-    ["halo_pack(double const*, double*, int)", 14, 6],
-    ["void poisson::smooth<double>(Grid<double>, double)", 62, 10],
-    ["void poisson::restrict_grid<double>(Grid<double>, Grid<double>)", 35, 4],
-    ["update_state(double*, double const*, double, int)", 120, 3],
-    ["void reduce<Max, 256>(double const*, double*, int)", 24, 1],
-  ];
-  const rows = [HEADER];
-  let now = 0;
-  for (let at = 0; at < 12; at++) {
-    now = Math.max(now, at * 4.3e6 + Math.floor(at / 6) * 8e6 + 1e4);
-    for (const [name, microseconds, calls] of step) {
-      for (let call = 0; call < calls; call++) {
-        const noise = 1 + 0.25 * random() * random() * random() + 0.03 * (random() + random());
-        const size = microseconds * (rank === 2 ? 1.2 : 0.95) * (at === 0 ? 1.25 : 1);
-        const [begin, end] = [now + 4000, now + 4000 + Math.round(1000 * size * noise)];
-        const counters = [32768, size * 310 * noise, 71 / noise, 88 / noise];
-        const launch = `${rank + 2},${5200 + rank},2097152,256,8192,0,96,48`;
-        const values = counters.map((value) => value.toFixed(2)).join();
-        rows.push(`${rows.length - 1},${quoted(name)},${launch},${values},${now},${begin},${end}`);
-        now = end;
-      }
+export function counted() {
+  const operations = ["ADD", "MUL", "TRANS", "FMA"];
+  const flops = ["F16", "F32", "F64"].flatMap((type) =>
+    operations.map((operation) => `SQ_INSTS_VALU_${operation}_${type}`),
+  );
+  const header =
+    "Index,KernelName,gpu-id,pid,grd,wgr,lds,scr,arch_vgpr,accum_vgpr,sgpr,wave_size,SQ_WAVES," +
+    `GRBM_GUI_ACTIVE,FETCH_SIZE,WRITE_SIZE,VALUBusy,TCP_TOTAL_CACHE_ACCESSES_sum,${flops},BeginNs,EndNs`;
+  const rows = [
+    { name: "copy", vgprs: 32, scratch: 0, kilobytes: 640_000, busy: 10, fmas: 1_024_000 },
+    { name: "dense", vgprs: 32, scratch: 0, kilobytes: 64_000, busy: 90, fmas: 150e6 },
+    { name: "spill", vgprs: 256, scratch: 512, kilobytes: 128_000, busy: 10, fmas: 4e6 },
+  ].map(({ name, vgprs, scratch, kilobytes, busy, fmas }, at) => {
+    const launch = [16_777_216, 256, 0, scratch, vgprs, 0, 32, 64];
+    const counters = [262_144, 1_700_000, kilobytes, kilobytes, busy, 64 * kilobytes];
+    const arithmetic = [...Array(11).fill(0), fmas];
+    return [at, name, 2, 7, launch, counters, arithmetic, (2 * at + 1) * 1e6, (2 * at + 2) * 1e6];
+  });
+  return {
+    "results.csv": [header, ...rows, ""].join("\n"),
+    "results.gpus.csv":
+      "format_version,pid,gpu_id,target,product,cus,clock_mhz,command\n" +
+      "1,7,2,gfx90a,AMD Instinct MI250X,110,1700,[]\n",
+  };
+}
+
+/**
+ * The sampler's profile of these call paths, each of which is followed by those that it calls.
+ * @param {[depth: number, name: string, total_ms: number][]} paths
+ */
+export function samples(paths) {
+  const rows = paths.map(([depth, name, total_ms]) => {
+    const prefix = `|0>>> ${"  ".repeat(depth)}${name}`;
+    return JSON.stringify({ hash: 0, prefix, depth, entry: { laps: 1, accum: total_ms * 1e6 } });
+  });
+  return `{"timemory":{"graph":[\n${rows.join(",\n")}\n]}}\n`;
+}
+
+/**
+ * @typedef {object} Step
+ * @property {[name: string, microseconds: number][]} kernels
+ * @property {[name: string, microseconds: number]} [host] A range before the launches.
+ */
+
+/**
+ * PyTorch's trace of a process that waits for its GPU at the end of each step.
+ * @param {Step[]} steps
+ * @param {number} [rank]
+ */
+export function trace(steps, rank) {
+  const [pid, device] = [5200 + (rank ?? 0), rank ?? 0];
+  /** @type {object[]} */
+  const traceEvents = [];
+  /** @type {(cat: string, name: string, ts: number, dur: number, args?: object) => void} */
+  const add = (cat, name, ts, dur, args) =>
+    void traceEvents.push({ ph: "X", cat, name, pid, tid: pid, ts, dur, args });
+  let now = 1000;
+  for (const { kernels, host } of steps) {
+    const begin = now;
+    if (host) add("user_annotation", host[0], now, host[1]);
+    now += host?.[1] ?? 0;
+    let free = now + 10;
+    for (const [name, microseconds] of kernels) {
+      const correlation = traceEvents.length;
+      add("cuda_runtime", "hipLaunchKernel", now, 4, { correlation });
+      add("kernel", name, free, microseconds, { device, stream: 0, correlation });
+      [now, free] = [now + 5, free + microseconds + 2];
     }
+    add("cuda_runtime", "hipDeviceSynchronize", now, free - now);
+    add("user_annotation", "step", begin, free - begin);
+    now = free;
   }
-  return rows.join("\n");
+  const distributedInfo = rank === undefined ? undefined : { rank };
+  return JSON.stringify({ schemaVersion: 1, distributedInfo, traceEvents });
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Outcome, dispatch};
 
 /// What docs/html.md promises.
-const MAX_BYTES: usize = 5_000_000;
+const MAX_BYTES: usize = 10_000_000;
 
 /// The page's JSON, and the page's size.
 fn page(files: &[(&str, String)], inputs: &str) -> (Value, usize) {
@@ -26,18 +26,22 @@ fn every_figure() {
         call(2, "big.kd", 9192, 10_216, "nan"),
         call(3, "big.kd", 16_360, 17_384, "4"),
     ];
-    let (page, _) = page(&[("results.txt", results.concat())], ".");
+    let (mut page, _) = page(&[("results.txt", results.concat())], ".");
+    let doubt = &page["kernels"]["rows"][0]["advice"].take()[0];
+    assert!(doubt["saving_ns"] == 0 && doubt["text"].as_str().unwrap().contains("too short"));
     assert_eq!([&page["calls"], &page["total_ns"]], [4, 7144]);
     let mut histogram = [0; 32];
     (histogram[0], histogram[31]) = (2, 1);
     let big = json!({
-        "name": "big", "label": "big", "calls": 3, "total_ns": 6144,
-        "spread": {"min_ns": 1024, "median_ns": 1024.0, "p95_ns": 4096, "max_ns": 4096,
+        "name": "big", "calls": 3, "total_ns": 6144,
+        "spread": {"min_ns": 1024, "median_ns": 1024, "p95_ns": 4096, "max_ns": 4096,
                    "histogram": histogram, "trend_ns": [4096, 1024, 1024]},
-        "launch": [["grd", 64.0, 64.0, 64.0]],
-        "counters": {"count": 1, "rows": [["A", 2.5, 1.0, 4.0]]},
+        "launch": [["grd", 64]],
+        "counters": {"count": 1, "names": 0, "rows": [[2.5, 1, 4]]},
+        "metrics": [], "advice": null,
     });
     assert_eq!(page["kernels"]["rows"][0], big);
+    assert_eq!(page["counter_names"], json!([["A"]]));
 
     // The first two calls overlap by 96 ns, which count once.
     let (activity, lane) = (&page["activity"], &page["activity"]["lanes"][0]);
@@ -49,6 +53,21 @@ fn every_figure() {
     assert_eq!([bin(4094), bin(4096), bin(16_382)], [(1000, "0"), (1000, "1"), (1000, "0")]);
     assert_eq!(bin(5000).0, 0);
     assert_eq!(page["processes"]["rows"][0]["times_ns"], json!([6144, 1000, 0, 0, 0, 0, 0, 0]));
+}
+
+/// rocprofiler-compute collects about so many counters.
+#[test]
+fn hundreds_of_kernels_keep_a_thousand_counters_each() {
+    let cells = |cell: &dyn Fn(u64) -> String| String::from_iter((0..1000).map(cell));
+    let mut text = format!("Index,KernelName{}\n", cells(&|at| format!(",TCC_COUNTER_{at}")));
+    for kernel in 0..200 {
+        text +=
+            &format!("{kernel},k{kernel:03}{}\n", cells(&|at| format!(",{}", kernel << 32 | at)));
+    }
+    let (page, _) = page(&[("c.csv", text)], "c.csv");
+    let last = &page["kernels"]["rows"][199]["counters"];
+    assert_eq!([&last["rows"][999], &last["names"]], [199_u64 << 32 | 999, 0]);
+    assert_eq!(page["counter_names"][0][999], "TCC_COUNTER_999");
 }
 
 #[test]
@@ -69,11 +88,12 @@ fn many_kernels_keep_their_sum() {
 #[test]
 fn nothing_makes_it_large() {
     let long = |at: u64, length: usize| format!("{at}{}", "<".repeat(length));
-    let counters: String = (0..400).map(|at| format!(",{}", long(at, 130))).collect();
+    let counters: String = (0..4000).map(|at| format!(",{}", long(at, 130))).collect();
     let mut wide = format!("Index,KernelName,pid,BeginNs,EndNs{counters}\n");
-    for at in 0..80 {
+    for at in 0..60 {
         let name = long(at, if at == 0 { 1 << 20 } else { 5000 });
-        wide += &format!("{at},{name},1,1,{}{}\n", 999_999 - at, ",1234567.0123456789".repeat(400));
+        wide +=
+            &format!("{at},{name},1,1,{}{}\n", 999_999 - at, ",1234567.0123456789".repeat(4000));
     }
     wide += "Index,KernelName,pid,gpu-id,BeginNs,EndNs\n";
     wide.extend((0..2500).map(|at| format!("0,k,{},{at},1,{}\n", at + 2, 1000 + at)));
@@ -85,7 +105,7 @@ fn nothing_makes_it_large() {
         .map(|name| format!("{}/{name}", "<".repeat(250)));
     let files = [(&*names[0], wide), (&names[1], statistics.clone()), (&names[2], statistics)];
     let (page, bytes) = page(&files, &names.join(" "));
-    assert!((3_000_000..MAX_BYTES).contains(&bytes), "{bytes}");
+    assert!((5_000_000..MAX_BYTES).contains(&bytes), "{bytes}");
 
     let processes = page["processes"]["rows"].as_array().unwrap();
     assert_eq!((processes.len(), &page["processes"]["count"]), (2048, &json!(2501)));

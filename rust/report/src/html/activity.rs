@@ -4,7 +4,8 @@ use rocprof_analysis::gpus::{self, Activity, Lane};
 use rocprof_model::Run;
 use serde_json::{Value, json};
 
-use super::labels::{COPIES, LABEL_CHARS, clipped};
+use super::bounds::{LABEL_CHARS, clipped};
+use super::colours::COPIES;
 
 /// `None` if nothing took any time.
 pub fn lanes(run: &Run, colours: &[usize]) -> Option<Value> {
@@ -30,5 +31,7 @@ pub fn lanes(run: &Run, colours: &[usize]) -> Option<Value> {
         })
     };
     let lanes: Vec<_> = lanes.into_iter().map(lane).collect();
-    Some(json!({ "span_ns": span_ns, "bin_ns": bin_ns, "machines": machines, "lanes": lanes }))
+    Some(
+        json!({ "start_ns": 0, "span_ns": span_ns, "bin_ns": bin_ns, "machines": machines, "lanes": lanes }),
+    )
 }

@@ -1,70 +1,84 @@
-//! The page's kernels: as many as fit, the greatest first.
+//! The page's kernels with their durations and counters: as many as fit, the greatest first.
 
 use rocprof_analysis::counters::map_series;
-use rocprof_analysis::durations::Durations;
+use rocprof_analysis::durations::{Durations, Group};
 use rocprof_analysis::statistics::Distribution;
-use rocprof_model::Run;
+use rocprof_model::{IndexMap, Run};
 use serde_json::{Value, json};
 
-use super::labels::{LABEL_CHARS, clipped, label, script_text};
+use super::bounds::{Budget, LABEL_CHARS, NAME_CHARS, clipped, exact};
 
 const MAX_KERNELS: usize = 5_000;
-const NAME_CHARS: usize = 4_000;
 const KERNEL_BYTES: usize = 1_500_000;
-const COUNTER_BYTES: usize = 1_000_000;
+const COUNTER_BYTES: usize = 3_000_000;
 
-/// What is left of the bytes that a part of the page may take.
-struct Budget(usize);
+pub struct Kernels<'a> {
+    /// Those that fit, by name.
+    pub rows: IndexMap<&'a str, Value>,
+    /// The different lists of counters' names. Most runs have one, which all kernels share.
+    pub counter_names: Vec<Value>,
+}
 
-impl Budget {
-    /// Once a value has not fitted, no other does.
-    fn admit(&mut self, value: Value) -> Option<Value> {
-        self.0 = self.0.saturating_sub(script_text(&value).len() + 1);
-        (self.0 > 0).then_some(value)
+/// The counters' part of the page.
+struct Counters<'a> {
+    budget: Budget,
+    names: IndexMap<Vec<&'a str>, Value>,
+}
+
+impl<'a> Counters<'a> {
+    fn add(&mut self, names: Vec<&'a str>, measures: Vec<Value>) -> Value {
+        if !self.names.contains_key(&names) {
+            let texts = names.iter().map(|name| clipped(name, LABEL_CHARS).into());
+            let texts: Vec<_> = texts.map_while(|text| self.budget.admit(text)).collect();
+            if !texts.is_empty() {
+                self.names.insert(names.clone(), texts.into());
+            }
+        }
+        let mut list = self.budget.list(measures.into_iter(), usize::MAX);
+        list["names"] = self.names.get_index_of(&names).into();
+        list
     }
 }
 
-pub fn list(run: &Run, kernels: Durations) -> Value {
-    let (count, mut budget) = (kernels.0.len(), Budget(KERNEL_BYTES));
+pub fn list<'a>(run: &'a Run, kernels: Durations<'a>) -> Kernels<'a> {
     // The durations are dropped here, before the counters are read.
-    let kernels: Vec<_> = (kernels.0.into_iter().take(MAX_KERNELS))
-        .map(|(name, group)| {
-            (name, group.calls, group.total_ns, Distribution::of(&group.durations))
-        })
-        .collect();
-    let names: Vec<_> = kernels.iter().map(|kernel| kernel.0).collect();
+    let mut budget = Budget(KERNEL_BYTES);
+    let row = |(name, group): (&'a str, Group)| {
+        let row = json!({
+            "name": clipped(name, NAME_CHARS),
+            "calls": group.calls,
+            "total_ns": group.total_ns,
+            "spread": Distribution::of(&group.durations).map(spread),
+        });
+        Some((name, budget.admit(row)?))
+    };
+    let mut rows: IndexMap<_, _> = kernels.0.into_iter().take(MAX_KERNELS).map_while(row).collect();
+    let names: Vec<_> = rows.keys().copied().collect();
     let series = map_series([run], &names, |[series]| {
         (series.is_property, series.name, series.mean_min_max())
     });
-    let figures = |(_, name, [mean, min, max]): (_, _, [f64; 3])| {
-        json!([clipped(name, LABEL_CHARS), mean, min, max])
-    };
 
-    let (mut rows, mut counter_budget) = (Vec::new(), Budget(COUNTER_BYTES));
-    for ((name, calls, total_ns, distribution), series) in kernels.into_iter().zip(series) {
-        let (launch, counters): (Vec<_>, Vec<_>) = series.into_iter().partition(|series| series.0);
-        let Some(mut row) = budget.admit(json!({
-            "name": clipped(name, NAME_CHARS),
-            "label": label(name),
-            "calls": calls,
-            "total_ns": total_ns,
-            "spread": distribution.map(spread),
-            "launch": launch.into_iter().map(figures).collect::<Vec<_>>(),
-            "counters": { "count": counters.len(), "rows": [] },
-        })) else {
-            break;
-        };
-        row["counters"]["rows"] =
-            counters.into_iter().map_while(|row| counter_budget.admit(figures(row))).collect();
-        rows.push(row);
+    let mut counters = Counters { budget: Budget(COUNTER_BYTES), names: IndexMap::default() };
+    for (row, series) in rows.values_mut().zip(series) {
+        let (launch, own): (Vec<_>, Vec<_>) = series.into_iter().partition(|series| series.0);
+        row["launch"] =
+            launch.into_iter().map(|(_, name, values)| json!([name, measure(values)])).collect();
+        let (names, measures) =
+            own.into_iter().map(|(_, name, values)| (name, measure(values))).unzip();
+        row["counters"] = counters.add(names, measures);
     }
-    json!({ "count": count, "rows": rows })
+    Kernels { rows, counter_names: counters.names.into_values().collect() }
+}
+
+/// A value that never varied is written once.
+fn measure(values @ [mean, min, max]: [f64; 3]) -> Value {
+    if min == max { exact(mean) } else { values.into_iter().map(exact).collect() }
 }
 
 fn spread(Distribution { spread, p95, histogram, trend }: Distribution) -> Value {
     json!({
         "min_ns": spread.min,
-        "median_ns": spread.median,
+        "median_ns": exact(spread.median),
         "p95_ns": p95,
         "max_ns": spread.max,
         "histogram": histogram,

@@ -1,38 +1,54 @@
-//! One page that needs nothing else: the run's figures as JSON, and the script that draws them.
+//! Pages that need nothing else: figures as JSON, and the scripts that draw them.
 //!
-//! Every list and name has a bound, so that the page stays small whatever the run. The JSON is no
-//! stored format: only the script beside it reads it, and `page.js` declares its types.
+//! Every list and name has a bound, so that a page stays small whatever the run. The JSON is no
+//! stored format: only the scripts beside it read it, and `script/types.d.ts` declares its types.
 
 mod activity;
+mod bounds;
+mod colours;
+mod document;
+mod flame_graphs;
 mod kernels;
-mod labels;
+mod metrics;
 mod processes;
+mod tables;
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use rocprof_analysis::durations::{Durations, Order, plain_name};
+use rocprof_analysis::durations::{Durations, Order};
 use rocprof_model::{IndexSet, Run};
 use serde_json::{Value, json};
 
 use crate::summary::Summary;
-use crate::summary::table::{Number, Section, heading};
-use labels::{COLOURED_KERNELS, LABEL_CHARS, OTHER_KERNELS, clipped, script_text};
+use bounds::{LABEL_CHARS, clipped, listed};
 
-const MAX_WARNINGS: usize = 100;
-const WARNING_CHARS: usize = 500;
-const MAX_TABLE_ROWS: usize = 100;
-const MAX_FACTS: usize = 4;
+const MAX_FACTS: usize = 2;
 
-/// Nothing may be fetched, and no text may be taken for markup.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
-                      img-src data:; base-uri 'none'; require-trusted-types-for 'script'";
+/// Each script comes after those that it imports.
+const SCRIPTS: &[&str] = &[
+    include_str!("script/run.js"),
+    include_str!("script/viewport.js"),
+    include_str!("script/timeline.js"),
+    include_str!("script/processes.js"),
+    include_str!("script/kernel-list.js"),
+    include_str!("script/kernel-metrics.js"),
+    include_str!("script/kernel-detail.js"),
+    include_str!("script/roofline.js"),
+    include_str!("script/flame-graph.js"),
+    include_str!("script/summary-table.js"),
+    include_str!("script/run-page.js"),
+];
 
+/// Writes the page of a run.
 pub fn write(file: &mut impl Write, run: &Run, summary: &Summary, stem: &Path) -> io::Result<()> {
-    let kernels = Durations::of_kernels(run, Order::ByProcess);
-    let colours = colours(run, &kernels);
+    let analysis = &summary.analysis;
+    let durations = Durations::of_kernels(run, Order::ByProcess);
+    let colours = colours::by_name(run, &durations);
+    let (count, calls, total_ns) = (durations.0.len(), durations.calls(), durations.total_ns());
+    let mut kernels = kernels::list(run, durations);
+    let analysed_kernels = metrics::add_to(&mut kernels.rows, analysis);
     let title = stem.file_name().unwrap_or_default().to_string_lossy();
-    let warnings = run.warnings.iter().map(|warning| clipped(warning, WARNING_CHARS));
     let commands = run.processes.iter().map(|process| process.command.join(" "));
     let gpus = run.processes.iter().flat_map(|process| &process.gpus);
     let page = json!({
@@ -41,56 +57,24 @@ pub fn write(file: &mut impl Write, run: &Run, summary: &Summary, stem: &Path) -
         "sources": facts(run.sources.iter().map(|source| source.path.display().to_string())),
         "commands": facts(commands),
         "gpus": facts(gpus.map(|gpu| format!("{} ({})", gpu.name, gpu.target))),
-        "warnings": listed(warnings.map(Value::from), MAX_WARNINGS),
-        "calls": kernels.calls(),
-        "total_ns": kernels.total_ns(),
-        "kernels": kernels::list(run, kernels),
+        "warnings": bounds::warnings(&run.warnings),
+        "calls": calls,
+        "total_ns": total_ns,
+        "kernels": { "count": count, "rows": Vec::from_iter(kernels.rows.values()) },
+        "counter_names": kernels.counter_names,
+        "metrics": metrics::definitions(),
+        "analysed_kernels": analysed_kernels,
+        "rooflines": metrics::rooflines(analysis),
         "activity": activity::lanes(run, &colours),
         "processes": processes::list(run, &colours),
-        "tables": summary.sections.iter().filter(|it| !["kernels", "processes", "imbalance"].contains(&it.key)).map(table).collect::<Vec<_>>(),
+        "flame_graphs": flame_graphs::list(run),
+        "tables": tables::list(summary),
     });
-    let page = format!(
-        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>GPU profile</title>\n<link rel=\"icon\" href=\"data:,\">\n<style>\n{}</style>\n\
-         <body>\n<noscript>This page draws its charts with JavaScript.</noscript>\n\
-         <script type=\"application/json\" id=\"run\">{}</script>\n\
-         <script type=\"module\">\n{}</script>\n",
-        include_str!("page.css"),
-        script_text(&page),
-        include_str!("page.js"),
-    );
-    file.write_all(page.as_bytes())
-}
-
-/// The colour that each of the run's names has as a kernel's.
-fn colours(run: &Run, kernels: &Durations) -> Vec<usize> {
-    let greatest: Vec<_> = kernels.0.keys().take(COLOURED_KERNELS).copied().collect();
-    let colour = |name| greatest.iter().position(|&known| known == plain_name(name));
-    run.names.iter().map(|name| colour(name).unwrap_or(OTHER_KERNELS)).collect()
-}
-
-/// The first rows, and how many there are in all.
-fn listed(rows: impl ExactSizeIterator<Item = Value>, max: usize) -> Value {
-    json!({ "count": rows.len(), "rows": rows.take(max).collect::<Vec<_>>() })
+    document::write(file, "GPU profile", &page, SCRIPTS)
 }
 
 /// The first few different texts.
 fn facts(texts: impl Iterator<Item = String>) -> Value {
     let texts: IndexSet<_> = texts.filter(|text| !text.is_empty()).collect();
     listed(texts.iter().map(|text| clipped(text, 2 * LABEL_CHARS).into()), MAX_FACTS)
-}
-
-fn table(section: &Section) -> Value {
-    let rows = section.rows.iter().map(|row| {
-        let numbers: Vec<_> = row.numbers.iter().map(|n| n.map(Number::as_f64)).collect();
-        json!({ "name": clipped(&row.name, LABEL_CHARS), "numbers": numbers })
-    });
-    let columns = section.columns.iter().map(|key| json!({ "key": key, "heading": heading(key) }));
-    json!({
-        "title": section.title,
-        "columns": columns.collect::<Vec<_>>(),
-        "list": listed(rows, MAX_TABLE_ROWS),
-    })
 }

@@ -4,7 +4,8 @@ use rocprof_analysis::processes::{KernelTime, kernel_times};
 use rocprof_model::Run;
 use serde_json::{Value, json};
 
-use super::labels::{OTHER_KERNELS, clipped};
+use super::bounds::clipped;
+use super::colours::OTHER_KERNELS;
 
 /// Of more than these, the busiest and the idlest are listed.
 const MAX_PROCESSES: usize = 2_048;
