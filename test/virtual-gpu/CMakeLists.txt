@@ -131,22 +131,24 @@ add_custom_target(code_objects ALL DEPENDS ${code_objects})
 add_executable(hsa_workload apps/hsa_workload.cpp)
 target_link_libraries(hsa_workload PRIVATE ${thunk} rocm -lhsa-runtime64)
 
-foreach(program hip_script hip_workload)
+foreach(program hip_problems hip_script hip_workload)
   add_custom_command(
     OUTPUT ${program}.o
     COMMAND "${CMAKE_COMMAND}" -E env ${hipcc_environment}
             "${VGPU_HIPCC}" -O2 -std=c++17 -Wall -Wextra -fPIC ${offload_flags} "-I${common}"
             -c "${CMAKE_CURRENT_SOURCE_DIR}/apps/${program}.hip" -o ${program}.o
-    DEPENDS apps/${program}.hip apps/ending.h apps/options.h "${common}/process.h"
+    DEPENDS apps/${program}.hip apps/check.h apps/ending.h apps/options.h apps/roctx.h
+            "${common}/process.h"
     VERBATIM)
   add_executable(${program} ${program}.o)
   set_target_properties(${program} PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(${program} PRIVATE ${thunk} rocm -lamdhip64 ${CMAKE_DL_LIBS})
 endforeach()
 if(EXISTS "${ROCM_PATH}/lib/libroctx64.so")
+  target_link_libraries(hip_problems PRIVATE -lroctx64)
   target_link_libraries(hip_workload PRIVATE -lroctx64)
 else()
-  message(STATUS "No libroctx64.so in ${ROCM_PATH}/lib: hip_workload will ignore roctx=1")
+  message(STATUS "No libroctx64.so in ${ROCM_PATH}/lib: the workloads will open no ranges")
 endif()
 
 # The null tool

@@ -21,13 +21,15 @@ pub enum Class {
     Small,
     /// The host's memory is not pinned.
     Pageable,
+    /// It stays on the GPUs, or HIP made it with a kernel, which mostly means that.
+    OnDevice,
     /// Nothing shows that it does.
     Other,
 }
 
 impl Class {
     /// Every class.
-    pub const ALL: [Self; 3] = [Self::Small, Self::Pageable, Self::Other];
+    pub const ALL: [Self; 4] = [Self::Small, Self::Pageable, Self::OnDevice, Self::Other];
 
     /// An asynchronous call waits for its own copy only if the host's memory is pageable.
     pub fn of(run: &Run, operation: &Operation) -> Self {
@@ -45,6 +47,8 @@ impl Class {
             || run.names[operation.name].contains("Pageable")
         {
             Self::Pageable
+        } else if operation.is_kernel() || copy.direction == Some(Direction::DeviceToDevice) {
+            Self::OnDevice
         } else {
             Self::Other
         }

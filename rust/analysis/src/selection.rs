@@ -1,6 +1,6 @@
 //! Narrows a run to the ranges of one name, or to a period of time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use foldhash::HashMap;
@@ -71,6 +71,8 @@ struct Filter<'a> {
     ranges: Option<HashMap<Scope, Periods>>,
     /// By process, the time in which any of its threads was in such a range.
     any_thread: Vec<Periods>,
+    /// If so, work without a launch was launched before the trace began, and so before any range.
+    knows_launches: bool,
 }
 
 impl Filter<'_> {
@@ -104,9 +106,11 @@ impl Filter<'_> {
     /// GPU work stays if it was launched in a range, and begins in the period.
     fn keeps_work(&self, work: &Operation) -> bool {
         let window = self.windows[work.process as usize];
+        let launched =
+            work.launched.unwrap_or(if self.knows_launches { 0 } else { work.span.begin });
         work.is_on_timeline()
             && (window.begin..window.end).contains(&work.span.begin)
-            && self.is_in_range(work.process, work.thread, work.launched.unwrap_or(work.span.begin))
+            && self.is_in_range(work.process, work.thread, launched)
     }
 }
 
@@ -158,20 +162,13 @@ fn kept_rows(run: &Run, filter: &Filter) -> Kept {
     }
 }
 
-/// The selected time of each process, and of each GPU. A range's time lasts until its work is done.
+/// The selected time of each process, and of each GPU. A range's time lasts until its work is done,
+/// but not while that is queued behind work that is left out.
 fn periods(
     run: &Run,
     filter: &Filter,
     kept: &Kept,
 ) -> (Vec<Periods>, BTreeMap<(u32, u32), Periods>) {
-    let own = |(&window, ranges): (&Span, &Periods)| match filter.ranges {
-        Some(_) => ranges.within(window).collect(),
-        None => vec![window],
-    };
-    let mut spans: Vec<Vec<Span>> =
-        filter.windows.iter().zip(&filter.any_thread).map(own).collect();
-    // These are the processes of each GPU, and the work that it is no longer seen to run.
-    let mut gpus = BTreeMap::<_, (Vec<ProcessId>, Vec<Span>)>::new();
     let is_kept = |number: u32| match number.checked_sub(run.dispatches.len()) {
         Some(row) => kept.operations[row as usize],
         None => kept.dispatches[number as usize],
@@ -180,23 +177,36 @@ fn periods(
         Some(last) if last.intersection(span).is_some() => *last = last.union(span),
         _ => spans.push(span),
     };
+    // For each process: the kept work, its waits since the launch, and the other work.
+    let mut processes = vec![<[Vec<Span>; 3]>::default(); run.processes.len()];
+    // For each GPU: the processes that have kept work on it, and the other work.
+    let mut gpus = BTreeMap::<_, (BTreeSet<ProcessId>, Vec<Span>)>::new();
     for (number, work) in run.numbered_gpu_work().filter(|(_, work)| work.is_on_timeline()) {
-        let Some(gpu) = work.gpu else { continue };
-        let (processes, others) = gpus.entry((run.process(work.process).clock, gpu)).or_default();
-        let window = filter.windows[work.process as usize];
-        if !is_kept(number) {
-            others.extend(work.span.intersection(window));
-            continue;
-        }
-        let begin = work.launched.unwrap_or(work.span.begin).clamp(window.begin, work.span.begin);
-        extend(&mut spans[work.process as usize], Span { begin, end: work.span.end });
-        if !processes.contains(&work.process) {
-            processes.push(work.process);
+        let (window, Span { begin, .. }) = (filter.windows[work.process as usize], work.span);
+        let [running, waiting, left_out] = &mut processes[work.process as usize];
+        let gpu =
+            work.gpu.map(|gpu| gpus.entry((run.process(work.process).clock, gpu)).or_default());
+        if is_kept(number) {
+            extend(running, work.span);
+            let launched = work.launched.filter(|&time| time > 0).unwrap_or(begin);
+            extend(waiting, Span { begin: launched.max(window.begin).min(begin), end: begin });
+            gpu.into_iter().for_each(|(users, _)| _ = users.insert(work.process));
+        } else if let Some(span) = work.span.intersection(window) {
+            left_out.push(span);
+            gpu.into_iter().for_each(|(_, others)| others.push(span));
         }
     }
-    let periods: Vec<_> = spans.into_iter().map(Periods::covering).collect();
-    let of_gpu = |(processes, others): (Vec<ProcessId>, _)| {
-        let spans = processes.iter().flat_map(|&process| periods[process as usize].spans());
+    let of_process = |(at, [mut spans, waiting, left_out]): (usize, [Vec<Span>; 3])| {
+        spans.extend(Periods::covering(waiting).without(&Periods::covering(left_out)).spans());
+        match filter.ranges {
+            Some(_) => spans.extend(filter.any_thread[at].within(filter.windows[at])),
+            None => spans.push(filter.windows[at]),
+        }
+        Periods::covering(spans)
+    };
+    let periods: Vec<_> = processes.into_iter().enumerate().map(of_process).collect();
+    let of_gpu = |(users, others): (BTreeSet<ProcessId>, _)| {
+        let spans = users.iter().flat_map(|&process| periods[process as usize].spans());
         Periods::covering(spans.copied().collect()).without(&Periods::covering(others))
     };
     let gpus = gpus.into_iter().map(|(key, gpu)| (key, of_gpu(gpu))).collect();
@@ -218,7 +228,11 @@ fn warnings(run: &Run, request: &Request) -> Vec<String> {
         && run.gpu_work().next().is_some()
         && run.gpu_work().all(|work| work.launched.is_none())
     {
-        warnings.push("nothing says when GPU work was launched, so that which began while the range was open is kept".into());
+        warnings.push(
+            "nothing says when GPU work was launched, so that which began while the \
+            range was open is kept"
+                .into(),
+        );
     }
     warnings
 }
@@ -256,7 +270,8 @@ impl Request {
             any_thread[process as usize].extend(periods.spans());
         }
         let any_thread = any_thread.into_iter().map(Periods::covering).collect();
-        let filter = Filter { run, windows, ranges, any_thread };
+        let knows_launches = run.gpu_work().any(|work| work.launched.is_some());
+        let filter = Filter { run, windows, ranges, any_thread, knows_launches };
         let kept = kept_rows(run, &filter);
         if ![&kept.calls, &kept.ranges, &kept.samples, &kept.operations, &kept.dispatches]
             .iter()

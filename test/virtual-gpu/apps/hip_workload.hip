@@ -10,23 +10,10 @@
 #include <thread>
 #include <vector>
 
+#include "check.h"
 #include "ending.h"
 #include "options.h"
-
-// These are weak, so that the program also builds and runs where libroctx64 is missing.
-extern "C" {
-__attribute__((weak)) void roctxMarkA(const char*);
-__attribute__((weak)) int roctxRangePushA(const char*);
-__attribute__((weak)) int roctxRangePop();
-__attribute__((weak)) uint64_t roctxRangeStartA(const char*);
-__attribute__((weak)) void roctxRangeStop(uint64_t);
-}
-
-#define CHECK(call)                                               \
-  if (const hipError_t error = (call); error != hipSuccess) {     \
-    fprintf(stderr, "%s: %s\n", #call, hipGetErrorString(error)); \
-    _exit(3);                                                     \
-  }
+#include "roctx.h"
 
 extern "C" __global__ void plain_c(float* x) { x[threadIdx.x] = 1; }
 

@@ -32,11 +32,15 @@ fn copies<'a>(
     let rate = (sized_ns > 0).then(|| {
         let rate =
             scaled(bytes as f64 * 1e9 / sized_ns as f64, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
-        format!(" They move {} at {rate}.", readable_bytes(bytes as f64))
+        format!(" The data is {}, at {rate}.", readable_bytes(bytes as f64))
     });
+    let subject = match count {
+        0 => format!("{}{} keep", what[..1].to_uppercase(), &what[1..]),
+        1 => format!("One {} keeps", what.replacen("copies", "copy", 1)),
+        _ => format!("{count} {what} keep"),
+    };
     let text = format!(
-        "{}{what} keep {} from computing for {}: {} of copying, and {} of idle time{}.{}{} {remedy}",
-        if count > 1 { format!("{count} ") } else { "The ".into() },
+        "{subject} {} from computing for {}: {} of copying, and {} of idle time{}.{}{} {remedy}",
         gpu.name,
         time(saving_ns),
         time(exposed_ns),
@@ -45,32 +49,44 @@ fn copies<'a>(
             .map(|call| format!(" around {call}"))
             .unwrap_or_default(),
         rate.unwrap_or_default(),
-        words::places(&gpu.idle, Cause::Copy),
+        words::places(context, Cause::Copy),
     );
     Some(Finding { kind, text, saving_ns, evidence: Evidence::Copies })
 }
 
 pub fn small_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
     let remedy = format!(
-        "Below {} KiB a copy's cost is mostly fixed. Gather the data into one copy, pass it as a kernel's argument, or keep it on the GPU.",
+        "Below {} KiB a copy's cost is mostly fixed, and reading one back waits for the GPU. \
+         Gather the data into one copy, pass it as a kernel's argument, or keep it on the GPU.",
         SMALL_BYTES >> 10
     );
     copies(context, Class::Small, "small_copies", "small copies", &remedy)
 }
 
 pub fn pageable_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
-    let remedy = "An asynchronous copy blocks unless the host's memory is pinned. Allocate it with hipHostMalloc, or with pin_memory in PyTorch.";
+    let remedy = "An asynchronous copy blocks unless the host's memory is pinned. Allocate it \
+                  with hipHostMalloc, or with pin_memory in PyTorch.";
     copies(context, Class::Pageable, "pageable_copies", "copies of pageable memory", remedy)
 }
 
+pub fn device_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
+    let remedy =
+        "Work in place or swap pointers instead, or copy on another stream beside the kernels.";
+    copies(context, Class::OnDevice, "device_copies", "copies on the device", remedy)
+}
+
 pub fn other_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
-    let (bytes, nanoseconds) = context.gpu()?.1.idle.copies[Class::Other as usize].sized;
-    let slow = match bytes / LOW_BYTES_PER_NS < nanoseconds {
+    let idle = &context.gpu()?.1.idle;
+    let (bytes, nanoseconds) = idle.copies[Class::Other as usize].sized;
+    // An asynchronous call would have shown pageable memory by blocking.
+    let may_be_pageable = words::call(idle, Cause::Copy).is_some_and(|it| !it.contains("Async"));
+    let slow = match may_be_pageable && bytes / LOW_BYTES_PER_NS < nanoseconds {
         true => "Such a rate usually means pageable memory. ",
         false => "",
     };
     let remedy = format!(
-        "{slow}Keep the data on the GPU, or overlap the copies with kernels: use hipMemcpyAsync on another stream, with pinned memory."
+        "{slow}Keep the data on the GPU, or overlap the copies with kernels: use hipMemcpyAsync \
+         on another stream, with pinned memory."
     );
     copies(context, Class::Other, "exposed_copies", "copies", &remedy)
 }
@@ -79,7 +95,8 @@ pub fn collectives<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
     let (at, gpu) = context.gpu()?;
     let saving_ns = gpu.busy.exposed_communication_ns;
     let text = format!(
-        "{} runs collectives for {}, and {} of that has no compute beside it. Overlap them with compute on another stream, or send fewer and larger messages.",
+        "{} runs collectives for {}, and {} of that has no compute beside it. Overlap them with \
+         compute on another stream, or send fewer and larger messages.",
         gpu.name,
         time(gpu.busy.communication_ns),
         words::percent(saving_ns, gpu.busy.communication_ns),

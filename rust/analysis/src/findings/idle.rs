@@ -22,7 +22,7 @@ fn of_cause<'a>(
         gpu.name,
         time(saving_ns),
         count(idle.gaps[cause], "gap"),
-        words::places(idle, cause),
+        words::places(context, cause),
         words::longest_gaps(idle, cause),
     );
     Some(Finding { kind, text, saving_ns, evidence: Evidence::Idle(at, cause) })
@@ -59,11 +59,12 @@ pub fn launches<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
         false => "a HIP graph",
     };
     let text = format!(
-        "{} idles for {}, about {} at a time, {reason}.{sizes}{} Fuse kernels, give each more work, or launch them together with {graph}.",
+        "{} idles for {}, about {} at a time, {reason}.{sizes}{} Fuse kernels, give each more \
+         work, or launch them together with {graph}.",
         gpu.name,
         time(saving_ns),
         time(gpu.idle.by_cause[cause] / gpu.idle.gaps[cause].max(1)),
-        words::places(&gpu.idle, cause),
+        words::places(context, cause),
     );
     Some(Finding { kind, text, saving_ns, evidence: Evidence::Idle(at, cause) })
 }
@@ -71,9 +72,12 @@ pub fn launches<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
 pub fn synchronisation<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
     let reason = match call(context, Cause::Sync) {
         Some(call) => format!("after a synchronisation, mostly {call}, has emptied its queue"),
-        None => "that each end soon after the queue has run empty, as after a synchronisation; --hip-trace would show the call".into(),
+        None => "that each end soon after the queue has run empty, as after a synchronisation; \
+                 --hip-trace would show the call"
+            .into(),
     };
-    let remedy = "Synchronise less often: queue the next work before waiting, and order streams with events.";
+    let remedy = "Synchronise less often: queue the next work before waiting, and order streams \
+                  with events.";
     of_cause(context, "synchronisation", Cause::Sync, &reason, remedy)
 }
 
@@ -82,7 +86,8 @@ pub fn allocation<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
         "while the host allocates or frees, mostly in {}",
         call(context, Cause::Allocation)?
     );
-    let remedy = "Freeing also waits for the GPU. Allocate once and reuse, or take memory from a pool with hipMallocAsync.";
+    let remedy = "Freeing also waits for the GPU. Allocate once and reuse, or take memory from a \
+                  pool with hipMallocAsync.";
     of_cause(context, "allocation", Cause::Allocation, &reason, remedy)
 }
 
@@ -101,21 +106,23 @@ pub fn other_stream<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
 pub fn other_ranks<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
     let call = call(context, Cause::Rank).map(|call| format!(", mostly in {call}"));
     let reason = format!("while the host waits for other ranks{}", call.unwrap_or_default());
-    let remedy = "Launch independent work first and use non-blocking calls, or send fewer and larger messages.";
+    let remedy = "Launch independent work first and use non-blocking calls, or send fewer and \
+                  larger messages.";
     of_cause(context, "rank_wait", Cause::Rank, &reason, remedy)
 }
 
 pub fn host_work<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
-    let (run, idle) = (context.run, &context.gpu()?.1.idle);
-    let hint = if run.calls.is_empty() {
-        " No calls were traced, so this may include blocking copies and allocations; --hip-trace tells them apart."
-    } else if words::places(idle, Cause::Host).is_empty() {
+    let hint = if context.run.calls.is_empty() {
+        " No calls were traced, so this may include blocking copies and allocations; --hip-trace \
+         tells them apart."
+    } else if words::places(context, Cause::Host).is_empty() {
         " Ranges (--roctx-trace) or samples would show which code it is."
     } else {
         ""
     };
     let remedy = format!(
-        "Do that work while the GPU runs, on another thread or one step ahead, or move it to the GPU.{hint}"
+        "Do that work while the GPU runs, on another thread or one step ahead, or move it to the \
+         GPU.{hint}"
     );
     of_cause(context, "host_work", Cause::Host, "while the host runs its own code", &remedy)
 }
@@ -128,7 +135,8 @@ pub fn unknown<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
         ),
         _ => (
             "although its next work had been launched",
-            "Look for another process on that GPU, a stream callback, or a wait for an event or value that was not traced.",
+            "Look for another process on that GPU, a stream callback, or a wait for an event or \
+             value that was not traced.",
         ),
     };
     of_cause(context, "unexplained_idle", Cause::Unknown, reason, remedy)

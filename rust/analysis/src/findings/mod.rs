@@ -12,12 +12,15 @@ use rocprof_model::Run;
 
 use crate::idle::Cause;
 use crate::overview::{GpuTime, MIN_PERCENT, Overview};
+use crate::statistics::sum;
 use words::time;
 
 /// No more are worth reading at once.
 pub const MAX_FINDINGS: usize = 5;
 /// Less than this is lost in the noise of any run.
 const MIN_SAVING_NS: u64 = 100_000;
+/// Small losses add up, so a healthy GPU must also compute for this percentage of the steady state.
+const MIN_HEALTHY_PERCENT: u64 = 80;
 
 /// What shows a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +74,8 @@ pub struct KernelAdvice<'a, 'b> {
 pub struct Findings<'a> {
     /// At most [`MAX_FINDINGS`], the greatest saving first.
     pub list: Vec<Finding<'a>>,
-    /// Whether there is none but start-up and shutdown. `None` if the input cannot show that.
+    /// Whether there is none but start-up and shutdown, and the GPU mostly computes.
+    /// `None` if the input cannot show that.
     pub is_healthy: Option<bool>,
     /// A sentence or two on the run as a whole.
     pub verdict: String,
@@ -96,7 +100,7 @@ impl<'a, 'b> Context<'a, 'b> {
 
 type Rule = for<'a, 'b> fn(Context<'a, 'b>) -> Option<Finding<'a>>;
 
-const STEADY_RULES: [Rule; 13] = [
+const STEADY_RULES: [Rule; 14] = [
     idle::launches,
     idle::synchronisation,
     idle::allocation,
@@ -105,6 +109,7 @@ const STEADY_RULES: [Rule; 13] = [
     idle::unknown,
     busy::small_copies,
     busy::pageable_copies,
+    busy::device_copies,
     busy::other_copies,
     busy::collectives,
     idle::other_ranks,
@@ -124,24 +129,26 @@ impl<'a> Findings<'a> {
         let has_timeline = overview.length_ns > 0 && !overview.is_serialised;
         let late_ns = overview.ranks.clearly_late().map(|rank| rank.compute_ns);
         let compute_ns = overview.critical_gpu.map(|at| overview.gpus[at].busy.compute_ns);
-        let (whole_ns, startup_ns) = match has_timeline {
-            true => (overview.length_ns, overview.startup_ns),
-            false => (compute_ns.or(late_ns).unwrap_or(kernels_ns), 0),
+        let whole_ns = if has_timeline {
+            overview.length_ns
+        } else {
+            compute_ns.or(late_ns).unwrap_or(kernels_ns)
         };
-        let matters = |finding: &Finding, of_ns: u64| {
-            finding.saving_ns >= MIN_SAVING_NS.max(of_ns / 100 * MIN_PERCENT)
-        };
-        let mut ends: Vec<_> = [phases::startup, phases::shutdown]
-            .iter()
-            .filter_map(|rule: &Rule| rule(context))
-            .collect();
-        ends.retain(|finding| matters(finding, whole_ns));
-        // A long start-up must not hide what is wrong with the steady state.
+        let least = |of_ns: u64| MIN_SAVING_NS.max(of_ns / 100 * MIN_PERCENT);
+        let mut ends: Vec<_> =
+            [phases::startup(context), phases::shutdown(context)].into_iter().flatten().collect();
+        let steady_ns = whole_ns.saturating_sub(sum(ends.iter().map(|finding| finding.saving_ns)));
+        ends.retain(|finding| finding.saving_ns >= least(whole_ns));
+        // A long start-up must not hide what is wrong with a loop, which can run for longer.
+        let base_ns =
+            if overview.main_loop().is_some() { steady_ns } else { steady_ns.max(whole_ns / 5) };
         let mut list: Vec<_> = STEADY_RULES.iter().filter_map(|rule| rule(context)).collect();
         list.extend(busy::kernels(context, advice));
-        list.retain(|finding| matters(finding, whole_ns - startup_ns));
+        list.retain(|finding| finding.saving_ns >= least(base_ns));
 
-        let is_healthy = if list.is_empty() { context.gpu().map(|_| true) } else { Some(false) };
+        let is_busy =
+            |(_, gpu): (_, &GpuTime)| gpu.busy.compute_ns >= base_ns / 100 * MIN_HEALTHY_PERCENT;
+        let is_healthy = if list.is_empty() { context.gpu().map(is_busy) } else { Some(false) };
         let verdict = verdict(context, is_healthy, !ends.is_empty());
         list.append(&mut ends);
         list.iter_mut().for_each(|finding| finding.saving_ns = finding.saving_ns.min(whole_ns));
@@ -159,7 +166,9 @@ fn verdict(
     let subject = if run.selection.is_some() { "The selection" } else { "The run" };
     let Some((_, gpu)) = context.gpu() else {
         return match overview.length_ns {
-            _ if overview.is_serialised => "Counters were collected, which adds gaps between kernels, so only the kernels themselves are judged.".into(),
+            _ if overview.is_serialised => "Counters were collected, which adds gaps between \
+                kernels, so only the kernels themselves are judged."
+                .into(),
             0 => "The input does not say when anything ran, so idle time is not judged.".into(),
             length_ns => format!("{subject} takes {}, and has no timed GPU work.", time(length_ns)),
         };

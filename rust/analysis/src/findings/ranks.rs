@@ -22,22 +22,21 @@ pub fn late<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Option<
         Sign::Ranges => "at barriers",
         Sign::Length => "by finishing earlier",
         Sign::KernelTime => "wherever they wait for it",
-        Sign::Lag => "at a barrier that was not traced, judging by when iterations begin",
+        Sign::Lag => "at a barrier that was not traced, judging by when kernels begin",
     };
     let (side, detail) = if late.is_on_gpu {
         let extra = time(late.extra_compute_ns);
         (
             "GPU",
             format!(
-                "Its kernels take {extra} more than the others'. Balance the work, or check that GPU's clock and temperature."
+                "Its kernels take {extra} more than the others'. Balance the work, or check that \
+                 GPU's clock and temperature."
             ),
         )
     } else {
         let locations = context.gpu().map_or(&[][..], |(_, gpu)| &gpu.idle.locations);
         let host = locations.iter().find(|it| it.cause == Cause::Host && it.site != Site::Call);
-        let host = host.map(|it| {
-            format!(", and its GPU waits most for {}", it.site.describe(&words::name(it.name)))
-        });
+        let host = host.map(|it| format!(", and its GPU waits most for {}", words::place(it)));
         let remedy =
             "Check its share of the host's work and of the I/O, and which cores it is bound to.";
         ("CPU", format!("Its kernels do not explain that{}. {remedy}", host.unwrap_or_default()))

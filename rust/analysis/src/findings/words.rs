@@ -4,7 +4,8 @@ use rocprof_model::Span;
 use rocprof_text::readable::readable_time;
 use rocprof_text::{printable, shorten};
 
-use crate::idle::{Cause, Idle, Site};
+use super::Context;
+use crate::idle::{Cause, Idle, Location, Site};
 
 const NAME_WIDTH: usize = 60;
 /// A place that has less of a cause's time is not worth naming.
@@ -32,7 +33,7 @@ pub fn name(name: &str) -> String {
 pub fn time_option(period: Span) -> String {
     let seconds = |microseconds: u64| (microseconds as f64 / 1e6).to_string();
     let end = (period.end != Span::OPEN).then(|| seconds(period.end.div_ceil(1000)));
-    format!("--time {}:{}", seconds(period.begin / 1000), end.unwrap_or_default())
+    format!("'--time {}:{}'", seconds(period.begin / 1000), end.unwrap_or_default())
 }
 
 /// The call in which most of a cause's time passed.
@@ -41,18 +42,41 @@ pub fn call(idle: &Idle, cause: Cause) -> Option<String> {
     Some(name(first.name))
 }
 
-/// A sentence on where the host was for a cause, with a space before it. It may be empty.
-pub fn places(idle: &Idle, cause: Cause) -> String {
-    let whole_ns = idle.by_cause[cause];
+/// Such as `range 'load'`. A Python function loses the folders of its file.
+pub fn place(Location { site, name: text, .. }: &Location) -> String {
+    let file = text.find(".py(").and_then(|end| text[..end].rfind('/')).map_or(0, |at| at + 1);
+    site.describe(&name(&text[file..]))
+}
+
+/// A sentence on where the host was for `whole_ns` of a cause, with a space before it. It may be empty.
+pub fn places_among(
+    context: Context,
+    locations: &[Location],
+    cause: Cause,
+    whole_ns: u64,
+) -> String {
+    // Every call is inside the range that marks the iterations, so that says nothing.
+    let marker = context
+        .overview
+        .main_loop()
+        .and_then(|it| it.range)
+        .filter(|_| ![Cause::Startup, Cause::Host].contains(&cause));
     let mut phrases = Vec::new();
     for site in [Site::Range, Site::Operator, Site::Function] {
-        let own = idle.locations.iter().filter(|it| (it.cause, it.site) == (cause, site));
+        let own = locations.iter().filter(|it| (it.cause, it.site) == (cause, site));
         let large = own.take(2).filter(|it| it.idle_ns >= whole_ns / 100 * MIN_PLACE_PERCENT);
-        phrases.extend(large.map(|it| {
-            format!("{} ({})", site.describe(&name(it.name)), percent(it.idle_ns, whole_ns))
-        }));
+        let telling = large.filter(|it| Some(it.name) != marker);
+        phrases
+            .extend(telling.map(|it| format!("{} ({})", place(it), percent(it.idle_ns, whole_ns))));
     }
     if phrases.is_empty() { String::new() } else { format!(" That is in {}.", phrases.join(", ")) }
+}
+
+/// As [`places_among`], for the idle time of the critical GPU.
+pub fn places(context: Context, cause: Cause) -> String {
+    let idle = context.gpu().map(|(_, gpu)| &gpu.idle);
+    idle.map(|it| places_among(context, &it.locations, cause, it.by_cause[cause]))
+        .unwrap_or_default()
 }
 
 /// A sentence on the longest gaps of a cause, with a space before it. It is empty unless those are

@@ -15,6 +15,8 @@ use crate::ranks::is_waiting_range;
 const MAX_LAUNCH_INTERVAL_NS: u64 = 200_000;
 /// A GPU starts work that is ready within this time.
 const MAX_LATENCY_NS: u64 = 200_000;
+/// A GPU whose queue had run empty may need this long to begin again.
+const MAX_WAKING_NS: u64 = 10_000_000;
 /// A shorter wait is the usual latency, even if other work happens to end in it.
 const MIN_WAIT_NS: u64 = 50_000;
 /// How far the GPU's clock may be from the CPU's in a sound trace.
@@ -96,7 +98,8 @@ impl<'a> Explainer<'a> {
             .filter(|&offset| gap.end.checked_add(offset).is_some());
         let (Some(offset), Some(launched @ 1..)) = (offset, next.launched) else {
             let waited_for = self.other_work(next.process, gap);
-            return account.times[waited_for.map_or(Cause::Unknown, |it| it.0)] = gap.nanoseconds();
+            account.times[waited_for.map_or(Cause::Unknown, |it| it.0)] = gap.nanoseconds();
+            return;
         };
         let returned = next.call.map_or(launched, |row| self.run.calls.get(row).span.end);
         let ready = returned.saturating_sub(offset).clamp(gap.begin, gap.end);
@@ -108,6 +111,9 @@ impl<'a> Explainer<'a> {
         }
         let cause = match (self.other_work(next.process, queued), overhead) {
             (Some((cause, _)), _) => cause,
+            (_, Some(cause)) if cause != Cause::Host && queued.nanoseconds() <= MAX_WAKING_NS => {
+                cause
+            }
             _ if queued.nanoseconds() > MAX_LATENCY_NS && !next.is_copy() => Cause::Unknown,
             (_, Some(cause)) => cause,
             _ if before.is_copy() || next.is_copy() => Cause::Copy,
@@ -121,7 +127,18 @@ impl<'a> Explainer<'a> {
         own.for_each(|site| site.3 += queued.nanoseconds());
     }
 
-    /// If work elsewhere ended just before the end of a wait: its cause, and when it ended.
+    /// Replaces the account with where the thread that launched `work` was during a span.
+    pub fn locate(&mut self, span: Span, work: &Operation, account: &mut Account) {
+        *account = Account::default();
+        self.pauses = vec![(self.thread_of(work), span)];
+        self.locate_host_work(span.nanoseconds(), account);
+    }
+
+    fn thread_of(&self, work: &Operation) -> Thread {
+        (work.process, work.thread.unwrap_or(self.run.process(work.process).pid))
+    }
+
+    /// If work elsewhere ended near the end of a wait: its cause, and when it ended.
     fn other_work(&self, process: ProcessId, wait: Span) -> Option<(Cause, u64)> {
         if wait.nanoseconds() < MIN_WAIT_NS {
             return None;
@@ -131,8 +148,8 @@ impl<'a> Explainer<'a> {
         let last = run.gpu_work_at(numbers[ended.checked_sub(1)?]);
         let cause = if last.gpu.is_none() { Cause::Copy } else { Cause::Stream };
         let end = last.span.end;
-        (end > wait.begin.saturating_add(SKEW_NS) && wait.end - end <= MAX_LATENCY_NS)
-            .then_some((cause, end))
+        let is_near = wait.end - end <= MAX_LATENCY_NS.max(wait.nanoseconds() / 2);
+        (is_near && end > wait.begin.saturating_add(SKEW_NS)).then_some((cause, end))
     }
 
     /// Accounts for the time until the launch. Returns the cause that exposed the launch's own cost.
@@ -143,7 +160,7 @@ impl<'a> Explainer<'a> {
         next: &Operation,
         account: &mut Account,
     ) -> Cause {
-        let thread = (next.process, next.thread.unwrap_or(0));
+        let thread = self.thread_of(next);
         let has_calls = self.host.has_calls(thread);
         self.pauses.clear();
         let calls = self.read_calls(thread, late, before, account);
@@ -173,7 +190,7 @@ impl<'a> Explainer<'a> {
         for (cause, call) in calls.blocker.into_iter().chain(longest.map(|it| (it.0, it.1))) {
             let nanoseconds = account.times[cause];
             account.sites.push((cause, Site::Call, call.name, nanoseconds));
-            let sites = self.host.sites((call.process, call.thread), call.span.begin);
+            let sites = self.host.sites((call.process, call.thread), call.span.begin, call.span);
             account.add_sites(cause, sites, nanoseconds);
         }
         if exposer == Cause::Launch {
@@ -251,7 +268,9 @@ impl<'a> Explainer<'a> {
                 skipped_ns += pause.nanoseconds();
             }
             let Some(&&(thread, pause)) = pauses.peek() else { break };
-            let sites = self.host.sites(thread, pause.begin + (middle - skipped_ns));
+            let quarter = pause.nanoseconds() / 4;
+            let around = Span { begin: pause.begin + quarter, end: pause.end - quarter };
+            let sites = self.host.sites(thread, pause.begin + (middle - skipped_ns), around);
             let waits = sites[0].1.is_some_and(|range| is_waiting_range(&self.run.names[range]));
             let cause = if waits { Cause::Rank } else { Cause::Host };
             account.times[cause] += nanoseconds;

@@ -117,15 +117,21 @@ impl<'a> Host<'a> {
         found.extend(calls.take_while(|call| call.span.begin < span.end));
     }
 
-    /// The range, the operator and the function that a thread was in.
-    pub fn sites(&self, thread @ (process, id): Thread, time: u64) -> [(Site, Option<NameId>); 3] {
+    /// The range, the operator and the function that a thread was in. Python's functions are too
+    /// short for one moment to tell, so that one must hold the whole of `around`.
+    pub fn sites(
+        &self,
+        thread @ (process, id): Thread,
+        time: u64,
+        around: Span,
+    ) -> [(Site, Option<NameId>); 3] {
         /// Real operators nest a few deep, and a damaged trace must not make each search long.
         const MAX_DEPTH: usize = 16;
         let (run, moment) = (self.run, Span { begin: time, end: time });
         let name = |row: Option<u32>| row.map(|row| run.ranges.get(row).name);
         let innermost = self.operators.around(process, id, moment);
         let operators = std::iter::successors(innermost, |&row| self.operators.around_range(row));
-        let function = name(self.functions.around(process, id, moment));
+        let function = name(self.functions.around(process, id, around));
         [
             (Site::Range, self.range(thread, time)),
             (Site::Operator, name(operators.take(MAX_DEPTH).last())),

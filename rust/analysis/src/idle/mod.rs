@@ -59,7 +59,16 @@ pub struct Location<'a> {
     pub idle_ns: u64,
 }
 
-/// The copies of one [`Class`]. Those of [`Class::Other`] count only after start-up.
+/// The time before a GPU's first operation, or after its last, which is no part of its idle time.
+#[derive(Debug, Default)]
+pub struct Outside<'a> {
+    /// From or to the end of that operation's process.
+    pub length_ns: u64,
+    /// Where its thread was, all as [`Cause::Host`].
+    pub locations: Vec<Location<'a>>,
+}
+
+/// The copies of one [`Class`]. During start-up, only small and pageable ones count.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CopyCost {
     /// How many there were.
@@ -85,10 +94,31 @@ pub struct Idle<'a> {
     pub longest: Vec<Gap<'a>>,
     /// Where the host was, the greatest idle time first.
     pub locations: Vec<Location<'a>>,
+    /// The time before the first operation.
+    pub before: Outside<'a>,
+    /// The time after the last.
+    pub after: Outside<'a>,
     /// By [`Class`].
     pub copies: [CopyCost; Class::ALL.len()],
     /// For each kernel, by its plain name, the time by which it delayed the end of the run.
     pub critical_ns: IndexMap<&'a str, u64>,
+}
+
+fn locations(
+    run: &Run,
+    sites: impl IntoIterator<Item = ((Cause, Site, NameId), u64)>,
+) -> Vec<Location<'_>> {
+    let mut merged = HashMap::<_, u64>::default();
+    for ((cause, site, name), nanoseconds) in sites {
+        let name =
+            if site == Site::Range { unnumbered(&run.names[name]) } else { &run.names[name] };
+        let time = merged.entry((cause, site, name)).or_default();
+        *time = sum([*time, nanoseconds]);
+    }
+    let location = |((cause, site, name), idle_ns)| Location { cause, site, name, idle_ns };
+    let mut all: Vec<_> = merged.into_iter().map(location).collect();
+    all.sort_by_key(|it| (Reverse(it.idle_ns), it.cause, it.site, it.name));
+    all
 }
 
 /// Explains the GPUs of one run.
@@ -181,16 +211,22 @@ impl<'a: 'b, 'b> Sweep<'a, 'b> {
         for (name, time) in critical {
             *idle.critical_ns.entry(plain_name(&run.names[name])).or_default() += time.critical_ns;
         }
-        let mut merged = HashMap::<_, u64>::default();
-        for ((cause, site, name), nanoseconds) in sites {
-            let name =
-                if site == Site::Range { unnumbered(&run.names[name]) } else { &run.names[name] };
-            *merged.entry((cause, site, name)).or_default() += nanoseconds;
+        idle.locations = locations(run, sites);
+        let extent =
+            |work: &Operation| self.extents.processes[work.process as usize].unwrap_or(work.span);
+        if let Some((first, last)) = gpu.operations(run).next().zip(last) {
+            let before = Span { end: first.span.begin, ..extent(&first) };
+            let after = Span { begin: last.span.end, ..extent(&last) };
+            (idle.before, idle.after) = (self.outside(before, &first), self.outside(after, &last));
         }
-        let location = |((cause, site, name), idle_ns)| Location { cause, site, name, idle_ns };
-        idle.locations = merged.into_iter().map(location).collect();
-        idle.locations.sort_by_key(|it| (Reverse(it.idle_ns), it.cause, it.site, it.name));
         idle
+    }
+
+    fn outside(&mut self, span: Span, work: &Operation) -> Outside<'a> {
+        self.explainer.locate(span, work, &mut self.account);
+        let sites =
+            self.account.sites.iter().map(|&(_, site, name, ns)| ((Cause::Host, site, name), ns));
+        Outside { length_ns: span.nanoseconds(), locations: locations(self.run, sites) }
     }
 
     fn startup_end(&self, process: ProcessId) -> u64 {
@@ -199,7 +235,8 @@ impl<'a: 'b, 'b> Sweep<'a, 'b> {
 
     fn cost_of<'c>(&self, copy: &Operation, idle: &'c mut Idle) -> Option<&'c mut CopyCost> {
         let class = Class::of(self.run, copy);
-        let counts = class != Class::Other || copy.span.begin >= self.startup_end(copy.process);
+        let counts = matches!(class, Class::Small | Class::Pageable)
+            || copy.span.begin >= self.startup_end(copy.process);
         counts.then(|| &mut idle.copies[class as usize])
     }
 
@@ -280,8 +317,10 @@ impl<'a: 'b, 'b> Sweep<'a, 'b> {
     fn set_loading_apart(&mut self, kernel: &Operation) {
         let times = self.account.times;
         let is_from_library = self.run.names[kernel.name].starts_with("Cijk_");
-        if times[Cause::Startup] > 0 || is_from_library && times[Cause::Host] >= MIN_LOADING_NS {
-            self.account.count_as_startup(Cause::Host);
+        for cause in [Cause::Host, Cause::Unknown] {
+            if times[Cause::Startup] > 0 || is_from_library && times[cause] >= MIN_LOADING_NS {
+                self.account.count_as_startup(cause);
+            }
         }
         if times[Cause::Launch] >= MIN_STARTUP_GAP_NS {
             self.account.count_as_startup(Cause::Launch);

@@ -72,7 +72,7 @@ pub fn edges(kernels: Kernels) -> Option<Vec<u64>> {
     let marks = || (0..count).filter(|&at| name(at) == marker);
     let mut first_marks = marks();
     let (first, second) = (first_marks.next()?, first_marks.next()?);
-    let (last, before_last) = marks().rev().next().zip(marks().rev().nth(1))?;
+    let (last, before_last) = marks().next_back().zip(marks().nth_back(1))?;
     // The marker may come anywhere in an iteration, which begins where the repetition does.
     let repeats = |back: &usize| name(first - back) == name(second - back);
     let lead = (1..=first.min(second - first - 1)).take_while(repeats).count();

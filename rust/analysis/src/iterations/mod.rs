@@ -51,7 +51,8 @@ impl<'a> Iterations<'a> {
         };
         let warm_up = spans.iter().take(spans.len() as usize / 2).take_while(is_warm_up).count();
         lengths.clear();
-        lengths.extend(spans.iter().skip(warm_up).map(Span::nanoseconds));
+        // A range that comes after its iteration's launches leaves nothing for the last one.
+        lengths.extend(spans.iter().skip(warm_up).map(Span::nanoseconds).filter(|&it| it > 0));
         let (steady, limit_ns) = (Spread::of(&mut lengths)?, limit(OUTLIER_RATIO));
         Some(Self { process, range, spans, warm_up: warm_up as u32, steady, limit_ns })
     }

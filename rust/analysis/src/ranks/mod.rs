@@ -25,7 +25,7 @@ pub enum Evidence {
     Length,
     /// Its kernels take longer.
     KernelTime,
-    /// Each of its iterations begins later than the others'.
+    /// In each iteration, its kernels begin later than the others'.
     Lag,
 }
 
@@ -94,25 +94,34 @@ fn excess_at(values: &[u64], at: usize) -> u64 {
     values[at].saturating_sub(upper_median(&mut others))
 }
 
-/// A barrier that was not traced gives all ranks one length. It still shows, if one rank begins each
-/// iteration late while at least two others begin together. Gives each rank's lag over all iterations.
-fn lags(run: &Run, loops: &[&Iterations]) -> Option<Vec<u64>> {
+/// A barrier that was not traced gives all ranks one length. It still shows, if one rank's kernels
+/// begin late while those of at least two others begin together. Gives each rank's lag over all
+/// steady iterations.
+fn lags(run: &Run, places: &[Option<usize>], loops: &[&Iterations]) -> Option<Vec<u64>> {
     let clock = |own: &Iterations| run.process(own.process).clock;
     if loops.len() < 3 || loops.iter().any(|own| clock(own) != clock(loops[0])) {
         return None;
     }
-    let steady = loops.iter().map(|own| own.warm_up).max()?..loops[0].spans.len();
-    let earliest = steady.clone().map(|at| loops.iter().map(|own| own.spans.get(at).begin).min());
-    let earliest: Vec<_> = earliest.collect::<Option<_>>()?;
-    let lag = |own: &&Iterations| {
-        let lags =
-            own.spans.range(steady.clone()).zip(&earliest).map(|(it, first)| it.begin - first);
-        upper_median(&mut lags.collect::<Vec<_>>())
-    };
-    let lags: Vec<_> = loops.iter().map(lag).collect();
+    let mut begins = vec![Vec::new(); loops.len()];
+    for kernel in run.gpu_work().filter(|work| work.is_kernel() && work.is_on_timeline()) {
+        places[kernel.process as usize]
+            .into_iter()
+            .for_each(|at| begins[at].push(kernel.span.begin));
+    }
+    let count = begins[0].len();
+    if begins.iter().any(|own| own.len() != count) {
+        return None;
+    }
+    begins.iter_mut().for_each(|own| own.sort_unstable());
+    for at in 0..count {
+        let earliest = begins.iter().map(|own| own[at]).min()?;
+        begins.iter_mut().for_each(|own| own[at] -= earliest);
+    }
+    let lags: Vec<_> = begins.iter_mut().map(|lags| upper_median(lags)).collect();
     let (greatest, period) = (*lags.iter().max()?, loops[0].steady.median as u64);
     let is_alone = lags.iter().filter(|&&lag| lag > greatest / 4).count() == 1;
-    let total = |lag: u64| lag.saturating_mul(steady.len() as u64);
+    let iterations = loops.iter().map(|own| own.spans.len() - own.warm_up).min()?;
+    let total = |lag: u64| lag.saturating_mul(iterations.into());
     (is_alone && greatest < period).then(|| lags.into_iter().map(total).collect())
 }
 
@@ -212,7 +221,7 @@ impl Ranks {
         if estimates.is_empty() {
             let lengths = times.iter().map(|time| time.length_ns).collect::<Option<Vec<_>>>();
             let measures = [
-                (Evidence::Lag, lags(run, &loops)),
+                (Evidence::Lag, lags(run, &places, &loops)),
                 (Evidence::KernelTime, Some(compute.clone())),
                 (Evidence::Length, lengths),
             ];

@@ -240,7 +240,7 @@ fn the_rows_tell_what_statistics_are_of_whatever_the_file_is_called() {
         let outcome =
             Outcome::among(&[(name, text)], &format!("report {name} -o r -f summary-csv"));
         let mut sections = outcome.columns("r.summary.csv", &["section"]);
-        sections.retain(|section| section != "processes");
+        sections.retain(|section| section != "processes" && section != "families");
         (sections.join(" "), outcome.warnings().concat())
     };
     let calls = fs::read_to_string(fault_folder("api-statistics").join("out_hip_api_stats.csv"));

@@ -15,7 +15,7 @@ fn report(arguments: &[&str]) -> Outcome {
 #[test]
 fn the_default_is_a_summary_and_with_a_name_it_is_everything() {
     let plain = report(&[]).succeeded();
-    assert!(plain.finished.stdout.starts_with("Kernels\n") && plain.finished.stderr.is_empty());
+    assert!(plain.finished.stdout.starts_with("Findings") && plain.finished.stderr.is_empty());
     assert_eq!(file_names(plain.path()), [""; 0]);
     let endings = [
         "csv",

@@ -9,6 +9,7 @@ mod diff;
 mod differential;
 mod faults;
 mod files;
+mod findings;
 mod harness;
 mod html;
 mod inputs;

@@ -70,7 +70,7 @@ fn the_terminal_and_the_csv_say_the_same() {
       2  4.00 us  80.0%  1.00 us  2.00 us  3.00 us    1.00 us  a(int)
       1  1.00 us  20.0%  1.00 us  1.00 us  1.00 us       0 ns  b()\n\n";
     let printed = &run.finished.stdout;
-    assert!(printed.starts_with(kernels) && printed.contains("4.00 kB  2.00 GB/s"), "{printed}");
+    assert!(printed.contains(kernels) && printed.contains("4.00 kB  2.00 GB/s"), "{printed}");
     let rows =
         run.columns("r.summary.csv", &["format_version", "section", "name", "total_ns", "bytes"]);
     assert_eq!(rows[0], "1|kernels|a(int)|4000|");

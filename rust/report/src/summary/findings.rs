@@ -22,7 +22,8 @@ pub fn advice<'a, 'b>(analysis: &'b Analysis<'a>) -> Vec<KernelAdvice<'a, 'b>> {
 }
 
 pub fn text(findings: &Findings, width: usize) -> String {
-    let (mut out, width) = (String::from("Findings\n"), width.min(MAX_PROSE_WIDTH));
+    let (mut out, width) = (String::from("Findings"), width.min(MAX_PROSE_WIDTH));
+    out += if findings.list.is_empty() { "\n" } else { ", with the most that each could save\n" };
     paragraph(&mut out, "  ", &printable(&findings.verdict), width);
     for (number, Finding { text, saving_ns, .. }) in (1..).zip(&findings.list) {
         let percent = 100.0 * *saving_ns as f64 / findings.whole_ns as f64;

@@ -3,6 +3,7 @@
 mod corrections;
 mod drop_in;
 mod endings;
+mod findings;
 mod hook;
 mod inputs;
 mod job;

@@ -7,7 +7,7 @@ use rocprof_test_support::outside_data;
 use serde_json::Value;
 
 use super::{figures, rows};
-use crate::harness::Outcome;
+use crate::harness::{Outcome, PROGRAM};
 
 type Row = BTreeMap<String, String>;
 
@@ -30,6 +30,12 @@ fn assert_close(ours: &Value, theirs_ns: f64, operations: &Value) {
     assert!(error <= operations.as_f64().unwrap(), "{ours} against {theirs_ns}");
 }
 
+fn in_step(trace: &Path) -> Value {
+    let mut report = rocprof_report_tests::command(PROGRAM);
+    report.args(["report", "-f", "summary-json", "--in-range", "ProfilerStep"]).arg(trace);
+    Outcome::of(&mut report).succeeded().json("results.summary.json")
+}
+
 #[test]
 fn pytorch_traces_agree_with_tracelens() {
     let Some(corpus) = outside_data("corpus/kineto") else { return };
@@ -38,18 +44,24 @@ fn pytorch_traces_agree_with_tracelens() {
             (figures(&corpus.join(name), &[]), corpus.join(name).join("expected"));
         let (gpu, timeline) = (&ours["gpus"][0], table(&expected.join("gpu_timeline.csv")));
         let step = &ours["ranges"][0];
-        for (field, kind) in
-            [("busy_ns", "busy_time"), ("idle_ns", "idle_time"), ("span_ns", "total_time")]
-        {
+        let in_step = if name == "qwen-mi300" { in_step(&corpus.join(name)) } else { Value::Null };
+        for (field, kind) in [
+            ("busy_ns", "busy_time"),
+            ("idle_ns", "idle_time"),
+            ("span_ns", "total_time"),
+            ("compute_ns", "computation_time"),
+            ("communication_ns", "total_comm_time"),
+            ("exposed_communication_ns", "exposed_comm_time"),
+            ("copy_ns", "total_memcpy_time"),
+            ("exposed_copy_ns", "exposed_memcpy_time"),
+        ] {
             let row = timeline.iter().find(|row| row["type"] == kind).unwrap();
             let published = number(row, "time ms") * 1e6;
             match (name, field) {
                 // TraceLens leaves out the 463 kernels that were launched before the trace began.
-                ("qwen-mi300", "busy_ns") => {
-                    assert_close(&step["gpu_ns"], published, &step["operations"])
-                }
                 ("qwen-mi300", _) => {
-                    assert_eq!(gpu["operations"], step["operations"].as_u64().unwrap() + 463)
+                    assert_eq!(gpu["operations"], step["operations"].as_u64().unwrap() + 463);
+                    assert_close(&in_step["gpus"][0][field], published, &step["operations"]);
                 }
                 _ => assert_close(&gpu[field], published, &gpu["operations"]),
             }

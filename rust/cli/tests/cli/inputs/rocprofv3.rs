@@ -326,7 +326,8 @@ fn a_v1_run_is_compared_with_it() {
 #[test]
 fn its_database_gives_the_same_figures_again() {
     let (input, run) = (raw(&TRACE), report(&TRACE));
-    let without = ["rccl_calls"];
+    // v1's tables have no RCCL calls, with one of which the run ends.
+    let without = ["rccl_calls", "length_ns", "verdict"];
     for output in ["r.db", "r.json"] {
         assert_eq!(figures(&run.path().join(output), &without), figures(input.path(), &without));
     }

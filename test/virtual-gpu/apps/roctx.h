@@ -1,0 +1,13 @@
+// roctx's functions, for the HIP workloads.
+#pragma once
+
+#include <cstdint>
+
+// These are weak, so that a program also builds and runs where libroctx64 is missing.
+extern "C" {
+__attribute__((weak)) void roctxMarkA(const char*);
+__attribute__((weak)) int roctxRangePushA(const char*);
+__attribute__((weak)) int roctxRangePop();
+__attribute__((weak)) uint64_t roctxRangeStartA(const char*);
+__attribute__((weak)) void roctxRangeStop(uint64_t);
+}
