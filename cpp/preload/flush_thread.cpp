@@ -29,7 +29,7 @@ std::atomic<uint32_t> pending;
 std::atomic<uint64_t> requests_made, requests_done;
 uint64_t timeout_ms;
 
-std::atomic<Listener> listeners[2];
+std::atomic<Listener> listeners[4];
 
 // Whether a thread is in `_exit` or `exec`, waiting for the records to be saved.
 std::atomic<bool> is_flushing;

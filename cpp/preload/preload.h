@@ -24,6 +24,6 @@ extern "C" {
 
 // Adds a function to call for each event, unless it has been added before. It runs on an
 // ordinary thread of this library while the program's thread waits, and must stay callable for
-// the life of the process. Only the plugin and the tool library have one, so there is room for two.
+// the life of the process. Only our libraries have one, so there is room for four.
 void rocprof_preload_add_listener(rocprof::preload::Listener listener);
 }

@@ -31,6 +31,7 @@ use rocprof_parallel::Progress;
 
 pub use error::Error;
 use find::{Inputs, Tool};
+pub use regions::CPU_FOLDER;
 
 /// The files to read.
 pub struct Sources {
@@ -44,8 +45,9 @@ impl Sources {
     /// Finds the profiles in these files and folders. Each is known by its content, except that
     /// rocprof's raw files are known by their names.
     ///
-    /// The region library's files are left out with a warning if there are rocprof's too: they are
-    /// of another run, or have the same kernels again. Any other two tools' files are refused.
+    /// The region library's files are joined with rocprof's if one `rocprof-rs run` wrote both.
+    /// Otherwise they are left out with a warning: they are of another run, or have the same kernels
+    /// again. Any other two tools' files are refused.
     pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
         let (mut raw, mut regions, mut inputs) =
             (Vec::new(), regions::Found::default(), Inputs::default());
@@ -67,6 +69,7 @@ impl Sources {
         }
         let (other, outputs) = inputs.choose(raw.first().or(of_regions).map(PathBuf::as_path))?;
         let mut v1 = v1::Sources::find(&raw, outputs)?;
+        v1.has_cpu_trace = regions.has_parts_of_a_pass();
         v1.warnings.extend(inputs.warnings);
         v1.unread.extend(inputs.files);
         Ok(Self { v1, regions, other })
@@ -88,13 +91,14 @@ impl Sources {
     /// one task, with all its passes. Task 0 gets whatever cannot be divided.
     pub fn keep_share(&mut self, task: u32, tasks: u32) {
         self.other = self.other.take().and_then(|tool| tool.share(task, tasks));
-        if self.v1.paths().next().is_none() {
-            self.regions.keep_share(task, tasks);
-        } else if task > 0 {
-            // They are not read beside rocprof's files, and task 0 warns of that.
-            self.regions.recordings.clear();
-        }
+        let (has_raw_files, all) =
+            (self.v1.paths().next().is_some(), regions::owners(self.v1.paths()));
         self.v1.keep_share(task, tasks);
+        if has_raw_files {
+            self.regions.keep_with(&regions::owners(self.v1.paths()), &all, task == 0);
+        } else {
+            self.regions.keep_share(task, tasks);
+        }
     }
 
     /// Whether there is nothing to read, as for a task that got no rank.
@@ -118,14 +122,8 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
         None => v1::read(v1, &mut builder, progress)?,
     }
     gpu_files::add_from_files_beside(&mut builder);
-    match recordings.first() {
-        None => {}
-        Some(_) if builder.sources.is_empty() => regions::read(recordings, &mut builder, progress),
-        Some(first) => builder.warnings.push(format!(
-            "{}: the region library's files are not read together with rocprof's; \
-             name only their folder, or their trace, to read them",
-            first.folder().display()
-        )),
+    if !recordings.is_empty() {
+        regions::read(recordings, &mut builder, progress);
     }
     let mut run = builder.finish();
     if run.record_count() == 0 && run.totals.is_empty() {

@@ -19,6 +19,13 @@ pub enum Launcher {
     Other,
 }
 
+/// Whether a program is a launcher, or one of the helpers through which a launcher starts its ranks.
+pub fn starts_ranks(program: &OsStr) -> bool {
+    const HELPERS: [&str; 5] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "ssh"];
+    let name = Path::new(program).file_name().and_then(OsStr::to_str).unwrap_or_default();
+    HELPERS.contains(&name) || Launcher::starting(&[name]).is_some()
+}
+
 impl Launcher {
     /// The launcher that `command` runs, also behind a wrapper, as in `env A=1 mpirun ./app`.
     pub fn in_command(command: &[OsString]) -> Option<Self> {

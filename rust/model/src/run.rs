@@ -35,6 +35,9 @@ pub struct Run {
     pub samples: Table<Sample>,
     /// The frames of the samples' stacks.
     pub frames: IndexSet<Frame>,
+    /// For a frame that is not itself a function of the program, such as the C library's `read`: the
+    /// program's function that it works for.
+    pub own_functions: IndexMap<u32, NameId>,
     /// The traced operations, in the order of their sources.
     pub operations: Table<Operation>,
     /// The kernels that counter collection saw, by process and index, with the times of the best

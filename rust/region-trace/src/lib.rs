@@ -53,6 +53,8 @@ struct Begun {
     bytes: Option<u64>,
     /// For a stack frame, its index in the model.
     frame: Option<u32>,
+    /// For a stack frame, the program's function that it works for, and whether that is Python's.
+    own_function: Option<(NameId, bool)>,
 }
 
 /// One thread or track of the trace.
@@ -111,6 +113,8 @@ fn sampled_thread(track_name: &str) -> Option<u32> {
 struct Records<'a> {
     builder: &'a mut Builder,
     process: ProcessId,
+    /// What is added to each time.
+    offset_ns: i64,
     /// The library stamps the times that it takes itself, unless annotations are off.
     has_stamps: bool,
     /// The handles of the streams that the program created, in order of first use.
@@ -118,14 +122,17 @@ struct Records<'a> {
 }
 
 /// Adds the events that follow `header` to a process of the model. Slices that never end are closed
-/// at the time of the trace's last event, and are still listed as open in the result.
+/// at the time of the trace's last event, and are still listed as open in the result. `offset_ns` is
+/// added to the records' times, to put them on another clock.
 pub fn read_trace(
     input: &mut impl BufRead,
     header: &TraceHeader,
     builder: &mut Builder,
     process: ProcessId,
+    offset_ns: i64,
 ) -> io::Result<Contents> {
-    let mut records = Records { builder, process, has_stamps: false, streams: IndexSet::default() };
+    let streams = IndexSet::default();
+    let mut records = Records { builder, process, offset_ns, has_stamps: false, streams };
     let (mut tracks, pid) = (HashMap::default(), header.pid as u32);
     let contents = Contents::read(input, header, |event| {
         let track = tracks.entry(event.number).or_insert_with(|| Track::new(event.sequence, pid));
@@ -148,6 +155,11 @@ pub fn read_trace(
 }
 
 impl Records<'_> {
+    fn span(&self, begin_ns: u64, end_ns: u64) -> Span {
+        let [begin, end] = [begin_ns, end_ns].map(|ns| ns.saturating_add_signed(self.offset_ns));
+        Span { begin, end }
+    }
+
     fn add(&mut self, track: &mut Track, event: &ReadEvent) {
         self.has_stamps |= event.is_stamped;
         match event.step {
@@ -163,7 +175,7 @@ impl Records<'_> {
             }
             Step::Instant(slice) => {
                 let name = track.name(&slice, event.sequence, self.builder);
-                let span = Span { begin: slice.begin_ns, end: slice.begin_ns };
+                let span = self.span(slice.begin_ns, slice.begin_ns);
                 let mark = Range::new(RangeKind::Mark, name, self.process, track.thread, span);
                 self.builder.range(mark);
             }
@@ -173,7 +185,11 @@ impl Records<'_> {
     fn begin(&mut self, track: &mut Track, slice: &OpenSlice, event: &ReadEvent) -> Begun {
         let kind = Kind::of(slice, event.sequence);
         let name = track.name(slice, event.sequence, self.builder);
-        let caller = track.open.last().and_then(|caller| caller.frame);
+        let caller = track.open.last();
+        let frame = (kind == Kind::StackFrame)
+            .then(|| self.builder.frame(name, caller.and_then(|caller| caller.frame)));
+        let inherited = caller.and_then(|caller| caller.own_function);
+        let own_function = frame.and_then(|frame| self.own_function(frame, inherited, event));
         Begun {
             kind,
             name,
@@ -182,13 +198,39 @@ impl Records<'_> {
             // With annotations off, only the flow ties a launch to its work.
             correlation: event.annotation("corr_id").or(event.flow()).unwrap_or(0),
             bytes: event.annotation("bytes"),
-            frame: (kind == Kind::StackFrame).then(|| self.builder.frame(name, caller)),
+            frame,
+            own_function,
         }
+    }
+
+    /// The program's function that a frame works for, given its caller's. Native code that Python
+    /// has called works for the Python function.
+    fn own_function(
+        &mut self,
+        frame: u32,
+        inherited: Option<(NameId, bool)>,
+        event: &ReadEvent,
+    ) -> Option<(NameId, bool)> {
+        let name = self.builder.frames[frame as usize].name;
+        let own = if event.annotation("runtime").is_some() {
+            inherited?
+        } else if event.annotation("python").is_some() {
+            // All lines of a function count together: `load (a.py:7)` works for `load (a.py)`.
+            let without_line =
+                self.builder.names[name].rsplit_once(':').map(|it| format!("{})", it.0));
+            (without_line.map_or(name, |function| self.builder.name(&function)), true)
+        } else {
+            inherited.filter(|&(_, is_python)| is_python).unwrap_or((name, false))
+        };
+        if own.0 != name {
+            self.builder.own_functions.insert(frame, own.0);
+        }
+        Some(own)
     }
 
     /// On a track of samples, adds the stack that the thread had until `time_ns`.
     fn add_sample(&mut self, track: &mut Track, time_ns: u64) {
-        let span = Span { begin: track.changed_ns, end: time_ns };
+        let span = self.span(track.changed_ns, time_ns);
         track.changed_ns = time_ns;
         if let Some(&Begun { frame: Some(frame), .. }) = track.open.last()
             && span.begin < span.end
@@ -208,7 +250,7 @@ impl Records<'_> {
 
     /// `event` is `None` if the trace ends before the slice does.
     fn end(&mut self, track: &Track, begun: Begun, end_ns: u64, event: Option<&ReadEvent>) {
-        let span = Span { begin: begun.begin_ns, end: end_ns };
+        let span = self.span(begun.begin_ns, end_ns);
         match begun.kind {
             Kind::Region => {
                 // The program's own times may be on any clock, so such regions enclose nothing.

@@ -51,6 +51,7 @@ mod process;
 mod profile;
 mod recording;
 mod sampling;
+mod sudden_end;
 mod trace;
 mod track;
 

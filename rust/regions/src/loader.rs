@@ -9,7 +9,7 @@ use rocprof_settings::regions::{Configuration, Flavour};
 
 use crate::lifecycle::{self, GPU_LISTENER};
 use crate::trace::Relay;
-use crate::{fork, gpu, mpi, os, process};
+use crate::{fork, gpu, mpi, os, process, sudden_end};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -36,6 +36,7 @@ extern "C" fn on_load() {
         uninterrupted(Relay::prepare);
         gpu::start_for_roctx(&settings, &GPU_LISTENER);
         mpi::start(&settings, lifecycle::start);
+        sudden_end::listen();
         if settings.use_sampling.value {
             process::with(|process| process.flavour = flavour);
             lifecycle::configure();

@@ -63,7 +63,13 @@ impl Metadata {
             config.name_clash_pid.store(std::process::id(), Relaxed);
         }
         let metadata = Self(Mutex::new(file));
-        metadata.write(config, None).map(|_| metadata)
+        metadata.note_saved(config, ProcessId::current_is_forked()).map(|_| metadata)
+    }
+
+    /// Says whether the trace has all regions if the process ends now, without its exit handlers.
+    /// That always holds for a forked process.
+    pub fn note_saved(&self, config: &Config, is_saved: bool) -> Option<PathBuf> {
+        self.write(config, is_saved, None)
     }
 
     pub fn complete(
@@ -73,21 +79,13 @@ impl Metadata {
         threads: &[ThreadTimer],
     ) -> Option<PathBuf> {
         let counts = counts.map(|(category, counts)| (category.name(), counts)).collect();
-        self.write(config, Some(Totals { counts, threads }))
+        self.write(config, true, Some(Totals { counts, threads }))
     }
 
-    fn write(&self, config: &Config, totals: Option<Totals>) -> Option<PathBuf> {
-        let about = &config.loaded.process;
-        let command: Vec<_> = about.command.iter().map(|word| word.to_string_lossy()).collect();
+    fn write(&self, config: &Config, is_saved: bool, totals: Option<Totals>) -> Option<PathBuf> {
         let metadata = json!({
             "version": VERSION,
-            "info": {
-                "pid": std::process::id(),
-                "start_ticks": ProcessId::current_start_ticks(),
-                "rank": about.rank,
-                "host": about.host_name,
-                "command": command,
-            },
+            "info": info(config, is_saved),
             "totals": totals,
             "settings": serde_json::from_str::<Value>(&config.loaded.to_json_settings()).ok(),
         });
@@ -98,6 +96,37 @@ impl Metadata {
             .inspect_err(|error| report_write_error(file.path(), error));
         written.ok().map(|()| file.path().into())
     }
+}
+
+/// What identifies the process, and relates its clock to ROCm's.
+pub fn info(config: &Config, is_saved: bool) -> Value {
+    let about = &config.loaded.process;
+    let command: Vec<_> = about.command.iter().map(|word| word.to_string_lossy()).collect();
+    json!({
+        "pid": std::process::id(),
+        "start_ticks": ProcessId::current_start_ticks(),
+        "rank": about.rank,
+        "host": about.host_name,
+        "command": command,
+        "loaded_ns": config.loaded_ns,
+        "boot_offset_ns": boot_offset_ns(),
+        "is_saved": is_saved,
+    })
+}
+
+/// By how much `CLOCK_BOOTTIME` is ahead of `CLOCK_MONOTONIC`. The two run at one rate, and differ
+/// by the time that the machine has been suspended and by a container's offsets.
+fn boot_offset_ns() -> i64 {
+    const TRIES: usize = 5;
+    let compare = |_| {
+        let (before, boot_ns, after) =
+            (os::now_ns(), os::clock_ns(libc::CLOCK_BOOTTIME)?, os::now_ns());
+        // Clocks that cannot be told apart are taken to be equal.
+        let ours_ns =
+            if (before..=after).contains(&boot_ns) { boot_ns } else { before.midpoint(after) };
+        Some((after - before, boot_ns.wrapping_sub(ours_ns) as i64))
+    };
+    (0..TRIES).filter_map(compare).min().map_or(0, |(_, offset_ns)| offset_ns)
 }
 
 fn is_of_this_process(path: &Path) -> bool {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rocprof_guest::guard::{catch_panic, uninterrupted};
 use rocprof_guest::{PerProcess, error, fork, lock, warn};
+use rocprof_launch::command::starts_ranks;
 use rocprof_profile::samples;
 use rocprof_sampling::{Options, Recording, Sampler};
 
@@ -17,7 +18,7 @@ use crate::recording::{Runtime, Start};
 use crate::{collapse, gpu, journal};
 
 const PROFILER_THREADS: &[&str] =
-    &["rocprof-regions", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
+    &["rocprof-", "roctracer-", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
 const MIN_DELAY: Duration = Duration::from_millis(1);
 
 /// The sampling of one process.
@@ -30,10 +31,11 @@ struct Session {
 
 static SESSION: PerProcess<Session> = PerProcess::new();
 
-/// Starts sampling, if the settings ask for it.
+/// Starts sampling, if the settings ask for it. A launcher inherits them only to pass them on.
 pub fn start(config: &'static Config) {
     let settings = &config.loaded.settings;
-    if settings.use_sampling.value && settings.enabled.value {
+    let is_launcher = config.loaded.process.command.first().is_some_and(|it| starts_ranks(it));
+    if settings.use_sampling.value && settings.enabled.value && !is_launcher {
         static CONFIG: OnceLock<&Config> = OnceLock::new();
         if CONFIG.set(config).is_ok() {
             fork::in_child(start_in_child);
@@ -89,6 +91,11 @@ pub fn stop(start: Start) {
             *kept = Some(recording);
         }
     });
+}
+
+/// Returns once the samples that have been taken are in the journal.
+pub fn wait_until_saved() {
+    SESSION.get_at_exit().into_iter().for_each(|session| session.sampler.wait_for_round());
 }
 
 /// Adds the samples to the trace, and writes their profiles.

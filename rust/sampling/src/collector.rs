@@ -31,7 +31,7 @@ pub struct Options {
     pub delay: Duration,
     /// Whether to keep samples in order of time, besides their totals.
     pub has_timeline: bool,
-    /// The names of threads that are the profiler's, not the program's.
+    /// How the names of the profiler's own threads begin.
     pub own_threads: &'static [&'static str],
     /// Takes what is new after each round, on the collector's thread, which has none of the
     /// program's file descriptors. [`SavedSamples`](crate::SavedSamples) makes a recording of it.
@@ -121,6 +121,11 @@ impl Collector {
         (!is_over).then(|| self.pause())
     }
 
+    /// When the latest round began to gather samples.
+    pub fn last_round_ns(&self) -> u64 {
+        self.last_round_ns
+    }
+
     fn pause(&mut self) -> Duration {
         let before_ns = self.own_cpu_ns;
         self.own_cpu_ns = Clock::THREAD_CPU.read_ns().unwrap_or(before_ns);
@@ -130,7 +135,7 @@ impl Collector {
     }
 
     fn is_profiler_thread(options: &Options, name: &str) -> bool {
-        name == COLLECTOR_NAME || options.own_threads.contains(&name)
+        name == COLLECTOR_NAME || options.own_threads.iter().any(|own| name.starts_with(own))
     }
 
     fn has_program_threads(&self) -> bool {

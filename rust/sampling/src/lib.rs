@@ -39,6 +39,7 @@ mod procfs;
 mod recording;
 mod ring;
 mod rules;
+mod runtimes;
 mod sampler;
 mod saved;
 mod signal;

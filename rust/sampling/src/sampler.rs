@@ -1,6 +1,7 @@
 //! Starts and stops the collector's thread.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use rocprof_guest::lock;
@@ -55,6 +56,18 @@ impl Sampler {
         rocprof_guest::Thread::start(COLLECTOR_NAME, keep)
             .map_err(|error| Error::System("start a thread", error))?;
         Ok(Self(collector))
+    }
+
+    /// Returns once the samples so far have been passed to [`Options::save`], or after a short limit.
+    pub fn wait_for_round(&self) {
+        let (start_ns, start) = (os::now_ns(), Instant::now());
+        // Before the delay has passed, there are no rounds and no samples.
+        let is_behind = |collector: &Collector| (1..start_ns).contains(&collector.last_round_ns());
+        while start.elapsed() < 4 * collector::MAX_PAUSE
+            && self.0.try_lock().ok().is_none_or(|it| it.as_ref().is_some_and(is_behind))
+        {
+            thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Stops sampling and names the frames. Other threads may go on running. A second call gives

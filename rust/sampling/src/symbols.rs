@@ -10,8 +10,8 @@ use addr2line::Loader;
 use foldhash::{HashMap, HashSet};
 
 use crate::code_map::CodeMap;
-use crate::debug_file;
 use crate::modules::{HEADER_BYTES, Location};
+use crate::{debug_file, runtimes};
 
 /// A function in a call stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,11 +25,22 @@ pub struct Frame {
     pub source: Option<(Arc<str>, u32)>,
     /// Whether it was inlined into its caller.
     pub is_inlined: bool,
+    /// Whether it is a Python function. Its name then has its place too: `load (train.py:12)`.
+    pub is_python: bool,
+    /// Whether it belongs to a language's standard library, to ROCm's or MPI's runtime, or to us.
+    pub is_runtime: bool,
 }
 
 impl Frame {
-    fn named(function: &str, module: Option<Arc<str>>) -> Self {
-        Self { function: function.into(), module, source: None, is_inlined: false }
+    fn placeholder(function: &str) -> Self {
+        Self {
+            function: function.into(),
+            module: None,
+            source: None,
+            is_inlined: false,
+            is_python: false,
+            is_runtime: true,
+        }
     }
 }
 
@@ -41,7 +52,7 @@ pub fn name(locations: &[Location], code: &CodeMap, notes: &mut Vec<String>) -> 
             Location::NOT_SAMPLED => "[not sampled]",
             _ => "[unknown code]",
         };
-        return locations.iter().map(|&it| vec![Frame::named(text(it), None)]).collect();
+        return locations.iter().map(|&it| vec![Frame::placeholder(text(it))]).collect();
     };
     let path = module.path();
     let name_with = |readers: &[Loader]| {
@@ -144,14 +155,20 @@ impl<'a> Symboliser<'a> {
         frames.push((name.map(String::from), source));
 
         let inlined = frames.len() - 1;
-        let frame = |(index, (name, source)): (usize, (Option<String>, _))| Frame {
-            function: match name {
+        let frame = |(index, (name, source)): (usize, (Option<String>, Option<(Arc<str>, _)>))| {
+            let function = match name {
                 Some(name) => self.demangle(&name),
                 None => self.place(location).into(),
-            },
-            module: Some(self.path.clone()),
-            source,
-            is_inlined: index < inlined,
+            };
+            let file = source.as_ref().map(|(file, _)| &**file);
+            Frame {
+                is_runtime: runtimes::has_native(self.module, &function, file),
+                function,
+                module: Some(self.path.clone()),
+                source,
+                is_inlined: index < inlined,
+                is_python: false,
+            }
         };
         frames.into_iter().enumerate().map(frame).collect()
     }

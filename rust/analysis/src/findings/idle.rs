@@ -116,7 +116,7 @@ pub fn host_work<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
         " No calls were traced, so this may include blocking copies and allocations; --hip-trace \
          tells them apart."
     } else if words::places(context, Cause::Host).is_empty() {
-        " Ranges (--roctx-trace) or samples would show which code it is."
+        " Ranges (--roctx-trace) or samples (--sample) would show which code it is."
     } else {
         ""
     };

@@ -190,7 +190,8 @@ impl<'a> Explainer<'a> {
         for (cause, call) in calls.blocker.into_iter().chain(longest.map(|it| (it.0, it.1))) {
             let nanoseconds = account.times[cause];
             account.sites.push((cause, Site::Call, call.name, nanoseconds));
-            let sites = self.host.sites((call.process, call.thread), call.span.begin, call.span);
+            let own = (call.process, call.thread);
+            let sites = self.host.sites(own, call.span.begin, call.span, call.span);
             account.add_sites(cause, sites, nanoseconds);
         }
         if exposer == Cause::Launch {
@@ -270,7 +271,7 @@ impl<'a> Explainer<'a> {
             let Some(&&(thread, pause)) = pauses.peek() else { break };
             let quarter = pause.nanoseconds() / 4;
             let around = Span { begin: pause.begin + quarter, end: pause.end - quarter };
-            let sites = self.host.sites(thread, pause.begin + (middle - skipped_ns), around);
+            let sites = self.host.sites(thread, pause.begin + (middle - skipped_ns), pause, around);
             let waits = sites[0].1.is_some_and(|range| is_waiting_range(&self.run.names[range]));
             let cause = if waits { Cause::Rank } else { Cause::Host };
             account.times[cause] += nanoseconds;

@@ -1,16 +1,19 @@
 //! What the host's threads were doing at a given time.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use rocprof_model::{
-    Api, Call, NameId, Nesting, ProcessId, RangeKind, Run, Span, Timer, sort_by_key,
+    Api, Call, NameId, Nesting, ProcessId, RangeKind, Run, Sample, Span, Timer, sort_by_key,
 };
 
 use crate::times::runtime_api;
 
 /// A search mostly ends within this many calls after the one before.
 const NEARBY_CALLS: usize = 16;
+/// The sampler looks at a thread at least this often, so a longer record is several equal samples.
+const MAX_SAMPLE_NS: u64 = 50_000_000;
 
 /// What kind of record says where a thread was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,7 +24,7 @@ pub enum Site {
     Range,
     /// A framework's outermost operator.
     Operator,
-    /// The innermost Python function, or sampled function.
+    /// The innermost Python function, or the innermost sampled function that is the program's own.
     Function,
 }
 
@@ -45,6 +48,9 @@ impl Site {
 /// A process and one of its threads.
 pub type Thread = (ProcessId, u32);
 
+/// A thread, with the names of the range and of the call that it is in.
+type Situation = (Thread, Option<NameId>, Option<NameId>);
+
 #[derive(Default)]
 struct Calls {
     /// The rows of a thread's outermost calls, in order of time.
@@ -58,6 +64,8 @@ pub struct Host<'a> {
     calls: HashMap<Thread, Calls>,
     /// The rows of each thread's samples, in order of time.
     samples: HashMap<Thread, Vec<u32>>,
+    /// The function of the latest sample that was taken in each situation while a GPU idled.
+    last_sampled: RefCell<HashMap<Situation, NameId>>,
     ranges: Nesting<'a>,
     operators: Nesting<'a>,
     functions: Nesting<'a>,
@@ -92,7 +100,7 @@ impl<'a> Host<'a> {
         let [ranges, operators, functions] =
             [RangeKind::Pushed, RangeKind::Operator, RangeKind::Function]
                 .map(|kind| Nesting::of(&run.ranges, kind));
-        Self { run, calls, samples, ranges, operators, functions }
+        Self { run, calls, samples, last_sampled: RefCell::default(), ranges, operators, functions }
     }
 
     pub fn has_calls(&self, thread: Thread) -> bool {
@@ -117,12 +125,14 @@ impl<'a> Host<'a> {
         found.extend(calls.take_while(|call| call.span.begin < span.end));
     }
 
-    /// The range, the operator and the function that a thread was in. Python's functions are too
-    /// short for one moment to tell, so that one must hold the whole of `around`.
+    /// The range, the operator and the function that a thread was in, at a time in `period`: a call,
+    /// or a pause between calls. Python's functions are too short for one moment to tell, so that one
+    /// must hold the whole of `around`.
     pub fn sites(
         &self,
         thread @ (process, id): Thread,
         time: u64,
+        period: Span,
         around: Span,
     ) -> [(Site, Option<NameId>); 3] {
         /// Real operators nest a few deep, and a damaged trace must not make each search long.
@@ -132,10 +142,11 @@ impl<'a> Host<'a> {
         let innermost = self.operators.around(process, id, moment);
         let operators = std::iter::successors(innermost, |&row| self.operators.around_range(row));
         let function = name(self.functions.around(process, id, around));
+        let range = self.range(thread, time);
         [
-            (Site::Range, self.range(thread, time)),
+            (Site::Range, range),
             (Site::Operator, name(operators.take(MAX_DEPTH).last())),
-            (Site::Function, function.or_else(|| self.sampled(thread, time))),
+            (Site::Function, function.or_else(|| self.sampled(thread, range, time, period))),
         ]
     }
 
@@ -146,10 +157,37 @@ impl<'a> Host<'a> {
         Some(self.run.ranges.get(row).name)
     }
 
-    fn sampled(&self, thread: Thread, time: u64) -> Option<NameId> {
-        let (rows, samples) = (self.samples.get(&thread)?, &self.run.samples);
-        let at = rows.partition_point(|&row| samples.get(row).span.end <= time);
-        let sample = Some(samples.get(*rows.get(at)?)).filter(|it| it.span.begin <= time)?;
-        Some(self.run.frames[sample.frame as usize].name)
+    fn call_at(&self, thread: Thread, time: u64) -> Option<NameId> {
+        let (rows, table) = (&self.calls.get(&thread)?.rows, &self.run.calls);
+        let at = rows.partition_point(|&row| table.get(row).span.end <= time);
+        Some(table.get(*rows.get(at)?)).filter(|call| call.span.begin <= time).map(|call| call.name)
+    }
+
+    /// A sample shows where its thread was at the end of its span, which may be long after a short
+    /// period. A period without a sample of its own gets the function of the last similar one.
+    fn sampled(
+        &self,
+        thread: Thread,
+        range: Option<NameId>,
+        time: u64,
+        period: Span,
+    ) -> Option<NameId> {
+        let (run, rows) = (self.run, self.samples.get(&thread)?);
+        let sample_at = |at: usize| Some(run.samples.get(*rows.get(at)?));
+        let function = |Sample { frame, .. }| {
+            run.own_functions.get(&frame).copied().unwrap_or(run.frames[frame as usize].name)
+        };
+        let at = rows.partition_point(|&row| run.samples.get(row).span.end <= time);
+        let next = sample_at(at).filter(|it| it.span.begin <= time)?;
+        let previous = at.checked_sub(1).and_then(sample_at);
+        let call = self.call_at(thread, time);
+        let is_in_same_call = self.call_at(thread, next.span.end) == call;
+        let is_long = next.span.end - time > MAX_SAMPLE_NS;
+        let own = (Some(next).filter(|it| it.span.end <= period.end))
+            .or(previous.filter(|it| it.span.end > period.begin))
+            .or((is_long && is_in_same_call).then_some(next));
+        let (mut last_sampled, situation) = (self.last_sampled.borrow_mut(), (thread, range, call));
+        last_sampled.extend(own.map(|sample| (situation, function(sample))));
+        last_sampled.get(&situation).copied().or(is_in_same_call.then(|| function(next)))
     }
 }

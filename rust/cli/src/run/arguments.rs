@@ -11,6 +11,7 @@ use rocprof_input::{FilterKind, Location, text};
 use rocprof_metrics::Preset;
 use rocprof_settings::Value;
 
+use super::cpu::CpuOptions;
 use super::presets;
 use crate::report::{DEFAULT_TOP, Output};
 
@@ -148,6 +149,9 @@ pub struct Arguments {
     /// How often trace records are written; 0 for only at exit [default: 100ms]
     #[arg(long, value_name = "TIME", value_parser = microseconds, help_heading = TRACES)]
     pub flush_rate: Option<u32>,
+
+    #[command(flatten)]
+    pub cpu: CpuOptions,
 
     /// Wait at exit for the kernels in flight [default: on]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]

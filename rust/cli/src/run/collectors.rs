@@ -48,6 +48,7 @@ impl Domains {
 pub struct Collectors {
     pub rocm: Rocm,
     pub preload: PathBuf,
+    pub region_library: Option<PathBuf>,
     pub profiler: Option<Profiler>,
     pub tracer: Option<Tracer>,
     pub domains: Domains,
@@ -75,7 +76,8 @@ impl Collectors {
             tracer.plugin = None;
         }
         let preload = installation::preload_library()?;
-        Ok(Self { rocm, preload, profiler, tracer, domains, needs_times })
+        let region_library = arguments.cpu.any().then(installation::region_library).transpose()?;
+        Ok(Self { rocm, preload, region_library, profiler, tracer, domains, needs_times })
     }
 
     /// Checks ROCm and the GPUs. If the run has counters, also lists those that the GPUs have.

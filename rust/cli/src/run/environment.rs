@@ -58,7 +58,9 @@ impl Variables {
     pub fn names_for_other_machines(&self) -> Vec<String> {
         let user_names =
             env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| {
-                (name.starts_with("ROCP_") || name.starts_with("ROCTRACER_"))
+                ["ROCP_", "ROCTRACER_", "OMNITRACE_", "ROCPROFSYS_"]
+                    .iter()
+                    .any(|it| name.starts_with(it))
                     && !self.0.contains_key(name)
             });
         user_names.chain(self.assigned().map(|(name, _)| name.into())).collect()
@@ -104,6 +106,10 @@ impl Variables {
         if let Some(tracer) = tracer {
             variables.add_tracer(tracer, &collectors.domains.variable());
         }
+        if let Some(library) = &collectors.region_library {
+            variables.preload(library);
+            arguments.cpu.add_settings(&mut variables, is_first);
+        }
         variables.add_options(arguments);
         if collectors.needs_times {
             variables.set("ROCP_TIMESTAMP_ON", "1");
@@ -131,7 +137,7 @@ impl Variables {
         self.set("HSA_TOOLS_REPORT_LOAD_FAILURE", "1");
     }
 
-    fn add_preloads(&mut self, preload: &Path, tracer: Option<&Tracer>) {
+    fn preload(&mut self, preload: &Path) {
         let mut entry = preload.as_os_str();
         // LD_PRELOAD has no way to escape a space, but the loader's search path may have one.
         if let (Some(folder), Some(name)) = (preload.parent(), preload.file_name())
@@ -144,6 +150,10 @@ impl Variables {
         if can_be_preloaded(preload) {
             self.append("LD_PRELOAD", entry);
         }
+    }
+
+    fn add_preloads(&mut self, preload: &Path, tracer: Option<&Tracer>) {
+        self.preload(preload);
         if let Some(library) = tracer.and_then(|tracer| tracer.library.as_ref()) {
             self.append("LD_PRELOAD", library);
         }

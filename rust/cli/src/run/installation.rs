@@ -123,6 +123,11 @@ pub fn preload_library() -> anyhow::Result<PathBuf> {
     find_our_library("rocprof-rs", "librocprof-preload.so")
 }
 
+/// The library behind `--sample`, `--mpi` and `--regions`.
+pub fn region_library() -> anyhow::Result<PathBuf> {
+    find_our_library("", super::cpu::LIBRARY)
+}
+
 /// Looks under the executable's install prefix or, if the executable is `cargo/release/rocprof-rs`
 /// in a CMake build folder, in that folder.
 fn find_our_library(folder: &str, name: &str) -> anyhow::Result<PathBuf> {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod collectors;
+mod cpu;
 mod dry_run;
 mod environment;
 pub mod hsa;

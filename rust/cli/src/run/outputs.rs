@@ -16,7 +16,7 @@ use rocprof_report::ENDINGS;
 use rocprof_settings::tags::{self, Scope};
 
 use super::name_lock::NameLock;
-use super::{Arguments, raw};
+use super::{Arguments, cpu, raw};
 use crate::report::{Job, Outcome, Output, names_dataset};
 
 /// What `rocprof --stats` and its traces write beside the CSV.
@@ -140,11 +140,14 @@ impl Outputs {
         let mut names = BTreeMap::new();
         for pass in passes {
             let mut counts = BTreeMap::new();
-            for (number, found) in raw::processes(pass) {
+            let cpu_folders = cpu::process_folders(pass);
+            for (number, mut found) in raw::processes(pass) {
                 let mut process = self.process.clone();
                 let unknown = (process.host_name, number as u32, process.rank);
                 let pid;
                 (process.host_name, pid, process.rank) = found.identity.unwrap_or(unknown);
+                let is_own = |it: &&(_, String, u32)| (&it.1, it.2) == (&process.host_name, pid);
+                found.files.extend(cpu_folders.iter().find(is_own).map(|it| it.0.clone()));
                 process.pid = Some(pid);
                 let nth = *counts.entry(process.rank).and_modify(|n| *n += 1).or_insert(0);
                 let name =

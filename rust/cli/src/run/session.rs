@@ -89,6 +89,7 @@ impl Session<'_> {
         let was_stopped = supervisor.stop_signal().is_some();
         supervisor.release();
 
+        raw.passes.iter().take(1).for_each(|first| self.arguments.cpu.complete(first));
         let passes_agree = passes_agree(&raw);
         let report_status = if reports { self.report(&raw, group) } else { None };
         drop(lock);

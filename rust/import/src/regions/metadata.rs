@@ -22,6 +22,15 @@ pub struct Info {
     pub rank: Option<u32>,
     pub host: Option<String>,
     pub command: Vec<String>,
+    /// When its program loaded the library.
+    #[serde(default)]
+    pub loaded_ns: u64,
+    /// What turns its times, of `CLOCK_MONOTONIC`, into those of ROCm's clock, `CLOCK_BOOTTIME`.
+    #[serde(default)]
+    pub boot_offset_ns: i64,
+    /// Whether its trace has all its regions, even though it did not exit.
+    #[serde(default)]
+    pub is_saved: bool,
 }
 
 #[derive(Deserialize)]

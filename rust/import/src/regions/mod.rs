@@ -4,6 +4,7 @@
 //! single records. Without it, the profiles give totals.
 
 mod find;
+mod join;
 mod metadata;
 mod profile;
 
@@ -19,16 +20,33 @@ use rocprof_region_trace::read_trace;
 
 pub(crate) use find::Found;
 use find::{FileNames, Recording};
+pub use join::CPU_FOLDER;
+use join::Processes;
+pub(crate) use join::owners;
 use metadata::Metadata;
 use profile::Row;
 
-/// Adds a process for each recording. A file that cannot be read gives a warning.
+/// Adds each recording to a process: rocprof's, if both are of one pass of a run, or else a new one.
+/// A file that cannot be read gives a warning.
 pub(crate) fn read(mut recordings: Vec<Recording>, builder: &mut Builder, progress: &dyn Progress) {
     drop_repeats(&mut recordings);
     recordings.sort_by(|a, b| (a.folder(), &a.names).cmp(&(b.folder(), &b.names)));
-    builder.warnings.extend(mixed_runs(&recordings));
+    let (mut joined, mut apart): (Vec<_>, Vec<_>) =
+        recordings.into_iter().partition(|it| it.pass().is_some());
+    if let Some(first) = apart.first().filter(|_| !builder.sources.is_empty()) {
+        builder.warnings.push(format!(
+            "{}: the region library's files are not read together with rocprof's; \
+             name only their folder, or their trace, to read them",
+            first.folder().display()
+        ));
+        apart.clear();
+    }
+    builder.warnings.extend(mixed_runs(&apart));
+    // The programs before and after an `exec` are one process, whose samples must come in order.
+    joined.sort_by_key(|it| it.metadata.info.loaded_ns);
 
-    let mut unfinished = recordings.iter().filter(|it| it.metadata.is_unfinished());
+    let cut_short = joined.iter().filter(|it| !it.metadata.info.is_saved);
+    let mut unfinished = cut_short.chain(&apart).filter(|it| it.metadata.is_unfinished());
     if let Some(first) = unfinished.next() {
         builder.warnings.push(format!(
             "{}: pid {} did not exit ({} in all), so its results end where they were last saved",
@@ -40,9 +58,11 @@ pub(crate) fn read(mut recordings: Vec<Recording>, builder: &mut Builder, progre
 
     let size =
         |it: &Recording| it.trace.iter().flat_map(|path| path.metadata()).map(|it| it.len()).sum();
-    progress.begin("reading", recordings.iter().map(size).sum());
-    let mut reader = Reader { builder, sources: HashMap::default(), pids: HashMap::default() };
-    for recording in &recordings {
+    progress.begin("reading", joined.iter().chain(&apart).map(size).sum());
+    let of_rocprof = Processes::of(builder);
+    let mut reader =
+        Reader { builder, of_rocprof, sources: HashMap::default(), pids: HashMap::default() };
+    for recording in joined.iter().chain(&apart) {
         reader.read(recording);
         progress.advance(size(recording));
     }
@@ -86,6 +106,7 @@ fn mixed_runs(recordings: &[Recording]) -> Option<String> {
 
 struct Reader<'a> {
     builder: &'a mut Builder,
+    of_rocprof: Processes,
     /// Each folder is one source.
     sources: HashMap<PathBuf, u32>,
     /// How many processes have had each source and pid.
@@ -95,11 +116,14 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, recording: &Recording) {
         let Recording { metadata, trace, .. } = recording;
-        let process = self.add_process(recording.folder(), metadata);
+        let (process, offset_ns) = match recording.pass() {
+            Some(pass) => (self.join_process(&pass, metadata), metadata.info.boot_offset_ns),
+            None => (self.add_process(recording.folder(), metadata), 0),
+        };
         let files_before = self.builder.input_files.len();
         // With `TRACE` off, a trace is the short one that recovery leaves. The profiles have more.
         if let Some(path) = trace.as_ref().filter(|_| metadata.setting("TRACE") != false) {
-            let read = self.read_traces(path, metadata.pushes(), process);
+            let read = self.read_traces(path, metadata.pushes(), process, offset_ns);
             self.note_input(path, read);
         } else {
             if let Some(rows) = self.read_profile(recording, profile::REGIONS) {
@@ -132,6 +156,27 @@ impl Reader<'_> {
         }
     }
 
+    /// Finds the process among rocprof's, or adds one that used no GPU.
+    fn join_process(&mut self, pass: &Path, metadata: &Metadata) -> ProcessId {
+        let (info, builder) = (&metadata.info, &mut *self.builder);
+        let source = self.of_rocprof.source(pass, || builder.source(pass.into(), None));
+        let id = self.of_rocprof.find(builder, source, info).unwrap_or_else(|| {
+            let (known, count) = (builder.processes.len(), self.of_rocprof.count(source, info.pid));
+            let mut ids = (count..).map(|collisions| builder.process(source, info.pid, collisions));
+            let id = ids.find(|&id| id as usize == known).expect("the numbers never run out");
+            self.of_rocprof.add(builder, id);
+            id
+        });
+        let process = &mut builder.processes[id as usize];
+        process.rank = process.rank.or(info.rank);
+        process.host = process.host.take().or(info.host.clone());
+        if process.command.is_empty() {
+            process.command = info.command.clone();
+        }
+        process.thread_names.extend(metadata.threads().map(|it| (it.tid, it.name.clone())));
+        id
+    }
+
     fn add_process(&mut self, folder: &Path, metadata: &Metadata) -> ProcessId {
         let (info, new) = (&metadata.info, || self.builder.source(folder.into(), None));
         let source = *self.sources.entry(folder.into()).or_insert_with(new);
@@ -147,12 +192,13 @@ impl Reader<'_> {
     }
 
     /// Reads a file, which has several traces if they were joined with `cat`. The first is that of
-    /// `process`, whose metadata says that it began `pushes` slices.
+    /// `process`, whose metadata says that it began `pushes` slices. `offset_ns` is added to the times.
     fn read_traces(
         &mut self,
         path: &Path,
         mut pushes: u64,
         mut process: ProcessId,
+        offset_ns: i64,
     ) -> io::Result<()> {
         let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
         let (mut next, mut length) = (TraceHeader::read(&mut input)?, 0);
@@ -161,7 +207,7 @@ impl Reader<'_> {
             command.extend(command.is_empty().then(|| header.name.clone()));
             let records_before =
                 self.builder.record_count() - u64::from(self.builder.samples.len());
-            let contents = read_trace(&mut input, &header, self.builder, process)?;
+            let contents = read_trace(&mut input, &header, self.builder, process, offset_ns)?;
             let open: usize = contents.sequences.values().map(|sequence| sequence.open.len()).sum();
             length += contents.length;
             let records = self.builder.record_count()

@@ -145,6 +145,8 @@ pub struct Sources {
     pub(super) joining: Joining,
     /// The outputs that were found in a folder, and not named.
     pub(super) unnamed: Vec<PathBuf>,
+    /// Whether the region library has traced the first pass, whose times must then be used.
+    pub has_cpu_trace: bool,
     pub warnings: Vec<String>,
 }
 
@@ -156,6 +158,7 @@ impl Sources {
             unread: vec![],
             joining,
             unnamed: vec![],
+            has_cpu_trace: false,
             warnings: vec![],
         }
     }

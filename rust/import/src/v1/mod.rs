@@ -45,7 +45,7 @@ pub fn read_csv(
 
 /// `run` must be empty, because a file's folder number is used as the number of its source.
 pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Result<(), Error> {
-    let Sources { folders, mut files, joining, unnamed, .. } = sources;
+    let Sources { folders, mut files, joining, unnamed, has_cpu_trace, .. } = sources;
     run.input_files.extend(files.iter().map(|file| file.path.clone()));
     run.input_files.extend(files.iter().filter_map(RawFile::description_path));
     let layouts: Vec<_> = folders.iter().map(|folder| Layout::of(folder)).collect();
@@ -74,7 +74,7 @@ pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Res
     pass_numbers::number(run, &layouts, &counters, &traced, joining);
     check_one_run(run, &unnamed, &counters, &traced)?;
     let is_first_traced = traced.iter().any(|&folder| run.sources[folder as usize].pass == 0);
-    passes::join(run, is_first_traced);
+    passes::join(run, is_first_traced || has_cpu_trace);
     passes::check_repeats(run, &counters);
 
     // A later pass runs the program again, so its trace has other times.

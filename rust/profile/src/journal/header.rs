@@ -23,6 +23,9 @@ pub struct Header {
     pub rank: Option<u32>,
     /// The name of its program.
     pub program: String,
+    /// The `info` of its `metadata.json`, which a process that is only sampled writes at its exit.
+    #[serde(default)]
+    pub info: Option<serde_json::Value>,
     /// As in `metadata.json`.
     pub settings: serde_json::Value,
     /// Where its results go.

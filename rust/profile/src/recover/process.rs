@@ -110,6 +110,9 @@ impl Unfinished {
             annotates: settings.perfetto_annotations.value,
         };
         self.complete_trace(trace.as_ref(), additions, &mut results);
+        if self.regions.is_none() && !recording.threads.is_empty() {
+            results.add_metadata();
+        }
 
         let mut sink = |metric: &_, table: &Table| results.add(metric, table);
         let finish = |trees: &mut BTreeMap<_, SavedTree>| {

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use rocprof_settings::regions::RegionSettings;
+use serde_json::{Value, json};
 
 use super::find::is_incomplete;
 use super::{Recovered, Unfinished};
@@ -55,24 +56,37 @@ impl Unfinished {
     /// The process's usual file names, or others if a later run or program has used those.
     fn free_names(&self) -> PathPattern {
         let (folder, usual, process) = (&self.folder, &self.header.results, &self.header.process);
-        let metadata = fs::read(usual.path(folder, "metadata", "json")).unwrap_or_default();
-        let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap_or_default();
-        let info = &metadata["omnitrace"]["metadata"]["info"];
-        let is_own =
-            info["pid"] == process.pid && info["start_ticks"].as_u64() == process.start_ticks;
+        let metadata_of = |names: &PathPattern| {
+            let text = fs::read(names.path(folder, "metadata", "json")).unwrap_or_default();
+            let whole: Value = serde_json::from_slice(&text).unwrap_or_default();
+            whole["omnitrace"]["metadata"].clone()
+        };
+        let is_own = |info: &Value| {
+            info["pid"] == process.pid && info["start_ticks"].as_u64() == process.start_ticks
+        };
+        let metadata = metadata_of(usual);
         // What the process wrote at its exit may hold more than an incomplete journal does.
-        let has_exited = !metadata["omnitrace"]["metadata"]["totals"].is_null();
+        let has_exited = !metadata["totals"].is_null();
         let has_less = has_exited && self.journals().any(|path| is_incomplete(path));
-        if is_own && self.regions.is_some() && !has_less {
+        if is_own(&metadata["info"]) && self.regions.is_some() && !has_less {
             return usual.clone();
         }
+        // The journals stay after a recovery on another machine, and the next one replaces its files.
+        let is_recovered_earlier = |names: &PathPattern| {
+            let Value::Object(metadata) = metadata_of(names) else { return false };
+            !metadata.contains_key("settings") && metadata.get("info") == self.header.info.as_ref()
+        };
         let is_free = |names: &PathPattern| {
             let profiles = ["metadata", "wall_clock", "sampling_wall_clock"].into_iter();
             let mut files = profiles.flat_map(|name| [(name, "txt"), (name, "json")]);
             !files.any(|(name, extension)| names.path(folder, name, extension).exists())
         };
         let others = (1..).map(|count| usual.with_suffix(&format!("-recovered{count}")));
-        [usual.clone()].into_iter().chain(others).find(is_free).expect("the names never run out")
+        [usual.clone()]
+            .into_iter()
+            .chain(others)
+            .find(|names| is_free(names) || is_recovered_earlier(names))
+            .expect("the names never run out")
     }
 }
 
@@ -94,6 +108,16 @@ impl<'a> Results<'a> {
     /// The path for the completed copy of a trace whose process may still be running.
     pub fn trace_copy_path(&self) -> PathBuf {
         self.names.with_suffix("-recovered").path(&self.process.folder, "perfetto-trace", "proto")
+    }
+
+    /// Describes a process that was only sampled, and so has left no `metadata.json`.
+    pub fn add_metadata(&mut self) {
+        let (process, folder) = (self.process, &self.process.folder);
+        let path = self.names.path(folder, "metadata", "json");
+        let Some(info) = process.header.info.as_ref().filter(|_| !path.exists()) else { return };
+        let metadata = json!({ "omnitrace": { "metadata": { "version": 1, "info": info } } });
+        let result = process.create(&path, &|out| writeln!(out, "{metadata:#}"));
+        self.outcome.note_written(path, result);
     }
 
     pub fn add(&mut self, metric: &Metric, table: &Table) {

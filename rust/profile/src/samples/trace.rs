@@ -72,7 +72,9 @@ fn describe(frame: &Frame, annotations: &mut Annotations) {
         annotations.add("file", Value::Text(file));
         annotations.add("line", Value::Count((*line).into()));
     }
-    if frame.is_inlined {
-        annotations.add("inlined", Value::Count(1));
+    let flags =
+        [("inlined", frame.is_inlined), ("python", frame.is_python), ("runtime", frame.is_runtime)];
+    for (name, _) in flags.into_iter().filter(|&(_, is_set)| is_set) {
+        annotations.add(name, Value::Count(1));
     }
 }

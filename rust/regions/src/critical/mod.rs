@@ -69,7 +69,7 @@ fn read_records(path: &Path) -> io::Result<(Run, ProcessId)> {
     let process = builder.process(source, header.pid as u32, 0);
     // The path starts on the main thread, even if that has no record.
     builder.processes[process as usize].thread_names.insert(0, String::new());
-    match rocprof_region_trace::read_trace(&mut input, &header, &mut builder, process)? {
+    match rocprof_region_trace::read_trace(&mut input, &header, &mut builder, process, 0)? {
         contents if contents.is_damaged => Err(io::ErrorKind::InvalidData.into()),
         _ => Ok((builder.finish(), process)),
     }

@@ -3,8 +3,8 @@
 use rocprof_guest::identity;
 use rocprof_profile::journal::{Header, PathPattern, ProcessId, TraceId};
 
-use crate::collapse;
 use crate::config::Config;
+use crate::{collapse, metadata};
 
 pub fn header(config: &Config, trace: Option<TraceId>, fork_ns: Option<u64>) -> Header {
     let folder = config.output_folder();
@@ -14,6 +14,7 @@ pub fn header(config: &Config, trace: Option<TraceId>, fork_ns: Option<u64>) -> 
         fork_ns,
         rank: config.loaded.process.rank,
         program: identity::command_line().into_iter().next().unwrap_or_default(),
+        info: Some(metadata::info(config, false)),
         settings: serde_json::from_str(&config.loaded.to_json_settings()).unwrap_or_default(),
         results: PathPattern::new(&folder, |name, extension| config.output_path(name, extension)),
         trace,
