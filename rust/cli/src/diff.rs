@@ -26,6 +26,7 @@ Examples:
   rocprof-rs diff results.db out/                    a rocprof run and a rocprofv3 run
   rocprof-rs diff main.csv pr.csv --fail-above 10    for CI: exit 1 if something is 10% slower
   rocprof-rs diff old.csv new.csv --format json      every kernel and counter, for scripts
+  rocprof-rs diff old/ new/ -f html > diff.html      a page, from standard output
 
 Exit status: 0 if nothing fails, 1 on a slowdown above --fail-above, 2 on any error.";
 
@@ -68,6 +69,8 @@ enum Output {
     Csv,
     /// The same, as one object.
     Json,
+    /// A page that opens offline in a browser. Redirect it to a file.
+    Html,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
@@ -134,7 +137,7 @@ impl Arguments {
         let runs = [read(&old)?, read(&new)?];
         let comparison = Comparison::of(&runs[0], &runs[1], criteria);
         comparison.warnings.iter().for_each(|warning| warn!("{warning}"));
-        for (path, has_records) in [old, new].iter().zip(comparison.has_records()) {
+        for (path, has_records) in [&old, &new].iter().zip(comparison.has_records()) {
             let others = if comparison.kernels.is_empty() {
                 ", nor anything else that both runs have"
             } else {
@@ -152,6 +155,7 @@ impl Arguments {
             ),
             Output::Csv => diff::write_csv(&comparison, &moved, out),
             Output::Json => diff::write_json(&comparison, &moved, out),
+            Output::Html => diff::write_html(&comparison, &moved, [&old, &new], out),
         })?;
         Ok(if comparison.fails() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }

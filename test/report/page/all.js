@@ -1,5 +1,7 @@
 // All tests in one process, so that a browser starts only once. scripts/test-page runs this.
 
+import "./diff.test.js";
+import "./findings.test.js";
 import "./flame-graph.test.js";
 import "./frame.test.js";
 import "./kernels.test.js";

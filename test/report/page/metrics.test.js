@@ -16,7 +16,8 @@ test("a kernel has its verdict, loads, occupancy, traffic and advice", () =>
       reader.widths(".loads .track > *"),
     ]);
     assert.equal((load / whole).toFixed(2), "0.80");
-    const traffic = /L1 2.62 GB 2.62 TB\/s.*memory reads 655 MB memory writes 655 MB Together 1.31 TB\/s/;
+    const traffic =
+      /L1 2.62 GB 2.62 TB\/s.*memory reads 655 MB memory writes 655 MB Together 1.31 TB\/s/;
     assert.match(await reader.text(DETAIL), traffic);
     await reader.click(`${DETAIL} summary`);
     await reader.settle();

@@ -15,7 +15,7 @@ test("a few processes are side by side, with the busiest marked", () =>
       ["k", 3000, 8],
     ]),
     async (reader) => {
-      const bars = await reader.texts(`${PROCESSES} .bar`);
+      const bars = await reader.texts(`${PROCESSES} .bar:not(.note)`);
       assert.deepEqual(bars, ["pid 71.00 µs0.50×", "pid 8busiest3.00 µs1.50×"]);
     },
   ));

@@ -141,3 +141,42 @@ export function trace(steps, rank) {
   const distributedInfo = rank === undefined ? undefined : { rank };
   return JSON.stringify({ schemaVersion: 1, distributedInfo, traceEvents });
 }
+
+/**
+ * Steps of one kernel of 1 ms.
+ * @type {(count: number, host?: (step: number) => Step["host"]) => Step[]}
+ */
+export const steps = (count, host) =>
+  Array.from({ length: count }, (_, at) => ({ kernels: [["solve", 1000]], host: host?.(at) }));
+
+/**
+ * Four ranks of a solver that warms up, and writes one checkpoint. Rank 2 has more cells, and the
+ * others wait for it in a collective.
+ * @returns {Record<string, string>}
+ */
+export function solver() {
+  /** @type {Step["kernels"]} */
+  const kernels = [
+    ["void flux::reconstruct<double, 5>(Field<double>, Field<double>, Mesh)", 1230],
+    ["void flux::riemann<double, HLLC>(Field<double>, Field<double>)", 780],
+    ["void poisson::smooth<double>(Grid<double>, double)", 620],
+    ["update_state(double*, double const*, double, int)", 360],
+    ["void poisson::restrict_grid<double>(Grid<double>, Grid<double>)", 140],
+    ["halo_pack(double const*, double*, int)", 90],
+  ];
+  /** @type {Record<number, Step["host"]>} */
+  const pauses = { 0: ["read mesh", 6000], 17: ["write checkpoint", 14_000] };
+  /** @type {(rank: number) => Step[]} */
+  const stepsOf = (rank) =>
+    Array.from({ length: 28 }, (_, at) => {
+      const size = 1 + ((at * 7) % 5) / 100;
+      /** @type {Step["kernels"]} */
+      const own = kernels.map(([name, us]) => [
+        name,
+        Math.round(us * size * (rank === 2 ? 1.25 : 1)),
+      ]);
+      const wait = Math.round(1.25 * size * 3220) - own.reduce((total, [, us]) => total + us, 0);
+      return { kernels: [...own, ["ncclDevKernel_AllReduce", wait + 60]], host: pauses[at] };
+    });
+  return Object.fromEntries([0, 1, 2, 3].map((at) => [`node${at}`, trace(stepsOf(at), at)]));
+}

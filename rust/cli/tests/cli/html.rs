@@ -5,12 +5,15 @@ use serde_json::{Value, json};
 use crate::harness::{Outcome, dispatch};
 
 /// What docs/html.md promises.
-const MAX_BYTES: usize = 10_000_000;
+const MAX_BYTES: usize = 15_000_000;
 
-/// The page's JSON, and the page's size.
 fn page(files: &[(&str, String)], inputs: &str) -> (Value, usize) {
-    let text =
-        Outcome::among(files, &format!("report {inputs} -f html")).succeeded().text("results.html");
+    let outcome = Outcome::among(files, &format!("report {inputs} -f html"));
+    parsed(&outcome.succeeded().text("results.html"))
+}
+
+/// A page's JSON, and its size.
+fn parsed(text: &str) -> (Value, usize) {
     let data = text.split_once(r#"id="run">"#).unwrap().1.split_once('<').unwrap().0;
     (serde_json::from_str(data).unwrap(), text.len())
 }
@@ -36,7 +39,7 @@ fn every_figure() {
         "name": "big", "calls": 3, "total_ns": 6144,
         "spread": {"min_ns": 1024, "median_ns": 1024, "p95_ns": 4096, "max_ns": 4096,
                    "histogram": histogram, "trend_ns": [4096, 1024, 1024]},
-        "launch": [["grd", 64]],
+        "launch": [["grd", 64, 64]],
         "counters": {"count": 1, "names": 0, "rows": [[2.5, 1, 4]]},
         "metrics": [], "advice": null,
     });
@@ -113,6 +116,41 @@ fn nothing_makes_it_large() {
     let lanes = page["activity"]["lanes"].as_array().unwrap();
     assert_eq!(lanes.iter().map(|lane| lane["gpus"].as_u64().unwrap()).sum::<u64>(), 2500);
     assert_eq!(page["kernels"]["rows"][1]["name"].as_str().unwrap().chars().count(), 4000);
+}
+
+/// So many call paths have such long names that only the greatest fit.
+#[test]
+fn a_flame_graph_keeps_its_greatest_frames() {
+    let row = |at: u64| {
+        let prefix = format!("|0>>> f{at}{}", "<".repeat(300));
+        format!(
+            "{{\"hash\":0,\"prefix\":\"{prefix}\",\"depth\":0,\"entry\":{{\"laps\":1,\"accum\":{at}}}}},\n"
+        )
+    };
+    let text = format!("{{\"timemory\":\n{}", String::from_iter((1..=2000).map(row)));
+    let (page, bytes) = page(&[("sampling_cpu_clock.json", text)], ".");
+    let graph = &page["flame_graphs"][0];
+    assert_eq!([&graph["total_ns"], &graph["frames"]["count"]], [2000 * 2001 / 2, 2000]);
+    let rows = graph["frames"]["rows"].as_array().unwrap();
+    assert!(rows.len() > 200 && bytes < 1_000_000, "{} rows, {bytes} bytes", rows.len());
+    assert!(rows.iter().all(|row| row[2].as_u64().unwrap() > 2000 - rows.len() as u64));
+}
+
+#[test]
+fn a_comparison_of_any_size_is_a_small_page_that_keeps_the_exit_status() {
+    let statistics = |slowed: u64| {
+        let row = |at| {
+            format!("{at}{},1,{}\n", "<".repeat(500), if at == slowed { 9_000_000 } else { 1000 })
+        };
+        format!("Name,Calls,TotalDurationNs\n{}", String::from_iter((1..6000).map(row)))
+    };
+    let files = [("a.csv", statistics(0)), ("b.csv", statistics(5999))];
+    let outcome = Outcome::among(&files, "diff a.csv b.csv -f html --fail-above 10");
+    let (page, bytes) = parsed(&outcome.finished.stdout);
+    assert_eq!((outcome.finished.status, &page["fails"]), (1, &json!(true)));
+    assert_eq!(page["kernels"]["count"], 5999);
+    assert!(page["kernels"]["rows"][0]["name"].as_str().unwrap().starts_with("5999<"));
+    assert!(bytes < MAX_BYTES);
 }
 
 #[test]

@@ -1,10 +1,11 @@
-//! A comparison as text for people, as CSV and as JSON.
+//! A comparison as text for people, as CSV, as JSON and as a page.
 
-mod conclusion;
+pub(crate) mod conclusion;
 mod data;
-mod explanation;
-mod figure;
+pub(crate) mod explanation;
+pub(crate) mod figure;
 mod text;
 
+pub use crate::html::diff::write_html;
 pub use data::{write_csv, write_json};
 pub use text::text;

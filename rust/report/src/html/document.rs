@@ -13,6 +13,7 @@ const STYLES: &[&str] = &[
     include_str!("style/page.css"),
     include_str!("style/charts.css"),
     include_str!("style/tables.css"),
+    include_str!("style/findings.css"),
 ];
 
 /// Each script comes after those that it imports.

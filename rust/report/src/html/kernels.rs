@@ -61,8 +61,9 @@ pub fn list<'a>(run: &'a Run, kernels: Durations<'a>) -> Kernels<'a> {
     let mut counters = Counters { budget: Budget(COUNTER_BYTES), names: IndexMap::default() };
     for (row, series) in rows.values_mut().zip(series) {
         let (launch, own): (Vec<_>, Vec<_>) = series.into_iter().partition(|series| series.0);
-        row["launch"] =
-            launch.into_iter().map(|(_, name, values)| json!([name, measure(values)])).collect();
+        let range =
+            |(_, name, [_, min, max]): (_, _, [f64; 3])| json!([name, exact(min), exact(max)]);
+        row["launch"] = launch.into_iter().map(range).collect();
         let (names, measures) =
             own.into_iter().map(|(_, name, values)| (name, measure(values))).unzip();
         row["counters"] = counters.add(names, measures);

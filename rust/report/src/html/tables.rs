@@ -11,7 +11,7 @@ const NAME_CHARS: usize = 1_000;
 const TABLE_BYTES: usize = 50_000;
 
 /// The page's own lists and charts say all that these do.
-const REPLACED: [&str; 3] = ["kernels", "processes", "imbalance"];
+const REPLACED: [&str; 4] = ["kernels", "idle", "processes", "imbalance"];
 
 pub fn list(summary: &Summary) -> Value {
     let is_shown = |section: &&Section| match section.key {

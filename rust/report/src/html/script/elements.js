@@ -1,5 +1,7 @@
 // Builds elements. Text from a run only ever becomes text nodes and values of attributes.
 
+import { withMicro } from "./numbers.js";
+
 /**
  * @template {Element} Kind
  * @param {Kind} element
@@ -57,6 +59,22 @@ export function switcher(label, options, choose) {
   return options.length > 1 && html("div", attributes, ...buttons);
 }
 
+/**
+ * A list to choose from, which is hidden if there is only one option.
+ * @type {(label: string, options: string[], choose: (at: number) => void) => HTMLSelectElement}
+ */
+export function menu(label, options, choose) {
+  const select = html("select", { "aria-label": label });
+  filled(
+    select,
+    {},
+    options.map((option) => html("option", {}, option)),
+  );
+  select.addEventListener("change", () => choose(select.selectedIndex));
+  select.hidden = options.length < 2;
+  return select;
+}
+
 /** @type {(label: string, placeholder: string, change: () => void) => HTMLInputElement} */
 export function searchBox(label, placeholder, change) {
   const input = html("input", { type: "search", placeholder, "aria-label": label });
@@ -66,6 +84,15 @@ export function searchBox(label, placeholder, change) {
 
 /** @type {(...children: Child[]) => HTMLElement} */
 export const note = (...children) => html("p", { class: "note" }, ...children);
+
+/**
+ * A sentence from the analyses, with its options set as code.
+ * @type {(text: string) => Child[]}
+ */
+export const prose = (text) =>
+  withMicro(text)
+    .split(/(--time [\d.]*\d?:(?:[\d.]*\d)?|(?<=')rocprof-rs [^']*)/)
+    .map((part, at) => (at % 2 === 0 ? part : html("code", {}, part)));
 
 /** @type {(text: string, tone: "good" | "bad" | "plain") => HTMLElement} */
 export const badge = (text, tone) => html("span", { class: `badge ${tone}` }, text);

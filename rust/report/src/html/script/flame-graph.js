@@ -14,7 +14,7 @@ const MIN_LABEL_CHARACTERS = 7;
  * A call path.
  * @typedef {object} Frame
  * @property {string} name
- * @property {string} form Its name as it is shown.
+ * @property {string} form Its name without namespaces, for where the whole one does not fit.
  * @property {number} depth
  * @property {number} start_ns Its place across the graph.
  * @property {number} total_ns
@@ -97,7 +97,7 @@ export function flameGraph(graphs) {
     /** @type {(frame?: Frame) => number} */
     const room = (frame) => (frame ? charactersIn(shareOfWidth(frame) * pixels - 9) : 0);
     const named = visible.filter((frame) => room(frame) >= MIN_LABEL_CHARACTERS);
-    const forms = named.map((frame) => frame.form);
+    const forms = named.map((it) => (it.name.length <= room(it) ? it.name : it.form));
     const labels = distinctLabels(forms, (at) => room(named[at]));
     const labelOf = new Map(named.map((frame, at) => [frame, labels[at]]));
     drawn = new Map();

@@ -67,8 +67,7 @@ function spreadCharts(kernel, { min_ns, max_ns, histogram, trend_ns }) {
 /** @type {(kernel: Kernel) => Child[]} */
 function launchFigures({ launch }) {
   /** @type {[string, number, Format][]} */
-  const entries = launch.map(([key, measure]) => {
-    const [, least, greatest] = unpacked(measure);
+  const entries = launch.map(([key, least, greatest]) => {
     const text = least === greatest ? count(least) : `${count(least)} to ${count(greatest)}`;
     return [LAUNCH_TERMS[key] ?? key, least, () => text];
   });
@@ -91,7 +90,7 @@ function counterTable({ counters }) {
       { heading: "Min", value: (row) => (varies ? row.values[1] : null), format: real },
       { heading: "Max", value: (row) => (varies ? row.values[2] : null), format: real },
     ],
-    page: 25,
+    page: 15,
     state: counterTableState,
   });
   return [box("heading subheading", html("h3", {}, "Counters"), filter), content];

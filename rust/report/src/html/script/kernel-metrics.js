@@ -1,7 +1,7 @@
 // What bounds a kernel and what to change: its verdict, advice, loads, occupancy and traffic.
 
 import { barParts, track } from "./chart.js";
-import { box, figures, html, note } from "./elements.js";
+import { box, figures, html, note, prose } from "./elements.js";
 import { bandwidth, bytes, percent, real, time } from "./numbers.js";
 import { run } from "./run.js";
 
@@ -124,7 +124,7 @@ export function kernelVerdict({ metrics, advice }) {
   });
   const items = advice.map(({ text, saving_ns }) => {
     const lead = saving_ns === 0 ? "In doubt. " : saving_ns && `Up to ${time(saving_ns)}. `;
-    return html("p", { class: "advice" }, !!lead && html("strong", {}, lead), text);
+    return html("p", { class: "advice" }, !!lead && html("strong", {}, lead), ...prose(text));
   });
   return [...verdicts, ...items];
 }

@@ -36,6 +36,12 @@ const TIME_UNITS = ["ns", "µs", "ms", "s"];
 export const time = (ns) => scaled(ns, TIME_UNITS);
 
 /**
+ * Gives a sentence that was written for terminals the page's sign for microseconds.
+ * @type {(text: string) => string}
+ */
+export const withMicro = (text) => text.replace(/(?<=\d) us\b/g, " µs");
+
+/**
  * Writes times with enough digits to tell apart those that are `step` from each other.
  * @type {(step: number) => Format}
  */

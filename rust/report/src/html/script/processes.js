@@ -16,6 +16,7 @@ const FEW_PROCESSES = 16;
  * @property {Listed<Row>} list
  * @property {(row: Row) => Stack} stack
  * @property {(row: Row) => [string, string]} texts The figures beside a bar.
+ * @property {[string, string]} headings Those of the figures.
  * @property {(row: Row) => string} describe What is said of a column.
  * @property {Row | undefined} marked
  * @property {string} mark The word for the row that is marked.
@@ -39,7 +40,8 @@ export function sideBySide(comparison, ...after) {
     const bars = rows.map((row) =>
       box("bar", ...barParts(decorate(row, label(row.name)), track(stack(row), most), texts(row))),
     );
-    return card(title, [], labelGroup("bars", ...bars), ...after);
+    const heads = barParts([], html("span"), comparison.headings);
+    return card(title, [], labelGroup("bars", box("bar note", ...heads), ...bars), ...after);
   }
 
   const plot = columns(rows.map(stack), most, 140);
@@ -81,6 +83,7 @@ export function kernelTimeByProcess() {
       list: run.processes,
       stack: (row) => row.times_ns.map((ns, colour) => [colour, ns]),
       texts: (row) => [time(total(row)), times(toMean(row))],
+      headings: ["Total", "To mean"],
       describe: (row) => `${time(total(row))}, ${times(toMean(row))} the mean`,
       marked: isEven ? undefined : busiest,
       mark: "busiest",
@@ -93,6 +96,6 @@ export function kernelTimeByProcess() {
       sorted: "Total",
     },
     kernelLegend(rows.flatMap((row) => row.times_ns.flatMap((ns, at) => (ns > 0 ? at : [])))),
-    note(`Ratios are to the mean, ${time(mean_ns)}.`),
+    note(`The mean is ${time(mean_ns)}.`),
   );
 }

@@ -1,52 +1,87 @@
-// Puts the page of a run together.
+// Puts the page of a run together, and links its findings to its parts.
 
-import { box, card, figures, note } from "./elements.js";
+import { box, card, figures, note, reveal } from "./elements.js";
+import { findingList } from "./findings.js";
 import { flameGraph } from "./flame-graph.js";
 import { showPage, withRest } from "./frame.js";
+import { GpuTimes, gapMarkers } from "./gpu-time.js";
+import { IterationChart } from "./iterations.js";
 import { kernelDetail } from "./kernel-detail.js";
 import { allKernels, topKernels } from "./kernel-list.js";
-import { count, percent, sum, time, times } from "./numbers.js";
+import { count, time } from "./numbers.js";
 import { kernelTimeByProcess } from "./processes.js";
+import { rankComparison } from "./ranks.js";
 import { rooflines } from "./roofline.js";
-import { run } from "./run.js";
+import { chooseKernel, run } from "./run.js";
 import { summaryTable } from "./summary-table.js";
 import { Timeline } from "./timeline.js";
 
-function headlineFigures() {
-  const { activity, kernels, processes } = run;
-  const gpus = sum(activity?.lanes.map((lane) => lane.gpus) ?? []);
-  const busy = activity && sum(activity.lanes.map((lane) => lane.busy_ns)) / activity.span_ns;
-  const most = Math.max(...processes.rows.map((row) => sum(row.times_ns)));
-  const isShared = processes.count > 1 && most > 0;
-  return figures("tiles", [
-    ["First to last operation", activity?.span_ns, time],
-    [gpus > 1 ? `Use of ${count(gpus)} GPUs` : "GPU use", busy && (100 * busy) / gpus, percent],
+const headlineFigures = () =>
+  figures("tiles", [
+    ["Length", run.length_ns || null, time],
+    ["Start-up", run.startup_ns || null, time],
+    ["Median iteration", run.loops.rows[0]?.median_ns, time],
     ["Kernel time", run.total_ns, time],
-    ["Kernel calls", run.calls, count],
-    ["Different kernels", kernels.count, count],
-    ["Processes", isShared ? processes.count : null, count],
-    ["Busiest to mean", isShared ? most / processes.mean_ns : null, times],
+    ["Kernel calls", run.calls || null, count],
+    ["Different kernels", run.kernels.count || null, count],
+    ["Processes", run.processes.count > 1 ? run.processes.count : null, count],
   ]);
-}
-
-function kernelPart() {
-  const [greatest] = run.kernels.rows;
-  if (!greatest) return card("Kernels", [], note("No kernel was recorded."));
-  const lists = box("stack", ...rooflines(), allKernels());
-  return box("with-detail", topKernels(), kernelDetail(greatest), lists);
-}
 
 function showRun() {
-  const timeline = run.activity && new Timeline(run.activity, []);
+  const [[greatest], [mainLoop]] = [run.kernels.rows, run.loops.rows];
   const [graph, ...otherGraphs] = run.flame_graphs;
+  const timeline = run.activity && new Timeline(run.activity, gapMarkers(run.gpu_times.rows));
+  const gpuTimes = timeline && run.gpu_times.count > 0 && new GpuTimes(run.gpu_times, timeline);
+  const iterations = mainLoop && new IterationChart(run.loops, mainLoop, timeline);
+  const [ranks, processes] = [rankComparison(run.ranks), kernelTimeByProcess()];
+  const tables = new Map(run.tables.map((table) => [table.key, summaryTable(table)]));
+  const families = tables.get("families");
+  tables.delete("families");
+  const detail = greatest && kernelDetail(greatest);
+  const kernels = detail
+    ? box("with-detail", topKernels(), detail, box("stack", ...rooflines(), allKernels(), families))
+    : card("Kernels", [], note("No kernel was recorded."));
+
+  /** @type {(evidence: Evidence) => import("./findings.js").Link[]} */
+  function linksTo(evidence) {
+    switch (evidence.kind) {
+      case "kernel": {
+        const kernel = run.kernels.rows[evidence.kernel ?? -1];
+        if (!kernel) return [];
+        const show = () => {
+          reveal(kernels, detail);
+          chooseKernel(kernel);
+        };
+        return [["Kernel", show]];
+      }
+      case "idle":
+        return gpuTimes ? gpuTimes.linksTo(evidence.gpu, evidence.cause) : [];
+      case "breakdown":
+        return gpuTimes ? gpuTimes.linksTo(evidence.gpu) : [];
+      case "iterations":
+        return iterations ? [["Iterations", () => iterations.showLongest()]] : [];
+      case "ranks":
+        return ranks ? [["Ranks", () => reveal(ranks)]] : [];
+      case "table": {
+        // Without traced calls or copies, the timeline is all that shows them.
+        const [table, part] = [
+          tables.get(evidence.key),
+          tables.get(evidence.key) ?? timeline?.card,
+        ];
+        return part ? [[table?.getAttribute("aria-label") ?? "Timeline", () => reveal(part)]] : [];
+      }
+    }
+  }
+
   const facts = [run.commands, run.gpus, run.sources].filter((list) => list.count > 0);
   showPage(run, facts.map((list) => withRest(list).join(", ")).join(" · "), [
-    ["Overview", headlineFigures()],
-    ["Timeline", timeline?.card],
-    ["Processes", kernelTimeByProcess()],
-    ["Kernels", kernelPart()],
+    ["Findings", findingList(run.findings, linksTo), headlineFigures()],
+    ["Timeline", timeline?.card, gpuTimes && gpuTimes.element],
+    ["Iterations", iterations?.card],
+    [ranks ? "Ranks" : "Processes", (ranks ?? processes) && box("pair", ranks, processes)],
+    ["Kernels", kernels],
     ["Flame graph", graph && flameGraph([graph, ...otherGraphs])],
-    ["Tables", ...run.tables.map(summaryTable)],
+    ["Tables", ...tables.values()],
   ]);
 }
 

@@ -1,14 +1,16 @@
 // A table that sorts by any column and filters by name.
 
 import { box, button, card, html, refill, searchBox } from "./elements.js";
-import { fitLabels, label } from "./labels.js";
+import { charactersIn, fitLabels, label } from "./labels.js";
 import { layOut, onLayout } from "./layout.js";
 import { matcher, shortForms, withoutVoid } from "./names.js";
 import { count, counted } from "./numbers.js";
 
 const NAME_ORDER = new Intl.Collator("en", { numeric: true });
-/** With fewer pixels than this for long names, each name gets a line of its own. */
-const MIN_NAME_WIDTH = 220;
+/** With less room than this for long names, each name gets a line of its own. */
+const MIN_NAME_CHARACTERS = 24;
+const NAME_PADDING = 24;
+const MIN_CELL_PIXELS = 80;
 
 /**
  * @template Row
@@ -121,9 +123,11 @@ export function table(options) {
 
   function fit() {
     grid.classList.remove("stacked");
-    const needed = Math.min(MIN_NAME_WIDTH, 60 + 8 * Math.max(...forms.map((it) => it.length)));
-    const isTight = (headers[0]?.offsetWidth ?? 0) < needed;
+    const needed = Math.min(MIN_NAME_CHARACTERS, Math.max(...forms.map((it) => it.length)));
+    const isTight = charactersIn((headers[0]?.offsetWidth ?? 0) - NAME_PADDING) < needed;
     grid.classList.toggle("stacked", isTight || grid.offsetWidth > content.offsetWidth);
+    const lines = Math.ceil(fields.length / Math.floor(content.offsetWidth / MIN_CELL_PIXELS));
+    grid.style.setProperty("--stacked-columns", `repeat(${Math.ceil(fields.length / lines)}, 1fr)`);
     fitLabels(body);
   }
 

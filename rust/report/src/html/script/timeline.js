@@ -15,7 +15,7 @@ const MIN_DRAG_PIXELS = 5;
 
 /**
  * A stretch of a lane that is marked and explained, such as a long gap.
- * @typedef {{lane: number, from_ns: number, to_ns: number, title: string, text: string}} Marker
+ * @typedef {{lane: number, from_ns: number, to_ns: number, title: string[], text: string}} Marker
  */
 
 /**
@@ -83,9 +83,10 @@ export class Timeline {
       kernelLegend(used),
       note(
         `Height is busy time; each ${time(bin_ns)} has the colour of what ran most. `,
+        markers.length > 0 && "The longest gaps are marked in red. ",
         html("span", { class: "for-mouse" }, "Drag to measure and zoom, and with Shift to pan."),
         html("span", { class: "for-touch" }, "Drag to pan, and pinch to zoom."),
-        machines > 1 && " Each machine's time counts from its own first operation.",
+        machines > 1 && " The machines are aligned at their first operations.",
       ),
     );
   }
@@ -165,8 +166,8 @@ export class Timeline {
     return `${place}: ${stackTotal(stack).toFixed(0)}% busy, mostly ${colourName(Number(main))}`;
   }
 
-  /** @type {(lane: number, pixels: number) => Child[]} */
-  markerElements(lane, pixels) {
+  /** @type {(lane: number, pixels: number, height: number) => Child[]} */
+  markerElements(lane, pixels, height) {
     /** @type {(ns: number) => number} */
     const share = (ns) =>
       clamp((ns / this.activity.bin_ns - this.view.first) / this.view.width, 0, 1);
@@ -175,8 +176,11 @@ export class Timeline {
       .map(({ from_ns, to_ns, title }) => {
         const [left, width] = [share(from_ns), share(to_ns) - share(from_ns)];
         const style = `left:${100 * left}%;width:${100 * width}%`;
-        const hasRoom = width * pixels > 7 * Math.max(...title.split("\n").map((it) => it.length));
-        return width > 0 && html("span", { class: "marker", style }, hasRoom && title);
+        // With too little room, the title takes several lines or loses all but its first part.
+        const wordings = [[title.join(" · ")], ...(height > 36 ? [title] : []), title.slice(0, 1)];
+        const lines = wordings.find((lines) => lines.every((it) => 7 * it.length < width * pixels));
+        const isSeen = width * pixels > (this.view.isClosest ? 0 : 0.5);
+        return isSeen && html("span", { class: "marker", style }, lines?.join("\n"));
       });
   }
 
@@ -185,16 +189,17 @@ export class Timeline {
     const [pixels, first, end] = [chart.area.clientWidth, view.first, view.first + view.width];
     chart.length = clamp(Math.round(pixels / COLUMN_PIXELS), 1, view.width);
     const edges = Array.from({ length: chart.length + 1 }, (_, column) => this.binOf(column));
+    const height = clamp(180 / activity.lanes.length, 20, 90);
     const plots = activity.lanes.map((lane) => {
       const stacks = edges.slice(1).map((to, column) => stackOf(lane, edges[column] ?? 0, to));
-      return columns(stacks, 100, clamp(180 / activity.lanes.length, 20, 90), 0);
+      return columns(stacks, 100, height, 0);
     });
     const steps = clamp(Math.floor(pixels / TICK_PIXELS), 2, 4);
     const ticks = Array.from({ length: steps + 1 }, (_, at) => first + (at * view.width) / steps);
     chart.draw(chart.length, plots, () => [
       ...activity.lanes.flatMap((lane, at) => [
         box("note ends", html("span", {}, lane.name), this.busyText(lane, first, end)),
-        box("lane", plots[at], ...this.markerElements(at, pixels)),
+        box("lane", plots[at], ...this.markerElements(at, pixels, height)),
       ]),
       axis(ticks.map((bin) => this.moment(bin))),
     ]);

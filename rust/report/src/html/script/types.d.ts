@@ -23,6 +23,10 @@ interface Run extends PageData {
   sources: Listed<string>;
   commands: Listed<string>;
   gpus: Listed<string>;
+  findings: Findings;
+  /** It is 0 if the run has no timeline. */
+  length_ns: number;
+  startup_ns: number;
   calls: number;
   total_ns: number | null;
   kernels: Listed<Kernel>;
@@ -33,6 +37,10 @@ interface Run extends PageData {
   analysed_kernels: number;
   rooflines: Roofline[];
   activity: Activity | null;
+  /** The first is the one that the findings are about, and likewise in `loops`. */
+  gpu_times: Listed<GpuTime>;
+  loops: Listed<Loop>;
+  ranks: Listed<Rank> & { is_late_on_gpu: boolean };
   processes: Listed<Process> & { mean_ns: number };
   flame_graphs: FlameGraph[];
   tables: Table[];
@@ -46,7 +54,7 @@ interface Kernel {
   calls: number;
   total_ns: number | null;
   spread: Spread | null;
-  launch: [property: string, Measure][];
+  launch: [property: string, least: number, greatest: number][];
   /** `names` is a place in `counter_names`. */
   counters: Listed<Measure> & { names: number | null };
   /** For each kind of GPU that it ran on. */
@@ -124,6 +132,74 @@ interface Lane {
   colours: string;
 }
 
+type Evidence =
+  | { kind: "kernel"; kernel: number | null }
+  | { kind: "idle"; gpu: number; cause: string }
+  | { kind: "breakdown"; gpu: number }
+  | { kind: "table"; key: string }
+  | { kind: "iterations" | "ranks" };
+
+interface Findings {
+  verdict: string;
+  is_healthy: boolean | null;
+  whole_ns: number;
+  rows: { text: string; saving_ns: number; evidence: Evidence }[];
+}
+
+interface GpuTime {
+  /** What evidence refers to. */
+  id: number;
+  name: string;
+  lane: number | null;
+  span_ns: number;
+  compute_ns: number;
+  communication_ns: number;
+  exposed_communication_ns: number;
+  copy_ns: number;
+  exposed_copy_ns: number;
+  causes: { name: string; idle_ns: number; gaps: number }[];
+  /** The longest first. */
+  gaps: Gap[];
+}
+
+interface Gap {
+  /** From the timeline's left edge. */
+  place_ns: number | null;
+  /** From the run's beginning. */
+  offset_ns: number;
+  duration_ns: number;
+  cause: string;
+  sites: string[];
+  before: string;
+  after: string;
+}
+
+interface Loop {
+  process: string;
+  range: string | null;
+  count: number;
+  warm_up: number;
+  outliers: number;
+  min_ns: number;
+  median_ns: number;
+  max_ns: number;
+  /** An iteration after the warm-up that is longer than this is an outlier. */
+  limit_ns: number;
+  per_column: number;
+  /** The longest of each `per_column` iterations, which are numbered from 0. */
+  columns: [number: number, duration_ns: number, place_ns: number | null][];
+}
+
+interface Rank {
+  name: string;
+  compute_ns: number;
+  communication_ns: number;
+  host_ns: number | null;
+  wait_ns: number;
+  /** Only the rank that is clearly late has this. */
+  late_ns: number | null;
+}
+
 interface Process {
   name: string;
   calls: number;
@@ -144,5 +220,49 @@ interface Table {
   title: string;
   /** Each key ends in its unit. */
   columns: { key: string; heading: string }[];
-  list: Listed<{ name: string; cells: (number | string | null)[] }>;
+  list: Listed<{ name: string; cells: (number | null)[] }>;
+}
+
+interface Diff extends PageData {
+  paths: [before: string, after: string];
+  /** `null` without --fail-above. */
+  fails: boolean | null;
+  conclusion: string[];
+  notes: string[];
+  wholes: { key: string; verdict: string; fails: boolean; time: Figure }[];
+  explanation: {
+    title: string;
+    /** `name` follows `text`. */
+    rows: { text: string; name: string | null; is_kernel: boolean; added_ns: number }[];
+  } | null;
+  kernels: Listed<Pair>;
+  ranges: Listed<Pair>;
+  mpi_calls: Listed<Pair>;
+  functions: Listed<NamedFigure>;
+}
+
+/** The change and the ends of its interval are percentages. */
+type Figure = [
+  before: number | null,
+  after: number | null,
+  change: number | null,
+  low: number | null,
+  high: number | null,
+  isMedian: boolean,
+];
+type NamedFigure = [name: string, figure: Figure];
+
+/** A kernel, range or MPI function in both runs. Only kernels have the last three fields. */
+interface Pair {
+  name: string;
+  old_name: string | null;
+  verdict: string;
+  fails: boolean;
+  calls: [before: number, after: number];
+  added_ns: number | null;
+  /** Per call. */
+  time: Figure;
+  metrics?: Listed<NamedFigure>;
+  counters?: Listed<NamedFigure>;
+  compared_counters?: number;
 }

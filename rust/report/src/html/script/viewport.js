@@ -21,6 +21,10 @@ export class Viewport {
     return Math.round(this.exact.width);
   }
 
+  get isClosest() {
+    return this.width <= MIN_STEPS;
+  }
+
   get first() {
     return Math.min(Math.round(this.exact.first), this.length - this.width);
   }
