@@ -9,7 +9,7 @@ use crate::statistics::{median, split_evenly};
 /// A busy machine may hold a program up for this long.
 const HICCUP_NS: f64 = 50e6;
 /// Start-up may take this much longer, or twice as long, because of cold caches and file systems.
-const STARTUP_NS: f64 = 250e6;
+const STARTUP_NS: f64 = 500e6;
 /// A pause that both runs have, such as for loading a library, may grow by this part of itself.
 const PAUSE_GROWTH: f64 = 0.5;
 /// The least margin, as a part of the time, if batches show its noise.

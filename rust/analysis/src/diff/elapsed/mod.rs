@@ -47,6 +47,12 @@ fn batch_count(calls: usize) -> usize {
     if calls < MIN_CALLS { 1 } else { calls.min(MAX_BATCHES) }
 }
 
+/// Which way the figures moved, if by more than `tolerance` percent.
+fn direction(change: &Change, tolerance: f64) -> Option<Verdict> {
+    let percent = change.percent().filter(|percent| percent.abs() > tolerance)?;
+    Some(if percent > 0.0 { Verdict::Higher } else { Verdict::Lower })
+}
+
 fn both<T>([old, new]: [Option<T>; 2]) -> Option<[T; 2]> {
     Some([old?, new?])
 }
@@ -96,6 +102,11 @@ impl<'a> Candidate<'a> {
     fn judge(&mut self, rule: Rule, limit: Option<f64>) -> bool {
         let Some(change) = &mut self.pair.time else { return false };
         judge([&mut *change].into_iter(), FALSE_ALARM_RATE / 2.0, rule.tolerance);
+        // A length is one figure, so the medians of its batches may confirm its change but not replace it.
+        if self.pair.calls == [1, 1] && change.median_percent().is_some() {
+            let is_confirmed = Some(change.verdict()) == direction(change, rule.tolerance);
+            change.decide(if is_confirmed { change.verdict() } else { Verdict::WithinNoise });
+        }
         rule.complete(change, &self.times);
         limit.is_some_and(|limit| rule.is_slowdown(change, &self.times, self.calls, 0.0, limit))
     }
@@ -164,9 +175,7 @@ fn whole_run<'a>(
 /// the same way. It then fails above `limit`.
 fn follow(run: &mut Pair, part: &Pair, tolerance: f64, limit: Option<f64>) {
     let Some(change) = &mut run.time else { return };
-    let percent = change.percent().unwrap_or(0.0);
-    let own = if percent > 0.0 { Verdict::Higher } else { Verdict::Lower };
-    if percent.abs() > tolerance && part.verdict() == Some(own) {
+    if let Some(own) = direction(change, tolerance).filter(|&own| part.verdict() == Some(own)) {
         change.decide(own);
         run.fails |= limit.is_some_and(|limit| change.is_above(limit));
     }
@@ -223,7 +232,7 @@ pub fn compare<'a>(
         run.as_ref().zip(first_to_last_kernel.as_ref()).is_some_and(|(run, kernels)| {
             run.verdict() == Some(Verdict::WithinNoise)
                 && kernels.verdict() != Some(Verdict::WithinNoise)
-                && 4 * (run.added_ns() - kernels.added_ns()).abs() > kernels.added_ns().abs()
+                && 2 * (run.added_ns() - kernels.added_ns()).abs() > kernels.added_ns().abs()
         });
     let explained =
         (whole_spans.filter(|_| !is_startup_in_the_way).map(|spans| (Basis::Run, spans)))

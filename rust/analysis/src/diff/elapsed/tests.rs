@@ -141,7 +141,7 @@ fn each_check_finds_more_host_work_and_a_stall() {
 #[ignore = "it prints a table in docs/diff.md"]
 fn table() {
     for noise in NOISES {
-        for steps in [3, 10, 100, 1000] {
+        for steps in [3, 10, 100] {
             let alarms = failures(noise, steps, Fault::None, &Check::ALL, 500);
             let checks = [Check::Run, Check::Iterations, Check::Ranges];
             let found = [Fault::Host(1.4), Fault::Host(2.0), Fault::Host(3.0), Fault::Stall(0.3)]

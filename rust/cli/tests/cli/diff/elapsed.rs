@@ -165,7 +165,7 @@ fn each_change_is_named_and_sized() {
 
 #[test]
 fn a_slower_start_and_a_hiccup_pass() {
-    for new in [Program { startup: 590, ..USUAL }, Program { stall: 120, ..USUAL }] {
+    for new in [Program { startup: 790, ..USUAL }, Program { stall: 120, ..USUAL }] {
         assert_eq!(failures(&gate(new)), [""; 0]);
     }
 }
