@@ -4,6 +4,7 @@
 function(add_file_plugin target)
   add_drop_in_library(${target} rocprof-plugin-rust "${PROJECT_SOURCE_DIR}/cpp/plugin.map"
                       "${PROJECT_SOURCE_DIR}/cpp/plugin_shim.cpp"
+                      "${PROJECT_SOURCE_DIR}/cpp/plugin_early_ranges.cpp"
                       "${PROJECT_SOURCE_DIR}/cpp/plugin_process.cpp"
                       "${PROJECT_SOURCE_DIR}/cpp/tracer_buffers.cpp"
                       "${PROJECT_SOURCE_DIR}/cpp/call_text.cpp")

@@ -11,4 +11,14 @@ set_target_properties(rocprof-preload PROPERTIES LINK_DEPENDS "${preload_dir}/ex
 # -z now binds all symbols at load, because binding a symbol later is unsafe after vfork.
 target_link_options(rocprof-preload PRIVATE "LINKER:--version-script=${preload_dir}/exports.map"
                     "LINKER:--as-needed,-z,now,-z,nodelete")
-install(TARGETS rocprof-preload LIBRARY DESTINATION lib/rocprof-rs COMPONENT runtime)
+target_sources(rocprof-preload PRIVATE "${preload_dir}/early_ranges.cpp")
+
+# librocprof-quiet.so, which the preloaded library opens to keep roctracer's banners back.
+add_library(rocprof-quiet MODULE "${preload_dir}/quiet_cout.cpp")
+target_compile_features(rocprof-quiet PRIVATE cxx_std_17)
+target_compile_options(rocprof-quiet PRIVATE -Wall -Wextra -fvisibility=hidden "$<$<CONFIG:>:-O2>")
+target_link_libraries(rocprof-quiet PRIVATE Threads::Threads)
+target_link_options(rocprof-quiet PRIVATE "LINKER:-z,nodelete")
+add_dependencies(rocprof-preload rocprof-quiet)
+
+install(TARGETS rocprof-preload rocprof-quiet LIBRARY DESTINATION lib/rocprof-rs COMPONENT runtime)

@@ -8,6 +8,7 @@
 #include <roctracer_roctx.h>
 
 #include "loaded_library.h"
+#include "plugin_early_ranges.h"
 #include "rocprof-plugin/src/entry_points.rs.h"
 #include "tracer_buffers.h"
 
@@ -143,7 +144,9 @@ namespace plugin = rocprof::plugin;
 ROCTRACER_EXPORT int roctracer_plugin_initialize(uint32_t major, uint32_t minor) {
   const plugin::Version built_for{ROCTRACER_VERSION_MAJOR, ROCTRACER_VERSION_MINOR};
   plugin::find_tracer_buffers();
-  return plugin::on_initialize({major, minor}, built_for) ? 0 : -1;
+  if (!plugin::on_initialize({major, minor}, built_for)) return -1;
+  plugin::write_early_ranges();
+  return 0;
 }
 
 ROCTRACER_EXPORT void roctracer_plugin_finalize() { plugin::on_finalize(); }

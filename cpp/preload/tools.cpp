@@ -109,6 +109,25 @@ void load_tools(ApiTable* table, uint64_t runtime_version) {
   table->core->shut_down = shut_down_and_close_tools;
 }
 
+void* open_beside_this(const char* name) {
+  Dl_info self;
+  if (!dladdr(&is_running, &self)) return nullptr;
+  char path[PATH_MAX];
+  const int folder_length = basename(self.dli_fname) - self.dli_fname;
+  snprintf(path, sizeof path, "%.*s%s", folder_length, self.dli_fname, name);
+  return dlopen(path, RTLD_LAZY);
+}
+
+// roctracer's tool prints its banners on the thread that loads it.
+void load_tools_quietly(ApiTable* table, uint64_t runtime_version) {
+  const bool has_banners = getenv("ROCP_QUIET") && getenv("ROCTRACER_DOMAIN");
+  void* library = has_banners ? open_beside_this("librocprof-quiet.so") : nullptr;
+  auto* mute = library ? symbol_defined_in<void(bool)>(library, "rocprof_mute_cout") : nullptr;
+  if (mute) mute(true);
+  load_tools(table, runtime_version);
+  if (mute) mute(false);
+}
+
 // Without LD_PRELOAD the runtime opens this library locally, where our other libraries would not
 // find it.
 void join_global_scope() {
@@ -133,7 +152,7 @@ bool OnLoad(void* table, uint64_t runtime_version, uint64_t, const char* const*)
   join_global_scope();
   tool_count = 0;
   choose_tools(list);
-  load_tools(static_cast<ApiTable*>(table), runtime_version);
+  load_tools_quietly(static_cast<ApiTable*>(table), runtime_version);
 
   start_flush_thread();
   // quick_exit ends the process without a call that this library could replace.

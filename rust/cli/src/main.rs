@@ -4,6 +4,7 @@ mod analyze;
 mod att;
 mod counters;
 mod diff;
+mod doctor;
 mod heap;
 mod logger;
 mod manual;
@@ -19,6 +20,7 @@ mod share;
 mod tblextr;
 mod terminal;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -29,7 +31,7 @@ use log::error;
 #[derive(Parser)]
 #[command(name = "rocprof-rs", version)]
 enum Command {
-    /// Profile a program, with rocprof's options, and show where its time went.
+    /// Profile a program, and show where its time went. It takes rocprof's and rocprofv3's options.
     Run(Box<run::Arguments>),
     /// List and search the GPU's counters and derived metrics.
     Counters(counters::Arguments),
@@ -43,6 +45,8 @@ enum Command {
     Att(att::Arguments),
     /// List the libraries' settings with their values, or write a configuration file.
     Settings(settings::Arguments),
+    /// Check that this machine can profile, and say how to mend what is wrong.
+    Doctor,
     /// Replace tblextr.py: ROCP_PYTHON_VERSION="rocprof-rs tblextr" rocprof ...
     Tblextr(tblextr::Arguments),
     #[command(hide = true)]
@@ -55,8 +59,19 @@ enum Command {
     AttHelper,
 }
 
+fn command_line() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.get(1).is_some_and(|word| word == "run") {
+        let command = Command::command();
+        let definition = command.find_subcommand("run").expect("run is a subcommand");
+        let rest = run::rocprofv3::normalise(definition, words.drain(2..));
+        words.extend(rest);
+    }
+    words
+}
+
 fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = Command::parse_from(command_line());
     match command {
         Command::ProbeRuntime { .. } | Command::AttHelper => logger::init_in_helper(),
         _ => logger::init(),
@@ -69,6 +84,7 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => arguments.execute(),
         Command::Att(arguments) => arguments.execute(),
         Command::Settings(arguments) => arguments.execute(),
+        Command::Doctor => doctor::execute(),
         Command::Tblextr(arguments) => arguments.execute(),
         Command::WriteManual(arguments) => arguments.execute(Command::command()),
         Command::ProbeRuntime { runtime, libraries } => run::hsa::probe(&runtime, &libraries),

@@ -7,12 +7,13 @@ use std::slice;
 
 use anyhow::ensure;
 use clap::ValueEnum;
-use log::{error, info, warn};
+use log::{debug, error, info, warn};
 use rocprof_analysis::critical_path;
 use rocprof_import::{Error, Sources};
 use rocprof_launch::Rank;
-use rocprof_model::Run;
+use rocprof_model::{Operation, Run};
 use rocprof_report::{Format, Request, Share, Summary, Task};
+use rocprof_text::{printable, shorten};
 
 use crate::logger::STATUS;
 use crate::progress::Bar;
@@ -214,7 +215,7 @@ impl Arguments {
             outputs,
             top: self.top,
             rename_kernels: self.roctx_rename,
-            is_tblextr: false,
+            style: Style::Report,
             selection: self.selection.clone(),
             share: None,
         })
@@ -227,11 +228,23 @@ pub struct Job {
     pub outputs: Vec<Output>,
     pub top: u32,
     pub rename_kernels: bool,
-    /// Whether to announce files in `tblextr.py`'s words, which scripts look for.
-    pub is_tblextr: bool,
+    pub style: Style,
     /// If set, the sources are only one task's, and the only output is Parquet.
     pub share: Option<Share>,
     pub selection: Selection,
+}
+
+/// What a job says on the terminal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Report,
+    /// Files are announced in `tblextr.py`'s words, which scripts look for.
+    Tblextr,
+    /// The program's own output has gone before, so the findings and the page come last.
+    Run {
+        lists_files: bool,
+        expects_traced_times: bool,
+    },
 }
 
 /// How a job went. The reasons have been printed.
@@ -248,7 +261,7 @@ impl Job {
     }
 
     pub fn outcome(self) -> anyhow::Result<Outcome> {
-        let Self { sources, stem, mut outputs, top, rename_kernels, is_tblextr, share, selection } =
+        let Self { sources, stem, mut outputs, top, rename_kernels, style, share, selection } =
             self;
         // `all` does not add the track, or a query over every slice would count the path's time twice.
         let shows_critical_path = outputs
@@ -271,6 +284,9 @@ impl Job {
             selection.apply(rocprof_import::read(sources, &Bar::new())?)?
         };
         run.warnings.iter().for_each(|warning| warn!("{warning}"));
+        if matches!(style, Style::Run { expects_traced_times: true, .. }) {
+            warn_of_untimed_dispatches(&run);
+        }
         heap::trim();
         let needs_paths = shows_critical_path || outputs.contains(&Output::CriticalPathCsv);
         let paths = if needs_paths { critical_path::of_run(&run) } else { Vec::new() };
@@ -286,15 +302,22 @@ impl Job {
 
         let mut text = String::new();
         for path in written.files.iter().map(|path| path.display()) {
-            if is_tblextr {
-                text += &format!("File '{path}' is generating\n");
-            } else {
-                info!(target: STATUS, "wrote: {path}");
+            match style {
+                Style::Tblextr => text += &format!("File '{path}' is generating\n"),
+                Style::Run { lists_files: false, .. } => debug!("wrote: {path}"),
+                _ => info!(target: STATUS, "wrote: {path}"),
             }
         }
+        let mut last_words = String::new();
         if outputs.contains(&Output::Summary) {
-            text +=
-                &summary.get_or_init(|| Summary::of(&run)).text(top as usize, terminal::width());
+            let summary = summary.get_or_init(|| Summary::of(&run));
+            let [findings, tables] = summary.findings_and_tables(top as usize, terminal::width());
+            if matches!(style, Style::Run { .. }) {
+                (text, last_words) = (tables, findings + &page_line(&written.files));
+            } else {
+                let is_alone = findings.is_empty() || tables.is_empty();
+                text += &(findings + if is_alone { "" } else { "\n" } + &tables);
+            }
         }
         if outputs.contains(&Output::CriticalPath) {
             match rocprof_report::critical_path::text(&run, &paths, top as usize) {
@@ -304,7 +327,32 @@ impl Job {
                 ),
             }
         }
+        if !last_words.is_empty() {
+            text += &format!("\n{last_words}");
+        }
         print(&text)?;
         Ok(Outcome { written: written.errors.is_empty(), read_cleanly: run.warnings.is_empty() })
+    }
+}
+
+fn page_line(files: &[PathBuf]) -> String {
+    let page = files.iter().find(|path| path.extension().is_some_and(|it| it == "html"));
+    let Some(page) = page else { return String::new() };
+    let page = std::path::absolute(page).unwrap_or_else(|_| page.clone());
+    format!("\nThe page, for any browser: {}\n", printable(&page.to_string_lossy()))
+}
+
+fn warn_of_untimed_dispatches(run: &Run) {
+    // The trace has HIP's own kernels as copies and fills.
+    let is_missing =
+        |it: &Operation| !it.is_timed() && !run.names[it.name].starts_with("__amd_rocclr");
+    let mut untimed = run.dispatches.iter().filter(is_missing);
+    if let Some(first) = untimed.next() {
+        warn!(
+            "{} dispatches, such as {}, could not be matched with the HIP trace and have no times in \
+             the CSV. They were launched without HIP, or the trace is cut short; --stats times them",
+            untimed.count() + 1,
+            shorten(&run.names[first.name], 60)
+        );
     }
 }

@@ -9,7 +9,7 @@ use log::{info, warn};
 use rocprof_guest::identity::inherited;
 use rocprof_import::Sources;
 
-use crate::report::{DEFAULT_TOP, Job, Outcome, Output};
+use crate::report::{DEFAULT_TOP, Job, Outcome, Output, Style};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -55,7 +55,7 @@ impl Arguments {
             outputs,
             top: DEFAULT_TOP,
             rename_kernels: env::var_os("ROCP_RENAME_KERNEL").is_some(),
-            is_tblextr: true,
+            style: Style::Tblextr,
             share: None,
             selection: Default::default(),
         })

@@ -3,7 +3,9 @@
 use std::env;
 
 use log::warn;
-use rocprof_guest::os::print;
+use rocprof_guest::identity::inherited;
+use rocprof_guest::logging::banner;
+use rocprof_guest::maps;
 use rocprof_input::{FilterKind, Request, rc};
 use rocprof_settings::tool::ToolSettings;
 
@@ -12,13 +14,17 @@ use crate::messages;
 
 /// The defaults, overridden by `rpl_rc.xml`, overridden by the environment.
 pub fn settings() -> Result<ToolSettings, LoadError> {
-    let rc::Loaded { settings, file, warnings, errors } = rc::load(|name| env::var_os(name));
+    let rc::Loaded { mut settings, file, warnings, errors } = rc::load(|name| env::var_os(name));
     if let Some(path) = file {
         let pid = std::process::id();
-        print(format!("ROCProfiler pid({pid}): rc-file '{}'\n", path.display()));
+        banner(format!("ROCProfiler pid({pid}): rc-file '{}'\n", path.display()));
     }
     for warning in warnings {
         warn!("{warning}");
+    }
+    // `rocprof-rs run` takes the times from the HIP trace, which has nothing of a process without HIP.
+    if inherited("ROCP_TIMESTAMP_WITHOUT_HIP").is_some() && !has_hip() {
+        settings.timestamps.value = Some(true);
     }
     match errors.into_iter().next() {
         Some(error) => Err(LoadError::Other(error)),
@@ -26,11 +32,15 @@ pub fn settings() -> Result<ToolSettings, LoadError> {
     }
 }
 
+fn has_hip() -> bool {
+    String::from_utf8_lossy(&maps::read().unwrap_or_default()).contains("/libamdhip64")
+}
+
 /// Reads the input file, lets the settings override its filters, and prints the banner.
 pub fn request(settings: &ToolSettings) -> Result<Request, LoadError> {
     let input = settings.input.value.as_deref();
     let input = input.ok_or_else(|| LoadError::Other("ROCP_INPUT names no input file".into()))?;
-    print(format!("ROCProfiler: input from \"{}\"\n", input.display()));
+    banner(format!("ROCProfiler: input from \"{}\"\n", input.display()));
     let mut request = Request::read(input)?;
     for warning in &request.warnings {
         warn!("{warning}");
@@ -45,6 +55,6 @@ pub fn request(settings: &ToolSettings) -> Result<Request, LoadError> {
             request.filters.set(kind, text).map_err(to_error)?;
         }
     }
-    print(messages::banner(&request, settings));
+    banner(messages::banner(&request, settings));
     Ok(request)
 }

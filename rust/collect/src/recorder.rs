@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::{io, mem};
 
 use log::{error, warn};
-use rocprof_guest::{guard, lock, os};
+use rocprof_guest::{guard, lock, logging};
 use rocprof_records::results::Launch;
 use rocprof_records::run_info::Counts;
 
@@ -210,7 +210,10 @@ impl Recorder {
         self.flusher.stop();
         self.output.pause();
         let counts = self.save_counts(true);
-        os::print(messages::summary(counts, self.options.folder.as_deref()));
+        logging::banner(messages::summary(counts, self.options.folder.as_deref()));
+        if logging::is_quiet() && counts.lost > 0 {
+            warn!("{} records lost, of {} dispatches seen", counts.lost, counts.seen);
+        }
         if self.gate.refused() > 0 {
             warn!(
                 "other threads went on dispatching while the program was ending; those kernels are \

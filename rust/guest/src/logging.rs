@@ -2,7 +2,7 @@
 //!
 //! Each message is one write to C's `stderr`, so it keeps its place among the program's lines. The
 //! backend has no lock, buffer or destructor, so it works in a forked child and during exit. It
-//! reads no environment variable: `RUST_LOG` is the program's.
+//! ignores `RUST_LOG`, which is the program's. `rocprof-rs run` may set [`QUIET`] and [`once::FOLDER`].
 //!
 //! A shared library has a private copy of `log`. It calls [`Logger::install`] when it is loaded,
 //! and then uses `log`'s macros.
@@ -13,15 +13,33 @@
 //! crate's [`error!`](crate::error), [`warn!`](crate::warn) and [`info!`](crate::info), which pass
 //! their record straight to the backend.
 
+pub mod once;
+
 use std::{fmt, panic, process};
 
 pub use log::Level;
 use log::{LevelFilter, Log, Metadata, Record};
 use rocprof_text::printable;
 
+use crate::identity::inherited;
 use crate::{guard, os};
 
 const MAX_LEVEL: LevelFilter = LevelFilter::Info;
+
+/// With this variable, a library prints only warnings and errors.
+pub const QUIET: &str = "ROCP_QUIET";
+
+/// Whether [`QUIET`] is set.
+pub fn is_quiet() -> bool {
+    inherited(QUIET).is_some()
+}
+
+/// Prints one of rocprof's banners on standard output, unless [`QUIET`] is set.
+pub fn banner(text: impl AsRef<[u8]>) {
+    if !is_quiet() {
+        os::print(text);
+    }
+}
 
 /// The backend. The variant chooses the prefix of each message.
 #[derive(Clone, Copy, Debug)]
@@ -73,10 +91,21 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record) {
-        if self.enabled(record.metadata()) {
-            // If stderr cannot be written, there is nowhere left to report that.
-            let _ = guard::uninterrupted(|| os::write_stderr(self.line(record).as_bytes()));
+        if !self.enabled(record.metadata()) {
+            return;
         }
+        guard::uninterrupted(|| {
+            let line = self.line(record);
+            let is_printed = match record.level() {
+                Level::Error => true,
+                Level::Warn => once::Once::of_this_run().is_none_or(|once| once.is_first(&line)),
+                _ => !is_quiet(),
+            };
+            if is_printed {
+                // If stderr cannot be written, there is nowhere left to report that.
+                let _ = os::write_stderr(line.as_bytes());
+            }
+        });
     }
 
     fn flush(&self) {}

@@ -12,22 +12,24 @@ use rocprof_metrics::Preset;
 use rocprof_settings::Value;
 
 use super::cpu::CpuOptions;
-use super::presets;
+use super::{presets, rocprofv3};
 use crate::report::{DEFAULT_TOP, Output};
 
 const EXAMPLES: &str = "\
 Examples:
-  rocprof-rs run --stats ./app                          where the kernels' time goes
-  rocprof-rs run --hip-trace -f html,perfetto ./app     a page and a timeline as well
+  rocprof-rs run ./app                                  where the time goes, and what to try
+  rocprof-rs run -f perfetto ./app                      a trace for ui.perfetto.dev as well
+  rocprof-rs run --kernel-trace -d out -- ./app         as with rocprofv3
   rocprof-rs run -i input.txt -o out.csv ./app 64       as with rocprof
   rocprof-rs run --pmc SQ_WAVES FetchSize -- ./app      counters, in as few passes as fit
   rocprof-rs run --preset all ./app                     what 'rocprof-rs analyze' needs
   rocprof-rs run --dry-run --pmc L2CacheHit -- ./app    only the plan
   rocprof-rs run --stats --kernel gemm --kernel-calls 1:4 ./app
-  rocprof-rs run --stats mpirun -n 4 ./app              all ranks, in one report
+  rocprof-rs run mpirun -n 4 ./app                      all ranks, in one report
   mpirun -n 4 rocprof-rs run --stats -o r%rank%.csv ./app
   alias rocprof='rocprof-rs run'
 
+Unless an option says what to collect, kernels, copies, HIP calls and ranges are timed.
 ROCM_PATH names the ROCm to use [default: /opt/rocm]. 'rocprof-rs counters' lists the counters.";
 
 const COLLECT: &str = "What to collect";
@@ -43,7 +45,7 @@ pub struct Arguments {
     #[arg(
         value_name = "PROGRAM",
         trailing_var_arg = true,
-        required_unless_present_any = ["list_basic", "list_derived", "merge_traces", "dry_run", "pmc"]
+        required_unless_present_any = ["list_basic", "list_derived", "merge_traces", "dry_run", "pmc", "list_avail", "unsupported"]
     )]
     pub command: Vec<OsString>,
 
@@ -84,13 +86,13 @@ pub struct Arguments {
     kernel: Vec<String>,
     /// Kernels whose name matches.
     #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
-    kernel_include: Option<String>,
+    pub kernel_include: Option<String>,
     /// Kernels whose name does not match.
     #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
-    kernel_exclude: Option<String>,
+    pub kernel_exclude: Option<String>,
     /// These calls of each kernel, from 0: 3, or 3: or 3:9 (without 9), or a list.
     #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
-    kernel_calls: Option<String>,
+    pub kernel_calls: Option<String>,
     /// These dispatches of each process.
     #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
     range: Option<String>,
@@ -189,6 +191,9 @@ pub struct Arguments {
     /// Only 1. For 2, run rocprofv2 itself.
     #[arg(long, value_name = "N", value_parser = tool_version, help_heading = OTHERS)]
     tool_version: Option<u8>,
+
+    #[command(flatten)]
+    pub rocprofv3: rocprofv3::Options,
 }
 
 impl Arguments {
@@ -223,7 +228,13 @@ impl Arguments {
             None => Requested::default(),
             Some(path) if text::has_txt_extension(path) || is_xml(path) => Requested::read(path)?,
             Some(path) => {
-                bail!("{}: an input file's name must end in .txt or .xml", path.display())
+                let is_rocprofv3 =
+                    ["json", "yaml", "yml"].iter().any(|it| path.extension() == Some(it.as_ref()));
+                let cause = match is_rocprofv3 {
+                    true => "rocprofv3's JSON and YAML inputs are not supported; use its options",
+                    false => "an input file's name must end in .txt or .xml",
+                };
+                bail!("{}: {cause}", path.display())
             }
         };
         let option = |name: &str| Location::file(name.as_ref());
@@ -239,7 +250,7 @@ impl Arguments {
 }
 
 /// Parses an option with the same syntax as the variable that it sets.
-fn setting<T: Value>(text: &str) -> Result<T, String> {
+pub fn setting<T: Value>(text: &str) -> Result<T, String> {
     T::parse(text.as_ref()).ok_or_else(|| format!("expected {}", T::EXPECTED))
 }
 
@@ -248,7 +259,7 @@ fn validated<T: Value>(text: &str) -> Result<String, String> {
 }
 
 /// Rejects an empty name: with `NAME` unset, `-o "$NAME.csv"` would write hidden files.
-fn output_name(name: OsString) -> Result<OsString, &'static str> {
+pub fn output_name(name: OsString) -> Result<OsString, &'static str> {
     let last = name.as_encoded_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     match last {
         b"." | b".." => Ok(Path::new(&name).join("").into()),

@@ -8,7 +8,7 @@ use rocprof_input::plan::Requested;
 use rocprof_input::survey::Survey;
 
 use super::installation::{self, Profiler, Rocm, Tracer};
-use super::{Arguments, environment, probe};
+use super::{Arguments, defaults, environment, probe};
 
 /// What roctracer traces.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -59,25 +59,57 @@ pub struct Collectors {
 impl Collectors {
     pub fn choose(arguments: &Arguments, requested: &Requested) -> anyhow::Result<Self> {
         let rocm = Rocm::find()?;
+        let mut collectors = match arguments.is_default() {
+            true => defaults::collectors(arguments, rocm)?,
+            false => Self::named_by_options(arguments, requested, rocm)?,
+        };
+        if let Some(tracer) =
+            collectors.tracer.as_mut().filter(|_| inherited("ROCTRACER_PLUGIN_LIB").is_some())
+        {
+            tracer.plugin = None;
+        }
+        Ok(collectors)
+    }
+
+    fn named_by_options(
+        arguments: &Arguments,
+        requested: &Requested,
+        rocm: Rocm,
+    ) -> anyhow::Result<Self> {
         let domains = Domains::of(arguments, requested);
         let traces = domains != Domains::default();
         let traces_kernels = domains.traces_kernels();
         let has_preset = !arguments.preset.is_empty();
-        let needs_times = arguments.stats || has_preset || traces_kernels || domains.hsa;
+        let has_kernel_trace = arguments.rocprofv3.traces_kernels();
+        let needs_times =
+            arguments.stats || has_preset || has_kernel_trace || traces_kernels || domains.hsa;
         let wants_dispatches = !traces || needs_times || arguments.timestamp == Some(true);
-        let profiles =
-            requested.needs_profiler() || has_preset || wants_dispatches && !traces_kernels;
+        let profiles = requested.needs_profiler()
+            || has_preset
+            || has_kernel_trace
+            || wants_dispatches && !traces_kernels;
 
         let profiler = profiles.then(|| rocm.profiler(arguments.metrics.as_deref())).transpose()?;
-        let mut tracer = traces.then(|| rocm.tracer(domains.roctx)).transpose()?;
-        if let Some(tracer) =
-            tracer.as_mut().filter(|_| inherited("ROCTRACER_PLUGIN_LIB").is_some())
-        {
-            tracer.plugin = None;
-        }
+        let tracer = traces.then(|| rocm.tracer(domains.roctx)).transpose()?;
         let preload = installation::preload_library()?;
         let region_library = arguments.cpu.any().then(installation::region_library).transpose()?;
         Ok(Self { rocm, preload, region_library, profiler, tracer, domains, needs_times })
+    }
+
+    /// Whether the dispatches get their times from the HIP trace. The tool library then leaves the
+    /// packets alone, and so adds no delay to a wait. A filtered list cannot be matched with the trace.
+    pub fn takes_times_from_trace(&self, arguments: &Arguments) -> bool {
+        let counts = arguments.input().is_some()
+            || !arguments.pmc.is_empty()
+            || !arguments.preset.is_empty();
+        let is_filtered = arguments.filters().next().is_some()
+            || ["INCLUDE", "EXCLUDE", "CALLS"]
+                .iter()
+                .any(|name| inherited(&format!("ROCP_KERNEL_{name}")).is_some());
+        let is_renamed = arguments.mangled_names == Some(true);
+        self.profiler.is_some()
+            && self.domains.traces_kernels()
+            && !(counts || is_filtered || is_renamed)
     }
 
     /// Checks ROCm and the GPUs. If the run has counters, also lists those that the GPUs have.

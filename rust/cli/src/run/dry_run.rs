@@ -4,7 +4,6 @@ use clap::ValueEnum;
 use rocprof_input::FilterKind;
 use rocprof_text::printable;
 
-use super::environment::Variables;
 use super::program::quoted;
 use super::session::Session;
 
@@ -49,7 +48,7 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
     let retention = if session.keeps_raw_files() { "kept" } else { "removed after a clean run" };
     lines.push(format!("# Raw files: below {}, {retention}", session.raw_parent().display()));
     lines.push("# Variables of the first pass, without the paths of its files:".into());
-    let variables = Variables::for_pass(arguments, collectors, true);
+    let variables = session.variables(true);
     lines.extend(variables.assigned().map(|(name, value)| format!("#   {name}={}", quoted(value))));
     lines.iter().map(|line| format!("{}\n", printable(line.trim_end()))).collect()
 }

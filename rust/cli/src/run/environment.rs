@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use rocprof_guest::exit::MAX_IMMEDIATE_EXIT_WAIT;
 use rocprof_guest::identity::inherited;
+use rocprof_guest::logging;
 use rocprof_input::survey;
 
 use super::Arguments;
@@ -111,10 +112,21 @@ impl Variables {
             arguments.cpu.add_settings(&mut variables, is_first);
         }
         variables.add_options(arguments);
-        if collectors.needs_times {
+        if collectors.takes_times_from_trace(arguments) {
+            variables.set("ROCP_TIMESTAMP_WITHOUT_HIP", "1");
+        } else if collectors.needs_times {
             variables.set("ROCP_TIMESTAMP_ON", "1");
         }
         variables
+    }
+
+    /// Turns the libraries' banners off. Those of roctracer's tool can be kept back only if the
+    /// preloaded library loads it, and not the runtime.
+    pub fn quieten(&mut self, collectors: &Collectors) {
+        self.set(logging::QUIET, "1");
+        if collectors.tracer.as_ref().is_some_and(|tracer| tracer.library.is_some()) {
+            self.set("HSA_TOOLS_LIB", escaped(&collectors.preload));
+        }
     }
 
     /// Lists the libraries to load twice: for the runtime, and for `preload` in case the program
@@ -154,7 +166,8 @@ impl Variables {
 
     fn add_preloads(&mut self, preload: &Path, tracer: Option<&Tracer>) {
         self.preload(preload);
-        if let Some(library) = tracer.and_then(|tracer| tracer.library.as_ref()) {
+        // With roctx there from the start, `preload` can keep the ranges that precede the runtime.
+        for library in tracer.iter().flat_map(|tracer| tracer.library.iter().chain(&tracer.roctx)) {
             self.append("LD_PRELOAD", library);
         }
         // A program built with AddressSanitizer otherwise refuses to start behind any preload.

@@ -8,7 +8,7 @@ use log::debug;
 use rocprof_guest::identity::inherited;
 use rocprof_guest::roctracer;
 
-const RUNTIME: &str = "libhsa-runtime64.so.1";
+pub const RUNTIME: &str = "libhsa-runtime64.so.1";
 
 /// The ROCm installation in `ROCM_PATH`. We never write to it.
 pub struct Rocm {
@@ -48,14 +48,14 @@ impl Rocm {
         Ok(Self { root })
     }
 
-    fn library(&self, name: &str) -> Option<PathBuf> {
+    pub fn library(&self, name: &str) -> Option<PathBuf> {
         let candidates = ["lib", "lib64"].map(|lib| self.root.join(lib).join(name));
         let found = candidates.into_iter().find(|path| path.is_file());
         debug!("looked for {name}: {found:?}");
         found
     }
 
-    fn missing(&self, name: &str, package: &str) -> String {
+    pub fn missing(&self, name: &str, package: &str) -> String {
         let root = self.root.display();
         format!(
             "{root}/lib has no {name}; install ROCm's package {package}, or set ROCM_PATH to a \
@@ -106,7 +106,7 @@ impl Rocm {
 
     /// The plugin decodes call arguments with the struct layouts of the headers that it was built
     /// against. The build stores their checksums beside it, in `sha256sum`'s format.
-    fn matches_headers(&self, plugin: &Path) -> bool {
+    pub fn matches_headers(&self, plugin: &Path) -> bool {
         let checksums = fs::read_to_string(plugin.with_extension("sha256")).unwrap_or_default();
         checksums.lines().filter_map(|line| line.split_once("  ")).all(|(checksum, header)| {
             fs::read(self.root.join(header)).is_ok_and(|text| {
@@ -130,7 +130,7 @@ pub fn region_library() -> anyhow::Result<PathBuf> {
 
 /// Looks under the executable's install prefix or, if the executable is `cargo/release/rocprof-rs`
 /// in a CMake build folder, in that folder.
-fn find_our_library(folder: &str, name: &str) -> anyhow::Result<PathBuf> {
+pub fn find_our_library(folder: &str, name: &str) -> anyhow::Result<PathBuf> {
     let program = env::current_exe().context("cannot tell where rocprof-rs is")?;
     let above = |levels| program.ancestors().nth(levels).unwrap_or(Path::new("/"));
     let installed = above(2).join("lib").join(folder).join(name);

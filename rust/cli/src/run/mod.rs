@@ -3,6 +3,7 @@
 mod arguments;
 mod collectors;
 mod cpu;
+mod defaults;
 mod dry_run;
 mod environment;
 pub mod hsa;
@@ -14,8 +15,9 @@ mod presets;
 pub mod probe;
 mod program;
 mod raw;
+pub mod rocprofv3;
 mod session;
-mod signals;
+pub mod signals;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -37,11 +39,14 @@ use rocprof_launch::command::Launcher;
 use rocprof_settings::tags::{self, Scope};
 use session::Session;
 
+use crate::logger;
 use crate::terminal::print;
 
 impl Arguments {
-    pub fn execute(self) -> anyhow::Result<ExitCode> {
+    pub fn execute(mut self) -> anyhow::Result<ExitCode> {
         signals::reset_sigchld();
+        let _held = Rank::of_this_process().map(|_| logger::hold());
+        self.adopt_rocprofv3()?;
         if self.list_basic || self.list_derived {
             return self.list();
         }
@@ -68,11 +73,11 @@ impl Arguments {
         );
         let is_launcher = launcher.is_some();
 
-        let collectors = Collectors::choose(&self, &requested)?;
+        let mut collectors = Collectors::choose(&self, &requested)?;
+        let survey = self.survey(&mut collectors, &requested, is_launcher)?;
         collectors.warnings(&self, &requested).iter().for_each(|warning| warn!("{warning}"));
-        let survey = self.survey(&collectors, &requested, is_launcher)?;
         let requested = presets::add(&self.preset, requested, survey.as_ref())?;
-        let rank = Rank::of_this_process().filter(|_| !is_launcher);
+        let rank = self.rank().filter(|_| !is_launcher);
         debug!("launcher: {launcher:?}; rank: {rank:?}");
         let mut passes = self.plan(&requested, survey.as_ref(), rank.as_ref())?;
         // Without the tool library, further passes would run the program and collect nothing.
@@ -80,7 +85,7 @@ impl Arguments {
             passes.truncate(1);
         }
         self.warn_about_ranks(rank.as_ref(), is_launcher, passes.len());
-        let outputs = Outputs::new(&self, self.stats || collectors.tracer.is_some(), rank.as_ref());
+        let outputs = Outputs::new(&self, Some(&collectors), rank.as_ref());
         let session = Session { arguments: &self, collectors, passes, outputs, rank, is_launcher };
         match program.filter(|_| !self.dry_run) {
             Some(program) => session.run(program),
@@ -89,9 +94,17 @@ impl Arguments {
         }
     }
 
+    /// MPICH gives a launch no id. With rocprof's options its ranks write a report each, which
+    /// scripts rely on; otherwise the launcher's address serves as the id.
+    fn rank(&self) -> Option<Rank> {
+        let rank = Rank::of_this_process()?;
+        let is_shared = self.is_default() || self.rocprofv3.is_used();
+        Some(if is_shared { Rank { launch_id: rank.launch_id_or_address(), ..rank } } else { rank })
+    }
+
     fn survey(
         &self,
-        collectors: &Collectors,
+        collectors: &mut Collectors,
         requested: &Requested,
         is_launcher: bool,
     ) -> anyhow::Result<Option<Survey>> {
@@ -109,6 +122,9 @@ impl Arguments {
                     "this machine has no usable GPU, so the ranks must run on others{consequence}"
                 );
                 Ok(None)
+            }
+            Err(error) if self.is_default() => {
+                defaults::keep_what_loads(collectors, error).map(|()| None)
             }
             checked => checked,
         }
@@ -168,7 +184,7 @@ impl Arguments {
         // When merging, a folder without raw files is an error. After a run, it is a rank that used
         // no GPU.
         Sources::find(&raw)?;
-        let report_status = Outputs::new(self, true, None).write(&raw);
+        let report_status = Outputs::new(self, None, None).write(&raw);
         Ok(if report_status == ReportStatus::Failed {
             ExitCode::FAILURE
         } else {

@@ -8,22 +8,32 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use log::{error, warn};
+use log::{error, info, warn};
 use rocprof_guest::identity::inherited;
 use rocprof_import::Sources;
 use rocprof_launch::Rank;
 use rocprof_report::ENDINGS;
 use rocprof_settings::tags::{self, Scope};
 
+use super::collectors::Collectors;
 use super::name_lock::NameLock;
 use super::{Arguments, cpu, raw};
-use crate::report::{Job, Outcome, Output, names_dataset};
+use crate::logger::STATUS;
+use crate::report::{Job, Outcome, Output, Style, names_dataset};
 
 /// What `rocprof --stats` and its traces write beside the CSV.
 const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
 
-/// A program may write a `results.csv` or `results.json` too. Ours have this text near their start.
-const SIGNATURES: [(&str, &str); 2] = [(".csv", "Index,KernelName"), (".json", "traceEvents")];
+/// A program may write a file of one of these names too. Ours have this text
+/// within so many bytes.
+const SIGNATURES: [(&str, &str, u64); 3] = [
+    (".csv", "Index,KernelName", 32),
+    (".json", "traceEvents", 32),
+    (".html", "</title>\n<link rel=icon href=data:,>\n<style>", 8192),
+];
+
+/// With a name for each process, the files of so many are listed.
+const MAX_LISTED_NAMES: usize = 4;
 
 /// The result of writing a report, ordered from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,10 +54,18 @@ pub struct Outputs {
     process: tags::Process,
     top: u32,
     rename_kernels: bool,
+    /// Whether another rank names its files, which differ from these only by the rank.
+    is_later_rank: bool,
+    expects_traced_times: bool,
 }
 
 impl Outputs {
-    pub fn new(arguments: &Arguments, has_statistics: bool, rank: Option<&Rank>) -> Self {
+    /// `collectors` is `None` if the raw files are those of earlier runs.
+    pub fn new(
+        arguments: &Arguments,
+        collectors: Option<&Collectors>,
+        rank: Option<&Rank>,
+    ) -> Self {
         let process = tags::Process::launching(&arguments.command);
         let given = arguments.output.as_ref().map(|name| {
             let mut name = PathBuf::from(name);
@@ -70,16 +88,12 @@ impl Outputs {
         }
         let scope = tags::scope(&template);
         let is_later_rank = scope >= Scope::Rank && rank.is_some_and(|rank| rank.number > 0);
-        let statistics = STATISTICS.into_iter().filter(|_| has_statistics);
         Self {
             stem: process.expand(&template),
             scope,
-            formats: [Output::Csv]
-                .into_iter()
-                .chain(statistics)
-                .chain((!arguments.preset.is_empty()).then_some(Output::Gpus))
-                .chain(arguments.format.clone())
-                .collect(),
+            formats: formats(arguments, collectors),
+            is_later_rank,
+            expects_traced_times: collectors.is_some_and(|it| it.takes_times_from_trace(arguments)),
             template,
             process,
             top: if is_later_rank { 0 } else { arguments.top },
@@ -129,7 +143,7 @@ impl Outputs {
 
     /// Writes one report that covers these raw folders or files.
     pub fn write(&self, raw: &[PathBuf]) -> ReportStatus {
-        self.report(raw, &self.stem, self.formats.clone(), self.top)
+        self.report(raw, &self.stem, self.formats.clone(), self.top, !self.is_later_rank)
     }
 
     /// Writes a report for each name that the tags expand to, and prints one summary of all
@@ -159,13 +173,17 @@ impl Outputs {
         if files.is_empty() {
             return self.write(passes);
         }
-        let statuses =
-            files.iter().map(|(stem, raw)| self.report(raw, stem, self.formats.clone(), 0));
+        let listed = if self.is_later_rank { 0 } else { MAX_LISTED_NAMES };
+        let statuses = (files.iter().enumerate())
+            .map(|(at, (stem, raw))| self.report(raw, stem, self.formats.clone(), 0, at < listed));
         let worst = statuses.max().unwrap_or(ReportStatus::Clean);
+        if listed > 0 && files.len() > listed && worst != ReportStatus::Failed {
+            info!(target: STATUS, "wrote the same files under {} more names", files.len() - listed);
+        }
         if self.top == 0 {
             worst
         } else {
-            worst.max(self.report(passes, &self.stem, vec![], self.top))
+            worst.max(self.report(passes, &self.stem, vec![], self.top, false))
         }
     }
 
@@ -175,6 +193,7 @@ impl Outputs {
         stem: &Path,
         mut outputs: Vec<Output>,
         top: u32,
+        lists_files: bool,
     ) -> ReportStatus {
         let earlier = if outputs.is_empty() { vec![] } else { existing(stem) };
         let foreign_files = if outputs.is_empty() { vec![] } else { foreign_files(stem) };
@@ -199,7 +218,7 @@ impl Outputs {
                 outputs,
                 top,
                 rename_kernels,
-                is_tblextr: false,
+                style: Style::Run { lists_files, expects_traced_times: self.expects_traced_times },
                 share: None,
                 selection: Default::default(),
             }
@@ -228,6 +247,25 @@ impl Outputs {
     }
 }
 
+fn formats(arguments: &Arguments, collectors: Option<&Collectors>) -> Vec<Output> {
+    let has_statistics = arguments.stats || collectors.is_none_or(|it| it.tracer.is_some());
+    let implied: &[_] = match arguments.is_default() {
+        true if collectors.is_some_and(|it| it.profiler.is_none()) => {
+            &[Output::Stats, Output::Html]
+        }
+        true => &[Output::Gpus, Output::Html],
+        false if !has_statistics => &[],
+        false if arguments.rocprofv3.names_formats() => &[Output::Stats],
+        false => &STATISTICS,
+    };
+    let gpus = (!arguments.preset.is_empty()).then_some(&Output::Gpus);
+    let mut formats = vec![Output::Csv];
+    for format in implied.iter().chain(gpus).chain(&arguments.format) {
+        formats.extend((!formats.contains(format)).then_some(format));
+    }
+    formats
+}
+
 /// Skips ranks that never used a GPU. If none did, the outputs are empty, as rocprof's are. Also
 /// returns whether there are any records.
 fn sources(raw: &[PathBuf]) -> anyhow::Result<(Sources, bool)> {
@@ -253,10 +291,10 @@ fn with_suffix(stem: &Path, suffix: &str) -> PathBuf {
 
 /// Existing files that have an output's name but were not written by a profiler.
 fn foreign_files(stem: &Path) -> Vec<PathBuf> {
-    let foreign = |(suffix, signature)| {
+    let foreign = |(suffix, signature, length)| {
         let path = Some(with_suffix(stem, suffix)).filter(|path| path.is_file())?;
         let mut start = Vec::new();
-        File::open(&path).ok()?.take(32).read_to_end(&mut start).ok()?;
+        File::open(&path).ok()?.take(length).read_to_end(&mut start).ok()?;
         let start = String::from_utf8_lossy(&start).replace('"', "");
         (!start.is_empty() && !start.contains(signature)).then_some(path)
     };

@@ -117,19 +117,25 @@ fn explain(output: &Output, rocm: &Rocm) -> anyhow::Error {
 
 fn no_gpu() -> NoGpu {
     if let Ok(visible) = env::var("ROCR_VISIBLE_DEVICES") {
-        return NoGpu(format!("the runtime sees none with ROCR_VISIBLE_DEVICES='{visible}'"));
+        return NoGpu(format!(
+            "the runtime sees none with ROCR_VISIBLE_DEVICES='{visible}'; unset it, or count from 0"
+        ));
     }
-    let driver = OpenOptions::new().read(true).write(true).open("/dev/kfd");
-    let cause = match driver.map_err(|error| error.kind()) {
-        Err(ErrorKind::NotFound) => {
-            "there is no /dev/kfd. Use a node that has a GPU and the amdgpu driver, or give the \
-             container /dev/kfd and /dev/dri"
-        }
-        Err(ErrorKind::PermissionDenied) => {
-            "permission to open /dev/kfd is denied. Join its group, which is render or video, or ask the \
-             scheduler for a GPU"
-        }
-        _ => "the runtime sees none. Try rocminfo, or ask the scheduler for a GPU",
-    };
-    NoGpu(cause.into())
+    let other = "the runtime sees none; try rocminfo, or ask the scheduler for a GPU";
+    NoGpu(driver_problem().unwrap_or(other).into())
+}
+
+/// Why the driver cannot be opened, with the remedy.
+pub fn driver_problem() -> Option<&'static str> {
+    match OpenOptions::new().read(true).write(true).open("/dev/kfd").err()?.kind() {
+        ErrorKind::NotFound => Some(
+            "there is no /dev/kfd; use a node that has a GPU and the amdgpu driver, or give the \
+             container /dev/kfd and /dev/dri",
+        ),
+        ErrorKind::PermissionDenied => Some(
+            "permission to open /dev/kfd is denied; join its group, which is render or video, or ask \
+             the scheduler for a GPU",
+        ),
+        _ => None,
+    }
 }

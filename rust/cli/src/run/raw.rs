@@ -96,6 +96,11 @@ impl RawFolder {
         Ok((file, folder))
     }
 
+    /// Where all processes of the launch note the warnings that have been printed.
+    pub fn warnings(&self) -> PathBuf {
+        self.root.join(".warnings")
+    }
+
     /// For each pass, how many processes recorded dispatches.
     pub fn dispatching_processes(&self) -> Vec<usize> {
         let has_dispatches = |path: &PathBuf| {

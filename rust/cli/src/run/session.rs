@@ -8,7 +8,8 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, fs, io};
 
 use anyhow::Context;
-use log::{Level, debug, error, info, log, warn};
+use log::{Level, debug, error, info, log, log_enabled, warn};
+use rocprof_guest::logging::once::{self, Once};
 use rocprof_input::Request;
 use rocprof_launch::command::Launcher;
 use rocprof_launch::variables::job_has_several_machines;
@@ -22,7 +23,7 @@ use super::program::{self, Program, quoted};
 use super::raw::{self, RawFolder};
 use super::signals::{self, LivenessPipe, Supervisor};
 use super::{Arguments, open_mpi};
-use crate::logger::STATUS;
+use crate::logger::{self, STATUS};
 
 pub struct Session<'a> {
     pub arguments: &'a Arguments,
@@ -56,6 +57,19 @@ impl Session<'_> {
             || self.passes[0].trace.is_some()
     }
 
+    /// The variables of a pass, except for the paths of its files.
+    pub fn variables(&self, is_first: bool) -> Variables {
+        let mut variables = Variables::for_pass(self.arguments, &self.collectors, is_first);
+        // With rocprof's options, one process still prints rocprof's banners, which scripts read.
+        let has_ranks = self.is_launcher || self.rank.is_some();
+        let is_quiet =
+            has_ranks || self.arguments.is_default() || self.arguments.rocprofv3.is_used();
+        if is_quiet && !log_enabled!(Level::Debug) {
+            variables.quieten(&self.collectors);
+        }
+        variables
+    }
+
     /// The level of messages that every rank has in common. By default only rank 0 prints them.
     fn common_level(&self) -> Level {
         if self.rank.as_ref().is_none_or(|rank| rank.number == 0) {
@@ -75,6 +89,7 @@ impl Session<'_> {
         // results.
         let lock = (reports && self.rank.is_none()).then(|| self.outputs.lock_name());
         let mut raw = RawFolder::create(&self.raw_parent(), self.rank.as_ref())?;
+        logger::release(self.rank.as_ref().map(|_| Once::new(raw.warnings(), &raw.folder)));
         let group = self.join_group(&raw)?;
         log!(target: STATUS, self.common_level(), "raw files: {}", raw.root.display());
         if reports {
@@ -91,22 +106,26 @@ impl Session<'_> {
 
         raw.passes.iter().take(1).for_each(|first| self.arguments.cpu.complete(first));
         let passes_agree = passes_agree(&raw);
+        let ran_cleanly =
+            status.success() && !was_stopped && passes_agree && !raw.is_in_use && !raw.has_errors();
+        let say_where = |level| {
+            let hint = format!("rocprof-rs report {}", quoted(&raw.root));
+            log!(level, "the raw files stay in {}; to read them: {hint}", raw.root.display());
+        };
+        // After a clean run, the findings and the page come last.
+        let has_said = ran_cleanly && self.keeps_raw_files();
+        if has_said {
+            say_where(self.common_level());
+        }
         let report_status = if reports { self.report(&raw, group) } else { None };
         drop(lock);
-        let is_clean = status.success()
-            && !was_stopped
-            && passes_agree
-            && !raw.is_in_use
-            && report_status.is_none_or(|status| status == ReportStatus::Clean)
-            && !raw.has_errors();
+        let is_clean = ran_cleanly && report_status.is_none_or(|it| it == ReportStatus::Clean);
         if is_clean && !self.keeps_raw_files() {
             if let Err(error) = fs::remove_dir_all(&raw.root) {
                 warn!("cannot remove {}: {error}", raw.root.display());
             }
-        } else {
-            let hint = format!("rocprof-rs report {}", quoted(&raw.root));
-            let level = if is_clean { self.common_level() } else { Level::Info };
-            log!(level, "the raw files stay in {}; to read them: {hint}", raw.root.display());
+        } else if !has_said {
+            say_where(Level::Info);
         }
         if status.success() && report_status == Some(ReportStatus::Failed) {
             return Ok(ExitCode::FAILURE);
@@ -202,7 +221,8 @@ impl Session<'_> {
         let Arguments { pmc, preset, .. } = self.arguments;
         let is_numbered = self.arguments.input().is_some() || !pmc.is_empty() || !preset.is_empty();
         let (input, folder) = raw.add_pass(&pass.to_xml(), is_numbered)?;
-        let mut variables = Variables::for_pass(self.arguments, &self.collectors, is_first);
+        let mut variables = self.variables(is_first);
+        variables.set(once::FOLDER, raw.warnings());
         variables.set("ROCP_INPUT", &input);
         variables.set("ROCP_OUTPUT_DIR", &folder);
         variables.set("ROCPROFILER_SESS", &raw.folder);

@@ -143,7 +143,7 @@ fn the_log_level_comes_from_our_variable_and_not_from_rust_log() {
         ("ROCPROF_RS_LOG=warn", [1, 0, 0]),
         ("ROCPROF_RS_LOG=error", [0, 0, 0]),
     ] {
-        let job = job(&format!("{variable} run --flush-rate 1s app"));
+        let job = job(&format!("{variable} run --timestamp on --flush-rate 1s app"));
         assert_eq!(
             kinds.map(|kind| job.ends_with(0).times_printed(kind)),
             printed,

@@ -160,14 +160,26 @@ fn a_rank_whose_files_are_on_another_machine_is_reported() {
 
 #[test]
 fn ranks_without_a_launch_id_write_separate_outputs() {
-    let ranks = "for rank in 0 1; do MPI_LOCALRANKID=0 PMI_SIZE=2 PMI_RANK=$rank run app; done";
+    let ranks = "for rank in 0 1; do MPI_LOCALRANKID=0 PMI_SIZE=2 PMI_RANK=$rank run --timestamp on app; done";
     assert_eq!(job(ranks).names(".", "results"), ["results.rank0.csv", "results.rank1.csv"]);
     assert_eq!(processes(&job(&format!("export ROCP_LAUNCH_ID=a/b; {ranks}")), "results.csv"), 2);
     let larger = "PMI_SIZE=3 PMI_RANK=2 run app";
     let again = job(&format!("export ROCP_LAUNCH_ID=a; {ranks}; {larger}"));
     assert_eq!(processes(&again, "results.csv"), 1);
-    let mvapich = job("MV2_COMM_WORLD_SIZE=2 MV2_COMM_WORLD_RANK=1 run app");
+    let mvapich = job("MV2_COMM_WORLD_SIZE=2 MV2_COMM_WORLD_RANK=1 run --timestamp on app");
     assert_eq!(mvapich.names(".", "results"), ["results.rank1.csv"]);
+}
+
+#[test]
+fn without_options_mpichs_ranks_share_a_report_too() {
+    let job = job("command -v mpiexec.mpich || exit 77
+         mpiexec.mpich -n 3 rocprof-rs run sh -c \\
+           'touch in$PMI_RANK; for n in 0 1 2; do until_there in$n; done; app'");
+    if job.finished.status == 77 {
+        return skip("needs mpiexec.mpich, from the package mpich");
+    }
+    assert_eq!(processes(job.ends_with(0), "results.csv"), 3);
+    assert_eq!(["Findings", "only kernels are timed"].map(|it| job.times_printed(it)), [1, 1]);
 }
 
 #[test]

@@ -3,9 +3,12 @@
 mod arguments;
 mod clusters;
 mod counters;
+mod defaults;
+mod doctor;
 mod harness;
 mod inputs;
 mod machine;
 mod outputs;
 mod preload;
+mod rocprofv3;
 mod termination;

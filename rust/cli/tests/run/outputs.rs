@@ -4,7 +4,7 @@ use crate::harness::job;
 
 #[test]
 fn the_outputs_are_rocprofs_and_the_summary_follows() {
-    let plain = job("run app");
+    let plain = job("run --timestamp off app");
     assert_eq!(plain.ends_with(0).names(".", "results"), ["results.csv"]);
     assert_eq!((plain.counters("results.csv"), plain.names("tmp", "rpl_")), ("".into(), vec![]));
 
@@ -124,7 +124,9 @@ fn two_runs_at_once_take_different_names() {
 #[test]
 fn a_programs_file_with_an_outputs_name_is_backed_up() {
     let program = "sh -c 'cp results.csv results.json && app'";
-    let job = job(&format!("echo x,y > results.csv; run {program}; run app"));
+    let job = job(&format!(
+        "echo x,y > results.csv; run --timestamp on {program}; run --timestamp on app"
+    ));
     assert_eq!(job.ends_with(0).times_printed("results.csv was not a profile"), 1);
     assert_eq!(job.times_printed("warning"), 1, "{}", job.text());
     let names = job.names(".", "results");
@@ -155,5 +157,8 @@ fn a_file_size_limit_fails_only_the_outputs_that_exceed_it() {
 #[test]
 fn a_folder_as_the_output_gets_the_default_name() {
     let job = job("run -o . app; run -o d/ app");
-    assert_eq!([job.names(".", "res"), job.names("d", "")], [["results.csv"]; 2]);
+    assert_eq!(
+        [job.names(".", "res"), job.names("d", "")],
+        [["results.csv", "results.gpus.csv", "results.html"]; 2]
+    );
 }

@@ -16,6 +16,7 @@ mod ranges;
 mod results;
 mod share;
 mod tables;
+mod traced_times;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -74,14 +74,14 @@ impl<'a> Summary<'a> {
     }
 
     /// The findings and the first `max_rows` of each table, for a terminal of `width` columns.
-    pub fn text(&self, max_rows: usize, width: usize) -> String {
+    pub fn findings_and_tables(&self, max_rows: usize, width: usize) -> [String; 2] {
         let mut shown: Vec<_> =
             self.sections.iter().filter(|it| self.is_worth_showing(it)).collect();
         shown.sort_by_key(|it| {
             FIRST_SHOWN.iter().position(|&key| key == it.key).unwrap_or(usize::MAX)
         });
-        let mut parts =
-            Vec::from_iter((!shown.is_empty()).then(|| findings::text(&self.findings, width)));
+        let findings = (!shown.is_empty()).then(|| findings::text(&self.findings, width));
+        let mut parts = Vec::new();
         for section in shown {
             parts.push(section.text(max_rows, width));
             parts.extend(
@@ -90,7 +90,7 @@ impl<'a> Summary<'a> {
             );
         }
         parts.extend(counters::text(&self.analysis, max_rows, width));
-        parts.join("\n")
+        [findings.unwrap_or_default(), parts.join("\n")]
     }
 
     /// All rows in one table, each with its section's columns filled.

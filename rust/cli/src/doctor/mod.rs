@@ -1,0 +1,81 @@
+//! `rocprof-rs doctor`: makes `run`'s checks one by one, and names a remedy for each that fails.
+
+mod machine;
+mod rocm;
+mod variables;
+
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use rocprof_text::printable;
+
+use crate::terminal::print;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Ok,
+    /// Nothing is wrong, but the user may expect otherwise.
+    Note,
+    /// Something will be missing from a profile, or will distort it.
+    Warning,
+    /// `rocprof-rs run` cannot work.
+    Error,
+}
+
+/// The results so far.
+#[derive(Default)]
+struct Checks(Vec<(Verdict, &'static str, String)>);
+
+impl Checks {
+    /// As in `run`'s errors, a remedy follows the first semicolon of `text`.
+    fn add(&mut self, verdict: Verdict, subject: &'static str, text: impl Into<String>) {
+        self.0.push((verdict, subject, text.into()));
+    }
+
+    /// Adds what was found, or else the error with the verdict `otherwise`.
+    fn add_result(
+        &mut self,
+        subject: &'static str,
+        found: anyhow::Result<String>,
+        otherwise: Verdict,
+    ) {
+        match found {
+            Ok(text) => self.add(Verdict::Ok, subject, text),
+            Err(error) => self.add(otherwise, subject, format!("{error:#}")),
+        }
+    }
+
+    fn worst(&self) -> Verdict {
+        self.0.iter().map(|check| check.0).max().unwrap_or(Verdict::Ok)
+    }
+
+    fn text(&self) -> String {
+        let width = self.0.iter().map(|check| check.1.len()).max().unwrap_or(0);
+        let mut out = String::new();
+        for (verdict, subject, text) in &self.0 {
+            let label = ["ok", "note", "warning", "error"][*verdict as usize];
+            let text = printable(text);
+            let parts = text.split_once("; ").filter(|_| *verdict != Verdict::Ok);
+            let _ =
+                writeln!(out, "{label:7}  {subject:width$}  {}", parts.map_or(&*text, |it| it.0));
+            if let Some((_, remedy)) = parts {
+                let _ = writeln!(out, "{:7}  {:width$}  remedy: {remedy}", "", "");
+            }
+        }
+        out + match self.worst() {
+            Verdict::Ok | Verdict::Note => "\nProfiling can work: try 'rocprof-rs run ./app'.\n",
+            Verdict::Warning => "\nProfiling can work, with the limits that the warnings name.\n",
+            Verdict::Error => "\nProfiling cannot work until the errors are mended.\n",
+        }
+    }
+}
+
+pub fn execute() -> anyhow::Result<ExitCode> {
+    crate::run::signals::reset_sigchld();
+    let mut checks = Checks::default();
+    let gpu_count = rocm::check(&mut checks);
+    variables::check(&mut checks, gpu_count);
+    machine::check(&mut checks);
+    print(&checks.text())?;
+    Ok(if checks.worst() == Verdict::Error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,110 @@
+//! The options of rocprofv3 whose feature we lack, and what to say about each.
+
+use anyhow::bail;
+use log::warn;
+
+/// What follows an option's name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    /// Nothing, or a boolean.
+    Boolean,
+    Value,
+    List,
+}
+
+pub struct Unsupported {
+    /// Separated by spaces. A name that ends in `*` is a prefix.
+    names: &'static str,
+    pub takes: Takes,
+    /// Whether the run would be another than the user wants, and not just have less in it.
+    is_essential: bool,
+    advice: &'static str,
+}
+
+const fn skipped(names: &'static str, takes: Takes, advice: &'static str) -> Unsupported {
+    Unsupported { names, takes, is_essential: false, advice }
+}
+
+const fn refused(names: &'static str, takes: Takes, advice: &'static str) -> Unsupported {
+    Unsupported { names, takes, is_essential: true, advice }
+}
+
+const USE_ROCPROFV3: &str = "run rocprofv3 itself; 'rocprof-rs report' reads its files";
+const THREAD_TRACES: &str =
+    "an XML input takes thread traces, and 'rocprof-rs att' decodes them, also rocprofv3's";
+
+const OPTIONS: &[Unsupported] = {
+    use Takes::{Boolean, List, Value};
+    &[
+        skipped("--memory-allocation-trace", Boolean, "--hip-trace has the calls that allocate"),
+        skipped("--scratch-memory-trace", Boolean, "each dispatch has its scratch size, as scr"),
+        skipped("--rccl-trace", Boolean, "RCCL's kernels are timed like any other"),
+        skipped(
+            "--hip-compiler-trace --hip-graph-trace --hip-event-trace",
+            Boolean,
+            "--hip-trace has the calls of HIP's runtime",
+        ),
+        skipped("--kokkos-trace", Boolean, "set KOKKOS_TOOLS_LIBS to Kokkos's roctx connector"),
+        skipped(
+            "--kfd-* --rocdecode-trace --rocjpeg-trace --rocshmem-trace --hipfile-trace",
+            Boolean,
+            "roctracer has no such trace",
+        ),
+        skipped("--ompt-trace", List, "--kernel-trace times OpenMP's kernels"),
+        skipped("--summary-groups", List, "the summary has a table for each kind of record"),
+        skipped("--summary-output-file", Value, "-f summary-csv writes the summary to a file"),
+        skipped("-u --summary-units", Value, "each time in the summary has its own unit"),
+        skipped("--perfetto-*", Value, "the Perfetto trace is written after the run, and whole"),
+        skipped("--log-level", Value, "ROCPROF_RS_LOG chooses the messages"),
+        skipped("--output-config", Boolean, "--dry-run prints the configuration"),
+        skipped("-A --agent-index", Value, "GPUs have the driver's numbers"),
+        skipped("--group-by-queue", Boolean, "the traces have a fixed layout"),
+        skipped("--minimum-output-data", Value, "the outputs are written whatever their size"),
+        skipped("--disable-signal-handlers", Boolean, "the program's handlers are left alone"),
+        skipped("--process-sync", Boolean, "each process writes its records as it goes"),
+        refused("--output-format=otf2", Boolean, USE_ROCPROFV3),
+        refused("--att --advanced-thread-trace", Boolean, THREAD_TRACES),
+        refused("--att-*", List, THREAD_TRACES),
+        refused("--pc-sampling-* --spm --spm-*", List, USE_ROCPROFV3),
+        refused("--replay-mode --kernel-replay-*", List, "the program runs once for each pass"),
+        refused("-p --pid --attach --attach-*", List, "start the program under 'rocprof-rs run'"),
+        refused("-E --extra-counters", Value, "-m takes definitions in rocprof v1's XML"),
+        refused(
+            "-P --collection-period --collection-period-unit",
+            List,
+            "--trace-period takes DELAY:LENGTH:PERIOD",
+        ),
+        refused("--selected-regions --selected-regions-*", Boolean, "try --trace-start off"),
+        refused(
+            "--profile-mpi-ranks --mpi-world-*",
+            Value,
+            "have a wrapper script start 'rocprof-rs run' in those ranks only",
+        ),
+        refused("--preload", List, "set LD_PRELOAD"),
+        refused("--rocm-root --sdk-*", Value, "set ROCM_PATH"),
+        refused("--doctor", Boolean, "run 'rocprof-rs doctor'"),
+    ]
+};
+
+pub fn find(option: &str) -> Option<&'static Unsupported> {
+    let matches = |name: &str| {
+        name.strip_suffix('*').map_or(name == option, |start| option.starts_with(start))
+    };
+    OPTIONS.iter().find(|known| known.names.split(' ').any(matches))
+}
+
+/// Warns of the options that the run can do without, and fails at any other.
+pub fn report(options: &[String]) -> anyhow::Result<()> {
+    for option in options {
+        match find(option) {
+            Some(Unsupported { is_essential: false, advice, .. }) => {
+                warn!("rocprofv3's {option} is not supported, and is left out; {advice}");
+            }
+            known => {
+                let advice = known.map_or(USE_ROCPROFV3, |known| known.advice);
+                bail!("rocprofv3's {option} is not supported; {advice}");
+            }
+        }
+    }
+    Ok(())
+}
