@@ -8,6 +8,7 @@ pub mod critical_path;
 pub mod diff;
 pub mod dispatches;
 pub mod durations;
+pub mod estimates;
 pub mod extent;
 pub mod families;
 pub mod findings;

@@ -57,6 +57,7 @@ pub mod messages;
 mod options;
 mod output;
 mod recorder;
+mod rotation;
 mod selection;
 
 pub use backend::{Backend, DispatchLabel, WriteIndexes};
@@ -70,6 +71,7 @@ pub use gpu::{Agent, Gpu, Queue, model_and_family};
 pub use options::Options;
 pub use output::traces::{Stream, TraceOutput};
 pub use recorder::Recorder;
+pub use rotation::Rotation;
 pub use selection::{Kernel, Selected};
 
 #[cfg(test)]

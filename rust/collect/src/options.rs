@@ -16,6 +16,8 @@ pub struct Options {
     pub gpus: Vec<Gpu>,
     /// The indexes in `gpus` of those that lack the requested counters.
     pub skipped_gpus: Vec<usize>,
+    /// The sets of counters that a [`Rotation`](crate::Rotation) chooses among; empty without one.
+    pub counter_sets: Vec<Vec<String>>,
     /// The user's filters.
     pub filters: Filters,
     /// When to collect; `None` for always.
@@ -38,6 +40,7 @@ impl Options {
         Self {
             gpus,
             skipped_gpus: Vec::new(),
+            counter_sets: Vec::new(),
             filters,
             schedule: settings.schedule.value,
             folder: settings.output_dir.value.clone(),

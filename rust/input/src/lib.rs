@@ -31,6 +31,6 @@ pub mod xml;
 pub use filter::{FilterKind, Filters, name_pattern};
 pub use problem::{Located, Location, Problem};
 pub use ranges::Ranges;
-pub use request::Request;
+pub use request::{MAX_ROTATING_SETS, Request};
 use rocprof_settings::{source, suggest};
 pub use trace::{ApiTrace, TraceParameter, TraceRequest};

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
+use rocprof_settings::Value;
+
 use crate::problem::excerpt;
 use crate::ranges::list_items;
 use crate::xml::{self, Attribute, Element};
@@ -13,6 +15,8 @@ use crate::{
 
 /// The maximum number of counters in one run. A GPU counts a few hundred at once.
 pub const MAX_COUNTERS: usize = 4096;
+/// The maximum number of sets that can rotate. All counters of a gfx90a need 14.
+pub const MAX_ROTATING_SETS: usize = 64;
 /// The maximum number of warnings for one input.
 const MAX_WARNINGS: usize = 20;
 
@@ -23,6 +27,10 @@ pub struct Request {
     pub counters: Vec<Located<String>>,
     /// `set=`, as written.
     pub set: Option<Located<String>>,
+    /// `rotate=`: whether the sets take turns over each kernel's dispatches.
+    pub rotates: bool,
+    /// `seed=`, which makes the order of those turns the same in every run.
+    pub seed: Option<u64>,
     /// The filters.
     pub filters: Filters,
     /// The thread trace, if one is wanted.
@@ -91,8 +99,16 @@ impl Request {
         Ok(request)
     }
 
+    /// One run in which these sets of counters take turns, with the filters and traces of `self`.
+    pub fn rotating(&self, sets: &[&[Located<String>]], location: &Location) -> Self {
+        let set_sizes: Vec<_> = sets.iter().rev().skip(1).rev().map(|set| set.len()).collect();
+        let text = Vec::from_iter(set_sizes.iter().map(usize::to_string)).join(",");
+        let set = Some(location.with_value(text));
+        Self { counters: sets.concat(), set, rotates: true, set_sizes, ..self.clone() }
+    }
+
     /// The parts of [`Self::counters`] for dispatch 0, 1, 2 and so on. The last one, which is all
-    /// that `set=` leaves over, is for every later dispatch.
+    /// that `set=` leaves over, is for every later dispatch, unless the sets rotate.
     pub fn sets(&self) -> Vec<Range<usize>> {
         let mut start = 0;
         let mut sets: Vec<_> = (self.set_sizes.iter())
@@ -112,11 +128,13 @@ impl Request {
 
     /// The request as a file that both the tool library and roctracer's stricter parser can read.
     pub fn to_xml(&self) -> String {
-        let names = self.counter_names(",");
+        let (names, seed) = (self.counter_names(","), self.seed.map(|seed| seed.to_string()));
         let filters = FilterKind::ALL.map(|kind| (kind.attribute(), self.filters.text(kind)));
         let attributes: String = [
             ("name", Some(names.as_str()).filter(|names| !names.is_empty())),
             ("set", self.set.as_ref().map(|set| set.value.as_str())),
+            ("rotate", self.rotates.then_some("on")),
+            ("seed", seed.as_deref()),
         ]
         .into_iter()
         .chain(filters)
@@ -147,10 +165,13 @@ impl Request {
             (_, Some(kind)) => self.set_filter(kind, value, location),
             ("name", _) => self.add_counters(value, location),
             ("set", _) => self.set_sizes(value, location),
+            ("rotate", _) => parse(value).map(|rotates| self.rotates = rotates),
+            ("seed", _) => parse(value).map(|seed| self.seed = Some(seed)),
             _ => {
                 self.warn(location, || {
                     let known = FilterKind::ALL.map(FilterKind::attribute);
-                    let hint = suggest::hint(name, known.into_iter().chain(["name", "set"]));
+                    let others = ["name", "set", "rotate", "seed"];
+                    let hint = suggest::hint(name, known.into_iter().chain(others));
                     format!("the attribute '{}' is ignored{hint}", excerpt(name))
                 });
                 Ok(())
@@ -201,6 +222,9 @@ impl Request {
                 let cause = format!("set: the sizes add up to {wanted}, but 'name' lists {named}");
                 Err(set.location.problem(cause))
             }
+            Some(set) if self.rotates && self.set_sizes.len() >= MAX_ROTATING_SETS => {
+                Err(set.location.problem(format!("set: at most {MAX_ROTATING_SETS} sets rotate")))
+            }
             _ => Ok(()),
         }
     }
@@ -233,6 +257,11 @@ impl Request {
             self.warnings.push(location.problem(cause()));
         }
     }
+}
+
+fn parse<T: Value>(text: &str) -> Result<T, String> {
+    let expected = || format!("expected {}, found '{}'", T::EXPECTED, excerpt(text));
+    T::parse(text.as_ref()).ok_or_else(expected)
 }
 
 #[cfg(test)]
@@ -281,6 +310,18 @@ mod tests {
     fn sets() {
         assert_eq!(request("<metric name=A,B,C,D set=2,1>").unwrap().sets(), [0..2, 2..3, 3..4]);
         assert_eq!(request("<metric name=A set=1>").unwrap().sets(), [0..1, 1..1]);
+    }
+
+    #[test]
+    fn rotating_sets_are_written_and_read() {
+        let first = request("<metric name=A,B,C seed=7>").unwrap();
+        let sets = [&first.counters[..2], &first.counters[2..], &[]];
+        let second = request(&first.rotating(&sets, &first.counters[0].location).to_xml()).unwrap();
+        assert_eq!((second.sets(), second.rotates), (vec![0..2, 2..3, 3..3], true));
+        assert_eq!(second.seed, Some(7));
+        let many = format!("<metric name=A rotate=on set={}>", "0,".repeat(64));
+        assert_eq!(request(&many).unwrap_err(), "in.xml:1: set: at most 64 sets rotate");
+        assert!(request("<metric rotate=often>").unwrap_err().ends_with("found 'often'"));
     }
 
     #[test]

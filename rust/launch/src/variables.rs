@@ -123,6 +123,16 @@ pub fn rank_in(variable: impl Fn(&str) -> Option<OsString>) -> Option<u32> {
     Placement::find(variable).filter(|it| !it.is_batch_script()).map(|placement| placement.rank)
 }
 
+/// Whether a launcher has started this process as a rank, which can join its job only once. The only
+/// task of a Slurm step does not count, because interactive shells are started that way.
+pub fn is_launched_once() -> bool {
+    Placement::find(environment).is_some_and(|placement| {
+        let is_step = environment("SLURM_STEP_NUM_TASKS").is_some();
+        let is_from_mpirun = placement.launcher.marker == "OMPI_COMM_WORLD_RANK";
+        !placement.is_batch_script() && (placement.size != Some(1) || is_from_mpirun || !is_step)
+    })
+}
+
 /// Whether a variable of this name is likely to differ between ranks.
 pub fn is_per_rank(name: &str) -> bool {
     name.contains("RANK") || LAUNCHERS.iter().any(|launcher| launcher.rank == name)

@@ -1,5 +1,6 @@
 //! Whether a kernel's counters can be believed.
 
+use rocprof_analysis::estimates::{MAX_MARGIN, MIN_SAMPLES, Reason, samples};
 use rocprof_text::readable::{readable_count, readable_time};
 
 use crate::kernel::{Doubt, Kernel};
@@ -70,7 +71,8 @@ fn above_peak<'a>(
     // Both lists are in the table's order.
     kernel.metrics.iter().find_map(|value| {
         let (metric, limit) = limits.find(|(metric, _)| std::ptr::eq(*metric, value.metric))?;
-        let limit = limit.filter(|limit| value.value > PEAK_TOLERANCE * limit)?;
+        let least = value.estimate.map_or(value.value, |estimate| estimate.interval()[0]);
+        let limit = limit.filter(|limit| least > PEAK_TOLERANCE * limit)?;
         let ([value, limit], Metric { title, unit, .. }) =
             ([value.value, limit].map(readable_count), metric);
         Some(format!(
@@ -113,6 +115,29 @@ fn too_short(kernel: &Kernel) -> Option<String> {
     ))
 }
 
+/// Why a kernel of a single run has no estimates.
+fn unestimated(kernel: &Kernel) -> Option<Doubt> {
+    let sampled = kernel.sampled.as_ref()?;
+    let reason = sampled.reason?;
+    let text = match reason {
+        Reason::TooFewCalls => {
+            let fewest = sampled.counters.iter().map(|(_, outcome)| samples(outcome)).min();
+            format!(
+                "It ran too seldom for estimates: each counter needs {MIN_SAMPLES} calls, and one \
+                 was measured on {}. Run it more often, or collect in passes with --no-single-run.",
+                fewest.unwrap_or(0)
+            )
+        }
+        Reason::CallsDiffer => format!(
+            "Its calls differ too much for estimates: most counters are uncertain by more than \
+             {:.0}%. Run it more often, narrow the run with --in-range, or collect in passes with \
+             --no-single-run.",
+            100.0 * MAX_MARGIN
+        ),
+    };
+    Some(Doubt { kind: reason.names()[0], text })
+}
+
 /// `limits` has the value that each metric cannot exceed. `is_all_zero` is about the whole run.
 pub fn of<'a>(
     kernel: &Kernel,
@@ -121,7 +146,7 @@ pub fn of<'a>(
     is_all_zero: bool,
 ) -> Vec<Doubt> {
     if !evidence.has_counters {
-        return Vec::new();
+        return Vec::from_iter(unestimated(kernel));
     }
     let all = [
         ("counters_zero", zero(kernel, is_all_zero)),
@@ -130,5 +155,6 @@ pub fn of<'a>(
         ("passes_disagree", passes(evidence)),
         ("too_short", too_short(kernel)),
     ];
-    all.into_iter().filter_map(|(kind, text)| Some(Doubt { kind, text: text? })).collect()
+    let others = all.into_iter().filter_map(|(kind, text)| Some(Doubt { kind, text: text? }));
+    unestimated(kernel).into_iter().chain(others).collect()
 }

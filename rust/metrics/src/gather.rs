@@ -8,10 +8,16 @@ use rocprof_model::{IndexMap, Operation, Run, TotalKind};
 
 use crate::doubts::{self, Evidence};
 use crate::formula::Formula;
-use crate::kernel::{Kernel, Load, Point, Value};
+use crate::kernel::{Kernel, Load, Point, Sampled, Value};
+use crate::means::{Means, Sampling};
 use crate::occupancy::{Capacity, Launch};
 use crate::readings::{Formulas, Reading, Readings, Resolved, Sums};
-use crate::table::{Roof, TABLE};
+use crate::table::{Metric, Roof, TABLE, Unit};
+
+/// An estimate near zero is good enough if its margin is within this share of its peak.
+const PEAK_MARGIN: f64 = 0.01;
+/// The same for a load, which is a percentage.
+const LOAD_MARGIN: f64 = 100.0 * PEAK_MARGIN;
 
 #[derive(Default)]
 struct Totals {
@@ -19,6 +25,8 @@ struct Totals {
     timed: Option<(u64, u64)>,
     dispatches: u64,
     sums: Sums,
+    /// The dispatches' rows, which replace the sums if the sets of counters took turns.
+    rows: Vec<u32>,
     /// The time of each launch, or its calls if there are no times.
     launches: IndexMap<Launch, f64>,
     evidence: Evidence,
@@ -77,32 +85,34 @@ impl<'a> Gpu<'a> {
     }
 
     /// The roofline's levels and pipes.
-    fn roofline(&self, sums: &Sums) -> [Vec<Point>; 2] {
+    fn roofline(&self, means: &Means) -> [Vec<Point>; 2] {
         let Formulas { levels, pipes, flop, .. } = self.formulas;
         let ratio = |above: &Resolved, below: &Resolved| {
             let operands = above.clone().zip(below.clone())?;
-            sums.compute(&Some(Formula::Operation('/', Box::new(operands.into()))))
+            means.figure(&Some(Formula::Operation('/', Box::new(operands.into()))), 0.0)
         };
         let points = |roofs: &'static [Roof], amounts: &[Resolved], are_pipes: bool| {
             let all = roofs.iter().zip(amounts).zip(&self.ceilings[usize::from(are_pipes)]);
-            let used =
-                all.filter(|((_, amount), _)| sums.compute(amount).is_some_and(|it| it > 0.0));
-            let point = |((roof, amount), &ceiling)| Point {
-                roof,
-                rate: ratio(amount, &Some(Formula::Leaf(0))),
-                ceiling,
-                intensity: if are_pipes { ratio(amount, &levels[0]) } else { ratio(flop, amount) },
+            let used = all
+                .filter(|((_, amount), _)| means.figure(amount, 0.0).is_some_and(|it| it.0 > 0.0));
+            let point = |((roof, amount), &ceiling)| {
+                let figures = [
+                    ratio(amount, &Some(Formula::Leaf(0))),
+                    if are_pipes { ratio(amount, &levels[0]) } else { ratio(flop, amount) },
+                ];
+                let [rate, intensity] = figures.map(|figure| Some(figure?.0));
+                Point { roof, rate, ceiling, intensity, estimates: figures.map(|figure| figure?.1) }
             };
             used.map(point).collect()
         };
         [points(&TABLE.levels, levels, false), points(&TABLE.pipes, pipes, true)]
     }
 
-    fn loads(&self, sums: &Sums) -> Vec<Load> {
+    fn loads(&self, means: &Means) -> Vec<Load> {
         let load = |(unit, [whole, part]): (_, &[Resolved; 2])| {
-            let whole = sums.compute(whole);
-            let percent = whole.or_else(|| sums.compute(part))?;
-            Some(Load { unit, percent, is_partial: whole.is_none() })
+            let whole = means.figure(whole, LOAD_MARGIN);
+            let (percent, estimate) = whole.or_else(|| means.figure(part, LOAD_MARGIN))?;
+            Some(Load { unit, percent, is_partial: whole.is_none(), estimate })
         };
         let mut loads: Vec<_> =
             TABLE.units.iter().zip(&self.formulas.units).filter_map(load).collect();
@@ -110,15 +120,47 @@ impl<'a> Gpu<'a> {
         loads
     }
 
-    fn kernel<'r>(&self, name: &'r str, totals: &Totals, shown: &[(&'r str, usize)]) -> Kernel<'r> {
-        let Totals { timed, dispatches, sums, launches, .. } = totals;
+    /// Each metric with its formula, its peak, and the margin that is accepted whatever its value.
+    fn metrics(&self) -> impl Iterator<Item = (&'static Metric, &Resolved, Option<f64>, f64)> {
         let all = TABLE.metrics.iter().zip(&self.formulas.metrics).zip(&self.peaks);
-        let metrics = all.filter_map(|((metric, formula), &[peak, _])| {
-            // A constant only says that the GPU lacks a unit.
-            let has_counter = !matches!(formula, Some(Formula::Number(_)));
-            Some(Value { metric, value: sums.compute(formula).filter(|_| has_counter)?, peak })
+        // A constant only says that the GPU lacks a unit.
+        all.filter(|((_, formula), _)| !matches!(formula, Some(Formula::Number(_)))).map(
+            |((metric, formula), &[peak, _])| {
+                (metric, formula, peak, PEAK_MARGIN * peak.unwrap_or(0.0))
+            },
+        )
+    }
+
+    fn sampled<'r>(&self, means: &Means<'r, '_>) -> Option<Sampled<'r>> {
+        let Means::Sampled(sample, _) = means else { return None };
+        let metrics = self.metrics().filter_map(|(metric, formula, _, tolerance)| {
+            Some((metric, means.outcome(formula, tolerance)?))
         });
-        let mean = |&(name, place)| Some((name, sums.compute(&Some(Formula::Leaf(place)))?));
+        let may_bound = |(unit, formulas): (&Unit, &[Resolved; 2])| {
+            let outcome = formulas.iter().find_map(|it| means.outcome(it, LOAD_MARGIN));
+            outcome.and_then(Result::err).is_some_and(|load| load.at_most >= unit.above)
+        };
+        Some(Sampled {
+            reason: sample.reason,
+            counters: sample.counters().collect(),
+            metrics: metrics.collect(),
+            has_uncertain_bound: TABLE.units.iter().zip(&self.formulas.units).any(may_bound),
+        })
+    }
+
+    fn kernel<'r>(
+        &self,
+        name: &'r str,
+        totals: &Totals,
+        means: &Means<'r, '_>,
+        shown: &[(&'r str, usize)],
+    ) -> Kernel<'r> {
+        let Totals { timed, dispatches, launches, .. } = totals;
+        let metrics = self.metrics().filter_map(|(metric, formula, peak, tolerance)| {
+            let (value, estimate) = means.figure(formula, tolerance)?;
+            Some(Value { metric, value, peak, estimate })
+        });
+        let mean = |&(name, place)| Some((name, means.figure(&Some(Formula::Leaf(place)), 0.0)?.0));
         let whole: f64 = launches.values().sum();
         let correct =
             |launch| self.capacity.map_or(launch, |it| it.corrected(launch, self.is_undercounted));
@@ -126,7 +168,7 @@ impl<'a> Gpu<'a> {
             launches.iter().map(|(it, time)| (correct(*it), time / whole)).collect();
         let main = launches.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
         let launch = main.map(|main| main.0).unwrap_or_default();
-        let [levels, pipes] = self.roofline(sums);
+        let [levels, pipes] = self.roofline(means);
         Kernel {
             name,
             gpu: self.formulas.device.label(),
@@ -135,12 +177,13 @@ impl<'a> Gpu<'a> {
             share_percent: None,
             counters: shown.iter().filter_map(mean).collect(),
             metrics: metrics.collect(),
-            loads: if totals.evidence.has_counters { self.loads(sums) } else { Vec::new() },
+            loads: if totals.evidence.has_counters { self.loads(means) } else { Vec::new() },
             levels,
             pipes,
             launch,
             occupancy: self.capacity.and_then(|it| it.occupancy(&launch)),
             doubts: Vec::new(),
+            sampled: self.sampled(means),
             launches,
             wave_size: launch.wave_size.or(self.capacity.map(|it| it.wave_size)),
             processors: self.capacity.and_then(|it| it.processors),
@@ -167,7 +210,11 @@ pub fn kernels<'a>(run: &'a Run, readings: &Readings<'a>) -> Vec<(Kernel<'a>, us
         gpu.is_undercounted |= gpu.capacity.is_some_and(|it| it.is_undercounted(&launch));
         let own = totals.of(reading.dispatch.name, reading.device);
         own.dispatches += 1;
-        own.sums.add(reading.values, &mut buffer);
+        if run.has_rotating_counters {
+            own.rows.push(reading.row);
+        } else {
+            own.sums.add(reading.values, &mut buffer);
+        }
         *own.launches.entry(launch).or_default() += reading.duration_ns().unwrap_or(1.0);
         let waves = waves.and_then(|at| reading.compute(&gpu.formulas.metrics[at]));
         own.evidence.add(reading, waves, gpu.capacity.map(|it| it.wave_size));
@@ -176,9 +223,14 @@ pub fn kernels<'a>(run: &'a Run, readings: &Readings<'a>) -> Vec<(Kernel<'a>, us
 
     let is_all_zero = !totals.all.values().any(|it| it.evidence.has_counted);
     let all_ns: f64 = totals.all.values().filter_map(|it| Some(it.timed?.1 as f64)).sum();
+    let sampling = Sampling::of(run, readings);
     let finish = |(&(name, device), totals): (&(&'a str, usize), &Totals)| {
         let gpu = &gpus[device];
-        let mut kernel = gpu.kernel(name, totals, &readings.shown);
+        let means = match &sampling {
+            Some(sampling) if !totals.rows.is_empty() => sampling.means(&totals.rows),
+            _ => Means::Measured(&totals.sums),
+        };
+        let mut kernel = gpu.kernel(name, totals, &means, &readings.shown);
         kernel.share_percent =
             kernel.total_ns.filter(|_| all_ns > 0.0).map(|it| 100.0 * it as f64 / all_ns);
         let limits = TABLE.metrics.iter().zip(&gpu.peaks).map(|(metric, peaks)| (metric, peaks[1]));

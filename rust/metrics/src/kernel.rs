@@ -1,5 +1,6 @@
 //! One kernel's figures, and what bounds it.
 
+use rocprof_analysis::estimates::{Estimate, Outcome, Reason};
 use rocprof_analysis::families::{COLLECTIVES, family};
 
 use crate::occupancy::{Launch, Occupancy};
@@ -37,11 +38,26 @@ pub struct Kernel<'a> {
     pub occupancy: Option<Occupancy>,
     /// Why its counters are not to be believed.
     pub doubts: Vec<Doubt>,
+    /// Set if the sets of counters took turns over its calls, so that its figures are estimates.
+    pub sampled: Option<Sampled<'a>>,
     /// Each different launch, with its share of the kernel's time.
     pub(crate) launches: Vec<(Launch, f64)>,
     pub(crate) wave_size: Option<u64>,
     /// How many CUs, or pairs of them, can each take a workgroup.
     pub(crate) processors: Option<u64>,
+}
+
+/// A kernel's estimates, with those that could not be made.
+#[derive(Debug)]
+pub struct Sampled<'a> {
+    /// Why the kernel has none at all, if so.
+    pub reason: Option<Reason>,
+    /// The mean of every counter of the run.
+    pub counters: Vec<(&'a str, Outcome)>,
+    /// Every metric that is defined, in the table's order.
+    pub metrics: Vec<(&'static Metric, Outcome)>,
+    /// Whether a unit whose load is not known well enough may be what bounds the kernel.
+    pub has_uncertain_bound: bool,
 }
 
 /// A metric's value.
@@ -53,6 +69,8 @@ pub struct Value {
     pub value: f64,
     /// The data sheet's peak.
     pub peak: Option<f64>,
+    /// Its interval, if it is an estimate.
+    pub estimate: Option<Estimate>,
 }
 
 impl Value {
@@ -71,6 +89,8 @@ pub struct Load {
     pub percent: f64,
     /// Whether only a part was measured, so that the load may be higher.
     pub is_partial: bool,
+    /// Its interval, if it is an estimate.
+    pub estimate: Option<Estimate>,
 }
 
 /// Where a kernel is under one roof.
@@ -84,6 +104,8 @@ pub struct Point {
     pub ceiling: Option<(f64, bool)>,
     /// For a level, all FLOPs for each of its bytes. For a pipe, its own for each byte of memory.
     pub intensity: Option<f64>,
+    /// The intervals of the rate and of the intensity, if they are estimates.
+    pub estimates: [Option<Estimate>; 2],
 }
 
 /// A reason not to believe a kernel's counters.
@@ -169,6 +191,9 @@ impl Kernel<'_> {
         }
         if self.unused_share().is_some_and(|share| share >= 0.5) {
             return Bound::TooLittleWork;
+        }
+        if self.sampled.as_ref().is_some_and(|sampled| sampled.has_uncertain_bound) {
+            return Bound::Unknown;
         }
         // Waiting is what remains when the units that usually bound a kernel are known not to.
         let is_known = |name| loads.iter().any(|load| load.unit.name == name && !load.is_partial);

@@ -39,6 +39,13 @@ fn figures(kernel: &Kernel) -> impl Iterator<Item = (&'static str, f64)> {
     metrics.filter(move |(name, _)| !is_rate(name)).chain(waves)
 }
 
+/// The values that a metric may have, which differ only if it is an estimate.
+fn interval(kernel: &Kernel, metric: &str, value: f64) -> [f64; 2] {
+    let estimate =
+        kernel.metrics.iter().find(|it| it.metric.name == metric).and_then(|it| it.estimate);
+    estimate.map_or([value; 2], |estimate| estimate.interval())
+}
+
 /// In the comparison's order of kernels, and for each the greatest change first.
 pub fn moved<'a>(runs: [&'a Run; 2], comparison: &Comparison<'a>) -> Vec<Moved<'a>> {
     let has_changed = |pair: &&Pair| {
@@ -57,11 +64,14 @@ pub fn moved<'a>(runs: [&'a Run; 2], comparison: &Comparison<'a>) -> Vec<Moved<'
     });
     let size = |moved: &Moved| (moved.values[1] / moved.values[0]).ln().abs();
     let of_kernel = |pair: &Pair<'a>| {
-        let (old, new) = (old.get(pair.names()[0])?, new.get(pair.name)?);
-        let both = figures(old).filter_map(|(metric, old)| {
-            let (_, new) = figures(new).find(|(name, _)| *name == metric)?;
+        let (before, after) = (old.get(pair.names()[0])?, new.get(pair.name)?);
+        let both = figures(before).filter_map(|(metric, old)| {
+            let (_, new) = figures(after).find(|(name, _)| *name == metric)?;
+            let [a, b] = [interval(before, metric, old), interval(after, metric, new)];
+            let overlaps = a[0] <= b[1] && b[0] <= a[1];
             let is_slight = metric.ends_with("_percent") && (new - old).abs() < MIN_POINTS;
-            Some(Moved { kernel: pair.name, metric, values: [old, new] }).filter(|_| !is_slight)
+            Some(Moved { kernel: pair.name, metric, values: [old, new] })
+                .filter(|_| !is_slight && !overlaps)
         });
         let mut moved: Vec<_> = both.filter(|moved| size(moved) > MIN_RATIO.ln()).collect();
         moved.sort_by(|a, b| size(b).total_cmp(&size(a)));

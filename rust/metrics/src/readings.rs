@@ -44,6 +44,8 @@ pub struct Formulas {
 /// One dispatch.
 pub struct Reading<'a> {
     pub dispatch: Operation,
+    /// Its row in the run's dispatches.
+    pub row: u32,
     /// An index into [`Readings::formulas`].
     pub device: usize,
     pub values: &'a [f64],
@@ -151,6 +153,16 @@ impl<'a> Readings<'a> {
         self.recorded.contains(&name.to_uppercase())
     }
 
+    /// The run's column for each place of a value, if it has one.
+    pub fn columns_of_places(&self) -> Vec<Option<usize>> {
+        let mut columns = vec![None; self.places.len()];
+        for (column, usage) in self.columns.iter().enumerate() {
+            // A column that is named like the duration is not used as that.
+            usage.place.into_iter().filter(|&at| at > 0).for_each(|at| columns[at] = Some(column));
+        }
+        columns
+    }
+
     pub fn device_of(&self, kernel: &Operation) -> usize {
         self.device_in(kernel.process, kernel.gpu)
     }
@@ -193,7 +205,7 @@ impl<'a> Readings<'a> {
             let duration = typical.copied().or(timed.map(|it| it.span.nanoseconds()));
             values[0] = duration.filter(|&time| time > 0).map_or(f64::NAN, |time| time as f64);
             let device = self.device_of(&dispatch);
-            visit(&Reading { dispatch, device, values: &values, has_counters, repeats })?;
+            visit(&Reading { dispatch, row, device, values: &values, has_counters, repeats })?;
         }
         Ok(())
     }

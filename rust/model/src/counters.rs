@@ -180,6 +180,19 @@ impl Counters {
         self.columns[column].full_name.as_deref().unwrap_or(self.name(column))
     }
 
+    /// Puts the columns in this order, which lists each once. Returns their new numbers.
+    pub fn reorder(&mut self, order: &[usize]) -> Vec<u32> {
+        let mut numbers = vec![0; order.len()];
+        (0..).zip(order).for_each(|(new, &old)| numbers[old] = new);
+        let column = |&old: &usize| (self.name(old).to_owned(), self.columns[old].clone());
+        self.columns = order.iter().map(column).collect();
+        // A batch may list a column that it never used, although the table has none.
+        for column in self.numberings.iter_mut().flat_map(|(_, columns)| columns) {
+            *column = numbers.get(*column as usize).copied().unwrap_or(0);
+        }
+        numbers
+    }
+
     /// Adds rows, and returns the id of the first. `columns` has the table's number for each of
     /// the batch's columns.
     pub fn append(&mut self, batch: &RowBatch, columns: &[u32]) -> RowId {

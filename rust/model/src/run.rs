@@ -50,6 +50,8 @@ pub struct Run {
     pub typical_durations: IndexMap<(ProcessId, u64), u64>,
     /// The dispatches' properties and counter values.
     pub counters: Counters,
+    /// Whether sets of counters took turns, so that each dispatch has only a part of them.
+    pub has_rotating_counters: bool,
     /// Sums from statistics files, for what has no single records.
     pub totals: Vec<Total>,
     /// Set if the records are only a part of those that were read.

@@ -34,6 +34,9 @@ pub struct RunInfo {
     pub command: Vec<String>,
     /// The GPUs that the process sees, in the order in which the `gpu` filter counts them.
     pub gpus: Vec<GpuInfo>,
+    /// The sets of counters that took turns over each kernel's dispatches, if any did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub counter_sets: Vec<Vec<String>>,
 }
 
 /// What became of a process's dispatches: `seen = filtered + written + lost`.

@@ -1,8 +1,8 @@
 //! How a run measures its dispatches, decided once from the settings and the input.
 
 use log::warn;
+use rocprof_collect::{Rotation, Selected};
 use rocprof_input::TraceRequest;
-use rocprof_records::results::DispatchIndex;
 use rocprof_settings::tool::ToolSettings;
 
 use crate::host::{Features, HostOptions};
@@ -13,6 +13,8 @@ const TRACE_CONTEXT_LIMIT: u64 = 16;
 pub struct Plan {
     /// The counters for dispatch 0, 1 and so on; the last set is for all later ones.
     pub sets: Vec<Vec<String>>,
+    /// If there is one, it chooses among the sets instead.
+    pub rotation: Option<Rotation>,
     pub trace: Option<TraceRequest>,
     pub host: HostOptions,
     pub verbose: bool,
@@ -55,14 +57,18 @@ impl Plan {
             // An idle context would hold a whole trace buffer.
             reuses_contexts: settings.context_reuse.value && trace.is_none(),
             sets,
+            rotation: None,
             trace,
         }
     }
 
     /// The index in `sets` of a dispatch's counters.
     #[inline]
-    pub fn set_of(&self, index: DispatchIndex) -> usize {
-        index.0.min(self.sets.len() as u64 - 1) as usize
+    pub fn set_of(&self, selected: &Selected) -> usize {
+        match &self.rotation {
+            Some(rotation) => rotation.next_set(selected),
+            None => selected.launch.index.0.min(self.sets.len() as u64 - 1) as usize,
+        }
     }
 
     /// What to collect for a set.

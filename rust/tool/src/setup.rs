@@ -2,7 +2,7 @@
 //! dispatch.
 
 use log::warn;
-use rocprof_collect::{LoadError, Options, Recorder, config};
+use rocprof_collect::{LoadError, Options, Recorder, Rotation, config};
 use rocprof_input::Request;
 use rocprof_records::results::Layout;
 use rocprof_settings::tool::{LayoutChoice, ToolSettings};
@@ -47,9 +47,16 @@ pub fn start<H: Host>(
     let request = config::request(settings)?;
     let machine = host.machine()?;
     let CheckedCounters { sets, skipped_gpus } = counter_check::check(&host, &machine, &request)?;
-    let Request { filters, trace, .. } = request;
-    let plan = Plan::new(settings, sets, trace, defaults);
+    let Request { filters, trace, rotates, seed, .. } = request;
+    let mut plan = Plan::new(settings, sets, trace, defaults);
     let mut options = Options { skipped_gpus, ..Options::new(settings, filters, machine.gpus) };
+    if rotates && plan.sets.len() > 1 {
+        // After a second `hsa_init`, a seed must not repeat the order of the first.
+        let earlier = previous.map_or(0, |run| run.recorder.dispatch_count());
+        let seed = seed.map(|seed| seed ^ earlier.rotate_left(32));
+        plan.rotation = Some(Rotation::new(plan.sets.len(), seed));
+        options.counter_sets = plan.sets.clone();
+    }
     if settings.layout.value == LayoutChoice::Auto && identity.release == Some((5, 2)) {
         options.layout = Layout::Rocm52;
     }

@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "../counter_packet.h"
 #include "ending.h"
 #include "options.h"
 #include "process.h"
@@ -47,7 +48,7 @@ hsa_agent_t find_gpu(unsigned ordinal) {
 }
 
 // The code object lies beside the executable, named after the GPU.
-uint64_t load_kernel(hsa_agent_t gpu) {
+hsa_executable_t load_code(hsa_agent_t gpu) {
   char target[64] = {};
   CHECK(hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, target));
   const auto path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(target) +=
@@ -56,16 +57,20 @@ uint64_t load_kernel(hsa_agent_t gpu) {
 
   hsa_code_object_reader_t reader;
   hsa_executable_t executable;
-  hsa_executable_symbol_t symbol;
-  uint64_t kernel;
   CHECK(hsa_code_object_reader_create_from_file(file, &reader));
   CHECK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
                                   nullptr, &executable));
   CHECK(hsa_executable_load_agent_code_object(executable, gpu, reader, nullptr, nullptr));
   CHECK(hsa_executable_freeze(executable, nullptr));
-  CHECK(hsa_executable_get_symbol_by_name(executable, "empty.kd", &gpu, &symbol));
-  CHECK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel));
   close(file);
+  return executable;
+}
+
+uint64_t find_kernel(hsa_executable_t executable, hsa_agent_t gpu, const std::string& name) {
+  hsa_executable_symbol_t symbol;
+  uint64_t kernel;
+  CHECK(hsa_executable_get_symbol_by_name(executable, (name + ".kd").c_str(), &gpu, &symbol));
+  CHECK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel));
   return kernel;
 }
 
@@ -95,7 +100,8 @@ void submit(hsa_queue_t* queue, hsa_packet_type_t type, Fill fill) {
   hsa_signal_store_screlease(queue->doorbell_signal, index);
 }
 
-void dispatch(hsa_queue_t* queue, uint64_t kernel, uint32_t wavefronts, hsa_signal_t done = {}) {
+void dispatch(hsa_queue_t* queue, uint64_t kernel, uint32_t wavefronts, hsa_signal_t done = {},
+              uint32_t repeats = 1) {
   submit<hsa_kernel_dispatch_packet_t>(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, [&](auto& p) {
     p.setup = 1;
     p.workgroup_size_x = 64;
@@ -104,6 +110,7 @@ void dispatch(hsa_queue_t* queue, uint64_t kernel, uint32_t wavefronts, hsa_sign
     p.private_segment_size = p.group_segment_size = 0;
     p.kernel_object = kernel;
     p.kernarg_address = nullptr;
+    p.reserved2 = repeats == 1 ? 0 : vgpu::kRepeatsTag << 32 | repeats;
     p.completion_signal = done;
   });
 }
@@ -140,10 +147,31 @@ void raise_and_wait(unsigned count, hsa_queue_t* queue, uint64_t kernel, unsigne
   printf("waited_ms=%lu signal=%ld\n", waited / 1'000'000, hsa_signal_load_scacquire(pending));
 }
 
+// Each line of the file is a dispatch: a kernel, its wavefronts, and how often they repeat their work.
+void follow_schedule(const std::string& path, hsa_queue_t* queue, hsa_executable_t code,
+                     hsa_agent_t gpu) {
+  std::ifstream file(path);
+  const hsa_signal_t done = create_signal(0);
+  std::string name;
+  uint32_t wavefronts, repeats;
+  for (bool more = true; more;) {
+    for (unsigned i = 0; i < 256 && (more = bool(file >> name >> wavefronts >> repeats)); ++i)
+      dispatch(queue, find_kernel(code, gpu, name), wavefronts, {}, repeats);
+    hsa_signal_store_relaxed(done, 1);
+    barrier(queue, {}, done);
+    await(done);
+  }
+  if (!file.eof()) {
+    fprintf(stderr, "%s: expected lines of KERNEL WAVEFRONTS REPEATS\n", path.c_str());
+    exit(2);
+  }
+}
+
 void work(const Options& options, hsa_queue_t* queue, uint64_t kernel, unsigned thread) {
   const unsigned count = options.number("dispatches");
   const unsigned batch = options.number("batch") ? options.number("batch") : count;
   const bool wait_for_last = options.number("wait"), countdown = options.number("countdown");
+  const unsigned sizes = options.number("sizes") ? options.number("sizes") : ~0u;
   const hsa_signal_t done = create_signal(0);
   if (options.number("raise")) return raise_and_wait(count, queue, kernel, 1 + thread * count);
 
@@ -152,7 +180,7 @@ void work(const Options& options, hsa_queue_t* queue, uint64_t kernel, unsigned 
     hsa_signal_store_relaxed(done, countdown ? end - i : 1);
     const uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (; i < end; ++i)
-      dispatch(queue, kernel, 1 + thread * count + i,
+      dispatch(queue, kernel, 1 + (thread * count + i) % sizes,
                countdown || i + 1 == end ? done : hsa_signal_t{});
     submit_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
     if (end < count || wait_for_last) await(done);
@@ -173,9 +201,13 @@ void start_lingering(hsa_agent_t gpu, uint32_t queue_size, uint64_t kernel, unsi
 void run(const Options& options, bool last_round, std::function<void()>& at_exit) {
   CHECK(hsa_init());
   const hsa_agent_t gpu = find_gpu(options.number("gpu"));
-  const uint64_t kernel = load_kernel(gpu);
+  const hsa_executable_t code = load_code(gpu);
+  const uint64_t kernel = find_kernel(code, gpu, "empty");
   std::vector<hsa_queue_t*> queues(options.number("threads"));
   for (hsa_queue_t*& queue : queues) queue = create_queue(gpu, options.number("queue_size"));
+
+  if (!options.text("schedule").empty())
+    follow_schedule(options.text("schedule"), queues.at(0), code, gpu);
 
   submit_cpu_ns = 0;
   const uint64_t wall = clock_ns(CLOCK_MONOTONIC), cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
@@ -225,6 +257,8 @@ int main(int argc, char** argv) {
                          {"report", "0"},
                          {"gpu", "0"},
                          {"queue_size", "16384"},
+                         {"sizes", "0"},
+                         {"schedule", ""},
                          {"stuck", "0"},
                          {"countdown", "0"},
                          {"raise", "0"},

@@ -17,7 +17,7 @@ using Packet = hsa_ext_amd_aql_pm4_packet_t;
 
 // Kept in a counter profile's command buffer.
 struct Window {
-  uint64_t begin, end;
+  vgpu::Totals begin, end;
   uint64_t reads_built;
 };
 constexpr uint32_t kCommandBufferBytes = 4096;
@@ -31,10 +31,12 @@ hsa_status_t fail(const char* reason) {
 
 Window& window(const Profile* p) { return *static_cast<Window*>(p->command_buffer.ptr); }
 
-hsa_status_t build_packet(void* out, uint64_t* destination, ThreadTrace* trace = nullptr) {
+hsa_status_t build_packet(void* out, vgpu::Totals* destination, ThreadTrace* trace = nullptr,
+                          uint64_t* trace_begin = nullptr) {
   vgpu::CounterPacket packet;
   packet.destination = destination;
   packet.trace = trace;
+  packet.trace_begin = trace_begin;
   memcpy(out, &packet, sizeof packet);
   return HSA_STATUS_SUCCESS;
 }
@@ -78,7 +80,7 @@ hsa_status_t start_trace(Profile* p, Packet* packet) {
   const uint32_t mask = engine_mask(p);
   for (unsigned n = 0; n < ThreadTrace::kEngines; ++n)
     if (mask >> n & 1) t.engines[n] = {words + n * capacity, capacity, 0};
-  return build_packet(packet, &t.begin);
+  return build_packet(packet, nullptr, nullptr, &t.begin);
 }
 
 // Like AMD's library, makes no call for an engine that SE_MASK leaves out.
@@ -183,9 +185,10 @@ hsa_status_t hsa_ven_amd_aqlprofile_iterate_data(const Profile* p,
                                                  hsa_ven_amd_aqlprofile_data_callback_t callback,
                                                  void* data) {
   if (is_trace(p)) return iterate_trace(p, callback, data);
-  const uint64_t wavefronts = window(p).end - window(p).begin;
+  const uint64_t wavefronts = window(p).end.wavefronts - window(p).begin.wavefronts;
+  const uint64_t work = window(p).end.work - window(p).begin.work;
   for (uint32_t i = 0; i < p->event_count; ++i) {
-    const uint64_t total = wavefronts * vgpu::weight(p->events[i]);
+    const uint64_t total = vgpu::count(p->events[i], wavefronts, work);
     const uint32_t samples = vgpu::find_block(p->events[i].block_name)->samples;
     for (uint32_t s = 0; s < samples; ++s) {
       hsa_ven_amd_aqlprofile_info_data_t sample{};

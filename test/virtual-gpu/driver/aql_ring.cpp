@@ -53,6 +53,10 @@ uint64_t wavefronts(const hsa_kernel_dispatch_packet_t& p) {
   return (uint64_t(p.grid_size_x) * p.grid_size_y * p.grid_size_z + 63) / 64;
 }
 
+uint64_t repeats(const hsa_kernel_dispatch_packet_t& p) {
+  return p.reserved2 >> 32 == kRepeatsTag ? uint32_t(p.reserved2) : 1;
+}
+
 class AqlRing final : public Ring {
  public:
   AqlRing(void* base, uint64_t bytes, HsaQueueResource& resource)
@@ -92,10 +96,7 @@ class AqlRing final : public Ring {
     end_ns_ = now_ns();
     switch (type_of(packet_.dispatch.header)) {
       case HSA_PACKET_TYPE_KERNEL_DISPATCH:
-        if (end_ns_ < start_ns_ + machine().kernel_ns) return false;
-        end_ns_ = start_ns_ + machine().kernel_ns;
-        wavefronts_ += wavefronts(packet_.dispatch);
-        return true;
+        return try_finish_kernel(packet_.dispatch);
       case HSA_PACKET_TYPE_BARRIER_AND:
         return std::all_of(deps, deps + 5, [](hsa_signal_t s) { return !s.handle || is_zero(s); });
       case HSA_PACKET_TYPE_BARRIER_OR:
@@ -108,12 +109,22 @@ class AqlRing final : public Ring {
     }
   }
 
+  bool try_finish_kernel(const hsa_kernel_dispatch_packet_t& kernel) {
+    const uint64_t due_ns = start_ns_ + machine().kernel_ns * repeats(kernel);
+    if (end_ns_ < due_ns) return false;
+    end_ns_ = due_ns;
+    totals_.wavefronts += wavefronts(kernel);
+    totals_.work += wavefronts(kernel) * repeats(kernel);
+    return true;
+  }
+
   bool try_finish_vendor() {
     if (packet_.counter.format == HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
       return is_satisfied(packet_.barrier_value);
     if (packet_.counter.format == CounterPacket::kFormat) {
-      if (packet_.counter.destination) *packet_.counter.destination = wavefronts_;
-      if (packet_.counter.trace) packet_.counter.trace->record(wavefronts_);
+      if (packet_.counter.destination) *packet_.counter.destination = totals_;
+      if (packet_.counter.trace_begin) *packet_.counter.trace_begin = totals_.wavefronts;
+      if (packet_.counter.trace) packet_.counter.trace->record(totals_.wavefronts);
     }
     return true;  // PM4 buffers, such as cache flushes, have no visible effect
   }
@@ -140,7 +151,7 @@ class AqlRing final : public Ring {
   Packet packet_;
   bool running_ = false;
   uint64_t start_ns_ = 0, end_ns_ = 0;
-  uint64_t wavefronts_ = 0;
+  Totals totals_ = {};
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 //! Compares two runs: their lengths, iterations, kernels, ranges and functions. `docs/diff.md` states
 //! the method.
 
+mod counters;
 mod criteria;
 mod elapsed;
 mod explanation;
@@ -12,7 +13,6 @@ mod total;
 
 use rocprof_model::{Api, IndexMap, IndexSet, Run};
 
-use crate::counters::{Series, map_renamed_series};
 use crate::durations::{Durations, Order};
 use crate::overview::Overview;
 use crate::samples;
@@ -83,8 +83,11 @@ fn function_times(runs: [&Run; 2]) -> Vec<(&str, [u64; 2])> {
     times
 }
 
-/// All kernels together, and each with its counters.
-fn compare_kernels<'a>(runs: [&'a Run; 2], criteria: &Criteria) -> (Pair<'a>, Vec<Pair<'a>>) {
+/// All kernels together, each with its counters, and a warning about those.
+fn compare_kernels<'a>(
+    runs: [&'a Run; 2],
+    criteria: &Criteria,
+) -> (Pair<'a>, Vec<Pair<'a>>, Option<String>) {
     let mut durations = runs.map(|run| Durations::of_kernels(run, Order::Interleaved));
     let new_names = renames::find(runs, &durations);
     let old_names: IndexMap<_, _> = new_names.iter().map(|(&old, &new)| (new, old)).collect();
@@ -100,12 +103,7 @@ fn compare_kernels<'a>(runs: [&'a Run; 2], criteria: &Criteria) -> (Pair<'a>, Ve
     );
     drop(durations);
 
-    let names: Vec<_> = kernels.iter().map(Pair::names).collect();
-    let change =
-        |[old, new]: [&Series<'a>; 2]| (old.name, Change::of_values(&old.values, &new.values));
-    for (pair, counters) in kernels.iter_mut().zip(map_renamed_series(runs, &names, change)) {
-        pair.counters = counters;
-    }
+    let warning = counters::compare(runs, &mut kernels);
     let counters = kernels.iter_mut().flat_map(|pair| &mut pair.counters);
     judge(counters.map(|(_, change)| change), FALSE_ALARM_RATE, criteria.tolerance);
 
@@ -117,7 +115,7 @@ fn compare_kernels<'a>(runs: [&'a Run; 2], criteria: &Criteria) -> (Pair<'a>, Ve
     pair::sort(&mut kernels);
     judge(all.time.iter_mut(), FALSE_ALARM_RATE, criteria.tolerance);
     all.fails = criteria.kernel_fails(Check::Total, &all, all_ns);
-    (all, kernels)
+    (all, kernels, warning)
 }
 
 fn compare_mpi_calls<'a>(runs: [&'a Run; 2], criteria: &Criteria) -> Vec<Pair<'a>> {
@@ -132,7 +130,7 @@ impl<'a> Comparison<'a> {
     /// Compares what has the same name in both runs, and kernels that were renamed.
     pub fn of(old: &'a Run, new: &'a Run, criteria: Criteria) -> Self {
         let runs = [old, new];
-        let (all_kernels, kernels) = compare_kernels(runs, &criteria);
+        let (all_kernels, kernels, warning) = compare_kernels(runs, &criteria);
         let (mpi_calls, functions) = (compare_mpi_calls(runs, &criteria), function_times(runs));
         let (overviews, likeness) = (runs.map(Overview::of), Likeness::of(runs));
         let (elapsed, ranges) = elapsed::compare(runs, &overviews, &likeness, &criteria);
@@ -149,6 +147,7 @@ impl<'a> Comparison<'a> {
         };
         comparison.explanation = Explanation::of(&comparison, runs, &overviews, &likeness);
         comparison.warnings = comparison.warnings_about(runs);
+        comparison.warnings.extend(warning);
         comparison
     }
 

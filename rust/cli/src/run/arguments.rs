@@ -12,7 +12,7 @@ use rocprof_metrics::Preset;
 use rocprof_settings::Value;
 
 use super::cpu::CpuOptions;
-use super::{presets, rocprofv3};
+use super::{presets, rocprofv3, single_run};
 use crate::report::{DEFAULT_TOP, Output};
 
 const EXAMPLES: &str = "\
@@ -32,7 +32,7 @@ Examples:
 Unless an option says what to collect, kernels, copies, HIP calls and ranges are timed.
 ROCM_PATH names the ROCm to use [default: /opt/rocm]. 'rocprof-rs counters' lists the counters.";
 
-const COLLECT: &str = "What to collect";
+pub(super) const COLLECT: &str = "What to collect";
 const FILTERS: &str = "Filters, which replace those of the input file";
 const OUTPUT: &str = "Output";
 const TRACES: &str = "Traces";
@@ -62,6 +62,8 @@ pub struct Arguments {
     /// Let the counters of all pmc lines share passes, which may reorder the columns.
     #[arg(long, help_heading = COLLECT)]
     pub pack: bool,
+    #[command(flatten)]
+    pub single_run: single_run::Options,
     /// Time the kernels, and write NAME.stats.csv, NAME.db and NAME.json.
     #[arg(long, help_heading = COLLECT)]
     pub stats: bool,

@@ -1,7 +1,7 @@
 //! The output of `--dry-run`. It is also a valid `.txt` input for the same passes.
 
 use clap::ValueEnum;
-use rocprof_input::FilterKind;
+use rocprof_input::{FilterKind, Located};
 use rocprof_text::printable;
 
 use super::program::quoted;
@@ -24,8 +24,15 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
         });
     }
     lines.extend(first.trace.as_ref().map(|_| "# The first pass takes thread traces.".into()));
-    lines.extend(first.set.as_ref().map(|set| format!("# In sets of {}:", set.value)));
-    if collectors.profiler.is_some() {
+    if first.rotates {
+        lines.push("# These sets take turns, as with --single-run:".into());
+        let names =
+            |set: &[Located<String>]| Vec::from_iter(set.iter().map(|it| &*it.value)).join(" ");
+        lines.extend(
+            first.sets().into_iter().map(|set| format!("pmc: {}", names(&first.counters[set]))),
+        );
+    } else if collectors.profiler.is_some() {
+        lines.extend(first.set.as_ref().map(|set| format!("# In sets of {}:", set.value)));
         lines.extend(passes.iter().map(|pass| format!("pmc: {}", pass.counter_names(" "))));
     }
     for kind in FilterKind::ALL {

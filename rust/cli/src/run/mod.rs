@@ -18,6 +18,7 @@ mod raw;
 pub mod rocprofv3;
 mod session;
 pub mod signals;
+mod single_run;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -84,6 +85,7 @@ impl Arguments {
         if collectors.profiler.is_none() {
             passes.truncate(1);
         }
+        let passes = self.single_run.apply(passes, is_launcher, !self.preset.is_empty())?;
         self.warn_about_ranks(rank.as_ref(), is_launcher, passes.len());
         let outputs = Outputs::new(&self, Some(&collectors), rank.as_ref());
         let session = Session { arguments: &self, collectors, passes, outputs, rank, is_launcher };

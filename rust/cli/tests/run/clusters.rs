@@ -35,7 +35,7 @@ fn processes(job: &Job, file: &str) -> usize {
 
 #[test]
 fn mpirun_inside_or_outside_gives_one_report() {
-    let options = "--stats --pmc C0 C1 C2 --";
+    let options = "--stats --no-single-run --pmc C0 C1 C2 --";
     for (command, keeps) in [
         (format!("mpirun -n 4 rocprof-rs run {options} app"), 8),
         (format!("run {options} mpirun -n 4 app"), 0),
@@ -225,7 +225,7 @@ fn programs_with_similar_names_are_not_launchers() {
 #[test]
 fn one_ranks_error_marker_discards_no_results() {
     let marked = "sh -c 'app; touch \"$ROCPROFILER_SESS/error\"'";
-    let options = "--pmc C0 C1 C2 --";
+    let options = "--no-single-run --pmc C0 C1 C2 --";
     for script in [
         format!("{SLURM}; task 0 {options} {marked}; task 1 {options} app; task 2 {options} app"),
         format!("run {options} {}", marked.replace("app;", "app; app; app;")),

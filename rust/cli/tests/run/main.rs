@@ -11,4 +11,5 @@ mod machine;
 mod outputs;
 mod preload;
 mod rocprofv3;
+mod single_run;
 mod termination;

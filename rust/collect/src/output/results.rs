@@ -238,5 +238,6 @@ fn run_info(results: &RecordFile, options: &Options) -> RunInfo {
         rank: identity::rank(),
         command: identity::command_line(),
         gpus: gpus.collect(),
+        counter_sets: options.counter_sets.clone(),
     }
 }

@@ -44,7 +44,8 @@ pub fn of_process(run: &Run, rows: impl Iterator<Item = Operation> + Clone) -> [
     let reused = "the index is used again, as by another process with this pid; all are kept";
     [
         any_repeated.then(|| warning(run, repeated, reused)),
-        any_short.then(|| warning(run, short, "fewer counters than other dispatches have")),
+        (any_short && !run.has_rotating_counters)
+            .then(|| warning(run, short, "fewer counters than other dispatches have")),
         (is_timed == [true; 2])
             .then(|| warning(run, untimed, "no times, though other dispatches have")),
     ]

@@ -85,20 +85,23 @@ pub fn separate(run: &mut Run, folder_counters: &mut [Option<BTreeSet<u32>>]) ->
     }
 
     folder_counters.iter_mut().flatten().for_each(BTreeSet::clear);
+    // All rows share one numbering, because the table stores each change of it.
+    let all_columns = Vec::from_iter(0..new.columns.len() as u32);
     let (mut batch, mut columns) = (RowBatch::default(), Vec::new());
     run.dispatches.update(|row| {
         batch.truncate(0);
         columns.clear();
         read_row(old, row, |quantity, cell| {
-            batch.push(columns.len(), cell);
-            columns.push(numbers[&quantity]);
+            let column = numbers[&quantity];
+            batch.push(column as usize, cell);
+            columns.push(column);
         });
         batch.end_row();
         let folder = run.processes[row.process as usize].source as usize;
         let counters = columns.iter().filter(|&&column| !new.columns[column as usize].is_property);
         folder_counters[folder].get_or_insert_default().extend(counters);
         if let Work::Kernel(kernel) = &mut row.work {
-            kernel.counters = Some(new.append(&batch, &columns));
+            kernel.counters = Some(new.append(&batch, &all_columns));
         }
     });
     run.counters = new;

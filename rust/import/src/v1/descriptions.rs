@@ -11,6 +11,7 @@ use rocprof_records::run_info::{self, GpuInfo, RunInfo};
 use serde::de::DeserializeOwned;
 
 use super::files::{Kind, ProcessKey, RawFile};
+use super::rotation::Rotations;
 use crate::file::open_text;
 
 /// Ranks tend to fail together, so further warnings of one kind are only counted.
@@ -95,6 +96,15 @@ impl Descriptions {
             });
         }
         all
+    }
+
+    pub fn rotations(&self) -> Rotations {
+        let mut rotations = Rotations::default();
+        for (_, (folder, ..), info) in self.of_tool.iter().filter(|it| it.2.counter_sets.len() > 1)
+        {
+            rotations.entry(info.counter_sets.clone()).or_default().insert(*folder);
+        }
+        rotations
     }
 
     /// This must run before the passes are joined, while each process still has its dispatches.

@@ -14,6 +14,7 @@ mod pass_numbers;
 mod pieces;
 mod ranges;
 mod results;
+mod rotation;
 mod share;
 mod tables;
 mod traced_times;
@@ -64,12 +65,17 @@ pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Res
     let (sheets, tables): (Vec<_>, Vec<_>) =
         outputs.into_iter().partition(|file| file.kind == Kind::Csv);
     let mut counters = results::read(&results, run, progress)?;
+    let outputs: Vec<_> = sheets.iter().chain(&tables).map(|file| file.folder).collect();
     for file in sheets {
         counters[file.folder as usize] = csv::read(file, &|_| {}, run, progress)?;
     }
     let mut tables = tables::read(&tables, &mut counters, run, progress)?;
+    let rotations = descriptions.rotations();
     descriptions.apply(run);
+    rotation::add_columns(run, &rotations, &mut counters);
     accumulators::separate(run, &mut counters)?;
+    rotation::unite(&rotations, &mut counters);
+    run.has_rotating_counters |= rotation::is_in_outputs(run, &outputs, &counters);
     let traced: BTreeSet<_> =
         traces.iter().map(|file| file.folder).chain(tables.traced.clone()).collect();
     pass_numbers::number(run, &layouts, &counters, &traced, joining);

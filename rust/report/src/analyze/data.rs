@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 
 use rocprof_analysis::durations::plain_name;
+use rocprof_analysis::estimates::{Estimate, Outcome, samples};
 use rocprof_metrics::{Analysis, Device, Group, Kernel, Point, each_dispatch, metrics};
-use rocprof_model::Run;
+use rocprof_model::{IndexMap, IndexSet, Run};
 use rocprof_text::csv;
 use serde_json::{Map, Value, json};
 
+use super::estimates::{counters_json, outcome_json};
 use super::{gaps, verdict};
 
 /// Changes when a field is removed or takes another meaning; a new field does not change it.
@@ -42,6 +44,27 @@ fn occupancy(Kernel { occupancy, launch, .. }: &Kernel) -> Value {
     })
 }
 
+/// The intervals of a single run, under the names that their figures have in the kernel.
+fn estimates(kernel: &Kernel) -> Option<Value> {
+    let sampled = kernel.sampled.as_ref()?;
+    let known = |estimate: Option<Estimate>| estimate.map(|it| outcome_json(&Ok(it)));
+    let points = |points: &[Point]| {
+        let point = |it: &Point| {
+            let [rate, intensity] = it.estimates.map(known);
+            json!({"name": it.roof.name, "rate": rate, "flop_per_byte": intensity})
+        };
+        Vec::from_iter(points.iter().map(point))
+    };
+    let metrics =
+        sampled.metrics.iter().map(|(metric, it)| (metric.name.clone(), outcome_json(it)));
+    let loads = kernel.loads.iter().map(|it| (it.unit.name.clone(), known(it.estimate).into()));
+    let mut all = counters_json(sampled);
+    all["metrics"] = Map::from_iter(metrics).into();
+    all["load_percent"] = Map::from_iter(loads).into();
+    all["roofline"] = json!({"levels": points(&kernel.levels), "pipes": points(&kernel.pipes)});
+    Some(all)
+}
+
 fn kernel(kernel: &Kernel) -> Value {
     let metrics = kernel.metrics.iter().map(|it| (it.metric.name.clone(), it.value.into()));
     let rows = kernel.metrics.iter().filter(|it| it.metric.group == Group::SpeedOfLight).map(|it| {
@@ -67,6 +90,7 @@ fn kernel(kernel: &Kernel) -> Value {
             "pipes": Vec::from_iter(kernel.pipes.iter().map(point)),
         },
         "occupancy": occupancy(kernel),
+        "estimates": estimates(kernel),
     })
 }
 
@@ -98,10 +122,10 @@ pub fn write_json(analysis: &Analysis, program: &str, mut out: impl Write) -> io
     writeln!(out)
 }
 
-fn write_header(out: &mut impl Write, first: &str) -> io::Result<()> {
+fn write_header(out: &mut impl Write, first: &str, last: &str) -> io::Result<()> {
     write!(out, "format_version,{first}")?;
     metrics().iter().try_for_each(|metric| write!(out, ",{}", metric.name))?;
-    writeln!(out)
+    writeln!(out, "{last}")
 }
 
 fn write_numbers(out: &mut impl Write, all: impl Iterator<Item = Option<f64>>) -> io::Result<()> {
@@ -114,11 +138,46 @@ fn write_numbers(out: &mut impl Write, all: impl Iterator<Item = Option<f64>>) -
     writeln!(out)
 }
 
+/// The ends of an interval, and the number of samples.
+fn interval_cells(outcome: Option<&Outcome>) -> [Option<f64>; 3] {
+    let [low, high] = [0, 1].map(|end| Some(outcome?.ok()?.interval()[end]));
+    [low, high, outcome.map(|it| samples(it) as f64)]
+}
+
+/// The columns that a single run adds: the interval of each metric, and each counter with its own.
+fn estimate_columns(counters: &IndexSet<&str>) -> String {
+    let columns = |name: &str, suffixes: &[&str]| -> String {
+        suffixes.iter().map(|it| format!(",{}", csv::field(&format!("{name}{it}")))).collect()
+    };
+    let suffixes = ["", "_low", "_high", "_samples"];
+    let of_metrics = metrics().iter().map(|metric| columns(&metric.name, &suffixes[1..]));
+    of_metrics.chain(counters.iter().map(|name| columns(name, &suffixes))).collect()
+}
+
+fn estimate_cells(kernel: &Kernel, counters: &IndexSet<&str>) -> Vec<Option<f64>> {
+    let sampled = kernel.sampled.iter();
+    let of_metric = |metric: &rocprof_metrics::Metric| {
+        let found = sampled.clone().flat_map(|it| &it.metrics).find(|it| it.0.name == metric.name);
+        interval_cells(found.map(|it| &it.1))
+    };
+    let mut cells: Vec<_> = metrics().iter().flat_map(of_metric).collect();
+    let own: IndexMap<_, _> = sampled.flat_map(|it| it.counters.iter().copied()).collect();
+    for outcome in counters.iter().map(|name| own.get(name)) {
+        cells.push(outcome.and_then(|it| Some(it.ok()?.value)));
+        cells.extend(interval_cells(outcome));
+    }
+    cells
+}
+
 /// A row for each kernel, and a column for each metric.
 pub fn write_csv(analysis: &Analysis, mut out: impl Write) -> io::Result<()> {
+    let sampled = || analysis.kernels.iter().filter_map(|kernel| kernel.sampled.as_ref());
+    let counters = sampled().flat_map(|it| &it.counters).map(|counter| counter.0);
+    let counters = sampled().next().map(|_| counters.collect::<IndexSet<_>>());
     write_header(
         &mut out,
         "kernel,gpu,bound,doubts,limiter,calls,total_ns,waves_per_simd,scratch_bytes",
+        &counters.as_ref().map(estimate_columns).unwrap_or_default(),
     )?;
     for kernel in &analysis.kernels {
         let occupancy = kernel.occupancy.as_ref();
@@ -135,7 +194,8 @@ pub fn write_csv(analysis: &Analysis, mut out: impl Write) -> io::Result<()> {
         let [total, scratch] = [kernel.total_ns, kernel.launch.scratch].map(|it| Some(it? as f64));
         let first = [total, occupancy.map(|it| it.waves), scratch];
         let values = metrics().iter().map(|metric| kernel.metric(&metric.name));
-        write_numbers(&mut out, first.into_iter().chain(values))?;
+        let estimates = counters.iter().flat_map(|counters| estimate_cells(kernel, counters));
+        write_numbers(&mut out, first.into_iter().chain(values).chain(estimates))?;
     }
     Ok(())
 }
@@ -147,7 +207,7 @@ pub fn write_dispatches(
     wanted: impl Fn(&str) -> bool,
     mut out: impl Write,
 ) -> io::Result<()> {
-    write_header(&mut out, "kernel,dispatch,rank,pid,gpu_id,duration_ns")?;
+    write_header(&mut out, "kernel,dispatch,rank,pid,gpu_id,duration_ns", "")?;
     let field = |name| wanted(name).then(|| csv::field(name));
     let names: Vec<_> = run.names.iter().map(plain_name).map(field).collect();
     each_dispatch(run, gpu, |dispatch, duration, values| {

@@ -1,6 +1,7 @@
 //! The kernels' analysis as text for people, as JSON and as CSV.
 
 mod data;
+pub(crate) mod estimates;
 mod text;
 
 pub use data::{write_csv, write_dispatches, write_json};
@@ -12,8 +13,12 @@ pub use text::text;
 pub(crate) fn verdict(kernel: &Kernel) -> String {
     let bound = kernel.bound();
     let busiest = kernel.loads.first().map_or(0.0, |load| load.percent);
+    let reason = kernel.sampled.as_ref().and_then(|sampled| sampled.reason);
     let evidence = match bound {
-        Bound::Unit(load) => format!("{:.0}% of its ceiling", load.percent),
+        Bound::Unit(load) => {
+            let range = load.estimate.map(|it| format!(": {}", estimates::percent_range(it)));
+            format!("{:.0}% of its ceiling{}", load.percent, range.unwrap_or_default())
+        }
         Bound::TooLittleWork => "most CUs get no workgroup".into(),
         Bound::Latency => format!("no unit is above {busiest:.0}% of its ceiling"),
         Bound::Occupancy => {
@@ -21,6 +26,7 @@ pub(crate) fn verdict(kernel: &Kernel) -> String {
             format!("{} waves a SIMD, and no unit above {busiest:.0}%", readable_count(waves))
         }
         Bound::Unknown if kernel.is_collective() => "a collective waits for other ranks".into(),
+        Bound::Unknown if reason.is_some() => reason.map_or("", |it| it.names()[1]).into(),
         Bound::Unknown if !kernel.doubts.is_empty() => "the counters are in doubt".into(),
         Bound::Unknown if kernel.gpu.is_none() => "the GPU is not known".into(),
         Bound::Unknown if kernel.total_ns.is_none() => "it was not timed".into(),

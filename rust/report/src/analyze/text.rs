@@ -7,6 +7,7 @@ use rocprof_metrics::{Analysis, Finding, Group, Kernel, Limiter, Point, Value};
 use rocprof_text::readable::{readable_bytes, readable_count, readable_time};
 use rocprof_text::{align, printable, shorten};
 
+use super::estimates::{legend, margin, named, percent_range, suffix, unestimated};
 use super::{gaps, verdict};
 use crate::terminal::{MAX_PROSE_WIDTH, paragraph};
 
@@ -49,15 +50,16 @@ fn group(kernel: &Kernel, group: Group) -> Vec<Value> {
 fn speed_of_light(kernel: &Kernel, width: usize) -> Vec<String> {
     let row = |value: &Value| {
         let name = format!("{}, {}", value.metric.title, value.metric.unit);
-        vec![
-            name,
-            short(value.value),
-            or_dash(value.peak, short),
-            or_dash(value.percent(), percent),
-        ]
+        let mut row = vec![name, short(value.value)];
+        row.extend(value.estimate.map(margin));
+        row.extend([or_dash(value.peak, short), or_dash(value.percent(), percent)]);
+        row
     };
     let lines = |title: &str, values: &[Value]| {
-        let heading = [title, "value", "peak", "of peak"].map(String::from).to_vec();
+        let mut heading = [title, "value", "peak", "of peak"].map(String::from).to_vec();
+        if kernel.sampled.is_some() {
+            heading.insert(2, "interval".into());
+        }
         table([heading].into_iter().chain(values.iter().map(row)).collect())
     };
     let values = group(kernel, Group::SpeedOfLight);
@@ -79,10 +81,10 @@ fn roofline(kernel: &Kernel) -> Vec<String> {
         let source = point.ceiling.map_or("-", |it| if it.1 { "measured" } else { "data sheet" });
         vec![
             format!("{}, {unit}", point.roof.title),
-            or_dash(point.rate, short),
+            or_dash(point.rate, short) + &suffix(point.estimates[0]),
             or_dash(ceiling, short),
             or_dash(point.rate.zip(ceiling).map(|(rate, most)| 100.0 * rate / most), percent),
-            or_dash(point.intensity, short),
+            or_dash(point.intensity, short) + &suffix(point.estimates[1]),
             source.into(),
         ]
     };
@@ -125,11 +127,32 @@ fn launch(kernel: &Kernel) -> String {
     Vec::from_iter(sizes.into_iter().chain(resources.into_iter().flatten())).join(", ")
 }
 
+/// The counters of a single run that gives no metric. Nothing else would show their means.
+fn estimated_counters(kernel: &Kernel) -> String {
+    let has_metrics = kernel.metrics.iter().any(|it| it.metric.group != Group::Other);
+    let counters = kernel.sampled.iter().filter(|_| !has_metrics).flat_map(|it| &it.counters);
+    let known = counters.filter_map(|(name, outcome)| {
+        let estimate = outcome.ok()?;
+        Some(format!("{} {} ({})", printable(name), short(estimate.value), margin(estimate)))
+    });
+    Vec::from_iter(known).join(", ")
+}
+
+/// The figures that have no estimate, although others of the kernel do.
+fn too_variable(kernel: &Kernel) -> String {
+    let Some(sampled) = kernel.sampled.as_ref().filter(|it| it.reason.is_none()) else {
+        return String::new();
+    };
+    let metrics = sampled.metrics.iter().filter(|it| it.1.is_err()).map(|it| &*it.0.title);
+    named(metrics.chain(sampled.counters.iter().filter(|it| it.1.is_err()).map(|it| it.0)), 60)
+}
+
 fn screen(out: &mut String, kernel: &Kernel, width: usize) {
     let _ = writeln!(out, "{}", shorten(&printable(kernel.name), width));
     let list = |items: Vec<String>| items.join(", ");
     let values = |which, format: fn(f64) -> String| {
-        let item = |it: &Value| format!("{} {}", it.metric.title, format(it.value));
+        let item =
+            |it: &Value| format!("{} {}{}", it.metric.title, format(it.value), suffix(it.estimate));
         list(group(kernel, which).iter().map(item).collect())
     };
     let mut time = format!("{} call{}", kernel.calls, if kernel.calls == 1 { "" } else { "s" });
@@ -139,7 +162,8 @@ fn screen(out: &mut String, kernel: &Kernel, width: usize) {
     time.extend(kernel.gpu.iter().map(|gpu| format!(", on {}", printable(gpu))));
     let loads = kernel.loads.iter().map(|load| {
         let least = if load.is_partial { "at least " } else { "" };
-        format!("{} {least}{:.0}%", load.unit.title, load.percent)
+        let range = load.estimate.map(|it| format!(" ({})", percent_range(it)));
+        format!("{} {least}{:.0}%{}", load.unit.title, load.percent, range.unwrap_or_default())
     });
     let mut lines = vec![("Time", time), ("Bound by", verdict(kernel))];
     lines.extend(kernel.doubts.iter().map(|doubt| ("In doubt", doubt.text.clone())));
@@ -149,6 +173,8 @@ fn screen(out: &mut String, kernel: &Kernel, width: usize) {
         ("Occupancy", occupancy(kernel)),
         ("Bytes a call", values(Group::Traffic, readable_bytes)),
         ("Mix a wave", values(Group::Instructions, short)),
+        ("Counters", estimated_counters(kernel)),
+        ("Vary too much", too_variable(kernel)),
     ]);
     for (label, text) in lines.iter().filter(|(_, text)| !text.is_empty()) {
         let label = format!("{:LABEL_WIDTH$}", format!("  {label}"));
@@ -188,6 +214,13 @@ fn advice(out: &mut String, analysis: &Analysis, max_findings: usize, width: usi
 /// profiled command, quoted for a shell.
 pub fn text(analysis: &Analysis, program: &str, max_kernels: usize, width: usize) -> String {
     let mut out = String::new();
+    if analysis.kernels.iter().any(|kernel| kernel.sampled.is_some()) {
+        let note = format!("The counters took turns, so figures are estimates: {}.", legend());
+        for text in [note].into_iter().chain(unestimated(&analysis.kernels)) {
+            paragraph(&mut out, "", &text, width.min(MAX_PROSE_WIDTH));
+        }
+        out.push('\n');
+    }
     for kernel in analysis.kernels.iter().take(max_kernels) {
         screen(&mut out, kernel, width);
         out.push('\n');

@@ -2,11 +2,12 @@
 
 use rocprof_analysis::counters::map_series;
 use rocprof_analysis::durations::{Durations, Group};
+use rocprof_analysis::estimates::{self, Outcome};
 use rocprof_analysis::statistics::Distribution;
 use rocprof_model::{IndexMap, Run};
 use serde_json::{Value, json};
 
-use super::bounds::{Budget, LABEL_CHARS, NAME_CHARS, clipped, exact};
+use super::bounds::{Budget, LABEL_CHARS, NAME_CHARS, clipped, exact, rounded};
 
 const MAX_KERNELS: usize = 5_000;
 const KERNEL_BYTES: usize = 1_500_000;
@@ -59,13 +60,17 @@ pub fn list<'a>(run: &'a Run, kernels: Durations<'a>) -> Kernels<'a> {
     });
 
     let mut counters = Counters { budget: Budget(COUNTER_BYTES), names: IndexMap::default() };
+    let estimates = run.has_rotating_counters.then(|| estimates::of_counters(run, &names));
+    let mut estimates = estimates.into_iter().flatten();
     for (row, series) in rows.values_mut().zip(series) {
         let (launch, own): (Vec<_>, Vec<_>) = series.into_iter().partition(|series| series.0);
         let range =
             |(_, name, [_, min, max]): (_, _, [f64; 3])| json!([name, exact(min), exact(max)]);
         row["launch"] = launch.into_iter().map(range).collect();
-        let (names, measures) =
-            own.into_iter().map(|(_, name, values)| (name, measure(values))).unzip();
+        let (names, measures) = match estimates.next() {
+            Some(all) => all.into_iter().map(|(name, it)| (name, estimated(it))).unzip(),
+            None => own.into_iter().map(|(_, name, values)| (name, measure(values))).unzip(),
+        };
         row["counters"] = counters.add(names, measures);
     }
     Kernels { rows, counter_names: counters.names.into_values().collect() }
@@ -74,6 +79,14 @@ pub fn list<'a>(run: &'a Run, kernels: Durations<'a>) -> Kernels<'a> {
 /// A value that never varied is written once.
 fn measure(values @ [mean, min, max]: [f64; 3]) -> Value {
     if min == max { exact(mean) } else { values.into_iter().map(exact).collect() }
+}
+
+fn estimated(outcome: Outcome) -> Value {
+    let figures = outcome.ok().map(|it| {
+        let [low, high] = it.interval();
+        [it.value, low, high].map(rounded)
+    });
+    json!({ "samples": estimates::samples(&outcome), "figures": figures })
 }
 
 fn spread(Distribution { spread, p95, histogram, trend }: Distribution) -> Value {

@@ -7,26 +7,60 @@ use rocprof_text::readable::readable_count;
 use rocprof_text::{printable, shorten};
 use serde_json::{Map, Value, json};
 
+use crate::analyze::estimates::{counters_json, legend, margin, unestimated};
 use crate::analyze::verdict;
+use crate::terminal::{MAX_PROSE_WIDTH, paragraph};
+
+const MAX_ESTIMATE_LINES: usize = 3;
 
 /// The kernels that have counters, the greatest total first. `None` if there are none.
 fn counted<'a, 'b>(analysis: &'b Analysis<'a>) -> Option<Vec<&'b Kernel<'a>>> {
-    let kernels: Vec<_> = analysis.kernels.iter().filter(|it| !it.counters.is_empty()).collect();
+    let has_counters = |it: &&Kernel| !it.counters.is_empty() || it.sampled.is_some();
+    let kernels: Vec<_> = analysis.kernels.iter().filter(has_counters).collect();
     (!kernels.is_empty()).then_some(kernels)
 }
 
+/// Each counter with its value, and in a single run with its interval.
+fn items(kernel: &Kernel) -> Vec<String> {
+    let item = |name, value| format!("{} {value}", printable(name));
+    let Some(sampled) = &kernel.sampled else {
+        return kernel
+            .counters
+            .iter()
+            .map(|&(name, mean)| item(name, readable_count(mean)))
+            .collect();
+    };
+    let estimates = sampled.counters.iter().map(|&(name, outcome)| match outcome {
+        Ok(it) => item(name, format!("{} ({})", readable_count(it.value), margin(it))),
+        Err(_) => item(name, "varies too much".into()),
+    });
+    estimates.collect()
+}
+
 pub fn text(analysis: &Analysis, max_rows: usize, width: usize) -> Option<String> {
-    let kernels = counted(analysis)?;
+    let mut kernels = counted(analysis)?;
     let mut out = String::from("Counters per call ('rocprof-rs analyze' explains them)\n");
+    if kernels.iter().any(|kernel| kernel.sampled.is_some()) {
+        let note = format!("The counters took turns, so these are estimates: {}.", legend());
+        for text in [note].into_iter().chain(unestimated(&analysis.kernels)) {
+            paragraph(&mut out, "  ", &text, width.min(MAX_PROSE_WIDTH));
+        }
+        kernels.retain(|kernel| kernel.sampled.as_ref().is_none_or(|it| it.reason.is_none()));
+    }
     for kernel in kernels.iter().take(max_rows) {
         let _ = writeln!(out, "  {}", shorten(&printable(kernel.name), width.saturating_sub(2)));
-        let mut line = String::from("   ");
-        for (at, (counter, mean)) in kernel.counters.iter().enumerate() {
-            let comma = if at + 1 < kernel.counters.len() { "," } else { "" };
-            let item = format!(" {} {}{comma}", printable(counter), readable_count(*mean));
-            if at > 0 && line.len() + item.len() + 4 > width {
-                line += " ...";
-                break;
+        let (mut line, items) = (String::from("   "), items(kernel));
+        // Estimates are longer, and no other output of `run` has them.
+        let mut lines_left = if kernel.sampled.is_some() { MAX_ESTIMATE_LINES } else { 1 };
+        for (at, item) in items.iter().enumerate() {
+            let item = format!(" {item}{}", if at + 1 < items.len() { "," } else { "" });
+            if at > 0 && line.chars().count() + item.chars().count() + 4 > width {
+                lines_left -= 1;
+                if lines_left == 0 {
+                    line += " ...";
+                    break;
+                }
+                let _ = writeln!(out, "{}", std::mem::replace(&mut line, "   ".into()));
             }
             line += &item;
         }
@@ -42,7 +76,12 @@ pub fn json(analysis: &Analysis) -> Option<Value> {
     let row = |kernel: &Kernel| {
         let means =
             Map::from_iter(kernel.counters.iter().map(|&(name, mean)| (name.into(), json!(mean))));
-        json!({"name": kernel.name, "bound": kernel.bound().names()[0], "counters": means})
+        let mut row =
+            json!({"name": kernel.name, "bound": kernel.bound().names()[0], "counters": means});
+        if let Some(sampled) = &kernel.sampled {
+            row["estimates"] = counters_json(sampled);
+        }
+        row
     };
     Some(counted(analysis)?.into_iter().map(row).collect())
 }

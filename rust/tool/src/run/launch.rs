@@ -32,7 +32,7 @@ impl<H: Host> Run<H> {
     ) {
         let mut attach = Some(attach);
         if let Some(selected) = self.recorder.select(self, dispatch) {
-            let set = self.plan.set_of(selected.launch.index);
+            let set = self.plan.set_of(&selected);
             if self.plan.writes_times || !self.plan.features(set).is_empty() {
                 self.measure(dispatch, packet, selected, set, &mut record, &mut attach);
             } else {

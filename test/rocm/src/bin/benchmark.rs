@@ -12,6 +12,17 @@ const COUNTERS: &str = "SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU,SQ_INSTS_SMEM,SQ_IN
                         SQ_INSTS_VMEM_RD,GRBM_COUNT,GRBM_GUI_ACTIVE";
 const HEADING: &str = "| Collecting | Threads | AMD | Ours | Floor | AMD / ours | Ours / floor |\n\
                        |---|--:|--:|--:|--:|--:|--:|";
+/// As many counters as [`COUNTERS`] in each, and from the same blocks.
+const OTHER_SETS: [&str; 3] = [
+    "SQ_INSTS_VMEM_WR,SQ_INSTS_FLAT,SQ_INSTS_GDS,SQ_WAIT_INST_LDS,SQ_ACTIVE_INST_VALU,\
+     SQ_INST_CYCLES_SALU,GRBM_CP_BUSY,GRBM_SPI_BUSY",
+    "SQ_THREAD_CYCLES_VALU,SQ_LDS_BANK_CONFLICT,SQ_BUSY_CYCLES,SQ_CYCLES,SQ_INSTS_MFMA,\
+     SQ_INSTS_BRANCH,GRBM_TA_BUSY,GRBM_TC_BUSY",
+    "SQ_WAVE_CYCLES,SQ_WAIT_ANY,SQ_WAIT_INST_ANY,SQ_ACTIVE_INST_ANY,SQ_INSTS_SENDMSG,\
+     SQ_INSTS_VSKIPPED,GRBM_CPC_BUSY,GRBM_CPF_BUSY",
+];
+const ROTATION_HEADING: &str = "| Launch sizes | Threads | One set | Four sets | Floor | Four sets / one |\n\
+                                |---|--:|--:|--:|--:|--:|";
 const ROUNDS: usize = 31;
 const DISPATCHES: u64 = 32_000;
 
@@ -30,14 +41,21 @@ const CONTENDERS: [Contender; 3] = [Contender::Amd, Contender::Ours, Contender::
 struct Load {
     counters: &'static str,
     threads: u64,
+    /// How many launch sizes there are; 0 if none repeats.
+    sizes: u64,
+    /// Whether the other sets take turns with `counters`.
+    rotates: bool,
 }
 
 /// Microseconds per dispatch, from a run in which every dispatch was collected.
 fn profile(contender: Contender, load: Load) -> f64 {
     let folder = tempfile::tempdir().unwrap();
-    let Load { counters, threads, .. } = load;
-    fs::write(folder.path().join("input.xml"), format!("<metric name=\"{counters}\"></metric>"))
-        .unwrap();
+    let Load { counters, threads, sizes, rotates } = load;
+    let input = match rotates {
+        true => format!("name=\"{counters},{}\" set=8,8,8 rotate=on", OTHER_SETS.join(",")),
+        false => format!("name=\"{counters}\""),
+    };
+    fs::write(folder.path().join("input.xml"), format!("<metric {input} ></metric>")).unwrap();
     let tool = match contender {
         Contender::Floor => {
             format!("ROCP_TOOL_LIB=$programs/libnull_tool.so NULL_TOOL_COUNTERS={counters}")
@@ -49,7 +67,7 @@ fn profile(contender: Contender, load: Load) -> f64 {
     };
     let script = format!(
         "VGPU_KERNEL_NS=0 $profiled {tool} \
-         hsa_workload batch=64 report=1 threads={threads} dispatches={}",
+         hsa_workload batch=64 report=1 threads={threads} sizes={sizes} dispatches={}",
         DISPATCHES / threads
     );
     let prefix = if contender == Contender::Ours { Tool::Ours } else { Tool::Amd };
@@ -83,13 +101,36 @@ fn spread(values: impl Iterator<Item = f64>, decimals: usize) -> String {
     format!("{median:.decimals$} ({low:.decimals$} to {high:.decimals$})")
 }
 
+fn compare_rotation() {
+    println!("{ROTATION_HEADING}");
+    for (name, sizes) in [("10", 10), ("All different", 0)] {
+        for threads in [1, 4] {
+            let cases =
+                [(Contender::Ours, false), (Contender::Ours, true), (Contender::Floor, false)];
+            let load = |rotates| Load { counters: COUNTERS, threads, sizes, rotates };
+            let round = |_| cases.map(|(contender, rotates)| profile(contender, load(rotates)));
+            let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+            let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 1));
+            let ratio = spread(rounds.iter().map(|[one, four, _]| four / one), 2);
+            println!("| {name} | {threads} | {} | {ratio} |", times.join(" | "));
+        }
+    }
+}
+
 fn main() {
     println!("Microseconds per dispatch: the median of {ROUNDS} rounds, and the quartiles.\n");
+    compare_libraries();
+    println!();
+    compare_rotation();
+}
+
+fn compare_libraries() {
     println!("{HEADING}");
     for (name, counters) in [("8 counters", COUNTERS), ("Timestamps", "")] {
         for threads in [1, 4] {
             // The contenders take turns, and a ratio is of one round, so that drift cancels.
-            let round = |_| CONTENDERS.map(|it| profile(it, Load { counters, threads }));
+            let load = Load { counters, threads, sizes: 0, rotates: false };
+            let round = |_| CONTENDERS.map(|it| profile(it, load));
             let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
             let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 1));
             let gain = spread(rounds.iter().map(|[amd, ours, _]| amd / ours), 1);

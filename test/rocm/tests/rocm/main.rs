@@ -14,6 +14,7 @@ mod preload;
 mod processes;
 mod run;
 mod signals;
+mod single_run;
 mod thread_traces;
 mod trace_endings;
 mod tracing;

@@ -104,6 +104,28 @@ impl Change {
         change.with_batches(&Batches::of(old, batches), &Batches::of(new, batches), calls as f64)
     }
 
+    /// From the estimates of runs in which the counters took turns.
+    pub(super) fn of_estimates([old, new]: [crate::estimates::Estimate; 2]) -> Self {
+        let is_logarithmic = old.value > 0.0 && new.value > 0.0;
+        let (centre, error) = if is_logarithmic {
+            ((new.value / old.value).ln(), (old.error() / old.value).hypot(new.error() / new.value))
+        } else {
+            (new.value - old.value, old.error().hypot(new.error()))
+        };
+        let degrees = old.degrees.min(new.degrees).max(1);
+        let test = Test {
+            of_means: Estimate { centre, error, degrees, roughness: None },
+            of_medians: None,
+            is_logarithmic,
+            max_inflation: 1.0,
+            are_few_and_all_higher: false,
+            verdict: Verdict::WithinNoise,
+            interval: None,
+            median_percent: None,
+        };
+        Self { test: Some(Box::new(test)), ..Self::untested(old.value, new.value) }
+    }
+
     /// Measures the noise from equally many batches of each run, the shorter of which has `calls`.
     pub(super) fn with_batches(self, old: &Batches, new: &Batches, calls: f64) -> Self {
         let batches = old.means.len();

@@ -21,11 +21,21 @@ const LAUNCH_TERMS = {
   wave_size: "Wave size",
 };
 
+const ESTIMATES_NOTE =
+  "The counters took turns, so they and the metrics are estimates. Low and High are the ends of " +
+  "the 95% confidence interval. A counter has no value if its samples are too few or differ too much.";
+
 /** The filter and the order of the counters outlast the choice of a kernel. */
 const counterTableState = {};
 
 /** @type {(measure: Measure) => [mean: number, least: number, greatest: number]} */
 const unpacked = (measure) => (Array.isArray(measure) ? measure : [measure, measure, measure]);
+
+/**
+ * @param {Measure | Estimate} counter
+ * @returns {counter is Estimate}
+ */
+const isEstimate = (counter) => typeof counter === "object" && "samples" in counter;
 
 /** @type {(kernel: Kernel, spread: Spread) => Child[]} */
 function spreadCharts(kernel, { min_ns, max_ns, histogram, trend_ns }) {
@@ -78,8 +88,14 @@ function launchFigures({ launch }) {
 function counterTable({ counters }) {
   if (counters.count === 0) return [];
   const names = run.counter_names[counters.names ?? -1] ?? [];
-  const rows = counters.rows.map((it, at) => ({ name: names[at] ?? "", values: unpacked(it) }));
-  const varies = counters.rows.some(Array.isArray);
+  const rows = counters.rows.map((it, at) => ({
+    name: names[at] ?? "",
+    values: isEstimate(it) ? (it.figures ?? [null, null, null]) : unpacked(it),
+    samples: isEstimate(it) ? it.samples : null,
+  }));
+  const areEstimates = counters.rows.some(isEstimate);
+  const varies = areEstimates || counters.rows.some(Array.isArray);
+  const [low, high] = areEstimates ? ["Low", "High"] : ["Min", "Max"];
   const { filter, content } = table({
     title: "counters",
     list: { count: counters.count, rows },
@@ -87,13 +103,18 @@ function counterTable({ counters }) {
     name: (row) => row.name,
     columns: [
       { heading: "Per call", value: (row) => row.values[0], format: real },
-      { heading: "Min", value: (row) => (varies ? row.values[1] : null), format: real },
-      { heading: "Max", value: (row) => (varies ? row.values[2] : null), format: real },
+      { heading: low, value: (row) => (varies ? row.values[1] : null), format: real },
+      { heading: high, value: (row) => (varies ? row.values[2] : null), format: real },
+      { heading: "Samples", value: (row) => row.samples, format: count },
     ],
     page: 15,
     state: counterTableState,
   });
-  return [box("heading subheading", html("h3", {}, "Counters"), filter), content];
+  return [
+    box("heading subheading", html("h3", {}, "Counters"), filter),
+    areEstimates && note(ESTIMATES_NOTE),
+    content,
+  ];
 }
 
 /** @type {(kernel: Kernel) => Child[]} */

@@ -49,6 +49,12 @@ interface Run extends PageData {
 /** A value that never varied, or the mean, the least and the greatest. */
 type Measure = number | [mean: number, least: number, greatest: number];
 
+/** A counter that was measured on only some calls. It has no figures if they tell too little. */
+interface Estimate {
+  samples: number;
+  figures: [mean: number, low: number, high: number] | null;
+}
+
 interface Kernel {
   name: string;
   calls: number;
@@ -56,7 +62,7 @@ interface Kernel {
   spread: Spread | null;
   launch: [property: string, least: number, greatest: number][];
   /** `names` is a place in `counter_names`. */
-  counters: Listed<Measure> & { names: number | null };
+  counters: Listed<Measure | Estimate> & { names: number | null };
   /** For each kind of GPU that it ran on. */
   metrics: KernelMetrics[];
   /** A doubt about the counters saves 0. */
