@@ -29,6 +29,7 @@ struct Session {
     recording: Mutex<Option<Recording>>,
 }
 
+static CONFIG: OnceLock<&Config> = OnceLock::new();
 static SESSION: PerProcess<Session> = PerProcess::new();
 
 /// Starts sampling, if the settings ask for it. A launcher inherits them only to pass them on.
@@ -36,7 +37,6 @@ pub fn start(config: &'static Config) {
     let settings = &config.loaded.settings;
     let is_launcher = config.loaded.process.command.first().is_some_and(|it| starts_ranks(it));
     if settings.use_sampling.value && settings.enabled.value && !is_launcher {
-        static CONFIG: OnceLock<&Config> = OnceLock::new();
         if CONFIG.set(config).is_ok() {
             fork::in_child(start_in_child);
         }
@@ -86,7 +86,7 @@ pub fn stop(start: Start) {
         }
         let mut recording = session.sampler.finish();
         report_notes(&mut recording);
-        if !recording.threads.is_empty() {
+        if  !recording.threads.is_empty() {
             start();
             *kept = Some(recording);
         }
@@ -121,5 +121,10 @@ pub fn write(runtime: &Runtime, timers: &[ThreadTimer]) -> Vec<PathBuf> {
 }
 
 fn report_notes(recording: &mut Recording) {
-    recording.notes.drain(..).for_each(|note| warn!("sampling: {note}"));
+    // The ranks and workers of a job mostly have the same notes, so a quiet job prints only one's.
+    let speaks = CONFIG.get().is_none_or(|config| {
+        let is_first = config.loaded.process.rank.unwrap_or(0) == 0 && config.loaded.child_pid().is_none();
+        is_first || config.is_verbose(0)
+    });
+    recording.notes.drain(..).filter(|_| speaks).for_each(|note| warn!("sampling: {note}"));
 }

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::modules::{Location, MODULES};
+use crate::python;
 
 /// What symbolisation needs to know of a module.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ pub struct CodeMap {
     /// The start of the function that contains a location. It serves as the name if there is no
     /// symbol.
     pub function_starts: HashMap<Location, u64>,
+    /// The address of a location in Python is an index into these. They are saved apart.
+    #[serde(skip)]
+    pub python_lines: Vec<python::Line>,
 }
 
 impl CodeMap {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::code_map::CodeMap;
 use crate::modules::{MAX_MODULES, MODULES};
 use crate::os::{self, Clock, Tid};
+use crate::python::{Interpreter, is_named_python};
 use crate::recording::Recording;
 use crate::saved::{Change, Saver};
 use crate::store::{Limits, Store, Thread};
@@ -84,7 +85,8 @@ impl Collector {
         if self.start_cpu_ns.is_none() {
             // Every stack passes through these modules. Knowing them early saves the first samples
             // a stack copy.
-            for address in os::permanent_addresses() {
+            let python = procfs::code_of_file(|it| it.starts_with(b"lib") && is_named_python(it));
+            for address in os::permanent_addresses().into_iter().chain(python) {
                 MODULES.loaded_at(address).or_else(|| MODULES.discover(address));
             }
         }
@@ -101,8 +103,9 @@ impl Collector {
             self.next_poll_ns =
                 now_ns.max(self.next_poll_ns + self.shared.period.as_nanos() as u64);
         }
+        self.shared.python.begin_round();
         let has_lost_thread = self.visit(is_poll_due);
-        let changes = self.saver.take_changes(&mut self.shared.store);
+        let changes = self.saver.take_changes(&mut self.shared.store, &self.shared.python);
         if !changes.is_empty() {
             (self.options.save)(&changes);
         }
@@ -207,12 +210,14 @@ impl Collector {
     pub fn finish(mut self) -> Recording {
         self.watches.values_mut().for_each(WatchedThread::disarm);
         let used_ns = self.start_cpu_ns.map_or(0, |ns| self.program_cpu_ns().saturating_sub(ns));
+        self.shared.python.begin_round();
         for watch in self.watches.values_mut() {
             watch.drain(&mut self.shared);
             watch.read_name(&mut self.shared);
         }
         let notes = self.notes(used_ns);
         let (threads, mut code) = (self.shared.store.threads, CodeMap::default());
+        code.python_lines = self.shared.python.lines_from(0);
         for location in Thread::distinct_locations(&threads) {
             let is_new = !code.modules.contains_key(&location.module());
             code.add(location, |_| is_new);
@@ -273,6 +278,7 @@ impl Collector {
             MODULES.is_full(),
             format!("libraries loaded after the first {MAX_MODULES} are [unknown code]"),
         );
+        notes.extend(Interpreter::problem());
         notes.extend(store.notes());
         notes
     }

@@ -10,7 +10,7 @@ use object::{Object, ReadCache};
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
-fn with_elf<T>(
+pub fn with_elf<T>(
     path: &Path,
     read: impl for<'a> FnOnce(object::File<'a, &'a ReadCache<File>>) -> Option<T>,
 ) -> Option<T> {

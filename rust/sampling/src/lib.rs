@@ -36,6 +36,7 @@ mod modules;
 mod os;
 mod probe;
 mod procfs;
+mod python;
 mod recording;
 mod ring;
 mod rules;

@@ -14,6 +14,7 @@ use object::elf::{FileHeader64, PT_GNU_EH_FRAME, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 use serde::{Deserialize, Serialize};
 
+use crate::python::Interpreter;
 use crate::rules::Tables;
 use crate::{os, procfs};
 
@@ -33,6 +34,14 @@ impl Location {
     pub const UNKNOWN_CALLERS: Self = Self(u64::MAX - 1);
     /// Stands for the stack of a thread that no signal could reach.
     pub const NOT_SAMPLED: Self = Self(u64::MAX - 2);
+
+    /// Takes the place of a module's number in the locations of Python's lines.
+    pub const PYTHON: usize = 0xfffe;
+
+    /// The Python line that has this index.
+    pub fn in_python(index: usize) -> Self {
+        Self((Self::PYTHON as u64) << Self::ADDRESS_BITS | index as u64)
+    }
 
     pub fn module(self) -> usize {
         (self.0 >> Self::ADDRESS_BITS) as usize
@@ -62,6 +71,15 @@ impl Module {
 
     pub fn locate(&self, address: u64) -> Location {
         Location((self.number as u64) << Location::ADDRESS_BITS | address.wrapping_sub(self.bias))
+    }
+
+    /// Where the loader has put an address of its file.
+    pub fn in_memory(&self, address: u64) -> u64 {
+        address.wrapping_add(self.bias)
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.contains(os::permanent_addresses()[0])
     }
 
     fn is_loaded(&self) -> bool {
@@ -127,6 +145,7 @@ impl Modules {
         let number = self.count.fetch_add(1, Ordering::AcqRel);
         let module =
             Box::leak(Box::new(Module { number, path, header, range, bias, is_permanent, tables }));
+        Interpreter::look_in(module);
         Some(self.entries.get(number)?.get_or_init(|| module))
     }
 }

@@ -1,8 +1,8 @@
 //! The signal handler, and what it shares with the collector.
 //!
-//! A record in the ring is: the time, the thread's CPU time, the [`End`], the number of frames, and
-//! the frames. After [`End::NewModule`] follow the cursor and a copy of the stack from there on, so
-//! that the collector can finish the walk.
+//! A record in the ring is: the time, the thread's CPU time, the [`End`], the numbers of native and
+//! of Python frames, and those frames. After [`End::NewModule`] follow the cursor and a copy of the
+//! stack from there on, so that the collector can finish the walk.
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
@@ -12,7 +12,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::machine::{self, REGISTER_COUNT, Registers, STACK_POINTER};
 use crate::modules::{Location, MODULES};
-use crate::os::{self, Clock};
+use crate::os::{self, Clock, Tid};
+use crate::python::{RawFrame, RawFrames, ThreadReader};
 use crate::ring::Ring;
 use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
 
@@ -40,9 +41,9 @@ pub extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_v
             return;
         }
         let probe = &*ptr::with_exposed_provenance::<Probe>(value & !TAG_MASK);
-        let (stack, unwinder) = &mut *probe.workspace.get();
+        let (stack, unwinder, python) = &mut *probe.workspace.get();
         let (errno, context) = (*libc::__errno_location(), &*context.cast());
-        let sample = || probe.sample(unwinder, machine::interrupted_registers(context));
+        let sample = || probe.sample(unwinder, python, machine::interrupted_registers(context));
         // The thread's own stack may be nearly full.
         if !machine::on_stack(stack, sample).unwrap_or(false) {
             probe.dropped.fetch_add(1, Ordering::Relaxed);
@@ -56,7 +57,7 @@ pub extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_v
 pub struct Probe {
     ring: Ring<RING_WORDS>,
     dropped: AtomicU64,
-    workspace: UnsafeCell<(Vec<u8>, Unwinder)>,
+    workspace: UnsafeCell<(Vec<u8>, Unwinder, ThreadReader)>,
 }
 
 // SAFETY: only the handler, on the probe's thread, touches the workspace.
@@ -67,6 +68,7 @@ pub struct RawSample<'a> {
     pub time_ns: u64,
     pub cpu_ns: u64,
     pub frames: Frames,
+    pub python_frames: RawFrames,
     pub is_complete: bool,
     pub rest: Option<(Cursor, CopiedStack<'a>)>,
 }
@@ -87,8 +89,8 @@ fn start_of_copy(registers: &Registers) -> u64 {
 }
 
 impl Probe {
-    pub fn new() -> Self {
-        let workspace = UnsafeCell::new((vec![0; STACK_BYTES], Unwinder::new()));
+    pub fn new(tid: Tid) -> Self {
+        let workspace = UnsafeCell::new((vec![0; STACK_BYTES], Unwinder::new(), ThreadReader::new(tid)));
         Self { ring: Ring::new(), dropped: 0.into(), workspace }
     }
 
@@ -102,15 +104,20 @@ impl Probe {
         self.dropped.swap(0, Ordering::Relaxed)
     }
 
-    fn sample(&self, unwinder: &mut Unwinder, registers: Registers) -> bool {
+    fn sample(&self, unwinder: &mut Unwinder, python: &mut ThreadReader, registers: Registers) -> bool {
         let times = [os::now_ns(), Clock::THREAD_CPU.read_ns().unwrap_or(0)];
         let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
         let mut cursor = Cursor { registers, is_after_call: false };
         let find = |address| MODULES.loaded_at(address).map_or(Code::Undiscovered, Code::In);
         let end = unwinder.walk(&mut cursor, &mut frames, |address| memory.read(address), find);
 
-        let head = times.into_iter().chain([end as u64, frames.len() as u64]);
-        let record = head.chain(frames.iter().map(|location| location.0));
+        let mut python_frames = RawFrames::new();
+        python.read(&frames, end == End::Outermost, &mut memory, &mut python_frames);
+
+        let counts = [frames.len() as u64, python_frames.len() as u64];
+        let head = times.into_iter().chain([end as u64]).chain(counts);
+        let record = (head.chain(frames.iter().map(|location| location.0)))
+            .chain(python_frames.iter().flat_map(|frame| frame.to_words()));
         if end != End::NewModule {
             return self.ring.push(record);
         }
@@ -124,8 +131,9 @@ impl Probe {
     /// The oldest sample, which borrows from `record`.
     pub fn pop<'a>(&self, record: &'a mut Vec<u64>) -> Option<RawSample<'a>> {
         self.ring.pop(record).then_some(())?;
-        let (&[time_ns, cpu_ns, end, count], words) = record.split_first_chunk()?;
+        let (&[time_ns, cpu_ns, end, count, python_count], words) = record.split_first_chunk()?;
         let (frames, words) = words.split_at(count as usize);
+        let (python_words, words) = words.split_at(2 * python_count as usize);
         let rest = words.split_first().and_then(|(&is_after_call, words)| {
             let (registers, words) = words.split_first_chunk::<REGISTER_COUNT>()?;
             let cursor =
@@ -133,6 +141,9 @@ impl Probe {
             Some((cursor, CopiedStack { start: start_of_copy(&cursor.registers), words }))
         });
         let frames = frames.iter().copied().map(Location).collect();
-        Some(RawSample { time_ns, cpu_ns, frames, is_complete: end == End::Outermost as u64, rest })
+        let python_frames =
+            python_words.as_chunks().0.iter().copied().map(RawFrame::from_words).collect();
+        let is_complete = end == End::Outermost as u64;
+        Some(RawSample { time_ns, cpu_ns, frames, python_frames, is_complete, rest })
     }
 }

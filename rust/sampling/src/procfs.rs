@@ -105,6 +105,13 @@ pub fn file_with_code_at(address: u64) -> Option<MappedFile> {
     find_code(&maps::read().ok()?, address)
 }
 
+/// An address in the code of the first file whose name is wanted.
+pub fn code_of_file(is_wanted: impl Fn(&[u8]) -> bool) -> Option<u64> {
+    let has_name = |path: &[u8]| path.rsplit(|&byte| byte == b'/').next().is_some_and(&is_wanted);
+    let list = maps::read().ok()?;
+    maps::mappings(&list).find(|it| it.is_code() && has_name(it.path)).map(|it| it.range.start)
+}
+
 fn find_code(list: &[u8], address: u64) -> Option<MappedFile> {
     let mappings = maps::mappings(list).rev();
     let mut downwards = mappings.skip_while(|mapping| mapping.range.start > address).peekable();

@@ -4,40 +4,10 @@
 use std::path::Path;
 
 /// The beginnings of the libraries' file names.
-const LIBRARIES: &[&str] = &[
-    "[vdso]",
-    "ld-",
-    "libc.",
-    "libc-",
-    "libm.",
-    "libm-",
-    "libmvec",
-    "libdl",
-    "libpthread",
-    "librt",
-    "libgcc_s",
-    "libstdc++",
-    "libc++",
-    "libgfortran",
-    "libgomp",
-    "libomp",
-    "libiomp",
-    "libffi",
-    "libamdhip64",
-    "libamd_comgr",
-    "libhsa",
-    "libroctracer",
-    "libroctx",
-    "librocprof",
-    "libfile_plugin",
-    "libomnitrace",
-    "libmpi",
-    "libopen-",
-    "libpmi",
-    "mca_",
-    "libuc",
-    "libfabric",
-];
+const LIBRARIES: &str = "[vdso] ld- libc. libc- libm. libm- libmvec libdl. libdl- libpthread librt. \
+    librt- libgcc_s libstdc++ libc++ libgfortran libgomp libomp libiomp libffi libamdhip64 \
+    libamd_comgr libhsa libroctracer libroctx librocprof libfile_plugin libomnitrace libmpi \
+    libopen- libpmi mca_ libucp libucs libuct libfabric";
 /// Parts of the paths of sources that are compiled into the program.
 const SOURCES: [&str; 4] = ["/include/c++/", "/usr/include/", "/include/hip/", "/rustc/"];
 
@@ -46,11 +16,18 @@ pub fn has_native(module: &Path, function: &str, file: Option<&str>) -> bool {
     let name = module.file_name().unwrap_or_default().to_string_lossy();
     // A template's name has its result's type before it.
     let qualified = function.split(['<', '(']).next().and_then(|it| it.rsplit(' ').next());
-    LIBRARIES.iter().any(|library| name.starts_with(library))
+    LIBRARIES.split(' ').any(|library| name.starts_with(library))
+        || function == "_start"
         || file.map_or_else(
             || qualified.is_some_and(|name| name.starts_with("std::")),
             |file| SOURCES.iter().any(|part| file.contains(part)),
         )
+}
+
+/// Whether a Python file is a part of the standard library.
+pub fn has_python(file: &str) -> bool {
+    let is_installed = ["/lib/python3.", "/lib64/python3."].iter().any(|part| file.contains(part));
+    file.starts_with("<frozen ") || is_installed && !file.contains("-packages/")
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::code_map::CodeMap;
+use crate::python::{Line, Names};
 use crate::recording::{Recording, on_large_stack};
 use crate::store::{Limits, Store, StoreChange};
 
@@ -18,6 +19,8 @@ enum Kind {
     Store(Store),
     /// Adds to the code map, and then to the store.
     Round(CodeMap, Vec<StoreChange>),
+    /// Adds to the code map's lines of Python.
+    PythonLines(Vec<Line>),
 }
 
 /// Remembers what has been saved.
@@ -25,11 +28,12 @@ enum Kind {
 pub(crate) struct Saver {
     has_begun: bool,
     modules: HashSet<usize>,
+    python_lines: usize,
 }
 
 impl Saver {
     /// The changes to `store` since the last call.
-    pub fn take_changes(&mut self, store: &mut Store) -> Vec<Change> {
+    pub fn take_changes(&mut self, store: &mut Store, python: &Names) -> Vec<Change> {
         let changes = std::mem::take(&mut store.unsaved);
         if changes.is_empty() {
             return Vec::new();
@@ -42,7 +46,10 @@ impl Saver {
         }
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         let empty = is_first.then(|| Kind::Store(Store::new(store.limits)));
-        empty.into_iter().chain([Kind::Round(code, changes)]).map(Change).collect()
+        let lines = python.lines_from(self.python_lines);
+        self.python_lines += lines.len();
+        let lines = (!lines.is_empty()).then_some(Kind::PythonLines(lines));
+        empty.into_iter().chain(lines).chain([Kind::Round(code, changes)]).map(Change).collect()
     }
 }
 
@@ -63,6 +70,7 @@ impl SavedSamples {
     pub fn apply(&mut self, change: Change) -> Option<()> {
         match change.0 {
             Kind::Store(store) => self.store = store.is_consistent().then_some(store)?,
+            Kind::PythonLines(lines) => self.code.python_lines.extend(lines),
             Kind::Round(code, changes) => {
                 self.code.modules.extend(code.modules);
                 self.code.function_starts.extend(code.function_starts);
@@ -73,8 +81,9 @@ impl SavedSamples {
     }
 
     /// The changes that rebuild these samples. Their size is bounded, as the sampler's memory is.
-    pub fn into_changes(self) -> impl Iterator<Item = Change> {
-        [Kind::Store(self.store), Kind::Round(self.code, Vec::new())].into_iter().map(Change)
+    pub fn into_changes(mut self) -> impl Iterator<Item = Change> {
+        let lines = Kind::PythonLines(std::mem::take(&mut self.code.python_lines));
+        [Kind::Store(self.store), lines, Kind::Round(self.code, Vec::new())].into_iter().map(Change)
     }
 
     /// Names the frames, from the files that the process had loaded.

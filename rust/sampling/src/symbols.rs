@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::code_map::CodeMap;
 use crate::modules::{HEADER_BYTES, Location};
+use crate::python::Line;
 use crate::{debug_file, runtimes};
 
 /// A function in a call stack.
@@ -46,6 +47,11 @@ impl Frame {
 
 /// The frames at each of these locations of one module, innermost first.
 pub fn name(locations: &[Location], code: &CodeMap, notes: &mut Vec<String>) -> Vec<Vec<Frame>> {
+    if locations[0].module() == Location::PYTHON {
+        let frame = |it: &Location| code.python_lines.get(it.address() as usize).map(Line::frame);
+        let unknown = || Frame::placeholder("[unknown code]");
+        return locations.iter().map(|it| vec![frame(it).unwrap_or_else(unknown)]).collect();
+    }
     let Some(module) = code.modules.get(&locations[0].module()) else {
         let text = |location| match location {
             Location::UNKNOWN_CALLERS => "[unknown callers]",

@@ -61,6 +61,12 @@ impl LiveMemory {
         }
         Some(u64::from_ne_bytes(*self.page[offset..].first_chunk()?))
     }
+
+    /// The bytes from a field of a structure to the end of their word, as the low ones of a number.
+    pub fn read_at(&mut self, structure: u64, offset: u64) -> Option<u64> {
+        let address = structure.checked_add(offset)?;
+        Some(self.read(address & !7)? >> (address % 8 * 8))
+    }
 }
 
 pub struct Unwinder {

@@ -14,6 +14,7 @@ use crate::modules::{Location, MODULES};
 use crate::os::{self, Clock, CpuTimer, Tid};
 use crate::probe::Probe;
 use crate::procfs::{self, Activity};
+use crate::python::{Interpreter, Names, RawFrames, ThreadReader};
 use crate::store::{Sample, StackId, Store};
 use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
 
@@ -32,6 +33,7 @@ pub struct Problems {
 /// The state that all watched threads share.
 pub struct Shared {
     pub store: Store,
+    pub python: Names,
     pub problems: Problems,
     pub period: Duration,
     pub signal: Option<c_int>,
@@ -43,7 +45,7 @@ pub struct Shared {
 impl Shared {
     pub fn new(store: Store, period: Duration) -> Self {
         let (problems, unwinder) = (Problems::default(), Unwinder::new());
-        Self { store, problems, period, signal: None, unwinder, next_search_ns: 0 }
+        Self { store, python: Names::default(), problems, period, signal: None, unwinder, next_search_ns: 0 }
     }
 
     /// Walks on from the cursor, discovering modules. Returns whether it got to the end.
@@ -86,6 +88,8 @@ pub struct WatchedThread {
     blocked_cpu_ns: Option<u64>,
     /// Freed only once the thread has ended, since a signal may be on its way until then.
     probe: ManuallyDrop<Box<Probe>>,
+    /// For its waiting samples. The probe has a reader of its own.
+    python: ThreadReader,
     /// Its index in the store, from its first sample on.
     index: Option<usize>,
     /// How far samples have accounted for each clock.
@@ -110,7 +114,8 @@ impl WatchedThread {
             name,
             timer: None,
             blocked_cpu_ns: None,
-            probe: ManuallyDrop::new(Box::new(Probe::new())),
+            probe: ManuallyDrop::new(Box::new(Probe::new(tid))),
+            python: ThreadReader::new(tid),
             index: None,
             accounted_wall_ns: wall_ns,
             accounted_cpu_ns: cpu_ns,
@@ -173,6 +178,21 @@ impl WatchedThread {
         store.stack(index, root.into_iter().chain(frames.iter().rev().copied()))
     }
 
+    fn store_with_python(
+        &mut self,
+        shared: &mut Shared,
+        (native, python): (&[Location], &RawFrames),
+        is_complete: bool,
+    ) -> StackId {
+        let Some(interpreter) = Interpreter::current().filter(|_| !python.is_empty()) else {
+            return self.store(shared, native, is_complete);
+        };
+        let is_complete = is_complete && !python.is_full();
+        let locate = |frame| shared.python.locate(interpreter, frame);
+        let frames = interpreter.interleave(native, python, is_complete, locate);
+        self.store(shared, &frames, is_complete)
+    }
+
     fn add(&mut self, shared: &mut Shared, mut sample: Sample) {
         self.latest_sample_ns = self.latest_sample_ns.max(sample.time_ns);
         sample.time_ns = self.latest_sample_ns;
@@ -194,7 +214,7 @@ impl WatchedThread {
             if let Some((cursor, stack)) = raw.rest {
                 raw.is_complete = shared.walk(cursor, &mut raw.frames, |at| stack.read(at));
             }
-            let stack = self.store(shared, &raw.frames, raw.is_complete);
+            let stack = self.store_with_python(shared, (&raw.frames, &raw.python_frames), raw.is_complete);
             self.add_running(shared, stack, raw.time_ns, raw.cpu_ns);
             if raw.time_ns > start_ns {
                 break;
@@ -272,8 +292,10 @@ impl WatchedThread {
         let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
         let cursor = Cursor { registers, is_after_call: false };
         let is_complete = shared.walk(cursor, &mut frames, |address| memory.read(address));
+        let mut python = RawFrames::new();
+        self.python.read(&frames, is_complete, &mut memory, &mut python);
         // If the thread has woken, its stack may have changed under the walk.
-        let is_sound = is_complete || self.cpu_ns() == Some(self.seen_cpu_ns);
-        is_sound.then(|| self.store(shared, &frames, is_complete))
+        let is_sound = is_complete && python.is_empty() || self.cpu_ns() == Some(self.seen_cpu_ns);
+        is_sound.then(|| self.store_with_python(shared, (&frames, &python), is_complete))
     }
 }

@@ -60,6 +60,11 @@ impl Object<'_> {
         self.0.dlpi_phdr as usize
     }
 
+    /// How many objects the loader has loaded so far, and how many it has unloaded.
+    pub fn loader_counts(&self) -> (u64, u64) {
+        (self.0.dlpi_adds, self.0.dlpi_subs)
+    }
+
     pub fn name(&self) -> String {
         // SAFETY: the loader gives a C string.
         let name = unsafe { CStr::from_ptr(self.0.dlpi_name) };

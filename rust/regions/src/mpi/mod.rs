@@ -5,16 +5,19 @@
 #![allow(unsafe_code)]
 
 mod imports;
+#[cfg(target_arch = "x86_64")]
+mod late;
 mod wrappers;
 
+use std::collections::BTreeSet;
 use std::process;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::atomic::Ordering::SeqCst;
 
 use imports::{Import, Kind, Protections, for_each_object};
 use rocprof_guest::guard::uninterrupted;
-use rocprof_guest::{identity, warn};
+use rocprof_guest::{identity, lock, warn};
 use rocprof_settings::regions::RegionSettings;
 use wrappers::{FUNCTIONS, Function, TARGET};
 
@@ -36,32 +39,82 @@ pub fn start(settings: &RegionSettings, start: Start) -> bool {
     }
     if *FIRST_PID.get_or_init(process::id) == process::id() {
         let _ = TARGET.set((crate::process::category("mpi"), start));
-        uninterrupted(redirect_all);
+        redirect_new_objects();
     }
     HAS_REDIRECTED.load(SeqCst)
 }
 
-fn redirect_all() {
-    // List the objects first. `dlsym` waits for a `dlopen` in progress, so they are all relocated
-    // afterwards.
-    let mut loaded = Vec::new();
-    for_each_object(&mut |object| loaded.push(object.identity()));
-    let globals: Vec<_> =
-        FUNCTIONS.iter().map(|function| os::global_symbol(function.name)).collect();
+/// The functions whose imports are redirected: MPI's, and after them any that notices new objects.
+fn wrapped() -> impl Iterator<Item = &'static Function> {
+    #[cfg(target_arch = "x86_64")]
+    let others = [&late::DLSYM];
+    #[cfg(not(target_arch = "x86_64"))]
+    let others = [];
+    FUNCTIONS.iter().chain(others)
+}
+
+/// The objects whose imports have been looked at.
+struct Seen {
+    objects: BTreeSet<usize>,
+    /// How many objects had been unloaded by then.
+    unloads: u64,
+}
+
+/// Redirects the calls of the objects that are new since the last time. It is quick if there are none.
+fn redirect_new_objects() {
+    static SEEN: Mutex<Seen> = Mutex::new(Seen { objects: BTreeSet::new(), unloads: 0 });
+    static SEEN_LOADS: AtomicU64 = AtomicU64::new(0);
+    if FIRST_PID.get() != Some(&process::id()) {
+        return;
+    }
+    let mut counts = (0, 0);
+    for_each_object(&mut |object| counts = object.loader_counts());
+    if counts.0 == SEEN_LOADS.load(SeqCst) {
+        return;
+    }
+    uninterrupted(|| {
+        let mut objects = BTreeSet::new();
+        for_each_object(&mut |object| {
+            objects.insert(object.identity());
+            counts = object.loader_counts();
+        });
+        // The lock is never held while the loader is called, because a constructor may call us.
+        let new = {
+            let seen = lock(&SEEN);
+            // An object that was unloaded and is not missing may have left its place to another.
+            let missing = seen.objects.difference(&objects).count() as u64;
+            let are_the_same = counts.1.checked_sub(seen.unloads) == Some(missing);
+            if are_the_same { &objects - &seen.objects } else { objects.clone() }
+        };
+        redirect(&new);
+        *lock(&SEEN) = Seen { objects, unloads: counts.1 };
+        SEEN_LOADS.store(counts.0, SeqCst);
+    });
+}
+
+fn redirect(objects: &BTreeSet<usize>) {
+    // `dlsym` waits for a `dlopen` in progress, so the objects are all relocated afterwards.
+    let globals: Vec<_> = wrapped().map(|it| (it, os::global_symbol(it.name))).collect();
+    let (of_mpi, others) = globals.split_at(FUNCTIONS.len());
     // The protections are read during the walk, whose lock keeps a second caller from changing
     // them.
     let mut protections = None;
     for_each_object(&mut |object| {
-        for import in object.imports().filter(|_| loaded.contains(&object.identity())) {
-            let Some(index) = Function::index(import.name) else { continue };
-            let (function, now) = (&FUNCTIONS[index], import.address());
+        if !objects.contains(&object.identity()) {
+            return;
+        }
+        for import in object.imports() {
+            let mpi = Function::index(import.name).map(|index| &of_mpi[index]);
+            let other = || others.iter().find(|(function, _)| function.name == import.name);
+            let Some(&(function, global)) = mpi.or_else(other) else { continue };
+            let now = import.address();
             let is_unbound = import.kind == Kind::Call && object.holds(now);
-            let target = if is_unbound { globals[index] } else { now };
-            if forwards_to(function, &import, globals[index], target) {
+            let target = if is_unbound { global } else { now };
+            if now != function.wrapper() && forwards_to(function, &import, global, target) {
                 let protections = protections.get_or_insert_with(Protections::read);
                 // SAFETY: the wrapper takes the function's arguments, and calls `target`.
-                let is_done = unsafe { import.replace(now, (function.wrapper)(), protections) };
-                HAS_REDIRECTED.fetch_or(is_done, SeqCst);
+                let is_done = unsafe { import.replace(now, function.wrapper(), protections) };
+                HAS_REDIRECTED.fetch_or(is_done && mpi.is_some(), SeqCst);
             }
         }
     });
@@ -89,8 +142,9 @@ pub fn warn_of_missed_calls() {
     }
     let has_redirected = HAS_REDIRECTED.load(SeqCst);
     let is_missed = |import: Import| match Function::index(import.name) {
+        // The address is 0 for a weak symbol that this MPI lacks.
         Some(index) => {
-            import.kind != Kind::Variable && import.address() != (FUNCTIONS[index].wrapper)()
+            import.kind != Kind::Variable && ![0, FUNCTIONS[index].wrapper()].contains(&import.address())
         }
         // Look for Fortran bindings, which may call none of the C functions.
         None => !has_redirected && import.name.to_bytes().starts_with(b"mpi_init"),

@@ -18,9 +18,9 @@ pub struct Function {
     pub name: &'static CStr,
     /// The real function's address. It is zero until found, and never changes afterwards.
     pub original: &'static AtomicUsize,
-    pub wrapper: fn() -> usize,
+    pub(super) wrapper: fn() -> usize,
     #[cfg(test)]
-    words: usize,
+    pub words: usize,
 }
 
 impl Function {
@@ -28,6 +28,11 @@ impl Function {
     pub fn index(name: &CStr) -> Option<usize> {
         name.to_bytes().strip_prefix(b"MPI_")?;
         FUNCTIONS.iter().position(|function| function.name == name)
+    }
+
+    /// The address of the wrapper.
+    pub fn wrapper(&self) -> usize {
+        (self.wrapper)()
     }
 }
 
@@ -59,24 +64,35 @@ macro_rules! function {
     }};
 }
 
+/// The names that end in `_c` are MPI 4's forms for large counts, which mpi4py prefers.
 pub static FUNCTIONS: &[Function] = functions! {
     (a b c d e f):
         Init Init_thread Finalize Comm_create Comm_dup Comm_free Comm_split Comm_split_type
-        Cart_create Send Bsend Rsend Ssend Mrecv Imrecv Probe Iprobe Mprobe Start Startall
+        Cart_create Send Bsend Rsend Ssend Mrecv Imrecv Probe Iprobe Mprobe Improbe Start Startall
         Wait Waitall Waitany Waitsome Test Testall Testany Testsome
         Barrier Bcast Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan Ibarrier Ibcast
         Win_create Win_allocate Win_free Win_fence Win_lock Win_unlock Win_flush
         File_open File_close File_read File_read_all File_read_at File_read_at_all
-        File_write File_write_all File_write_at File_write_at_all;
+        File_write File_write_all File_write_at File_write_at_all
+        Send_c Bsend_c Rsend_c Ssend_c Mrecv_c Imrecv_c Bcast_c Allreduce_c Reduce_scatter_c
+        Reduce_scatter_block_c Scan_c Exscan_c Ibcast_c Win_create_c Win_allocate_c
+        File_read_c File_read_all_c File_read_at_c File_read_at_all_c
+        File_write_c File_write_all_c File_write_at_c File_write_at_all_c;
     (a b c d e f g):
         Isend Ibsend Irsend Issend Recv Irecv Reduce Allgather Alltoall Iallreduce
-        Neighbor_allgather Neighbor_alltoall;
-    (a b c d e f g h): Gather Scatter Allgatherv Ireduce Iallgather Ialltoall Put Get;
+        Neighbor_allgather Neighbor_alltoall
+        Isend_c Ibsend_c Irsend_c Issend_c Recv_c Irecv_c Reduce_c Allgather_c Alltoall_c
+        Iallreduce_c Neighbor_allgather_c Neighbor_alltoall_c;
+    (a b c d e f g h):
+        Gather Scatter Allgatherv Ireduce Iallgather Ialltoall Put Get
+        Gather_c Scatter_c Allgatherv_c Ireduce_c Iallgather_c Ialltoall_c Put_c Get_c;
     (a b c d e f g h i):
         Sendrecv_replace Gatherv Scatterv Alltoallv Alltoallw Igather Iscatter Neighbor_alltoallv
-        Accumulate;
-    (a b c d e f g h i j): Ialltoallv;
-    (a b c d e f g h i j k l): Sendrecv;
+        Accumulate
+        Sendrecv_replace_c Gatherv_c Scatterv_c Alltoallv_c Alltoallw_c Igather_c Iscatter_c
+        Neighbor_alltoallv_c Accumulate_c;
+    (a b c d e f g h i j): Ialltoallv Ialltoallv_c;
+    (a b c d e f g h i j k l): Sendrecv Sendrecv_c;
 };
 
 /// The region around a call. It also ends if an MPI error handler throws, and it lets no panic
@@ -118,7 +134,9 @@ mod tests {
         };
         let header = String::from_utf8(output.stdout).unwrap();
         for Function { name, words, .. } in FUNCTIONS {
-            let (_, rest) = header.split_once(&format!(" {}(", name.to_str().unwrap())).unwrap();
+            // A form for large counts has the same arguments, and Open MPI 4 has no such forms.
+            let plain = name.to_str().unwrap().trim_end_matches("_c");
+            let (_, rest) = header.split_once(&format!(" {plain}(")).unwrap();
             let (arguments, _) = rest.split_once(')').unwrap();
             assert_eq!(arguments.split(',').count().max(6), *words, "{name:?}");
             assert!(!arguments.contains("double") && !arguments.contains("..."), "{name:?}");

@@ -1,0 +1,80 @@
+"""Works in known places, and prints the frame that each place must have in the samples."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+
+SECONDS = 0.2
+
+
+def announce_next_line() -> None:
+    caller = sys._getframe(1)
+    name = getattr(caller.f_code, "co_qualname", caller.f_code.co_name)
+    print(f"{name} (frames.py:{caller.f_lineno + 1})", flush=True)
+
+
+def compute() -> None:
+    end = time.thread_time() + SECONDS
+    while time.thread_time() < end:
+        sum(range(10_000))
+
+
+class Loader:
+    def läd_数据(self) -> None:
+        announce_next_line()
+        time.sleep(SECONDS)
+
+
+def compare(_one: int, _other: int) -> int:
+    announce_next_line()
+    compute()
+    return 0
+
+
+def sort_in_c() -> None:
+    callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(compare)
+    announce_next_line()
+    ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, callback)
+
+
+def in_thread() -> None:
+    announce_next_line()
+    compute()
+
+
+def far_line() -> None:
+    """The table of lines needs its long forms here."""
+    source = "def far():\n    x = 1\n" + "\n" * 999 + "    compute()\nfar()"
+    print("far (generated:1002)", flush=True)
+    exec(compile(source, "generated", "exec"), {"compute": compute})
+
+
+def churn() -> None:
+    """Frees code objects, frames and thread states all the time."""
+    end = time.monotonic() + 5 * SECONDS
+    while time.monotonic() < end:
+        source = "def f(n): return sum(f(n - 1) for _ in [0]) if n else sum(range(999))\nf(150)"
+        thread = threading.Thread(target=lambda: [exec(source, {}) for _ in range(50)])
+        thread.start()
+        thread.join()
+    print("done")
+
+
+def main() -> None:
+    if sys.argv[1] == "churn":
+        return churn()
+    Loader().läd_数据()
+    sort_in_c()
+    far_line()
+    thread = threading.Thread(target=in_thread)
+    thread.start()
+    thread.join()
+    if sys.argv[1] == "kill":
+        time.sleep(SECONDS)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+main()
