@@ -90,7 +90,8 @@ fn start_of_copy(registers: &Registers) -> u64 {
 
 impl Probe {
     pub fn new(tid: Tid) -> Self {
-        let workspace = UnsafeCell::new((vec![0; STACK_BYTES], Unwinder::new(), ThreadReader::new(tid)));
+        let workspace =
+            UnsafeCell::new((vec![0; STACK_BYTES], Unwinder::new(), ThreadReader::new(tid)));
         Self { ring: Ring::new(), dropped: 0.into(), workspace }
     }
 
@@ -104,7 +105,12 @@ impl Probe {
         self.dropped.swap(0, Ordering::Relaxed)
     }
 
-    fn sample(&self, unwinder: &mut Unwinder, python: &mut ThreadReader, registers: Registers) -> bool {
+    fn sample(
+        &self,
+        unwinder: &mut Unwinder,
+        python: &mut ThreadReader,
+        registers: Registers,
+    ) -> bool {
         let times = [os::now_ns(), Clock::THREAD_CPU.read_ns().unwrap_or(0)];
         let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
         let mut cursor = Cursor { registers, is_after_call: false };

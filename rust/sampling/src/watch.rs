@@ -45,7 +45,15 @@ pub struct Shared {
 impl Shared {
     pub fn new(store: Store, period: Duration) -> Self {
         let (problems, unwinder) = (Problems::default(), Unwinder::new());
-        Self { store, python: Names::default(), problems, period, signal: None, unwinder, next_search_ns: 0 }
+        Self {
+            store,
+            python: Names::default(),
+            problems,
+            period,
+            signal: None,
+            unwinder,
+            next_search_ns: 0,
+        }
     }
 
     /// Walks on from the cursor, discovering modules. Returns whether it got to the end.
@@ -214,7 +222,8 @@ impl WatchedThread {
             if let Some((cursor, stack)) = raw.rest {
                 raw.is_complete = shared.walk(cursor, &mut raw.frames, |at| stack.read(at));
             }
-            let stack = self.store_with_python(shared, (&raw.frames, &raw.python_frames), raw.is_complete);
+            let stack =
+                self.store_with_python(shared, (&raw.frames, &raw.python_frames), raw.is_complete);
             self.add_running(shared, stack, raw.time_ns, raw.cpu_ns);
             if raw.time_ns > start_ns {
                 break;

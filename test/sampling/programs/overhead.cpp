@@ -37,16 +37,21 @@ static void start_bare_timer() {
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = SIGPROF;
   timer_t timer;
-  const itimerspec times = {{0, 1000000000 / 300}, {0, 1000000000 / 300}};
+  const itimerspec times = {{0, 1000000000 / 250}, {0, 1000000000 / 250}};
   CHECK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
   CHECK(timer_settime(timer, 0, &times, nullptr) == 0);
 }
 
+// overhead.py calls this too.
+extern "C" double lost_share(double useful_seconds, int depth) {
+  duration = useful_seconds;
+  work(0.1);
+  return lost_seconds(depth) / duration;
+}
+
 int main(int argc, char** argv) {
   CHECK(argc == 5);
-  duration = std::atof(argv[1]);
   for (int count = std::atoi(argv[3]); count > 0; --count) std::thread(pause).detach();
   if (std::strcmp(argv[4], "bare") == 0) start_bare_timer();
-  work(0.1);
-  std::printf("%f\n", lost_seconds(std::atoi(argv[2])) / duration);
+  std::printf("%f\n", lost_share(std::atof(argv[1]), std::atoi(argv[2])));
 }

@@ -110,7 +110,11 @@ fn a_damaged_file_is_named_and_the_journals_stay() {
     type Damage = fn(&mut Vec<u8>);
     let cases: [(&str, Damage, &str); 4] = [
         (REGIONS, |bytes| *bytes.last_mut().unwrap() ^= 1, ".regions: the record at byte "),
-        (REGIONS, |bytes| bytes[24] = b'2', "it has version 2, and this release reads version 1"),
+        (
+            REGIONS,
+            |bytes| bytes[24] = b'3',
+            "it has version 3, and this release reads up to version 2",
+        ),
         (REGIONS, |bytes| bytes[26] = b'x', ".regions: line 2 is not that of a journal"),
         ("perfetto-trace-1.proto", |bytes| bytes.push(0xff), ".proto is damaged at byte "),
     ];

@@ -3,6 +3,7 @@
 mod arguments;
 mod clusters;
 mod counters;
+mod cpu;
 mod defaults;
 mod doctor;
 mod harness;

@@ -1,6 +1,6 @@
 //! What a process keeps on disk while it runs, so that its results outlive a kill.
 //!
-//! A journal is the line `rocprof-regions journal 1`, a [`Header`] as a line of JSON, and frames:
+//! A journal is the line `rocprof-regions journal 2`, a [`Header`] as a line of JSON, and frames:
 //!
 //! | Bytes | Holds |
 //! |---|---|
@@ -25,8 +25,8 @@ use rocprof_sampling::{Change, SavedSamples};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// The version of the format.
-pub const VERSION: u32 = 1;
+/// The version of the format. Version 2 adds a record for Python's lines.
+pub const VERSION: u32 = 2;
 /// The prefix of a journal's name, and of its companion files' names.
 pub const NAME_PREFIX: &str = "unfinished-";
 /// Added to a journal's name for the note that tells the user what to do with it.
@@ -81,7 +81,7 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
     /// It has another version.
-    #[error("it has version {0}, and this release reads version {VERSION}")]
+    #[error("it has version {0}, and this release reads up to version {VERSION}")]
     Version(u32),
     /// Its first lines are not ours.
     #[error("line {0} is not that of a journal: {1}")]
@@ -119,7 +119,7 @@ pub fn read_header(input: &mut impl BufRead) -> Result<Option<(Header, u64)>, Er
     }
     let version = String::from_utf8_lossy(&first);
     match version.strip_prefix(MAGIC).and_then(|number| number.trim().parse().ok()) {
-        Some(VERSION) => {}
+        Some(1..=VERSION) => {}
         Some(other) => return Err(Error::Version(other)),
         None => return Err(Error::Header(1, format!("expected '{MAGIC}{VERSION}'"))),
     }

@@ -9,11 +9,12 @@ mod imports;
 mod late;
 mod wrappers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
 use std::process;
-use std::sync::{Mutex, OnceLock};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, OnceLock};
 
 use imports::{Import, Kind, Protections, for_each_object};
 use rocprof_guest::guard::uninterrupted;
@@ -44,13 +45,13 @@ pub fn start(settings: &RegionSettings, start: Start) -> bool {
     HAS_REDIRECTED.load(SeqCst)
 }
 
-/// The functions whose imports are redirected: MPI's, and after them any that notices new objects.
-fn wrapped() -> impl Iterator<Item = &'static Function> {
+/// The function of this name, if its imports are redirected.
+fn wrapped(name: &CStr) -> Option<&'static Function> {
     #[cfg(target_arch = "x86_64")]
-    let others = [&late::DLSYM];
-    #[cfg(not(target_arch = "x86_64"))]
-    let others = [];
-    FUNCTIONS.iter().chain(others)
+    if name == late::DLSYM.name {
+        return Some(&late::DLSYM);
+    }
+    Function::index(name).map(|index| &FUNCTIONS[index])
 }
 
 /// The objects whose imports have been looked at.
@@ -93,20 +94,28 @@ fn redirect_new_objects() {
 }
 
 fn redirect(objects: &BTreeSet<usize>) {
+    // Most objects import none of the functions, and a look-up that fails searches every library.
+    let (mut importers, mut names) = (BTreeSet::new(), BTreeSet::new());
+    for_each_object(&mut |object| {
+        if objects.contains(&object.identity()) {
+            for function in object.imports().filter_map(|import| wrapped(import.name)) {
+                importers.insert(object.identity());
+                names.insert(function.name);
+            }
+        }
+    });
     // `dlsym` waits for a `dlopen` in progress, so the objects are all relocated afterwards.
-    let globals: Vec<_> = wrapped().map(|it| (it, os::global_symbol(it.name))).collect();
-    let (of_mpi, others) = globals.split_at(FUNCTIONS.len());
+    let globals = BTreeMap::from_iter(names.into_iter().map(|it| (it, os::global_symbol(it))));
     // The protections are read during the walk, whose lock keeps a second caller from changing
     // them.
     let mut protections = None;
     for_each_object(&mut |object| {
-        if !objects.contains(&object.identity()) {
+        if !importers.contains(&object.identity()) {
             return;
         }
         for import in object.imports() {
-            let mpi = Function::index(import.name).map(|index| &of_mpi[index]);
-            let other = || others.iter().find(|(function, _)| function.name == import.name);
-            let Some(&(function, global)) = mpi.or_else(other) else { continue };
+            let Some(function) = wrapped(import.name) else { continue };
+            let Some(&global) = globals.get(function.name) else { continue };
             let now = import.address();
             let is_unbound = import.kind == Kind::Call && object.holds(now);
             let target = if is_unbound { global } else { now };
@@ -114,7 +123,8 @@ fn redirect(objects: &BTreeSet<usize>) {
                 let protections = protections.get_or_insert_with(Protections::read);
                 // SAFETY: the wrapper takes the function's arguments, and calls `target`.
                 let is_done = unsafe { import.replace(now, function.wrapper(), protections) };
-                HAS_REDIRECTED.fetch_or(is_done && mpi.is_some(), SeqCst);
+                HAS_REDIRECTED
+                    .fetch_or(is_done && Function::index(function.name).is_some(), SeqCst);
             }
         }
     });
@@ -144,7 +154,8 @@ pub fn warn_of_missed_calls() {
     let is_missed = |import: Import| match Function::index(import.name) {
         // The address is 0 for a weak symbol that this MPI lacks.
         Some(index) => {
-            import.kind != Kind::Variable && ![0, FUNCTIONS[index].wrapper()].contains(&import.address())
+            import.kind != Kind::Variable
+                && ![0, FUNCTIONS[index].wrapper()].contains(&import.address())
         }
         // Look for Fortran bindings, which may call none of the C functions.
         None => !has_redirected && import.name.to_bytes().starts_with(b"mpi_init"),

@@ -142,8 +142,12 @@ impl Layout {
         let [_, _, free_threaded, _, _, first_interpreter, _, _, next_interpreter, first_thread] =
             runtime;
         let published = |layout| {
-            (free_threaded == 0)
-                .then_some(Self { first_interpreter, next_interpreter, first_thread, ..layout })
+            (free_threaded == 0).then_some(Self {
+                first_interpreter,
+                next_interpreter,
+                first_thread,
+                ..layout
+            })
         };
         match minor {
             8 | 9 => Some(V3_8),

@@ -112,7 +112,12 @@ impl Interpreter {
         None
     }
 
-    fn read_frames(&self, state: u64, memory: &mut LiveMemory, frames: &mut RawFrames) -> Option<()> {
+    fn read_frames(
+        &self,
+        state: u64,
+        memory: &mut LiveMemory,
+        frames: &mut RawFrames,
+    ) -> Option<()> {
         const FIRST_SHIM_OWNER: u8 = 3;
         /// From 3.14 on, the lowest bits of a reference are flags.
         const TAG_BITS: u64 = 7;
@@ -155,7 +160,8 @@ impl Interpreter {
         let is_evaluator = |location: &Location| self.evaluator.contains(location);
         // Whole stacks are matched from their outer ends, because the innermost call of the evaluator
         // may have no frame yet, or be in a part that the compiler has split off.
-        let (calls, count) = (native.iter().filter(|it| is_evaluator(it)).count(), groups.clone().count());
+        let (calls, count) =
+            (native.iter().filter(|it| is_evaluator(it)).count(), groups.clone().count());
         let (mut empty_calls, mut unmatched_groups) = match is_complete {
             true => (calls.saturating_sub(count), count.saturating_sub(calls)),
             false => (0, 0),

@@ -140,11 +140,16 @@ impl Reader<'_> {
         Some([name?, file?, lines?, first_line])
     }
 
-    fn code(&mut self, identity @ [name, file, lines, number]: Identity, round: u64) -> Option<Code> {
+    fn code(
+        &mut self,
+        identity @ [name, file, lines, number]: Identity,
+        round: u64,
+    ) -> Option<Code> {
         let first_line =
             Line { function: self.string(name)?, file: self.string(file)?, number: number as u32 };
         self.expect_type(lines, self.interpreter.bytes_type)?;
-        let table = os::read_vec(lines + BYTES_DATA, self.word(lines, LENGTH)?.min(MAX_TABLE_BYTES))?;
+        let table =
+            os::read_vec(lines + BYTES_DATA, self.word(lines, LENGTH)?.min(MAX_TABLE_BYTES))?;
         Some(Code { identity, round, first_line, table, locations: HashMap::default() })
     }
 

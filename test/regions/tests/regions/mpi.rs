@@ -116,6 +116,6 @@ fn a_module_keeps_its_own_mpi_and_its_pages_and_is_named_if_it_goes_unrecorded()
         (outcome.trace().names().contains(&"MPI_Barrier"), is_named)
     };
     assert_eq!(run("early", None), (true, false));
-    assert_eq!(run("late", None), (false, true));
+    assert_eq!(run("late", None), (true, false));
     assert_eq!(run("early", Some(tool())), (false, true));
 }

@@ -1,6 +1,7 @@
 //! The library under AMD's real host and unchanged scripts. `scripts/test-rocm` runs these.
 
 mod corrections;
+mod cpu;
 mod drop_in;
 mod endings;
 mod findings;

@@ -4,6 +4,7 @@
 mod guest;
 mod names;
 mod outputs;
+mod python;
 mod stacks;
 mod stress;
 
