@@ -35,6 +35,7 @@ mod api;
 mod category;
 mod collapse;
 mod config;
+mod copies;
 mod critical;
 mod ffi;
 mod finish;

@@ -13,6 +13,7 @@ use rocprof_profile::samples;
 use rocprof_sampling::{Options, Recording, Sampler};
 
 use crate::config::Config;
+use crate::copies::is_main_copy;
 use crate::metadata::ThreadTimer;
 use crate::recording::{Runtime, Start};
 use crate::{collapse, gpu, journal};
@@ -36,7 +37,7 @@ static SESSION: PerProcess<Session> = PerProcess::new();
 pub fn start(config: &'static Config) {
     let settings = &config.loaded.settings;
     let is_launcher = config.loaded.process.command.first().is_some_and(|it| starts_ranks(it));
-    if settings.use_sampling.value && settings.enabled.value && !is_launcher {
+    if settings.use_sampling.value && settings.enabled.value && !is_launcher && is_main_copy() {
         if CONFIG.set(config).is_ok() {
             fork::in_child(start_in_child);
         }

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use log::{debug, error, warn};
 use rocprof_import::CPU_FOLDER;
+use rocprof_launch::Rank;
 use rocprof_profile::recover;
+use serde_json::Value;
 
 use super::environment::Variables;
 
@@ -92,18 +94,41 @@ impl CpuOptions {
     /// because naming their samples needs this machine's programs and libraries.
     pub fn complete(&self, pass: &Path) {
         let folder = pass.join(CPU_FOLDER);
-        if !self.any() || !folder.is_dir() {
-            return;
+        if folder.is_dir() {
+            recover_quietly(&folder);
         }
-        let found = recover::find(&folder);
-        found.errors.iter().for_each(|error| error!("{error}"));
-        for process in found.ended {
-            let (name, outcome) = (process.name(), process.recover());
-            debug!("recovered {name}");
-            outcome.warnings.iter().for_each(|text| warn!("{name}: {text}"));
-            outcome.errors.iter().for_each(|text| error!("{name}: {text}"));
+        let speaks = || Rank::of_this_process().is_none_or(|rank| rank.number == 0);
+        if self.mpi
+            && speaks()
+            && !process_folders(pass).iter().any(|it| may_have_called_mpi(&it.0))
+        {
+            warn!(
+                "--mpi saw no call; it needs a program that calls a shared MPI library's C functions"
+            );
         }
     }
+}
+
+fn recover_quietly(folder: &Path) {
+    let found = recover::find(folder);
+    found.errors.iter().for_each(|error| error!("{error}"));
+    for process in found.ended {
+        let (name, outcome) = (process.name(), process.recover());
+        debug!("recovered {name}");
+        outcome.warnings.iter().for_each(|text| warn!("{name}: {text}"));
+        outcome.errors.iter().for_each(|text| error!("{name}: {text}"));
+    }
+}
+
+/// Judges by a process's `metadata.json`, which has counts only if the process has exited.
+fn may_have_called_mpi(folder: &Path) -> bool {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    let descriptions = files.filter(|file| file.file_name().to_string_lossy().contains("metadata"));
+    descriptions.filter_map(|file| fs::read(file.path()).ok()).any(|text| {
+        let whole: Value = serde_json::from_slice(&text).unwrap_or_default();
+        let totals = whole["omnitrace"]["metadata"].get("totals");
+        totals.is_some_and(|it| it.is_null() || it["counts"]["mpi"]["pushes"].as_u64() > Some(0))
+    })
 }
 
 /// The folder of each process that the region library recorded in a pass, with its host and pid.

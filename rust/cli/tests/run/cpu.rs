@@ -113,6 +113,11 @@ fn a_forked_worker_that_skips_its_exit_handlers_gives_a_clean_run() {
 }
 
 #[test]
+fn a_program_without_mpi_gets_a_warning() {
+    job("run --stats --mpi app").ends_with(0).prints("--mpi saw no call");
+}
+
+#[test]
 fn a_rate_must_be_one_that_a_kernel_can_give() {
     job("run --sample-rate 0 app").ends_with(2).prints("--sample-rate");
 }
@@ -129,6 +134,7 @@ fn check_mpi4py(launcher: &str, launch: &str) {
         packages.display()
     ));
     assert_eq!(job.ends_with(0).times_printed("unrecorded"), 0, "{}", job.text());
+    assert_eq!(job.times_printed("saw no call"), 0);
     let summary = summary(&job, "results");
     assert_eq!(row(&summary, "mpi_calls", "name", "MPI_Allreduce")["calls"], 20);
     let text = row(&summary, "findings", "kind", "late_rank")["text"].as_str().unwrap();

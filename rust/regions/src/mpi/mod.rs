@@ -22,6 +22,7 @@ use rocprof_guest::{identity, lock, warn};
 use rocprof_settings::regions::RegionSettings;
 use wrappers::{FUNCTIONS, Function, TARGET};
 
+use crate::copies::is_main_copy;
 use crate::os;
 use crate::recording::Start;
 
@@ -35,7 +36,7 @@ static HAS_REDIRECTED: AtomicBool = AtomicBool::new(false);
 /// Redirects the MPI calls of the code that is loaded now. Returns false if `USE_MPIP` is on and
 /// there are none.
 pub fn start(settings: &RegionSettings, start: Start) -> bool {
-    if !settings.use_mpip.value || !settings.enabled.value {
+    if !settings.use_mpip.value || !settings.enabled.value || !is_main_copy() {
         return true;
     }
     if *FIRST_PID.get_or_init(process::id) == process::id() {
