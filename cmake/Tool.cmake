@@ -2,7 +2,7 @@
 
 add_rust_library(rocprof-tool-rust rocprof-tool ${cargo_profile})
 add_drop_in_library(rocprof-tool rocprof-tool-rust "${PROJECT_SOURCE_DIR}/cpp/tool.map"
-                    cpp/tool_shim.cpp cpp/tool_signals.cpp)
+                    cpp/tool_shim.cpp cpp/tool_signals.cpp cpp/tool_symbols.cpp)
 install_drop_in_library(rocprof-tool rocprofiler)
 add_licence_notices(rocprof-tool)
 

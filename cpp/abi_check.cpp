@@ -69,6 +69,7 @@ SAME_FIELD(hsa_amd_profiling_dispatch_time_t, end);
 #ifdef HSA_RUNTIME_INC_HSA_API_TRACE_H
 #define SAME_OFFSET(table, offset, name) static_assert(offsetof(::table, name##_fn) == offset);
 HSA_TABLE_FUNCTIONS(SAME_OFFSET)
+HSA_LOADER_FUNCTIONS(SAME_OFFSET)
 template <class Table, class = void>
 constexpr bool kHasCopyEngines = false;
 template <class Table>

@@ -26,6 +26,12 @@
   X(AmdExtTable, 80, hsa_amd_async_function)                 \
   X(AmdExtTable, 88, hsa_amd_signal_wait_any)
 
+// These only give kernels' mangled names, so a table need not have them.
+#define HSA_LOADER_FUNCTIONS(X)                              \
+  X(CoreApiTable, 760, hsa_executable_symbol_get_info)       \
+  X(CoreApiTable, 800, hsa_system_get_major_extension_table) \
+  X(CoreApiTable, 1000, hsa_executable_iterate_agent_symbols)
+
 namespace rocprof::hsa_table {
 
 // The offset of hsa_amd_queue_intercept_register in AmdExtTable. It is the only one of ours that
@@ -52,6 +58,25 @@ T load(uintptr_t address) {
   T value;
   memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
   return value;
+}
+
+struct LoaderFunctions {
+#define DECLARE(table, offset, name) uintptr_t name;
+  HSA_LOADER_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+// These are bound again at each load. Either all are 0, or none is.
+inline LoaderFunctions loader_functions;
+
+inline void bind_loader_functions(const Root* root) {
+  bool has_all = root;
+#define BIND(table, offset, name)                                                    \
+  has_all = has_all && load<Version>(root->table).bytes >= offset + sizeof(void*) && \
+            (loader_functions.name = load<uintptr_t>(root->table + offset));
+  HSA_LOADER_FUNCTIONS(BIND)
+#undef BIND
+  if (!has_all) loader_functions = {};
 }
 
 // Whether there is a table of at least `bytes` at this address.

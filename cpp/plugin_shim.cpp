@@ -64,6 +64,7 @@ Callback callback(const roctracer_record_t& record, const void* data) {
 }
 
 Activity activity(const roctracer_record_t& record) {
+  const bool is_copy = record.domain == ACTIVITY_DOMAIN_HIP_OPS && record.op == HIP_OP_ID_COPY;
   const auto timed = [&](ActivityKind kind, const char* name) {
     return Activity{kind,
                     record.domain,
@@ -72,7 +73,8 @@ Activity activity(const roctracer_record_t& record) {
                     record.begin_ns,
                     record.end_ns,
                     record.correlation_id,
-                    bytes(name)};
+                    bytes(name),
+                    is_copy ? record.bytes : 0};
   };
   const auto name = [&] { return name_of(record.domain, record.op, record.kind); };
   if (record.domain == ACTIVITY_DOMAIN_HIP_OPS) {
@@ -86,7 +88,7 @@ Activity activity(const roctracer_record_t& record) {
     return timed(ActivityKind::Copy, nullptr);
   if (record.domain == ACTIVITY_DOMAIN_HSA_OPS && record.op == HSA_OP_ID_RESERVED1) {
     const auto& [engine, cycle, pc] = record.pc_sample;
-    return {ActivityKind::PcSample, record.domain, engine, 0, cycle, pc, 0, bytes(name())};
+    return {ActivityKind::PcSample, record.domain, engine, 0, cycle, pc, 0, bytes(name()), 0};
   }
   return timed(ActivityKind::Other, nullptr);
 }
@@ -128,7 +130,7 @@ uint64_t timestamp() {
 }
 
 Activity next_activity(Batch& batch) {
-  if (batch.next >= batch.end) return {ActivityKind::End, 0, 0, 0, 0, 0, 0, {}};
+  if (batch.next >= batch.end) return {ActivityKind::End, 0, 0, 0, 0, 0, 0, {}, 0};
   // In version 4 all records have one size, so roctracer_next_record would do just this.
   return activity(*batch.next++);
 }

@@ -168,6 +168,7 @@ bool bind_host() {
   HSA_TABLE_FUNCTIONS(BIND_FROM_TABLE)
 #undef BIND_FROM_TABLE
 #undef BIND
+  hsa_table::bind_loader_functions(root);
   const auto exports = [&](const char* name) { return dlsym(library.get(), name) != nullptr; };
   host.register_interceptor = root ? hsa_table::load<RegisterInterceptor>(
                                          root->AmdExtTable + hsa_table::interceptor_offset(exports))

@@ -57,6 +57,7 @@ void pause_callbacks();
 void resume_callbacks();
 void remove_callbacks();
 void intercept_hsa_calls();
+rust::Vec<uint8_t> kernel_symbol(uint64_t agent, uint64_t kernel_object);
 QueueIndexes queue_indexes(size_t queue);
 bool packet_is_valid(size_t queue, uint64_t index);
 void probe_handler_thread();

@@ -1,10 +1,11 @@
-//! What the recorder needs from a back end in order to end a run.
+//! What the recorder needs from a back end, mostly in order to end a run.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use rocprof_records::results::DispatchIndex;
 
+use crate::dispatch::Dispatch;
 use crate::gpu::Queue;
 
 /// The index and the kernel name by which a warning lists a dispatch.
@@ -33,6 +34,11 @@ impl WriteIndexes {
 /// The default methods suit a back end that writes each record during its dispatch callback.
 #[expect(unused_variables, reason = "the names document the default methods")]
 pub trait Backend {
+    /// The mangled name of a dispatch's kernel. It is asked for once for each loaded kernel.
+    fn kernel_symbol(&self, dispatch: &Dispatch<'_>) -> Option<Vec<u8>> {
+        None
+    }
+
     /// How many selected dispatches have no record yet.
     fn in_flight(&self, queue: Option<Queue>) -> usize {
         0

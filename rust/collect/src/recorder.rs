@@ -8,6 +8,8 @@ use std::{io, mem};
 
 use log::{error, warn};
 use rocprof_guest::{guard, lock, logging};
+use rocprof_records::basename;
+use rocprof_records::details::Detail;
 use rocprof_records::results::Launch;
 use rocprof_records::run_info::Counts;
 
@@ -16,9 +18,10 @@ use crate::dispatch::Dispatch;
 use crate::error::LoadError;
 use crate::exit_gate::{Admission, ExitGate};
 use crate::options::Options;
+use crate::output::details;
 use crate::output::flusher::Flusher;
 use crate::output::results::ResultsOutput;
-use crate::selection::{Decision, History, Selected, Selector};
+use crate::selection::{Decision, History, Kernel, Selected, Selector};
 use crate::{ending, messages};
 
 /// Selects a run's dispatches, writes their records, and accounts for those that get none.
@@ -99,8 +102,12 @@ impl Recorder {
     pub fn select(&self, backend: &impl Backend, dispatch: &Dispatch<'_>) -> Option<Selected> {
         let decision = lock(&self.selector).select(dispatch, &self.options);
         let selected = match decision {
-            Decision::Record(index, kernel) => {
-                Some(Selected { launch: Launch { index, ..dispatch.launch }, kernel })
+            Decision::Record(index, kernel, is_reshaped) => {
+                let launch = Launch { index, ..dispatch.launch };
+                if is_reshaped {
+                    self.output.write_detail(&details::shape(kernel.number, &launch));
+                }
+                Some(Selected { launch, kernel })
             }
             Decision::Skip => None,
             Decision::UnknownGpu => {
@@ -118,7 +125,21 @@ impl Recorder {
                 return None;
             }
         }
-        selected.filter(|_| !self.has_failed())
+        let selected = selected.filter(|_| !self.has_failed())?;
+        // This comes after the gate, because it calls the runtime, which an exit may be freeing.
+        if !selected.kernel.is_named.load(Relaxed) {
+            self.write_names(backend, dispatch, &selected.kernel);
+        }
+        Some(selected)
+    }
+
+    #[cold]
+    fn write_names(&self, backend: &impl Backend, dispatch: &Dispatch<'_>, kernel: &Kernel) {
+        if !kernel.is_named.swap(true, Relaxed) {
+            let shown = if self.options.basenames { basename(&kernel.name) } else { &kernel.name };
+            let symbol = backend.kernel_symbol(dispatch);
+            self.output.write_detail(&Detail::kernel(kernel.number, shown, symbol.as_deref()));
+        }
     }
 
     /// Writes a record that has no counters and no times, at once.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use foldhash::fast::FixedState;
@@ -15,6 +16,7 @@ use crate::descriptor::{self, ResourceWords};
 use crate::dispatch::Dispatch;
 use crate::gpu::Agent;
 use crate::options::Options;
+use crate::output::details::Shapes;
 
 /// What is worked out once for each loaded kernel.
 pub struct Kernel {
@@ -28,6 +30,10 @@ pub struct Kernel {
     name_index: usize,
     /// Set if none of its dispatches is recorded.
     skip_reason: Option<SkipReason>,
+    /// Its number in `History::shapes`.
+    pub(crate) number: usize,
+    /// Whether its names have been written beside the records.
+    pub(crate) is_named: AtomicBool,
 }
 
 /// A dispatch that is to get a record.
@@ -63,6 +69,7 @@ pub struct History {
     pub next_index: u64,
     /// How often each kernel name has been dispatched, in the order first seen.
     pub calls: IndexMap<Arc<[u8]>, u64>,
+    shapes: Shapes,
     started: Instant,
 }
 
@@ -73,6 +80,7 @@ impl Default for History {
             skipped: Vec::new(),
             next_index: 0,
             calls: IndexMap::new(),
+            shapes: Shapes::default(),
             started: Instant::now(),
         }
     }
@@ -109,7 +117,8 @@ pub struct Selector {
 }
 
 pub enum Decision {
-    Record(DispatchIndex, Arc<Kernel>),
+    /// The flag says whether its dimensions differ from those of its name's last record.
+    Record(DispatchIndex, Arc<Kernel>, bool),
     Skip,
     /// The dispatch is on an agent that the runtime did not list.
     UnknownGpu,
@@ -163,7 +172,10 @@ impl Selector {
             .or(kernel.skip_reason)
             .or_else(|| outside(FilterKind::Calls, &options.filters.calls, call));
         match skip_reason {
-            None => Decision::Record(DispatchIndex(index), kernel.clone()),
+            None => {
+                let is_reshaped = history.shapes.changes(kernel.number, &dispatch.launch);
+                Decision::Record(DispatchIndex(index), kernel.clone(), is_reshaped)
+            }
             Some(reason) => {
                 history.skip(reason);
                 Decision::Skip
@@ -193,6 +205,8 @@ fn describe(
     Some(Arc::new(Kernel {
         format: DispatchFormat::new(std::process::id(), dispatch.kernel_object, shown, registers)
             .with_lds_granule(descriptor::lds_granule(target)),
+        number: history.shapes.number(shown),
+        is_named: AtomicBool::new(false),
         name,
         gpu,
         resource_words: dispatch.kernel_code.resource_words(),

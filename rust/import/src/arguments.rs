@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use rocprof_model::{Call, Role, Stream};
+use rocprof_model::{Call, Dimensions, Role, Stream};
 
 /// A decimal or hexadecimal number. The null pointer may be spelt `nil`.
 pub fn number(text: &str) -> Option<u64> {
@@ -63,6 +63,28 @@ pub fn when_unknown(function: &str) -> (Role, Stream) {
     (role, if names_stream { Stream::Unknown } else { Stream::of(function, None) })
 }
 
+/// The dimensions among the arguments of a launch. Some functions count the grid in workgroups.
+pub fn dimensions(arguments: &str) -> Option<Dimensions> {
+    let each = |size: &dyn Fn(&str) -> Option<u64>| Some([size("X")?, size("Y")?, size("Z")?]);
+    let triple = |key: &str| match arguments.split_once(key)?.1.strip_prefix("={") {
+        Some(fields) => {
+            let fields = fields.split_once('}')?.0;
+            each(&|axis| value(fields, &axis.to_lowercase()))
+        }
+        None => each(&|axis| value(arguments, &format!("{key}{axis}"))),
+    };
+    let workgroup = ["dimBlocks", "blockDim", "localWorkSize"].into_iter().find_map(triple)?;
+    let from_workgroups = || {
+        let [x, y, z] = ["numBlocks", "gridDim"].into_iter().find_map(triple)?;
+        Some([
+            x.checked_mul(workgroup[0])?,
+            y.checked_mul(workgroup[1])?,
+            z.checked_mul(workgroup[2])?,
+        ])
+    };
+    Some(Dimensions { grid: triple("globalWorkSize").or_else(from_workgroups)?, workgroup })
+}
+
 /// Whether a function copies or fills memory.
 pub fn is_transfer(function: &str) -> bool {
     ["Memcpy", "Memset", "MemPrefetch", "async_copy"].iter().any(|part| function.contains(part))
@@ -89,6 +111,20 @@ pub fn transferred_bytes(function: &str, arguments: &str) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn dimensions() {
+        for arguments in [
+            "(function_address=0x1, numBlocks={z=1, y=5, x=3}, dimBlocks={z=2, y=4, x=8}, args=0x2)",
+            "(f=0x1, gridDimX=3, gridDimY=5, gridDimZ=1, blockDimX=8, blockDimY=4, blockDimZ=2, stream=0)",
+            "(f=0x1, globalWorkSizeX=24, globalWorkSizeY=20, globalWorkSizeZ=2, localWorkSizeX=8, \
+             localWorkSizeY=4, localWorkSizeZ=2)",
+        ] {
+            let found = super::dimensions(arguments).map(|it| (it.grid, it.workgroup));
+            assert_eq!(found, Some(([24, 20, 2], [8, 4, 2])), "{arguments}");
+        }
+        assert_eq!(super::dimensions("(graphExec=0x1, stream=0)"), None);
+    }
+
     #[test]
     fn sizes() {
         for (function, arguments, bytes) in [

@@ -3,7 +3,9 @@
 
 use std::fmt::Write;
 
-use rocprof_model::{Builder, Cell, Counters, Operation, RowBatch, Run, Work, packed_struct};
+use rocprof_model::{
+    Builder, Cell, Counters, Dimensions, Operation, RowBatch, Run, Shape, Work, packed_struct,
+};
 
 /// Ten times what Omniperf collects. Every row of the CSV has every column.
 pub const MAX_COLUMNS: usize = 16_384;
@@ -36,20 +38,49 @@ pub struct Launch {
     pub arch_vgprs: Option<u64>,
     pub accum_vgprs: Option<u64>,
     pub sgprs: Option<u64>,
+    /// The grid's and the workgroup's y and z, in the same unit as their whole sizes.
+    pub grid_y: Option<u64>,
+    pub grid_z: Option<u64>,
+    pub workgroup_y: Option<u64>,
+    pub workgroup_z: Option<u64>,
 }
-packed_struct!(Launch: grid, workgroup, lds_bytes, scratch_bytes, arch_vgprs, accum_vgprs, sgprs);
+packed_struct!(Launch: grid, workgroup, lds_bytes, scratch_bytes, arch_vgprs, accum_vgprs, sgprs,
+    grid_y, grid_z, workgroup_y, workgroup_z);
 
 impl Launch {
+    /// A launch of which only the dimensions are known. Without y and z, x is the whole size.
+    pub fn sized(grid: [Option<u64>; 3], workgroup: [Option<u64>; 3]) -> Self {
+        let volume = |[x, y, z]: [Option<u64>; 3]| {
+            x?.checked_mul(y.unwrap_or(1))?.checked_mul(z.unwrap_or(1))
+        };
+        let ([_, grid_y, grid_z], [_, workgroup_y, workgroup_z]) = (grid, workgroup);
+        let (grid, workgroup) = (volume(grid), volume(workgroup));
+        Self { grid, workgroup, grid_y, grid_z, workgroup_y, workgroup_z, ..Self::default() }
+    }
+
+    /// The same launch, whose grid was counted in workgroups.
+    pub fn in_work_items(self) -> Self {
+        let times = |count: Option<u64>, size: Option<u64>| count?.checked_mul(size?);
+        Self {
+            grid: times(self.grid, self.workgroup),
+            grid_y: times(self.grid_y, self.workgroup_y),
+            grid_z: times(self.grid_z, self.workgroup_z),
+            ..self
+        }
+    }
+
+    fn shape(&self) -> Option<Shape> {
+        let (y, z) = (self.workgroup_y?, self.workgroup_z?);
+        let workgroup = [self.workgroup?.checked_div(y.checked_mul(z)?)?, y, z];
+        Some(Dimensions { grid: [1, self.grid_y?, self.grid_z?], workgroup }.split()?.1)
+    }
+
     fn fields(&mut self) -> [&mut Option<u64>; 7] {
-        let Self { grid, workgroup, lds_bytes, scratch_bytes, arch_vgprs, accum_vgprs, sgprs } =
-            self;
+        let Self {
+            grid, workgroup, lds_bytes, scratch_bytes, arch_vgprs, accum_vgprs, sgprs, ..
+        } = self;
         [grid, workgroup, lds_bytes, scratch_bytes, arch_vgprs, accum_vgprs, sgprs]
     }
-}
-
-/// The number of items in three dimensions.
-pub fn volume([x, y, z]: [u64; 3]) -> Option<u64> {
-    x.checked_mul(y)?.checked_mul(z)
 }
 
 /// The column of a counter. `None` if the run then has more than [`MAX_COLUMNS`].
@@ -116,6 +147,7 @@ impl DispatchRows {
     ) {
         if let Work::Kernel(kernel) = &mut dispatch.work {
             kernel.grid = launch.grid.unwrap_or(0);
+            kernel.shape = launch.shape().map(|shape| run.shape(shape)).or(kernel.shape);
             kernel.counter_count = counters.len().try_into().unwrap_or(u16::MAX);
         }
         self.rows.push((dispatch, self.batch.offset()));

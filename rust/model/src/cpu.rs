@@ -43,11 +43,15 @@ pub struct Call {
     pub bytes: Option<u64>,
     /// The kernel that it launches, if the trace says.
     pub kernel: Option<NameId>,
+    /// That kernel's [`grid`](crate::Kernel::grid) if the arguments say, and otherwise 0.
+    pub grid: u64,
+    /// That kernel's [`shape`](crate::Kernel::shape).
+    pub shape: Option<u32>,
     /// All its arguments, with their parentheses, for people to read. No analysis parses this.
     pub text: Option<TextId>,
 }
 packed_struct!(Call: api, name, process, thread, span, correlation, role, stream, stream_number,
-    argument, bytes, kernel, text);
+    argument, bytes, kernel, grid, shape, text);
 
 impl Call {
     /// A call of which nothing else is known.
@@ -65,6 +69,8 @@ impl Call {
             argument: 0,
             bytes: None,
             kernel: None,
+            grid: 0,
+            shape: None,
             text: None,
         }
     }

@@ -53,7 +53,7 @@ pub enum Work {
     Barrier,
 }
 
-/// What is known of a kernel's dispatch. roctracer's trace leaves all of it at the default.
+/// What is known of a kernel's dispatch. roctracer's trace has only its size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Kernel {
     /// Its number among the dispatches of its process.
@@ -62,12 +62,46 @@ pub struct Kernel {
     pub completed: Option<u64>,
     /// The number of work-items.
     pub grid: u64,
+    /// Its other dimensions, as an index into [`Run::shapes`](crate::Run::shapes).
+    pub shape: Option<u32>,
     /// How many counters the pass that timed it collected.
     pub counter_count: u16,
     /// Its properties and counter values in [`Run::counters`](crate::Run::counters).
     pub counters: Option<RowId>,
 }
-packed_struct!(Kernel: index, completed, grid, counter_count, counters);
+packed_struct!(Kernel: index, completed, grid, shape, counter_count, counters);
+
+/// A launch's dimensions in work-items, but for the grid's x. That follows from [`Kernel::grid`],
+/// and without it a run has few different shapes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// The grid's y and z.
+    pub grid_yz: [u32; 2],
+    /// The workgroup's x, y and z.
+    pub workgroup: [u32; 3],
+}
+
+/// A launch's x, y and z, in work-items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dimensions {
+    /// Of the grid.
+    pub grid: [u64; 3],
+    /// Of a workgroup.
+    pub workgroup: [u64; 3],
+}
+
+impl Dimensions {
+    /// The grid's work-items, and the shape. `None` if no launch can be so large.
+    pub fn split(self) -> Option<(u64, Shape)> {
+        let Self { grid: [x, y, z], workgroup: [u, v, w] } = self;
+        let narrow = |size: u64| u32::try_from(size).ok();
+        let shape = Shape {
+            grid_yz: [narrow(y)?, narrow(z)?],
+            workgroup: [narrow(u)?, narrow(v)?, narrow(w)?],
+        };
+        Some((x.checked_mul(y)?.checked_mul(z)?, shape))
+    }
+}
 
 /// A copy or a fill.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -163,6 +197,9 @@ impl Operation {
         (self.call, self.thread) = (Some(row), Some(call.thread));
         self.launched = Some(call.span.begin);
         self.stream_number.get_or_insert(call.stream_number);
+        if let Work::Kernel(kernel @ Kernel { grid: 0, .. }) = &mut self.work {
+            (kernel.grid, kernel.shape) = (call.grid, call.shape);
+        }
         if let Work::Copy(copy @ MemoryCopy { bytes: None, .. }) = &mut self.work {
             (copy.bytes, copy.is_size_of_call) = (call.bytes, true);
         }
@@ -228,7 +265,7 @@ impl Packed for Work {
             Self::Copy(_) => 1,
             Self::Barrier => 2,
         });
-        let (mut words, mut count) = ([0; 5], 0);
+        let (mut words, mut count) = ([0; 6], 0);
         let mut add = |word| {
             words[count] = word;
             count += 1;
@@ -244,7 +281,7 @@ impl Packed for Work {
     #[inline(always)]
     fn unpack(take: &mut impl FnMut() -> u64) -> Self {
         let kind = take();
-        let mut words = [take(), take(), take(), take(), take()].into_iter();
+        let mut words = [take(), take(), take(), take(), take(), take()].into_iter();
         let mut next = || words.next().unwrap_or(0);
         match kind {
             0 => Self::Kernel(Kernel::unpack(&mut next)),

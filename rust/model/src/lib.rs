@@ -44,7 +44,9 @@ pub mod timing;
 pub use builder::{Builder, Nesting};
 pub use counters::{Cell, Column, Counters, RowBatch, RowId};
 pub use cpu::{Api, Call, Collective, Frame, Inputs, Range, RangeKind, Sample, Timer};
-pub use gpu::{BARRIER_NAME, Direction, Kernel, MemoryCopy, Operation, Timing, Work};
+pub use gpu::{
+    BARRIER_NAME, Dimensions, Direction, Kernel, MemoryCopy, Operation, Shape, Timing, Work,
+};
 pub use hip::{Role, Stream};
 pub use names::{IndexMap, IndexSet, NameId, Names};
 pub use packed::Packed;

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use crate::table::scan;
 use crate::{
-    Api, Call, Counters, Frame, IndexMap, IndexSet, Inputs, NameId, Names, Operation, Process,
-    ProcessId, Range, Sample, Selection, Source, Span, Table, Texts, Work,
+    Api, Call, Counters, Dimensions, Frame, IndexMap, IndexSet, Inputs, Kernel, NameId, Names,
+    Operation, Process, ProcessId, Range, Sample, Selection, Shape, Source, Span, Table, Texts,
+    Work,
 };
 
 /// A profiling run, with all its passes, processes and traces.
@@ -52,6 +53,10 @@ pub struct Run {
     pub counters: Counters,
     /// Whether sets of counters took turns, so that each dispatch has only a part of them.
     pub has_rotating_counters: bool,
+    /// The different shapes of launches.
+    pub shapes: IndexSet<Shape>,
+    /// Each kernel's mangled name, by its readable one. It is `None` if several share that.
+    pub mangled_names: IndexMap<NameId, Option<NameId>>,
     /// Sums from statistics files, for what has no single records.
     pub totals: Vec<Total>,
     /// Set if the records are only a part of those that were read.
@@ -168,6 +173,19 @@ impl Run {
             None => (&self.dispatches, number),
         };
         table.get(row)
+    }
+
+    /// The dimensions of a kernel's launch, if its source has them.
+    pub fn dimensions(&self, kernel: &Kernel) -> Option<Dimensions> {
+        let Shape { grid_yz, workgroup } = self.shapes[kernel.shape? as usize];
+        let [y, z] = grid_yz.map(u64::from);
+        let x = kernel.grid.checked_div(y * z).filter(|&x| x > 0)?;
+        Some(Dimensions { grid: [x, y, z], workgroup: workgroup.map(u64::from) })
+    }
+
+    /// A kernel's mangled name, if its source has it.
+    pub fn mangled_name_of(&self, name: NameId) -> Option<NameId> {
+        *self.mangled_names.get(&name)?
     }
 
     /// The calls of one API.

@@ -94,6 +94,8 @@ pub mod ffi {
         end: u64,
         correlation: u64,
         name: &'a [u8],
+        /// The size of HIP's copy or fill, or 0.
+        bytes: u64,
     }
 
     unsafe extern "C++" {

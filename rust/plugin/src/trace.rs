@@ -11,6 +11,7 @@ use log::warn;
 use rocprof_collect::{Stream, TraceOutput};
 use rocprof_comgr::Comgr;
 use rocprof_guest::identity::inherited;
+use rocprof_records::details::Detail;
 use rocprof_records::trace::{self as line, AsyncCopy, Call, Marker, MarkerKind, Operation};
 use rocprof_settings::Table;
 use rocprof_settings::plugin::PluginSettings;
@@ -103,7 +104,9 @@ impl Trace {
         let (function, arguments) = (b"", self.call_text.format(record, data));
         let call =
             Call { begin, end, pid, tid, function, arguments, kernel, correlation: Some(id) };
-        self.output.write(stream, |out| line::write_call(out, &call))
+        let is_complete = self.output.write(stream, |out| line::write_call(out, &call));
+        self.names.take_new(self.basenames).for_each(|detail| self.output.write_detail(&detail));
+        is_complete
     }
 
     /// Writes the records to their files. Returns false if one of their streams has lost a line.
@@ -130,6 +133,9 @@ impl Trace {
                     return true;
                 }
                 self.kernels += u64::from(record.kind != ActivityKind::Operation);
+                if let bytes @ 1.. = record.bytes {
+                    self.output.write_detail(&Detail::Copy { correlation, begin, bytes });
+                }
                 let name = match record.kind {
                     ActivityKind::Kernel => &self.names.get(name).base,
                     _ => name,

@@ -1,12 +1,18 @@
 //! The raw files' names. Each process writes `<number>_<kind>`, and rocprof's script concatenates
 //! those into one file named `<kind>`.
 
+use std::path::{Path, PathBuf};
+
 /// Dispatches, with their counters.
 pub const RESULTS: &str = "results.txt";
 /// See [`crate::run_info`].
 pub const RUN_INFO: &str = "run.json";
 /// See [`crate::process_info`].
 pub const PROCESS_INFO: &str = "process.json";
+/// See [`crate::details`]. The tool library writes this one.
+pub const KERNEL_DETAILS: &str = "kernel_details.jsonl";
+/// See [`crate::details`]. The file plugin writes this one.
+pub const TRACE_DETAILS: &str = "trace_details.jsonl";
 /// The agents' handles.
 pub const AGENTS: &str = "hsa_handles.txt";
 /// When the trace began.
@@ -36,6 +42,11 @@ pub const PID_SPAN: u64 = 10_000_000;
 /// The name of one process's file.
 pub fn numbered(number: u64, kind: &str) -> String {
     format!("{number}_{kind}")
+}
+
+/// The file of another kind that has the same number as this one, if this one has any.
+pub fn beside(path: &Path, kind: &str) -> Option<PathBuf> {
+    Some(path.with_file_name(numbered(split(path.file_name()?.to_str()?).0?, kind)))
 }
 
 /// Undoes [`numbered`]. A name without a number is returned whole, as the kind.

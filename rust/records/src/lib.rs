@@ -14,6 +14,7 @@
 
 mod basename;
 pub mod cursor;
+pub mod details;
 pub mod escape;
 pub mod file_name;
 mod info_file;

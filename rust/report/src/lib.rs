@@ -21,3 +21,7 @@ pub use output_file::{ENDINGS, WriteError, Written};
 pub use parquet::{Share, Task};
 pub use request::{Format, Request, write};
 pub use summary::Summary;
+
+/// The names of a launch's dimensions in the outputs: for each axis, the grid's and the workgroup's.
+const DIMENSIONS: [[&str; 2]; 3] =
+    [["grid_x", "workgroup_x"], ["grid_y", "workgroup_y"], ["grid_z", "workgroup_z"]];

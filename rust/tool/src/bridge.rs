@@ -138,6 +138,8 @@ pub mod ffi {
         fn resume_callbacks() -> Result<()>;
         fn remove_callbacks();
         fn intercept_hsa_calls() -> Result<()>;
+        /// Empty if the loader does not tell.
+        fn kernel_symbol(agent: u64, kernel_object: u64) -> Vec<u8>;
         fn queue_indexes(queue: usize) -> QueueIndexes;
         fn packet_is_valid(queue: usize, index: u64) -> bool;
         fn probe_handler_thread();

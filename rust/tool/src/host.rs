@@ -189,6 +189,10 @@ pub trait Host: Send + Sync + 'static {
     fn queue_position(&self, queue: Queue) -> QueuePosition;
     /// Whether a packet waits at this index of a live queue.
     fn has_packet(&self, queue: Queue, index: u64) -> bool;
+    /// The symbol of a loaded kernel, if it can be found.
+    fn kernel_symbol(&self, _agent: Agent, _kernel_object: u64) -> Option<Vec<u8>> {
+        None
+    }
     /// Makes ROCr's thread for asynchronous handlers call `Run::on_probe`.
     fn probe_handler_thread(&self);
     /// The host then passes later packets on, and needs none of its state for that.

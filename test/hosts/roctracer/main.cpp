@@ -56,6 +56,7 @@ void stamp(Record& record, uint64_t index) {
   header.begin_ns = clock_start + 1000 * index;
   header.end_ns = header.begin_ns + 500;
   header.kernel_name = text;
+  if (header.domain == ACTIVITY_DOMAIN_HIP_OPS && header.op == HIP_OP_ID_COPY) header.bytes = 4096;
   if (header.domain == ACTIVITY_DOMAIN_ROCTX) record.as<roctx_api_data_t>().args.message = text;
   if (header.domain == ACTIVITY_DOMAIN_HIP_API)
     record.as<hip_api_data_t>().correlation_id = index + 1;

@@ -57,7 +57,15 @@ fn assert_same_results(case: &str, variables: &[(&str, &Path)]) {
                 assert_eq!(before.unwrap_or(new), read(&file));
             }
             "r.db.gz" => assert_same_database(&file, &new.join("r.db")),
-            "r.pftrace" => assert_eq!(slices_and_arrows(&new_file), slices_and_arrows(&file)),
+            "r.pftrace" => {
+                let (mut slices, arrows) = slices_and_arrows(&new_file);
+                // Kernels have gained their dimensions, as their last arguments.
+                slices
+                    .iter_mut()
+                    .for_each(|it| it.truncate(it.find(" grid_x=").unwrap_or(it.len())));
+                slices.sort();
+                assert_eq!((slices, arrows), slices_and_arrows(&file));
+            }
             _ => assert_eq!(read(&new_file), read(&file)),
         }
     }

@@ -8,11 +8,13 @@ use std::{mem, process};
 
 use log::{error, warn};
 use rocprof_guest::{identity, lock};
+use rocprof_records::details::Detail;
 use rocprof_records::results::Layout;
 use rocprof_records::run_info::{Counts, FORMAT_VERSION, GpuInfo, RunInfo, RunInfoFile};
 use rocprof_records::{RecordFile, file_name};
 
 use super::batch::{Batch, PartialWrite};
+use super::details::DetailsFile;
 use crate::error::LoadError;
 use crate::options::Options;
 
@@ -24,6 +26,7 @@ pub struct ResultsOutput {
     /// This is absolute, because the program may change its working folder.
     folder: Option<PathBuf>,
     state: Mutex<State>,
+    details: Mutex<DetailsFile>,
 }
 
 struct State {
@@ -76,11 +79,26 @@ impl ResultsOutput {
                 }
             };
         }
-        Ok(Self { folder, state: Mutex::new(state) })
+        let details = match &state.target {
+            Target::File(file, _) => {
+                file_name::beside(file.path(), file_name::KERNEL_DETAILS).map(DetailsFile::at)
+            }
+            _ => None,
+        };
+        Ok(Self {
+            folder,
+            state: Mutex::new(state),
+            details: Mutex::new(details.unwrap_or_default()),
+        })
     }
 
     pub fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()
+    }
+
+    /// Writes a line beside the records. On standard output there is no place for it.
+    pub fn write_detail(&self, detail: &Detail) {
+        lock(&self.details).write(detail);
     }
 
     /// Writes the record that `format` appends to a buffer, whole or not at all.

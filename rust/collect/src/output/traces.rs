@@ -5,6 +5,7 @@ use std::{io, mem, process};
 
 use log::warn;
 use rocprof_guest::{identity, os};
+use rocprof_records::details::{self, Detail};
 use rocprof_records::process_info::{Counts, FORMAT_VERSION, ProcessInfo};
 use rocprof_records::trace::{write_agent, write_begin_time};
 use rocprof_records::{InfoFile, RecordFile, file_name};
@@ -18,7 +19,7 @@ const MAX_BATCH_BYTES: usize = 128 << 10;
 #[derive(Clone, Copy)]
 pub enum Stream {
     /// roctx calls.
-    Roctx = BEGIN_TIME as isize + 1,
+    Roctx = DETAILS as isize + 1,
     /// HSA calls.
     HsaCalls,
     /// HIP calls.
@@ -33,10 +34,12 @@ pub enum Stream {
 
 const AGENTS: usize = 0;
 const BEGIN_TIME: usize = 1;
-/// The file names, indexed by `AGENTS`, `BEGIN_TIME` and [`Stream`].
-const FILE_KINDS: [&str; 8] = [
+const DETAILS: usize = 2;
+/// The file names, indexed by these three and by [`Stream`].
+const FILE_KINDS: [&str; 9] = [
     file_name::AGENTS,
     file_name::BEGIN_TIME,
+    file_name::TRACE_DETAILS,
     file_name::ROCTX,
     file_name::HSA_CALLS,
     file_name::HIP_CALLS,
@@ -66,6 +69,7 @@ pub struct TraceOutput {
     /// The part of `counts.lost` that [`Self::resume`] takes back.
     undelivered: u64,
     has_reported_error: bool,
+    has_details: bool,
 }
 
 impl TraceOutput {
@@ -81,6 +85,7 @@ impl TraceOutput {
                 reported: Counts::default(),
                 undelivered: 0,
                 has_reported_error: false,
+                has_details: false,
             },
         }
     }
@@ -104,6 +109,21 @@ impl TraceOutput {
     pub fn write_begin_time(&mut self, time_ns: u64) {
         let buffer = &mut self.buffers[self.buffer_index(BEGIN_TIME)];
         buffer.batch.push_heading(|out| write_begin_time(out, time_ns));
+    }
+
+    /// Adds a line beside the records. On standard output there is no place for it.
+    pub fn write_detail(&mut self, detail: &Detail) {
+        if self.folder.is_none() {
+            return;
+        }
+        let batch = &mut self.buffers[DETAILS].batch;
+        if !mem::replace(&mut self.has_details, true) {
+            batch.push_heading(|out| Detail::FormatVersion(details::FORMAT_VERSION).write(out));
+        }
+        batch.push_heading(|out| detail.write(out));
+        if batch.bytes() >= MAX_BATCH_BYTES {
+            self.flush_buffer(DETAILS);
+        }
     }
 
     /// Adds the line that `format` appends. Returns false if the stream has ever lost a line.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::arguments;
-use crate::dispatch_rows::{Launch, volume};
+use crate::dispatch_rows::Launch;
 use crate::json::Batch;
 use crate::json::values::{nanoseconds, unquoted, whole};
 
@@ -120,8 +120,8 @@ fn direction(name: &str) -> Option<Direction> {
 
 impl Arguments<'_> {
     fn launch(&self) -> Launch {
-        let [grid, workgroup] = [self.grid, self.block].map(|size| volume(parsed(size)?));
-        Launch { grid, workgroup, ..Launch::default() }
+        let size = |size| parsed(size).map_or([None; 3], |size: [u64; 3]| size.map(Some));
+        Launch::sized(size(self.grid), size(self.block))
     }
 }
 

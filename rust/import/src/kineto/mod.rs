@@ -233,7 +233,7 @@ impl Pending {
                 _ => own,
             };
             if !call.is_some_and(|call| counts_items[call.name.0 as usize]) {
-                launch.grid = launch.grid.zip(launch.workgroup).and_then(|(a, b)| a.checked_mul(b));
+                launch = launch.in_work_items();
             }
             operation.thread = call.map(|call| call.thread);
             rows.add(run, operation, launch, &[]);

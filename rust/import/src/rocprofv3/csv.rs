@@ -11,7 +11,7 @@ use rocprof_text::from_bytes;
 use super::header::{Header, Table};
 use super::records::{Common, Dispatch, Domain, Records, Transfer};
 use crate::Error;
-use crate::dispatch_rows::{Launch, counter_column, volume};
+use crate::dispatch_rows::{Launch, counter_column};
 use crate::sheet::notes::Notes;
 use crate::sheet::numbers::Whole::{self, Exact, Rounded};
 use crate::sheet::{Fault, Fields, Sheet, is_missing};
@@ -109,21 +109,19 @@ impl Row<'_> {
         Ok(self.sheet.whole(digits)?.map(|agent| agent.value() as u32))
     }
 
-    fn volume(&self, [x, y, z]: [Option<usize>; 3]) -> Result<Option<u64>, Fault> {
-        let (x, y, z) = (self.number(x)?, self.number(y)?, self.number(z)?);
-        Ok(x.and_then(|x| volume([x, y.unwrap_or(1), z.unwrap_or(1)])))
+    fn size(&self, [x, y, z]: [Option<usize>; 3]) -> Result<[Option<u64>; 3], Fault> {
+        Ok([self.number(x)?, self.number(y)?, self.number(z)?])
     }
 
     fn launch(&self) -> Result<Launch, Fault> {
         let [lds, scratch, arch_vgprs, accum_vgprs, sgprs] = self.header.resources;
         Ok(Launch {
-            grid: self.volume(self.header.grid)?,
-            workgroup: self.volume(self.header.workgroup)?,
             lds_bytes: self.number(lds)?,
             scratch_bytes: self.number(scratch)?,
             arch_vgprs: self.number(arch_vgprs)?,
             accum_vgprs: self.number(accum_vgprs)?,
             sgprs: self.number(sgprs)?,
+            ..Launch::sized(self.size(self.header.grid)?, self.size(self.header.workgroup)?)
         })
     }
 

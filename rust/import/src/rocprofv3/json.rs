@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::json_kernels::{Correlation, Handle, Kernel, Kernels, Size};
 use super::records::{Common, Dispatch, Domain, Records, Transfer};
-use crate::dispatch_rows::{Launch, MAX_COLUMNS, counter_column, volume};
+use crate::dispatch_rows::{Launch, MAX_COLUMNS, counter_column};
 use crate::json::values::Real;
 use crate::json::{Json, Stop};
 use crate::{Error, file};
@@ -292,19 +292,23 @@ impl Process {
             (&kernel.dispatch_info, self.symbols.get(&kernel.dispatch_info.kernel_id));
         let name = *self.kernel_names.entry(info.kernel_id).or_insert_with(|| match symbol {
             Some(it) => {
-                records.run.name(it.formatted_kernel_name.as_ref().unwrap_or(&it.kernel_name))
+                let name =
+                    records.run.name(it.formatted_kernel_name.as_ref().unwrap_or(&it.kernel_name));
+                records.run.mangled_name(name, &it.kernel_name);
+                name
             }
             None => records.run.name(&format!("kernel {}", info.kernel_id)),
         });
-        let items = |size: &Option<Size>| size.as_ref().and_then(|it| volume([it.x, it.y, it.z]));
+        let items = |size: &Option<Size>| {
+            size.as_ref().map_or([None; 3], |it| [it.x, it.y, it.z].map(Some))
+        };
         let launch = Launch {
-            grid: items(&info.grid_size),
-            workgroup: items(&info.workgroup_size),
             lds_bytes: info.group_segment_size,
             scratch_bytes: info.private_segment_size,
             arch_vgprs: symbol.and_then(|symbol| symbol.arch_vgpr_count),
             accum_vgprs: symbol.and_then(|symbol| symbol.accum_vgpr_count),
             sgprs: symbol.and_then(|symbol| symbol.sgpr_count),
+            ..Launch::sized(items(&info.grid_size), items(&info.workgroup_size))
         };
         let dispatch = Dispatch {
             index: info.dispatch_id,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use rocprof_model::{Builder, IndexMap, Operation, Run, Span};
+use rocprof_model::{Builder, IndexMap, Operation, Run, Span, Work};
 
 use super::sets::Set;
 use crate::dispatch_rows::{self, DispatchRows, Launch};
@@ -44,6 +44,9 @@ fn add_merged(run: &mut Builder, rows: &[Operation], merged: &mut DispatchRows) 
     let mut values = IndexMap::<u32, (Span, f64)>::default();
     for row in rows {
         dispatch.stream_number = dispatch.stream_number.or(row.stream_number);
+        if let Work::Kernel(kernel) = &mut dispatch.work {
+            kernel.shape = kernel.shape.or(row.kernel().shape);
+        }
         dispatch_rows::read(&run.counters, row, &mut launch, |column, value| {
             // A counter's instances add up, but another pass's value does not.
             let (span, sum) = values.entry(column).or_insert((row.span, 0.0));

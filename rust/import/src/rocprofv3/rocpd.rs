@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::records::{Common, Dispatch, Domain, Records, Transfer};
 use crate::Error;
 use crate::database::{self, Failure};
-use crate::dispatch_rows::{Launch, MAX_COLUMNS, counter_column, volume};
+use crate::dispatch_rows::{Launch, MAX_COLUMNS, counter_column};
 
 const PROCESSES: &str = "rocpd_info_process";
 
@@ -227,7 +227,8 @@ impl<'a, 'r> Reader<'a, 'r> {
                      'kernel ' || d.kernel_id), d.grid_size_x, d.grid_size_y, d.grid_size_z, \
                      d.workgroup_size_x, d.workgroup_size_y, d.workgroup_size_z, \
                      d.group_segment_size, d.private_segment_size, s.arch_vgpr_count, \
-                     s.accum_vgpr_count, s.sgpr_count, c.name, v.value FROM {kernel_dispatch} d \
+                     s.accum_vgpr_count, s.sgpr_count, c.name, v.value, s.kernel_name \
+                     FROM {kernel_dispatch} d \
                      LEFT JOIN {event} e ON e.id = d.event_id \
                      LEFT JOIN {info_kernel_symbol} s ON s.id = d.kernel_id \
                      LEFT JOIN {pmc_event} v ON v.event_id = d.event_id \
@@ -240,17 +241,19 @@ impl<'a, 'r> Reader<'a, 'r> {
                 queue: number(row, 7).unwrap_or(0),
                 stream: id(row, 8),
             };
-            let items = |x| volume([number(row, x)?, number(row, x + 1)?, number(row, x + 2)?]);
+            let items = |x| [x, x + 1, x + 2].map(|column| number(row, column));
             let launch = Launch {
-                grid: items(10),
-                workgroup: items(13),
                 lds_bytes: number(row, 16),
                 scratch_bytes: number(row, 17),
                 arch_vgprs: number(row, 18),
                 accum_vgprs: number(row, 19),
                 sgprs: number(row, 20),
+                ..Launch::sized(items(10), items(13))
             };
             let name = self.records.run.name(&text(row, 9).unwrap_or_default());
+            if let Some(symbol) = text(row, 23).filter(|symbol| !symbol.is_empty()) {
+                self.records.run.mangled_name(name, &symbol);
+            }
             self.records.dispatch(common, name, dispatch, launch);
             let value = match row.get_ref_unwrap(22) {
                 ValueRef::Real(value) => value,

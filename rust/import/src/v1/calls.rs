@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
-use rocprof_model::{Api, Builder, Call, IndexSet, NameId, Role, Span, Stream};
+use rocprof_model::{Api, Builder, Call, IndexSet, NameId, Role, Shape, Span, Stream};
 use rocprof_parallel::Progress;
 use rocprof_records::trace::parse_call;
 
@@ -26,7 +26,10 @@ pub fn read(
         let (name, mut processes) = (adopt_names(run, &piece.names), Processes::of(place.file));
         let to_call = |signature: &Signature| {
             let (text, stream_number) = number_stream(signature, streams, &mut renumbered);
+            let launch = signature.launch.map(|(grid, shape)| (grid, run.shape(shape)));
             Call {
+                grid: launch.map_or(0, |(grid, _)| grid),
+                shape: launch.map(|(_, shape)| shape),
                 role: signature.role,
                 stream: signature.stream,
                 stream_number,
@@ -120,6 +123,7 @@ struct Signature {
     stream: Stream,
     argument: u64,
     bytes: Option<u64>,
+    launch: Option<(u64, Shape)>,
 }
 
 impl Parser for CallParser {
@@ -169,6 +173,10 @@ impl Parser for CallParser {
                 stream: Stream::of(name, handle),
                 argument: role.argument().and_then(|key| arguments::value(&text, key)).unwrap_or(0),
                 bytes: is_transfer.then(|| arguments::transferred_bytes(name, &text)).flatten(),
+                launch: name
+                    .contains("Launch")
+                    .then(|| arguments::dimensions(&text)?.split())
+                    .flatten(),
                 arguments: text,
             }
         };

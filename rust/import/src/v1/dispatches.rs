@@ -44,8 +44,14 @@ pub fn add_batch(
         let Properties([pid, tid, gpu, queue, grid]) = properties;
         let Times { dispatch, begin, end, complete } = times.unwrap_or_default();
         let [launched, completed] = [dispatch, complete].map(|time| (time > 0).then_some(time));
-        let kernel =
-            Kernel { index, completed, grid, counter_count, counters: Some(first.plus(offset)) };
+        let kernel = Kernel {
+            index,
+            completed,
+            grid,
+            shape: None,
+            counter_count,
+            counters: Some(first.plus(offset)),
+        };
         let process = processes.id(run, pid as u32);
         run.dispatches.push(Operation {
             gpu: Some(gpu as u32),

@@ -124,6 +124,16 @@ impl RawFile {
             if self.kind.is_from_plugin() { file_name::PROCESS_INFO } else { file_name::RUN_INFO };
         Some(self.path.with_file_name(file_name::numbered(self.number?, kind)))
     }
+
+    /// Where that library keeps what this file has no place for.
+    pub fn details_path(&self) -> Option<PathBuf> {
+        let kind = if self.kind.is_from_plugin() {
+            file_name::TRACE_DETAILS
+        } else {
+            file_name::KERNEL_DETAILS
+        };
+        Some(self.path.with_file_name(file_name::numbered(self.number?, kind)))
+    }
 }
 
 /// How several folders relate.

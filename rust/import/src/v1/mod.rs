@@ -5,6 +5,7 @@ mod calls;
 mod cells;
 mod csv;
 mod descriptions;
+mod details;
 mod dispatches;
 mod files;
 mod layout;
@@ -50,6 +51,7 @@ pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Res
     let Sources { folders, mut files, joining, unnamed, has_cpu_trace, .. } = sources;
     run.input_files.extend(files.iter().map(|file| file.path.clone()));
     run.input_files.extend(files.iter().filter_map(RawFile::description_path));
+    run.input_files.extend(files.iter().filter_map(RawFile::details_path));
     let layouts: Vec<_> = folders.iter().map(|folder| Layout::of(folder)).collect();
     for (folder, layout) in folders.into_iter().zip(&layouts) {
         run.source(folder, layout.rank);
@@ -66,6 +68,7 @@ pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Res
         outputs.into_iter().partition(|file| file.kind == Kind::Csv);
     let mut counters = results::read(&results, run, progress)?;
     let outputs: Vec<_> = sheets.iter().chain(&tables).map(|file| file.folder).collect();
+    details::apply(&results, run);
     for file in sheets {
         counters[file.folder as usize] = csv::read(file, &|_| {}, run, progress)?;
     }
@@ -94,6 +97,7 @@ pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Res
     let mixed_runs = layout::mixed_runs(run, &layouts);
     run.warnings.extend(mixed_runs);
     read_traces(&traces, run, progress)?;
+    details::apply(&traces, run);
     tables.add_operations(run);
     csv::drop_repeated_totals(run);
     Ok(())

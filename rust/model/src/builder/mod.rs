@@ -12,7 +12,7 @@ use rocprof_text::shorten;
 use crate::timing::{self, Fit, LEFT_OUT};
 use crate::{
     Api, Call, Frame, IndexSet, NameId, Operation, Process, ProcessId, Range, RangeKind, Run,
-    Sample, Source, Span, Timing,
+    Sample, Shape, Source, Span, Timing,
 };
 use launches::Launches;
 pub use nesting::Nesting;
@@ -70,6 +70,18 @@ impl Builder {
     /// The index of a stack frame, which is added if it is new.
     pub fn frame(&mut self, name: NameId, caller: Option<u32>) -> u32 {
         self.run.frames.insert_full(Frame { name, caller }).0 as u32
+    }
+
+    /// The index of a launch's shape, which is added if it is new.
+    pub fn shape(&mut self, shape: Shape) -> u32 {
+        self.run.shapes.insert_full(shape).0 as u32
+    }
+
+    /// Gives a kernel its mangled name, which may end in `.kd`.
+    pub fn mangled_name(&mut self, kernel: NameId, symbol: &str) {
+        let symbol = Some(self.name(symbol.strip_suffix(".kd").unwrap_or(symbol)));
+        let known = self.run.mangled_names.entry(kernel).or_insert(symbol);
+        *known = known.filter(|_| *known == symbol);
     }
 
     /// Adds a call.

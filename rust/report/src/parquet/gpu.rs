@@ -4,11 +4,12 @@ use std::fs::File;
 
 use parquet::errors::Result;
 use rocprof_analysis::dispatches::Pairs;
-use rocprof_model::{Cell, Direction, MemoryCopy, NameId, Operation, Span, Work};
+use rocprof_model::{Cell, Dimensions, Direction, MemoryCopy, NameId, Operation, Span, Work};
 
 use super::context::{Context, Event, Row};
 use super::cpu::{correlation, input_columns};
 use super::file::{self, Column, Records};
+use crate::DIMENSIONS;
 
 /// The column of each launch property, and the property's name in the model.
 const PROPERTIES: [(&str, &str); 8] = [
@@ -98,6 +99,7 @@ fn operation_columns<'a, Details: 'a>(
 struct Launch {
     index: Option<u64>,
     grid: Option<u64>,
+    dimensions: Option<Dimensions>,
     properties: [Option<u64>; PROPERTIES.len()],
 }
 
@@ -111,6 +113,13 @@ pub fn kernels(out: &File, context: &Context, pairs: &Pairs) -> Result<()> {
     for (at, (name, _)) in PROPERTIES.into_iter().enumerate() {
         own.push(Column::integer(name, move |row| launch(row).properties[at]));
     }
+    for (at, [grid, workgroup]) in DIMENSIONS.into_iter().enumerate() {
+        own.push(Column::integer(grid, move |row| Some(launch(row).dimensions?.grid[at])));
+        own.push(Column::integer(workgroup, move |row| {
+            Some(launch(row).dimensions?.workgroup[at])
+        }));
+    }
+    own.push(context.name("mangled_name", |row| run.mangled_name_of(operation(row).name)));
     let position = |name: &String| PROPERTIES.iter().position(|(_, property)| property == name);
     let positions: Vec<_> = run.counters.columns.keys().map(position).collect();
 
@@ -121,11 +130,16 @@ pub fn kernels(out: &File, context: &Context, pairs: &Pairs) -> Result<()> {
         }
         let dispatch = pairs.dispatch_of(number).map(|row| run.dispatches.get(row));
         let described = dispatch.unwrap_or(kernel);
+        let dimensions = run.dimensions(&described.kernel()).or(run.dimensions(&kernel.kernel()));
         let mut launch = Launch {
+            dimensions,
             index: dispatch.map(|dispatch| dispatch.kernel().index),
             grid: Some(described.kernel().grid).filter(|&grid| grid != 0),
             ..Launch::default()
         };
+        // The first property is the workgroup's size, which a trace has only in its dimensions.
+        launch.properties[0] =
+            dimensions.and_then(|it| it.workgroup.into_iter().try_fold(1, u64::checked_mul));
         run.counters.read_dispatch(&described, |column, cell| {
             if let (Some(at), Cell::Integer(value)) = (positions[column], cell) {
                 launch.properties[at] = Some(value);

@@ -200,6 +200,7 @@ impl<'a> Slices<'a> {
             Item::Dispatch(row) => {
                 let dispatch = run.dispatches.get(row);
                 self.describe_dispatch(&dispatch, arguments);
+                self.describe_kernel(&dispatch, arguments);
                 dispatch.name
             }
             Item::Operation(row) => {
@@ -216,6 +217,9 @@ impl<'a> Slices<'a> {
                 if operation.kernel().counters.is_some() {
                     self.describe_dispatch(&operation, arguments);
                 }
+                if operation.is_kernel() {
+                    self.describe_kernel(&operation, arguments);
+                }
                 operation.name
             }
         };
@@ -231,6 +235,17 @@ impl<'a> Slices<'a> {
                 arguments.extend(same.iter().map(|&(key, column)| (key, value(cells[column]))));
             }
         }
+    }
+
+    fn describe_kernel(&self, kernel: &Operation, arguments: &mut Vec<(&'a str, Value<'a>)>) {
+        if let Some(sizes) = self.run.dimensions(&kernel.kernel()) {
+            for (at, [grid, workgroup]) in crate::DIMENSIONS.into_iter().enumerate() {
+                arguments.push((grid, Value::Count(sizes.grid[at])));
+                arguments.push((workgroup, Value::Count(sizes.workgroup[at])));
+            }
+        }
+        let mangled = self.run.mangled_name_of(kernel.name);
+        arguments.extend(mangled.map(|name| ("mangled_name", Value::Text(&self.run.names[name]))));
     }
 
     fn describe_inputs(&self, operator: &Range, arguments: &mut Vec<(&'a str, Value<'a>)>) {

@@ -12,7 +12,7 @@ use rocprof_analysis::ranges::{self, RangeTime};
 use rocprof_analysis::samples::{self, FunctionTime};
 use rocprof_analysis::statistics::{Spread, sum};
 use rocprof_analysis::times::{self, Time};
-use rocprof_model::{Api, Operation, Run, Timer};
+use rocprof_model::{Api, IndexMap, Operation, Run, Timer};
 
 use super::table::Number::Whole;
 use super::table::{Section, ratio, row, spread, wholes};
@@ -57,10 +57,14 @@ pub fn kernels(run: &Run) -> [Section; 2] {
         &["kernels", "calls", "total_ns", "share_percent"],
         families.into_iter().map(row).collect(),
     );
-    [
-        time_section("kernels", "Kernels", times),
-        Section { key: "families", title: "Kernel families", columns, rows },
-    ]
+    let mut kernels = time_section("kernels", "Kernels", times);
+    let mangled: IndexMap<_, _> = (run.mangled_names.iter())
+        .filter_map(|(&name, &mangled)| Some((&run.names[name], &run.names[mangled?])))
+        .collect();
+    for row in &mut kernels.rows {
+        row.nested.extend(mangled.get(&*row.name).map(|&name| ("mangled_name", name.into())));
+    }
+    [kernels, Section { key: "families", title: "Kernel families", columns, rows }]
 }
 
 /// The tables that are about neither kernels, GPUs nor processes. Those that only some tools' runs

@@ -325,6 +325,10 @@ impl Host for Rocm {
         ffi::packet_is_valid(queue.0, index)
     }
 
+    fn kernel_symbol(&self, agent: Agent, kernel_object: u64) -> Option<Vec<u8>> {
+        Some(ffi::kernel_symbol(agent.0, kernel_object)).filter(|name| !name.is_empty())
+    }
+
     fn probe_handler_thread(&self) {
         ffi::probe_handler_thread();
     }

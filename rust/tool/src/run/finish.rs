@@ -98,6 +98,10 @@ impl<H: Host> Run<H> {
 }
 
 impl<H: Host> Backend for Run<H> {
+    fn kernel_symbol(&self, dispatch: &rocprof_collect::Dispatch<'_>) -> Option<Vec<u8>> {
+        self.host.kernel_symbol(dispatch.agent, dispatch.kernel_object)
+    }
+
     fn in_flight(&self, queue: Option<Queue>) -> usize {
         self.collectors.unfinished(queue)
     }

@@ -25,6 +25,7 @@ struct activity_record_s {
   int device_id;
   uint64_t queue_id, correlation_id, begin_ns, end_ns;
   const char* kernel_name;
+  uint64_t bytes;
   struct {
     uint32_t se;
     uint64_t cycle, pc;

@@ -34,7 +34,7 @@ fn each_stream_has_its_file() {
         assert_eq!(traced.file(kind), text);
     }
     let pid: u64 = traced.finished.stdout.trim().parse().unwrap();
-    assert_eq!(traced.files_in("").into_keys().map(|key| key.0).collect::<Vec<_>>(), [pid; 9]);
+    assert_eq!(traced.files_in("").into_keys().map(|key| key.0).collect::<Vec<_>>(), [pid; 10]);
     assert_eq!(stored_counts(&traced), (true, [8, 0, 0]));
 }
 
@@ -54,6 +54,16 @@ fn an_operation_without_a_kernel_has_the_runtimes_name() {
         "1000:1500 2:3 KernelExecution:1:PID\n1000:1500 4:3 CopyHostToDevice:7:PID\n\
          1000:1500 -1:3 Marker:8:PID\n1000:1500 0:3 unknown:9:PID\n"
     );
+}
+
+#[test]
+fn mangled_names_and_the_sizes_of_copies_go_beside_the_records() {
+    let traced = Tracer::new().then("initialize launch _Z1ki activity 2 1 4 7").quietly();
+    let details = r#"{"format_version":1}
+{"kernel":{"number":0,"name":"k(int)","mangled":"_Z1ki"}}
+{"copy":{"correlation":7,"begin":1000,"bytes":4096}}
+"#;
+    assert_eq!(traced.file("trace_details.jsonl"), details);
 }
 
 #[test]

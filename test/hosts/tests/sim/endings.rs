@@ -126,7 +126,10 @@ fn a_second_hsa_init_adds_to_the_files() {
     for mode in Mode::ALL {
         let outcome = Sim::in_mode(mode).script(&script).clean();
         assert_complete(&outcome, 6);
-        assert_eq!(outcome.files(), ["PID_results.txt", "PID_run.json"]);
+        assert_eq!(
+            outcome.files(),
+            ["PID_kernel_details.jsonl", "PID_results.txt", "PID_run.json"]
+        );
         assert_eq!(outcome.reported("closes"), outcome.reported("opens"));
     }
 }

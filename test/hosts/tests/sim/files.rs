@@ -14,7 +14,7 @@ fn run_json_describes_the_process() {
     );
     let outcome = outcome.clean();
     // rocprof's script merges every `<digits>_results.txt`, and nothing else.
-    assert_eq!(outcome.files(), ["PID_results.txt", "PID_run.json"]);
+    assert_eq!(outcome.files(), ["PID_kernel_details.jsonl", "PID_results.txt", "PID_run.json"]);
     let text = outcome.read(format!("{}_run.json", outcome.pid));
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
     assert_eq!(

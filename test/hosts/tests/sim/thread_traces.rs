@@ -57,7 +57,7 @@ fn a_trace_goes_with_counters_times_and_filters() {
     let outcome = sim.run("dispatch scale count=3 step=64").clean();
     outcome.assert_recorded([1]);
     assert_eq!(
-        outcome.files()[2..],
+        outcome.files()[3..],
         ["thread_trace_1__scale_se0.out", "thread_trace_1__scale_se1.out"]
     );
 }
@@ -82,7 +82,7 @@ fn the_trace_of_another_process_is_left_alone() {
     let outcome = sim.run("dispatch scale").clean();
     assert_eq!(outcome.read("thread_trace_0__scale_se1.out"), "existing");
     assert_eq!(
-        outcome.files()[2..4],
+        outcome.files()[3..5],
         ["thread_trace_0__scale.PID-2_se0.out", "thread_trace_0__scale.PID-2_se1.out"]
     );
 }

@@ -75,7 +75,8 @@ fn the_timelines_show_each_kernel_once_and_to_the_nanosecond() {
     let slices = decode(&run).slices;
     let gemm = "70/GPU 2/GPU 2 stream 0: gemm<é, \"x\"> 1751410836000030001-1751410836000130002 \
                 range=step operator=aten::addmm shapes=[[8,16],[]] types=[\"long int\",\"Scalar\"] \
-                Index=0 grd=1024 wgr=256";
+                Index=0 grd=1024 wgr=256 grid_x=512 workgroup_x=256 grid_y=2 workgroup_y=1 \
+                grid_z=1 workgroup_z=1";
     assert_eq!(Vec::from_iter(slices.iter().filter(|slice| slice.contains("gemm"))), [gemm]);
     assert!(slices.iter().any(|slice| slice.starts_with("70/70: train.py(3): main")));
     assert_eq!(run.slices().iter().filter(|slice| slice.starts_with("gemm")).count(), 1);

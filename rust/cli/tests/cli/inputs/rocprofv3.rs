@@ -224,7 +224,7 @@ fn times_come_from_the_pass_without_counters_in_any_order_of_files() {
     assert_is_the_trace(run.warns(&["30_*: its trace is not used"]));
     assert_eq!(run.columns("r.csv", &["A", "B", "C"]), ["1|0.25|3"; 2]);
     assert!(
-        decode(&run).slices.iter().any(|it| it.contains("b 30000-40000") && it.ends_with("C=3"))
+        decode(&run).slices.iter().any(|it| it.contains("b 30000-40000") && it.contains(" C=3 "))
     );
 
     let names: Vec<_> = files.iter().rev().map(|file| file.0).collect();

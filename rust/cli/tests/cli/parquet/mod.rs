@@ -1,5 +1,6 @@
 //! The Parquet export.
 
+mod details;
 mod engines;
 mod replacing;
 mod tables;
