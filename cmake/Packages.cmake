@@ -43,8 +43,8 @@ string(APPEND CPACK_RPM_SPEC_MORE_DEFINE
        "\n%define __provides_exclude ^lib(rocprof-tool|file_plugin)[.]so")
 string(APPEND CPACK_RPM_SPEC_MORE_DEFINE "\n%define __requires_exclude pkg-config")
 foreach(folder lib/cmake libexec share/pkgconfig share/man share/man/man1 share/bash-completion
-               share/bash-completion/completions share/zsh share/zsh/site-functions share/fish
-               share/fish/vendor_completions.d)
+               share/bash-completion/completions share/zsh share/zsh/site-functions
+               share/zsh/vendor-completions share/fish share/fish/vendor_completions.d)
   list(APPEND CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/${folder})
 endforeach()
 

@@ -20,12 +20,12 @@ mod share;
 mod tblextr;
 mod terminal;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use log::error;
+use run::rocprofv3;
 
 /// AMD GPU profiling, from a command line to an answer.
 #[derive(Parser)]
@@ -59,24 +59,31 @@ enum Command {
     AttHelper,
 }
 
-fn command_line() -> Vec<OsString> {
+/// Parses the command line, and starts the logger that suits it.
+fn parse() -> anyhow::Result<Command> {
     let mut words: Vec<_> = std::env::args_os().collect();
-    if words.get(1).is_some_and(|word| word == "run") {
-        let command = Command::command();
-        let definition = command.find_subcommand("run").expect("run is a subcommand");
-        let rest = run::rocprofv3::normalise(definition, words.drain(2..));
-        words.extend(rest);
+    if words.get(1).is_none_or(|word| word != "run") {
+        let command = Command::parse_from(words);
+        match command {
+            Command::ProbeRuntime { .. } | Command::AttHelper => logger::init_in_helper(),
+            _ => logger::init(),
+        }
+        return Ok(command);
     }
-    words
+    logger::init();
+    let definition = Command::command();
+    let definition = definition.find_subcommand("run").expect("run is a subcommand");
+    let (rest, removed) = rocprofv3::normalise(definition, words.drain(2..));
+    rocprofv3::refuse(&removed.unsupported)?;
+    let mut command = Command::parse_from(words.into_iter().chain(rest));
+    if let Command::Run(arguments) = &mut command {
+        arguments.rocprofv3.removed = removed;
+    }
+    Ok(command)
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse_from(command_line());
-    match command {
-        Command::ProbeRuntime { .. } | Command::AttHelper => logger::init_in_helper(),
-        _ => logger::init(),
-    }
-    let outcome = match command {
+    let outcome = parse().and_then(|command| match command {
         Command::Run(arguments) => arguments.execute(),
         Command::Counters(arguments) => arguments.execute(),
         Command::Report(arguments) => arguments.execute(),
@@ -89,7 +96,7 @@ fn main() -> ExitCode {
         Command::WriteManual(arguments) => arguments.execute(Command::command()),
         Command::ProbeRuntime { runtime, libraries } => run::hsa::probe(&runtime, &libraries),
         Command::AttHelper => att::serve_as_helper(),
-    };
+    });
     outcome.unwrap_or_else(|error| {
         error!("{error:#}");
         ExitCode::FAILURE

@@ -45,7 +45,7 @@ pub struct Arguments {
     #[arg(
         value_name = "PROGRAM",
         trailing_var_arg = true,
-        required_unless_present_any = ["list_basic", "list_derived", "merge_traces", "dry_run", "pmc", "list_avail", "unsupported"]
+        required_unless_present_any = ["list_basic", "list_derived", "merge_traces", "dry_run", "pmc", "list_avail"]
     )]
     pub command: Vec<OsString>,
 

@@ -168,7 +168,20 @@ fn every_user_can_read_each_package_and_each_has_the_notices() {
             ["drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx"].contains(&&line[..10])
         };
         assert!(files.lines().all(is_open), "{files}");
-        assert!(files.contains("lib/rocprof-rs/librocprof-preload.so\n"), "{files}");
+        for name in [
+            "lib/rocprof-rs/librocprof-preload.so",
+            "lib/rocprof-rs/librocprof-quiet.so",
+            "share/man/man1/rocprof-rs-run.1",
+            "share/man/man1/rocprof-rs-doctor.1",
+            "share/bash-completion/completions/rocprof-rs",
+            "share/zsh/site-functions/_rocprof-rs",
+            "share/zsh/vendor-completions/_rocprof-rs",
+            "share/fish/vendor_completions.d/rocprof-rs.fish",
+        ] {
+            // rpm may compress a manual page.
+            let endings = [format!("{name}\n"), format!("{name}.gz\n")];
+            assert!(endings.iter().any(|ending| files.contains(ending)), "{name}: {files}");
+        }
         for name in ["LICENSE", "third-party/crates.txt", "third-party/rust-standard-library.html"]
         {
             assert!(files.contains(&format!("share/doc/rocprof-tool/{name}\n")), "{files}");
@@ -250,8 +263,18 @@ fn the_manual_pages_and_completions_know_the_commands() {
          echo \"${COMPREPLY[@]}\"",
     );
     assert_eq!(offered, "--dry-run\n");
+    let offered = shell(
+        folder.path(),
+        r#"export HOME=$PWD; cd home/share; mandoc -T lint -W error man/man1/*
+         zsh -n zsh/site-functions/_rocprof-rs
+         zsh -fc 'fpath=(zsh/site-functions $fpath); autoload compinit; compinit -uD; echo $_comps[rocprof-rs]'
+         fish -c 'source fish/vendor_completions.d/rocprof-rs.fish
+           for line in doc probe- "run --kernel-tr"; complete -C "rocprof-rs $line"; end' | cut -f 1"#,
+    );
+    assert_eq!(offered, "_rocprof-rs\ndoctor\n--kernel-trace\n");
     let share = folder.path().join("home/share");
     for (file, text) in [
+        ("man/man1/rocprof-rs-run.1", ".SH EXAMPLES"),
         ("man/man1/rocprof-rs.1", "rocprof\\-rs\\-run(1)"),
         ("man/man1/rocprof-rs-run.1", "\\-\\-pmc"),
         ("man/man1/rocprof-switch.1", "before-rocprof-tool"),

@@ -2,6 +2,7 @@
 
 mod corrections;
 mod cpu;
+mod defaults;
 mod details;
 mod drop_in;
 mod endings;

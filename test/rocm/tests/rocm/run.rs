@@ -38,7 +38,7 @@ pub fn calls(job: &Job, file: &str) -> u64 {
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn the_outputs_are_the_scripts() {
     for (options, sign) in [
-        ("", "results.csv"),
+        ("--timestamp off", "results.csv"),
         ("--timestamp on --basenames on -o other.csv", "other.csv"),
         ("--stats -i ../two.txt", "two.stats.csv"),
         ("--verbose -i ../waves.xml -t .", "waves.csv"),
@@ -146,7 +146,8 @@ fn a_trace_longer_than_the_small_buffers_is_whole_and_can_be_mangled() {
 fn a_crash_keeps_its_status_and_its_records() {
     for (end, status) in [("abort", 134), ("sigterm", 143), ("sigkill", 137)] {
         // Without times, no record waits for the handler thread.
-        let job = job(&format!("run hip_workload dispatches=50 end={end}; exit $?"));
+        let job =
+            job(&format!("run --timestamp off hip_workload dispatches=50 end={end}; exit $?"));
         job.ends_with(status).says("the raw files stay");
         assert_eq!(column(&job, "results.csv", "Index").len(), 50);
     }
@@ -205,7 +206,9 @@ fn what_is_missing_is_named() {
     job("ROCR_VISIBLE_DEVICES=99 run hip_workload").ends_with(1).says("no AMD GPU can be used");
     if on_virtual_gpu() {
         let without = "LD_LIBRARY_PATH=$ROCM_PATH/lib run";
-        job(&format!("{without} hip_workload")).ends_with(1).says("package hsa-amd-aqlprofile");
+        job(&format!("{without} --stats hip_workload"))
+            .ends_with(1)
+            .says("package hsa-amd-aqlprofile");
         job(&format!("{without} --hip-trace hip_workload")).ends_with(0);
     }
 }

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ValueEnum};
 use log::info;
-pub use words::normalise;
+pub use unsupported::refuse;
+pub use words::{Removed, normalise};
 
 use super::Arguments;
 use super::arguments::{output_name, setting};
@@ -17,7 +18,7 @@ use crate::report::Output;
 
 const HEADING: &str = "rocprofv3's options; with any of them, -d names the outputs' folder";
 
-/// Makes an option a flag that may also be given a boolean.
+/// Makes an option a flag that may also be given a boolean. clap's attributes call methods with a value.
 trait Switch {
     fn switch(self, is_switch: bool) -> Self;
 }
@@ -91,12 +92,8 @@ pub struct Options {
     /// As --list-basic and --list-derived.
     #[arg(short = 'L', long, alias = "list-metrics")]
     list_avail: bool,
-    /// What [`normalise`] leaves of rocprofv3's options whose feature we lack.
-    #[arg(long, hide = true)]
-    unsupported: Vec<String>,
-    /// [`normalise`] adds this for a sign of rocprofv3 that it has rewritten, such as `-s`.
-    #[arg(long, hide = true)]
-    as_rocprofv3: bool,
+    #[arg(skip)]
+    pub removed: Removed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -125,9 +122,9 @@ impl Options {
 impl Arguments {
     /// Sets our options from rocprofv3's. Those that both tools have take rocprofv3's meaning if
     /// the command has any that only rocprofv3 has.
-    pub fn adopt_rocprofv3(&mut self) -> anyhow::Result<()> {
+    pub fn adopt_rocprofv3(&mut self) {
         if self.rocprofv3.is_used() {
-            unsupported::report(&self.rocprofv3.unsupported)?;
+            unsupported::warn(&self.rocprofv3.removed.unsupported);
             self.adopt_traces();
             self.adopt_outputs();
             let options = &self.rocprofv3;
@@ -139,7 +136,6 @@ impl Arguments {
             self.list_basic |= options.list_avail;
             self.list_derived |= options.list_avail;
         }
-        Ok(())
     }
 
     fn adopt_traces(&mut self) {

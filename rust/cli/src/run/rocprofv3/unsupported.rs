@@ -1,6 +1,6 @@
 //! The options of rocprofv3 whose feature we lack, and what to say about each.
 
-use anyhow::bail;
+use anyhow::ensure;
 use log::warn;
 
 /// What follows an option's name.
@@ -93,18 +93,16 @@ pub fn find(option: &str) -> Option<&'static Unsupported> {
     OPTIONS.iter().find(|known| known.names.split(' ').any(matches))
 }
 
-/// Warns of the options that the run can do without, and fails at any other.
-pub fn report(options: &[String]) -> anyhow::Result<()> {
-    for option in options {
-        match find(option) {
-            Some(Unsupported { is_essential: false, advice, .. }) => {
-                warn!("rocprofv3's {option} is not supported, and is left out; {advice}");
-            }
-            known => {
-                let advice = known.map_or(USE_ROCPROFV3, |known| known.advice);
-                bail!("rocprofv3's {option} is not supported; {advice}");
-            }
-        }
+/// Fails at the first option that the run cannot do without.
+pub fn refuse(options: &[String]) -> anyhow::Result<()> {
+    for (option, known) in options.iter().filter_map(|option| Some((option, find(option)?))) {
+        ensure!(!known.is_essential, "rocprofv3's {option} is not supported; {}", known.advice);
     }
     Ok(())
+}
+
+pub fn warn(options: &[String]) {
+    for (option, known) in options.iter().filter_map(|option| Some((option, find(option)?))) {
+        warn!("rocprofv3's {option} is not supported, and is left out; {}", known.advice);
+    }
 }

@@ -10,24 +10,37 @@ use clap::{Arg, Command};
 
 use super::unsupported::{self, Takes};
 
-const MARK: &str = "--as-rocprofv3";
 const FORMATS: [&str; 5] = ["csv", "json", "pftrace", "rocpd", "otf2"];
 
+/// What [`normalise`] has taken out of a command line.
+#[derive(Default, PartialEq)]
+pub struct Removed {
+    /// The options whose feature we lack.
+    pub unsupported: Vec<String>,
+    /// Whether an option that we have too was written as only rocprofv3 allows, such as `-s`.
+    has_its_spelling: bool,
+}
+
 /// `words` follow `rocprof-rs run`, whose definition is `run`. The program's are left as they are.
-pub fn normalise(run: &Command, words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
-    let mut line = Line { rest: words.into_iter().collect(), done: Vec::new() };
+pub fn normalise(
+    run: &Command,
+    words: impl IntoIterator<Item = OsString>,
+) -> (Vec<OsString>, Removed) {
+    let mut line =
+        Line { rest: words.into_iter().collect(), done: Vec::new(), removed: Removed::default() };
     while let Some(word) = line.next_option() {
         match word.to_str() {
             Some(text) => line.option(run, text),
             None => line.done.push(word),
         }
     }
-    line.done.into_iter().chain(line.rest).collect()
+    (line.done.into_iter().chain(line.rest).collect(), line.removed)
 }
 
 struct Line {
     done: Vec<OsString>,
     rest: VecDeque<OsString>,
+    removed: Removed,
 }
 
 impl Line {
@@ -40,7 +53,7 @@ impl Line {
     fn option(&mut self, run: &Command, word: &str) {
         let (name, attached) = word.split_once('=').map_or((word, None), |(n, v)| (n, Some(v)));
         if name == "-s" {
-            self.push(MARK);
+            self.mark();
             return self.option(run, &word.replacen("-s", "--sys-trace", 1));
         }
         let Some(argument) = definition(run, name) else {
@@ -59,10 +72,13 @@ impl Line {
             }
             "stats" | "hip_trace" | "hsa_trace" | "sys_trace" | "list_avail" => {
                 match attached.map_or_else(|| self.take_boolean(), boolean) {
-                    Some(true) => self.done.extend([MARK, name].map(Into::into)),
+                    Some(true) => {
+                        self.mark();
+                        self.push(name);
+                    }
                     Some(false) if name == "--hip-trace" => self.push("--hip-runtime-trace=false"),
                     Some(false) if name == "--hsa-trace" => self.push("--hsa-core-trace=false"),
-                    Some(false) => self.push(MARK),
+                    Some(false) => self.mark(),
                     None => self.push(word),
                 }
             }
@@ -85,14 +101,14 @@ impl Line {
         match (known.takes, attached) {
             (Takes::Boolean, _) => {
                 if attached.map_or_else(|| self.take_boolean(), boolean) == Some(false) {
-                    return self.push(MARK);
+                    return self.mark();
                 }
             }
             (Takes::Value, None) => _ = self.rest.pop_front(),
             (Takes::List, None) => _ = self.take_list(),
             (_, Some(_)) => {}
         }
-        self.push(format!("--unsupported={name}"));
+        self.removed.unsupported.push(name.into());
     }
 
     /// `-f` is ours too, and is rocprofv3's only with several words or a format that we call otherwise.
@@ -109,7 +125,7 @@ impl Line {
         if name != "--output-format" && is_ours {
             self.done.extend([name.into(), first]);
         } else if formats.join(",").to_ascii_lowercase().split(',').any(|format| format == "otf2") {
-            self.push("--unsupported=--output-format=otf2");
+            self.removed.unsupported.push("--output-format=otf2".into());
         } else {
             self.push(format!("--output-format={}", formats.join(",")));
         }
@@ -131,6 +147,10 @@ impl Line {
     fn take_boolean(&mut self) -> Option<bool> {
         let [word] = &self.list()[..] else { return None };
         boolean(word).inspect(|_| _ = self.rest.pop_front())
+    }
+
+    fn mark(&mut self) {
+        self.removed.has_its_spelling = true;
     }
 
     fn push(&mut self, word: impl Into<OsString>) {
