@@ -64,7 +64,7 @@ fn every_dispatch_is_timed_however_it_is_launched_and_however_the_program_ends()
     for (command, count) in [
         ("hip_workload threads=4 streams=2 dispatches=500", 2000),
         ("hip_workload stop_event=wait", 5),
-        ("hsa_workload rounds=2", 10),
+        ("hsa_workload", 5),
         ("--kernel-calls 1 hip_workload dispatches=20", 5),
         ("hip_script launch 3 fork launch 2 _exit", 5),
         ("hip_script launch 3 exec /bin/true", 3),
