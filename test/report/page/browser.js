@@ -195,6 +195,7 @@ export class Reader {
  * @typedef {object} Options
  * @property {string} [name] The page's name.
  * @property {number} [width] The window's.
+ * @property {string[]} [options] Further ones for `report`.
  * @property {string[]} [command] Arguments with which rocprof-rs prints the page.
  */
 
@@ -203,14 +204,15 @@ export class Reader {
  * log nothing, and show no value that a script failed to compute.
  * @param {Files | string} input
  * @param {(reader: Reader) => Promise<void>} use
- * @param {Options} [options]
+ * @param {Options} [settings]
  */
-export async function withPage(input, use, { name = "solver", width = 1280, command } = {}) {
+export async function withPage(input, use, settings = {}) {
+  const { name = "solver", width = 1280, options = [], command } = settings;
   const cwd = mkdtempSync(join(top, "run-"));
   const files = typeof input === "string" ? { "results.csv": input } : input;
   for (const [file, text] of Object.entries(files)) writeFileSync(join(cwd, file), text);
   const inputs = Object.keys(files).filter((file) => !file.endsWith(".gpus.csv"));
-  const report = ["report", ...inputs, "--format", "html", "-o", name];
+  const report = ["report", ...inputs, "--format", "html", "-o", name, ...options];
   const outcome = spawnSync(ROCPROF_RS, command ?? report, { cwd, maxBuffer: Infinity });
   assert.ok(outcome.status === 0 || outcome.stdout?.length > 0, `${outcome.stderr}`);
   if (command) writeFileSync(join(cwd, `${name}.html`), outcome.stdout);

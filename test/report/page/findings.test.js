@@ -49,6 +49,7 @@ test("a click on a finding zooms to its gap, which is marked with its cause", ()
 
 test("the keyboard follows findings to the idle time and to the slow iteration", () =>
   withPage(CHECKPOINT, async (reader) => {
+    assert.match(await reader.text(".finding code"), /^--time [\d.:]+$/);
     await reader.tabTo(".link", "Idle time");
     await reader.press("Enter");
     assert.ok(await isShown(reader, GPU_TIME));
@@ -94,6 +95,18 @@ test("a kernel's finding leads to the kernel, and gaps that counters made are no
     assert.deepEqual(await reader.texts(`.marker, ${GAPS}`), []);
   }));
 
+test("a narrowed run keeps the whole run's times", () =>
+  withPage(
+    CHECKPOINT,
+    async (reader) => {
+      assert.match(await reader.text(".gap"), /^10.0 ms .* at 13.0 ms/);
+      assert.match(await reader.text(`${TIMELINE} .axis > *`), /^10.0\d* ms$/);
+      await reader.click(".gap");
+      assert.match(await reader.readout(TIMELINE), /^GPU 0 is idle for 10.0 ms/);
+    },
+    { options: ["--time", "0.01:"] },
+  ));
+
 test("of very many iterations, the chart still has the outlier", () => {
   const many = steps(1000, (at) => (at === 777 ? ["save", 100_000] : undefined));
   return withPage({ "t.json": trace(many) }, async (reader) => {
@@ -124,7 +137,7 @@ test("the manual's example has its late rank marked, and each GPU's time", () =>
 
     const { PICTURE } = process.env;
     if (!PICTURE || isFirefox) return;
-    await reader.page.setViewport({ width: 1280, height: 1480 });
+    await reader.page.setViewport({ width: 1280, height: 1404 });
     await reader.click("button", "Light theme");
     await reader.page.reload();
     await reader.page.screenshot({ path: PICTURE });

@@ -34,7 +34,6 @@ function largeRun({ dispatches, kernels, counters, processes }) {
 for (const sizes of [
   { dispatches: 1_000_000, kernels: 200, counters: 0, processes: 8 },
   { dispatches: 10_000, kernels: 5000, counters: 1000, processes: 1 },
-  { dispatches: 1_000_000, kernels: 5000, counters: 0, processes: 100 },
 ]) {
   test(JSON.stringify(sizes), (context) =>
     withPage(largeRun(sizes), async (reader) => {

@@ -1,5 +1,6 @@
 //! The page's figures and its size. `test/report/page` tries it in a browser.
 
+use rocprof_test_support::outside_data;
 use serde_json::{Value, json};
 
 use crate::harness::{Outcome, dispatch};
@@ -71,6 +72,18 @@ fn hundreds_of_kernels_keep_a_thousand_counters_each() {
     let last = &page["kernels"]["rows"][199]["counters"];
     assert_eq!([&last["rows"][999], &last["names"]], [199_u64 << 32 | 999, 0]);
     assert_eq!(page["counter_names"][0][999], "TCC_COUNTER_999");
+}
+
+#[test]
+fn a_real_workload_keeps_all_counters_and_metrics() {
+    let Some(folder) = outside_data("corpus/compute/mixbench-mi200") else { return };
+    let (page, _) = parsed(&Outcome::report(folder, "html").text("r.html"));
+    let kernels = page["kernels"]["rows"].as_array().unwrap();
+    assert_eq!((kernels.len(), &page["analysed_kernels"]), (167, &json!(167)));
+    for counters in kernels.iter().map(|kernel| &kernel["counters"]) {
+        let kept = counters["rows"].as_array().unwrap().len();
+        assert!(kept > 900 && counters["count"] == kept, "{kept} of {}", counters["count"]);
+    }
 }
 
 #[test]

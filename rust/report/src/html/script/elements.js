@@ -86,12 +86,12 @@ export function searchBox(label, placeholder, change) {
 export const note = (...children) => html("p", { class: "note" }, ...children);
 
 /**
- * A sentence from the analyses, with its options set as code.
+ * A sentence from the analyses, with its quoted options and commands set as code.
  * @type {(text: string) => Child[]}
  */
 export const prose = (text) =>
   withMicro(text)
-    .split(/(--time [\d.]*\d?:(?:[\d.]*\d)?|(?<=')rocprof-rs [^']*)/)
+    .split(/'((?:--|rocprof-rs )[^']*)'/)
     .map((part, at) => (at % 2 === 0 ? part : html("code", {}, part)));
 
 /** @type {(text: string, tone: "good" | "bad" | "plain") => HTMLElement} */

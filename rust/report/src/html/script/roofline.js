@@ -30,6 +30,7 @@ const dotsAt = (gpu, level) =>
         ? { kernel, metrics, intensity, rate: rate * intensity }
         : [];
     })
+    .filter((dot) => dot.intensity > 0 && dot.rate > 0 && dot.rate < Infinity)
     .sort((a, b) => a.intensity - b.intensity);
 
 /**
