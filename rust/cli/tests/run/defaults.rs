@@ -96,23 +96,33 @@ fn a_name_for_each_process_does_not_fill_the_terminal() {
 
 #[test]
 fn dispatches_get_the_times_of_their_traced_kernels() {
-    let dispatch = |index: u32, thread: u32, name: &str| {
+    // The dispatches of `a` come in the other order than their calls, and the trace lacks the last
+    // of `b`. `c` and `d` are in graphs, and the trace lacks one of `d`, whose grids differ.
+    let dispatches =
+        [("a(int) [clone .kd]", 128), ("a(int) [clone .kd]", 64), ("b.kd", 64), ("b.kd", 64)];
+    let dispatches =
+        dispatches.into_iter().chain([("c.kd", 64), ("c.kd", 128), ("d.kd", 64), ("d.kd", 128)]);
+    let dispatch = |(index, (name, grid))| {
         format!(
-            "dispatch[{index}], gpu-id(1), queue-id(0), queue-index({index}), pid(7), tid({thread}), \
-             grd(64), wgr(64), lds(0), scr(0), arch_vgpr(4), accum_vgpr(4), sgpr(16), wave_size(64), \
+            "dispatch[{index}], gpu-id(1), queue-id(0), queue-index({index}), pid(7), tid(7), \
+             grd({grid}), wgr(64), lds(0), scr(0), arch_vgpr(4), accum_vgpr(4), sgpr(16), wave_size(64), \
              sig(0x0), obj(0x1), kernel-name(\"{name}\")\n"
         )
     };
-    // The threads' dispatches of `a` come in the other order than their calls. `b` lacks a launch.
-    let results = [(8, "a(int) [clone .kd]"), (7, "a(int) [clone .kd]"), (7, "b.kd"), (7, "b.kd")];
-    let results = results.into_iter().chain([(7, "c.kd"), (9, "c.kd")]);
-    let results: String = (0..).zip(results).map(|(at, it)| dispatch(at, it.0, it.1)).collect();
-    let launches = [(1, 7, "a(int)"), (2, 8, "a(int)"), (3, 7, "b"), (4, 7, "c"), (5, 7, "c")];
-    let calls = launches.map(|(id, thread, name)| {
-        format!("{id}000:{id}100 7:{thread} hipLaunchKernel(stream=0) kernel={name} :{id}\n")
+    let results: String = dispatches.enumerate().map(dispatch).collect();
+    let launches =
+        [(1, "a(int)", 1), (2, "a(int)", 2), (3, "b", 1), (4, "c", 0), (5, "c", 0), (6, "d", 0)];
+    let calls = launches.map(|(id, name, blocks)| {
+        let call = match blocks {
+            0 => "hipGraphLaunch(graphExec=0x1, stream=0)".into(),
+            _ => format!(
+                "hipLaunchKernel(numBlocks={{z=1, y=1, x={blocks}}}, dimBlocks={{z=1, y=1, x=64}}) kernel={name}"
+            ),
+        };
+        format!("{id}000:{id}100 7:7 {call} :{id}\n")
     });
     let kernels =
-        launches.map(|(id, _, name)| format!("{id}200:{id}900 1:0 {}:{id}:7\n", &name[..1]));
+        launches.map(|(id, name, _)| format!("{id}200:{id}900 1:0 {}:{id}:7\n", &name[..1]));
     let (calls, kernels) = (calls.concat(), kernels.concat());
     let files = [
         ("7_results.txt", results.as_bytes()),
@@ -121,6 +131,6 @@ fn dispatches_get_the_times_of_their_traced_kernels() {
     ];
     let job = job_with(&files, "mkdir raw; mv 7_* raw; rocprof-rs report raw -f csv -o r");
     let column = |name| job.ends_with(0).column("r.csv", name).join(" ");
-    assert_eq!(column("BeginNs"), "2200 1200 None None 4200 5200");
-    assert_eq!(column("DispatchNs"), "2000 1000 None None 4000 5000");
+    assert_eq!(column("BeginNs"), "2200 1200 3200 None 4200 5200 None None");
+    assert_eq!(column("DispatchNs"), "2000 1000 3000 None 4000 5000 None None");
 }

@@ -98,6 +98,9 @@ pub fn read(sources: Sources, run: &mut Builder, progress: &dyn Progress) -> Res
     run.warnings.extend(mixed_runs);
     read_traces(&traces, run, progress)?;
     details::apply(&traces, run);
+    if !traces.is_empty() {
+        traced_times::adopt(run);
+    }
     tables.add_operations(run);
     csv::drop_repeated_totals(run);
     Ok(())

@@ -34,9 +34,6 @@ pub fn read(files: &[&RawFile], run: &mut Builder, progress: &dyn Progress) -> R
         }
         Ok(())
     })?;
-    if files.iter().any(|file| file.kind == Kind::Operations) {
-        super::traced_times::adopt(run);
-    }
     if let Some(place) = first_without_call {
         run.warnings.push(format!(
             "{place}: no launching call was recorded for this operation ({without_call} in all); \

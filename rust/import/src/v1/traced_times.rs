@@ -1,14 +1,14 @@
 //! Gives untimed dispatches the times of the same kernels in the HIP trace.
 //!
-//! The two have no id in common. But a kernel's nth dispatch belongs to its nth launch, if both
-//! lists are equally long. Threads race, so the lists are each thread's, unless only one launches
-//! that kernel: ROCr's own thread dispatches once a queue is full.
+//! The two have no id in common, and a dispatch's thread is whichever rang the doorbell. So the nth
+//! dispatch of a kernel, grid and GPU gets the times of the nth such launch. If threads race, or one
+//! list lacks a record, times can move between such dispatches, but never to another kernel or grid.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rocprof_model::{Builder, Names, Operation, ProcessId, Run, Work};
 
-/// A process, a kernel's base name, and a thread if the lists are split by thread.
-type Key = (ProcessId, u32, Option<u32>);
+/// A process, a kernel's base name, and the GPU and the grid if both lists have them.
+type Key = (ProcessId, u32, Option<u32>, Option<u64>);
 
 pub fn adopt(run: &mut Builder) {
     if !run.has_traced_kernels() || run.dispatches.iter().all(|it| it.is_timed()) {
@@ -34,61 +34,55 @@ pub fn adopt(run: &mut Builder) {
 /// For each dispatch, the row of its traced kernel.
 fn pairs(run: &Run) -> Vec<Option<u32>> {
     let base_names = base_names(run);
-    let key = |it: &Operation, thread| (it.process, base_names[it.name.0 as usize], thread);
-    let launcher = |it: &Operation| it.call.map(|row| run.calls.get(row).thread);
+    let kernel_of = |it: &Operation| (it.process, base_names[it.name.0 as usize]);
+    let launched_grid = |it: &Operation| it.call.map_or(0, |row| run.calls.get(row).grid);
     let kernels = || run.operations.numbered().filter(|(_, it)| it.is_kernel());
 
-    let mut launchers = HashMap::<Key, (Option<u32>, bool)>::default();
+    // A graph's call has no grid, and not every ROCm numbers the GPUs alike in both lists.
+    let gpus: HashSet<_> = run.dispatches.iter().map(|it| (it.process, it.gpu)).collect();
+    let (mut without_grid, mut without_gpu) = (HashSet::default(), HashSet::default());
     for (_, kernel) in kernels() {
-        let thread = launcher(&kernel);
-        let (first, has_several) = launchers.entry(key(&kernel, None)).or_insert((thread, false));
-        *has_several |= *first != thread;
+        without_grid.extend((launched_grid(&kernel) == 0).then(|| kernel_of(&kernel)));
+        without_gpu
+            .extend((!gpus.contains(&(kernel.process, kernel.gpu))).then_some(kernel.process));
     }
-    let list_of = |it: &Operation, thread: Option<u32>| {
-        let has_several = launchers.get(&key(it, None)).is_some_and(|found| found.1);
-        key(it, thread.filter(|_| has_several))
+    let key = |it: &Operation, grid: u64| {
+        let (process, name) = kernel_of(it);
+        let gpu = it.gpu.filter(|_| !without_gpu.contains(&process));
+        (process, name, gpu, (!without_grid.contains(&(process, name))).then_some(grid))
     };
     let mut lists = HashMap::<Key, [Vec<u32>; 2]>::default();
     for (row, kernel) in kernels() {
-        lists.entry(list_of(&kernel, launcher(&kernel))).or_default()[0].push(row);
+        lists.entry(key(&kernel, launched_grid(&kernel))).or_default()[0].push(row);
     }
     for (row, dispatch) in run.dispatches.numbered().filter(|(_, it)| !it.is_timed()) {
-        lists.entry(list_of(&dispatch, dispatch.thread)).or_default()[1].push(row);
+        lists.entry(key(&dispatch, dispatch.kernel().grid)).or_default()[1].push(row);
     }
 
     let mut pairs = vec![None; run.dispatches.len() as usize];
-    for [mut kernels, mut dispatches] in lists.into_values().filter(|it| it[0].len() == it[1].len())
-    {
+    for ((.., grid), [mut kernels, mut dispatches]) in lists {
         // The kernels of one call are those of a graph.
         kernels.sort_by_cached_key(|&row| {
             let kernel = run.operations.get(row);
             (kernel.correlation, kernel.span.begin)
         });
         dispatches.sort_by_cached_key(|&row| run.dispatches.get(row).kernel().index);
-        if !is_order_known(run, &kernels, &dispatches) {
-            continue;
-        }
-        for (kernel, dispatch) in kernels.into_iter().zip(dispatches) {
-            pairs[dispatch as usize] = Some(kernel);
+        if grid.is_some() || is_order_enough(run, &kernels, &dispatches) {
+            for (kernel, dispatch) in kernels.into_iter().zip(dispatches) {
+                pairs[dispatch as usize] = Some(kernel);
+            }
         }
     }
     pairs
 }
 
-/// Between queues, the order is lost within a graph, and once ROCr's thread has dispatched.
-fn is_order_known(run: &Run, kernels: &[u32], dispatches: &[u32]) -> bool {
-    let place = |it: Operation| (it.gpu, it.queue);
-    let kernels = kernels.iter().map(|&row| run.operations.get(row));
-    let dispatches = dispatches.iter().map(|&row| run.dispatches.get(row));
-    let mut neighbours = kernels.clone().zip(kernels.skip(1));
-    let changes = |differ: &dyn Fn(Operation, Operation) -> bool| {
-        dispatches.clone().zip(dispatches.clone().skip(1)).any(|(a, b)| differ(a, b))
+/// Without the launches' grids, the dispatches must have one grid, or be all those of one queue.
+fn is_order_enough(run: &Run, kernels: &[u32], dispatches: &[u32]) -> bool {
+    let have_same = |part: fn(Operation) -> (u64, Option<u32>)| {
+        dispatches.is_sorted_by(|&a, &b| part(run.dispatches.get(a)) == part(run.dispatches.get(b)))
     };
-    let has_branches =
-        neighbours.any(|(a, b)| a.correlation == b.correlation && place(a) != place(b));
-    let was_deferred =
-        changes(&|a, b| a.thread != b.thread) && changes(&|a, b| place(a) != place(b));
-    !(has_branches || was_deferred)
+    have_same(|it| (it.kernel().grid, None))
+        || kernels.len() == dispatches.len() && have_same(|it| (it.queue, it.thread))
 }
 
 /// For each name, a number for its bare function name. The two sources demangle differently, and a
