@@ -47,6 +47,9 @@ pub struct Collector {
     watches: BTreeMap<Tid, WatchedThread>,
     /// The profiler's threads, and a main thread that has ended.
     ignored: Vec<Tid>,
+    /// The CPU time of each of the profiler's threads, as last read, and that of those that have ended.
+    own_threads_ns: BTreeMap<Tid, u64>,
+    ended_own_threads_ns: u64,
     created: Instant,
     /// The program's CPU time when sampling began.
     start_cpu_ns: Option<u64>,
@@ -66,6 +69,8 @@ impl Collector {
             shared: Shared::new(Store::new(Limits { timeline, ..Limits::DEFAULT }), period),
             watches: BTreeMap::new(),
             ignored: vec![],
+            own_threads_ns: BTreeMap::new(),
+            ended_own_threads_ns: 0,
             created: Instant::now(),
             start_cpu_ns: None,
             last_round_ns: 0,
@@ -110,7 +115,7 @@ impl Collector {
             (self.options.save)(&changes);
         }
         // Forget ended threads, or a new thread could take the place of one in the count unnoticed.
-        self.ignored.retain(|&tid| Clock::cpu_of(tid).read_ns().is_some());
+        self.read_ignored_clocks();
         let known = self.watches.len() + self.ignored.len();
         let count = procfs::thread_count().ok();
         if has_lost_thread || count != Some(known) {
@@ -200,10 +205,22 @@ impl Collector {
         }
     }
 
-    fn program_cpu_ns(&self) -> u64 {
+    /// Also forgets the threads that have ended.
+    fn read_ignored_clocks(&mut self) {
         let main = std::process::id() as Tid;
-        let own = self.ignored.iter().filter(|&&tid| tid != main);
-        let own_ns: u64 = own.filter_map(|&tid| Clock::cpu_of(tid).read_ns()).sum();
+        self.ignored.retain(|&tid| {
+            let cpu_ns = Clock::cpu_of(tid).read_ns();
+            match cpu_ns {
+                Some(cpu_ns) => self.own_threads_ns.extend((tid != main).then_some((tid, cpu_ns))),
+                None => self.ended_own_threads_ns += self.own_threads_ns.remove(&tid).unwrap_or(0),
+            }
+            cpu_ns.is_some()
+        });
+    }
+
+    fn program_cpu_ns(&mut self) -> u64 {
+        self.read_ignored_clocks();
+        let own_ns = self.own_threads_ns.values().sum::<u64>() + self.ended_own_threads_ns;
         Clock::PROCESS_CPU.read_ns().unwrap_or(0).saturating_sub(own_ns)
     }
 

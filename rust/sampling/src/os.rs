@@ -29,10 +29,15 @@ pub fn permanent_addresses() -> [u64; 3] {
 /// Copies from any address of this process, as far as it is readable: a wild one is an error, not
 /// a fault. Returns how many bytes it copied.
 pub fn read_memory(address: u64, into: &mut [u8]) -> io::Result<usize> {
+    read_memory_as(thread_id(), address, into)
+}
+
+/// As [`read_memory`], for a caller that knows its thread's id.
+pub fn read_memory_as(tid: Tid, address: u64, into: &mut [u8]) -> io::Result<usize> {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
     // Use the thread's id, because the pid stops working when the main thread ends.
-    let (tid, one, flags) = (thread_id() as usize, 1_usize, 0_usize);
+    let (tid, one, flags) = (tid as usize, 1_usize, 0_usize);
     // SAFETY: the kernel writes only to `into`, and checks the other address.
     let copied =
         unsafe { libc::syscall(libc::SYS_process_vm_readv, tid, &local, one, &remote, one, flags) };

@@ -45,18 +45,19 @@ pub enum Code {
 pub struct LiveMemory {
     page: [u8; PAGE_BYTES],
     start: Option<u64>,
+    tid: os::Tid,
 }
 
 impl LiveMemory {
     pub fn new() -> Self {
-        Self { page: [0; PAGE_BYTES], start: None }
+        Self { page: [0; PAGE_BYTES], start: None, tid: os::thread_id() }
     }
 
     pub fn read(&mut self, address: u64) -> Option<u64> {
         let offset = address as usize % PAGE_BYTES;
         let start = address - offset as u64;
         if self.start != Some(start) {
-            self.start = os::read_memory(start, &mut self.page).ok().map(|_| start);
+            self.start = os::read_memory_as(self.tid, start, &mut self.page).ok().map(|_| start);
             self.start?;
         }
         Some(u64::from_ne_bytes(*self.page[offset..].first_chunk()?))

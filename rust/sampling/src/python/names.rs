@@ -18,6 +18,7 @@ use crate::unwind::LiveMemory;
 const MAX_LINES: usize = 1 << 18;
 /// A program that compiles code all the time must not fill the memory with ours.
 const MAX_CACHED_CODES: usize = 1 << 14;
+const MAX_UNCHECKED_ROUNDS: u64 = 16;
 /// A longer name is cut.
 const MAX_CHARACTERS: u64 = 4096;
 const MAX_TABLE_BYTES: u64 = 1 << 24;
@@ -53,8 +54,9 @@ type Identity = [u64; 4];
 
 struct Code {
     identity: Identity,
-    /// The last round in which it was seen to be in its place.
-    round: u64,
+    /// The round in which it was read, and the next one in which its identity is checked.
+    first_round: u64,
+    check_round: u64,
     first_line: Line,
     table: Vec<u8>,
     /// The key is an instruction's offset.
@@ -84,7 +86,7 @@ impl Names {
     }
 
     pub fn locate(&mut self, interpreter: &Interpreter, frame: RawFrame) -> Location {
-        if self.codes.get(&frame.code).is_none_or(|code| code.round != self.round) {
+        if self.codes.get(&frame.code).is_none_or(|code| code.check_round <= self.round) {
             self.check(interpreter, frame.code);
         }
         let Some(code) = self.codes.get_mut(&frame.code) else { return Location::UNKNOWN_CODE };
@@ -106,7 +108,9 @@ impl Names {
     fn check(&mut self, interpreter: &Interpreter, address: u64) {
         let mut reader = Reader { interpreter, memory: LiveMemory::new() };
         let known = self.codes.get_mut(&address).map(|code| {
-            code.round = self.round;
+            // Code that has lived long is likely to stay, and each check is a system call.
+            let age = self.round - code.first_round;
+            code.check_round = self.round + (age / 4).clamp(1, MAX_UNCHECKED_ROUNDS);
             code.identity
         });
         if let Some(identity) = reader.identity(address).filter(|&it| Some(it) != known) {
@@ -150,7 +154,14 @@ impl Reader<'_> {
         self.expect_type(lines, self.interpreter.bytes_type)?;
         let table =
             os::read_vec(lines + BYTES_DATA, self.word(lines, LENGTH)?.min(MAX_TABLE_BYTES))?;
-        Some(Code { identity, round, first_line, table, locations: HashMap::default() })
+        Some(Code {
+            identity,
+            first_round: round,
+            check_round: round + 1,
+            first_line,
+            table,
+            locations: HashMap::default(),
+        })
     }
 
     fn string(&mut self, object: u64) -> Option<String> {

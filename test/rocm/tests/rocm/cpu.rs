@@ -64,7 +64,7 @@ fn pythons_function_is_named_however_the_program_ends() {
     {
         let job = job(&format!(
             "$profile --sample $training {ending}; status=$?
-             rocprof-rs report raw -f summary-json -o later; exit $status"
+             rocprof-rs report $PWD/raw -f summary-json -o later; exit $status"
         ));
         let now = summary(job.ends_with(status), "results");
         assert_eq!(job.text().contains("rocprof-rs: warning"), status != 0, "{}", job.text());
