@@ -14,6 +14,9 @@ use crate::modules::{HEADER_BYTES, Location};
 use crate::python::Line;
 use crate::{debug_file, runtimes};
 
+/// A file and a line.
+type Source = (Arc<str>, u32);
+
 /// A function in a call stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
@@ -161,7 +164,7 @@ impl<'a> Symboliser<'a> {
         frames.push((name.map(String::from), source));
 
         let inlined = frames.len() - 1;
-        let frame = |(index, (name, source)): (usize, (Option<String>, Option<(Arc<str>, _)>))| {
+        let frame = |(index, (name, source)): (usize, (Option<String>, Option<Source>))| {
             let function = match name {
                 Some(name) => self.demangle(&name),
                 None => self.place(location).into(),
