@@ -37,16 +37,13 @@ const FIRST_SHOWN: [&str; 8] =
 impl<'a> Summary<'a> {
     /// Runs the analyses of the summary.
     pub fn of(run: &'a Run) -> Self {
-        let ((analysis, [kernels, families]), (overview, others)) = std::thread::scope(|scope| {
-            let kernels =
-                scope.spawn(|| (Analysis::of(run, None, |_| true), sections::kernels(run)));
-            let overview = Overview::of(run);
-            let others = sections::others(run, &overview);
-            (
-                kernels.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                (overview, others),
-            )
+        let tables =
+            || (Analysis::of(run, None, |_| true), sections::kernels(run), sections::others(run));
+        let (overview, (analysis, [kernels, families], mut others)) = std::thread::scope(|scope| {
+            let (tables, overview) = (scope.spawn(tables), Overview::of(run));
+            (overview, tables.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
+        sections::add_startup(run, &overview, &mut others);
         let findings =
             Findings::of(run, &overview, analysis.all_kernels_ns, &findings::advice(&analysis));
         let mut sections = vec![kernels, timeline::gpus(&overview)];

@@ -69,10 +69,11 @@ pub fn kernels(run: &Run) -> [Section; 2] {
 
 /// The tables that are about neither kernels, GPUs nor processes. Those that only some tools' runs
 /// have are left out if they are empty.
-pub fn others(run: &Run, overview: &Overview) -> Vec<Section> {
-    let mut sections = vec![launch_latency(run), copies(run), ranges(run), calls(run, overview)];
+pub fn others(run: &Run) -> Vec<Section> {
+    let calls = time_section("calls", "API calls", times::calls(run, times::runtime_api(run)));
+    let operators = operator_section("operators", "Operators", operators::by_name(run));
+    let mut sections = vec![launch_latency(run), copies(run), ranges(run), calls, operators];
     let optional = [
-        operator_section("operators", "Operators", operators::by_name(run)),
         operator_section("operator_shapes", "Operators by input shapes", operators::by_shapes(run)),
         collectives(run),
         time_section("rccl_calls", "RCCL calls", times::calls(run, Api::Rccl)),
@@ -83,16 +84,15 @@ pub fn others(run: &Run, overview: &Overview) -> Vec<Section> {
     sections
 }
 
-fn calls(run: &Run, overview: &Overview) -> Section {
-    let api = times::runtime_api(run);
-    let mut section = time_section("calls", "API calls", times::calls(run, api));
-    let startup = times::calls_in_startup(run, api, &overview.startups);
+/// Gives the API calls their last column.
+pub fn add_startup(run: &Run, overview: &Overview, sections: &mut [Section]) {
+    let Some(section) = sections.iter_mut().find(|section| section.key == "calls") else { return };
+    let startup = times::calls_in_startup(run, times::runtime_api(run), &overview.startups);
     section.columns = &TIME_COLUMNS;
     for row in &mut section.rows {
         let time = startup.get(&*row.name).copied().unwrap_or(0);
         row.numbers.push((!run.calls.is_empty()).then_some(Whole(time)));
     }
-    section
 }
 
 fn launch_latency(run: &Run) -> Section {
