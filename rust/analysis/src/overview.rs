@@ -9,8 +9,9 @@ use crate::gpus;
 use crate::idle::{Idle, Sweep};
 use crate::iterations::{self, Iterations};
 use crate::launches::Launches;
-use crate::ranks::{RankTime, Ranks};
+use crate::ranks::{Evidence, RankTime, Ranks};
 use crate::startup::{self, Startup};
+use crate::statistics::sum;
 
 /// What costs less than this percentage of a run is no finding, and makes no rank late.
 pub const MIN_PERCENT: u64 = 5;
@@ -125,6 +126,13 @@ impl<'a> Overview<'a> {
         }
     }
 
+    /// How long the critical process waited for later ranks, if this is what shows it.
+    pub fn critical_wait_ns(&self, evidence: &[Evidence]) -> u64 {
+        let is_shown = self.ranks.late.is_some_and(|late| evidence.contains(&late.evidence));
+        let own = self.ranks.times.iter().find(|it| Some(it.process) == self.critical_process);
+        own.filter(|_| is_shown).map_or(0, |time| time.wait_ns)
+    }
+
     /// The iterations of the critical process.
     pub fn main_loop(&self) -> Option<&Iterations<'a>> {
         self.iterations.iter().find(|own| Some(own.process) == self.critical_process)
@@ -132,10 +140,12 @@ impl<'a> Overview<'a> {
 }
 
 impl Ranks {
-    /// The latest rank, if it is late by at least [`MIN_PERCENT`] of its time.
+    /// The latest rank, if it is late by at least [`MIN_PERCENT`] of its time, and has two thirds
+    /// of all lateness.
     pub fn clearly_late(&self) -> Option<&RankTime> {
         let time = &self.times[self.late?.index];
         let whole_ns = time.length_ns.unwrap_or(time.compute_ns);
-        (time.late_ns >= whole_ns / 100 * MIN_PERCENT).then_some(time)
+        let is_alone = time.late_ns >= sum(self.times.iter().map(|it| it.late_ns)) / 3 * 2;
+        (is_alone && time.late_ns >= whole_ns / 100 * MIN_PERCENT).then_some(time)
     }
 }

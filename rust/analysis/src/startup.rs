@@ -9,6 +9,7 @@ use crate::statistics::sum;
 
 /// Kernels before the main loop are set-up if they have at most this percentage of the kernels' time.
 const MAX_SETUP_PERCENT: u64 = 10;
+const MIN_LOOP_KERNELS: u64 = 5;
 
 /// The start-up of one process.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +29,12 @@ pub fn of_run(
     iterations: &[Iterations],
 ) -> Vec<Startup> {
     let mut loops = vec![None; run.processes.len()];
+    // These are the loops that no range marks, and the number of kernels before each loop.
+    let (mut unmarked, mut setup_kernels) =
+        (vec![None; run.processes.len()], vec![0; run.processes.len()]);
     for own in iterations {
+        let whole = own.spans.get(0).union(own.spans.get(own.spans.len() - 1));
+        unmarked[own.process as usize] = own.range.is_none().then_some(whole);
         loops[own.process as usize] =
             Some((own.spans.get(0).begin, own.spans.get(own.warm_up).begin));
     }
@@ -44,6 +50,7 @@ pub fn of_run(
         if purposes.is_own_kernel(&work) {
             earliest(&mut all[process].first_kernel, span.begin);
             let is_setup = loops[process].is_some_and(|(begin, _)| span.begin < begin);
+            setup_kernels[process] += u64::from(is_setup);
             let (setup_ns, all_ns) = &mut times[process];
             *setup_ns = sum([*setup_ns, if is_setup { span.nanoseconds() } else { 0 }]);
             *all_ns = sum([*all_ns, span.nanoseconds()]);
@@ -56,7 +63,13 @@ pub fn of_run(
     for (at, startup) in all.iter_mut().enumerate() {
         let Some(extent) = extents.processes[at] else { continue };
         let (setup_ns, all_ns) = times[at];
-        let steady = loops[at].filter(|_| setup_ns <= all_ns / 100 * MAX_SETUP_PERCENT);
+        // Many kernels over a longer time than the loop are an earlier loop, unless ranges say otherwise.
+        let is_earlier_loop = setup_kernels[at] >= MIN_LOOP_KERNELS
+            && unmarked[at].zip(startup.first_kernel).is_some_and(|(own, first): (Span, _)| {
+                own.begin.saturating_sub(first) > own.nanoseconds()
+            });
+        let is_setup = setup_ns <= all_ns / 100 * MAX_SETUP_PERCENT && !is_earlier_loop;
+        let steady = loops[at].filter(|_| is_setup);
         let end = match &run.selection {
             Some(selection) => selection.startup_ends[at],
             // The first iteration may load the runtime before it launches anything.

@@ -7,6 +7,7 @@ use super::words::{self, time};
 use super::{Context, Evidence, Finding, KernelAdvice};
 use crate::copies::{Class, SMALL_BYTES};
 use crate::idle::{Cause, CopyCost};
+use crate::ranks::Evidence as Sign;
 use crate::statistics::sum;
 
 /// Pinned memory reaches well over this on any PCIe link that a GPU has.
@@ -93,13 +94,16 @@ pub fn other_copies<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
 
 pub fn collectives<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
     let (at, gpu) = context.gpu()?;
-    let saving_ns = gpu.busy.exposed_communication_ns;
+    let exposed_ns = gpu.busy.exposed_communication_ns;
+    // Waiting for later ranks has a finding of its own.
+    let saving_ns =
+        exposed_ns.saturating_sub(context.overview.critical_wait_ns(&[Sign::Collectives]));
     let text = format!(
         "{} runs collectives for {}, and {} of that has no compute beside it. Overlap them with \
          compute on another stream, or send fewer and larger messages.",
         gpu.name,
         time(gpu.busy.communication_ns),
-        words::percent(saving_ns, gpu.busy.communication_ns),
+        words::percent(exposed_ns, gpu.busy.communication_ns),
     );
     Some(Finding {
         kind: "exposed_communication",

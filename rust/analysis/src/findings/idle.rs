@@ -3,6 +3,7 @@
 use super::words::{self, count, time};
 use super::{Context, Evidence, Finding};
 use crate::idle::{Cause, Site};
+use crate::ranks::Evidence as Sign;
 
 /// A kernel that is shorter costs about as much to launch as to run.
 const SHORT_KERNEL_NS: u64 = 20_000;
@@ -108,7 +109,10 @@ pub fn other_ranks<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
     let reason = format!("while the host waits for other ranks{}", call.unwrap_or_default());
     let remedy = "Launch independent work first and use non-blocking calls, or send fewer and \
                   larger messages.";
-    of_cause(context, "rank_wait", Cause::Rank, &reason, remedy)
+    let finding = of_cause(context, "rank_wait", Cause::Rank, &reason, remedy)?;
+    // Waiting for later ranks has a finding of its own.
+    let for_later_ns = context.overview.critical_wait_ns(&[Sign::MpiCalls, Sign::Ranges]);
+    Some(Finding { saving_ns: finding.saving_ns.saturating_sub(for_later_ns), ..finding })
 }
 
 pub fn host_work<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
@@ -124,7 +128,17 @@ pub fn host_work<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {
         "Do that work while the GPU runs, on another thread or one step ahead, or move it to the \
          GPU.{hint}"
     );
-    of_cause(context, "host_work", Cause::Host, "while the host runs its own code", &remedy)
+    let idle = &context.gpu()?.1.idle;
+    let outside_ns = idle.recurring_ns(&idle.before).saturating_add(idle.recurring_ns(&idle.after));
+    let reason = match outside_ns {
+        0 => "while the host runs its own code".into(),
+        _ => format!(
+            "while the host runs its own code, which also takes {} before or after all GPU work",
+            time(outside_ns)
+        ),
+    };
+    let finding = of_cause(context, "host_work", Cause::Host, &reason, &remedy)?;
+    Some(Finding { saving_ns: finding.saving_ns.saturating_add(outside_ns), ..finding })
 }
 
 pub fn unknown<'a>(context: Context<'a, '_>) -> Option<Finding<'a>> {

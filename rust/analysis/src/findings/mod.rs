@@ -100,7 +100,7 @@ impl<'a, 'b> Context<'a, 'b> {
 
 type Rule = for<'a, 'b> fn(Context<'a, 'b>) -> Option<Finding<'a>>;
 
-const STEADY_RULES: [Rule; 14] = [
+const STEADY_RULES: [Rule; 15] = [
     idle::launches,
     idle::synchronisation,
     idle::allocation,
@@ -114,6 +114,7 @@ const STEADY_RULES: [Rule; 14] = [
     busy::collectives,
     idle::other_ranks,
     ranks::late,
+    ranks::uneven,
     phases::outliers,
 ];
 

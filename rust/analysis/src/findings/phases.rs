@@ -17,10 +17,13 @@ fn longest_call(Context { run, .. }: Context, process: ProcessId, phase: Span) -
     let runtime = runtime_api(run);
     let is_own =
         |call: &Call| call.process == process && (call.api != Api::Hsa || runtime == Api::Hsa);
+    // A call that goes on for long after the phase waits for later work.
+    let ends_in_time =
+        |call: &Call| call.span.end.saturating_sub(phase.end) <= phase.nanoseconds() / 10;
     let inside = run
         .calls
         .iter()
-        .filter(is_own)
+        .filter(|call| is_own(call) && ends_in_time(call))
         .filter_map(|call| Some(Call { span: call.span.intersection(phase)?, ..call }));
     inside
         .max_by_key(|call| call.span.nanoseconds())
@@ -65,7 +68,9 @@ pub fn startup<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Opti
     let (phase, gpu) = (overview.startups[process as usize].span, context.gpu());
     // Code that is loaded later, at a kernel's first launch, is start-up too.
     let later_ns = gpu.map_or(0, |(_, gpu)| gpu.idle.late_startup_ns);
-    let saving_ns = Some(sum([overview.startup_ns, later_ns])).filter(|&ns| ns > 0)?;
+    let recurring_ns = gpu.map_or(0, |(_, gpu)| gpu.idle.recurring_ns(&gpu.idle.before));
+    let saving_ns = sum([overview.startup_ns.saturating_sub(recurring_ns), later_ns]);
+    let saving_ns = Some(saving_ns).filter(|&ns| ns > 0)?;
     let warm_up =
         overview.main_loop().filter(|it| it.warm_up > 0 && it.spans.get(0).begin < phase.end);
     let is_whole = sum([phase.nanoseconds(), later_ns]) >= MIN_INITIALISATION_NS;
@@ -117,10 +122,11 @@ pub fn startup<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Opti
 }
 
 pub fn shutdown<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Option<Finding<'a>> {
-    let (process, after) = (overview.critical_process?, &context.gpu()?.1.idle.after);
+    let (process, idle) = (overview.critical_process?, &context.gpu()?.1.idle);
+    let after = &idle.after;
     let end = overview.extents.processes[process as usize]?.end;
     let phase = Span { begin: work_of(run, process).map(|work| work.span.end).max()?, end };
-    let saving_ns = run.selected_ns(process, phase);
+    let saving_ns = run.selected_ns(process, phase).saturating_sub(idle.recurring_ns(after));
     let call = longest_call(context, process, phase).map(|call| {
         format!(
             ", {} of them in {}",

@@ -1,4 +1,4 @@
-//! The finding on the rank that the others wait for.
+//! The findings on ranks that wait for each other.
 
 use rocprof_text::printable;
 
@@ -21,7 +21,7 @@ pub fn late<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Option<
         Sign::MpiCalls => "in MPI calls",
         Sign::Ranges => "at barriers",
         Sign::Length => "by finishing earlier",
-        Sign::KernelTime => "wherever they wait for it",
+        Sign::KernelTime | Sign::RangeTime => "wherever they wait for it",
         Sign::Lag => "at a barrier that was not traced, judging by when kernels begin",
     };
     let (side, detail) = if late.is_on_gpu {
@@ -55,4 +55,23 @@ pub fn late<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Option<
         time(rank.late_ns),
     );
     Some(Finding { kind: "late_rank", text, saving_ns: rank.late_ns, evidence: Evidence::Ranks })
+}
+
+pub fn uneven<'a>(Context { run, overview }: Context<'a, '_>) -> Option<Finding<'a>> {
+    let ranks = &overview.ranks;
+    let latest = &ranks.times[ranks.late.filter(|_| !overview.is_serialised)?.index];
+    if ranks.clearly_late().is_some() {
+        return None;
+    }
+    // Perfect balance would give every rank the mean of their times.
+    let saving_ns = sum(ranks.times.iter().map(|rank| rank.wait_ns)) / ranks.times.len() as u64;
+    let text = format!(
+        "The ranks wait for each other for {} on average, and no single one is to blame: the latest \
+         ({}) has {} of the lateness. Balance the work within each step, bind the ranks to cores, or \
+         let them meet less often.",
+        time(saving_ns),
+        printable(&run.process_label(latest.process)),
+        words::percent(latest.late_ns, sum(ranks.times.iter().map(|rank| rank.late_ns))),
+    );
+    Some(Finding { kind: "uneven_ranks", text, saving_ns, evidence: Evidence::Ranks })
 }

@@ -29,10 +29,11 @@ pub fn name(name: &str) -> String {
     shorten(&printable(name), NAME_WIDTH)
 }
 
-/// The option that selects a period, which is rounded outwards to microseconds.
+/// The option that selects a period, rounded down to microseconds so that it holds what
+/// begins with the period, and not what follows it.
 pub fn time_option(period: Span) -> String {
     let seconds = |microseconds: u64| (microseconds as f64 / 1e6).to_string();
-    let end = (period.end != Span::OPEN).then(|| seconds(period.end.div_ceil(1000)));
+    let end = (period.end != Span::OPEN).then(|| seconds(period.end / 1000));
     format!("'--time {}:{}'", seconds(period.begin / 1000), end.unwrap_or_default())
 }
 

@@ -4,7 +4,7 @@
 //! thread's records say why. From then on it waited for something on a device.
 
 use foldhash::HashMap;
-use rocprof_model::{Call, NameId, Operation, ProcessId, Run, Span, sort_by_key};
+use rocprof_model::{Call, NameId, Operation, ProcessId, RangeKind, Role, Run, Span, sort_by_key};
 
 use super::cause::{ByCause, Cause};
 use super::host::{Host, Site, Thread};
@@ -13,6 +13,8 @@ use crate::ranks::is_waiting_range;
 
 /// A framework needs up to about this long from one launch to the next. More is host work.
 const MAX_LAUNCH_INTERVAL_NS: u64 = 200_000;
+/// A shorter pause is never host work.
+const MIN_HOST_WORK_NS: u64 = 40_000;
 /// A GPU starts work that is ready within this time.
 const MAX_LATENCY_NS: u64 = 200_000;
 /// A GPU whose queue had run empty may need this long to begin again.
@@ -38,6 +40,7 @@ pub struct Explainer<'a> {
     run: &'a Run,
     extents: &'a Extents,
     host: Host<'a>,
+    has_operators: bool,
     /// The cause that each name has as a function's, once it was needed.
     causes: Vec<Option<Cause>>,
     /// For each process with several GPUs, or with HSA's copies, its work in order of ending.
@@ -81,7 +84,17 @@ impl<'a> Explainer<'a> {
     pub fn new(run: &'a Run, extents: &'a Extents) -> Self {
         let (host, causes, work_by_end) =
             (Host::of(run), run.names.table_of(None), work_by_end(run));
-        Self { run, extents, host, causes, work_by_end, calls: Vec::new(), pauses: Vec::new() }
+        let has_operators = run.ranges.iter().any(|range| range.kind == RangeKind::Operator);
+        Self {
+            run,
+            extents,
+            host,
+            has_operators,
+            causes,
+            work_by_end,
+            calls: Vec::new(),
+            pauses: Vec::new(),
+        }
     }
 
     /// Replaces the account with that of the time from the end of `before` to `next`, or a part of it.
@@ -165,7 +178,9 @@ impl<'a> Explainer<'a> {
         self.pauses.clear();
         let calls = self.read_calls(thread, late, before, account);
         let paused_ns: u64 = self.pauses.iter().map(|(_, pause)| pause.nanoseconds()).sum();
-        if paused_ns.saturating_add(calls.earlier_pause_ns) >= MAX_LAUNCH_INTERVAL_NS {
+        let is_long = paused_ns.saturating_add(calls.earlier_pause_ns) >= MAX_LAUNCH_INTERVAL_NS;
+        if is_long || paused_ns >= MIN_HOST_WORK_NS && self.is_short_host_work(thread, late, &calls)
+        {
             self.locate_host_work(paused_ns, account);
         } else {
             account.times[Cause::Launch] += paused_ns;
@@ -203,6 +218,15 @@ impl<'a> Explainer<'a> {
         exposer
     }
 
+    /// A pause that a framework might need is still host work if it has a range of its own, or if it
+    /// follows a wait in a program that has no framework.
+    fn is_short_host_work(&self, thread: Thread, late: Span, calls: &Calls) -> bool {
+        let longest = self.pauses.iter().max_by_key(|(_, pause)| pause.nanoseconds());
+        let range = longest.and_then(|&(own, it)| self.host.range(own, it.begin.midpoint(it.end)));
+        let has_own_range = range.is_some() && range != self.host.range(thread, late.end - 1);
+        has_own_range || calls.blocker.is_some() && !self.has_operators
+    }
+
     /// Accounts for the time in calls, and lists the pauses between them.
     fn read_calls(
         &mut self,
@@ -228,6 +252,7 @@ impl<'a> Explainer<'a> {
         }
 
         let (mut found, mut now, mut last_thread) = (Calls::default(), late.begin, None);
+        let mut was_poll = false;
         for &call in &calls {
             let cause = *self.causes[call.name.0 as usize]
                 .get_or_insert_with(|| Cause::of_function(&self.run.names[call.name]));
@@ -236,6 +261,14 @@ impl<'a> Explainer<'a> {
                 if found.earlier_pause_ns < SKEW_NS && cause != Cause::Launch {
                     found.blocker = Some((cause, call));
                 }
+            }
+            let is_poll = matches!(call.role, Role::PollStream | Role::PollEvent);
+            // The time from one poll to the next is part of the wait, even if the thread sleeps.
+            if std::mem::replace(&mut was_poll, is_poll) && is_poll && call.span.begin > now {
+                (found.blocker, found.earlier_pause_ns) =
+                    (found.blocker.or(Some((cause, call))), 0);
+                account.times[Cause::Sync] +=
+                    call.span.begin - std::mem::replace(&mut now, call.span.begin);
             }
             let own = (call.process, call.thread);
             let paused = last_thread.replace(own).unwrap_or(own);

@@ -150,10 +150,13 @@ impl<'a> Host<'a> {
         ]
     }
 
-    /// The innermost pushed range that a thread was in.
+    /// The innermost pushed range that a thread was in, or else the main thread.
     pub fn range(&self, (process, id): Thread, time: u64) -> Option<NameId> {
         let moment = Span { begin: time, end: time };
-        let row = self.ranges.around_work(&self.run.processes, process, id, moment)?;
+        let own = self.ranges.around_work(&self.run.processes, process, id, moment);
+        // A thread that only launches mostly waits for the main thread.
+        let row =
+            own.or_else(|| self.ranges.around(process, self.run.process(process).pid, moment))?;
         Some(self.run.ranges.get(row).name)
     }
 

@@ -104,6 +104,24 @@ pub struct Idle<'a> {
     pub critical_ns: IndexMap<&'a str, u64>,
 }
 
+impl Idle<'_> {
+    /// The part of the time before or after the GPU's work that the host spends in a range in which
+    /// it also keeps the GPU waiting. That is one more round of a loop, and no start-up or shutdown.
+    pub fn recurring_ns(&self, outside: &Outside) -> u64 {
+        let is_host_range = |it: &&Location| (it.cause, it.site) == (Cause::Host, Site::Range);
+        let first = outside.locations.iter().find(is_host_range);
+        let recurring = first.filter(|first| {
+            self.locations
+                .iter()
+                .filter(is_host_range)
+                .any(|it| it.name == first.name && it.idle_ns >= first.idle_ns / 2)
+        });
+        // The first round may also initialise the runtime, which does not recur.
+        let longest = self.longest.iter().find(|gap| gap.cause == Cause::Host);
+        recurring.zip(longest).map_or(0, |(it, gap)| it.idle_ns.min(gap.span.nanoseconds()))
+    }
+}
+
 fn locations(
     run: &Run,
     sites: impl IntoIterator<Item = ((Cause, Site, NameId), u64)>,

@@ -56,9 +56,17 @@ pub fn edges<'a>(
             |time| kernels.rows.partition_point(|&row| launch_time(&kernels.table.get(row)) < time);
         before(span.end) - before(span.begin)
     };
-    repeating.retain(|(_, _, whole)| match kernels.rows.len() {
-        0 => whole.nanoseconds() >= extent.nanoseconds() / 2,
-        count => launches(*whole) >= count.div_ceil(4),
+    // Neither is a range that does little itself, such as one for logging in every tenth step.
+    repeating.retain(|(name, rows, whole)| match kernels.rows.len() {
+        0 => {
+            let own_ns = sum(rows.iter().map(|row| span(row).nanoseconds()));
+            whole.nanoseconds() >= extent.nanoseconds() / 2 && own_ns >= whole.nanoseconds() / 5
+        }
+        count => {
+            let own = || rows.iter().map(|row| launches(span(row))).sum::<usize>();
+            launches(*whole) >= count.div_ceil(4)
+                && (*name == PYTORCH_STEP || own() >= launches(*whole).div_ceil(5))
+        }
     });
     repeating.sort_by_key(|(name, rows, whole)| {
         (*name != PYTORCH_STEP, rows.len() < ENOUGH_ITERATIONS, rows.len(), whole.begin)

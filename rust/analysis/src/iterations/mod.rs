@@ -12,7 +12,9 @@ use crate::statistics::{Spread, sum, upper_median};
 /// A warm-up iteration takes at least this many times the median, and an outlier this many.
 const WARM_UP_RATIO: f64 = 1.25;
 const OUTLIER_RATIO: f64 = 1.5;
-/// Both are also this many median absolute deviations above the median, which is 5 sigma.
+/// So many of the first iterations can be warm-up, or a tenth of all if that is more.
+const MAX_WARM_UP: usize = 5;
+/// A slow iteration is also this many median absolute deviations above the median, which is 5 sigma.
 const MIN_DEVIATIONS: u64 = 7;
 
 /// The iterations of one process.
@@ -49,7 +51,12 @@ impl<'a> Iterations<'a> {
             Some(selection) => span.begin < selection.startup_ends[process as usize],
             None => span.nanoseconds() > limit(WARM_UP_RATIO),
         };
-        let warm_up = spans.iter().take(spans.len() as usize / 2).take_while(is_warm_up).count();
+        // A longer stretch of slow iterations is a phase of the program.
+        let count = spans.len() as usize;
+        let slow = spans.iter().take(count - 1).take_while(is_warm_up).count();
+        let is_few =
+            slow <= (count / 2).min(MAX_WARM_UP.max(count / 10)) || run.selection.is_some();
+        let warm_up = if is_few { slow } else { 0 };
         lengths.clear();
         // A range that comes after its iteration's launches leaves nothing for the last one.
         lengths.extend(spans.iter().skip(warm_up).map(Span::nanoseconds).filter(|&it| it > 0));

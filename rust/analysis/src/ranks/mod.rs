@@ -1,5 +1,6 @@
 //! Which rank is late, and what the others lose by waiting. `docs/findings.md` states the method.
 
+mod estimates;
 mod waits;
 
 use rocprof_model::{Api, ProcessId, Run, Span, TotalKind};
@@ -9,7 +10,8 @@ use crate::families::{COLLECTIVES, Purpose, Purposes, family};
 use crate::iterations::Iterations;
 use crate::processes::kernel_times;
 use crate::startup::Startup;
-use crate::statistics::{sum, upper_median};
+use crate::statistics::sum;
+use estimates::{excess, excess_at, lags, range_times};
 pub(crate) use waits::is_waiting_range;
 
 /// What shows that a rank is late.
@@ -21,6 +23,8 @@ pub enum Evidence {
     MpiCalls,
     /// Likewise their ranges that are named after a barrier or a collective.
     Ranges,
+    /// It spends longer in some range.
+    RangeTime,
     /// It ends later.
     Length,
     /// Its kernels take longer.
@@ -80,49 +84,6 @@ pub struct Ranks {
     pub times: Vec<RankTime>,
     /// `None` if no rank is late at all.
     pub late: Option<Late>,
-}
-
-/// By how much the greatest value exceeds the median of the others, with its index.
-fn excess(values: &[u64]) -> (usize, u64) {
-    let at = (0..values.len()).max_by_key(|&at| values[at]).unwrap_or(0);
-    (at, excess_at(values, at))
-}
-
-fn excess_at(values: &[u64], at: usize) -> u64 {
-    let mut others = values.to_vec();
-    others.swap_remove(at);
-    values[at].saturating_sub(upper_median(&mut others))
-}
-
-/// A barrier that was not traced gives all ranks one length. It still shows, if one rank's kernels
-/// begin late while those of at least two others begin together. Gives each rank's lag over all
-/// steady iterations.
-fn lags(run: &Run, places: &[Option<usize>], loops: &[&Iterations]) -> Option<Vec<u64>> {
-    let clock = |own: &Iterations| run.process(own.process).clock;
-    if loops.len() < 3 || loops.iter().any(|own| clock(own) != clock(loops[0])) {
-        return None;
-    }
-    let mut begins = vec![Vec::new(); loops.len()];
-    for kernel in run.gpu_work().filter(|work| work.is_kernel() && work.is_on_timeline()) {
-        places[kernel.process as usize]
-            .into_iter()
-            .for_each(|at| begins[at].push(kernel.span.begin));
-    }
-    let count = begins[0].len();
-    if begins.iter().any(|own| own.len() != count) {
-        return None;
-    }
-    begins.iter_mut().for_each(|own| own.sort_unstable());
-    for at in 0..count {
-        let earliest = begins.iter().map(|own| own[at]).min()?;
-        begins.iter_mut().for_each(|own| own[at] -= earliest);
-    }
-    let lags: Vec<_> = begins.iter_mut().map(|lags| upper_median(lags)).collect();
-    let (greatest, period) = (*lags.iter().max()?, loops[0].steady.median as u64);
-    let is_alone = lags.iter().filter(|&&lag| lag > greatest / 4).count() == 1;
-    let iterations = loops.iter().map(|own| own.spans.len() - own.warm_up).min()?;
-    let total = |lag: u64| lag.saturating_mul(iterations.into());
-    (is_alone && greatest < period).then(|| lags.into_iter().map(total).collect())
 }
 
 /// The processes that are ranks of one job. Those without a rank count if all ran equally many kernels.
@@ -222,6 +183,7 @@ impl Ranks {
             let lengths = times.iter().map(|time| time.length_ns).collect::<Option<Vec<_>>>();
             let measures = [
                 (Evidence::Lag, lags(run, &places, &loops)),
+                (Evidence::RangeTime, range_times(run, &places, &steady)),
                 (Evidence::KernelTime, Some(compute.clone())),
                 (Evidence::Length, lengths),
             ];

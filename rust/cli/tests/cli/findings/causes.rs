@@ -205,3 +205,35 @@ fn there_are_at_most_five_and_the_greatest_come_first() {
         ["pageable_copies", "host_work", "allocation", "synchronisation", "exposed_communication"];
     assert_eq!(kinds(&summary), expected);
 }
+
+#[test]
+fn short_host_work_counts_in_a_range_of_its_own_or_after_a_wait() {
+    let in_range = Program::looping(101, |it, _| {
+        _ = it.range("prep", |it| it.host(150 * US)).launch("k", 10 * US)
+    });
+    assert!(saving(&in_range.summary(), "host_work", &["range 'prep'"]) >= 100 * 140 * US);
+    let after_wait =
+        Program::looping(101, |it, _| _ = it.launch("k", 100 * US).sync().host(150 * US));
+    assert_eq!(causes(&after_wait.summary()), [("host", 100 * 150 * US), ("sync", 100 * RESTART)]);
+}
+
+#[test]
+fn sleeping_between_polls_is_synchronisation() {
+    let summary = Program::looping(11, |it, _| {
+        it.launch("k", 1500 * US).call("hipStreamQuery", US);
+        (0..2).for_each(|_| _ = it.host(MS).call("hipStreamQuery", US));
+    })
+    .summary();
+    assert_eq!(causes(&summary), [("sync", 10 * 507 * US)]);
+}
+
+#[test]
+fn host_work_in_the_first_and_the_last_round_is_no_start_up_or_shutdown() {
+    let summary = Program::looping(4, |it, _| {
+        it.range("io", |it| it.host(100 * MS)).launch("k", 10 * MS).sync();
+    })
+    .range("io", |it| it.host(100 * MS))
+    .summary();
+    assert_eq!(kinds(&summary), ["host_work"]);
+    assert!(saving(&summary, "host_work", &[]).abs_diff(500 * MS) < 10 * MS);
+}

@@ -83,3 +83,26 @@ fn an_earlier_phase_is_not_start_up() {
     (0..100).for_each(|_| _ = program.launch("solve", MS));
     assert_eq!(saving(&program.summary(), "host_work", &["before solve"]), 50 * MS);
 }
+
+#[test]
+fn a_range_that_launches_nothing_is_not_the_loop() {
+    let summary = Program::looping(100, |it, at| {
+        it.range("step", |it| it.launch("k", MS));
+        if at % 10 == 9 {
+            it.range("log", |it| it.host(1));
+        }
+    })
+    .summary();
+    assert_eq!(figures(&summary), json!(["step", 100, 0, 0, MS]));
+}
+
+#[test]
+fn a_long_slow_stretch_is_neither_warm_up_nor_set_up() {
+    let loading = |kernel_ns: u64, later: &str| {
+        let mut program =
+            Program::looping(18, |it, _| _ = it.launch("k", kernel_ns).sync().host(10 * MS));
+        (0..22).for_each(|_| _ = program.launch(later, MS).sync());
+        saving(&program.summary(), "host_work", &[])
+    };
+    assert_eq!([loading(MS, "k"), loading(MS / 10, "other")], [180 * MS; 2]);
+}

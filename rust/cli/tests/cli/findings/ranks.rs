@@ -18,18 +18,30 @@ enum Meeting {
 
 /// Four ranks on one machine, of which the third has this much more host work and kernel time in each step.
 fn job(meeting: Meeting, host_ns: u64, kernel_ns: u64) -> Value {
-    let mut ranks = [0, 1, 2, 3].map(|rank| {
+    let ranks =
+        run_ranks(
+            [0, 1, 2, 3],
+            meeting,
+            |_, rank| if rank == 2 { [host_ns, kernel_ns] } else { [0; 2] },
+        );
+    summary_of(&ranks.iter().flat_map(|rank| rank.files("t")).collect::<Vec<_>>(), "")
+}
+
+/// `extra` gives a step's and a rank's further host work and kernel time.
+fn run_ranks<const N: usize>(
+    numbers: [u32; N],
+    meeting: Meeting,
+    extra: impl Fn(u64, usize) -> [u64; 2],
+) -> [Program; N] {
+    let mut ranks = numbers.map(|rank| {
         let mut program = Program::new();
         (program.gpu, program.pid) = (rank, 100 + rank);
         program
     });
-    for _ in 0..STEPS {
+    for step in 0..STEPS {
         for (rank, program) in ranks.iter_mut().enumerate() {
-            let extra = u64::from(rank == 2);
-            program
-                .range("load", |it| it.host(extra * host_ns))
-                .launch("k", 10 * MS + extra * kernel_ns)
-                .sync();
+            let [host_ns, kernel_ns] = extra(step, rank);
+            program.range("load", |it| it.host(host_ns)).launch("k", 10 * MS + kernel_ns).sync();
         }
         let last = ranks.iter().map(|program| program.now).max().unwrap();
         for program in &mut ranks {
@@ -44,8 +56,7 @@ fn job(meeting: Meeting, host_ns: u64, kernel_ns: u64) -> Value {
             };
         }
     }
-    let files = ranks.iter().flat_map(|rank| rank.files("t"));
-    summary_of(&files.collect::<Vec<_>>(), "")
+    ranks
 }
 
 #[test]
@@ -84,4 +95,25 @@ fn statistics_files_show_a_rank_with_more_kernel_time() {
     };
     let summary = summary_of(&[0, 1, 2].map(file), "");
     assert_eq!(saving(&summary, "late_rank", &["rank1", "on the GPU"]), 50 * MS);
+}
+
+#[test]
+fn two_ranks_in_folders_of_their_own_are_told_apart_by_their_ranges() {
+    let ranks = run_ranks([0, 1], Meeting::Untraced, |_, rank| [rank as u64 * 5 * MS, 0]);
+    let files = [ranks[0].files("t/rank0"), ranks[1].files("t/rank1")].concat();
+    let late_ns =
+        saving(&summary_of(&files, ""), "late_rank", &["rank 1", "on the CPU", "range 'load'"]);
+    assert!(late_ns.abs_diff(STEPS * 5 * MS) <= 5 * MS, "{late_ns}");
+}
+
+#[test]
+fn ranks_that_take_turns_are_uneven() {
+    let turn = |step, rank| [0, if step as usize % 4 == rank { 4 * MS } else { 0 }];
+    let ranks = run_ranks([0, 1, 2, 3], Meeting::Collective, turn);
+    let summary =
+        summary_of(&ranks.iter().flat_map(|rank| rank.files("t")).collect::<Vec<_>>(), "");
+    assert_eq!(
+        (kinds(&summary), saving(&summary, "uneven_ranks", &["25%"])),
+        (vec!["uneven_ranks"], STEPS * 3 * MS)
+    );
 }
