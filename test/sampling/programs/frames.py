@@ -1,4 +1,6 @@
 """Works in known places, and prints the frame that each place must have in the samples."""
+# Code that is compiled at run time is a part of the test.
+# ruff: noqa: S102
 
 import ctypes
 import os
@@ -54,9 +56,11 @@ def far_line() -> None:
 
 def churn() -> None:
     """Frees code objects, frames and thread states all the time."""
+    source = (
+        "def f(n): return sum(f(n - 1) for _ in [0]) if n else sum(range(999))\nf(150)"
+    )
     end = time.monotonic() + 5 * SECONDS
     while time.monotonic() < end:
-        source = "def f(n): return sum(f(n - 1) for _ in [0]) if n else sum(range(999))\nf(150)"
         thread = threading.Thread(target=lambda: [exec(source, {}) for _ in range(50)])
         thread.start()
         thread.join()

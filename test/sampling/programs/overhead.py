@@ -10,4 +10,4 @@ measure.restype = ctypes.c_double
 source = "def f0(): return measure(ctypes.c_double(float(seconds)), 0)\n" + "".join(
     f"def f{level}(): return f{level - 1}()\n" for level in range(1, int(depth))
 )
-exec(f"{source}print(f{int(depth) - 1}())")
+exec(f"{source}print(f{int(depth) - 1}())")  # noqa: S102

@@ -47,7 +47,9 @@ def train(path: str, mode: str) -> None:
 def main() -> None:
     path, mode = sys.argv[1:]
     if mode == "worker":
-        worker = multiprocessing.get_context("fork").Process(target=train, args=(path, mode))
+        worker = multiprocessing.get_context("fork").Process(
+            target=train, args=(path, mode)
+        )
         worker.start()
         return worker.join()
     train(path, mode)
