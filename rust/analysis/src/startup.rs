@@ -63,10 +63,10 @@ pub fn of_run(
     for (at, startup) in all.iter_mut().enumerate() {
         let Some(extent) = extents.processes[at] else { continue };
         let (setup_ns, all_ns) = times[at];
-        // Many kernels over a longer time than the loop are an earlier loop, unless ranges say otherwise.
+        // Many kernels over a long time are an earlier loop, unless ranges say otherwise.
         let is_earlier_loop = setup_kernels[at] >= MIN_LOOP_KERNELS
             && unmarked[at].zip(startup.first_kernel).is_some_and(|(own, first): (Span, _)| {
-                own.begin.saturating_sub(first) > own.nanoseconds()
+                own.begin.saturating_sub(first) > own.nanoseconds() / 4
             });
         let is_setup = setup_ns <= all_ns / 100 * MAX_SETUP_PERCENT && !is_earlier_loop;
         let steady = loops[at].filter(|_| is_setup);

@@ -56,7 +56,12 @@ impl<'a> Iterations<'a> {
         let slow = spans.iter().take(count - 1).take_while(is_warm_up).count();
         let is_few =
             slow <= (count / 2).min(MAX_WARM_UP.max(count / 10)) || run.selection.is_some();
-        let warm_up = if is_few { slow } else { 0 };
+        // What slows the first iteration is no warm-up if it comes back, as a checkpoint does.
+        let first_ns = spans.iter().next()?.nanoseconds();
+        let is_alike = |span: &Span| span.nanoseconds().abs_diff(first_ns) <= first_ns / 10;
+        let alike = spans.iter().skip(slow).filter(is_alike).count();
+        let recurs = alike >= 2 && first_ns > limit(OUTLIER_RATIO) && run.selection.is_none();
+        let warm_up = if is_few && !recurs { slow } else { 0 };
         lengths.clear();
         // A range that comes after its iteration's launches leaves nothing for the last one.
         lengths.extend(spans.iter().skip(warm_up).map(Span::nanoseconds).filter(|&it| it > 0));

@@ -106,3 +106,14 @@ fn a_long_slow_stretch_is_neither_warm_up_nor_set_up() {
     };
     assert_eq!([loading(MS, "k"), loading(MS / 10, "other")], [180 * MS; 2]);
 }
+
+#[test]
+fn a_checkpoint_in_the_first_iteration_is_no_warm_up() {
+    let summary = Program::looping(40, |it, at| {
+        it.range("step", |it| {
+            it.launch("k", MS).sync().host(if at % 10 == 0 { 100 * MS } else { 0 })
+        });
+    })
+    .summary();
+    assert_eq!(saving(&summary, "host_work", &["4 gaps"]) / MS, 400);
+}
