@@ -1,8 +1,9 @@
 # librocprof-preload.so, which `rocprof-rs run` puts into every process. It needs only the C library.
 
 set(preload_dir "${PROJECT_SOURCE_DIR}/cpp/preload")
-add_library(rocprof-preload SHARED "${preload_dir}/endings.cpp" "${preload_dir}/flush_thread.cpp"
-                                   "${preload_dir}/tools.cpp")
+set(preload_sources collection.cpp endings.cpp flush_thread.cpp lookup.cpp sources.cpp tools.cpp)
+list(TRANSFORM preload_sources PREPEND "${preload_dir}/")
+add_library(rocprof-preload SHARED ${preload_sources})
 target_compile_features(rocprof-preload PRIVATE cxx_std_17)
 target_compile_options(rocprof-preload PRIVATE -Wall -Wextra -fno-exceptions -fno-rtti
                                                "$<$<CONFIG:>:-O2>")

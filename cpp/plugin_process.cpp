@@ -24,6 +24,7 @@ struct Functions {
   int (*get_device_count)(int* count);
   int (*set_device)(int device);
   int (*device_synchronize)();
+  int (*exchange_capture_mode)(int* mode);
   int (*system_get_info)(uint32_t attribute, void* value);
   void (*mark)(const char* message);
 } bound;
@@ -61,6 +62,7 @@ void bind_process() {
   bind(bound.get_device_count, hip_library, "hipGetDeviceCount");
   bind(bound.set_device, hip_library, "hipSetDevice");
   bind(bound.device_synchronize, hip_library, "hipDeviceSynchronize");
+  bind(bound.exchange_capture_mode, hip_library, "hipThreadExchangeStreamCaptureMode");
   bind(bound.mark, open(find_loaded("libroctx64.so")), "roctxMarkA");
   hip_code = hip ? hip->code : AddressRange{};
   if (tool) stubbed_tool.prepare(*tool);
@@ -104,6 +106,9 @@ int32_t hip_device_count() {
 }
 
 void synchronize(int32_t device) {
+  // In any other mode, this thread's wait would spoil a graph that the program is capturing.
+  constexpr int kRelaxed = 2;
+  if (int mode = kRelaxed; bound.exchange_capture_mode) bound.exchange_capture_mode(&mode);
   if (bound.set_device && bound.device_synchronize && bound.set_device(device) == 0)
     bound.device_synchronize();
 }

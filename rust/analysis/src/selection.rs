@@ -1,10 +1,12 @@
-//! Narrows a run to the ranges of one name, or to a period of time.
+//! Narrows a run to the ranges of one name, to a period of time, and to the time in which collection
+//! was on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use foldhash::HashMap;
-use rocprof_model::{Kept, Operation, Periods, ProcessId, Range, RangeKind, Run, Selection, Span};
+use rocprof_model::{Kept, Operation, Periods, Process, ProcessId, Range, RangeKind, Run};
+use rocprof_model::{Selection, Span};
 use rocprof_text::readable::readable_time;
 use rocprof_text::{printable, shorten};
 
@@ -12,10 +14,13 @@ use crate::dispatches::Pairs;
 use crate::extent::Extents;
 use crate::families::Purposes;
 use crate::ranges::{self, Scope, scope, unnumbered};
+use crate::startup::Startup;
 use crate::{iterations, startup};
 
 /// The most ranges that an error names.
 const MAX_NAMED: usize = 8;
+/// If the first work after a start waits this long, the GPU was busy with work that has no record.
+const MIN_BUSY_WAIT_NS: u64 = 1_000_000;
 
 /// What to keep of a run. If both are set, a record must satisfy both.
 #[derive(Clone, Debug, Default)]
@@ -181,6 +186,8 @@ fn periods(
     let mut processes = vec![<[Vec<Span>; 3]>::default(); run.processes.len()];
     // For each GPU: the processes that have kept work on it, and the other work.
     let mut gpus = BTreeMap::<_, (BTreeSet<ProcessId>, Vec<Span>)>::new();
+    // For each GPU, process and period of collection: the wait of the work that began first.
+    let mut first_waits = BTreeMap::<_, Span>::new();
     for (number, work) in run.numbered_gpu_work().filter(|(_, work)| work.is_on_timeline()) {
         let (window, Span { begin, .. }) = (filter.windows[work.process as usize], work.span);
         let [running, waiting, left_out] = &mut processes[work.process as usize];
@@ -191,16 +198,34 @@ fn periods(
             let launched = work.launched.filter(|&time| time > 0).unwrap_or(begin);
             extend(waiting, Span { begin: launched.max(window.begin).min(begin), end: begin });
             gpu.into_iter().for_each(|(users, _)| _ = users.insert(work.process));
+            let collected = run.process(work.process).collected.as_ref();
+            if let Some((gpu, start)) =
+                work.gpu.zip(collected.and_then(|it| it.last_begin(launched)))
+            {
+                let wait = Span { begin: launched, end: begin };
+                let first = first_waits.entry((gpu, work.process, start)).or_insert(wait);
+                *first = if wait.end < first.end { wait } else { *first };
+            }
         } else if let Some(span) = work.span.intersection(window) {
             left_out.push(span);
             gpu.into_iter().for_each(|(_, others)| others.push(span));
         }
     }
+    for ((gpu, process, start), wait) in first_waits {
+        if start > 0 && wait.nanoseconds() >= MIN_BUSY_WAIT_NS {
+            let (_, others) = gpus.entry((run.process(process).clock, gpu)).or_default();
+            others.push(Span { begin: start, end: wait.end });
+        }
+    }
     let of_process = |(at, [mut spans, waiting, left_out]): (usize, [Vec<Span>; 3])| {
         spans.extend(Periods::covering(waiting).without(&Periods::covering(left_out)).spans());
-        match filter.ranges {
-            Some(_) => spans.extend(filter.any_thread[at].within(filter.windows[at])),
-            None => spans.push(filter.windows[at]),
+        let asked = match filter.ranges {
+            Some(_) => filter.any_thread[at].within(filter.windows[at]).collect(),
+            None => vec![filter.windows[at]],
+        };
+        match &run.processes[at].collected {
+            Some(collected) => spans.extend(asked.iter().flat_map(|&span| collected.within(span))),
+            None => spans.extend(asked),
         }
         Periods::covering(spans)
     };
@@ -237,15 +262,63 @@ fn warnings(run: &Run, request: &Request) -> Vec<String> {
     warnings
 }
 
+/// Start-up ends with the first period of collection at the latest, since the rest is not known.
+fn startup_ends(run: &Run, extents: &Extents) -> Vec<u64> {
+    let purposes = Purposes::of(run);
+    let iterations = iterations::of_run(run, &purposes, extents);
+    let startups = startup::of_run(run, &purposes, extents, &iterations);
+    let end = |(startup, process): (&Startup, &Process)| {
+        let first = process.collected.as_ref().and_then(|it| it.spans().first());
+        startup.span.end.min(first.map_or(u64::MAX, |first| first.end))
+    };
+    startups.iter().zip(&run.processes).map(end).collect()
+}
+
+/// A range that reaches into a period of collection is recorded whole. It must not stretch the run
+/// to before the first period or after the last.
+fn cut_ranges_to_collection(run: &mut Run) {
+    let hull = |process: &Process| {
+        let spans = process.collected.as_ref()?.spans();
+        Some(spans.first()?.union(*spans.last()?))
+    };
+    let hulls: Vec<_> = run.processes.iter().map(hull).collect();
+    if hulls.iter().any(Option::is_some) {
+        run.ranges.update(|range| {
+            let cut = hulls[range.process as usize].and_then(|hull| range.span.intersection(hull));
+            range.span = cut.unwrap_or(range.span);
+        });
+    }
+}
+
+/// Selects the time in which collection was on, if it was ever off. Every record stays.
+fn select_collected_time(run: &mut Run) {
+    if run.processes.iter().all(|process| process.collected.is_none()) {
+        return;
+    }
+    let all = |count: u32| vec![true; count as usize];
+    let (operations, dispatches) = (all(run.operations.len()), all(run.dispatches.len()));
+    let kept = Kept { operations, dispatches, ..Kept::default() };
+    let windows = vec![Span { begin: 0, end: u64::MAX }; run.processes.len()];
+    let filter = Filter { run, windows, ranges: None, any_thread: vec![], knows_launches: false };
+    let (periods, gpu_periods) = periods(run, &filter, &kept);
+    let extents = Extents::of(run);
+    let startup_ends = startup_ends(run, &extents);
+    run.selection =
+        Some(Selection { origins: extents.origins, startup_ends, periods, gpu_periods });
+}
+
 impl Request {
     /// Whether it keeps everything.
     pub fn is_empty(&self) -> bool {
         self.range.is_none() && self.time.is_none()
     }
 
-    /// Drops the other records. Those of the CPU are cut to the period.
+    /// Drops the other records. Those of the CPU are cut to the period. Even an empty request leaves
+    /// out the time in which collection was off.
     pub fn apply(&self, run: &mut Run) -> Result<(), Error> {
+        cut_ranges_to_collection(run);
         if self.is_empty() {
+            select_collected_time(run);
             return Ok(());
         }
         let extents = Extents::of(run);
@@ -282,14 +355,7 @@ impl Request {
         let (periods, gpu_periods) = periods(run, &filter, &kept);
         let windows = filter.windows;
 
-        let purposes = Purposes::of(run);
-        let startups = startup::of_run(
-            run,
-            &purposes,
-            &extents,
-            &iterations::of_run(run, &purposes, &extents),
-        );
-        let startup_ends = startups.iter().map(|startup| startup.span.end).collect();
+        let startup_ends = startup_ends(run, &extents);
         let warnings = warnings(run, self);
         run.warnings.extend(warnings);
         run.narrow(

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod att;
+mod control;
 mod counters;
 mod diff;
 mod doctor;
@@ -33,6 +34,8 @@ use run::rocprofv3;
 enum Command {
     /// Profile a program, and show where its time went. It takes rocprof's and rocprofv3's options.
     Run(Box<run::Arguments>),
+    /// Start, stop or flush the collection of a program that 'rocprof-rs run' is running.
+    Control(control::Arguments),
     /// List and search the GPU's counters and derived metrics.
     Counters(counters::Arguments),
     /// Summarise raw rocprof output, or convert it to CSV, SQLite, JSON, Perfetto, HTML and Parquet.
@@ -85,6 +88,7 @@ fn parse() -> anyhow::Result<Command> {
 fn main() -> ExitCode {
     let outcome = parse().and_then(|command| match command {
         Command::Run(arguments) => arguments.execute(),
+        Command::Control(arguments) => arguments.execute(),
         Command::Counters(arguments) => arguments.execute(),
         Command::Report(arguments) => arguments.execute(),
         Command::Analyze(arguments) => arguments.execute(),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use log::{error, info, warn};
-use rocprof_import::Sources;
+use rocprof_import::{CPU_FOLDER, Sources};
 use rocprof_model::Run;
 use rocprof_profile::recover::{self, Unfinished};
 
@@ -19,8 +19,15 @@ const MAX_NAMED_REGIONS: usize = 5;
 pub fn folder(folder: &Path) -> Option<bool> {
     let found = Some(recover::find(folder)).filter(|found| !found.is_empty())?;
     found.errors.iter().for_each(|error| error!("{error}"));
-    for process in &found.running {
-        warn!("{} still runs, so its files are left alone", process.name());
+    for mut process in found.running {
+        // The samples of a process under `run` are only in its journal, even after `control flush`.
+        let is_of_run = process.folder().parent().is_some_and(|it| it.ends_with(CPU_FOLDER));
+        if is_of_run && process.make_snapshot() {
+            let errors = process.recover().errors;
+            errors.iter().for_each(|text| warn!("{}, which still runs: {text}", process.name()));
+        } else {
+            warn!("{} still runs, so its files are left alone", process.name());
+        }
     }
     let failures = found.ended.iter().filter(|process| !recover_process(process)).count();
     Some(failures == 0 && found.errors.is_empty())

@@ -49,6 +49,11 @@ pub trait Backend {
         0
     }
 
+    /// Whether the queue may have a dispatch in flight whose index is below `index`.
+    fn has_in_flight_before(&self, queue: Queue, index: DispatchIndex) -> bool {
+        self.in_flight(Some(queue)) > 0
+    }
+
     /// Stops waiting for the dispatches in flight, and returns them. They get no record.
     fn give_up(&self, queue: Option<Queue>) -> Vec<DispatchLabel> {
         Vec::new()

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use log::warn;
 use rocprof_guest::exit::MAX_IMMEDIATE_EXIT_WAIT;
 use rocprof_guest::lock;
+use rocprof_records::results::DispatchIndex;
 use rocprof_records::run_info::Counts;
 
 use crate::backend::{Backend, WriteIndexes};
@@ -84,9 +85,36 @@ impl Recorder {
 
     /// Collects the dispatches of a queue that is about to be destroyed.
     pub fn drain_queue(&self, backend: &impl Backend, queue: Queue) {
-        let (queue, moment) = (Some(queue), "when their queue was destroyed");
-        self.drain(backend, queue, &backend.write_indexes(queue), None, moment);
-        give_up(backend, queue, 0, moment);
+        let (only, moment) = (Some(queue), "when their queue was destroyed");
+        self.drain(backend, only, &backend.write_indexes(only), None, moment);
+        give_up(backend, only, 0, moment);
+        lock(&self.selector).held_back.remove(queue);
+    }
+
+    /// Waits for the kernels that have been launched so far, and writes their records. The run goes
+    /// on. Returns false if one of them has not finished within the kernel timeout.
+    pub fn write_all_so_far(&self, backend: &impl Backend) -> bool {
+        let wait_until = |is_done: &dyn Fn() -> bool| {
+            let start = Instant::now();
+            while !self.is_closed() && !is_done() {
+                if start.elapsed() >= self.options().kernel_timeout {
+                    return false;
+                }
+                thread::sleep(MIN_POLL.max(start.elapsed() / 50).min(MAX_POLL));
+            }
+            true
+        };
+        if self.is_closed() {
+            return true;
+        }
+        let written = backend.write_indexes(None);
+        let are_shown = wait_until(&|| backend.backlog(&written) == 0);
+        let next = DispatchIndex(self.dispatch_count());
+        let is_collected =
+            |&(queue, _): &_| wait_until(&|| !backend.has_in_flight_before(queue, next));
+        let is_complete = are_shown && written.0.iter().all(is_collected);
+        self.flush();
+        is_complete
     }
 
     /// Closes the run without waiting for a kernel, prints the summary, and returns the counts.

@@ -53,6 +53,7 @@ pub mod ending;
 mod error;
 mod exit_gate;
 mod gpu;
+mod held_back;
 pub mod messages;
 mod options;
 mod output;

@@ -5,6 +5,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use rocprof_control::Cause;
 use rocprof_input::{FilterKind, Request};
 use rocprof_records::run_info::Counts;
 use rocprof_settings::tool::{LayoutChoice, Schedule, ToolSettings};
@@ -69,9 +70,9 @@ pub fn summary(counts: Counts, folder: Option<&Path>) -> String {
 
 pub(crate) fn why_nothing_was_recorded(history: &History, options: &Options) -> String {
     if history.seen == 0 {
-        let cause = match options.schedule {
-            Some(Schedule::StartOff) => {
-                "collection starts off, and no dispatch came after a call of roctracer_start"
+        let cause = match (options.schedule, options.switch.requested_cause()) {
+            (Some(Schedule::StartOff), Some(Cause::Stopped(_))) => {
+                "collection starts off, and no dispatch came after a start, such as roctracer_start"
             }
             _ => "no kernel dispatch was seen",
         };
@@ -81,10 +82,7 @@ pub(crate) fn why_nothing_was_recorded(history: &History, options: &Options) -> 
     let mut text = format!("process {pid} recorded nothing: of {seen} dispatches seen,");
     for &(reason, count) in &history.skipped {
         let reason = match reason {
-            SkipReason::NotCollecting if options.schedule == Some(Schedule::StartOff) => {
-                "after roctracer_stop".into()
-            }
-            SkipReason::NotCollecting => "by the trace period".into(),
+            SkipReason::NotCollecting(cause) => cause.to_string(),
             SkipReason::GpuLacksCounters => "because their GPU lacks the counters".into(),
             SkipReason::Filter(kind) => {
                 let note = match kind {
@@ -101,6 +99,9 @@ pub(crate) fn why_nothing_was_recorded(history: &History, options: &Options) -> 
             }
         };
         let _ = write!(text, "\n  {count} removed {reason}");
+    }
+    if history.calls.is_empty() {
+        return text;
     }
     text += "\n  kernels that ran:";
     text + &examples(history.calls.keys().map(|name| String::from_utf8_lossy(name).into()))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use log::warn;
+use rocprof_control::Switch;
 use rocprof_input::Filters;
 use rocprof_records::results::Layout;
 use rocprof_settings::tool::{LayoutChoice, Schedule, ToolSettings};
@@ -20,8 +21,10 @@ pub struct Options {
     pub counter_sets: Vec<Vec<String>>,
     /// The user's filters.
     pub filters: Filters,
-    /// When to collect; `None` for always.
+    /// What `ROCP_CTRL_RATE` asks for. The recorder passes it on to the switch.
     pub schedule: Option<Schedule>,
+    /// Says whether collection is on.
+    pub switch: Switch,
     /// The output folder; `None` for standard output.
     pub folder: Option<PathBuf>,
     /// The layout of a dispatch line.
@@ -43,6 +46,7 @@ impl Options {
             counter_sets: Vec::new(),
             filters,
             schedule: settings.schedule.value,
+            switch: Switch::find(),
             folder: settings.output_dir.value.clone(),
             layout: match settings.layout.value {
                 LayoutChoice::Auto | LayoutChoice::Rocm53 => Layout::Rocm53,

@@ -13,7 +13,7 @@ use rocprof_records::details::Detail;
 use rocprof_records::results::Launch;
 use rocprof_records::run_info::Counts;
 
-use crate::backend::Backend;
+use crate::backend::{Backend, WriteIndexes};
 use crate::dispatch::Dispatch;
 use crate::error::LoadError;
 use crate::exit_gate::{Admission, ExitGate};
@@ -46,6 +46,7 @@ impl Recorder {
     /// If the output is the same, the new run continues its files and its numbering.
     pub fn open(options: Options, previous: Option<&Self>) -> Result<Self, LoadError> {
         options.warn_if_nothing_is_selected();
+        options.schedule.into_iter().for_each(|schedule| options.switch.follow(schedule));
         let has_same_output = |run: &&Self| {
             run.options.folder == options.folder && run.options.layout == options.layout
         };
@@ -86,9 +87,21 @@ impl Recorder {
         &self.gate
     }
 
-    /// Starts or stops the collection, as `roctracer_start` and `roctracer_stop` ask.
-    pub fn set_collecting(&self, is_on: bool) {
-        lock(&self.selector).is_stopped = !is_on;
+    /// Has the periods in which collection is on written beside the results. `clock` is that of the
+    /// records.
+    pub fn record_periods(&self, clock: impl Fn() -> u64) {
+        rocprof_control::record_periods(self.output.periods_path(), clock);
+    }
+
+    /// Call this when collection has gone on or off, on the thread that caused it. The packets that
+    /// the host has yet to show then keep the state in which they were written.
+    pub fn note_change(&self, backend: &impl Backend) {
+        let cause = self.options.switch.requested_cause();
+        let mut written = backend.write_indexes(None).0;
+        written.retain(|&packets| backend.backlog(&WriteIndexes(vec![packets])) > 0);
+        let mut selector = lock(&self.selector);
+        let before = mem::replace(&mut selector.cause, cause);
+        written.into_iter().for_each(|(queue, end)| selector.held_back.add(queue, end, before));
     }
 
     /// How many dispatches have been given an index.

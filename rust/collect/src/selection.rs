@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
 use foldhash::fast::FixedState;
 use indexmap::IndexMap;
+use rocprof_control::Cause;
 use rocprof_input::{FilterKind, Ranges};
 use rocprof_records::basename;
 use rocprof_records::results::{DispatchFormat, DispatchIndex, Launch, Times};
-use rocprof_settings::tool::Schedule;
 
 use crate::descriptor::{self, ResourceWords};
 use crate::dispatch::Dispatch;
 use crate::gpu::Agent;
+use crate::held_back::HeldBack;
 use crate::options::Options;
 use crate::output::details::Shapes;
 
@@ -55,12 +55,13 @@ impl Selected {
 /// Why a dispatch gets no record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SkipReason {
-    NotCollecting,
+    NotCollecting(Cause),
     Filter(FilterKind),
     GpuLacksCounters,
 }
 
 /// The counts that carry over from one `hsa_init` to the next.
+#[derive(Default)]
 pub struct History {
     pub seen: u64,
     /// Each reason that has applied, and how often.
@@ -70,20 +71,6 @@ pub struct History {
     /// How often each kernel name has been dispatched, in the order first seen.
     pub calls: IndexMap<Arc<[u8]>, u64>,
     shapes: Shapes,
-    started: Instant,
-}
-
-impl Default for History {
-    fn default() -> Self {
-        Self {
-            seen: 0,
-            skipped: Vec::new(),
-            next_index: 0,
-            calls: IndexMap::new(),
-            shapes: Shapes::default(),
-            started: Instant::now(),
-        }
-    }
 }
 
 impl History {
@@ -110,8 +97,9 @@ impl History {
 #[derive(Default)]
 pub struct Selector {
     pub history: History,
-    /// Whether the program has stopped the collection, or has yet to start it.
-    pub is_stopped: bool,
+    /// Why collection has been off since the last change, apart from the schedule.
+    pub cause: Option<Cause>,
+    pub held_back: HeldBack,
     /// The key is the GPU and the kernel object. SipHash would cost a tenth of a dispatch.
     kernels: HashMap<(Agent, u64), Arc<Kernel>, FixedState>,
 }
@@ -126,8 +114,7 @@ pub enum Decision {
 
 impl Selector {
     pub fn new(history: History, options: &Options) -> Self {
-        let is_stopped = options.schedule == Some(Schedule::StartOff);
-        Self { history, is_stopped, kernels: HashMap::default() }
+        Self { history, cause: options.switch.requested_cause(), ..Self::default() }
     }
 
     /// Counts a dispatch and filters it. One lock covers both, so `range` is exact with any number
@@ -136,6 +123,14 @@ impl Selector {
     pub fn select(&mut self, dispatch: &Dispatch<'_>, options: &Options) -> Decision {
         let history = &mut self.history;
         history.seen += 1;
+        let cause = match self.held_back.take(dispatch.queue, dispatch.launch.queue_index) {
+            Some(cause) => cause.or_else(|| options.switch.schedule_cause()),
+            None => options.switch.cause_at_launch(),
+        };
+        if let Some(cause) = cause {
+            history.skip(SkipReason::NotCollecting(cause));
+            return Decision::Skip;
+        }
 
         // Another kernel may take an address once its code object is unloaded.
         let key = (dispatch.agent, dispatch.kernel_object);
@@ -151,14 +146,6 @@ impl Selector {
             },
         };
 
-        if self.is_stopped
-            || options
-                .schedule
-                .is_some_and(|schedule| !schedule.is_active(history.started.elapsed()))
-        {
-            history.skip(SkipReason::NotCollecting);
-            return Decision::Skip;
-        }
         let calls = &mut history.calls[kernel.name_index];
         let (index, call) = (history.next_index, *calls);
         history.next_index += 1;

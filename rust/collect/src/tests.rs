@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{fs, process, thread};
 
+use rocprof_control::{Request, Switch};
 use rocprof_guest::lock;
 use rocprof_input::{FilterKind, Filters};
 use rocprof_records::file_name;
@@ -45,6 +46,7 @@ fn open(folder: &Path, previous: Option<&Recorder>, adjust: fn(&mut Options)) ->
     let gpu = Gpu { agent: Agent(1), node_id: 1, target: "gfx90a".into(), ..Gpu::default() };
     let mut options = Options::new(&ToolSettings::default(), Filters::default(), vec![gpu]);
     options.folder = Some(folder.into());
+    options.switch = Switch::detached();
     adjust(&mut options);
     Box::leak(Box::new(Recorder::open(options, previous).unwrap()))
 }
@@ -101,7 +103,11 @@ fn with_start_off_dispatches_get_no_index_until_the_program_starts_collecting() 
     let run = Fixture::new(|options| options.schedule = Some(Schedule::StartOff));
     assert!(!run.launch(0, "k"));
     for is_on in [true, false, true] {
-        run.recorder.set_collecting(is_on);
+        run.recorder.options().switch.request(if is_on {
+            Request::Start
+        } else {
+            Request::RoctxPause
+        });
         assert_eq!(run.launch(0, "k"), is_on);
     }
     run.finish_kernels();

@@ -64,6 +64,15 @@ pub fn synchronise(hip: &Path, devices: u64) -> Result<bool, String> {
     };
     let set_device = set_device.map_err(cause)?;
     let synchronise = synchronise.map_err(cause)?;
+    // SAFETY: this is its type in every HIP that has it.
+    let exchange_mode = unsafe {
+        hip.get::<extern "C" fn(&mut c_int) -> c_int>("hipThreadExchangeStreamCaptureMode")
+    };
+    if let Ok(exchange_mode) = exchange_mode {
+        // In any other mode, this thread's wait would spoil a graph that the program is capturing.
+        const RELAXED: c_int = 2;
+        exchange_mode(&mut { RELAXED });
+    }
     for device in (0..64).filter(|device| devices >> device & 1 == 1) {
         if set_device(device) == 0 {
             synchronise();

@@ -87,6 +87,12 @@ impl Tracer {
         }
     }
 
+    /// Waits for the work in flight and delivers it, while the program goes on. Returns false if
+    /// that took too long.
+    pub fn flush() -> bool {
+        ATTACHED.get().filter(|attached| attached.is_own_process()).is_none_or(Attached::flush)
+    }
+
     /// Waits for the work in flight and delivers it. No operation is delivered after this.
     pub fn finish() {
         if let Some(attached) = ATTACHED.get() {
@@ -314,6 +320,22 @@ impl Attached {
         if let Err(cause) = drain::run_with_timeout(flush) {
             warn!("roctracer did not hand over its last records: {cause}");
         }
+    }
+
+    fn flush(&'static self) -> bool {
+        // The exit and `hsa_shut_down` take the ticker, and so wait for this.
+        let ticker = lock(&self.ticker);
+        let Some(pool) = self.pool.get().copied().flatten().filter(|_| ticker.is_some()) else {
+            return true;
+        };
+        let hip = self.hip.get().filter(|_| self.first_hip_call.is_completed());
+        let devices = self.devices.load(SeqCst);
+        let deliver = move || {
+            let waited = hip.map(|hip| drain::synchronise(hip, devices));
+            self.roctracer.flush(pool);
+            waited.is_none_or(|waited| waited.is_ok())
+        };
+        drain::run_with_timeout(deliver) == Ok(true)
     }
 
     fn finish(&'static self) {

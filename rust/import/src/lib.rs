@@ -16,6 +16,7 @@ mod json;
 mod kineto;
 mod passes;
 mod paths;
+mod periods;
 mod ranges;
 mod regions;
 mod rocprofv3;
@@ -126,6 +127,7 @@ pub fn read(sources: Sources, progress: &dyn Progress) -> Result<Run, Error> {
         regions::read(recordings, &mut builder, progress);
     }
     let mut run = builder.finish();
+    periods::read(&mut run);
     if run.record_count() == 0 && run.totals.is_empty() {
         run.warnings.push("nothing was recorded: there is no dispatch and no trace record".into());
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::Periods;
+
 /// An index into [`Run::processes`](crate::Run::processes).
 pub type ProcessId = u32;
 
@@ -42,6 +44,8 @@ pub struct Process {
     /// For a thread that only does work which another waits for, that other thread. What it
     /// launches is then inside the other's ranges, as a backward pass is inside its training step.
     pub workers: BTreeMap<u32, u32>,
+    /// When collection was on, if it was ever off. Nothing is known of the other times.
+    pub collected: Option<Periods>,
 }
 
 impl Process {

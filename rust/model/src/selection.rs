@@ -52,6 +52,11 @@ impl Periods {
         self.within(Span { begin: time, end: time.saturating_add(1) }).next().is_some()
     }
 
+    /// The beginning of the last span that has begun by this moment.
+    pub fn last_begin(&self, time: u64) -> Option<u64> {
+        self.0[..self.0.partition_point(|own| own.begin <= time)].last().map(|own| own.begin)
+    }
+
     /// The time that `other` does not cover.
     pub fn without(&self, other: &Self) -> Self {
         let mut rest = Vec::new();

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use rocprof_guest::{Latch, Thread, guard, os};
 
 use crate::bridge::ffi;
+use crate::control;
+use crate::periods::IS_INTERNAL;
 use crate::state::with_trace;
 
 /// How long roctracer's thread may take beyond its period.
@@ -52,7 +54,10 @@ pub fn begin() {
 #[inline]
 pub fn wait_at_exit() {
     extern "C" fn before_roctracer_stops() {
-        guard::without_unwinding(|| wait_for_gpus(Duration::MAX));
+        guard::without_unwinding(|| {
+            control::allow_flushes(false);
+            wait_for_gpus(Duration::MAX);
+        });
     }
     if !WAITS_AT_EXIT.load(Relaxed) && !WAITS_AT_EXIT.swap(true, Relaxed) {
         USES_HIP.store(true, Relaxed);
@@ -65,8 +70,16 @@ pub fn wait_at_exit() {
 pub fn wait_for_gpus(limit: Duration) {
     let timeout = with_trace(|trace| trace.gave_up_after.is_none().then_some(trace.kernel_timeout));
     let Some(timeout) = timeout.flatten() else { return };
+    let limit = if timeout.is_zero() { limit } else { timeout.min(limit) };
+    if !synchronize_within(limit) {
+        with_trace(|trace| trace.gave_up_after = Some(limit));
+    }
+}
+
+/// Returns whether the work on every GPU has finished within `limit`.
+pub fn synchronize_within(limit: Duration) -> bool {
     if !USES_HIP.load(Relaxed) {
-        return;
+        return true;
     }
     // HIP's waits have no time limit, and the exiting thread's HIP state is already destroyed, so
     // another thread does the waiting.
@@ -78,11 +91,7 @@ pub fn wait_for_gpus(limit: Duration) {
         }
         shared.set();
     });
-    let limit = if timeout.is_zero() { limit } else { timeout.min(limit) };
-    match waiter {
-        Ok(waiter) if done.wait(limit) => waiter.join(),
-        _ => _ = with_trace(|trace| trace.gave_up_after = Some(limit)),
-    }
+    waiter.ok().filter(|_| done.wait(limit)).map(Thread::join).is_some()
 }
 
 /// Each GPU has a thread, so that one that never finishes holds back no other's records.
@@ -128,7 +137,9 @@ pub fn wait_for_delivery() -> bool {
 fn untraced<T>(work: impl FnOnce() -> T) -> T {
     let tid = os::thread_id() as u32;
     with_trace(|trace| trace.internal_calls.begin(tid, ffi::timestamp().unwrap_or(0)));
+    let was_internal = IS_INTERNAL.replace(true);
     let result = work();
+    IS_INTERNAL.set(was_internal);
     with_trace(|trace| trace.internal_calls.end(tid, ffi::timestamp().unwrap_or(u64::MAX)));
     result
 }

@@ -14,7 +14,7 @@ use rocprof_guest::{Ticker, fork, guard};
 use crate::bridge::ffi::{self, Batch, CallData, CallKind, Callback, Version};
 use crate::state::{PLUGIN, Plugin, with_plugin, with_trace};
 use crate::trace::Trace;
-use crate::{drain, flush_rate};
+use crate::{control, drain, flush_rate};
 
 #[allow(unsafe_code)]
 #[cxx::bridge(namespace = "rocprof::plugin")]
@@ -87,6 +87,7 @@ fn attach() {
         flush_rate::set_default();
     }
     with_trace(|trace| trace.flush_period = flush_rate::period());
+    control::attach();
 }
 
 /// roctracer's tool has finished loading by now.
@@ -115,6 +116,7 @@ fn on_activity(batch: Pin<&mut Batch>) -> bool {
 }
 
 fn on_finalize() {
+    control::allow_flushes(false);
     flush_rate::restore_environment();
     IS_ATTACHED.store(false, Relaxed);
     ffi::release_process();
@@ -127,6 +129,7 @@ fn on_finalize() {
 
 fn on_ending(ending: Ending) {
     let is_running = || with_trace(|trace| !trace.is_finished) == Some(true);
+    control::allow_flushes(ending == Ending::ExecFailed);
     match ending {
         Ending::ExitBegins => drain::wait_for_gpus(Duration::MAX),
         Ending::Exit => _ = with_plugin(finish),

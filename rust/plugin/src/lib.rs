@@ -6,11 +6,13 @@
 
 mod bridge;
 mod call_text;
+mod control;
 mod drain;
 mod entry_points;
 mod flush_rate;
 mod hip_format;
 mod internal_calls;
 mod names;
+mod periods;
 mod state;
 mod trace;

@@ -20,9 +20,11 @@ use crate::bridge::ffi::{self, Activity, ActivityKind, Batch, CallData, CallKind
 use crate::call_text::CallText;
 use crate::internal_calls::InternalCalls;
 use crate::names::Names;
+use crate::periods::PeriodFilter;
 
 pub struct Trace {
     pub output: TraceOutput,
+    pub periods: PeriodFilter,
     names: Names,
     call_text: CallText,
     basenames: bool,
@@ -60,6 +62,7 @@ impl Trace {
         let demangler = if settings.mangled_names.value { None } else { demangler(&roctracer) };
         Self {
             output,
+            periods: PeriodFilter::default(),
             names: Names::new(demangler),
             call_text: CallText::new(),
             basenames: settings.basenames.value,
@@ -91,10 +94,13 @@ impl Trace {
                     return self.skip_unknown(record.domain);
                 };
                 let marker = Marker { time: begin, pid, tid, kind, id, message: text.into() };
-                return self.output.write(Stream::Roctx, |out| line::write_marker(out, &marker));
+                return self.periods.write_marker(&marker, &mut self.output);
             }
             _ => return self.skip_unknown(record.domain),
         };
+        if !self.periods.keeps_call(stream, id, begin, &mut self.output) {
+            return true;
+        }
         let kernel = record.has_text.then(|| {
             let name = self.names.get(text);
             if self.basenames { &*name.base } else { &*name.whole }
@@ -124,12 +130,15 @@ impl Trace {
     #[inline]
     fn write_activity(&mut self, record: &Activity) -> bool {
         let Activity { device, queue, begin, end, correlation, name, .. } = *record;
-        let pid = self.pid;
+        let (pid, launch) = (self.pid, (correlation, begin));
         match record.kind {
             ActivityKind::Kernel | ActivityKind::UnnamedKernel | ActivityKind::Operation => {
                 // tblextr.py stops at an operation whose call it cannot find.
                 if correlation == 0 {
-                    self.output.count_uncorrelated();
+                    // HIP also reports some work whose call came while collection was off.
+                    if !rocprof_control::has_been_off() {
+                        self.output.count_uncorrelated();
+                    }
                     return true;
                 }
                 self.kernels += u64::from(record.kind != ActivityKind::Operation);
@@ -141,11 +150,13 @@ impl Trace {
                     _ => name,
                 };
                 let operation = Operation { begin, end, device, queue, name, correlation, pid };
-                self.output.write(Stream::Operations, |out| line::write_operation(out, &operation))
+                let format = |out: &mut _| line::write_operation(out, &operation);
+                self.periods.write_work(Stream::Operations, launch, &mut self.output, format)
             }
             ActivityKind::Copy => {
                 let copy = AsyncCopy { begin, end, correlation, pid };
-                self.output.write(Stream::Copies, |out| line::write_async_copy(out, &copy))
+                let format = |out: &mut _| line::write_async_copy(out, &copy);
+                self.periods.write_work(Stream::Copies, launch, &mut self.output, format)
             }
             ActivityKind::PcSample => self.output.write(Stream::PcSamples, |out| {
                 line::write_pc_sample(out, device, begin, end, name);
@@ -167,6 +178,7 @@ impl Trace {
     /// Writes everything out, and warns of what is missing.
     pub fn finish(&mut self) {
         self.is_finished = true;
+        self.periods.write_held_back(&mut self.output);
         if let Some(waited) = self.gave_up_after.take() {
             self.count_unreported_kernels(waited);
         }

@@ -18,6 +18,7 @@ pub mod details;
 pub mod escape;
 pub mod file_name;
 mod info_file;
+pub mod periods;
 pub mod process_info;
 pub mod results;
 pub mod run_info;

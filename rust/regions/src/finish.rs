@@ -10,7 +10,7 @@ use rocprof_profile::{Table, gpu_table, region_tables};
 use crate::os::output_file;
 use crate::recording::{Results, Runtime};
 use crate::trace::TraceFile;
-use crate::{collapse, critical, journal, process, sampling};
+use crate::{collapse, critical, journal, process, sampling, when};
 
 /// Only the first call does anything. A call on another thread waits until the files are complete.
 pub fn write_results(runtime: &'static Runtime) {
@@ -60,6 +60,7 @@ fn write_files(runtime: &'static Runtime, results: &Results) -> Vec<PathBuf> {
     written.extend(catch_panic(|| critical::write(runtime)).unwrap_or_default());
     written.extend(runtime.files.trace.as_ref().and_then(TraceFile::finish));
     results.usage_errors.report();
+    when::warn_if_never_on();
     runtime.is_unbalanced.store(results.usage_errors.left_open.count > 0, SeqCst);
 
     let mut write =

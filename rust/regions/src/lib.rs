@@ -24,7 +24,8 @@
 // 1. `os`, `config`, `category`, `track`, `process`: system calls, settings and registrations.
 // 2. `trace`, `profile`, `collapse`, `journal`, `live_files`, `metadata`: the output files.
 // 3. `recording`: the state of each thread and track, and the hot path of push and pop.
-// 4. `gpu`, `mpi`, `sampling`, `critical`: other sources of events, and the critical trace.
+// 4. `gpu`, `mpi`, `sampling`, `when`, `critical`: other sources of events, starting and stopping
+//    them, and the critical trace.
 // 5. `finish`, `fork`, `lifecycle`, `loader`: start-up and shutdown.
 // 6. `api`, `ffi`: the Rust and C interfaces.
 //
@@ -55,6 +56,7 @@ mod sampling;
 mod sudden_end;
 mod trace;
 mod track;
+mod when;
 
 pub use api::{
     Region, finalize, init, init_thread, on_finalize, on_thread_start, on_thread_stop, region,

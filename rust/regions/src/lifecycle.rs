@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::journal::descendants;
 use crate::process::{self, Process};
 use crate::recording::Runtime;
-use crate::{finish, fork, gpu, loader, mpi, sampling};
+use crate::{finish, fork, gpu, loader, mpi, sampling, when};
 
 pub static GPU_LISTENER: gpu::Listener = gpu::Listener { start };
 
@@ -27,7 +27,11 @@ fn start_runtime() -> Option<&'static Runtime> {
     fork::install_handlers();
     let runtime = process::with(|process| {
         let fork_ns = process.fork.as_ref().map(|fork| fork.time_ns);
-        Runtime::current().or_else(|| Some(Runtime::create(configure_locked(process)?, fork_ns)))
+        Runtime::current().or_else(|| {
+            let config = configure_locked(process)?;
+            when::COLLECTOR.attach();
+            Some(Runtime::create(config, fork_ns)).inspect(|runtime| when::record_periods(runtime))
+        })
     })?;
     let settings = &runtime.config.loaded.settings;
     gpu::start(settings, &GPU_LISTENER);
@@ -57,6 +61,7 @@ fn configure_locked(process: &mut Process) -> Option<&'static Config> {
             &loader::DESTRUCTOR,
             &loader::HSA_AMD_TOOL_PRIORITY,
         ));
+        when::set_up(&config.loaded.settings, start);
         sampling::start(config);
     }
     process.config.filter(|_| !process.is_finished)

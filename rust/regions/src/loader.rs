@@ -3,13 +3,14 @@
 
 use std::ffi::c_void;
 
+use rocprof_control::Switch;
 use rocprof_gpu_activity::{HsaLoad, Tracer};
 use rocprof_guest::guard::{catch_panic, uninterrupted};
 use rocprof_settings::regions::{Configuration, Flavour};
 
 use crate::lifecycle::{self, GPU_LISTENER};
 use crate::trace::Relay;
-use crate::{fork, gpu, mpi, os, process, sudden_end};
+use crate::{fork, gpu, mpi, os, process, sudden_end, when};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -33,6 +34,8 @@ extern "C" fn on_load() {
         // first region.
         let flavour = flavour();
         let settings = uninterrupted(|| Configuration::load(flavour, &[]).settings);
+        uninterrupted(Switch::find);
+        when::set_up(&settings, lifecycle::start);
         uninterrupted(Relay::prepare);
         gpu::start_for_roctx(&settings, &GPU_LISTENER);
         mpi::start(&settings, lifecycle::start);

@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::copies::is_main_copy;
 use crate::metadata::ThreadTimer;
 use crate::recording::{Runtime, Start};
-use crate::{collapse, gpu, journal};
+use crate::{collapse, gpu, journal, when};
 
 const PROFILER_THREADS: &[&str] =
     &["rocprof-", "roctracer-", gpu::ATTACHING_THREAD, "gpu-drain", "gpu-flush"];
@@ -38,6 +38,8 @@ pub fn start(config: &'static Config) {
     let settings = &config.loaded.settings;
     let is_launcher = config.loaded.process.command.first().is_some_and(|it| starts_ranks(it));
     if settings.use_sampling.value && settings.enabled.value && !is_launcher && is_main_copy() {
+        // This comes first, so that a child closes its parent's socket before it opens its own.
+        when::COLLECTOR.attach();
         if CONFIG.set(config).is_ok() {
             fork::in_child(start_in_child);
         }
@@ -71,6 +73,7 @@ fn start_with(options: Options) {
 
 extern "C" fn start_in_child() {
     if let Some(parent) = SESSION.last().filter(|parent| !parent.is_stopped.load(SeqCst)) {
+        catch_panic(|| when::COLLECTOR.attach_in_child());
         catch_panic(|| uninterrupted(|| start_with(parent.options)));
     }
 }

@@ -245,7 +245,7 @@ impl Collector {
     fn notes(&self, used_ns: u64) -> Vec<String> {
         let Shared { store, problems, .. } = &self.shared;
         let seconds = |ns: u64| format!("{:.2} s", ns as f64 / 1e9);
-        let missed_ns = used_ns.saturating_sub(store.cpu_ns);
+        let missed_ns = used_ns.saturating_sub(store.cpu_ns + self.shared.skipped_cpu_ns);
         // Each thread has run for up to a period since its last sample.
         let period_ns = self.shared.period.as_nanos() as u64;
         let usual_ns = period_ns.saturating_mul(self.watches.len() as u64 + 10);

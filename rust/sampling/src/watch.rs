@@ -37,6 +37,8 @@ pub struct Shared {
     pub problems: Problems,
     pub period: Duration,
     pub signal: Option<c_int>,
+    /// The CPU time of the samples that came while collection was off.
+    pub skipped_cpu_ns: u64,
     unwinder: Unwinder,
     /// No module search is made before this time.
     next_search_ns: u64,
@@ -51,6 +53,7 @@ impl Shared {
             problems,
             period,
             signal: None,
+            skipped_cpu_ns: 0,
             unwinder,
             next_search_ns: 0,
         }
@@ -206,7 +209,11 @@ impl WatchedThread {
         sample.time_ns = self.latest_sample_ns;
         self.accounted_wall_ns += sample.wall_ns;
         self.accounted_cpu_ns += sample.cpu_ns;
-        shared.store.add(self.index.expect("its stack was stored"), sample);
+        if rocprof_control::was_on(sample.time_ns) {
+            shared.store.add(self.index.expect("its stack was stored"), sample);
+        } else {
+            shared.skipped_cpu_ns += sample.cpu_ns;
+        }
     }
 
     fn add_running(&mut self, shared: &mut Shared, stack: StackId, time_ns: u64, cpu_ns: u64) {

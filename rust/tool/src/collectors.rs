@@ -63,6 +63,12 @@ impl<T: Entry<Label: Send> + Send + 'static> Collectors<T> {
         lists.map(|(_, list, _)| list.unfinished()).sum()
     }
 
+    /// See [`WaitList::may_begin_with`].
+    pub fn may_begin_with(&self, queue: Queue, is_wanted: impl Fn(&T::Label) -> bool) -> bool {
+        let state = lock(&self.0);
+        state.active.iter().any(|(own, list, _)| *own == queue && list.may_begin_with(&is_wanted))
+    }
+
     pub fn refuse_new(&self) {
         lock(&self.0).is_closed = true;
     }

@@ -12,14 +12,13 @@ use rocprof_collect::{LoadError, Queue, ending, messages};
 use rocprof_guest::logging::Logger;
 use rocprof_guest::{PerProcess, Ticker, guard, lock, os};
 use rocprof_records::run_info::Counts;
-use rocprof_settings::tool::Schedule;
 use rocprof_settings::{Origin, Table};
 
 use crate::bridge::ffi::{DispatchData, HsaCallData, Settings, Submission};
-use crate::host::{HostIdentity, Packet, Signal};
-use crate::rocm::{self, Rocm, callback_data, roctracer};
+use crate::host::{Packet, Signal};
+use crate::rocm::{self, Rocm, callback_data};
 use crate::run::Run;
-use crate::{error_marker, hsa_log, listing, setup, survey};
+use crate::{error_marker, hsa_log, listing, setup, survey, when};
 
 #[allow(unsafe_code)]
 #[cxx::bridge(namespace = "rocprof")]
@@ -56,7 +55,7 @@ static HEARTBEAT: Mutex<Option<Ticker>> = Mutex::new(None);
 
 /// Runs one of the host's callbacks, which may be on any of the program's threads.
 #[inline]
-fn with_run(work: impl FnOnce(&'static Run<Rocm>)) {
+pub fn with_run(work: impl FnOnce(&'static Run<Rocm>)) {
     RUN.enter(|run| run.recorder.guarded(|| work(run)));
 }
 
@@ -126,39 +125,11 @@ fn load(host_settings: Pin<&mut Settings>, previous: Option<&Run<Rocm>>) -> Resu
     ending::subscribe(|ending| with_run_at_exit(|run| run.end(ending)));
     ending::add_exit_handler();
     run.host.connect(host_settings, run.plan.host)?;
-    if settings.schedule.value == Some(Schedule::StartOff) {
-        wait_for_start(run, &identity)?;
-    }
+    when::attach(run, &identity)?;
     error_marker::block();
     if !settings.heartbeat.value.is_zero() {
         start_heartbeat(run, settings.heartbeat.value);
     }
-    Ok(())
-}
-
-/// Collects nothing until the program calls `roctracer_start` or
-/// `rocprofiler_start_queue_callbacks`.
-fn wait_for_start(run: &Run<Rocm>, identity: &HostIdentity) -> Result<(), LoadError> {
-    extern "C" fn on_start() {
-        with_run(|run| {
-            run.recorder.set_collecting(true);
-            // The host is gone once the run is closed.
-            if !run.recorder.is_closed()
-                && let Err(error) = run.host.switch_callbacks(true)
-            {
-                warn!("{error}");
-            }
-        });
-    }
-    extern "C" fn on_stop() {
-        // Stopping the host's callbacks would crash a thread that is dispatching.
-        with_run(|run| run.recorder.set_collecting(false));
-    }
-    roctracer::stop_and_hook(&identity.path, on_start, on_stop)?;
-    // We are not told when the program starts the host's callbacks itself. So the recorder accepts
-    // whatever comes, and the host holds its callbacks back.
-    run.host.switch_callbacks(false)?;
-    run.recorder.set_collecting(true);
     Ok(())
 }
 
@@ -183,6 +154,7 @@ fn on_unload() {
     with_run_at_exit(|run| {
         run.host.prepare_for_unload();
         run.on_unload();
+        when::release_host();
     });
     trace_loading("OnUnloadTool end");
 }
@@ -193,6 +165,7 @@ fn on_destructor() {
 
 fn on_dispatch(data: &DispatchData, kernel_name: &[u8], submission: Pin<&mut Submission>) {
     with_run(|run| {
+        when::on_dispatch();
         let dispatch = callback_data::dispatch(data, kernel_name);
         let (packet, record) = (callback_data::packet(data), rocm::Record::take(data));
         run.on_dispatch(&dispatch, packet, record, |context, signal| {

@@ -28,3 +28,4 @@ mod survey;
 mod thread_trace;
 mod throttle;
 mod wait_list;
+mod when;

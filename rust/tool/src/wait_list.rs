@@ -164,6 +164,16 @@ impl<T: Entry, M: Monitor<State<T>>> WaitList<T, M> {
         state.waiting.len() + usize::from(is_working)
     }
 
+    /// Whether the oldest dispatch that has no record yet may be one that `is_wanted` accepts.
+    pub fn may_begin_with(&self, is_wanted: impl Fn(&T::Label) -> bool) -> bool {
+        let state = self.monitor.lock();
+        match &state.collector {
+            Collector::Reading(label) => is_wanted(label),
+            Collector::Busy => !state.is_closed,
+            Collector::Asleep => false,
+        }
+    }
+
     /// Ends the collector and refuses later dispatches. Returns the label of the dispatch that the
     /// collector was waiting for, and the dispatches behind that one.
     pub fn close(&self) -> (Option<T::Label>, VecDeque<T>) {

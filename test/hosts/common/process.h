@@ -1,12 +1,15 @@
 // What the test programs ask of their own process.
 #pragma once
 
+#include <dlfcn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <string>
@@ -25,6 +28,22 @@ inline void await_lines(const std::string& path, long lines) {
     std::ifstream file(path);
     if (std::count(std::istreambuf_iterator<char>(file), {}, '\n') >= lines) return;
   }
+}
+
+// Carries out `sh:COMMAND`, or `LIBRARY:FUNCTION[:ARGUMENT]`, which calls a function that it finds
+// as ctypes does. No library means the global scope. Returns false if there is no such function,
+// or the command fails.
+inline bool perform(const std::string& action) {
+  const size_t first = action.find(':'), second = action.find(':', first + 1);
+  const std::string library = action.substr(0, first);
+  fflush(stdout);
+  if (library == "sh") return system(action.c_str() + first + 1) == 0;
+  const std::string name = action.substr(first + 1, second - first - 1);
+  const std::string text = second == std::string::npos ? "0" : action.substr(second + 1);
+  void* scope = library.empty() ? RTLD_DEFAULT : dlopen(library.c_str(), RTLD_LAZY);
+  const auto function = reinterpret_cast<int (*)(uintptr_t)>(dlsym(scope, name.c_str()));
+  if (function) function(isdigit(text[0]) ? std::stoull(text) : uintptr_t(text.c_str()));
+  return function;
 }
 
 // Sets the soft limit on the size of files, and returns whether that succeeded.

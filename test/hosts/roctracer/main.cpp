@@ -12,6 +12,7 @@
 #include <iostream>
 #include <map>
 #include <thread>
+#include <utility>
 
 #include "process.h"
 #include "records.h"
@@ -24,7 +25,8 @@ constexpr size_t kBatch = 0x200000 / sizeof(roctracer_record_t);
 std::deque<std::string> words;
 void* plugin;
 std::optional<int> expected_result = 0;
-uint64_t clock_start = 1000;
+uint64_t clock_start = 1000, call_count;
+bool is_ahead;
 
 std::string word() {
   if (words.empty()) throw std::runtime_error("a word is missing");
@@ -50,6 +52,12 @@ void check(int result) {
 }
 
 void stamp(Record& record, uint64_t index) {
+  if (getenv("STAND_IN_CLOCK")) {
+    roctracer_get_timestamp(&clock_start);
+    // GPU work belongs to the latest call, or after `ahead` to the next one.
+    index = record.is_activity() ? call_count - !std::exchange(is_ahead, false) : call_count++;
+    clock_start -= 1000 * index;
+  }
   roctracer_record_t& header = record.header;
   const char* text = record.text ? record.text->c_str() : nullptr;
   header.correlation_id = index + 1;
@@ -220,6 +228,8 @@ const std::map<std::string, void (*)()> kCommands = {
        std::cout << taken.count() / count << "\n";
      }},
     {"heap", [] { std::cout << mallinfo2().uordblks + mallinfo2().hblkhd << "\n"; }},
+    {"do", [] { check(!perform(word())); }},
+    {"ahead", [] { is_ahead = true; }},
     {"pid", [] { std::cout << getpid() << std::endl; }},
     {"setenv",
      [] {

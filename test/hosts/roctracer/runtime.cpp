@@ -3,6 +3,7 @@
 #include <roctracer_hsa.h>
 #include <roctracer_plugin.h>
 
+#include <chrono>
 #include <cstdlib>
 
 namespace {
@@ -17,7 +18,8 @@ const char* roctracer_op_string(uint32_t domain, uint32_t op, uint32_t kind) {
 }
 
 roctracer_status_t roctracer_get_timestamp(roctracer_timestamp_t* timestamp) {
-  *timestamp = 999;
+  const auto now = std::chrono::steady_clock::now().time_since_epoch() + std::chrono::hours(1);
+  *timestamp = getenv("STAND_IN_CLOCK") ? std::chrono::nanoseconds(now).count() : 999;
   return ROCTRACER_STATUS_SUCCESS;
 }
 

@@ -6,6 +6,10 @@
 //   callback                  After 300 ms, a stream callback needs a static object to be alive.
 //   watchdog STATUS           After 100 ms, another thread calls _exit.
 //   mark TEXT, start          Calls roctxMarkA or roctracer_start.
+//   do sh:COMMAND             Runs a shell command.
+//   do LIBRARY:FUNCTION[:ARG] Calls a function that dlsym finds.
+//   hipProfilerStart, hipProfilerStop    Linked calls, whose results are printed.
+//   waves COUNT, copy         Later kernels have so many wavefronts; copies 1 MiB to the GPU.
 //   hsa_round                 Starts the HSA runtime and shuts it down.
 //   thread                    A new thread runs the remaining commands.
 //   fork, vfork               A child calls exit or _exit, and must end with its own status.
@@ -32,6 +36,7 @@ namespace {
 constexpr int kChildStatus = 7;
 pid_t parent;
 hipStream_t stream;
+int waves = 1;
 
 void require(bool holds, const std::string& what) {
   if (holds) return;
@@ -54,7 +59,7 @@ void run(char** words) {
       setenv(words[0], words[1], 1);
       words += 2;
     } else if (command == "launch") {
-      for (int left = atoi(*words++); left > 0; --left) step<<<1, 64, 0, stream>>>();
+      for (int left = atoi(*words++); left > 0; --left) step<<<waves, 64, 0, stream>>>();
     } else if (command == "sync") {
       check(hipDeviceSynchronize());
     } else if (command == "sleep") {
@@ -83,6 +88,20 @@ void run(char** words) {
       function<void(const char*)>("libroctx64.so.4", "roctxMarkA")(*words++);
     } else if (command == "start") {
       function<void()>("libroctracer64.so.4", "roctracer_start")();
+    } else if (command == "do") {
+      require(perform(*words), *words);
+      ++words;
+    } else if (command == "hipProfilerStart" || command == "hipProfilerStop") {
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
+      const hipError_t status = command.back() == 't' ? hipProfilerStart() : hipProfilerStop();
+      printf("%s=%d\n", command.c_str(), status);
+    } else if (command == "waves") {
+      waves = atoi(*words++);
+    } else if (command == "copy") {
+      static char bytes[1 << 20];
+      void* buffer = nullptr;
+      check(hipMalloc(&buffer, sizeof bytes));
+      check(hipMemcpy(buffer, bytes, sizeof bytes, hipMemcpyHostToDevice));
     } else if (command == "hsa_round") {
       for (const char* name : {"hsa_init", "hsa_shut_down"})
         require(function<int()>("libhsa-runtime64.so.1", name)() == 0, name);

@@ -12,6 +12,7 @@ use rocprof_metrics::Preset;
 use rocprof_settings::Value;
 
 use super::cpu::CpuOptions;
+use super::when::When;
 use super::{presets, rocprofv3, single_run};
 use crate::report::{DEFAULT_TOP, Output};
 
@@ -156,6 +157,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub cpu: CpuOptions,
+
+    #[command(flatten)]
+    pub when: When,
 
     /// Wait at exit for the kernels in flight [default: on]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]

@@ -19,6 +19,7 @@ pub mod rocprofv3;
 mod session;
 pub mod signals;
 mod single_run;
+mod when;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -86,6 +87,8 @@ impl Arguments {
             passes.truncate(1);
         }
         let passes = self.single_run.apply(passes, is_launcher, !self.preset.is_empty())?;
+        let has_foreign_plugin = collectors.tracer.as_ref().is_some_and(|it| it.plugin.is_none());
+        self.when.check(passes.len(), has_foreign_plugin)?;
         self.warn_about_ranks(rank.as_ref(), is_launcher, passes.len());
         let outputs = Outputs::new(&self, Some(&collectors), rank.as_ref());
         let session = Session { arguments: &self, collectors, passes, outputs, rank, is_launcher };

@@ -226,6 +226,7 @@ impl Session<'_> {
         variables.set("ROCP_INPUT", &input);
         variables.set("ROCP_OUTPUT_DIR", &folder);
         variables.set("ROCPROFILER_SESS", &raw.folder);
+        self.arguments.when.add_variables(&mut variables)?;
         if program.launcher == Some(Launcher::Mpirun) {
             open_mpi::export(&mut variables, &input.with_extension("exports"))?;
         }

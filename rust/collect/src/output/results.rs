@@ -11,7 +11,7 @@ use rocprof_guest::{identity, lock};
 use rocprof_records::details::Detail;
 use rocprof_records::results::Layout;
 use rocprof_records::run_info::{Counts, FORMAT_VERSION, GpuInfo, RunInfo, RunInfoFile};
-use rocprof_records::{RecordFile, file_name};
+use rocprof_records::{RecordFile, file_name, periods};
 
 use super::batch::{Batch, PartialWrite};
 use super::details::DetailsFile;
@@ -99,6 +99,13 @@ impl ResultsOutput {
     /// Writes a line beside the records. On standard output there is no place for it.
     pub fn write_detail(&self, detail: &Detail) {
         lock(&self.details).write(detail);
+    }
+
+    /// Where the periods of collection belong; `None` unless the results file has a number.
+    pub fn periods_path(&self) -> Option<PathBuf> {
+        let Target::File(file, _) = &lock(&self.state).target else { return None };
+        let number = file_name::split(file.path().file_name()?.to_str()?).0?;
+        Some(file.path().with_file_name(file_name::numbered(number, periods::OF_DISPATCHES)))
     }
 
     /// Writes the record that `format` appends to a buffer, whole or not at all.

@@ -8,7 +8,7 @@ use rocprof_guest::{identity, os};
 use rocprof_records::details::{self, Detail};
 use rocprof_records::process_info::{Counts, FORMAT_VERSION, ProcessInfo};
 use rocprof_records::trace::{write_agent, write_begin_time};
-use rocprof_records::{InfoFile, RecordFile, file_name};
+use rocprof_records::{InfoFile, RecordFile, file_name, periods};
 
 use super::batch::{Batch, PartialWrite};
 
@@ -92,6 +92,13 @@ impl TraceOutput {
 
     fn folder(&self) -> Option<&Path> {
         self.folder.as_ref().map(|folder| &*folder.as_given)
+    }
+
+    /// Where the periods of collection belong; `None` if there is no folder that can be written.
+    pub fn periods_path(&mut self) -> Option<PathBuf> {
+        let folder = self.folder.as_mut()?;
+        let name = file_name::numbered(folder.number().ok()?, periods::OF_TRACES);
+        Some(folder.path.join(name))
     }
 
     #[inline]

@@ -1,11 +1,12 @@
 //! Finds the region library's files, and works out which belong to one process.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rocprof_model::IndexMap;
 use rocprof_perfetto::live::read::TraceHeader;
 use walkdir::WalkDir;
@@ -96,7 +97,7 @@ fn is_library_json(path: &Path) -> bool {
 
 fn find(input: &Path, files: &mut Vec<PathBuf>) -> Vec<Recording> {
     let (mut described, mut profiles) = (BTreeMap::new(), BTreeMap::new());
-    let mut traces = IndexMap::default();
+    let mut traces = IndexMap::<_, Vec<_>>::default();
     let entries = WalkDir::new(input).max_depth(MAX_DEPTH).sort_by_file_name().into_iter();
     for path in entries.flatten().map(walkdir::DirEntry::into_path) {
         let extension = path.extension().and_then(|it| it.to_str()).unwrap_or_default();
@@ -114,11 +115,7 @@ fn find(input: &Path, files: &mut Vec<PathBuf>) -> Vec<Recording> {
             && let Some((header, length)) = trace_header(&path)
         {
             files.push(path.clone());
-            // Recovery may have completed a copy of a trace, and the longer of the two has more.
-            let kept = traces.entry(header.uuid).or_insert((0, 0, PathBuf::new()));
-            if length > kept.0 {
-                *kept = (length, header.pid as u32, path);
-            }
+            traces.entry(header.uuid).or_default().push((length, header.pid as u32, path));
         }
     }
     // A process that was only sampled has no metadata if it was killed.
@@ -127,9 +124,21 @@ fn find(input: &Path, files: &mut Vec<PathBuf>) -> Vec<Recording> {
         |(names, path): (_, PathBuf)| Some((names, Metadata::of_pid(profile::pid(&path)?)));
     described.extend(profiles.into_iter().filter_map(of_profile));
 
+    // Recovery may have completed a copy of a trace, and the longer of the two has more. But only the
+    // copy has the samples of a process that still runs.
+    let unfinished = described.values().filter(|metadata| metadata.is_unfinished());
+    let unfinished: HashSet<_> = unfinished.map(|metadata| metadata.info.pid).collect();
+    let merit = |(length, pid, path): &(u64, u32, PathBuf)| {
+        let is_copy =
+            path.file_stem().is_some_and(|it| it.to_string_lossy().ends_with("-recovered"));
+        let is_of_run = path.ancestors().nth(2).is_some_and(|it| it.ends_with(super::CPU_FOLDER));
+        Reverse((is_copy && is_of_run && unfinished.contains(pid), *length))
+    };
+    let best = traces.into_values().filter_map(|copies| copies.into_iter().min_by_key(merit));
+
     let recording = |(names, metadata)| Recording { metadata, names: Some(names), trace: None };
     let mut recordings = described.into_iter().map(recording).collect();
-    attach_traces(&mut recordings, traces.into_values().map(|(_, pid, path)| (pid, path)));
+    attach_traces(&mut recordings, best.map(|(_, pid, path)| (pid, path)));
     recordings
 }
 

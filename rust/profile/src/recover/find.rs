@@ -25,6 +25,8 @@ pub struct Unfinished {
     pub(super) samples: Option<PathBuf>,
     /// The lengths of its journals when they were watched. `None` if it is known to have ended.
     watched_lengths: Option<Vec<u64>>,
+    /// It is known to run, and its results so far are wanted.
+    is_snapshot: bool,
     /// It may still be running, and is the last such rank of its group to be recovered.
     pub(super) merges_ranks: bool,
 }
@@ -97,6 +99,7 @@ pub fn of_journals(paths: impl IntoIterator<Item = PathBuf>) -> Found {
             regions: None,
             samples: None,
             watched_lengths: None,
+            is_snapshot: false,
             merges_ranks: false,
         };
         let process = processes.entry(key).or_insert_with(new);
@@ -136,12 +139,28 @@ impl Unfinished {
     /// Whether it is on another machine or in another container, where a suspended process looks
     /// like one that has ended.
     pub fn may_run(&self) -> bool {
-        self.watched_lengths.is_some()
+        self.watched_lengths.is_some() || self.is_snapshot
+    }
+
+    /// The folder of its files.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Makes [`Self::recover`] write what a running process has saved so far, beside its own files.
+    /// Returns false if it has only been sampled, because it would not replace those results later.
+    pub fn make_snapshot(&mut self) -> bool {
+        self.is_snapshot = self.regions.is_some() && self.header.rank_group.is_none();
+        self.is_snapshot
     }
 
     /// Whether its journals have changed since they were watched, as they do before it exits.
     pub(super) fn has_resumed(&self) -> bool {
-        self.watched_lengths.as_ref().is_some_and(|lengths| *lengths != self.lengths())
+        match &self.watched_lengths {
+            // A process removes its journals once it has written its own results.
+            _ if self.is_snapshot => !self.journals().all(|journal| journal.exists()),
+            lengths => lengths.as_ref().is_some_and(|lengths| *lengths != self.lengths()),
+        }
     }
 
     /// The group of ranks that it has joined.

@@ -223,6 +223,8 @@ impl Unfinished {
             let result = trace.copy_to(&copy).and_then(|()| additions.write(&copy, contents));
             return results.outcome.note_written(copy, result);
         }
+        // A copy from the time when the process still ran would be read in place of this trace.
+        let _ = fs::remove_file(&copy);
         match additions.write(path, contents) {
             // A backup trace is reported later, under its final name.
             Ok(()) if trace.is_backup => {}

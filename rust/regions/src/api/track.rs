@@ -26,7 +26,7 @@ impl Track {
     }
 
     pub(crate) fn push(self, event: &RegionEvent) {
-        thread::record_on_track(self, lifecycle::start, |recorder| recorder.push(event));
+        thread::record_on_track(self, lifecycle::start, |it| it.push_if_collecting(event));
     }
 
     pub(crate) fn pop(self, event: &RegionEvent) {

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{mem, ptr};
 
+use rocprof_control::{Request, Switch};
 use rocprof_guest::guard::catch_panic;
 
 use super::annotation::Annotation;
@@ -84,6 +85,11 @@ fn switch_thread(is_on: bool) -> c_int {
 }
 
 fn switch_threads(is_on: bool) -> c_int {
+    // Without `rocprof-rs run` the program's own regions go on, as they do in omnitrace.
+    let switch = Switch::current();
+    if switch.is_shared() {
+        switch.request(if is_on { Request::Start } else { Request::RegionsStop });
+    }
     let set = |runtime: &Runtime| runtime.config.threads_start_on.store(is_on, Relaxed);
     catch_panic(|| lifecycle::start().map(set)).map_or(INTERNAL, |_| switch_thread(is_on))
 }

@@ -3,6 +3,7 @@
 use std::iter;
 use std::sync::{LazyLock, Once};
 
+use rocprof_control::{Switch, has_been_off, was_on_during};
 use rocprof_gpu_activity::{ActivityRecord, ApiCallback, Marker};
 use rocprof_guest::guard::uninterrupted;
 use rocprof_guest::{lock, os, warn};
@@ -78,10 +79,14 @@ impl rocprof_gpu_activity::Listener for Listener {
     fn call_begins(&self, call: &ApiCallback) {
         let Some(runtime) = self.runtime() else { return };
         let category = CATEGORIES.calls[call.api as usize];
-        if call.may_launch && call.api == Api::Hip {
+        let is_launch = call.may_launch && Switch::current().is_on();
+        if call.may_launch && has_been_off() {
+            lock(&runtime.gpu.kept_launches).add(call.correlation, is_launch);
+        }
+        if is_launch && call.api == Api::Hip {
             runtime.gpu.unreported.launch(call.correlation);
         }
-        if call.may_launch && runtime.config.profile.is_some() {
+        if is_launch && runtime.config.profile.is_some() {
             self.add_launch(runtime, call.correlation);
         }
         if !category.is_off() {
@@ -133,7 +138,8 @@ impl rocprof_gpu_activity::Listener for Listener {
         if operation.api == Api::Hip {
             runtime.gpu.unreported.report(operation.correlation, operation.span.end);
         }
-        if !category.is_on() {
+        let is_kept = || lock(&runtime.gpu.kept_launches).contains(operation.correlation);
+        if !category.is_on() || has_been_off() && !is_kept() {
             return;
         }
         if runtime.files.trace.is_some() {
@@ -201,7 +207,9 @@ fn end_range((name, begin_ns): OpenRange) {
     static TRACK: LazyLock<Track> =
         LazyLock::new(|| process::track(CATEGORIES.roctx, &[], || "roctx ranges".into()));
     let span = Span { begin: begin_ns, end: os::now_ns() };
-    add_slice(*TRACK, RegionEvent::new(CATEGORIES.roctx, &name), span);
+    if was_on_during(span.begin..span.end + 1) {
+        add_slice(*TRACK, RegionEvent::new(CATEGORIES.roctx, &name), span);
+    }
 }
 
 /// Ends the roctx ranges that the program never stopped, with a warning.

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use rocprof_control::Switch;
 use rocprof_guest::{info, os, warn};
 use rocprof_model::Span;
 use rocprof_perfetto::live::{Event, Label};
@@ -33,6 +34,8 @@ struct Open {
     /// It was opened by ROCm or by the parent process, so leaving it open is not the program's
     /// fault.
     is_inherited: bool,
+    /// It has the name of `--in-range`, and so keeps collection on.
+    is_wanted: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,7 +59,7 @@ pub struct Recorder {
     pub critical_log: Option<Box<CriticalLog>>,
     pub usage_errors: UsageErrors,
     pub is_closed: bool,
-    /// This is true if every event is recorded and none is printed.
+    /// This is true if every event is recorded, none is printed, and no name switches collection.
     allows_fast_path: bool,
 }
 
@@ -83,7 +86,9 @@ impl Recorder {
             critical_log: None,
             usage_errors: UsageErrors::default(),
             is_closed: false,
-            allows_fast_path: config.interval == 1 && !config.debugs_calls,
+            allows_fast_path: config.interval == 1
+                && !config.debugs_calls
+                && !Switch::current().has_range_name(),
         }
     }
 
@@ -153,6 +158,7 @@ impl Recorder {
             is_recorded: true,
             is_profiled: self.tree.is_some(),
             is_inherited: false,
+            is_wanted: false,
         });
         true
     }
@@ -180,6 +186,17 @@ impl Recorder {
             self.usage_errors.without_lane.add(name);
         }
         true
+    }
+
+    /// Opens a region, which is recorded only if collection is on. The region itself may turn it on.
+    pub fn push_if_collecting(&mut self, event: &RegionEvent) {
+        let switch = Switch::current();
+        let is_now = event.time_ns.is_none() && !event.is_from_rocm;
+        let is_wanted = is_now && self.open.len() < MAX_OPEN && switch.enter_range(event.name);
+        self.push(&RegionEvent { is_muted: event.is_muted || !switch.is_on(), ..*event });
+        if let Some(open) = self.open.last_mut().filter(|_| is_wanted) {
+            open.is_wanted = true;
+        }
     }
 
     pub fn push(&mut self, event: &RegionEvent) {
@@ -215,6 +232,7 @@ impl Recorder {
             is_recorded,
             is_profiled,
             is_inherited: event.is_from_rocm,
+            is_wanted: false,
         });
     }
 
@@ -223,6 +241,11 @@ impl Recorder {
         self.push(&RegionEvent { time_ns: Some(fork_ns), ..RegionEvent::new(category, name) });
         let Some(open) = self.open.last_mut() else { return };
         open.is_inherited = true;
+        // The child's copy of the switch already counts this region, so only its end is reported.
+        open.is_wanted = Switch::current().enter_range(name);
+        if open.is_wanted {
+            Switch::current().leave_range();
+        }
         if let Some(tree) = &mut self.tree {
             open.is_profiled = true;
             tree.start_at_fork(open.name, fork_ns);
@@ -248,6 +271,9 @@ impl Recorder {
         let open = self.open[index];
         self.state(open.category).counts.pops += u64::from(open.is_recorded);
         self.end(index, event);
+        if open.is_wanted {
+            Switch::current().leave_range();
+        }
         Some(open.category)
     }
 
@@ -334,6 +360,9 @@ impl Recorder {
                 self.usage_errors.left_open.add(&name);
             }
             self.end(self.open.len() - 1, &RegionEvent::new(open.category, &name));
+            if open.is_wanted {
+                Switch::current().leave_range();
+            }
         }
         self.critical_log.take().iter_mut().for_each(|log| log.flush());
     }

@@ -250,6 +250,16 @@ impl Runtime {
         self.write_buffers(&mut Vec::new(), true);
     }
 
+    /// Like [`Self::flush`], but it waits for threads that are inside a push or pop. Returns false if
+    /// one stays there.
+    pub fn flush_all(&self) -> bool {
+        const TRIES: usize = 500;
+        let is_flushed = |slot: &Arc<Slot>| (0..TRIES).any(|_| slot.flush());
+        let unflushed = self.slots().iter().filter(|slot| !is_flushed(slot)).count();
+        self.flush();
+        unflushed == 0
+    }
+
     /// Adds the GPU's state and the current time to the journal, and writes it.
     pub fn save(&self) {
         if let Some(journal) = self.files.journal {

@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rocprof_control::Switch;
 use rocprof_guest::guard::{Inside, catch_panic, is_inside, uninterrupted};
 
 use super::event::RegionEvent;
@@ -118,7 +119,8 @@ pub fn push(event: &RegionEvent, start: Start) {
 
 #[inline(never)]
 fn push_plain(category: Category, name: &[u8], start: Start) {
-    record_plain((category, name), start, |it| it.push_known(category, name), push_slow);
+    let push = |it: &mut Recorder| Switch::current().is_on() && it.push_known(category, name);
+    record_plain((category, name), start, push, push_slow);
 }
 
 #[inline(never)]
@@ -126,7 +128,7 @@ fn push_slow(event: &RegionEvent, start: Start) {
     record(start, |recorder| {
         // The switch is read again here, because a thread that turns it off takes this lock too.
         if event.category.is_on() {
-            recorder.push(event);
+            recorder.push_if_collecting(event);
         } else if recorder.has_open(event.category) {
             recorder.push(&RegionEvent { is_muted: true, ..*event });
         }
@@ -160,7 +162,8 @@ fn pop_slow(event: &RegionEvent, start: Start) {
 }
 
 pub fn mark(event: &RegionEvent, start: Start) {
-    record(start, |recorder| event.category.is_on().then(|| recorder.mark(event)));
+    let is_on = || event.category.is_on() && Switch::current().is_on();
+    record(start, |recorder| is_on().then(|| recorder.mark(event)));
 }
 
 /// Whether the calling thread's instrumented functions are recorded.

@@ -33,6 +33,10 @@ table! {
         /// Whether each thread starts with recording on. `start_trace` and related functions change
         /// that.
         init_enabled: bool = "on", ["INIT_ENABLED"], categories: "instrumentation";
+        /// Record nothing for this many seconds after the library is loaded.
+        trace_delay: Duration = "0", ["TRACE_DELAY"], categories: "instrumentation";
+        /// Record only for this many seconds after that delay; 0 for no limit.
+        trace_duration: Duration = "0", ["TRACE_DURATION"], categories: "instrumentation";
         /// Each thread records one push in this many; 0 acts as 1.
         instrumentation_interval: u64 = "1", ["INSTRUMENTATION_INTERVAL"],
             categories: "instrumentation";

@@ -56,10 +56,10 @@ fn without_strict_config_only_bad_values_are_reported() {
 #[test]
 fn an_upstream_key_gets_one_line_when_it_is_switched_on() {
     let file = "USE_KOKKOSP = on\nUSE_KOKKOSP = true\nUSE_OMPT = on\nUSE_RCCLP = OFF\nPAPI_EVENTS =\n\
-                TRACE_DELAY = 0.0\nSAMPLING_CPUS = none\nCAUSAL_MODE = Function\nROCM_EVENTS = A B\n\
+                PROCESS_SAMPLING_DELAY = 0.0\nSAMPLING_CPUS = none\nCAUSAL_MODE = Function\nROCM_EVENTS = A B\n\
                 PROCESS_SAMPLING_DURATION = -1.0\nAMD_SMI_METRICS = busy, temp, power, mem_usage";
-    let variables = [("ROCPROFSYS_USE_OMPT", "0"), ("OMNITRACE_TRACE_DURATION", "5")];
-    let expected_notices = ["f:9: ROCM_EVENTS", "OMNITRACE_TRACE_DURATION", "f:2: USE_KOKKOSP"]
+    let variables = [("ROCPROFSYS_USE_OMPT", "0"), ("OMNITRACE_TRACE_PERIODS", "5")];
+    let expected_notices = ["f:9: ROCM_EVENTS", "OMNITRACE_TRACE_PERIODS", "f:2: USE_KOKKOSP"]
         .map(|place| format!("{place}: not implemented, so it has no effect"));
     assert_eq!(notices(&from_file(file, &variables)), expected_notices);
 }

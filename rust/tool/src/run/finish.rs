@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use log::warn;
 use rocprof_collect::{Backend, DispatchLabel, Ending, JOIN_TIMEOUT, Queue, WriteIndexes};
 use rocprof_guest::os;
+use rocprof_records::results::DispatchIndex;
 use rocprof_records::run_info::Counts;
 
 use super::Run;
@@ -104,6 +105,10 @@ impl<H: Host> Backend for Run<H> {
 
     fn in_flight(&self, queue: Option<Queue>) -> usize {
         self.collectors.unfinished(queue)
+    }
+
+    fn has_in_flight_before(&self, queue: Queue, index: DispatchIndex) -> bool {
+        self.collectors.may_begin_with(queue, |(oldest, _)| *oldest < index)
     }
 
     fn completed(&self) -> u64 {

@@ -169,6 +169,7 @@ void (*action(const std::string& verb))(Command&) {
       {"sleep", [](Command& c) { std::this_thread::sleep_for(1ms * number_argument(c)); }},
 
       {"print", [](Command& c) { puts(c.argument().c_str()); }},
+      {"do", [](Command& c) { perform(c.argument()) ? void() : c.reject("it has failed"); }},
       {"report", [](Command&) { print_report(program.world); }},
       {"include", [](Command& c) { run_script(c.argument()); }},
       {"thread", [](Command& c) { program.threads.emplace_back(run, c.rest()); }},

@@ -21,3 +21,4 @@ mod single_run;
 mod thread_traces;
 mod trace_endings;
 mod tracing;
+mod when;

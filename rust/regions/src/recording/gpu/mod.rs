@@ -7,6 +7,7 @@ mod unreported;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use rocprof_control::KeptCalls;
 use rocprof_guest::lock;
 use rocprof_profile::journal::Regions;
 
@@ -20,6 +21,7 @@ pub struct GpuState {
     /// The key is the API, the device and the queue.
     pub tracks: Mutex<BTreeMap<[u64; 3], Track>>,
     pub ranges: Mutex<ranges::Ranges>,
+    pub kept_launches: Mutex<KeptCalls>,
     pub unreported: unreported::Unreported,
 }
 
