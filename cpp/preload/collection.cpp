@@ -111,8 +111,9 @@ void add_listener(CollectionListener listener) {
 
 bool flush() { return notify(CollectionEvent::Flush); }
 
-Collection state{{0},   {Request::None}, {0}, {},          {0},         {false},      false,
-                 request, enter_range,   leave_range, add_listener, flush, gate_hip, hip_admission};
+Collection state{{0},          {Request::None}, {0},      {},           {0},
+                 {false},      false,           request,  enter_range,  leave_range,
+                 add_listener, flush,           gate_hip, hip_admission};
 bool is_configured;
 
 // Another library's constructor may need the state before this runs as ours.

@@ -9,8 +9,8 @@
 #include <cstring>
 
 #ifdef __x86_64__
-// `dlsym` searches relative to its caller, whom it knows by the return address. So this jumps to the
-// function that is chosen, and leaves no frame of its own, which C++ cannot promise.
+// `dlsym` searches relative to its caller, whom it knows by the return address. So this jumps to
+// the function that is chosen, and leaves no frame of its own, which C++ cannot promise.
 asm(R"(
   .pushsection .text
   .globl dlsym
@@ -56,7 +56,8 @@ void* find_below(const char* path, const char* name) {
 
 Dlsym real_dlsym() {
 #ifdef __x86_64__
-  if (!found_dlsym) found_dlsym = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+  if (!found_dlsym)
+    found_dlsym = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
 #else
   found_dlsym = dlsym;
 #endif

@@ -36,9 +36,10 @@ enum Source {
 };
 
 constexpr const char* kNames[kSourceCount] = {
-    "roctracer_start",     "roctracer_stop",     "hipProfilerStart",          "hipProfilerStop",
-    "roctxProfilerResume", "roctxProfilerPause", "hipRegisterTracerCallback", "roctxRangePushA",
-    "roctxRangePop",       "roctxRangeStartA",   "roctxRangeStop"};
+    "roctracer_start",           "roctracer_stop",      "hipProfilerStart",
+    "hipProfilerStop",           "roctxProfilerResume", "roctxProfilerPause",
+    "hipRegisterTracerCallback", "roctxRangePushA",     "roctxRangePop",
+    "roctxRangeStartA",          "roctxRangeStop"};
 
 // Other models of thread-local storage would need the loader as a library.
 [[gnu::tls_model("initial-exec")]] thread_local struct {
@@ -118,7 +119,8 @@ Word start_range(Function real, Word message) {
   return id;
 }
 
-// Collection starts before the call is passed on and stops after it, so the call itself is recorded.
+// Collection starts before the call is passed on and stops after it, so the call itself is
+// recorded.
 Word hear(Source source, Function real, Word argument, const void* caller) {
   if (source >= kRangePush && !collection().has_range_name) return real(argument);
   switch (source) {
@@ -269,10 +271,10 @@ bool is_interposed() {
 
 using namespace rocprof::preload;
 
-#define EXPORT(name, source)                                                   \
-  extern "C" Word name(Word argument) {                                        \
-    const void* caller = __builtin_return_address(0);                          \
-    return hear(source, linked_function(source, caller), argument, caller);    \
+#define EXPORT(name, source)                                                \
+  extern "C" Word name(Word argument) {                                     \
+    const void* caller = __builtin_return_address(0);                       \
+    return hear(source, linked_function(source, caller), argument, caller); \
   }
 
 EXPORT(roctracer_start, kRoctracerStart)

@@ -14,3 +14,4 @@ mod preload;
 mod rocprofv3;
 mod single_run;
 mod termination;
+mod when;

@@ -9,3 +9,4 @@ mod critical_trace;
 mod reading;
 mod releases;
 mod rocm_only;
+mod when;

@@ -82,18 +82,25 @@ fn the_clock_starts_and_stops_every_collector() {
     if !on_virtual_gpu() {
         return;
     }
-    let until = |seconds| {
-        format!("do 'sh:until [ $(date +%s) -ge $((T + {seconds})) ]; do sleep 0.1; done'")
-    };
-    let program = phases("", &until(8), &until(14));
-    for (variables, options) in [
-        ("", "--delay 6 --duration 6s"),
-        ("OMNITRACE_TRACE_DELAY=6 ROCPROFSYS_TRACE_DURATION=6", ""),
+    for (variables, options, kernels) in [
+        ("", "--delay 1h", 0),
+        ("", "--duration 1ms", 0),
+        ("", "--delay 1ms --duration 1h", 10),
+        ("OMNITRACE_TRACE_DELAY=3600", "", 0),
+        ("ROCPROFSYS_TRACE_DURATION=0.001", "", 0),
+        ("", "--trace-period 60m:1s:2s", 0),
+        ("", "--trace-period 1us:60m:61m", 10),
     ] {
-        has_only_the_inside(&job(&format!(
-            "T=$(date +%s) {variables} run --no-check -d raw --pmc SQ_WAVES --hip-trace \
-             --roctx-trace --regions {options} {program}"
-        )));
+        let job = job(&format!(
+            "{variables} run -d raw --pmc SQ_WAVES --hip-trace --roctx-trace --regions {options} {}",
+            phases("sleep 10 sync", "", "")
+        ));
+        let count = |ending, word| raw_text(&job, ending).matches(word).count();
+        let found = [job.ends_with(0).records().len(), count("ops_trace.txt", "step")];
+        assert_eq!(found, [kernels; 2], "{}\n{}", job.script, job.text());
+        for ending in ["roctx_trace.txt", ".proto"] {
+            assert_eq!(count(ending, "inside") > 0, kernels > 0, "{ending}: {}", job.script);
+        }
     }
 }
 
