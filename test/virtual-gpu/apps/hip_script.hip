@@ -10,6 +10,7 @@
 //   do LIBRARY:FUNCTION[:ARG] Calls a function that dlsym finds.
 //   hipProfilerStart, hipProfilerStop    Linked calls, whose results are printed.
 //   waves COUNT, copy         Later kernels have so many wavefronts; copies 1 MiB to the GPU.
+//   time COUNT                Launches, waits after every 64, and prints the cost of each.
 //   hsa_round                 Starts the HSA runtime and shuts it down.
 //   thread                    A new thread runs the remaining commands.
 //   fork, vfork               A child calls exit or _exit, and must end with its own status.
@@ -21,6 +22,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -95,6 +97,15 @@ void run(char** words) {
 #pragma clang diagnostic ignored "-Wdeprecated-declarations"
       const hipError_t status = command.back() == 't' ? hipProfilerStart() : hipProfilerStop();
       printf("%s=%d\n", command.c_str(), status);
+    } else if (command == "time") {
+      const int count = atoi(*words++);
+      const auto start = std::chrono::steady_clock::now();
+      for (int done = 1; done <= count; ++done) {
+        step<<<waves, 64, 0, stream>>>();
+        if (done % 64 == 0) check(hipDeviceSynchronize());
+      }
+      const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
+      printf("wall_ns=%.1f\n", double(taken.count()) / count);
     } else if (command == "waves") {
       waves = atoi(*words++);
     } else if (command == "copy") {

@@ -179,7 +179,11 @@ extern "C" void OnLoadToolProp(rocprofiler_settings_t*) {
   const char* counters = getenv("NULL_TOOL_COUNTERS");
   std::istringstream list(counters ? counters : "");
   for (std::string name; std::getline(list, name, ',');) state.counters.push_back(name);
-  check(rocprofiler_set_queue_callbacks({on_dispatch, on_create, on_destroy}, nullptr));
+  const auto decline = +[](const rocprofiler_callback_data_t*, void*, rocprofiler_group_t*) {
+    return HSA_STATUS_SUCCESS;
+  };
+  check(rocprofiler_set_queue_callbacks(
+      {getenv("NULL_TOOL_OFF") ? decline : on_dispatch, on_create, on_destroy}, nullptr));
 }
 
 extern "C" void OnUnloadTool() { rocprofiler_remove_queue_callbacks(); }

@@ -151,7 +151,9 @@ fn run(script: &[String]) {
             "until-file-has" => {
                 let (path, wanted) = name.split_once(':').unwrap();
                 let path = path.replace("%p", &process::id().to_string());
-                while !String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains(wanted) {
+                // A journal begins with the command line, which has the word after a colon.
+                let text = || String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned();
+                while !text().replace(&format!(":{wanted}"), "").contains(wanted) {
                     thread::sleep(Duration::from_millis(10));
                 }
             }

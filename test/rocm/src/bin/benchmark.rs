@@ -3,10 +3,12 @@
 //! `docs/benchmarks.md` gives the method. Prints a Markdown table.
 
 use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rocprof_rocm_tests::{Tool, stack};
-use rocprof_test_support::{read_records, run};
+use rocprof_test_support::{files_ending, preload_library, read_records, read_run_infos, run};
 
 const COUNTERS: &str = "SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU,SQ_INSTS_SMEM,SQ_INSTS_LDS,\
                         SQ_INSTS_VMEM_RD,GRBM_COUNT,GRBM_GUI_ACTIVE";
@@ -23,6 +25,8 @@ const OTHER_SETS: [&str; 3] = [
 ];
 const ROTATION_HEADING: &str = "| Launch sizes | Threads | One set | Four sets | Floor | Four sets / one |\n\
                                 |---|--:|--:|--:|--:|--:|";
+const OFF_HEADING: &str = "| Would collect | Threads | Outside a range | In a delay | Floor | \
+                           Range / floor | Delay / floor |\n|---|--:|--:|--:|--:|--:|--:|";
 const ROUNDS: usize = 31;
 const DISPATCHES: u64 = 32_000;
 
@@ -117,11 +121,69 @@ fn compare_rotation() {
     }
 }
 
+/// Microseconds per dispatch while collection is off for the reason that `off` sets, or under the
+/// floor if there is none. The HIP program is also traced, except under the floor.
+fn while_off(is_hip: bool, threads: u64, off: Option<&str>) -> f64 {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("input.xml"), format!("<metric name={COUNTERS} ></metric>"))
+        .unwrap();
+    let lib = "$ROCM_PATH/lib";
+    let tracer = format!(
+        "ROCTRACER_DOMAIN=hip ROCP_FLUSH_RATE=100000 LD_PRELOAD=$preload:{lib}/libroctracer64.so \
+         HSA_TOOLS_LIB=\"{lib}/roctracer/libroctracer_tool.so {lib}/librocprofiler64.so.1\""
+    );
+    let tool = match off {
+        None => "ROCP_TOOL_LIB=$programs/libnull_tool.so NULL_TOOL_OFF=1".into(),
+        Some(off) if is_hip => format!("{off} {tracer}"),
+        Some(off) => format!("{off} LD_PRELOAD=$preload"),
+    };
+    let program = match is_hip {
+        true => format!("hip_script launch 1 sync time {DISPATCHES}"),
+        false => format!(
+            "hsa_workload batch=64 report=1 threads={threads} dispatches={}",
+            DISPATCHES / threads
+        ),
+    };
+    let script = format!(
+        "VGPU_KERNEL_NS=0 $profiled ROCP_INPUT=input.xml ROCP_OUTPUT_DIR=. {tool} {program}"
+    );
+    static PRELOAD: LazyLock<PathBuf> = LazyLock::new(preload_library);
+    let mut shell = stack().shell(Tool::Ours, folder.path(), &script);
+    let finished = run(shell.env("programs", &stack().programs).env("preload", &*PRELOAD));
+    assert_eq!(finished.status, 0, "{finished:?}");
+    if off.is_some() {
+        let counts = read_run_infos(folder.path())[0].dispatches;
+        assert!(counts.filtered >= DISPATCHES && counts.written == 0, "{counts:?}");
+        assert_eq!(files_ending(folder.path(), "_trace_periods.txt").len(), usize::from(is_hip));
+        assert!(files_ending(folder.path(), "_hip_api_trace.txt").is_empty());
+    }
+    number_after(&finished.stdout, "wall_ns=") / 1000.0
+}
+
+fn compare_while_off() {
+    println!("{OFF_HEADING}");
+    let delay = format!("ROCP_WINDOW={0}:{0}", u64::MAX);
+    for (name, is_hip, threads) in [
+        ("8 counters", false, 1),
+        ("8 counters", false, 4),
+        ("8 counters and a HIP trace", true, 1),
+    ] {
+        let cases = [Some("ROCP_IN_RANGE=absent"), Some(&delay), None];
+        let round = |_| cases.map(|off| while_off(is_hip, threads, off));
+        let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+        let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 2));
+        let ratios = [0, 1].map(|place| spread(rounds.iter().map(|it| it[place] / it[2]), 2));
+        println!("| {name} | {threads} | {} | {} |", times.join(" | "), ratios.join(" | "));
+    }
+}
+
 fn main() {
     println!("Microseconds per dispatch: the median of {ROUNDS} rounds, and the quartiles.\n");
     compare_libraries();
     println!();
     compare_rotation();
+    println!();
+    compare_while_off();
 }
 
 fn compare_libraries() {
