@@ -68,7 +68,7 @@ fn every_dispatch_is_timed_however_it_is_launched_and_however_the_program_ends()
         ("--kernel-calls 1 hip_workload dispatches=20", 5),
         ("hip_script launch 3 fork launch 2 _exit", 5),
         ("hip_script launch 3 exec /bin/true", 3),
-        ("hip_script launch 3 sync await hip_api_trace 3 await hcc_ops_trace 3 sleep 500 kill", 3),
+        ("hip_script launch 3 sync await hip_api_trace.txt 10 await hcc_ops_trace.txt 3 kill", 3),
     ] {
         has_timed_dispatches(&job(&format!("run {command}")), count);
     }
