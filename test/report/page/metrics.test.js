@@ -29,6 +29,23 @@ test("a kernel has its verdict, loads, occupancy, traffic and advice", () =>
     assert.deepEqual(await reader.cutOff(), []);
   }));
 
+test("counters that took turns have intervals, or no value", () => {
+  const rows = Array.from({ length: 23 }, (_, at) => {
+    const counters = at % 2 === 0 ? "700,None" : "None,900";
+    return `${at},${at < 20 ? "often" : "seldom"},${counters},${1000 * at + 1},${1000 * at + 501}`;
+  });
+  return withPage(
+    ["Index,KernelName,A,B,BeginNs,EndNs", ...rows, ""].join("\n"),
+    async (reader) => {
+      assert.match(await reader.text(DETAIL), /95% confidence.*700 700 700 10.*900 900 900 10/);
+      await reader.click(".bar", "seldom");
+      const text = await reader.text(DETAIL);
+      assert.match(text, /It ran too seldom for estimates/);
+      assert.doesNotMatch(text, /700|900/);
+    },
+  );
+});
+
 test("the roofline puts each kernel under the ceilings, and the mouse chooses one", () =>
   withPage(counted(), async (reader) => {
     const roofs = await reader.texts(".roof-name");

@@ -58,8 +58,8 @@ pub struct Sampler<'a> {
 /// A dispatch, in the order in which those of one size and set come together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
-    grid: u64,
-    workgroup: u32,
+    /// The grid, and in the low bits the workgroup size. One word keeps a long run's entries small.
+    size: u64,
     set: u32,
     row: u32,
 }
@@ -97,7 +97,7 @@ impl<'a> Sampler<'a> {
             counters.clear();
             table.read_dispatch(&dispatch, |column, cell| {
                 if Some(column) == workgroup_column {
-                    workgroup = cell.number().unwrap_or(0.0) as u32;
+                    workgroup = cell.number().unwrap_or(0.0) as u16;
                 }
                 counters.extend((!table.columns[column].is_property).then_some(column));
             });
@@ -106,7 +106,8 @@ impl<'a> Sampler<'a> {
             let set = sets.get_index_of(&counters);
             let set = set.unwrap_or_else(|| sets.insert_full(counters.clone(), 0).0);
             sets[set] += 1;
-            Entry { grid: dispatch.kernel().grid, workgroup, set: set as u32, row }
+            let size = dispatch.kernel().grid << u16::BITS | u64::from(workgroup);
+            Entry { size, set: set as u32, row }
         };
         let mut entries: Vec<_> = rows.iter().map(entry).collect();
         entries.sort_unstable();
@@ -140,7 +141,7 @@ impl<'a> Sampler<'a> {
 
         let sets: Vec<_> = kept.iter().map(|&at| self.set(counters_of(at))).collect();
         let places: HashMap<_, _> = kept.iter().map(|&at| at as u32).zip(0..).collect();
-        let sizes = entries.chunk_by(|a, b| (a.grid, a.workgroup) == (b.grid, b.workgroup));
+        let sizes = entries.chunk_by(|a, b| a.size == b.size);
         let groups = if has_enough { stratify(sizes, &places) } else { vec![sizes.collect()] };
         let strata: Vec<_> = groups.iter().map(|it| self.stratum(it, &sets, &places)).collect();
         let has_times = |&at: &usize| strata.iter().all(|it| it.moments[at].means[0] > 0.0);
@@ -212,7 +213,8 @@ fn stratify<'e>(
     };
     let (mut common, mut rare): (Vec<_>, Vec<_>) =
         sizes.partition(|&size| size.len() > places.len() && has_every_set(&[size]));
-    common.sort_by_key(|size| Reverse(size[0].grid.saturating_mul(size.len() as u64)));
+    common
+        .sort_by_key(|size| Reverse((size[0].size >> u16::BITS).saturating_mul(size.len() as u64)));
     rare.extend(common.drain(common.len().min(MAX_STRATA)..));
     if !rare.is_empty() && !has_every_set(&rare) {
         rare.extend(common.pop());

@@ -1,7 +1,10 @@
 //! All counters in one run: what is recorded and estimated, and when that is the default.
 
 use std::collections::HashSet;
+use std::fs::File;
 
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use rocprof_test_support::files_ending;
 use serde_json::Value;
 
 use crate::harness::{Job, job};
@@ -75,6 +78,11 @@ fn every_output_gives_the_same_estimates() {
     let row = job.column("table.csv", "kernel").iter().position(|it| it.contains("gemm")).unwrap();
     assert_eq!(job.column("table.csv", "C2_high")[row].parse(), Ok(high));
     assert!(job.read("results.html").contains(&format!("\"samples\":{}", estimate["samples"])));
+    let [counters] = &files_ending(&job.path("results.parquet/counters"), ".parquet")[..] else {
+        panic!("not one file")
+    };
+    let counters = SerializedFileReader::new(File::open(counters).unwrap()).unwrap();
+    assert_eq!(counters.metadata().file_metadata().num_rows(), 2 * 45);
     assert_eq!(kernel(&raw["kernels"], "scale")["doubts"][0], "too_few_calls");
     job.prints("It ran too seldom for estimates");
 }

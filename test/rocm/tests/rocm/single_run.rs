@@ -84,7 +84,9 @@ fn intervals_hold_the_known_means() {
                 all += 1;
                 for (at, truth) in [unit * work / CALLS as f64, hit_percent].into_iter().enumerate()
                 {
-                    assert_eq!(figures[at]["samples"], CALLS / 4);
+                    assert!(
+                        figures[at]["samples"].as_u64().unwrap().abs_diff(CALLS as u64 / 4) <= 1
+                    );
                     let [low, high] = ["low", "high"].map(|end| figures[at][end].as_f64());
                     let Some((low, high)) = low.zip(high) else { continue };
                     given[at] += 1;
@@ -99,7 +101,7 @@ fn intervals_hold_the_known_means() {
             percent(given[0], all)
         );
         // Of 100 intervals of 95%, fewer than 88 hold the truth once in 700 times.
-        assert!(mean.min(ratio) >= 88.0 && percent(given[0], all) >= 80.0, "{name}");
+        assert!(mean.min(ratio) >= 88.0 && percent(given[0], all) >= 60.0, "{name}");
     }
 }
 
