@@ -1,5 +1,6 @@
 //! The signal handler neither allocates nor locks.
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -19,8 +20,16 @@ fn a_program_busy_in_malloc_dlopen_fork_and_threads_runs_to_its_end() {
     let seconds = std::env::var("ROCPROF_TEST_STRESS_SECONDS").unwrap_or("4".into());
     let plugins = ["churned", "rechurned"].map(|name| plugin(name, &[]));
     let outcome = stress("churn").arguments([seconds]).arguments(plugins).set("TRACE=on").run();
-    // Some of its children have profiles too, but no metadata.
-    let (name, pid) = ("sampling_cpu_clock", &outcome.metadata()["info"]["pid"]);
+    // Some of its children have profiles too, but they did not exit and so have no totals.
+    let pid_if_exited = |path: PathBuf| {
+        let whole: serde_json::Value = fs::read_to_string(path).ok()?.parse().ok()?;
+        let metadata = &whole["omnitrace"]["metadata"];
+        metadata["totals"].is_object().then(|| metadata["info"]["pid"].clone())
+    };
+    let mut described = outcome.files(".json");
+    described.retain(|path| path.to_string_lossy().contains("/metadata-"));
+    let (name, pid) =
+        ("sampling_cpu_clock", described.into_iter().find_map(pid_if_exited).unwrap());
     let cpu = Tree::read(&outcome.file(name, &format!("-{pid}.json")), name);
     for path in
         [&["allocate", "malloc"][..], &["load_libraries"], &["throw_exceptions"], &["short_lived"]]
