@@ -292,7 +292,7 @@ fn microseconds(text: &str) -> Result<u32, String> {
     microseconds.ok_or_else(|| format!("'{text}' is longer than roctracer's limit of 71 minutes"))
 }
 
-fn period(text: &str) -> Result<String, String> {
+pub fn period(text: &str) -> Result<String, String> {
     match text.split(':').map(microseconds).collect::<Result<Vec<_>, _>>()?[..] {
         [delay, length, period] if length <= period => Ok(format!("{delay}:{length}:{period}")),
         [_, _, _] => Err("the length is more than the period".into()),

@@ -149,7 +149,7 @@ impl Collectors {
             ),
             (
                 FilterKind::ALL.into_iter().any(filter) && (traces_hip || self.profiler.is_none()),
-                "filters select dispatch records, and have no effect on traces",
+                "filters select the CSV's dispatches, and have no effect on traces or their summary",
             ),
             (
                 for_profiler && self.profiler.is_none(),

@@ -48,7 +48,7 @@ impl Arguments {
     pub fn execute(mut self) -> anyhow::Result<ExitCode> {
         signals::reset_sigchld();
         let _held = Rank::of_this_process().map(|_| logger::hold());
-        self.adopt_rocprofv3();
+        self.adopt_rocprofv3()?;
         if self.list_basic || self.list_derived {
             return self.list();
         }

@@ -27,10 +27,10 @@ pub struct When {
     in_range: Option<String>,
     /// Collect nothing for this long from the program's start: seconds, or a time such as 500ms or 2m.
     #[arg(long, value_name = "TIME", value_parser = time, help_heading = HEADING)]
-    delay: Option<Duration>,
+    pub delay: Option<Duration>,
     /// Collect only for this long after the delay. The program runs on.
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = HEADING)]
-    duration: Option<Duration>,
+    pub duration: Option<Duration>,
 }
 
 fn range_name(text: &str) -> Result<String, String> {

@@ -52,6 +52,15 @@ fn the_flags_name_the_outputs() {
 }
 
 #[test]
+fn the_flags_say_when_to_collect() {
+    plan("-P 3:2:0 --collection-period-unit msec -- app").prints("CTRL_RATE=3000:2000:5000\n");
+    for (options, rows) in [("-P 0:1000:1", 4), ("-P 1000:1:1", 0), ("--selected-regions", 0)] {
+        let job = job(&format!("run --kernel-trace {options} -- app"));
+        assert_eq!(job.ends_with(0).column("results.csv", "Index").len(), rows, "{options}");
+    }
+}
+
+#[test]
 fn a_pasted_command_runs() {
     let job = job(
         "run --stats --kernel-trace --truncate-kernels --scratch-memory-trace --summary \
@@ -93,6 +102,9 @@ fn a_feature_that_we_lack_is_named() {
         ("--profile-mpi-ranks=0-3", 1, "--profile-mpi-ranks is not supported"),
         ("-i input.yaml", 1, "rocprofv3's JSON and YAML inputs are not supported"),
         ("--kernel-iteration-range 0-3", 2, "from 1; found '0-3'"),
+        ("-P 1:2:3", 2, "only a REPEAT of 1, or 0"),
+        ("-P 1:2:1 3:4:1", 2, "expected one DELAY"),
+        ("-P 1:2:0 --collection-period-unit hour", 1, "limit of 71 minutes"),
         ("--kernel-trace=maybe", 2, "'maybe'"),
         ("--kernel-tracer", 2, "unexpected argument"),
     ] {

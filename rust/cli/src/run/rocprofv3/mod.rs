@@ -1,5 +1,6 @@
 //! rocprofv3's options, and what each of them means here.
 
+mod period;
 mod unsupported;
 mod words;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ValueEnum};
 use log::info;
+use period::{Period, Unit};
 pub use unsupported::refuse;
 pub use words::{Removed, normalise};
 
@@ -60,6 +62,16 @@ pub struct Options {
     /// These calls of each kernel, from 1 and with both ends: 3, 3-9 or [1,3-9].
     #[arg(long, value_name = "RANGE", value_parser = kernel_calls, conflicts_with = "kernel_calls")]
     kernel_iteration_range: Option<String>,
+    /// After DELAY, collect for LENGTH: once if REPEAT is 1, and again and again if it is 0.
+    #[arg(short = 'P', long, value_name = "DELAY:LENGTH:REPEAT", value_parser = Period::parse,
+          conflicts_with_all = ["delay", "duration", "trace_period"])]
+    collection_period: Option<Period>,
+    /// The unit of those times [default: sec]
+    #[arg(long, value_name = "UNIT", requires = "collection_period")]
+    collection_period_unit: Option<Unit>,
+    /// Collect only after roctxProfilerResume, as --trace-start off does.
+    #[arg(long, switch = true)]
+    selected_regions: Option<bool>,
     /// The outputs, in rocprof's layouts: csv, json, pftrace or rocpd.
     #[arg(
         long,
@@ -122,7 +134,7 @@ impl Options {
 impl Arguments {
     /// Sets our options from rocprofv3's. Those that both tools have take rocprofv3's meaning if
     /// the command has any that only rocprofv3 has.
-    pub fn adopt_rocprofv3(&mut self) {
+    pub fn adopt_rocprofv3(&mut self) -> anyhow::Result<()> {
         if self.rocprofv3.is_used() {
             unsupported::warn(&self.rocprofv3.removed.unsupported);
             self.adopt_traces();
@@ -135,7 +147,12 @@ impl Arguments {
             self.kernel_calls = self.kernel_calls.take().or(options.kernel_iteration_range.clone());
             self.list_basic |= options.list_avail;
             self.list_derived |= options.list_avail;
+            self.trace_start = self.trace_start.or(options.selected_regions.map(|is_on| !is_on));
+            if let Some(period) = options.collection_period {
+                period.apply(options.collection_period_unit.unwrap_or(Unit::Sec), self)?;
+            }
         }
+        Ok(())
     }
 
     fn adopt_traces(&mut self) {

@@ -66,7 +66,9 @@ impl Line {
                 let counters = self.rest.iter().take_while(|word| !is_dashed(word)).count();
                 self.done.extend(self.rest.drain(..counters));
             }
-            "kernel_iteration_range" if attached.is_none() && !self.list().is_empty() => {
+            "kernel_iteration_range" | "collection_period"
+                if attached.is_none() && !self.list().is_empty() =>
+            {
                 let ranges = self.take_list().join(",");
                 self.push(format!("{name}={ranges}"));
             }
