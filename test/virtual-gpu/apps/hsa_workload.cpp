@@ -147,7 +147,8 @@ void raise_and_wait(unsigned count, hsa_queue_t* queue, uint64_t kernel, unsigne
   printf("waited_ms=%lu signal=%ld\n", waited / 1'000'000, hsa_signal_load_scacquire(pending));
 }
 
-// Each line of the file is a dispatch: a kernel, its wavefronts, and how often they repeat their work.
+// Each line of the file is a dispatch: a kernel, its wavefronts, and how often they repeat their
+// work.
 void follow_schedule(const std::string& path, hsa_queue_t* queue, hsa_executable_t code,
                      hsa_agent_t gpu) {
   std::ifstream file(path);

@@ -146,12 +146,10 @@ fn interval_cells(outcome: Option<&Outcome>) -> [Option<f64>; 3] {
 
 /// The columns that a single run adds: the interval of each metric, and each counter with its own.
 fn estimate_columns(counters: &IndexSet<&str>) -> String {
-    let columns = |name: &str, suffixes: &[&str]| -> String {
-        suffixes.iter().map(|it| format!(",{}", csv::field(&format!("{name}{it}")))).collect()
-    };
-    let suffixes = ["", "_low", "_high", "_samples"];
-    let of_metrics = metrics().iter().map(|metric| columns(&metric.name, &suffixes[1..]));
-    of_metrics.chain(counters.iter().map(|name| columns(name, &suffixes))).collect()
+    let columns = |name: &str| ["", "_low", "_high", "_samples"].map(|it| format!("{name}{it}"));
+    let of_metrics = metrics().iter().flat_map(|metric| columns(&metric.name).into_iter().skip(1));
+    let of_counters = counters.iter().flat_map(|name| columns(name)).map(|it| csv::field(&it));
+    of_metrics.chain(of_counters).flat_map(|name| [",".into(), name]).collect()
 }
 
 fn estimate_cells(kernel: &Kernel, counters: &IndexSet<&str>) -> Vec<Option<f64>> {
