@@ -24,4 +24,5 @@ using EarlyCallVisitor = void (*)(const EarlyCall&, void* context);
 }  // namespace rocprof::preload
 
 // Hands over the calls in order, and keeps no more. The plugin looks this up with dlsym.
-extern "C" void rocprof_preload_take_early_ranges(rocprof::preload::EarlyCallVisitor, void* context);
+extern "C" void rocprof_preload_take_early_ranges(rocprof::preload::EarlyCallVisitor,
+                                                  void* context);
