@@ -37,6 +37,10 @@ impl Extents {
             let begin = launched.map_or(work.span.begin, |at| at.min(work.span.begin));
             add(work.process, Span { begin, end: work.span.end });
         }
+        // A period may begin or end in a gap, where there is no record.
+        for (process, window) in (0..).zip(run.selection.iter().flat_map(|it| &it.windows)) {
+            window.iter().for_each(|&window| add(process, window));
+        }
         let count = run.processes.iter().map(|process| process.clock + 1).max().unwrap_or(0);
         let mut clocks = vec![None; count as usize];
         for (process, span) in run.processes.iter().zip(&processes) {

@@ -303,8 +303,13 @@ fn select_collected_time(run: &mut Run) {
     let (periods, gpu_periods) = periods(run, &filter, &kept);
     let extents = Extents::of(run);
     let startup_ends = startup_ends(run, &extents);
-    run.selection =
-        Some(Selection { origins: extents.origins, startup_ends, periods, gpu_periods });
+    run.selection = Some(Selection {
+        origins: extents.origins,
+        startup_ends,
+        windows: vec![],
+        periods,
+        gpu_periods,
+    });
 }
 
 impl Request {
@@ -358,10 +363,11 @@ impl Request {
         let startup_ends = startup_ends(run, &extents);
         let warnings = warnings(run, self);
         run.warnings.extend(warnings);
-        run.narrow(
-            kept,
-            Selection { origins: extents.origins, startup_ends, periods, gpu_periods },
-        );
+        let asked =
+            |(extent, &window): (&Option<Span>, _)| self.time.and(*extent)?.intersection(window);
+        let asked = extents.processes.iter().zip(&windows).map(asked).collect();
+        let origins = extents.origins;
+        run.narrow(kept, Selection { origins, startup_ends, windows: asked, periods, gpu_periods });
         if self.time.is_some() {
             let cut = |process: ProcessId, span: &mut Span| {
                 *span = span.intersection(windows[process as usize]).unwrap_or(*span)

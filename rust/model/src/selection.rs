@@ -11,6 +11,9 @@ pub struct Selection {
     pub origins: Vec<u64>,
     /// For each process, when its start-up ended in the whole run.
     pub startup_ends: Vec<u64>,
+    /// For each process, the period that was asked for, as far as the process lasted. It is empty if
+    /// no record was dropped, and has `None` if only ranges were asked for.
+    pub windows: Vec<Option<Span>>,
     /// For each process, the time that was selected.
     pub periods: Vec<Periods>,
     /// For each clock and GPU, the time that was selected, less that in which it ran other work.

@@ -100,7 +100,7 @@ impl<'a, 'b> Context<'a, 'b> {
 
 type Rule = for<'a, 'b> fn(Context<'a, 'b>) -> Option<Finding<'a>>;
 
-const STEADY_RULES: [Rule; 15] = [
+const STEADY_RULES: [Rule; 16] = [
     idle::launches,
     idle::synchronisation,
     idle::allocation,
@@ -116,6 +116,7 @@ const STEADY_RULES: [Rule; 15] = [
     ranks::late,
     ranks::uneven,
     phases::outliers,
+    phases::ends_of_selection,
 ];
 
 impl<'a> Findings<'a> {

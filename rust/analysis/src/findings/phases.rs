@@ -121,9 +121,43 @@ pub fn startup<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Opti
     Some(Finding { kind: "startup", text, saving_ns, evidence })
 }
 
+fn is_narrowed(run: &Run) -> bool {
+    run.selection.as_ref().is_some_and(|selection| !selection.windows.is_empty())
+}
+
+/// The ends of a selection lie in the middle of the run, so they are neither start-up nor shutdown.
+pub fn ends_of_selection<'a>(
+    context @ Context { run, overview }: Context<'a, '_>,
+) -> Option<Finding<'a>> {
+    let process = overview.critical_process.filter(|_| is_narrowed(run))?;
+    let (idle, extent) = (&context.gpu()?.1.idle, overview.extents.processes[process as usize]?);
+    let work = work_of(run, process).map(|work| work.span).reduce(Span::union)?;
+    let before = Span { begin: overview.startups[process as usize].span.end, end: work.begin };
+    let sides = [(before, &idle.before), (Span { begin: work.end, ..extent }, &idle.after)];
+    let [before_ns, after_ns] = sides
+        .map(|(span, side)| run.selected_ns(process, span).saturating_sub(idle.recurring_ns(side)));
+    let (span, side) = sides[usize::from(after_ns > before_ns)];
+    let call = longest_call(context, process, span)
+        .map(|call| format!(", mostly in {}", words::name(&run.names[call.name])));
+    let text = format!(
+        "The selection has {} before its first GPU work and {} after its last{}.{} A selection \
+         that holds the work on both sides of such a gap gives its cause.",
+        time(before_ns),
+        time(after_ns),
+        call.unwrap_or_default(),
+        words::places_among(context, &side.locations, Cause::Host, side.length_ns),
+    );
+    Some(Finding {
+        kind: "no_gpu_work",
+        text,
+        saving_ns: sum([before_ns, after_ns]),
+        evidence: Evidence::Calls,
+    })
+}
+
 pub fn shutdown<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Option<Finding<'a>> {
     let (process, idle) = (overview.critical_process?, &context.gpu()?.1.idle);
-    let after = &idle.after;
+    let after = Some(&idle.after).filter(|_| !is_narrowed(run))?;
     let end = overview.extents.processes[process as usize]?.end;
     let phase = Span { begin: work_of(run, process).map(|work| work.span.end).max()?, end };
     let saving_ns = run.selected_ns(process, phase).saturating_sub(idle.recurring_ns(after));

@@ -1,6 +1,6 @@
 //! The mangled names and the dimensions that go beside a process's dispatch records.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use indexmap::IndexMap;
@@ -11,7 +11,10 @@ use rocprof_records::results::Launch;
 
 /// The last dimensions that were stored for each name in the records.
 #[derive(Default)]
-pub struct Shapes(IndexMap<Box<[u8]>, Option<([u32; 2], [u16; 3])>>);
+pub struct Shapes(IndexMap<Box<[u8]>, Option<Shape>>);
+
+/// The grid's y and z, and the workgroup.
+type Shape = ([u32; 2], [u16; 3]);
 
 impl Shapes {
     /// The number of a name, which is added if it is new.
@@ -58,13 +61,14 @@ impl DetailsFile {
                 let _ = self.file.take().map(|_| fs::remove_file(&path));
                 let path = path.display();
                 warn!(
-                    "cannot write '{path}': {error}. The records will lack mangled names and dimensions"
+                    "cannot write '{path}': {error}. The records will lack mangled names and \
+                        dimensions"
                 );
             }
         }
     }
 
-    fn append(&mut self, path: &std::path::Path, detail: &Detail) -> io::Result<()> {
+    fn append(&mut self, path: &Path, detail: &Detail) -> io::Result<()> {
         self.buffer.clear();
         let file = match &mut self.file {
             Some(file) => file,

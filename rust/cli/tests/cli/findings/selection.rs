@@ -122,3 +122,11 @@ fn what_cannot_be_selected_is_an_error_that_says_why() {
     Outcome::among(&statistics, "report s.stats.csv --time 0:1")
         .failed(1, "does not say when anything ran");
 }
+
+#[test]
+fn a_period_that_ends_in_a_gap_is_not_healthy() {
+    let program = Program::looping(3, |it, _| _ = it.launch("k", MS).host(200 * MS));
+    let summary = summary_of(&[("t/results.csv".into(), program.csv())], " --time 0.19:0.3");
+    assert_eq!((&summary["length_ns"], kinds(&summary)), (&json!(110 * MS), vec!["no_gpu_work"]));
+    assert_eq!(summary["findings"][0]["saving_ns"], 109 * MS);
+}
