@@ -60,7 +60,10 @@ void change(Work work) {
 // Returns whether the bit has changed.
 bool set_off(uint32_t bit, bool is_set) {
   auto& off = collection().off;
-  return is_set != bool((is_set ? off.fetch_or(bit) : off.fetch_and(~bit)) & bit);
+  if (is_set == bool(off & bit)) return false;
+  notify(CollectionEvent::Changing);
+  off ^= bit;
+  return true;
 }
 
 void request(Request request) {

@@ -26,7 +26,7 @@ enum class Request : uint32_t {
 constexpr uint32_t kStopped = 1, kOutsideRange = 2;
 
 // What a collector is told. The numbers are those of `Event` in switch.rs.
-enum class CollectionEvent : uint32_t { Changed = 0, Flush = 1, Starting = 2 };
+enum class CollectionEvent : uint32_t { Changed = 0, Flush = 1, Starting = 2, Changing = 3 };
 
 // What was decided about a HIP call as it began.
 enum class Admission : uint32_t { Unknown = 0, Admitted = 1, Skipped = 2 };

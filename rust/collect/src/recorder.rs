@@ -57,7 +57,7 @@ impl Recorder {
         };
         output.resume();
         let recorder = Self {
-            selector: Mutex::new(Selector::new(history, &options)),
+            selector: Mutex::new(Selector::new(history)),
             options,
             output,
             flusher: Flusher::default(),
@@ -93,15 +93,14 @@ impl Recorder {
         rocprof_control::record_periods(self.output.periods_path(), clock);
     }
 
-    /// Call this when collection has gone on or off, on the thread that caused it. The packets that
+    /// Call this just before collection goes on or off, on the thread that causes it. The packets that
     /// the host has yet to show then keep the state in which they were written.
     pub fn note_change(&self, backend: &impl Backend) {
         let cause = self.options.switch.requested_cause();
         let mut written = backend.write_indexes(None).0;
         written.retain(|&packets| backend.backlog(&WriteIndexes(vec![packets])) > 0);
         let mut selector = lock(&self.selector);
-        let before = mem::replace(&mut selector.cause, cause);
-        written.into_iter().for_each(|(queue, end)| selector.held_back.add(queue, end, before));
+        written.into_iter().for_each(|(queue, end)| selector.held_back.add(queue, end, cause));
     }
 
     /// How many dispatches have been given an index.

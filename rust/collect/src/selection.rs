@@ -97,8 +97,6 @@ impl History {
 #[derive(Default)]
 pub struct Selector {
     pub history: History,
-    /// Why collection has been off since the last change, apart from the schedule.
-    pub cause: Option<Cause>,
     pub held_back: HeldBack,
     /// The key is the GPU and the kernel object. SipHash would cost a tenth of a dispatch.
     kernels: HashMap<(Agent, u64), Arc<Kernel>, FixedState>,
@@ -113,8 +111,8 @@ pub enum Decision {
 }
 
 impl Selector {
-    pub fn new(history: History, options: &Options) -> Self {
-        Self { history, cause: options.switch.requested_cause(), ..Self::default() }
+    pub fn new(history: History) -> Self {
+        Self { history, ..Self::default() }
     }
 
     /// Counts a dispatch and filters it. One lock covers both, so `range` is exact with any number

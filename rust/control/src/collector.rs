@@ -18,9 +18,9 @@ use crate::switch::{Cause, Event, Switch};
 /// What a library does when collection changes, and when it is asked to flush.
 #[derive(Clone, Copy)]
 pub struct Collector {
-    /// Runs on the thread that made the change, which may be in a signal handler. It must not make
-    /// a request.
-    pub on_change: fn(),
+    /// Runs just before a change, on the thread that makes it, which may be in a signal handler. It
+    /// must not make a request.
+    pub before_change: fn(),
     /// Runs in the same way just before a start.
     pub before_start: fn(),
     /// Writes all records so far, and returns false if that cannot be confirmed. It runs on a thread
@@ -50,7 +50,7 @@ static ATTACHED: PerProcess<Attached> = PerProcess::new();
 impl Collector {
     /// A collector that reads the switch when it needs to, and so ignores the changes.
     pub const fn new(flush: fn() -> bool, warn: fn(&str)) -> Self {
-        Self { on_change: || (), before_start: || (), flush, warn }
+        Self { before_change: || (), before_start: || (), flush, warn }
     }
 
     /// Attaches to [`Switch::current`], once in each process. Under `rocprof-rs run` the process
@@ -99,7 +99,8 @@ fn update(time_ns: u64) -> Option<&'static Attached> {
 
 pub(crate) extern "C" fn on_event(event: Event, time_ns: u64) -> bool {
     let handle = || match event {
-        Event::Changed => update(time_ns).map(|it| (it.collector.on_change)()).is_some(),
+        Event::Changed => update(time_ns).is_some(),
+        Event::Changing => ATTACHED.get().map(|it| (it.collector.before_change)()).is_some(),
         Event::Starting => ATTACHED.get().map(|it| (it.collector.before_start)()).is_some(),
         Event::Flush => ATTACHED.get().is_none_or(|attached| (attached.collector.flush)()),
     };

@@ -89,6 +89,7 @@ pub(crate) enum Event {
     #[expect(dead_code, reason = "the preloaded library sends it")]
     Flush = 1,
     Starting = 2,
+    Changing = 3,
 }
 
 /// `Collection` in `cpp/preload/collection.h`, which describes the fields.
@@ -269,6 +270,7 @@ impl Switch {
         if request == Request::Start {
             self.announce_own(Event::Starting);
         }
+        self.announce_own(Event::Changing);
         self.0.last_request.store(request as u32, SeqCst);
         match request {
             Request::Start => self.0.off.fetch_and(!STOPPED, SeqCst),

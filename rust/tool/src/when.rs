@@ -24,7 +24,7 @@ static HOST_IN_USE: Mutex<()> = Mutex::new(());
 pub fn attach(run: &Run<Rocm>, identity: &HostIdentity) -> Result<(), LoadError> {
     let switch = Switch::current();
     IS_PAUSED.store(false, SeqCst);
-    Collector { on_change, before_start, flush, warn: |text| warn!("{text}") }.attach();
+    Collector { before_change, before_start, flush, warn: |text| warn!("{text}") }.attach();
     run.recorder.record_periods(|| run.host.signals().now_ns());
     if run.recorder.options().schedule != Some(Schedule::StartOff) {
         return Ok(());
@@ -93,7 +93,7 @@ fn before_start() {
     with_host(|run, _| resume(run));
 }
 
-fn on_change() {
+fn before_change() {
     with_host(|run, is_nested| _ = (!is_nested).then(|| run.recorder.note_change(run)));
 }
 

@@ -141,10 +141,17 @@ impl<'a> Explainer<'a> {
     }
 
     /// Replaces the account with where the thread that launched `work` was during a span.
-    pub fn locate(&mut self, span: Span, work: &Operation, account: &mut Account) {
+    /// Returns the length of `span` without the time in which collection was off.
+    pub fn locate(&mut self, span: Span, work: &Operation, account: &mut Account) -> u64 {
         *account = Account::default();
-        self.pauses = vec![(self.thread_of(work), span)];
-        self.locate_host_work(span.nanoseconds(), account);
+        let thread = self.thread_of(work);
+        self.pauses = match &self.run.process(work.process).collected {
+            Some(collected) => collected.within(span).map(|part| (thread, part)).collect(),
+            None => vec![(thread, span)],
+        };
+        let length_ns = self.pauses.iter().map(|(_, part)| part.nanoseconds()).sum();
+        self.locate_host_work(length_ns, account);
+        length_ns
     }
 
     fn thread_of(&self, work: &Operation) -> Thread {

@@ -241,10 +241,10 @@ impl<'a: 'b, 'b> Sweep<'a, 'b> {
     }
 
     fn outside(&mut self, span: Span, work: &Operation) -> Outside<'a> {
-        self.explainer.locate(span, work, &mut self.account);
+        let length_ns = self.explainer.locate(span, work, &mut self.account);
         let sites =
             self.account.sites.iter().map(|&(_, site, name, ns)| ((Cause::Host, site, name), ns));
-        Outside { length_ns: span.nanoseconds(), locations: locations(self.run, sites) }
+        Outside { length_ns, locations: locations(self.run, sites) }
     }
 
     fn startup_end(&self, process: ProcessId) -> u64 {

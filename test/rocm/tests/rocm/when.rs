@@ -88,8 +88,8 @@ fn the_clock_starts_and_stops_every_collector() {
         ("", "--delay 1ms --duration 1h", 10),
         ("OMNITRACE_TRACE_DELAY=3600", "", 0),
         ("ROCPROFSYS_TRACE_DURATION=0.001", "", 0),
-        ("", "--trace-period 60m:1s:2s", 0),
-        ("", "--trace-period 1us:60m:61m", 10),
+        ("", "--trace-period 0:0:100ms", 0),
+        ("", "--trace-period 1us:100ms:100ms", 10),
     ] {
         let job = job(&format!(
             "{variables} run -d raw --pmc SQ_WAVES --hip-trace --roctx-trace --regions {options} {}",
@@ -112,7 +112,7 @@ fn hip_returns_what_it_does_without_us() {
         "{program} > plain; run {program} | grep ^hipProfiler > ours; cmp plain ours"
     ));
     job.ends_with(0);
-    assert_eq!(calls(&job, "results.stats.csv"), 1);
+    assert_eq!(column(&job, "results.csv", "Index").len(), 1);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn kernels_count_by_their_launch_even_behind_a_full_queue() {
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn hsa_calls_and_copies_follow_too() {
     let program = phases("", &format!("{ROCTX}RangePushA:x"), &format!("{ROCTX}RangePop"));
-    let job = job(&format!("run -d raw --hsa-trace --in-range x {program}"));
+    let job = job(&format!("run -d raw --hsa-trace --regions --in-range x {program}"));
     assert_eq!(job.ends_with(0).records().len(), 3);
     let calls = raw_text(&job, "hsa_api_trace.txt");
     assert_eq!(calls.matches(" hsa_amd_memory_async_copy").count(), 1, "{calls}");
@@ -143,10 +143,10 @@ fn hsa_calls_and_copies_follow_too() {
 fn after_a_flush_the_raw_folder_has_everything_so_far() {
     let job = job(&format!(
         "VGPU_KERNEL_NS=50000000 run -d raw --sample hip_script {REGION}_push_region:open launch 5 \
-         {CONTROL} flush && rocprof-rs report raw -o live -f stats,summary-csv > live.txt' launch 2 sync"
+         {CONTROL} flush && rocprof-rs report raw -o live -f stats,summary > live.txt' launch 2 sync"
     ));
     job.ends_with(0).says("flushed");
-    assert_eq!((calls(&job, "live.stats.csv"), calls(&job, "results.stats.csv")), (5, 7));
+    assert_eq!((calls(&job, "live.stats.csv"), column(&job, "results.csv", "Index").len()), (5, 7));
     let summary = fs::read_to_string(job.path().join("live.txt")).unwrap();
     assert!(summary.contains("open") && summary.contains("ample"), "{summary}");
 }
@@ -163,7 +163,11 @@ fn dispatches_and_the_trace_agree_when_control_interrupts_a_busy_program() {
     let dispatches = read_records(job.ends_with(0).path()).len();
     assert!((1..40_000).contains(&dispatches), "{dispatches}");
     assert_eq!(raw_text(&job, "hcc_ops_trace.txt").lines().count(), dispatches, "{}", job.text());
-    assert_eq!(column(&job, "results.csv", "DurationNs").len(), dispatches);
+    let ends = column(&job, "results.csv", "EndNs");
+    assert_eq!(
+        ends.iter().filter(|end| end.parse().is_ok_and(|it: u64| it > 0)).count(),
+        dispatches
+    );
 }
 
 #[test]
