@@ -66,6 +66,7 @@ struct Program {
   std::vector<char> pageable = std::vector<char>(kLargeBytes, 1);
   hipStream_t streams[2] = {};
   hipEvent_t events[2] = {};
+  Clock::duration lateness = {};
 
   void set_up() {
     for (int at : {1, 0}) {
@@ -116,8 +117,10 @@ struct Program {
         std::this_thread::sleep_for(300ms);
       }
     } else if (problem == "rank") {
+      const auto begin = Clock::now();
       if (!is_cured && variable("OMPI_COMM_WORLD_RANK", 0) == 1)
         in_range("load", [] { std::this_thread::sleep_for(20ms); });
+      lateness += Clock::now() - begin;
       launch();
       CHECK(hipDeviceSynchronize());
       in_range("barrier", barrier);
@@ -151,5 +154,7 @@ int main(int argc, char** argv) {
   for (hipStream_t stream : {hipStream_t{}, program.streams[0], program.streams[1]})
     CHECK(hipStreamSynchronize(stream));
   const long long kernels_ns = 1ll * program.iterations * variable("VGPU_KERNEL_NS", 10'000);
-  printf("lost_ns=%lld\n", (Clock::now() - begin) / 1ns - kernels_ns);
+  const long long lost_ns = (Clock::now() - begin) / 1ns - kernels_ns;
+  // The barrier has a cost of its own, which the cured program pays too.
+  printf("lost_ns=%lld\n", program.problem == "rank" ? program.lateness / 1ns : lost_ns);
 }

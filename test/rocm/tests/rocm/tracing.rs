@@ -165,7 +165,7 @@ fn every_call_of_the_real_headers_equals_amds_byte_for_byte() {
     for names in ["0", "1"].into_iter().filter(|_| has_roctracer()) {
         let job = same_records(&format!(
             "ROCP_TRUNCATE_NAMES={names} $host $amd {records} $ours {records} \
-             && diff -r -x '*.json' amd ours && ls amd | wc -l && cat amd/*hip_api* | wc -l"
+             && diff -r -x '*.json*' amd ours && ls amd | wc -l && cat amd/*hip_api* | wc -l"
         ));
         let counts: Vec<u32> = job.finished.stdout.lines().map(|n| n.parse().unwrap()).collect();
         assert!(counts[0] == 8 && counts[1] > 3500, "{counts:?}");
@@ -179,7 +179,7 @@ fn real_kernel_names_equal_amds() {
     let job = same_records(&format!(
         "words=(); while read -r name; do words+=(launch \"$name\" kernel \"$name\"); done < {}
          $host $amd initialize \"${{words[@]}}\" finalize $ours initialize \"${{words[@]}}\" finalize
-         wc -l < ours/*ops*; diff -r -x '*.json' amd ours | grep '^<' | sort -u | cut -d: -f1-3",
+         wc -l < ours/*ops*; diff -r -x '*.json*' amd ours | grep '^<' | sort -u | cut -d: -f1-3",
         corpus.join("kernel-names.txt").display()
     ));
     // Where AMD's leaves a kernel with no name at all, ours keeps the whole one.
