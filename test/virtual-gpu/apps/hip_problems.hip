@@ -122,7 +122,9 @@ struct Program {
         in_range("load", [] { std::this_thread::sleep_for(20ms); });
       lateness += Clock::now() - begin;
       launch();
-      CHECK(hipDeviceSynchronize());
+      // HIP spins while it waits, so with more ranks than cores one would be late for want of a
+      // core.
+      while (hipStreamQuery(nullptr) == hipErrorNotReady) std::this_thread::sleep_for(200us);
       in_range("barrier", barrier);
     } else if (problem == "startup") {
       if (!is_cured && iteration == 0) in_range("load", [] { std::this_thread::sleep_for(1s); });

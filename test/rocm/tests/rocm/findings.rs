@@ -97,7 +97,7 @@ fn a_slow_iteration() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn a_rank_that_is_late_on_the_cpu() {
-    check("mpirun -n 3", "problem=rank", [20_000_000; 2], "late_rank", "on the CPU");
+    check("mpirun -n 3", "problem=rank", [40_000_000; 2], "late_rank", "on the CPU");
 }
 
 #[test]
