@@ -53,9 +53,16 @@ fn kernels(run: &Run) -> impl Iterator<Item = (u32, Operation)> {
 /// For a source whose trace gives each kernel's dispatch index.
 fn by_index(run: &Run, mut pair: impl FnMut(u32, u32)) {
     let key = |operation: Operation| (operation.process, operation.kernel().index);
-    let mut rows: HashMap<_, _> =
-        run.dispatches.numbered().map(|(row, it)| (key(it), row)).collect();
-    for (row, kernel) in kernels(run) {
+    let mut dispatches = run.dispatches.numbered().map(|(row, it)| (key(it), row)).peekable();
+    let mut kernels = kernels(run).peekable();
+    // Both tables are usually in the same order, which saves a map of all dispatches.
+    while let Some(&(row, kernel)) = kernels.peek() {
+        let Some((_, dispatch)) = dispatches.next_if(|it| it.0 == key(kernel)) else { break };
+        pair(row, dispatch);
+        kernels.next();
+    }
+    let mut rows: HashMap<_, _> = dispatches.collect();
+    for (row, kernel) in kernels {
         if let Some(dispatch) = rows.remove(&key(kernel)) {
             pair(row, dispatch);
         }

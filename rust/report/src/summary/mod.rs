@@ -7,6 +7,7 @@ pub(crate) mod table;
 mod timeline;
 
 use std::fmt::Write;
+use std::panic::resume_unwind;
 
 use rocprof_analysis::findings::Findings;
 use rocprof_analysis::overview::Overview;
@@ -37,11 +38,12 @@ const FIRST_SHOWN: [&str; 8] =
 impl<'a> Summary<'a> {
     /// Runs the analyses of the summary.
     pub fn of(run: &'a Run) -> Self {
-        let tables =
-            || (Analysis::of(run, None, |_| true), sections::kernels(run), sections::others(run));
-        let (overview, (analysis, [kernels, families], mut others)) = std::thread::scope(|scope| {
-            let (tables, overview) = (scope.spawn(tables), Overview::of(run));
-            (overview, tables.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let (overview, analysis, ([kernels, families], mut others)) = std::thread::scope(|scope| {
+            let analysis = scope.spawn(|| Analysis::of(run, None, |_| true));
+            let tables = scope.spawn(|| (sections::kernels(run), sections::others(run)));
+            let overview = Overview::of(run);
+            let analysis = analysis.join().unwrap_or_else(|panic| resume_unwind(panic));
+            (overview, analysis, tables.join().unwrap_or_else(|panic| resume_unwind(panic)))
         });
         sections::add_startup(run, &overview, &mut others);
         let findings =
