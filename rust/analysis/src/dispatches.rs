@@ -88,3 +88,39 @@ fn by_launch(run: &Run, mut pair: impl FnMut(u32, u32)) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rocprof_model::{Builder, Kernel, Span, Work};
+
+    use super::*;
+
+    /// For each traced kernel, the index of the dispatch that it is paired with.
+    fn paired(dispatches: &[u64], traced: &[u64]) -> Vec<Option<u64>> {
+        let mut run = Builder::default();
+        let source = run.source("test".into(), None);
+        let (process, name) = (run.process(source, 1, 0), run.name("kernel"));
+        let kernel = |index, begin| {
+            let work = Work::Kernel(Kernel { index, ..Kernel::default() });
+            Operation::new(work, name, process, Span { begin, end: begin + 1 })
+        };
+        for (begin, &index) in (1..).zip(dispatches) {
+            run.dispatches.push(kernel(index, begin));
+        }
+        for (begin, &index) in (1..).zip(traced) {
+            run.operation(kernel(index, begin));
+        }
+        run.traced.dispatches = true;
+        let run = run.finish();
+        let pairs = Pairs::of(&run);
+        let index = |row| run.dispatches.get(row).kernel().index;
+        kernels(&run).map(|(row, _)| pairs.dispatch_of(row).map(index)).collect()
+    }
+
+    #[test]
+    fn a_kernel_finds_its_dispatch_in_any_order() {
+        assert_eq!(paired(&[1, 2, 3], &[1, 2, 3]), [Some(1), Some(2), Some(3)]);
+        assert_eq!(paired(&[1, 2, 3, 4], &[1, 4, 2]), [Some(1), Some(4), Some(2)]);
+        assert_eq!(paired(&[1, 3], &[1, 2, 3, 4]), [Some(1), None, Some(3), None]);
+    }
+}
