@@ -3,11 +3,10 @@
 use std::fs;
 
 use rocprof_report_tests::compare::file_names;
-use rocprof_test_support::skip;
 use serde_json::Value;
 
 use crate::job::{Job, on_virtual_gpu};
-use crate::run::{calls, column, job};
+use crate::run::{calls, column, job, open_mpi_settings};
 
 /// The name and the number of calls of each row in one table of the summary.
 fn table(job: &Job, key: &str) -> Vec<(String, u64)> {
@@ -109,11 +108,7 @@ fn ranges_from_before_the_first_hip_call_are_kept() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn ranks_print_one_summary_no_banner_and_each_warning_once() {
-    if job("command -v mpirun").finished.status != 0 {
-        return skip("needs Open MPI's mpirun, from the package openmpi-bin");
-    }
-    let allow = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
-                 OMPI_MCA_rmaps_base_oversubscribe=1";
+    let Some(allow) = open_mpi_settings() else { return };
     // No rank ends before all have begun, as under MPI_Init.
     let rank =
         "sh -c 'touch in$$; until [ $(ls in* | wc -l) = 4 ]; do sleep 0.1; done; hip_workload'";

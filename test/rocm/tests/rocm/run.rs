@@ -21,6 +21,18 @@ pub fn job(script: &str) -> Job {
     Job::run_with(Tool::Amd, &script, |_| {})
 }
 
+/// The shell command that lets Open MPI run here. Without `mpirun`, the test counts as skipped.
+pub fn open_mpi_settings() -> Option<&'static str> {
+    if job("command -v mpirun").finished.status != 0 {
+        skip("needs Open MPI's mpirun, from the package openmpi-bin");
+        return None;
+    }
+    Some(
+        "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+         OMPI_MCA_rmaps_base_oversubscribe=1",
+    )
+}
+
 #[track_caller]
 pub fn column(job: &Job, file: &str, name: &str) -> Vec<String> {
     let reader = csv::Reader::from_path(job.path().join(file));
@@ -184,11 +196,7 @@ fn ctrl_c_keeps_the_dispatches_and_the_trace() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn mpirun_inside_or_outside() {
-    if job("command -v mpirun").finished.status != 0 {
-        return skip("needs Open MPI's mpirun, from the package openmpi-bin");
-    }
-    let allow = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
-                 OMPI_MCA_rmaps_base_oversubscribe=1";
+    let Some(allow) = open_mpi_settings() else { return };
     for options in ["--stats --pmc FetchSize WriteSize L2CacheHit --", "--hip-trace"] {
         for command in [
             format!("mpirun -n 4 rocprof-rs run {options} hip_workload"),
