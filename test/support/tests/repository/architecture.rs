@@ -13,7 +13,11 @@ fn as_built() -> Uses {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["metadata", "--format-version=1", "--no-deps"]).current_dir(repository());
     let metadata: Value = serde_json::from_slice(&cargo.output().unwrap().stdout).unwrap();
-    let name = |of: &Value| Some(of["name"].as_str()?.strip_prefix("rocprof-")?.to_owned());
+    // The table goes by folders, and only the command's package is not named after its folder.
+    let name = |of: &Value| match of["name"].as_str()? {
+        "rocprof-rs" => Some("cli".to_owned()),
+        name => name.strip_prefix("rocprof-").map(str::to_owned),
+    };
     let packages = metadata["packages"].as_array().unwrap().iter().filter(|package| {
         let manifest = std::path::Path::new(package["manifest_path"].as_str().unwrap());
         manifest.starts_with(repository().join("rust"))
