@@ -14,14 +14,8 @@
 #endif
 
 #define ROCPROF_ABI_NAMESPACE ours
+#include "abi_check.h"
 #include "rocprof-tool/host_abi.h"
-
-#define SAME_SIZE(type) \
-  static_assert(sizeof(::type) == sizeof(ours::type) && alignof(::type) == alignof(ours::type))
-#define SAME_FIELD(type, field)                                           \
-  static_assert(offsetof(::type, field) == offsetof(ours::type, field) && \
-                sizeof(::type{}.field) == sizeof(ours::type{}.field))
-#define SAME_VALUE(name) static_assert(uint32_t{::name} == uint32_t{ours::name})
 
 SAME_VALUE(HSA_STATUS_SUCCESS);
 SAME_VALUE(HSA_STATUS_ERROR);
