@@ -44,7 +44,10 @@ pub struct Arguments {
     /// Check only these, separated by commas [default: all that the runs have]
     #[arg(long, value_name = "WHAT", value_parser = check(), value_delimiter = ',', requires = "fail_above")]
     fail_on: Vec<Check>,
-    /// Let no kernel fail by itself that has less of the new run's kernel time than this.
+    /// A kernel with a smaller share of the new run's kernel time does not fail by itself.
+    ///
+    /// Nor does a range with a smaller share of the longest range's time. By default, any kernel or
+    /// range can fail.
     #[arg(long, value_name = "PERCENT", value_parser = share, requires = "fail_above")]
     min_share: Option<f64>,
     /// How much two runs of one program may differ [default: 2 for kernels and 5 for elapsed times, or

@@ -12,6 +12,8 @@ mod manual;
 mod progress;
 mod recover;
 #[cfg(test)]
+mod reference;
+#[cfg(test)]
 mod released_names;
 mod report;
 mod run;

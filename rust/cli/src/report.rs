@@ -44,6 +44,9 @@ pub struct Arguments {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The name of the output files, to which each adds its ending [default: results]
+    ///
+    /// An ending .csv, .db, .json or .pftrace is dropped from the name. So is .html or .parquet, if
+    /// -f names that format.
     #[arg(short, long, value_name = "NAME")]
     output: Option<PathBuf>,
     /// The outputs, separated by commas [default: summary, or all with -o]

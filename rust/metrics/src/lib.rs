@@ -1,6 +1,7 @@
 //! Why a kernel is slow: its metrics, its occupancy, what bounds it, and what to change.
 //!
-//! The formulas and the GPUs' peaks are data, in `metrics.toml`. `docs/analyze.md` states the method.
+//! The formulas and the GPUs' peaks are data, in `metrics.toml`. `docs/reference/metrics.md` states
+//! the method.
 
 mod advice;
 mod analysis;

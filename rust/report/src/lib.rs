@@ -2,7 +2,7 @@
 //!
 //! [`write`] makes the files of a [`Request`]. [`Summary`], [`analyze`], [`critical_path`] and [`diff`]
 //! give text for a terminal. All that imitates rocprof's own files is in the private module `v1`.
-//! `docs/report.md` and `docs/diff.md` describe the outputs.
+//! `docs/reference/formats.md` describes the outputs.
 
 pub mod analyze;
 pub mod critical_path;

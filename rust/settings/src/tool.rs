@@ -11,19 +11,19 @@ use crate::{ByteSize, Value};
 table! {
     /// The settings of `librocprof-tool.so`. File keys are those of `rpl_rc.xml`.
     pub struct ToolSettings {
-        /// The [input file](input.md).
+        /// The [input file](input-files.md).
         input: Option<PathBuf> = "", ["ROCP_INPUT"],
             categories: "collection", option: "-i", unset: "required";
         /// The host's definitions of counters and metrics.
         metrics: Option<PathBuf> = "", ["ROCP_METRICS"], categories: "collection", option: "-m";
-        /// Four timestamps for each dispatch.
+        /// Record when each dispatch was submitted, began, ended and was seen to have ended.
         timestamps: Option<bool> = "", ["ROCP_TIMESTAMP_ON"], keys: &["timestamp"],
             categories: "collection", option: "--timestamp, --stats", unset: "off";
-        /// Only kernels whose name matches this regular expression.
+        /// Profile only kernels whose name matches this regular expression.
         kernel_include: Option<String> = "", ["ROCP_KERNEL_INCLUDE"], categories: "collection";
-        /// No kernels whose name matches this regular expression.
+        /// Leave out kernels whose name matches this regular expression.
         kernel_exclude: Option<String> = "", ["ROCP_KERNEL_EXCLUDE"], categories: "collection";
-        /// Only this range of each kernel's calls.
+        /// Profile only this [range](input-files.md#filters) of each kernel's calls.
         kernel_calls: Option<String> = "", ["ROCP_KERNEL_CALLS"], categories: "collection";
         /// `delay:length:period` in microseconds: after `delay`, collect for `length` out of every
         /// `period`. With `-1:0:0`, nothing is collected until the program calls `roctracer_start`
@@ -31,17 +31,17 @@ table! {
         schedule: Option<Schedule> = "", ["ROCP_CTRL_RATE"],
             categories: "collection", option: "--trace-period, --trace-start off";
         /// Let kernels overlap while counters are read. Turns timestamps on.
-        /// [The host can crash or hang](limits.md#the-host) in this mode.
+        /// [The host can crash or hang](../limits.md#the-host) in this mode.
         parallel_kernels: bool = "off", ["ROCP_K_CONCURRENT"],
             categories: "collection", option: "--parallel-kernels";
         /// `b` or `d`: print the counters or the metrics, and exit with status 1.
         listing: Option<Listing> = "", ["ROCP_INFO"],
             categories: "collection", option: "--list-basic, --list-derived";
 
-        /// The folder for the [raw files](outputs.md). It must exist.
+        /// The folder for the [raw files](raw-files.md). It must exist.
         output_dir: Option<PathBuf> = "", ["ROCP_OUTPUT_DIR"],
             categories: "io", option: "-d", unset: "standard output";
-        /// The [dispatch line](outputs.md#layouts): `current`, `5.2` or `2018`. `auto` is `5.2`
+        /// The [dispatch line](raw-files.md#layouts): `current`, `5.2` or `2018`. `auto` is `5.2`
         /// under a host whose file is named as in ROCm 5.2's packages, and otherwise `current`.
         layout: LayoutChoice = "auto", ["ROCP_LAYOUT"], keys: &["layout"], categories: "io";
         /// Shorten kernel names to the bare function name.
@@ -54,7 +54,7 @@ table! {
             categories: "io", option: "--heartbeat";
 
         /// The maximum number of dispatches in flight; 0 is no limit, or 16 with a thread trace. It
-        /// [is exceeded](reliability.md#the-context-limit) where waiting could deadlock.
+        /// [is exceeded](endings.md#the-context-limit) where waiting could deadlock.
         context_limit: u64 = "0", ["ROCP_OUTSTANDING_MAX"], keys: &["ctx-limit"],
             categories: "dispatches", option: "--ctx-limit";
         /// Wait at exit for the kernels in flight. If off, they are reported as lost.
@@ -64,7 +64,7 @@ table! {
         /// program ends, or destroys a queue, with a longer kernel still running.
         kernel_timeout: Duration = "10s", ["ROCP_KERNEL_TIMEOUT"], keys: &["kernel-timeout"],
             categories: "dispatches";
-        /// [Reuse profiling contexts](architecture.md#context-reuse). If off, one is opened for
+        /// [Reuse profiling contexts](../architecture.md#context-reuse). If off, one is opened for
         /// each dispatch, as AMD's library does.
         context_reuse: bool = "on", ["ROCP_CONTEXT_REUSE"], keys: &["ctx-reuse"],
             categories: "dispatches";

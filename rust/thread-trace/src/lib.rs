@@ -1,8 +1,8 @@
 //! Thread traces to statistics and viewer files.
 //!
 //! [`Inputs::find`] groups a folder's traces by dispatch, [`Decoder::search`] finds AMD's decoder,
-//! and [`decode`] writes the files and returns a [`Report`]. `docs/thread-traces.md` describes
-//! them.
+//! and [`decode`] writes the files and returns a [`Report`]. `docs/reference/thread-trace-files.md`
+//! describes them.
 //!
 //! The decoder and the disassemblers are third-party libraries, and their input may be corrupt.
 //! They run only in [`Helper`] processes, so that a crash or a hang loses only one file.

@@ -1,4 +1,5 @@
-//! Holds our outputs to `tblextr.py`'s, allowing only the differences that `docs/report.md` lists.
+//! Holds our outputs to `tblextr.py`'s, allowing only the differences that
+//! `docs/reference/differences.md` lists.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,5 +1,5 @@
-//! Compares two runs: their lengths, iterations, kernels, ranges and functions. `docs/diff.md` states
-//! the method.
+//! Compares two runs: their lengths, iterations, kernels, ranges and functions.
+//! `docs/reference/diff.md` states the method.
 
 mod counters;
 mod criteria;

@@ -1,5 +1,5 @@
 //! Estimates of a kernel's mean counters, for a run in which sets of counters took turns over its
-//! dispatches. `docs/single-run.md` states the method.
+//! dispatches. `docs/reference/single-run.md` states the method.
 
 mod interval;
 mod moments;

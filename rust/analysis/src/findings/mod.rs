@@ -1,4 +1,4 @@
-//! The few things that cost a run the most time. `docs/findings.md` lists the rules.
+//! The few things that cost a run the most time. `docs/reference/findings.md` lists the rules.
 
 mod busy;
 mod idle;

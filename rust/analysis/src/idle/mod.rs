@@ -1,4 +1,5 @@
-//! Why a GPU was idle, and which of its work set the run's length. `docs/findings.md` states the method.
+//! Why a GPU was idle, and which of its work set the run's length. `docs/reference/findings.md`
+//! states the method.
 
 mod cause;
 mod explain;

@@ -1,4 +1,4 @@
-//! The iterations of a process's main loop. `docs/findings.md` states the method.
+//! The iterations of a process's main loop. `docs/reference/findings.md` states the method.
 
 mod from_kernels;
 mod from_ranges;

@@ -1,4 +1,5 @@
-//! Which rank is late, and what the others lose by waiting. `docs/findings.md` states the method.
+//! Which rank is late, and what the others lose by waiting. `docs/reference/findings.md` states the
+//! method.
 
 mod estimates;
 mod waits;

@@ -54,6 +54,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE", help_heading = COLLECT)]
     input: Option<OsString>,
     /// Counters and metrics, in as few passes as fit. End the list with -- or another option.
+    ///
+    /// They are collected in addition to those of -i. 'rocprof-rs counters' lists the names.
     #[arg(long, value_name = "NAME", num_args = 1.., value_parser = counter, help_heading = COLLECT)]
     pub pmc: Vec<String>,
     /// The counters that 'rocprof-rs analyze' uses, for the GPU at hand, and the kernels' times.
@@ -85,21 +87,27 @@ pub struct Arguments {
     pub dry_run: bool,
 
     /// Kernels whose name contains this signature, or one of these comma-separated words.
+    ///
+    /// Text with a parenthesis, an angle bracket or a space counts as one signature. The option can
+    /// be repeated.
     #[arg(long, value_name = "TEXT", help_heading = FILTERS)]
     kernel: Vec<String>,
-    /// Kernels whose name matches.
+    /// Only kernels whose full demangled name matches this regular expression.
     #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
     pub kernel_include: Option<String>,
-    /// Kernels whose name does not match.
+    /// Leave out kernels whose full demangled name matches this regular expression.
     #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
     pub kernel_exclude: Option<String>,
-    /// These calls of each kernel, from 0: 3, or 3: or 3:9 (without 9), or a list.
+    /// Only these calls of each kernel, counted from 0.
+    ///
+    /// `3` selects one call, `3:` that one and all later ones, and `3:9` stops before 9. Commas
+    /// make a list, as in `0,5:8`.
     #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
     pub kernel_calls: Option<String>,
-    /// These dispatches of each process.
+    /// Only these dispatches of each process, written as for --kernel-calls.
     #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
     range: Option<String>,
-    /// These GPUs, among those that the process sees.
+    /// Only these GPUs, counted from 0 among those that the process sees.
     #[arg(long, value_name = "RANGE", help_heading = FILTERS)]
     gpu: Option<String>,
 
@@ -191,10 +199,11 @@ pub struct Arguments {
     /// List the derived metrics in rocprof's layout.
     #[arg(long, help_heading = OTHERS)]
     pub list_derived: bool,
-    /// --merge-traces -o DIR RAW...: report on raw folders, as DIR/results.*
+    /// Run nothing, and report on raw folders: `--merge-traces -o DIR RAW...` writes
+    /// `DIR/results.*`.
     #[arg(long, requires = "output", help_heading = OTHERS)]
     pub merge_traces: bool,
-    /// Only 1. For 2, run rocprofv2 itself.
+    /// The version of rocprof's options, which must be 1. For version 2, run rocprofv2 itself.
     #[arg(long, value_name = "N", value_parser = tool_version, help_heading = OTHERS)]
     tool_version: Option<u8>,
 

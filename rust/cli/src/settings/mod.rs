@@ -49,12 +49,18 @@ pub struct Arguments {
     rocprof_sys: bool,
     /// Write a configuration file: the tool library's for .xml, otherwise the region library's, as
     /// JSON for .json and as text for any other name.
+    ///
+    /// The file has the chosen settings, and loads back. The text form lists defaults as comments,
+    /// with their descriptions. Nothing is written while a setting has a mistake.
     #[arg(short = 'G', long, value_name = "FILE")]
     write: Option<PathBuf>,
     /// Replace that file if it exists.
     #[arg(long, requires = "write")]
     force: bool,
     /// Print only what is wrong or has no effect, and fail if something is wrong.
+    ///
+    /// A bad value, a misspelt name or an unreadable file gives status 1, so run this before a long
+    /// job.
     #[arg(long, conflicts_with = "write")]
     check: bool,
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Outcome, dispatch};
 
-/// What docs/html.md promises.
+/// What docs/reference/page.md promises.
 const MAX_BYTES: usize = 15_000_000;
 
 fn page(files: &[(&str, String)], inputs: &str) -> (Value, usize) {

@@ -17,6 +17,7 @@ mod parquet;
 mod passes;
 mod perfetto;
 mod ranks;
+mod reference;
 mod releases;
 mod summary;
 mod timing;

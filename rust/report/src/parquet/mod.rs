@@ -1,5 +1,5 @@
-//! `NAME.parquet`: a folder of tables for DuckDB, Spark and the like. `docs/parquet.md` lists the
-//! columns.
+//! `NAME.parquet`: a folder of tables for DuckDB, Spark and the like. `docs/reference/parquet.md`
+//! lists the columns.
 
 mod context;
 mod cpu;

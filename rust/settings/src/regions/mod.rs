@@ -35,5 +35,6 @@ pub use configuration::Configuration;
 pub use flavour::Flavour;
 pub use notice::{Notice, Severity};
 pub use table::RegionSettings;
+pub use upstream::names as unimplemented_settings;
 pub use values::{Backend, Component, Digits, Frequency, MemoryUnit, Mode, TimeUnit};
 pub use write::{Format, Unwritable};

@@ -47,7 +47,7 @@ table! {
         disable_categories: Vec<String> = "", ["DISABLE_CATEGORIES"],
             categories: "instrumentation data";
 
-        /// The folder for the results, with [tags](output-paths.md#tags).
+        /// The folder for the results, with [tags](config-files.md#path-tags).
         output_path: PathBuf = "omnitrace-%tag%-output", ["OUTPUT_PATH"], categories: "io";
         /// What every file's name starts with. It may hold tags and folders.
         output_prefix: PathBuf = "", ["OUTPUT_PREFIX"], categories: "io";
@@ -59,7 +59,7 @@ table! {
         use_pid: bool = "on", ["USE_PID"], categories: "io";
 
         /// The trace's name in the output folder or, with a `/`,
-        /// [its whole path](output-paths.md#the-trace).
+        /// [its whole path](region-files.md#file-names).
         perfetto_file: Option<PathBuf> = "", ["PERFETTO_FILE", "OUTPUT_FILE"],
             categories: "perfetto io", unset: "`perfetto-trace.proto`";
         /// Add `begin_ns`, `end_ns` and the program's own annotations to the trace.
@@ -93,7 +93,7 @@ table! {
         max_depth: u64 = "65535", ["MAX_DEPTH"], categories: "timemory data_layout";
         /// Merge the threads' equal rows.
         collapse_threads: bool = "off", ["COLLAPSE_THREADS"], categories: "timemory data_layout";
-        /// Also write [profiles that merge the ranks' equal rows](merging-ranks.md).
+        /// Also write [profiles that merge the ranks' equal rows](region-files.md#merged-profiles).
         collapse_processes: bool = "off", ["COLLAPSE_PROCESSES"],
             categories: "timemory data_layout";
         /// If off, no file of the profile is written.
@@ -139,19 +139,21 @@ table! {
 
         /// Sample every thread's call stack.
         use_sampling: bool = "off", ["USE_SAMPLING"], categories: "sampling backend";
-        /// Samples for each second of a thread's CPU time.
+        /// Samples for each second of a thread's CPU time. The kernel's tick rate (100, 250 or
+        /// 1,000) is the limit, and asking for more gives a warning.
         sampling_frequency: Frequency = "10", ["SAMPLING_FREQ"],
             categories: "sampling";
-        /// The time before the first sample.
+        /// The time before the first sample; at least 0.001 seconds.
         sampling_delay: Duration = "0.05", ["SAMPLING_DELAY"], categories: "sampling";
-        /// Profile the samples without a hierarchy.
+        /// Give the samples' profiles a row for each function instead of each call path. A
+        /// recursive function counts once in a sample.
         flat_sampling: bool = "off", ["FLAT_SAMPLING"],
             categories: "sampling data_layout", unset: "as `FLAT_PROFILE`";
-        /// One row for each sample.
+        /// Give the samples' profiles rows for each sample, in order of time.
         timeline_sampling: bool = "off", ["TIMELINE_SAMPLING"],
             categories: "sampling data_layout", unset: "as `TIMELINE_PROFILE`";
-        /// `trace`, or `sampling`, which switches `USE_SAMPLING` on and makes the other outputs off
-        /// by default. `causal` and `coverage` are upstream's, and have no effect.
+        /// `trace`, or `sampling`, which switches `USE_SAMPLING` on and makes `TRACE`, `PROFILE`
+        /// and `USE_ROCM` off by default. `causal` and `coverage` are upstream's, and have no effect.
         mode: Mode = "trace", ["MODE"], categories: "sampling backend";
 
         /// Record HIP calls and GPU activity.
@@ -163,34 +165,35 @@ table! {
         /// One row for each run of a kernel.
         roctracer_timeline_profile: bool = "off", ["ROCTRACER_TIMELINE_PROFILE"],
             categories: "roctracer data_layout", unset: "as `TIMELINE_PROFILE`";
-        /// Record HSA activity.
+        /// Record HSA's asynchronous copies, as `async-copy`. A HIP copy that makes one then
+        /// appears twice.
         roctracer_hsa_activity: bool = "off", ["ROCTRACER_HSA_ACTIVITY"],
             categories: "roctracer";
         /// Record HSA calls.
         roctracer_hsa_api: bool = "off", ["ROCTRACER_HSA_API"],
             categories: "roctracer";
-        /// Which HSA calls to record.
+        /// Record only these HSA calls, such as `hsa_queue_create`. An unknown name gets a warning.
         roctracer_hsa_api_types: Vec<String> = "", ["ROCTRACER_HSA_API_TYPES"],
             categories: "roctracer", unset: "all";
-        /// Record [MPI calls](mpi-calls.md) as regions.
+        /// Record [MPI calls](region-records.md#mpi-calls) as regions.
         use_mpip: bool = "off", ["USE_MPIP"], categories: "mpi backend";
 
         /// Find the chains of work that set the run's length.
         critical_trace: bool = "off", ["CRITICAL_TRACE"],
             categories: "critical_trace feature";
-        /// How many chains to write; 0 for all.
+        /// How many chains of the CPU, and how many of the GPU, to write; 0 for all.
         critical_trace_count: i64 = "0", ["CRITICAL_TRACE_COUNT"],
             categories: "critical_trace data";
-        /// How many chains share a row of the trace; 0 for all.
+        /// How many chains share a track of the trace, the longest first; 0 for all.
         critical_trace_per_row: i64 = "0", ["CRITICAL_TRACE_PER_ROW"],
             categories: "critical_trace io";
-        /// How many records a thread holds before it writes them.
+        /// How many records a thread or a GPU queue holds before it writes them.
         critical_trace_buffer_count: u64 = "2000", ["CRITICAL_TRACE_BUFFER_COUNT"],
             categories: "critical_trace data";
-        /// How many threads search for the chains.
+        /// How many threads sort the records of the program's threads at exit.
         thread_pool_size: u64 = "8", ["THREAD_POOL_SIZE", "CRITICAL_TRACE_NUM_THREADS"],
             categories: "critical_trace parallelism", unset: "one for each CPU, up to 8";
-        /// Print the progress of the search.
+        /// Print the counts of records, batches, workers, parts and chains, and the time taken.
         critical_trace_debug: bool = "off", ["CRITICAL_TRACE_DEBUG"],
             categories: "critical_trace debugging", unset: "as `DEBUG`";
         /// Put the region's name in each record that is written.

@@ -11,6 +11,8 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ValueEnum};
 use log::info;
 use period::{Period, Unit};
+#[cfg(test)]
+pub use unsupported::all as unsupported_options;
 pub use unsupported::refuse;
 pub use words::{Removed, normalise};
 

@@ -109,3 +109,9 @@ pub fn warn(options: &[String]) {
         warn!("rocprofv3's {option} is not supported, and is left out; {}", known.advice);
     }
 }
+
+/// Each entry's names, whether it is refused, and its advice, for the reference.
+#[cfg(test)]
+pub fn all() -> impl Iterator<Item = (&'static str, bool, &'static str)> {
+    OPTIONS.iter().map(|known| (known.names, known.is_essential, known.advice))
+}

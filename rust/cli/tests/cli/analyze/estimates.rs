@@ -12,7 +12,7 @@ const SETS: [&[&str]; 2] = [
 ];
 
 /// Calls of which each has only one of the two sets.
-fn rotated(count: usize, call: impl Fn(usize) -> Dispatch) -> Vec<Dispatch> {
+pub fn rotated(count: usize, call: impl Fn(usize) -> Dispatch) -> Vec<Dispatch> {
     let thinned = |at: usize| SETS[at % 2].iter().fold(call(at), |it, name| it.without(name));
     (0..count).map(thinned).collect()
 }

@@ -1,7 +1,7 @@
 //! `rocprof-rs analyze`, and what the summary and `diff` take from it.
 
 mod corpus;
-mod estimates;
+pub mod estimates;
 mod occupancy;
 mod outputs;
 mod rules;

@@ -100,7 +100,7 @@ fn the_manuals_queries_agree_with_the_summary_on_1024_ranks() {
     let (summary, csv) = (read("run.summary.json").parse::<Value>().unwrap(), read("run.csv"));
     assert_eq!(summary["processes"].as_array().unwrap().len() as u64, RANKS);
 
-    let page = fs::read_to_string(repository().join("docs/parquet.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/reference/parquet.md")).unwrap();
     let mut queries = blocks(&page, "sql\n");
     assert_eq!(queries.len(), 5);
     queries.extend(FURTHER_QUERIES);

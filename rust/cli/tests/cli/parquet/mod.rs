@@ -16,7 +16,7 @@ use rocprof_test_support::{Finished, files_ending, run};
 
 use crate::harness::PROGRAM;
 
-const TABLES: [&str; 6] = ["kernels", "copies", "calls", "ranges", "counters", "samples"];
+pub const TABLES: [&str; 6] = ["kernels", "copies", "calls", "ranges", "counters", "samples"];
 
 /// `task N COUNT ARGUMENTS...` is `rocprof-rs report` as one task of a Slurm step, and
 /// `tasks COUNT ARGUMENTS...` runs all tasks of a new step at once.
@@ -47,7 +47,7 @@ fn script(folder: &Path, script: &str) -> String {
     finished.stderr
 }
 
-fn parts(dataset: &Path, table: &str) -> Vec<SerializedFileReader<File>> {
+pub fn parts(dataset: &Path, table: &str) -> Vec<SerializedFileReader<File>> {
     let open = |path| SerializedFileReader::new(File::open(path).unwrap()).unwrap();
     files_ending(&dataset.join(table), ".parquet").into_iter().map(open).collect()
 }

@@ -47,8 +47,6 @@ fn columns_of_version_1(table: &str) -> String {
 fn even_empty_tables_have_the_version_and_its_columns() {
     let (outcome, dataset) = export(fault_folder("api-statistics").join("out_hip_api_stats.csv"));
     outcome.warns(&["has only totals"]);
-    let page = fs::read_to_string(rocprof_test_support::repository().join("docs/parquet.md"));
-    let page = page.unwrap();
     for table in TABLES {
         let part = parts(&dataset, table).pop().unwrap();
         let metadata = part.metadata().file_metadata();
@@ -67,7 +65,6 @@ fn even_empty_tables_have_the_version_and_its_columns() {
                 (Type::BYTE_ARRAY, Some(LogicalType::String)) => ":text",
                 other => panic!("{other:?}"),
             };
-            assert!(page.contains(&format!("`{}`", column.name())), "{}", column.name());
             found.push(format!("{}{suffix}", column.name()));
         }
         for column in columns_of_version_1(table).split_whitespace() {
