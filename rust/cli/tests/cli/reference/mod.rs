@@ -49,11 +49,16 @@ fn names_in(rows: &[String], layout: Layout) -> Names {
     names
 }
 
+fn pages() -> impl Iterator<Item = String> {
+    let paths = files_ending(&repository().join("docs/reference"), ".md");
+    paths.into_iter().map(|path| fs::read_to_string(path).unwrap())
+}
+
 /// The rows of the tables that follow each marker, without their headings.
 fn checked_tables() -> BTreeMap<String, Vec<String>> {
     let mut tables = BTreeMap::<_, Vec<_>>::new();
-    for path in files_ending(&repository().join("docs/reference"), ".md") {
-        for part in fs::read_to_string(path).unwrap().split("<!-- checked: ").skip(1) {
+    for page in pages() {
+        for part in page.split("<!-- checked: ").skip(1) {
             let (name, rest) = part.split_once(" -->\n").unwrap();
             let rows = rest.lines().take_while(|line| line.starts_with('|')).skip(2);
             tables.entry(name.into()).or_default().extend(rows.map(String::from));
@@ -94,4 +99,21 @@ fn every_marker_has_a_check() {
     let mut tables = checked_tables();
     tables.retain(|name, _| !source::CHECKS.iter().chain(outputs::CHECKS).any(|it| it.0 == name));
     assert!(tables.is_empty(), "nothing checks {:?}", tables.keys());
+}
+
+/// The generated tables and the table of variables are complete, so a name that only a sentence has
+/// is misspelt or gone.
+#[test]
+fn the_options_and_variables_in_sentences_exist() {
+    const NAME: &str = r"[ `](--[a-z][a-z0-9-]*[a-z]|ROCP_[A-Z_]*[A-Z])[ `=]";
+    const OF_OTHER_PROGRAMS: &str = "--background --background-wait --bin --build --component \
+        --features --gpus --help --install --locked --no-same-owner --prefix --pty --release \
+        --txt --workspace ROCP_JSON_REBASE";
+    let text: String = pages().collect();
+    let generated = source::matches(&text, r"(?s)<!-- generated: (.*?)<!-- end -->");
+    let tables: String = generated.iter().chain(&checked_tables()["variables"]).cloned().collect();
+    let mut unknown =
+        &source::matches(&text, NAME) - &source::matches(&tables.replace('[', " "), NAME);
+    unknown.retain(|name| !OF_OTHER_PROGRAMS.split(' ').any(|other| other == name));
+    assert!(unknown.is_empty(), "docs/reference names these, which do not exist: {unknown:?}");
 }

@@ -37,12 +37,6 @@ pub const CHECKS: &[Check] = &[
     }),
     ("diff.json", Pairs, comparison),
     ("diff.csv", FirstColumn, || header(&diff_of_fixture("passes", "csv"))),
-    ("critical trace", FirstColumn, || {
-        // A test of the region library requires it to write every field of this file.
-        let text = fs::read_to_string(fixture("stored/regions/call-chain.json")).unwrap();
-        let record = &json(&text)["omnitrace"]["call_chain"][0];
-        record.as_object().unwrap().keys().cloned().collect()
-    }),
     ("att.csv", FirstColumn, || {
         // `releases.rs` requires `att` to write this file byte for byte.
         let file = fixture("results/att/stats_ui_output_agent_7_dispatch_1.csv");

@@ -58,6 +58,13 @@ pub const CHECKS: &[Check] = &[
     }),
     ("run.json", FirstColumn, || fields("rust/records/src/run_info.rs")),
     ("process.json", FirstColumn, || fields("rust/records/src/process_info.rs")),
+    ("critical trace", FirstColumn, || {
+        let text = read("rust/regions/src/critical/json.rs");
+        matches(between(&text, "struct Entry", "\n}"), r"\n    ([a-z_]+): ")
+    }),
+    ("perfetto arguments", FirstColumn, || {
+        found("rust/report/src/perfetto/slices.rs", r#"[ (\[]\("([A-Za-z_]+)", "#)
+    }),
     ("user.h", FirstColumn, || functions("include/rocprof-tool/regions_user_api.h")),
     ("runtime.h", FirstColumn, || functions("include/rocprof-tool/regions_runtime_api.h")),
     ("regions.h", FirstColumn, || {
@@ -97,7 +104,7 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     text.split_once(start).unwrap().1.split_once(end).unwrap().0
 }
 
-fn matches(text: &str, pattern: &str) -> Names {
+pub fn matches(text: &str, pattern: &str) -> Names {
     Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].into()).collect()
 }
 
