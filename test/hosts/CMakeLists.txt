@@ -8,7 +8,7 @@ link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
 # Light optimisation compiles in two thirds of the time. The plugin is built as released, and the
 # decoder is part of a benchmark, so this is not for the whole folder.
-file(GLOB_RECURSE host_sources rocprofiler/*.cpp hip/*.cpp roctracer/*.cpp)
+file(GLOB_RECURSE host_sources rocprofiler/*.cpp hip/*.cpp roctracer/*.cpp sdk/*.cpp)
 set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # add_stand_in(<folder> <file name> <source>...): the library <folder>/lib/<file name>. Its target is
@@ -69,6 +69,27 @@ add_stand_in(hip libfirst_thread.so.1 common/first_thread.cpp)
 # The roctracer below uses these two as well.
 add_stand_in(hip libamd_comgr.so.3 common/comgr.cpp)
 add_stand_in(hip libconstructor.so.1 common/constructor.cpp)
+
+# rocprofiler-sdk and the runtimes that it traces
+
+add_stand_in(sdk librocprofiler-register.so.0 sdk/register.cpp)
+target_include_directories(sdk-librocprofiler-register.so.0 PUBLIC "${PROJECT_SOURCE_DIR}/include")
+add_stand_in(sdk librocprofiler-sdk.so.1 sdk/sdk.cpp sdk/sdk_counters.cpp sdk/sdk_functions.cpp)
+add_stand_in(sdk librocprofiler-sdk-roctx.so.1 sdk/roctx.cpp)
+add_stand_in(sdk libhsa-runtime64.so.1 sdk/hsa.cpp)
+add_stand_in(sdk libamdhip64.so.7 sdk/hip.cpp)
+add_stand_in(sdk librccl.so.1 sdk/rccl.cpp)
+add_stand_in(sdk libamd_comgr.so.3 common/comgr.cpp)
+target_link_libraries(sdk-libamdhip64.so.7 sdk-libhsa-runtime64.so.1)
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/sdk/lib")
+foreach(file librocprofiler-sdk.so.1 librocprofiler-sdk-roctx.so.1 libhsa-runtime64.so.1
+             libamdhip64.so.7 librccl.so.1)
+  target_link_libraries(sdk-${file} sdk-librocprofiler-register.so.0)
+  string(REGEX REPLACE "[.][0-9]$" "" link "${CMAKE_CURRENT_BINARY_DIR}/sdk/lib/${file}")
+  if(NOT IS_SYMLINK "${link}")
+    file(CREATE_LINK ${file} "${link}" SYMBOLIC)
+  endif()
+endforeach()
 
 # The thread trace decoders, and an LLVM that crashes
 

@@ -21,6 +21,12 @@ pub fn hip_rocm() -> &'static Path {
     PREFIX.get_or_init(|| build("stand-in-hip", None).join("hip"))
 }
 
+/// A `ROCM_PATH` with the stand-ins for rocprofiler-sdk and the runtimes that it traces.
+pub fn sdk_rocm() -> &'static Path {
+    static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+    PREFIX.get_or_init(|| build("stand-in-sdk", None).join("sdk"))
+}
+
 /// A valgrind that ends with status 99 after a memory error or a definite leak.
 pub fn valgrind() -> Command {
     let mut command = Command::new("valgrind");
