@@ -1,4 +1,4 @@
-# The emulated driver, the aqlprofile stand-in and the workloads, built against an installed ROCm.
+# The emulated driver, the stand-ins and the workloads, built against an installed ROCm.
 cmake_minimum_required(VERSION 3.18)
 project(virtual_gpu LANGUAGES CXX)
 
@@ -108,7 +108,22 @@ if(VGPU_EMULATE)
   target_include_directories(hsakmt SYSTEM PRIVATE "${VGPU_DRM_INCLUDE}")
   target_link_options(hsakmt PRIVATE "LINKER:--version-script=${exports}")
 
+  # ROCr 7 has the thunk linked in, but can be told to load libdtif.so in its place.
+  file(STRINGS "${ROCM_PATH}/lib/libhsa-runtime64.so" loads_dtif REGEX HSA_ENABLE_DTIF LIMIT_COUNT 1)
+  if(loads_dtif)
+    target_sources(hsakmt PRIVATE driver/dtif.cpp)
+    file(CREATE_LINK libhsakmt.so.1 "${CMAKE_CURRENT_BINARY_DIR}/libdtif.so" SYMBOLIC)
+    add_executable(write_topology driver/write_topology.cpp)
+    target_link_libraries(write_topology PRIVATE hsakmt)
+    # `run` keeps the folders that it writes, and a new driver may describe other nodes.
+    add_custom_command(TARGET write_topology POST_BUILD COMMAND "${CMAKE_COMMAND}" -E rm -rf topology)
+  endif()
+
   add_library(hsa-amd-aqlprofile64 SHARED aqlprofile/aqlprofile.cpp)
+  if(EXISTS "${ROCM_PATH}/include/aqlprofile-sdk/aql_profile_v2.h")
+    target_sources(hsa-amd-aqlprofile64 PRIVATE aqlprofile/v2.cpp)
+    set_target_properties(hsa-amd-aqlprofile64 PROPERTIES SOVERSION 1)
+  endif()
 
   # The workloads name the thunk themselves, because older rocprof scripts discard LD_PRELOAD.
   set(thunk hsakmt)
@@ -131,25 +146,32 @@ add_custom_target(code_objects ALL DEPENDS ${code_objects})
 add_executable(hsa_workload apps/hsa_workload.cpp)
 target_link_libraries(hsa_workload PRIVATE ${thunk} rocm -lhsa-runtime64)
 
-foreach(program hip_problems hip_script hip_workload)
+function(compile_hip name)
   add_custom_command(
-    OUTPUT ${program}.o
+    OUTPUT ${name}.o
     COMMAND "${CMAKE_COMMAND}" -E env ${hipcc_environment}
             "${VGPU_HIPCC}" -O2 -std=c++17 -Wall -Wextra -fPIC ${offload_flags} "-I${common}"
-            -c "${CMAKE_CURRENT_SOURCE_DIR}/apps/${program}.hip" -o ${program}.o
-    DEPENDS apps/${program}.hip apps/check.h apps/ending.h apps/options.h apps/roctx.h
-            "${common}/process.h"
+            -c "${CMAKE_CURRENT_SOURCE_DIR}/apps/${name}.hip" -o ${name}.o
+    DEPENDS apps/${name}.hip apps/check.h apps/ending.h apps/options.h apps/rccl_kernel.h
+            apps/roctx.h "${common}/process.h"
     VERBATIM)
+endfunction()
+
+foreach(program hip_problems hip_script hip_workload)
+  compile_hip(${program})
   add_executable(${program} ${program}.o)
   set_target_properties(${program} PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(${program} PRIVATE ${thunk} rocm -lamdhip64 ${CMAKE_DL_LIBS})
 endforeach()
 if(EXISTS "${ROCM_PATH}/lib/libroctx64.so")
-  target_link_libraries(hip_problems PRIVATE -lroctx64)
-  target_link_libraries(hip_workload PRIVATE -lroctx64)
+  set(roctx -lroctx64)
+elseif(EXISTS "${ROCM_PATH}/lib/librocprofiler-sdk-roctx.so")
+  set(roctx -lrocprofiler-sdk-roctx)
 else()
-  message(STATUS "No libroctx64.so in ${ROCM_PATH}/lib: the workloads will open no ranges")
+  message(STATUS "No roctx library in ${ROCM_PATH}/lib: the workloads will open no ranges")
 endif()
+target_link_libraries(hip_problems PRIVATE ${roctx})
+target_link_libraries(hip_workload PRIVATE ${roctx})
 
 # The null tool
 
@@ -163,4 +185,29 @@ if(EXISTS "${ROCM_PATH}/include/rocprofiler/rocprofiler.h")
   target_link_libraries(null_tool PRIVATE rocm -lrocprofiler64 -lhsa-runtime64)
 else()
   message(STATUS "No rocprofiler/rocprofiler.h in ${ROCM_PATH}/include: skipping libnull_tool.so")
+endif()
+
+# What needs rocprofiler-sdk
+
+if(EXISTS "${ROCM_PATH}/lib/librocprofiler-sdk.so")
+  require_in_prefix(include/rocprofiler-sdk/rocprofiler.h "rocprofiler-sdk's headers")
+  add_library(null_client MODULE probes/null_client.cpp)
+  target_compile_options(null_client PRIVATE -O2)
+  target_compile_definitions(null_client PRIVATE __HIP_PLATFORM_AMD__)
+  # The sdk's imports from aqlprofile are resolved at run time.
+  target_link_libraries(null_client PRIVATE rocm -lrocprofiler-sdk)
+
+  # A real GPU has the real RCCL, which this library would hide.
+  if(VGPU_EMULATE)
+    require_in_prefix(include/rocprofiler-register/rocprofiler-register.h
+                      "rocprofiler-register's headers")
+    compile_hip(rccl_kernel)
+    add_library(rccl SHARED apps/rccl.cpp rccl_kernel.o)
+    target_compile_definitions(rccl PUBLIC __HIP_PLATFORM_AMD__ ROCPROFILER_SDK_USE_SYSTEM_RCCL=0)
+    target_link_libraries(rccl PUBLIC rocm -lamdhip64 PRIVATE -lrocprofiler-register)
+    add_executable(rccl_workload apps/rccl_workload.cpp)
+    target_link_libraries(rccl_workload PRIVATE ${thunk} rccl)
+  endif()
+else()
+  message(STATUS "No librocprofiler-sdk.so in ${ROCM_PATH}/lib: skipping libnull_client.so")
 endif()

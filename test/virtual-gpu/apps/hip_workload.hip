@@ -116,6 +116,14 @@ void call_roctracer(const char* function) {
   reinterpret_cast<void (*)()>(dlsym(library, function))();
 }
 
+void call_roctx(int (*function)(uint64_t)) {
+  if (!function) {
+    fprintf(stderr, "pause= and resume= need librocprofiler-sdk-roctx.so\n");
+    _exit(3);
+  }
+  function(0);
+}
+
 // Launches as RCCL does, and follows the launch with a command that makes HIP's handler wait for
 // the event. Returns the time between its two events, which the kernel's own signal gives.
 float launch_with_stop_event(const std::string& follower, dim3 grid, const Lane& lane) {
@@ -153,6 +161,8 @@ void work(const Options& options, unsigned thread) {
     if (lanes.size() > 1) CHECK(hipSetDevice(lane.gpu));
     if (options.text("start") == std::to_string(i)) call_roctracer("roctracer_start");
     if (options.text("stop") == std::to_string(i)) call_roctracer("roctracer_stop");
+    if (options.text("pause") == std::to_string(i)) call_roctx(roctxProfilerPause);
+    if (options.text("resume") == std::to_string(i)) call_roctx(roctxProfilerResume);
     if (annotate) roctxRangePushA(i % 2 ? "odd \"step\", quoted" : "even step");
     if (stop_event == "0") {
       launch(i, 1 + thread * count + i, lane);
@@ -233,6 +243,8 @@ int main(int argc, char** argv) {
                          {"stop_event", "0"},
                          {"start", "never"},
                          {"stop", "never"},
+                         {"pause", "never"},
+                         {"resume", "never"},
                          {"wait", "1"},
                          {"late", "0"},
                          {"linger", "0"},

@@ -7,20 +7,16 @@
 #include "../counter_packet.h"
 #include "../thread_trace.h"
 #include "blocks.h"
+#include "window.h"
 
 namespace {
 
 using Profile = hsa_ven_amd_aqlprofile_profile_t;
 using Parameter = hsa_ven_amd_aqlprofile_parameter_t;
+using vgpu::kCommandBufferBytes;
 using vgpu::ThreadTrace;
+using vgpu::Window;
 using Packet = hsa_ext_amd_aql_pm4_packet_t;
-
-// Kept in a counter profile's command buffer.
-struct Window {
-  vgpu::Totals begin, end;
-  uint64_t reads_built;
-};
-constexpr uint32_t kCommandBufferBytes = 4096;
 
 thread_local const char* last_error = "";
 
@@ -31,7 +27,7 @@ hsa_status_t fail(const char* reason) {
 
 Window& window(const Profile* p) { return *static_cast<Window*>(p->command_buffer.ptr); }
 
-hsa_status_t build_packet(void* out, vgpu::Totals* destination, ThreadTrace* trace = nullptr,
+hsa_status_t build_packet(void* out, vgpu::Reading* destination, ThreadTrace* trace = nullptr,
                           uint64_t* trace_begin = nullptr) {
   vgpu::CounterPacket packet;
   packet.destination = destination;
@@ -180,21 +176,18 @@ hsa_status_t hsa_ven_amd_aqlprofile_get_info(const Profile* p,
   }
 }
 
-// Spreads each total over the block's samples; the host adds them up again.
 hsa_status_t hsa_ven_amd_aqlprofile_iterate_data(const Profile* p,
                                                  hsa_ven_amd_aqlprofile_data_callback_t callback,
                                                  void* data) {
   if (is_trace(p)) return iterate_trace(p, callback, data);
-  const uint64_t wavefronts = window(p).end.wavefronts - window(p).begin.wavefronts;
-  const uint64_t work = window(p).end.work - window(p).begin.work;
   for (uint32_t i = 0; i < p->event_count; ++i) {
-    const uint64_t total = vgpu::count(p->events[i], wavefronts, work);
-    const uint32_t samples = vgpu::find_block(p->events[i].block_name)->samples;
-    for (uint32_t s = 0; s < samples; ++s) {
+    const vgpu::Block& block = *vgpu::find_block(p->events[i].block_name);
+    const uint64_t total = window(p).count(p->events[i]);
+    for (uint32_t s = 0; s < block.samples; ++s) {
       hsa_ven_amd_aqlprofile_info_data_t sample{};
       sample.sample_id = s;
       sample.pmc_data.event = p->events[i];
-      sample.pmc_data.result = total / samples + (s < total % samples);
+      sample.pmc_data.result = block.share(total, s);
       const hsa_status_t status = callback(HSA_VEN_AMD_AQLPROFILE_INFO_PMC_DATA, &sample, data);
       if (status == HSA_STATUS_INFO_BREAK) return HSA_STATUS_SUCCESS;
       if (status != HSA_STATUS_SUCCESS) return status;

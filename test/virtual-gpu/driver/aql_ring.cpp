@@ -75,6 +75,8 @@ class AqlRing final : public Ring {
     return true;
   }
 
+  void ring_doorbell() override { store_release(&doorbell_, 0); }
+
  private:
   // Takes the next packet out of the ring and hands its slot back to the producer.
   bool fetch() {
@@ -113,8 +115,9 @@ class AqlRing final : public Ring {
     const uint64_t due_ns = start_ns_ + machine().kernel_ns * repeats(kernel);
     if (end_ns_ < due_ns) return false;
     end_ns_ = due_ns;
-    totals_.wavefronts += wavefronts(kernel);
-    totals_.work += wavefronts(kernel) * repeats(kernel);
+    const uint64_t counted = wavefronts(kernel) + (machine().fault == Fault::wrong_counters);
+    totals_.wavefronts += counted;
+    totals_.work += counted * repeats(kernel);
     return true;
   }
 
@@ -122,11 +125,16 @@ class AqlRing final : public Ring {
     if (packet_.counter.format == HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
       return is_satisfied(packet_.barrier_value);
     if (packet_.counter.format == CounterPacket::kFormat) {
-      if (packet_.counter.destination) *packet_.counter.destination = totals_;
+      if (packet_.counter.destination) store_totals(*packet_.counter.destination);
       if (packet_.counter.trace_begin) *packet_.counter.trace_begin = totals_.wavefronts;
       if (packet_.counter.trace) packet_.counter.trace->record(totals_.wavefronts);
     }
     return true;  // PM4 buffers, such as cache flushes, have no visible effect
+  }
+
+  void store_totals(Reading& reading) const {
+    if (reading.is_taken && machine().fault == Fault::stale_counters) return;
+    reading = {totals_, true};
   }
 
   void signal_completion() {

@@ -4,10 +4,12 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <chrono>
-#include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "machine.h"
 #include "ring.h"
@@ -16,18 +18,22 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A queue's id is its ring's address, so that ringing its doorbell takes no lock.
+vgpu::Ring* ring_of(HSA_QUEUEID id) { return reinterpret_cast<vgpu::Ring*>(id); }
+
 class CommandProcessor {
  public:
   HSA_QUEUEID add(std::unique_ptr<vgpu::Ring> ring) {
     std::lock_guard lock(mutex_);
-    if (last_id_ == 0) start();
-    rings_[++last_id_] = std::move(ring);
-    return last_id_;
+    if (!std::exchange(is_started_, true)) start();
+    return reinterpret_cast<HSA_QUEUEID>(rings_.emplace_back(std::move(ring)).get());
   }
 
   void remove(HSA_QUEUEID id) {
     std::lock_guard lock(mutex_);
-    rings_.erase(id);
+    const auto found = std::find_if(rings_.begin(), rings_.end(),
+                                    [id](const auto& ring) { return ring.get() == ring_of(id); });
+    if (found != rings_.end()) rings_.erase(found);
   }
 
  private:
@@ -53,15 +59,15 @@ class CommandProcessor {
   bool step_all() {
     std::lock_guard lock(mutex_);
     bool progress = false;
-    for (auto& [id, ring] : rings_) progress |= ring->step();
+    for (auto& ring : rings_) progress |= ring->step();
     return progress;
   }
 
   static constexpr unsigned kRoundsBeforeDozing = 500;
 
   std::mutex mutex_;
-  std::map<HSA_QUEUEID, std::unique_ptr<vgpu::Ring>> rings_;
-  HSA_QUEUEID last_id_ = 0;
+  std::vector<std::unique_ptr<vgpu::Ring>> rings_;
+  bool is_started_ = false;
 };
 
 // It is never destroyed: like a GPU, it keeps working while the process runs its exit handlers.
@@ -79,6 +85,12 @@ HSAKMT_STATUS hsaKmtCreateQueue(HSAuint32, HSA_QUEUE_TYPE type, HSAuint32, HSA_Q
   if (type != HSA_QUEUE_COMPUTE_AQL && type != HSA_QUEUE_SDMA) return HSAKMT_STATUS_NOT_SUPPORTED;
   auto make_ring = type == HSA_QUEUE_SDMA ? vgpu::make_sdma_ring : vgpu::make_aql_ring;
   resource->QueueId = processor().add(make_ring(base, bytes, *resource));
+  return HSAKMT_STATUS_SUCCESS;
+}
+
+// ROCr calls this in place of storing to the doorbell when its driver is libdtif.so.
+extern "C" HSAKMT_STATUS hsaKmtQueueRingDoorbell(HSA_QUEUEID id) {
+  ring_of(id)->ring_doorbell();
   return HSAKMT_STATUS_SUCCESS;
 }
 

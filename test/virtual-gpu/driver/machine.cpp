@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <string_view>
 
 namespace vgpu {
 namespace {
@@ -35,6 +36,13 @@ std::vector<Target> parse_targets(const char* list) {
   }
 }
 
+Fault parse_fault(std::string_view name) {
+  if (name.empty()) return Fault::none;
+  if (name == "wrong_counters") return Fault::wrong_counters;
+  if (name == "stale_counters") return Fault::stale_counters;
+  reject("VGPU_FAULT must be wrong_counters or stale_counters");
+}
+
 Machine from_environment() {
   Machine m{};
   const char* list = getenv("VGPU_TARGET");
@@ -44,6 +52,8 @@ Machine from_environment() {
   m.cpus = env_number("VGPU_CPUS", 1);
   if (m.cpus == 0) reject("VGPU_CPUS must be at least 1");
   m.kernel_ns = env_number("VGPU_KERNEL_NS", 10'000);
+  const char* fault = getenv("VGPU_FAULT");
+  m.fault = parse_fault(fault ? fault : "");
   return m;
 }
 

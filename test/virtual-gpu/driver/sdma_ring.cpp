@@ -81,6 +81,8 @@ class SdmaRing final : public Ring {
     return length != 0;
   }
 
+  void ring_doorbell() override { store_release(&doorbell_, load_acquire(&write_offset_)); }
+
  private:
   const uint32_t* const words_;
   const uint64_t bytes_;
