@@ -91,6 +91,13 @@ foreach(file librocprofiler-sdk.so.1 librocprofiler-sdk-roctx.so.1 libhsa-runtim
   endif()
 endforeach()
 
+# HIP for the programs of the manual, which drives the stand-in for rocprofiler and a file plugin
+
+add_stand_in(hipcc libamdhip64.so.6 hipcc/runtime.cpp)
+target_include_directories(hipcc-libamdhip64.so.6 PRIVATE roctracer/headers)
+target_link_libraries(hipcc-libamdhip64.so.6 sim-script)
+add_stand_in(hipcc libempty.so hipcc/empty.cpp)
+
 # The thread trace decoders, and an LLVM that crashes
 
 foreach(interface OLDER CURRENT EXTENDED)

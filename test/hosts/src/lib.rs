@@ -27,6 +27,11 @@ pub fn sdk_rocm() -> &'static Path {
     PREFIX.get_or_init(|| build("stand-in-sdk", None).join("sdk"))
 }
 
+/// The folder with the `libamdhip64.so.6` that the stand-in for `hipcc` links programs to.
+pub fn hipcc_libraries() -> PathBuf {
+    build("stand-in-hipcc", None).join("hipcc/lib")
+}
+
 /// A valgrind that ends with status 99 after a memory error or a definite leak.
 pub fn valgrind() -> Command {
     let mut command = Command::new("valgrind");
