@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { isFirefox, region, withPage } from "./browser.js";
+import { region, withPage } from "./browser.js";
 import { counted, solver, steps, trace } from "./runs.js";
 
 const FINDINGS = region("Findings");
@@ -134,12 +134,4 @@ test("the manual's example has its late rank marked, and each GPU's time", () =>
     assert.deepEqual(await reader.cutOff(), []);
     // The axis counts as the findings do, from the first record of the late rank.
     assert.equal(await reader.text(`${TIMELINE} .axis > *`), "6.01 ms");
-
-    const { PICTURE } = process.env;
-    if (!PICTURE || isFirefox) return;
-    await reader.page.setViewport({ width: 1280, height: 1404 });
-    await reader.click("button", "Light theme");
-    await reader.page.reload();
-    await reader.page.screenshot({ path: PICTURE });
-    await reader.page.evaluate(() => localStorage.clear());
   }));

@@ -1,4 +1,4 @@
-// Measures how long the largest pages take to open, for docs/html.md. It asserts no time.
+// Measures how long the largest pages take to open, for docs/benchmarks.md. It asserts no time.
 // scripts/test-page --time runs this.
 
 import { test } from "node:test";

@@ -113,7 +113,7 @@ fn given_and_wrong((_, count, make): Program, trials: u64) -> [[u64; 2]; 3] {
     counts
 }
 
-/// With `--nocapture`, this prints the table of `docs/single-run.md`.
+/// With `--nocapture`, this prints figures for `docs/benchmarks.md`.
 #[test]
 fn intervals_hold_the_truth_as_often_as_they_claim() {
     let trials = std::env::var("ROCPROF_TEST_TRIALS").map_or(150, |count| count.parse().unwrap());

@@ -57,7 +57,7 @@ fn estimates(options: &str, schedule: &str) -> Vec<[Value; 2]> {
     kernels.iter().map(figures).collect()
 }
 
-/// With `--nocapture`, this prints the table of `docs/single-run.md`.
+/// With `--nocapture`, this prints figures for `docs/benchmarks.md`.
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn intervals_hold_the_known_means() {

@@ -1,4 +1,5 @@
 //! Checks of the repository itself.
 
 mod architecture;
+mod links;
 mod totals;

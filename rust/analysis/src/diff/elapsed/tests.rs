@@ -138,7 +138,7 @@ fn each_check_finds_more_host_work_and_a_stall() {
 }
 
 #[test]
-#[ignore = "it prints a table in docs/diff.md"]
+#[ignore = "it prints figures for docs/benchmarks.md"]
 fn table() {
     for noise in NOISES {
         for steps in [3, 10, 100] {

@@ -190,7 +190,7 @@ fn constant_zero_and_negative_values_are_judged() {
 }
 
 #[test]
-#[ignore = "it prints the table in docs/diff.md, and needs --release"]
+#[ignore = "it prints figures for docs/benchmarks.md, and needs --release"]
 fn table() {
     println!("| Durations | Calls | False alarms | 10% slower | 25% slower | 100% slower |");
     for shape in SHAPES {

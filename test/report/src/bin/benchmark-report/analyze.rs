@@ -1,5 +1,5 @@
 //! Times `analyze` on a real workload beside rocprofiler-compute, and then on ever more of its
-//! dispatches beside a bare parse. `docs/analyze.md` has the method.
+//! dispatches beside a bare parse. `docs/benchmarks.md` has the method.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};

@@ -1,5 +1,5 @@
 //! Times `report` on another tool's real trace, repeated to a large size, beside a bare parse of
-//! the same bytes and beside a peer that gives the same breakdown. `docs/inputs.md` has the method.
+//! the same bytes and beside a peer that gives the same breakdown. `docs/benchmarks.md` has the method.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

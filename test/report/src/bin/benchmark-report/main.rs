@@ -1,5 +1,5 @@
 //! Times `rocprof-rs tblextr` beside `tblextr.py` and beside a plain read and write of the same
-//! bytes. `scripts/benchmark-report` runs it, and `docs/report.md` has the method.
+//! bytes. `scripts/benchmark-report` runs it, and `docs/benchmarks.md` has the method.
 
 mod analyze;
 mod inputs;
