@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use rocprof_settings::regions::{Component, RegionSettings};
 
-use crate::{Layout, Metric, ProfileOptions, Table, Tree, json, text};
+use crate::{Layout, Metric, ProfileOptions, Table, Tree, flame_graph, json, text};
 
 /// Receives each table as it is made, so that only one is in memory at a time.
 pub type TableSink<'a> = dyn FnMut(&Metric, &Table) + 'a;
@@ -67,5 +67,8 @@ pub fn write_files(
     let views = json::Views { flat: settings.json_output.value, tree: settings.tree_output.value };
     if views.flat || views.tree {
         create("json", &|mut out| json::write(&mut out, metric, table, views, origin));
+    }
+    if settings.flamegraph_output.value && metric.is_time {
+        create("flamegraph.json", &|mut out| flame_graph::write(&mut out, table, origin.pid));
     }
 }

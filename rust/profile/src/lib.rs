@@ -7,6 +7,7 @@
 //! [`journal`], from which [`recover`] writes the same files. Nothing here starts a recording.
 
 mod files;
+mod flame_graph;
 pub mod journal;
 mod json;
 pub mod merge;

@@ -14,6 +14,8 @@ pub struct Metric {
     pub(crate) ids: &'static [&'static str],
     /// Rows of different threads are never merged.
     pub(crate) is_per_thread: bool,
+    /// Whether its values are nanoseconds.
+    pub(crate) is_time: bool,
     pub(crate) unit: &'static str,
     /// Nanoseconds or bytes in a unit.
     pub(crate) unit_value: u64,
@@ -52,6 +54,7 @@ impl Metric {
             number,
             ids,
             is_per_thread,
+            is_time: component != Component::PeakRss,
             unit,
             unit_value,
             digits,

@@ -42,6 +42,7 @@ fn block(marker: &str) -> String {
         ["options"] => options::subcommands(),
         ["unsupported-options"] => options::unsupported(),
         ["settings", library, ref categories @ ..] => settings::of(library, categories),
+        ["fixed-settings"] => settings::fixed(),
         ["unimplemented-settings"] => settings::unimplemented(),
         ["metrics", ref part @ ..] => metrics::part(part),
         _ => panic!("nothing generates '{marker}'"),

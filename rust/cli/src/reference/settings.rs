@@ -2,7 +2,7 @@
 
 use rocprof_settings::markdown::code;
 use rocprof_settings::plugin::PluginSettings;
-use rocprof_settings::regions::{RegionSettings, unimplemented_settings};
+use rocprof_settings::regions::{FIXED, RegionSettings, unimplemented_settings};
 use rocprof_settings::tool::ToolSettings;
 use rocprof_settings::{Definition, Table};
 
@@ -40,6 +40,13 @@ pub fn of(library: &str, categories: &[&str]) -> String {
     table(&["Variable", "`rpl_rc.xml`", "`rocprof` option", "Type", "Default", "Meaning"], rows)
 }
 
+pub fn fixed() -> String {
+    let rows = FIXED.iter().map(|fixed| {
+        vec![code(fixed.name), code(if fixed.value { "on" } else { "off" }), fixed.reason.into()]
+    });
+    table(&["Switch", "Always", "Because"], rows)
+}
+
 pub fn unimplemented() -> String {
     list(unimplemented_settings()) + "\n"
 }
@@ -49,5 +56,5 @@ pub fn required_markers() -> impl Iterator<Item = String> {
     let tables = LIBRARIES.into_iter().flat_map(|(library, definitions)| {
         definitions.iter().map(move |it| format!("settings {library} {}", first_category(it)))
     });
-    tables.chain(["unimplemented-settings".into()])
+    tables.chain(["fixed-settings".into(), "unimplemented-settings".into()])
 }

@@ -23,7 +23,7 @@ const DEFAULT_HERTZ: u32 = 250;
 
 /// The settings on which the reader depends. They have the prefix and the names that win over a
 /// user's variables and configuration files.
-const FIXED_SETTINGS: [(&str, &str); 18] = [
+const FIXED_SETTINGS: [(&str, &str); 19] = [
     ("ENABLED", "on"),
     // roctracer's tool already records HIP's calls, the GPU's work and roctx's ranges.
     ("USE_ROCM", "off"),
@@ -39,6 +39,7 @@ const FIXED_SETTINGS: [(&str, &str); 18] = [
     ("TEXT_OUTPUT", "off"),
     ("JSON_OUTPUT", "off"),
     ("TREE_OUTPUT", "on"),
+    ("FLAMEGRAPH_OUTPUT", "off"),
     ("COUT_OUTPUT", "off"),
     ("FLAT_SAMPLING", "off"),
     ("TIMELINE_SAMPLING", "off"),

@@ -37,11 +37,12 @@ impl Profile {
         };
         let time = Metric::of(Component::WallClock, settings);
         let time = Metric { name: ids[0], ids, description, number: 0, ..time };
+        let number = Metric { is_time: false, ..time };
         match self {
             Self::Percent => {
-                Metric { unit: "%", unit_value: PARTS_IN_A_PERCENT, digits: 3, ..time }
+                Metric { unit: "%", unit_value: PARTS_IN_A_PERCENT, digits: 3, ..number }
             }
-            Self::TripCount => Metric { unit: "", unit_value: 1, digits: 0, ..time },
+            Self::TripCount => Metric { unit: "", unit_value: 1, digits: 0, ..number },
             _ => time,
         }
     }

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use super::configuration::Configuration;
+use super::fixed::{self, Fixed};
 use super::flavour::{Flavour, PREFIXES};
 use super::notice::{NoticeList, Severity};
 use super::table::RegionSettings;
@@ -26,6 +27,8 @@ pub struct Loader {
     exports: BTreeMap<String, Origin>,
     /// For each upstream setting that we do not implement, its last assignment if that enabled it.
     unimplemented: BTreeMap<String, Option<(String, Origin)>>,
+    /// For each switch with one position, its last assignment if that asked for the other.
+    refused: BTreeMap<&'static str, Option<(&'static Fixed, String, Origin)>>,
     unknown: NoticeList,
     no_effect: NoticeList,
 }
@@ -41,6 +44,7 @@ impl Loader {
             keys: BTreeMap::new(),
             exports: BTreeMap::new(),
             unimplemented: BTreeMap::new(),
+            refused: BTreeMap::new(),
             unknown: NoticeList::default(),
             no_effect: NoticeList::default(),
         }
@@ -119,7 +123,19 @@ impl Loader {
 
     /// Records a key or variable that is not in our table.
     fn assign_unknown(&mut self, key: &str, name: &str, value: &OsStr, origin: &Origin) {
-        if let Some(default) = upstream::default_of(name) {
+        if let Some(fixed) = fixed::find(name) {
+            match bool::parse(value) {
+                Some(asked) => {
+                    let refused = asked != fixed.value;
+                    self.refused
+                        .insert(fixed.name, refused.then(|| (fixed, key.into(), origin.clone())));
+                }
+                None if value.is_empty() => {}
+                None => self.mistakes.add(&describe_origin(key, origin), || {
+                    format!("expected {}, found '{}'", bool::EXPECTED, value.display())
+                }),
+            }
+        } else if let Some(default) = upstream::default_of(name) {
             let on = upstream::is_enabled(value, default);
             self.unimplemented.insert(name.into(), on.then(|| (key.into(), origin.clone())));
         } else if !upstream::is_internal(name) {
@@ -217,6 +233,17 @@ impl Loader {
         }
     }
 
+    fn report_refused(&mut self) {
+        for (fixed, key, origin) in self.refused.values().flatten() {
+            let is_generated = fixed.generated != fixed.value && matches!(origin, Origin::File(..));
+            let list = if is_generated { &mut self.no_effect } else { &mut self.mistakes };
+            let asked = if fixed.value { "off" } else { "on" };
+            list.add(&describe_origin(key, origin), || {
+                format!("{asked} is refused: {}", fixed.reason)
+            });
+        }
+    }
+
     /// Applies the environment on top of the files that were read, and checks the result.
     pub fn finish(mut self) -> Configuration {
         self.apply_environment();
@@ -224,6 +251,7 @@ impl Loader {
         self.settings.derive_defaults();
         self.check_lists();
         self.check_for_no_effect();
+        self.report_refused();
         if self.settings.time_format.origin.is_assigned() {
             self.process.launch_time = os::local_time(&self.settings.time_format.value);
         }

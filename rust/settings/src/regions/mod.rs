@@ -17,6 +17,7 @@
 
 mod configuration;
 mod files;
+mod fixed;
 mod flavour;
 mod json;
 mod load;
@@ -32,6 +33,7 @@ mod values;
 mod write;
 
 pub use configuration::Configuration;
+pub use fixed::{FIXED, Fixed};
 pub use flavour::Flavour;
 pub use notice::{Notice, Severity};
 pub use table::RegionSettings;

@@ -1,5 +1,6 @@
 //! Resolves a setting's names: with either prefix or none, in any letter case, and old names.
 
+use super::fixed::FIXED;
 use super::flavour::{Flavour, PREFIXES};
 use super::table::RegionSettings;
 use super::upstream;
@@ -31,7 +32,7 @@ pub fn row_of_key(key: &str) -> Option<usize> {
 /// The names of all settings, ours and upstream's.
 fn all() -> impl Iterator<Item = &'static str> {
     let ours = RegionSettings::DEFINITIONS.iter().flat_map(|definition| definition.variables);
-    ours.copied().chain(upstream::names())
+    ours.copied().chain(FIXED.iter().map(|fixed| fixed.name)).chain(upstream::names())
 }
 
 /// Whether this looks like a variable for an install path or version, as environment modules set.

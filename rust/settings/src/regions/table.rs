@@ -104,6 +104,9 @@ table! {
         json_output: bool = "on", ["JSON_OUTPUT"], categories: "timemory io";
         /// Write the profile's tree, which Hatchet reads, to its JSON file.
         tree_output: bool = "on", ["TREE_OUTPUT"], categories: "timemory io";
+        /// Also write each profile of times as a flame graph, in a file that ends in
+        /// `.flamegraph.json`. Perfetto opens it.
+        flamegraph_output: bool = "off", ["FLAMEGRAPH_OUTPUT"], categories: "timemory io";
         /// Print the text table on standard output.
         cout_output: bool = "off", ["COUT_OUTPUT"], categories: "timemory io";
         /// The unit of times: `nsec`, `usec`, `msec`, `csec`, `dsec`, `sec`, `min` or `hr`.
@@ -165,6 +168,10 @@ table! {
         /// One row for each run of a kernel.
         roctracer_timeline_profile: bool = "off", ["ROCTRACER_TIMELINE_PROFILE"],
             categories: "roctracer data_layout", unset: "as `TIMELINE_PROFILE`";
+        /// Record HIP calls. Off is the same as disabling the category `rocm_hip`.
+        roctracer_hip_api: bool = "on", ["ROCTRACER_HIP_API"], categories: "roctracer";
+        /// Record HIP's kernels and copies. Off is the same as disabling the category `device_hip`.
+        roctracer_hip_activity: bool = "on", ["ROCTRACER_HIP_ACTIVITY"], categories: "roctracer";
         /// Record HSA's asynchronous copies, as `async-copy`. A HIP copy that makes one then
         /// appears twice.
         roctracer_hsa_activity: bool = "off", ["ROCTRACER_HSA_ACTIVITY"],
@@ -271,7 +278,12 @@ impl RegionSettings {
         let lists = |names: &[String]| names.iter().any(|name| name.eq_ignore_ascii_case(category));
         let enabled = &self.enable_categories.value;
         let all = enabled.iter().all(|name| upstream::misspelt_category(name).is_some());
-        (all || lists(enabled)) && !lists(&self.disable_categories.value)
+        let is_on = match category {
+            "rocm_hip" => self.roctracer_hip_api.value,
+            "device_hip" => self.roctracer_hip_activity.value,
+            _ => true,
+        };
+        is_on && (all || lists(enabled)) && !lists(&self.disable_categories.value)
     }
 
     /// The decimals of a time in the text table.

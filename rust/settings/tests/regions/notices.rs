@@ -65,6 +65,31 @@ fn an_upstream_key_gets_one_line_when_it_is_switched_on() {
 }
 
 #[test]
+fn a_switch_with_one_position_refuses_the_other() {
+    use rocprof_settings::regions::Severity::{Mistake, NoEffect};
+    let refusals = |file: &str, variables| {
+        let notices = from_file(file, variables).notices.into_iter();
+        let start = |text: String| text.split_once(" is refused: ").unwrap().0.to_owned();
+        Vec::from_iter(notices.map(|notice| (notice.severity, start(notice.text))))
+    };
+    let ours = "ENABLE_SIGNAL_HANDLER = off\nSTACK_CLEARING = on\nAUTO_OUTPUT = true";
+    assert_eq!(refusals(ours, &[]), []);
+    assert_eq!(refusals("AUTO_OUTPUT = off", &[]), [(Mistake, "f:1: AUTO_OUTPUT: off".into())]);
+
+    // omnitrace writes these defaults into the files that it generates.
+    let generated =
+        "ENABLE_SIGNAL_HANDLER = true\nSTACK_CLEARING = false\nFLAMEGRAPH_OUTPUT = false";
+    let expected = ["f:1: ENABLE_SIGNAL_HANDLER: on", "f:2: STACK_CLEARING: off"];
+    assert_eq!(refusals(generated, &[]), expected.map(|text| (NoEffect, text.into())));
+    let variables = [("OMNITRACE_ENABLE_SIGNAL_HANDLER", "1"), ("OMNITRACE_STACK_CLEARING", "1")];
+    let expected = (Mistake, "OMNITRACE_ENABLE_SIGNAL_HANDLER: on".into());
+    assert_eq!(refusals(generated, &variables), [expected]);
+
+    let invalid = from_file("STACK_CLEARING = maybe", &[]);
+    assert_eq!(notices(&invalid), ["f:1: STACK_CLEARING: expected on, off, 1 or 0, found 'maybe'"]);
+}
+
+#[test]
 fn settings_that_work_get_no_notice() {
     let others = "COLLAPSE_PROCESSES = on\nUSE_MPIP = on\nBACKEND = all\nSHMEM_SIZE_HINT_KB = 64";
     assert_eq!(from_file(others, &[]).notices, []);

@@ -156,6 +156,8 @@ fn categories_can_be_switched_off(host: Host) {
         )
     };
     assert_eq!(categories("DISABLE_CATEGORIES=rocm_hip,rocm_roctx"), ["device_hip", "user"]);
+    assert_eq!(categories("ROCTRACER_HIP_API=off"), ["device_hip", "rocm_roctx", "user"]);
+    assert_eq!(categories("ROCTRACER_HIP_ACTIVITY=off"), ["rocm_hip", "rocm_roctx", "user"]);
     assert_eq!(categories("USE_ROCTRACER=off"), ["user"]);
 }
 

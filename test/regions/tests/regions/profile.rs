@@ -3,8 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use rocprof_regions_tests::Program;
+use rocprof_regions_tests::{Profile, Program};
 use rocprof_test_support::{repository, run, skip};
+use serde_json::Value;
 
 const CALLS: &str = "push main repeat 2 { push a push b pop b pop a } \
                      push c repeat 2 { thread { push b pop b } join } pop c pop main";
@@ -13,6 +14,40 @@ fn outline(settings: &str) -> Vec<String> {
     let run = Program::script(CALLS).set(settings).run();
     run.assert_outputs_agree();
     run.profile("wall_clock").outline()
+}
+
+#[test]
+fn a_flame_graph_nests_each_row_of_times_in_its_threads_row_above() {
+    let script = "push main push a push b pop b pop a push c \
+                  repeat 2 { thread { push d burn 5 pop d } } join pop c pop main";
+    for (layout, expected) in [
+        ("", &["0 main", "0 main a", "0 main a b", "0 main c", "1 d", "2 d"][..]),
+        ("COLLAPSE_THREADS=on", &["0 main", "0 main a", "0 main a b", "0 main c", "0 main c d"]),
+    ] {
+        let settings = "FLAMEGRAPH_OUTPUT=on USE_PID=off TIMEMORY_COMPONENTS=wall_clock,peak_rss";
+        let run = Program::script(script).set(settings).set(layout).run();
+        let files = run.files(".flamegraph.json");
+        assert!(matches!(&files[..], [only] if only.ends_with("wall_clock.flamegraph.json")));
+        let graph: Value = serde_json::from_slice(&fs::read(&files[0]).unwrap()).unwrap();
+        let slices = graph["traceEvents"].as_array().unwrap();
+        let nanoseconds = |time: &Value| (time.as_f64().unwrap() * 1000.0).round() as u64;
+        let span = |slice: &Value| {
+            let start = nanoseconds(&slice["ts"]);
+            (start, start + nanoseconds(&slice["dur"]))
+        };
+        let path = |inner: &Value| {
+            let holds = |outer: &&Value| {
+                let (around, inside) = (span(outer), span(inner));
+                outer["tid"] == inner["tid"] && around.0 <= inside.0 && inside.1 <= around.1
+            };
+            let up_to_it = &slices[..=slices.iter().position(|slice| slice == inner).unwrap()];
+            let names = up_to_it.iter().filter(holds).map(|it| it["name"].as_str().unwrap());
+            format!("{} {}", inner["tid"], Vec::from_iter(names).join(" "))
+        };
+        assert_eq!(Vec::from_iter(slices.iter().map(path)), expected);
+        let rows = Profile::read(&files[0].with_file_name("wall_clock.json")).rows;
+        assert_eq!(nanoseconds(&slices[1]["dur"]), rows[1].total);
+    }
 }
 
 #[test]
