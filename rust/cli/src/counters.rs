@@ -9,7 +9,7 @@ use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::{self, Metric};
 use rocprof_text::printable;
 
-use crate::run::installation::Rocm;
+use crate::run::installation::{self, Rocm};
 use crate::run::probe;
 use crate::terminal::print;
 
@@ -42,6 +42,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
+        installation::require_our_libraries()?;
         let rocm = Rocm::find()?;
         let profiler = rocm.profiler(self.metrics.as_deref())?;
         probe::check(&rocm, Some(&profiler), None)?;

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 
 use rocprof_text::printable;
 
+use crate::run::installation;
 use crate::terminal::print;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,9 +74,14 @@ impl Checks {
 pub fn execute() -> anyhow::Result<ExitCode> {
     crate::run::signals::reset_sigchld();
     let mut checks = Checks::default();
-    let gpu_count = rocm::check(&mut checks);
-    variables::check(&mut checks, gpu_count);
-    machine::check(&mut checks);
+    if let Err(error) = installation::require_our_libraries() {
+        checks.add(Verdict::Ok, "reading", "report, analyze and diff need nothing more");
+        checks.add(Verdict::Error, "collecting", error.to_string());
+    } else {
+        let gpu_count = rocm::check(&mut checks);
+        variables::check(&mut checks, gpu_count);
+        machine::check(&mut checks);
+    }
     print(&checks.text())?;
     Ok(if checks.worst() == Verdict::Error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

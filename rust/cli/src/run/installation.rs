@@ -123,6 +123,18 @@ pub fn preload_library() -> anyhow::Result<PathBuf> {
     find_our_library("rocprof-rs", "librocprof-preload.so")
 }
 
+/// Fails if the executable has none of our libraries, as after `pip install` or `cargo install`. This
+/// comes before the search for ROCm, because installing ROCm would not help.
+pub fn require_our_libraries() -> anyhow::Result<()> {
+    ensure!(
+        preload_library().is_ok() || find_our_library("rocprofiler", "librocprof-tool.so").is_ok(),
+        "{} is installed without its libraries, so it reads profiles but cannot collect them; on a \
+         machine with ROCm, install rocprof-tool's .deb, .rpm or tarball, and use its rocprof-rs",
+        env::current_exe().context("cannot tell where rocprof-rs is")?.display()
+    );
+    Ok(())
+}
+
 /// The library behind `--sample`, `--mpi` and `--regions`.
 pub fn region_library() -> anyhow::Result<PathBuf> {
     find_our_library("", super::cpu::LIBRARY)

@@ -50,11 +50,12 @@ impl Arguments {
         let _held = Rank::of_this_process().map(|_| logger::hold());
         self.adopt_rocprofv3()?;
         if self.list_basic || self.list_derived {
-            return self.list();
+            return installation::require_our_libraries().and_then(|()| self.list());
         }
         if self.merge_traces {
             return self.merge();
         }
+        installation::require_our_libraries()?;
         let requested = self.requested()?;
         requested.common.warnings.iter().for_each(|warning| warn!("{warning}"));
         let program = match self.command.first() {

@@ -54,7 +54,20 @@ fn our_library_is_found_from_the_executable() {
          ./link run app",
         prefix().display()
     ));
-    assert_eq!(job.ends_with(0).prints("librocprof-tool.so is missing; install it").starts(), 1);
+    assert_eq!(job.ends_with(0).prints("installed without its libraries").starts(), 1);
+}
+
+#[test]
+fn the_command_alone_says_so_before_it_looks_for_rocm() {
+    for words in ["run app", "run --list-basic", "counters", "doctor"] {
+        let job = job(&format!(
+            "mkdir bin; ln '{0}/bin/rocprof-rs' bin || cp '{0}/bin/rocprof-rs' bin
+             ROCM_PATH=none bin/rocprof-rs {words}",
+            prefix().display()
+        ));
+        job.ends_with(1).prints("reads profiles but cannot collect them").prints(".deb, .rpm or");
+        assert!(!job.text().contains("ROCM_PATH,"), "{}", job.text());
+    }
 }
 
 /// The stand-in host has no roctracer, so this only checks the variables that it would get.
