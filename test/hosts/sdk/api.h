@@ -79,6 +79,5 @@ void roctxRangeStop(uint64_t);
 
 int ncclAllReduce(const void*, void*, size_t, ncclDataType_t, ncclRedOp_t, ncclComm*,
                   ihipStream_t*);
-int ncclGroupStart();
-int ncclGroupEnd();
+int ncclCommInitAll(ncclComm**, int, const int*);
 }

@@ -21,6 +21,7 @@ struct Argument {
   const char* type;
   size_t offset;
   int32_t indirections;
+  std::string (*text)(const char* value);
 };
 
 struct Function {

@@ -21,6 +21,23 @@ constexpr int32_t kIndirections = 0;
 template <class Type>
 constexpr int32_t kIndirections<Type*> = 1 + kIndirections<Type>;
 
+// Unlike the sdk, this follows no pointer, and gives an enum's number instead of its name.
+template <class Type>
+std::string text_of(const char* bytes) {
+  Type value;
+  memcpy(&value, bytes, sizeof value);
+  std::ostringstream out;
+  if constexpr (std::is_pointer_v<Type>)
+    value ? out << reinterpret_cast<const void*>(value) : out << "(null)";
+  else if constexpr (std::is_same_v<Type, rocprofiler_dim3_t>)
+    out << "{z=" << value.z << ", y=" << value.y << ", x=" << value.x << "}";
+  else if constexpr (std::is_class_v<Type>)
+    out << "{handle=" << value.handle << "}";
+  else
+    out << value;
+  return out.str();
+}
+
 template <class Result, class... Types>
 Function describe(Kind kind, const char* name, Result (*)(Types...), const char* names) {
   Function function{kind, name, {}};
@@ -28,7 +45,8 @@ Function describe(Kind kind, const char* name, Result (*)(Types...), const char*
   [[maybe_unused]] size_t end = kSdkArgumentsOffset;
   std::string word;
   ((words >> word, end = aligned(end, alignof(Types)),
-    function.arguments.push_back({word, typeid(Types).name(), end, kIndirections<Types>}),
+    function.arguments.push_back(
+        {word, typeid(Types).name(), end, kIndirections<Types>, text_of<Types>}),
     end += sizeof(Types)),
    ...);
   return function;
@@ -83,8 +101,7 @@ std::vector<Function> list_functions() {
       CALL(ROCTX, roctxRangeStartA, "message"),
       CALL(ROCTX, roctxRangeStop, "id"),
       CALL(RCCL, ncclAllReduce, "sendbuff recvbuff count datatype op comm stream"),
-      CALL(RCCL, ncclGroupStart, ""),
-      CALL(RCCL, ncclGroupEnd, ""),
+      CALL(RCCL, ncclCommInitAll, "comms ndev devlist"),
   };
   std::map<Kind, int32_t> counts;
   for (Function& function : all) function.operation = counts[function.kind]++;
@@ -146,9 +163,11 @@ Status rocprofiler_iterate_callback_tracing_kind_operation_args(
   if (!function) return kOk;
   const std::vector<char> gone(function->payload_bytes(), 0x5a);
   uint32_t number = 0;
-  for (const Argument& argument : function->arguments)
+  for (const Argument& argument : function->arguments) {
+    const std::string text = argument.text(static_cast<char*>(record.payload) + argument.offset);
     if (visit(record.kind, record.operation, number++, &gone[argument.offset],
-              argument.indirections, argument.type, argument.name.c_str(), "?", 0, data))
+              argument.indirections, argument.type, argument.name.c_str(), text.c_str(), 0, data))
       break;
+  }
   return kOk;
 }
