@@ -3,6 +3,8 @@
 install(PROGRAMS cmake/package/rocprof-switch DESTINATION bin COMPONENT runtime)
 install(FILES cmake/package/rocprof-switch.1 DESTINATION share/man/man1 COMPONENT runtime)
 if(command IN_LIST parts)
+  configure_file(cmake/RocprofCommand.cmake.in rocprof-command.cmake @ONLY)
+  install(SCRIPT "${PROJECT_BINARY_DIR}/rocprof-command.cmake" COMPONENT runtime)
   keep_amd_file(libexec/rocprofiler/tblextr.py rocprof-rs)
   install(FILES cmake/package/tblextr.py DESTINATION libexec/rocprofiler COMPONENT runtime)
 endif()

@@ -16,6 +16,7 @@ mod reference;
 #[cfg(test)]
 mod released_names;
 mod report;
+mod rocprof;
 mod run;
 mod selection;
 mod settings;
@@ -67,6 +68,10 @@ enum Command {
 /// Parses the command line, and starts the logger that suits it.
 fn parse() -> anyhow::Result<Command> {
     let mut words: Vec<_> = std::env::args_os().collect();
+    if rocprof::is_called(&words) {
+        logger::init();
+        return Ok(Command::Run(Box::new(rocprof::parse(&words)?)));
+    }
     if words.get(1).is_none_or(|word| word != "run") {
         let command = Command::parse_from(words);
         match command {

@@ -209,6 +209,10 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub rocprofv3: rocprofv3::Options,
+
+    /// Whether the command was called as `rocprof`, which collects only what its options name.
+    #[arg(skip)]
+    pub is_rocprof: bool,
 }
 
 impl Arguments {

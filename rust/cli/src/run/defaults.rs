@@ -16,7 +16,12 @@ impl Arguments {
         let traces = self.hip_trace || self.hsa_trace || self.sys_trace || self.roctx_trace;
         let counts = self.input().is_some() || !self.pmc.is_empty() || !self.preset.is_empty();
         let times = self.stats || self.timestamp.is_some() || self.rocprofv3.traces_kernels();
-        !(traces || counts || times || self.parallel_kernels || self.merge_traces)
+        !(traces
+            || counts
+            || times
+            || self.parallel_kernels
+            || self.merge_traces
+            || self.is_rocprof)
     }
 }
 

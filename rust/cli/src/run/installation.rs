@@ -1,6 +1,7 @@
 //! Where ROCm's libraries are, and where ours are.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
@@ -9,6 +10,8 @@ use rocprof_guest::identity::inherited;
 use rocprof_guest::roctracer;
 
 pub const RUNTIME: &str = "libhsa-runtime64.so.1";
+
+static PREFERRED_ROOT: OnceLock<PathBuf> = OnceLock::new();
 
 /// The ROCm installation in `ROCM_PATH`. We never write to it.
 pub struct Rocm {
@@ -34,9 +37,14 @@ pub struct Tracer {
 }
 
 impl Rocm {
+    /// Makes [`Self::find`] take this ROCm. `ROCM_PATH` is left alone, because the program may read it.
+    pub fn prefer(root: PathBuf) {
+        PREFERRED_ROOT.get_or_init(|| root);
+    }
+
     pub fn find() -> anyhow::Result<Self> {
-        let from_variable = inherited("ROCM_PATH");
-        let root = std::path::absolute(from_variable.unwrap_or("/opt/rocm".into()))?;
+        let named = PREFERRED_ROOT.get().cloned().or_else(|| Some(inherited("ROCM_PATH")?.into()));
+        let root = std::path::absolute(named.unwrap_or("/opt/rocm".into()))?;
         let shown = root.display();
         ensure!(root.is_dir(), "there is no ROCm in {shown}; set ROCM_PATH, or load ROCm's module");
         ensure!(

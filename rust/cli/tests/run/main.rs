@@ -11,6 +11,7 @@ mod inputs;
 mod machine;
 mod outputs;
 mod preload;
+mod rocprof;
 mod rocprofv3;
 mod single_run;
 mod termination;

@@ -1,5 +1,6 @@
 //! Building inside a parent project, and the packages. `scripts/test-packages` runs the slow ones.
 
+mod command;
 mod notices;
 mod packages;
 mod parent;
@@ -40,10 +41,15 @@ fn mock_rocm(prefix: &Path, version: &str) {
 /// Builds `VERSION.deb`, a mock of AMD's package with the prefix `/opt/ROCM`.
 fn mock_deb(folder: &Path, version: &str, rocm: &str) {
     mock_rocm(&folder.join(version).join("opt").join(rocm), version);
+    build_deb(folder, "rocprofiler", version);
+}
+
+/// Builds `VERSION.deb` from the folder `VERSION`.
+fn build_deb(folder: &Path, name: &str, version: &str) {
     shell(
         folder,
         &format!(
-            "mkdir -m 755 {version}/DEBIAN; printf '%s\\n' 'Package: rocprofiler' 'Version: {version}' \
+            "mkdir -m 755 {version}/DEBIAN; printf '%s\\n' 'Package: {name}' 'Version: {version}' \
                'Architecture: all' 'Maintainer: none' 'Description: mock' > {version}/DEBIAN/control
              dpkg-deb --root-owner-group --build {version}"
         ),

@@ -13,7 +13,7 @@ use crate::{DPKG, listing, mock_deb, mock_rocm, shell};
 const LINKED: &str = "librocprof-tool.so: -> /usr/lib/rocprofiler/librocprof-tool.so";
 
 /// A new folder with the package of this ending, as `ours`.
-fn with_package(ending: &str) -> TempDir {
+pub fn with_package(ending: &str) -> TempDir {
     let packages =
         fs::read_dir(repository().join("build/packages")).expect("scripts/package has run");
     let mut packages = packages.map(|entry| entry.unwrap().path());
@@ -47,14 +47,8 @@ fn assert_profiles(folder: &Path, prefix: &str) {
     assert!(results.contains("SQ_WAVES") && results.lines().count() > 3, "{summary}{results}");
 }
 
-#[test]
-#[ignore = "slow: run scripts/test-packages"]
-fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
-    let folder = with_package(".deb");
-    let folder = folder.path();
-    for (version, rocm) in [("1", "rocm-6"), ("2", "rocm-6"), ("3", "rocm-7")] {
-        mock_deb(folder, version, rocm);
-    }
+/// Creates dpkg's database in `root`, for the package `ours`.
+pub fn prepare_dpkg(folder: &Path) {
     // dpkg runs no trigger of a package whose dependencies are missing.
     shell(
         folder,
@@ -63,6 +57,45 @@ fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
            'Maintainer: none' 'Description: mock' \
            \"Provides: $(dpkg-deb --field ours Depends | sed 's/>=/=/g')\" > root/var/lib/dpkg/status",
     );
+}
+
+/// Builds `VERSION.rpm` from these files of the folder `VERSION`.
+pub fn build_rpm(folder: &Path, name: &str, version: &str, files: &str) {
+    shell(
+        folder,
+        &format!(
+            "printf '%s\\n' 'Name: {name}' 'Version: {version}' 'Release: 1' 'Summary: mock' \
+               'License: MIT' 'BuildArch: noarch' %description %files {files} > spec
+             rpmbuild -bb --buildroot \"$PWD/{version}\" -D \"_topdir $PWD/top\" -D \"_dbpath $PWD/db\" spec
+             mv top/RPMS/noarch/* {version}.rpm; mkdir -p root/opt no-dpkg"
+        ),
+    );
+}
+
+/// False, and the test is reported as skipped, if [`as_root`] cannot work.
+pub fn can_be_root() -> bool {
+    let can = Command::new("unshare").args(["-rm", "true"]).status().unwrap().success();
+    if !can {
+        skip("it needs user namespaces, for an /opt of its own");
+    }
+    can
+}
+
+/// Runs a command for which `root/opt` is `/opt`.
+pub fn as_root(folder: &Path, command: &str) {
+    let script = format!("unset ROCM_PATH; mount --bind root/opt /opt && {command}");
+    shell(folder, &format!("DPKG_ADMINDIR=$PWD/no-dpkg unshare -rm sh -c '{script}'"));
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
+    let folder = with_package(".deb");
+    let folder = folder.path();
+    for (version, rocm) in [("1", "rocm-6"), ("2", "rocm-6"), ("3", "rocm-7")] {
+        mock_deb(folder, version, rocm);
+    }
+    prepare_dpkg(folder);
     let dpkg = |arguments: &str| shell(folder, &format!("{DPKG} {arguments}"));
 
     dpkg("--install 1.deb");
@@ -100,8 +133,8 @@ fn the_deb_takes_amds_place_through_upgrades_and_gives_it_back() {
 #[test]
 #[ignore = "slow: run scripts/test-packages"]
 fn the_rpm_can_be_moved_and_takes_amds_place_through_upgrades() {
-    if !Command::new("unshare").args(["-rm", "true"]).status().unwrap().success() {
-        return skip("it needs user namespaces, for an /opt of its own");
+    if !can_be_root() {
+        return;
     }
     let folder = with_package(".rpm");
     let folder = folder.path();
@@ -110,20 +143,9 @@ fn the_rpm_can_be_moved_and_takes_amds_place_through_upgrades() {
         [("1", "rocprofiler", 6), ("2", "rocprofiler", 6), ("3", "rocprofiler7.0.0", 7)]
     {
         mock_rocm(&folder.join(format!("{version}/opt/rocm-{rocm}")), version);
-        shell(
-            folder,
-            &format!(
-                "printf '%s\\n' 'Name: {name}' 'Version: {version}' 'Release: 1' 'Summary: mock' \
-                   'License: MIT' 'BuildArch: noarch' %description %files /opt/rocm-{rocm} > spec
-                 rpmbuild -bb --buildroot \"$PWD/{version}\" -D \"_topdir $PWD/top\" -D \"_dbpath $PWD/db\" spec
-                 mv top/RPMS/noarch/* {version}.rpm; mkdir -p root/opt no-dpkg"
-            ),
-        );
+        build_rpm(folder, name, version, &format!("/opt/rocm-{rocm}"));
     }
-    let as_root = |command: &str| {
-        let script = format!("mount --bind root/opt /opt && {command}");
-        shell(folder, &format!("DPKG_ADMINDIR=$PWD/no-dpkg unshare -rm sh -c '{script}'"));
-    };
+    let as_root = |command: &str| as_root(folder, command);
     let rpm = |arguments: &str| as_root(&format!("rpm --dbpath \"$PWD/db\" --nodeps {arguments}"));
     let install_ours = "--upgrade --replacepkgs --prefix \"$PWD/root/usr\" ours";
     let moved = format!("-> {}/root/usr", folder.canonicalize().unwrap().display());

@@ -14,13 +14,14 @@ const AMD_FILE: &str = "librocprof-tool.so: AMD's tool 6";
 
 /// Runs a script in which `switch` is the one in `root/usr`.
 #[track_caller]
-fn run(machine: &TempDir, script: &str) -> String {
-    let switch = "export DPKG_ROOT=$PWD/root; switch() { root/usr/bin/rocprof-switch \"$@\"; }";
+pub fn run(machine: &TempDir, script: &str) -> String {
+    let switch = "unset ROCM_PATH; export DPKG_ROOT=$PWD/root
+        switch() { root/usr/bin/rocprof-switch \"$@\"; }";
     shell(machine.path(), &format!("{switch}\n{script}"))
 }
 
 /// A machine with rocprof-tool in `/usr`, and a plugin that was built for the ROCm in `/opt/rocm-6`.
-fn machine() -> TempDir {
+pub fn machine() -> TempDir {
     let machine = tempfile::tempdir().unwrap();
     mock_rocm(&machine.path().join("root/opt/rocm-6"), "6");
     run(
