@@ -52,7 +52,7 @@ enum Command {
     /// List the libraries' settings with their values, or write a configuration file.
     Settings(settings::Arguments),
     /// Check that this machine can profile, and say how to mend what is wrong.
-    Doctor,
+    Doctor(doctor::Arguments),
     /// Replace tblextr.py: ROCP_PYTHON_VERSION="rocprof-rs tblextr" rocprof ...
     Tblextr(tblextr::Arguments),
     #[command(hide = true)]
@@ -63,6 +63,9 @@ enum Command {
     /// A helper process in which `att` runs a decoder or a disassembler.
     #[command(hide = true)]
     AttHelper,
+    /// The helper process that `doctor --verify` profiles.
+    #[command(hide = true)]
+    VerifyWorkload(doctor::workload::Arguments),
 }
 
 /// Parses the command line, and starts the logger that suits it.
@@ -75,7 +78,9 @@ fn parse() -> anyhow::Result<Command> {
     if words.get(1).is_none_or(|word| word != "run") {
         let command = Command::parse_from(words);
         match command {
-            Command::ProbeRuntime { .. } | Command::AttHelper => logger::init_in_helper(),
+            Command::ProbeRuntime { .. } | Command::AttHelper | Command::VerifyWorkload(_) => {
+                logger::init_in_helper()
+            }
             _ => logger::init(),
         }
         return Ok(command);
@@ -102,11 +107,12 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => arguments.execute(),
         Command::Att(arguments) => arguments.execute(),
         Command::Settings(arguments) => arguments.execute(),
-        Command::Doctor => doctor::execute(),
+        Command::Doctor(arguments) => arguments.execute(),
         Command::Tblextr(arguments) => arguments.execute(),
         Command::WriteManual(arguments) => arguments.execute(Command::command()),
         Command::ProbeRuntime { runtime, libraries } => run::hsa::probe(&runtime, &libraries),
         Command::AttHelper => att::serve_as_helper(),
+        Command::VerifyWorkload(arguments) => arguments.execute(),
     });
     outcome.unwrap_or_else(|error| {
         error!("{error:#}");

@@ -1,10 +1,14 @@
-//! The demangler of ROCm's code object manager. Other demanglers differ from it on some names.
+//! ROCm's code object manager: its compiler, and its demangler, from which others differ on some
+//! names.
 #![allow(unsafe_code)]
+
+mod compile;
 
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::ptr;
 
+pub use compile::CompileError;
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 const SONAMES: [&str; 2] = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
@@ -19,6 +23,7 @@ type Status = u32;
 
 /// The loaded library.
 pub struct Comgr {
+    library: ManuallyDrop<Library>,
     create_data: unsafe extern "C" fn(u32, *mut Handle) -> Status,
     set_data: unsafe extern "C" fn(Handle, usize, *const u8) -> Status,
     get_data: unsafe extern "C" fn(Handle, *mut usize, *mut u8) -> Status,
@@ -34,6 +39,23 @@ impl Drop for Data<'_> {
         // SAFETY: the handle came from this library, and is released once.
         unsafe { (self.1.release_data)(self.0) };
     }
+}
+
+impl Data<'_> {
+    fn bytes(&self) -> Option<Vec<u8>> {
+        let mut length = 0;
+        // SAFETY: the handle is live, and the buffer has the length that is passed with it.
+        unsafe {
+            succeeded((self.1.get_data)(self.0, &raw mut length, ptr::null_mut()))?;
+            let mut bytes = vec![0; length];
+            succeeded((self.1.get_data)(self.0, &raw mut length, bytes.as_mut_ptr()))?;
+            Some(bytes)
+        }
+    }
+}
+
+fn succeeded(status: Status) -> Option<()> {
+    (status == 0).then_some(())
 }
 
 impl Comgr {
@@ -63,25 +85,21 @@ impl Comgr {
                 get_data: *library.get("amd_comgr_get_data")?,
                 release_data: *library.get("amd_comgr_release_data")?,
                 demangle_symbol_name: *library.get("amd_comgr_demangle_symbol_name")?,
+                library,
             })
         }
     }
 
     /// Returns a name that is not mangled as it is, and `None` if comgr fails.
     pub fn demangle(&self, name: &[u8]) -> Option<Vec<u8>> {
-        let succeeded = |status: Status| (status == 0).then_some(());
-        let (mut handle, mut length) = (Handle(0), 0);
+        let mut handle = Handle(0);
         // SAFETY: each handle is live, and each buffer has the length that is passed with it.
         unsafe {
             succeeded((self.create_data)(DATA_KIND_BYTES, &raw mut handle))?;
             let mangled = Data(handle, self);
             succeeded((self.set_data)(mangled.0, name.len(), name.as_ptr()))?;
             succeeded((self.demangle_symbol_name)(mangled.0, &raw mut handle))?;
-            let demangled = Data(handle, self);
-            succeeded((self.get_data)(demangled.0, &raw mut length, ptr::null_mut()))?;
-            let mut text = vec![0; length];
-            succeeded((self.get_data)(demangled.0, &raw mut length, text.as_mut_ptr()))?;
-            Some(text)
+            Data(handle, self).bytes()
         }
     }
 }

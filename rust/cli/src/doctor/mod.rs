@@ -3,11 +3,13 @@
 mod machine;
 mod rocm;
 mod variables;
+mod verify;
 
 use std::fmt::Write;
 use std::process::ExitCode;
 
 use rocprof_text::printable;
+pub use verify::workload;
 
 use crate::run::installation;
 use crate::terminal::print;
@@ -71,8 +73,21 @@ impl Checks {
     }
 }
 
-pub fn execute() -> anyhow::Result<ExitCode> {
-    crate::run::signals::reset_sigchld();
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Profile kernels with known counts on every GPU, and print a table for a bug report.
+    #[arg(long)]
+    verify: bool,
+}
+
+impl Arguments {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        crate::run::signals::reset_sigchld();
+        if self.verify { verify::execute() } else { check_installation() }
+    }
+}
+
+fn check_installation() -> anyhow::Result<ExitCode> {
     let mut checks = Checks::default();
     if let Err(error) = installation::require_our_libraries() {
         checks.add(Verdict::Ok, "reading", "report, analyze and diff need nothing more");

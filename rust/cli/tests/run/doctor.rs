@@ -42,3 +42,19 @@ fn it_lists_the_gpus_and_sees_that_hip_would_have_none() {
     job("HIP_VISIBLE_DEVICES=0 rocprof-rs doctor").ends_with(0).prints("limits HIP's GPUs");
     job("HIP_VISIBLE_DEVICES=5,0 rocprof-rs doctor").ends_with(1).prints("leaves HIP no GPU");
 }
+
+/// The stand-in's runtime cannot run kernels, so these only show how a verification fails.
+#[test]
+fn a_verification_that_cannot_start_fails_with_a_table_that_names_nobody() {
+    for (change, cause) in [
+        ("export USER=alice ROCM_PATH=/work/secret/alice", "there is no ROCm in .../USER"),
+        ("echo no_gpu > machine.sim", "no AMD GPU can be used"),
+        (":", "it ended with exit status: 1"),
+    ] {
+        let job = job(&format!("{change}; rocprof-rs doctor --verify"));
+        job.ends_with(1).prints("| FAILED ").prints(cause).prints(env!("CARGO_PKG_VERSION"));
+        for private in ["alice", "secret", job.path("").to_str().unwrap()] {
+            assert_eq!(job.times_printed(private), 0, "{}", job.text());
+        }
+    }
+}

@@ -21,4 +21,5 @@ mod single_run;
 mod thread_traces;
 mod trace_endings;
 mod tracing;
+mod verify;
 mod when;
