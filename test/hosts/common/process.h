@@ -54,11 +54,14 @@ inline bool limit_file_size(rlim_t bytes) {
   return setrlimit(RLIMIT_FSIZE, &limit) == 0;
 }
 
-// getrusage would give the peak of the process that started this one, if that is larger.
-inline long peak_memory_kb() {
+// One of the sizes in /proc/self/status.
+inline long memory_kb(const char* label) {
   std::ifstream status("/proc/self/status");
   long size = 0;
   for (std::string word; status >> word;)
-    if (word == "VmHWM:") status >> size;
+    if (word == label) status >> size;
   return size;
 }
+
+// getrusage would give the peak of the process that started this one, if that is larger.
+inline long peak_memory_kb() { return memory_kb("VmHWM:"); }

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs};
 
-use rocprof_test_support::{cmake_build, plugin_library, repository, tool_library};
+use rocprof_test_support::{cmake_build, plugin_library, repository, run, tool_library};
 
 const TOOL: &str = "lib/rocprofiler/librocprof-tool.so";
 const PLUGIN: &str = "lib/roctracer/libfile_plugin.so";
@@ -41,17 +41,37 @@ pub fn stack() -> &'static Stack {
         assert!(amd.join(TOOL).is_file(), "{} has no rocprof v1", amd.display());
         let real_gpu = env::var("ROCPROF_TEST_GPU").ok().filter(|target| !target.is_empty());
 
-        let name = amd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let build = format!("build/rocm{name}-{}", real_gpu.as_deref().unwrap_or("virtual"));
-        let [programs, ours] =
-            ["programs", "prefix"].map(|part| repository().join(&build).join(part));
-        let mut options = vec![format!("-DROCM_PATH={}", amd.display())];
-        if let Some(target) = &real_gpu {
-            options.extend(["-DVGPU_EMULATE=OFF".into(), format!("-DVGPU_TARGETS={target}")]);
-        }
-        cmake_build(&repository().join("test/virtual-gpu"), &programs, "all", &options);
+        let programs = build_programs(&amd, real_gpu.as_deref());
+        let ours = programs.with_file_name("prefix");
         overlay(&amd, &ours);
         Stack { amd, ours, programs, emulated: real_gpu.is_none() }
+    })
+}
+
+/// Builds `test/virtual-gpu` against a ROCm prefix, and returns the build folder. With the target of
+/// a real GPU, the emulated driver is left out.
+pub fn build_programs(prefix: &Path, real_gpu: Option<&str>) -> PathBuf {
+    let name = prefix.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let build = format!("build/rocm{name}-{}/programs", real_gpu.unwrap_or("virtual"));
+    let mut options = vec![format!("-DROCM_PATH={}", prefix.display())];
+    if let Some(target) = real_gpu {
+        options.extend(["-DVGPU_EMULATE=OFF".into(), format!("-DVGPU_TARGETS={target}")]);
+    }
+    let programs = repository().join(build);
+    cmake_build(&repository().join("test/virtual-gpu"), &programs, "all", &options);
+    programs
+}
+
+/// The folder with `rocprof-rs`, as CMake installs it.
+pub fn installed() -> &'static PathBuf {
+    static BIN: OnceLock<PathBuf> = OnceLock::new();
+    BIN.get_or_init(|| {
+        let [build, prefix] = ["build", "build/installed"].map(|path| repository().join(path));
+        cmake_build(repository(), &build, "all", &[]);
+        let done =
+            run(Command::new("cmake").arg("--install").arg(build).arg("--prefix").arg(&prefix));
+        assert_eq!(done.status, 0, "{done:?}");
+        prefix.join("bin")
     })
 }
 

@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 pub use fixtures::{assert_keeps_fields, fixture};
-pub use measure::{Cost, measure, with_spread};
+pub use measure::{Cost, measure, number_after, spread, with_spread};
 pub use process::{Finished, run};
 pub use results::{Record, files_ending, parse_records, read_records, read_run_infos};
 
@@ -32,19 +32,32 @@ pub fn cmake_build(source: &Path, build: &Path, target: &str, options: &[String]
     configure.arg("-S").arg(source).arg("-B").arg(build).args(options);
     let mut make = Command::new("cmake");
     make.arg("--build").arg(build).args(["--parallel", "2", "--target", target]);
-    for mut command in [configure, make] {
-        // Cargo's variables for this test would make its build scripts see a changed environment.
-        for (name, _) in std::env::vars_os() {
-            let is_cargos =
-                |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-            if name.to_str().is_some_and(is_cargos) {
-                command.env_remove(name);
-            }
+    [configure, make].into_iter().for_each(run_build);
+}
+
+fn run_build(mut command: Command) {
+    // Cargo's variables for this test would make its build scripts see a changed environment.
+    for (name, _) in std::env::vars_os() {
+        let is_cargos =
+            |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+        if name.to_str().is_some_and(is_cargos) {
+            command.env_remove(name);
         }
-        let output = command.output().expect("cmake runs; scripts/setup installs it");
-        let text = [output.stdout, output.stderr].concat();
-        assert!(output.status.success(), "{command:?}:\n{}", String::from_utf8_lossy(&text));
     }
+    let output = command.output().expect("the build tool runs; scripts/setup installs it");
+    let text = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{command:?}:\n{}", String::from_utf8_lossy(&text));
+}
+
+/// An unoptimised `rocprof-rs`, for the tests of other packages. With these options, cargo reuses
+/// what `cargo test --workspace` has built.
+pub fn debug_command() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--locked", "--workspace", "--examples", "--bin", "rocprof-rs"]);
+    cargo.current_dir(repository());
+    run_build(cargo);
+    let target = repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    target.join("debug/rocprof-rs")
 }
 
 /// Brings a target of the top `CMakeLists.txt` up to date, and returns its build folder. With a ROCm

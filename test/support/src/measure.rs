@@ -20,6 +20,20 @@ pub fn with_spread(mut costs: Vec<Cost>) -> (Cost, String) {
     (median, format!("{:.2} ({:.2} to {:.2})", median.seconds, min.seconds, max.seconds))
 }
 
+/// The median, and the quartiles in brackets.
+pub fn spread(values: impl Iterator<Item = f64>, decimals: usize) -> String {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    let [low, median, high] = [1, 2, 3].map(|quarter| values[values.len() * quarter / 4]);
+    format!("{median:.decimals$} ({low:.decimals$} to {high:.decimals$})")
+}
+
+/// The number that a program has printed after a label.
+pub fn number_after(text: &str, label: &str) -> f64 {
+    let rest = text.split(label).nth(1).unwrap_or_else(|| panic!("no {label} in {text}"));
+    rest.split_whitespace().next().unwrap().parse().unwrap()
+}
+
 /// Runs the program, which must succeed, and discards what it prints.
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
 pub fn measure(command: &mut Command) -> Cost {

@@ -11,6 +11,7 @@
 //   hipProfilerStart, hipProfilerStop    Linked calls, whose results are printed.
 //   waves COUNT, copy         Later kernels have so many wavefronts; copies 1 MiB to the GPU.
 //   time COUNT                Launches, waits after every 64, and prints the cost of each.
+//   memory                    Prints the resident memory.
 //   hsa_round                 Starts the HSA runtime and shuts it down.
 //   thread                    A new thread runs the remaining commands.
 //   fork, vfork               A child calls exit or _exit, and must end with its own status.
@@ -106,6 +107,8 @@ void run(char** words) {
       }
       const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
       printf("wall_ns=%.1f\n", double(taken.count()) / count);
+    } else if (command == "memory") {
+      printf("resident_kb=%ld\n", memory_kb("VmRSS:"));
     } else if (command == "waves") {
       waves = atoi(*words++);
     } else if (command == "copy") {

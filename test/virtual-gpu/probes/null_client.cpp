@@ -109,6 +109,14 @@ void subscribe_to_callbacks(rocprofiler_context_id_t context) {
       nullptr));
 }
 
+void subscribe_to_hip(rocprofiler_context_id_t context) {
+  for (const auto kind :
+       {ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY})
+    CHECK(rocprofiler_configure_callback_tracing_service(
+        context, kind, nullptr, 0,
+        [](rocprofiler_callback_tracing_record_t, rocprofiler_user_data_t*, void*) {}, nullptr));
+}
+
 void subscribe_to_buffer(rocprofiler_context_id_t context) {
   constexpr size_t kBytes = 1 << 16;
   CHECK(rocprofiler_create_buffer(
@@ -134,6 +142,7 @@ int initialize(rocprofiler_client_finalize_t, void*) {
   } else {
     subscribe_to_callbacks(context);
   }
+  if (getenv("NULL_CLIENT_HIP")) subscribe_to_hip(context);
   // Tracing cannot decline a dispatch, so its context stays stopped instead.
   if (!state.counters.empty() || !state.is_declining) CHECK(rocprofiler_start_context(context));
   return 0;

@@ -8,7 +8,9 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rocprof_rocm_tests::{Tool, stack};
-use rocprof_test_support::{files_ending, preload_library, read_records, read_run_infos, run};
+use rocprof_test_support::{
+    files_ending, number_after, preload_library, read_records, read_run_infos, run, spread,
+};
 
 const COUNTERS: &str = "SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU,SQ_INSTS_SMEM,SQ_INSTS_LDS,\
                         SQ_INSTS_VMEM_RD,GRBM_COUNT,GRBM_GUI_ACTIVE";
@@ -90,19 +92,6 @@ fn profile(contender: Contender, load: Load) -> f64 {
         assert!(finished.stdout.contains(&format!("completed={DISPATCHES} wrong=0")));
     }
     number_after(&finished.stdout, "wall_ns=") / 1000.0
-}
-
-fn number_after(text: &str, label: &str) -> f64 {
-    let rest = text.split(label).nth(1).unwrap_or_else(|| panic!("no {label} in {text}"));
-    rest.split_whitespace().next().unwrap().parse().unwrap()
-}
-
-/// The median, and the quartiles in brackets.
-fn spread(values: impl Iterator<Item = f64>, decimals: usize) -> String {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    let [low, median, high] = [1, 2, 3].map(|quarter| values[values.len() * quarter / 4]);
-    format!("{median:.decimals$} ({low:.decimals$} to {high:.decimals$})")
 }
 
 fn compare_rotation() {

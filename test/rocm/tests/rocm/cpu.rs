@@ -3,11 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use rocprof_rocm_tests::stack;
+use rocprof_rocm_tests::{installed, stack};
 use rocprof_test_support::{repository, skip};
 use serde_json::Value;
 
-use crate::hook::installed;
 use crate::job::{Job, on_virtual_gpu};
 
 const STEPS: u64 = 20;

@@ -1,28 +1,11 @@
 //! The unchanged `rocprof` script, with `rocprof-rs tblextr` in place of Python.
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::OnceLock;
 
 use rocprof_report_tests::compare::{assert_same_outputs, file_names};
-use rocprof_rocm_tests::Tool;
-use rocprof_test_support::{cmake_build, repository, run};
+use rocprof_rocm_tests::{Tool, installed};
 
 use crate::job::Job;
-
-/// The folder with `rocprof-rs`, as CMake installs it.
-pub fn installed() -> &'static PathBuf {
-    static BIN: OnceLock<PathBuf> = OnceLock::new();
-    BIN.get_or_init(|| {
-        let [build, prefix] = ["build", "build/installed"].map(|path| repository().join(path));
-        cmake_build(repository(), &build, "all", &[]);
-        let done =
-            run(Command::new("cmake").arg("--install").arg(build).arg("--prefix").arg(&prefix));
-        assert_eq!(done.status, 0, "{done:?}");
-        prefix.join("bin")
-    })
-}
 
 /// Runs `script`, in which `hooked` is `rocprof` with the hook set.
 pub fn hooked(tool: Tool, script: &str) -> Job {

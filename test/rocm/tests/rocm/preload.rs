@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::hook::installed;
+use rocprof_rocm_tests::installed;
+
 use crate::run::{calls, column, job};
 
 #[test]

@@ -3,10 +3,9 @@
 use std::fs;
 
 use rocprof_report_tests::compare::file_names;
-use rocprof_rocm_tests::{Tool, stack};
+use rocprof_rocm_tests::{Tool, installed, stack};
 use rocprof_test_support::{files_ending, outside_data, skip};
 
-use crate::hook::installed;
 use crate::job::{Job, on_virtual_gpu};
 use crate::outcome;
 

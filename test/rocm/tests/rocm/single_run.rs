@@ -3,10 +3,10 @@
 use std::fs;
 
 use fastrand::Rng;
-use rocprof_rocm_tests::Tool;
+use rocprof_rocm_tests::{Tool, installed};
 use serde_json::Value;
 
-use crate::hook::{hooked, installed};
+use crate::hook::hooked;
 use crate::job::{Job, on_virtual_gpu, repeats};
 
 /// Each line is a set, and each counter is the kernel's work times a weight.
