@@ -4,7 +4,7 @@
 #   parts        what to build
 #   library_dir  where libraries are installed
 
-set(known_parts tool plugin regions command)
+set(known_parts tool plugin sdk regions command)
 set(parts ${known_parts})
 set(library_dir lib)
 

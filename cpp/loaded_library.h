@@ -27,6 +27,9 @@ Function symbol(const Library& library, const char* name) {
 }
 #define SYMBOL(library, name) symbol<decltype(&::name)>(library, #name)
 
+// A C string, which may be null or invalid, as text for Rust.
+inline rust::String lossy(const char* text) { return rust::String::lossy(text ? text : ""); }
+
 // A C string, which may be null, as bytes for Rust.
 inline rust::Slice<const uint8_t> bytes(const char* text) {
   if (!text) return {};

@@ -22,6 +22,8 @@ class StubbedCode {
     release();
 #ifdef __x86_64__
     constexpr uint8_t kReturn = 0xc3;
+    // The linker's code for lazy binding begins like this. It is jumped to, so it cannot return.
+    constexpr uint8_t kLazyBinder[] = {0xff, 0x35};
     // Version 1, with a 32-bit count and 32-bit offsets from the index, as every linker writes it.
     constexpr uint8_t kFormat[] = {1, 0x1b, 0x03, 0x3b};
     const uint8_t* index = library.unwind_index;
@@ -38,7 +40,9 @@ class StubbedCode {
     // A pair for each function follows the count: its first instruction, and its unwind data.
     for (int32_t entry = 0; entry < *count; ++entry) {
       const auto function = reinterpret_cast<uintptr_t>(index) + count[1 + 2 * entry];
-      if (library.code.contains(function)) copy_[function - begin_] = kReturn;
+      if (!library.code.contains(function)) continue;
+      uint8_t* first = copy_ + (function - begin_);
+      if (memcmp(first, kLazyBinder, sizeof kLazyBinder) != 0) *first = kReturn;
     }
     if (mprotect(copy_, size_, PROT_READ | PROT_EXEC) != 0) release();
 #endif

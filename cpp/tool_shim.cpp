@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "hsa_agents.h"
 #include "loaded_library.h"
 #include "rocprof-tool/src/entry_points.rs.h"
 #include "tool_host.h"
@@ -25,8 +26,6 @@ Library loaded_host() {
     if (Library library = loaded(name); is_host(library)) return library;
   throw std::runtime_error("librocprofiler64 is not loaded");
 }
-
-rust::String lossy(const char* text) { return rust::String::lossy(text ? text : ""); }
 
 uint64_t address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -200,20 +199,8 @@ void write_settings(Settings& settings, const HostSettings& values) {
 
 rust::Vec<AgentInfo> agents() {
   const auto visit = [](hsa_agent_t agent, void* found) {
-    const auto get = [agent](uint32_t what, void* value) {
-      host.hsa_agent_get_info(agent, static_cast<hsa_agent_info_t>(what), value);
-    };
-    uint32_t type = ~0u, node_id = 0, cus = 0, clock_mhz = 0;
-    char target[65] = {}, name[65] = {};
-    get(HSA_AGENT_INFO_DEVICE, &type);
-    get(HSA_AMD_AGENT_INFO_DRIVER_NODE_ID, &node_id);
-    get(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, &cus);
-    get(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY, &clock_mhz);
-    get(HSA_AGENT_INFO_NAME, target);
-    get(HSA_AMD_AGENT_INFO_PRODUCT_NAME, name);
-    static_cast<rust::Vec<AgentInfo>*>(found)->push_back({agent.handle, type == HSA_DEVICE_TYPE_CPU,
-                                                          type == HSA_DEVICE_TYPE_GPU, node_id, cus,
-                                                          clock_mhz, lossy(target), lossy(name)});
+    static_cast<rust::Vec<AgentInfo>*>(found)->push_back(
+        describe_agent<AgentInfo>(agent, host.hsa_agent_get_info));
     return HSA_STATUS_SUCCESS;
   };
   rust::Vec<AgentInfo> found;

@@ -155,6 +155,12 @@ void after_fork_in_child() {
   }
 }
 
+void follow_forks() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once,
+               [] { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); });
+}
+
 [[gnu::constructor]] void listen_to_roctx() {
   const char* domains = getenv("ROCTRACER_DOMAIN");
   if (!domains || !strstr(domains, "roctx")) return;
@@ -163,7 +169,7 @@ void after_fork_in_child() {
   if (preloaded && strstr(preloaded, "libroctracer_tool")) return;
   using Register = void(decltype(on_roctx_call)*);
   if (void* function = dlsym(RTLD_DEFAULT, "roctxRegisterTracerCallback")) {
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    follow_forks();
     reinterpret_cast<Register*>(function)(on_roctx_call);
   }
   dlerror();
@@ -194,6 +200,14 @@ void visit_in_order(EarlyCallVisitor visit, void* context) {
 
 }  // namespace
 }  // namespace rocprof::preload
+
+void rocprof_preload_keep_early_call(rocprof::preload::RoctxCall call, const char* message,
+                                     uint64_t id) {
+  using namespace rocprof::preload;
+  follow_forks();
+  RoctxData data{message, id};
+  on_roctx_call(0, static_cast<uint32_t>(call), &data);
+}
 
 void rocprof_preload_take_early_ranges(rocprof::preload::EarlyCallVisitor visit, void* context) {
   using namespace rocprof::preload;

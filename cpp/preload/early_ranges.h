@@ -1,4 +1,4 @@
-// The roctx calls that a program makes before it starts ROCm's runtime, and with it roctracer.
+// The roctx calls that a program makes before it starts ROCm's runtime, and with it the trace.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +23,10 @@ using EarlyCallVisitor = void (*)(const EarlyCall&, void* context);
 
 }  // namespace rocprof::preload
 
-// Hands over the calls in order, and keeps no more. The plugin looks this up with dlsym.
+// Keeps a call that the sdk client has heard. The client looks this up with dlsym.
+extern "C" void rocprof_preload_keep_early_call(rocprof::preload::RoctxCall, const char* message,
+                                                uint64_t id);
+
+// Hands over the calls in order, and keeps no more. The collectors look this up with dlsym.
 extern "C" void rocprof_preload_take_early_ranges(rocprof::preload::EarlyCallVisitor,
                                                   void* context);

@@ -67,6 +67,11 @@ uint64_t now_ms() {
 }  // namespace
 
 void start_flush_thread() {
+  if (has_flush_thread()) return;
+  // quick_exit ends the process without a call that this library could replace.
+  static bool sees_quick_exit;
+  if (!sees_quick_exit) sees_quick_exit = at_quick_exit([] { notify(Event::Exit); }) == 0;
+
   const char* timeout = getenv("ROCP_PRELOAD_TIMEOUT_MS");
   timeout_ms = timeout ? strtoull(timeout, nullptr, 10) : kDefaultTimeoutMs;
   pending = 0;
@@ -119,6 +124,8 @@ void notify(Event event) {
 }  // namespace rocprof::preload
 
 void rocprof_preload_add_listener(rocprof::preload::Listener listener) {
+  // Under rocprofiler-sdk, the runtime does not call our OnLoad.
+  rocprof::preload::start_flush_thread();
   for (auto& slot : rocprof::preload::listeners) {
     rocprof::preload::Listener known = nullptr;
     if (slot.compare_exchange_strong(known, listener) || known == listener) return;

@@ -8,6 +8,7 @@
 
 namespace rocprof::preload {
 
+// It does nothing if this process has the thread already.
 void start_flush_thread();
 void stop_flush_thread();
 

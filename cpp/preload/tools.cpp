@@ -155,9 +155,6 @@ bool OnLoad(void* table, uint64_t runtime_version, uint64_t, const char* const*)
   load_tools_quietly(static_cast<ApiTable*>(table), runtime_version);
 
   start_flush_thread();
-  // quick_exit ends the process without a call that this library could replace.
-  static bool sees_quick_exit;
-  if (!sees_quick_exit) sees_quick_exit = at_quick_exit([] { notify(Event::Exit); }) == 0;
   // A lookup above may have failed, and the program must not find that error in dlerror.
   dlerror();
   return true;

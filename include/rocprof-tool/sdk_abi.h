@@ -214,6 +214,8 @@ enum rocprofiler_counter_info_version_id_t : uint32_t {
   ROCPROFILER_COUNTER_INFO_VERSION_1 = 2,
 };
 
+enum rocprofiler_counter_flag_t : uint32_t { ROCPROFILER_COUNTER_FLAG_APPEND_DEFINITION = 2 };
+
 struct rocprofiler_counter_info_v0_t {
   rocprofiler_counter_id_t id;
   const char *name, *description, *block, *expression;
@@ -270,10 +272,9 @@ rocprofiler_status_t rocprofiler_iterate_agent_supported_counters(
 rocprofiler_status_t rocprofiler_query_counter_info(rocprofiler_counter_id_t,
                                                     rocprofiler_counter_info_version_id_t,
                                                     void* info);
-rocprofiler_status_t rocprofiler_create_counter(const char* name, size_t name_length,
-                                                const char* formula, size_t formula_length,
-                                                const char* description, size_t description_length,
-                                                rocprofiler_agent_id_t, rocprofiler_counter_id_t*);
+// It works only before the sdk has first needed its own definitions.
+rocprofiler_status_t rocprofiler_load_counter_definition(const char* yaml, size_t length,
+                                                         rocprofiler_counter_flag_t);
 // `config` must hold 0.
 rocprofiler_status_t rocprofiler_create_counter_config(rocprofiler_agent_id_t,
                                                        rocprofiler_counter_id_t*, size_t count,

@@ -9,8 +9,8 @@ use rocprof_input::catalogue::{Block, Definition};
 use rocprof_input::survey::{self, Metric};
 use rocprof_text::printable;
 
+use crate::run::backend;
 use crate::run::installation::{self, Rocm};
-use crate::run::probe;
 use crate::terminal::print;
 
 const EXAMPLES: &str = "\
@@ -38,15 +38,15 @@ pub struct Arguments {
     /// Definitions of counters and metrics, in place of ROCm's.
     #[arg(short, long, value_name = "FILE")]
     metrics: Option<PathBuf>,
+    #[command(flatten)]
+    backend: backend::Options,
 }
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         installation::require_our_libraries()?;
         let rocm = Rocm::find()?;
-        let profiler = rocm.profiler(self.metrics.as_deref())?;
-        probe::check(&rocm, Some(&profiler), None)?;
-        let survey = probe::survey(&rocm, &profiler)?;
+        let survey = self.backend.survey(&rocm, self.metrics.as_deref())?;
         let (mut lines, mut known) = (Vec::new(), Vec::new());
         for (target, listing) in survey.metrics {
             let Ok(metrics) = listing.inspect_err(|cause| warn!("{target}: {cause}")) else {

@@ -7,6 +7,8 @@ use rocprof_guest::identity::inherited;
 use rocprof_guest::logging::banner;
 use rocprof_guest::maps;
 use rocprof_input::{FilterKind, Request, rc};
+use rocprof_settings::Table;
+use rocprof_settings::plugin::PluginSettings;
 use rocprof_settings::tool::ToolSettings;
 
 use crate::error::LoadError;
@@ -30,6 +32,15 @@ pub fn settings() -> Result<ToolSettings, LoadError> {
         Some(error) => Err(LoadError::Other(error)),
         None => Ok(settings),
     }
+}
+
+/// The settings of a trace. A wrong one gets only a warning, because roctracer needs its plugin.
+pub fn trace_settings() -> PluginSettings {
+    let mut settings = PluginSettings::default();
+    for error in settings.apply_variables(|name| env::var_os(name)) {
+        warn!("{error}; it is ignored");
+    }
+    settings
 }
 
 fn has_hip() -> bool {

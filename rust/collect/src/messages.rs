@@ -74,6 +74,9 @@ pub(crate) fn why_nothing_was_recorded(history: &History, options: &Options) -> 
             (Some(Schedule::StartOff), Some(Cause::Stopped(_))) => {
                 "collection starts off, and no dispatch came after a start, such as roctracer_start"
             }
+            _ if rocprof_control::has_been_off() => {
+                "no kernel dispatch was seen while collection was on"
+            }
             _ => "no kernel dispatch was seen",
         };
         return format!("process {} recorded nothing: {cause}", std::process::id());

@@ -25,6 +25,9 @@ pub struct Options {
     pub schedule: Option<Schedule>,
     /// Says whether collection is on.
     pub switch: Switch,
+    /// False for a run that only traces. The recorder then writes and prints nothing of its own, and
+    /// only ends the run.
+    pub has_records: bool,
     /// The output folder; `None` for standard output.
     pub folder: Option<PathBuf>,
     /// The layout of a dispatch line.
@@ -47,6 +50,7 @@ impl Options {
             filters,
             schedule: settings.schedule.value,
             switch: Switch::find(),
+            has_records: true,
             folder: settings.output_dir.value.clone(),
             layout: match settings.layout.value {
                 LayoutChoice::Auto | LayoutChoice::Rocm53 => Layout::Rocm53,

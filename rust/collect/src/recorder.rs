@@ -24,6 +24,10 @@ use crate::output::results::ResultsOutput;
 use crate::selection::{Decision, History, Kernel, Selected, Selector};
 use crate::{ending, messages};
 
+/// Another thread has made the dispatch while the program is ending, so nothing will wait for it.
+#[derive(Debug)]
+pub struct Refused;
+
 /// Selects a run's dispatches, writes their records, and accounts for those that get none.
 ///
 /// A run lasts from `hsa_init` to `hsa_shut_down` or the end of the process. Once a kernel has been
@@ -112,7 +116,20 @@ impl Recorder {
     /// dispatch is counted as lost. During the exit this may block the calling thread.
     #[inline]
     pub fn select(&self, backend: &impl Backend, dispatch: &Dispatch<'_>) -> Option<Selected> {
-        let decision = lock(&self.selector).select(dispatch, &self.options);
+        self.select_or_refuse(backend, dispatch).ok().flatten()
+    }
+
+    /// Like [`Self::select`], for a back end that also traces the dispatches that get no record.
+    #[inline]
+    pub fn select_or_refuse(
+        &self,
+        backend: &impl Backend,
+        dispatch: &Dispatch<'_>,
+    ) -> Result<Option<Selected>, Refused> {
+        let decision = match self.options.has_records {
+            true => lock(&self.selector).select(dispatch, &self.options),
+            false => Decision::Skip,
+        };
         let selected = match decision {
             Decision::Record(index, kernel, is_reshaped) => {
                 let launch = Launch { index, ..dispatch.launch };
@@ -130,19 +147,21 @@ impl Recorder {
         match self.gate.admit(dispatch.queue, dispatch.launch.queue_index) {
             Admission::Admitted => {}
             Admission::NeedsExitHandler => ending::add_exit_handler(),
+            Admission::Refused if backend.is_reported_late() => {}
             Admission::Refused => {
+                self.gate.count_refused();
                 if !backend.on_handler_thread() {
                     self.gate.block_thread();
                 }
-                return None;
+                return Err(Refused);
             }
         }
-        let selected = selected.filter(|_| !self.has_failed())?;
+        let Some(selected) = selected.filter(|_| !self.has_failed()) else { return Ok(None) };
         // This comes after the gate, because it calls the runtime, which an exit may be freeing.
         if !selected.kernel.is_named.load(Relaxed) {
             self.write_names(backend, dispatch, &selected.kernel);
         }
-        Some(selected)
+        Ok(Some(selected))
     }
 
     #[cold]
@@ -243,7 +262,9 @@ impl Recorder {
         self.flusher.stop();
         self.output.pause();
         let counts = self.save_counts(true);
-        logging::banner(messages::summary(counts, self.options.folder.as_deref()));
+        if self.options.has_records {
+            logging::banner(messages::summary(counts, self.options.folder.as_deref()));
+        }
         if logging::is_quiet() && counts.lost > 0 {
             warn!("{} records lost, of {} dispatches seen", counts.lost, counts.seen);
         }
@@ -253,7 +274,7 @@ impl Recorder {
                  not profiled"
             );
         }
-        if counts.seen == counts.filtered {
+        if self.options.has_records && counts.seen == counts.filtered {
             let reason =
                 messages::why_nothing_was_recorded(&lock(&self.selector).history, &self.options);
             warn!("{reason}");

@@ -54,6 +54,16 @@ impl Rotation {
         }
     }
 
+    /// The index of a dispatch's set among `sets`. Without a rotation, the sets are for dispatch 0, 1
+    /// and so on, and the last one is for all later dispatches.
+    #[inline]
+    pub fn set_of(rotation: Option<&Self>, sets: usize, selected: &Selected) -> usize {
+        match rotation {
+            Some(rotation) => rotation.next_set(selected),
+            None => selected.launch.index.0.min(sets as u64 - 1) as usize,
+        }
+    }
+
     /// The index of the set for a dispatch.
     #[inline]
     pub fn next_set(&self, Selected { launch, kernel }: &Selected) -> usize {

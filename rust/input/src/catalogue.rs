@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::formula::{self, split_index};
 use crate::metrics::UnusableMetric;
+use crate::passes::is_accumulator;
 use crate::suggest;
+use crate::survey::Backend;
 
 /// aqlprofile's blocks. A catalogue describes only those that have a named counter.
 const BLOCKS: &str = "ATC ATCL2 ATC_L2 CPC CPF GCEA GCR GDS GL1A GL1C GL2A GL2C GRBM GRBMSE \
@@ -63,6 +65,7 @@ pub struct Catalogue {
     spellings: HashMap<String, Option<String>>,
     blocks: HashMap<String, Block>,
     left_out: Vec<UnusableMetric>,
+    backend: Backend,
 }
 
 impl FromIterator<(String, Definition)> for Catalogue {
@@ -90,8 +93,17 @@ impl Catalogue {
         Self { left_out: left_out.into(), ..self }
     }
 
+    /// Says which back end has listed the definitions, and so how it uses the hardware.
+    #[must_use]
+    pub fn of_backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
     /// Looks up `NAME`, `NAME[instance]`, `BLOCK:event` or `BLOCK[instance]:event`, in any case.
     pub fn resolve(&self, text: &str) -> Option<Counter> {
+        if self.backend == Backend::Sdk {
+            return self.resolve_for_sdk(text);
+        }
         if let Some((block, event)) = text.split_once(':') {
             return self.resolve_event(block, event.parse().ok()?);
         }
@@ -114,7 +126,9 @@ impl Catalogue {
             0 | 1 => format!("write it as '{name}{suffix}'"),
             count => format!("write it as '{name}[0]{suffix}' to '{name}[{}]{suffix}'", count - 1),
         };
-        if let Some((block, event)) = text.split_once(':') {
+        if text.contains(':') && self.backend == Backend::Sdk {
+            return "rocprofiler-sdk counts events only by their names".into();
+        } else if let Some((block, event)) = text.split_once(':') {
             let name = split_index(block).0.to_ascii_uppercase();
             return match self.blocks.get(&name) {
                 _ if event.parse::<u32>().is_err() => "an event is a number, as in SQ:4".into(),
@@ -150,6 +164,42 @@ impl Catalogue {
             Some((exact, _)) => Some(exact),
             None => self.spellings.get(&name.to_ascii_lowercase())?.as_deref(),
         }
+    }
+
+    /// The sdk counts an event in all instances of its block at once, so an index is optional and
+    /// takes no further hardware counter.
+    fn resolve_for_sdk(&self, text: &str) -> Option<Counter> {
+        let (name, index) = split_index(text);
+        let name = self.spelling(name)?;
+        match (&self.definitions[name], index) {
+            (Definition::Basic(block), Some(index)) if index < block.instances => {}
+            (_, Some(_)) => return None,
+            (_, None) => {}
+        }
+        let (mut events, mut visited) = (BTreeSet::new(), HashSet::new());
+        let mut pending = vec![(name, false)];
+        while let Some((name, is_accumulated)) = pending.pop() {
+            match self.definitions.get(name) {
+                Some(Definition::Basic(block)) => {
+                    // To accumulate a level, the sdk counts it once more and adds an accumulator.
+                    let uses = match is_accumulated || is_accumulator(name) {
+                        true => {
+                            vec![format!("{name}, to accumulate"), format!("{name}, accumulated")]
+                        }
+                        false => vec![name.to_owned()],
+                    };
+                    let to_event = |name| Event { block: block.clone(), instance: 0, name };
+                    events.extend(uses.into_iter().map(to_event));
+                }
+                Some(Definition::Derived(formula)) if visited.insert(name) => {
+                    let before = [""].into_iter().chain(formula::words(formula));
+                    pending
+                        .extend(formula::words(formula).zip(before.map(|it| it == "accumulate")));
+                }
+                _ => {}
+            }
+        }
+        (!events.is_empty()).then(|| Counter { name: with_index(name, index), events })
     }
 
     fn resolve_event(&self, block: &str, number: u32) -> Option<Counter> {

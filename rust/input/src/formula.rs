@@ -5,7 +5,7 @@ use crate::problem::excerpt;
 const OPERATORS: [char; 4] = ['+', '-', '*', '/'];
 const FUNCTIONS: [&str; 4] = ["sum", "avr", "min", "max"];
 /// Far more instances than any block has.
-const MAX_INSTANCES: u32 = 4096;
+pub const MAX_INSTANCES: u32 = 4096;
 
 /// The names in a formula, which must have no spaces. A call such as `sum(NAME,4)` is expanded to
 /// `NAME[0]` to `NAME[3]`.
@@ -36,6 +36,11 @@ pub fn operands(formula: &str) -> Result<Vec<String>, String> {
         depth = depth.checked_sub(closed).ok_or("a ')' has no '('")?;
     }
     if depth > 0 { Err("a '(' has no ')'".into()) } else { Ok(names) }
+}
+
+/// The words of a formula in either back end's grammar: its names, functions and numbers.
+pub fn words(formula: &str) -> impl Iterator<Item = &str> {
+    formula.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 /// Splits `NAME[3]` into the name and the index.

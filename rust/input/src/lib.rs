@@ -13,7 +13,7 @@
 
 pub mod catalogue;
 mod filter;
-mod formula;
+pub mod formula;
 mod kernel_names;
 pub mod metrics;
 mod packing;

@@ -8,8 +8,10 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use crate::catalogue::Definition;
 use crate::formula;
 use crate::problem::excerpt;
+use crate::survey::Metric;
 use crate::xml::{self, Element};
 
 /// The host defines these for every GPU.
@@ -93,6 +95,19 @@ impl<'a> MetricsFile<'a> {
     /// Whether there is a section for this model or family.
     pub fn has_section(&self, tag: &str) -> bool {
         self.sections.contains_key(tag)
+    }
+
+    /// The derived metrics of a section and the global ones, for a back end that has counters of its
+    /// own. Each comes with its place in the file.
+    pub fn derived(&self, tag: &str) -> impl Iterator<Item = (Metric, String)> {
+        let sections = [CONSTANTS_SECTION, tag, GLOBAL_SECTION].map(|tag| self.sections.get(tag));
+        sections.into_iter().flatten().flatten().filter_map(|element| {
+            let formula = Some(formula_of(element)).filter(|formula| !formula.is_empty())?;
+            let (name, description) = (value(element, "name"), value(element, "descr"));
+            let definition = Definition::Derived(formula);
+            let metric = Metric { name: name.into(), description: description.into(), definition };
+            Some((metric, element.location.to_string()))
+        })
     }
 
     /// Checks a section against a GPU. `instances` looks up the GPU's blocks.

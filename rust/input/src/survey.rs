@@ -16,6 +16,19 @@ pub const VARIABLE: &str = "ROCP_SURVEY";
 /// The number is the version of what follows.
 const LINE_START: &str = "ROCProfiler: survey 1 ";
 
+/// With this value of [`VARIABLE`], the sdk client lists the GPUs alone, which is much quicker.
+pub const GPUS_ONLY: &str = "gpus";
+
+/// The interface of ROCm through which a run collects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Backend {
+    /// librocprofiler64 and roctracer.
+    #[default]
+    V1,
+    /// rocprofiler-sdk.
+    Sdk,
+}
+
 /// The GPUs that a process sees.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Survey {
@@ -26,6 +39,9 @@ pub struct Survey {
     /// The definitions in the metrics file that a target cannot use.
     #[serde(default)]
     pub left_out: BTreeMap<String, Vec<UnusableMetric>>,
+    /// The back end that has listed them.
+    #[serde(default)]
+    pub backend: Backend,
 }
 
 /// A hardware counter or a derived metric.
@@ -45,6 +61,9 @@ pub enum ListingError {
     /// The metrics file has no section for it, and asking the host would abort.
     #[error("the metrics file defines nothing for it")]
     Undefined,
+    /// rocprofiler-sdk cannot count on it, for this reason.
+    #[error("{0}")]
+    Unsupported(String),
     /// The host's error message.
     #[error("{0}")]
     Failed(String),
@@ -59,7 +78,8 @@ impl Survey {
     /// The catalogue of one of the targets.
     pub fn catalogue(&self, target: &str) -> Result<Catalogue, &ListingError> {
         let listed = self.metrics.get(target).ok_or(&ListingError::Undefined)?.as_ref()?;
-        Ok(catalogue(listed).with_left_out(self.left_out.get(target).map_or(&[], Vec::as_slice)))
+        let left_out = self.left_out.get(target).map_or(&[][..], Vec::as_slice);
+        Ok(catalogue(listed).with_left_out(left_out).of_backend(self.backend))
     }
 
     /// The line to print.

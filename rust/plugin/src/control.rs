@@ -33,7 +33,7 @@ pub fn attach() {
     switch.gate_hip(periods::admits_hip_call);
     let path = with_trace(|trace| trace.output.periods_path()).flatten();
     let offset = rocprof_control::record_periods(path, || ffi::timestamp().unwrap_or(0));
-    with_trace(|trace| trace.periods.clock_offset = offset);
+    with_trace(|trace| trace.periods.markers.clock_offset = offset);
 }
 
 /// Waits for a flush that is under way, and then allows or refuses later ones.

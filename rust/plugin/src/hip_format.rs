@@ -1,6 +1,7 @@
 //! Formats a HIP call from its arguments' values, as HIP's header would but several times faster.
 
-use rocprof_text::number::{push_hex, push_integer, push_signed};
+use rocprof_records::trace::{push_address, push_dim3};
+use rocprof_text::number::{push_integer, push_signed};
 
 use crate::bridge::ffi::{Argument, ArgumentKind};
 
@@ -41,21 +42,8 @@ impl HipFormat {
 fn write_value(out: &mut Vec<u8>, argument: &Argument) {
     match argument.kind {
         ArgumentKind::Signed => push_signed(out, argument.bits.cast_signed()),
-        // A C++ stream writes a null pointer without `0x`.
-        ArgumentKind::Pointer if argument.bits != 0 => {
-            out.extend_from_slice(b"0x");
-            push_hex(out, argument.bits);
-        }
-        ArgumentKind::Dim3 => {
-            let [x, y, z] = argument.dim3;
-            out.extend_from_slice(b"{z=");
-            push_integer(out, z);
-            out.extend_from_slice(b", y=");
-            push_integer(out, y);
-            out.extend_from_slice(b", x=");
-            push_integer(out, x);
-            out.push(b'}');
-        }
+        ArgumentKind::Pointer => push_address(out, argument.bits),
+        ArgumentKind::Dim3 => push_dim3(out, argument.dim3),
         ArgumentKind::NoPointee => out.extend_from_slice(b"NULL"),
         _ => push_integer(out, argument.bits),
     }

@@ -12,7 +12,6 @@ mod entry_points;
 mod flush_rate;
 mod hip_format;
 mod internal_calls;
-mod names;
 mod periods;
 mod state;
 mod trace;

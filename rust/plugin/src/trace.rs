@@ -5,21 +5,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::pin::Pin;
 use std::time::Duration;
-use std::{env, mem, process};
+use std::{mem, process};
 
 use log::warn;
-use rocprof_collect::{Stream, TraceOutput};
-use rocprof_comgr::Comgr;
+use rocprof_collect::{Names, Stream, TraceOutput, config};
 use rocprof_guest::identity::inherited;
 use rocprof_records::details::Detail;
 use rocprof_records::trace::{self as line, AsyncCopy, Call, Marker, MarkerKind, Operation};
-use rocprof_settings::Table;
-use rocprof_settings::plugin::PluginSettings;
 
 use crate::bridge::ffi::{self, Activity, ActivityKind, Batch, CallData, CallKind, Callback};
 use crate::call_text::CallText;
 use crate::internal_calls::InternalCalls;
-use crate::names::Names;
 use crate::periods::PeriodFilter;
 
 pub struct Trace {
@@ -48,7 +44,7 @@ impl Trace {
     /// Begins a trace, or continues the one that an earlier `hsa_init` began in the same folder.
     /// Nothing here fails, because roctracer crashes without a plugin.
     pub fn begin(previous: Option<Self>) -> Self {
-        let settings = settings();
+        let settings = config::trace_settings();
         let folder = settings.output_dir.value;
         // On standard output, lines that come during the run would mix with the program's.
         let wants_flush_rate = settings.auto_flush.value && folder.is_some();
@@ -59,11 +55,14 @@ impl Trace {
             warn!("the trace has no list of agents or no begin time: {error}");
         }
         output.resume();
-        let demangler = if settings.mangled_names.value { None } else { demangler(&roctracer) };
+        let names = match settings.mangled_names.value {
+            true => Names::default(),
+            false => Names::demangled_beside(Path::new(OsStr::from_bytes(&roctracer))),
+        };
         Self {
             output,
             periods: PeriodFilter::default(),
-            names: Names::new(demangler),
+            names,
             call_text: CallText::new(),
             basenames: settings.basenames.value,
             pid: process::id(),
@@ -94,7 +93,7 @@ impl Trace {
                     return self.skip_unknown(record.domain);
                 };
                 let marker = Marker { time: begin, pid, tid, kind, id, message: text.into() };
-                return self.periods.write_marker(&marker, &mut self.output);
+                return self.periods.markers.write(&marker, &mut self.output);
             }
             _ => return self.skip_unknown(record.domain),
         };
@@ -212,29 +211,10 @@ impl Trace {
     }
 }
 
-fn settings() -> PluginSettings {
-    let mut settings = PluginSettings::default();
-    for error in settings.apply_variables(|name| env::var_os(name)) {
-        warn!("{error}; it is ignored");
-    }
-    settings
-}
-
 fn write_heading(output: &mut TraceOutput) -> Result<(), cxx::Exception> {
     for agent in ffi::agents()? {
         output.write_agent(agent.handle, agent.is_cpu);
     }
     output.write_begin_time(ffi::timestamp()?);
     Ok(())
-}
-
-/// comgr is loaded at the start. If it were loaded later, its destructors would run before
-/// roctracer delivers the last records at exit.
-fn demangler(roctracer: &[u8]) -> Option<Comgr> {
-    let folder = Path::new(OsStr::from_bytes(roctracer)).parent().unwrap_or("".as_ref());
-    let explain = |error| {
-        let cause = rocprof_text::cause(error);
-        warn!("kernel names stay mangled, because comgr cannot be loaded: {cause}");
-    };
-    Comgr::load(folder).map_err(explain).ok()
 }

@@ -23,6 +23,8 @@ pub const ROCTX: &str = "roctx_trace.txt";
 pub const HSA_CALLS: &str = "hsa_api_trace.txt";
 /// HIP calls.
 pub const HIP_CALLS: &str = "hip_api_trace.txt";
+/// RCCL calls, which only rocprofiler-sdk reports.
+pub const RCCL_CALLS: &str = "rccl_api_trace.txt";
 /// What HIP calls put on a GPU.
 pub const OPERATIONS: &str = "hcc_ops_trace.txt";
 /// The copies that HSA calls started.
@@ -31,8 +33,8 @@ pub const COPIES: &str = "async_copy_trace.txt";
 pub const PC_SAMPLES: &str = "pcs_trace.txt";
 
 /// The kinds that hold records, rather than describe them.
-pub const WITH_RECORDS: [&str; 7] =
-    [RESULTS, ROCTX, HSA_CALLS, HIP_CALLS, OPERATIONS, COPIES, PC_SAMPLES];
+pub const WITH_RECORDS: [&str; 8] =
+    [RESULTS, ROCTX, HSA_CALLS, HIP_CALLS, RCCL_CALLS, OPERATIONS, COPIES, PC_SAMPLES];
 
 /// A file's number is its pid, plus this for each other machine or earlier process that had taken
 /// the name. It is above every pid that Linux hands out (2^22), and keeps the name one of digits,

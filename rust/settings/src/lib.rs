@@ -17,6 +17,7 @@ pub mod markdown;
 mod os;
 pub mod plugin;
 pub mod regions;
+pub mod sdk;
 pub mod source;
 pub mod suggest;
 mod table;

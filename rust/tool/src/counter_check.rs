@@ -87,7 +87,7 @@ fn deduplicate(set: Vec<Located<String>>) -> Vec<String> {
 fn problems(target: &str, known: &TargetCounters, sets: &[Vec<Located<String>>]) -> String {
     let catalogue = match known {
         Ok(catalogue) => catalogue,
-        Err(ListingError::Undefined) => {
+        Err(ListingError::Undefined | ListingError::Unsupported(_)) => {
             return format!("\n  the metrics file defines nothing for {target}");
         }
         Err(ListingError::Failed(error)) => {

@@ -8,10 +8,9 @@ use std::time::Duration;
 use std::{env, process};
 
 use log::{error, warn};
-use rocprof_collect::{LoadError, Queue, ending, messages};
+use rocprof_collect::{LoadError, Queue, ending};
 use rocprof_guest::logging::Logger;
 use rocprof_guest::{PerProcess, Ticker, guard, lock, os};
-use rocprof_records::run_info::Counts;
 use rocprof_settings::{Origin, Table};
 
 use crate::bridge::ffi::{DispatchData, HsaCallData, Settings, Submission};
@@ -115,9 +114,7 @@ fn load(host_settings: Pin<&mut Settings>, previous: Option<&Run<Rocm>>) -> Resu
     }
     if let Some(listing) = settings.listing.value {
         listing::print(&host, listing)?;
-        // rocprof's listing has always ended with a summary, and with this status.
-        os::print(messages::summary(Counts::default(), None));
-        os::exit_without_handlers(1);
+        rocprof_collect::listing::exit();
     }
 
     let defaults = rocm::default_options(&host_settings);

@@ -65,10 +65,7 @@ impl Plan {
     /// The index in `sets` of a dispatch's counters.
     #[inline]
     pub fn set_of(&self, selected: &Selected) -> usize {
-        match &self.rotation {
-            Some(rotation) => rotation.next_set(selected),
-            None => selected.launch.index.0.min(self.sets.len() as u64 - 1) as usize,
-        }
+        Rotation::set_of(self.rotation.as_ref(), self.sets.len(), selected)
     }
 
     /// What to collect for a set.

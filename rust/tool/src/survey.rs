@@ -70,6 +70,7 @@ pub fn of_targets(host: &impl Host, machine: &Machine, targets: BTreeSet<&str>) 
         gpus: machine.gpus.iter().map(|gpu| gpu.target.clone()).collect(),
         metrics: targets.into_iter().map(entry).collect(),
         left_out,
+        backend: survey::Backend::V1,
     }
 }
 

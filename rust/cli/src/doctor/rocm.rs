@@ -7,6 +7,7 @@ use anyhow::{Context, bail, ensure};
 use rocprof_guest::identity::inherited;
 
 use super::{Checks, Verdict};
+use crate::run::environment::Variables;
 use crate::run::installation::{self, RUNTIME, Rocm, find_our_library};
 use crate::run::probe;
 
@@ -51,7 +52,11 @@ pub fn check(checks: &mut Checks) -> Option<usize> {
     // Either is enough for `run` without options.
     let has_plugin = tracer.as_ref().is_ok_and(|it| it.plugin.is_some());
     let otherwise = if profiler.is_ok() || has_plugin { Verdict::Warning } else { Verdict::Error };
-    let survey = profiler.as_ref().ok().filter(|_| has_gpu).map(|it| probe::survey(&rocm, it));
+    let survey = profiler
+        .as_ref()
+        .ok()
+        .filter(|_| has_gpu)
+        .map(|it| probe::survey(&rocm, Variables::for_profiler(&rocm, it), true));
     if let Ok(profiler) = &profiler {
         checks.add(Verdict::Ok, "tool library", shown(&profiler.tool));
     }

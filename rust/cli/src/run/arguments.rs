@@ -13,7 +13,7 @@ use rocprof_settings::Value;
 
 use super::cpu::CpuOptions;
 use super::when::When;
-use super::{presets, rocprofv3, single_run};
+use super::{backend, presets, rocprofv3, single_run};
 use crate::report::{DEFAULT_TOP, Output};
 
 const EXAMPLES: &str = "\
@@ -169,6 +169,8 @@ pub struct Arguments {
     #[command(flatten)]
     pub when: When,
 
+    #[command(flatten, next_help_heading = OTHERS)]
+    pub backend: backend::Options,
     /// Wait at exit for the kernels in flight [default: on]
     #[arg(long, value_name = "on|off", value_parser = setting::<bool>, help_heading = OTHERS)]
     pub ctx_wait: Option<bool>,

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use rocprof_guest::identity::inherited;
 use rocprof_input::FilterKind;
 use rocprof_input::plan::Requested;
-use rocprof_input::survey::Survey;
+use rocprof_input::survey::{Backend, Survey};
 
+use super::environment::Variables;
 use super::installation::{self, Profiler, Rocm, Tracer};
+use super::sdk::Sdk;
 use super::{Arguments, defaults, environment, probe};
 
-/// What roctracer traces.
+/// What roctracer traces, or would trace in the sdk's place.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Domains {
     pub roctx: bool,
@@ -33,7 +35,7 @@ impl Domains {
     }
 
     /// Whether the kernels' times come from the HIP trace, and not from the tool library.
-    fn traces_kernels(self) -> bool {
+    pub fn traces_kernels(self) -> bool {
         (self.hip || self.sys) && !self.hsa
     }
 
@@ -51,6 +53,8 @@ pub struct Collectors {
     pub region_library: Option<PathBuf>,
     pub profiler: Option<Profiler>,
     pub tracer: Option<Tracer>,
+    /// With the sdk, there is neither a profiler nor a tracer.
+    pub sdk: Option<Sdk>,
     pub domains: Domains,
     /// Whether the outputs need timestamps, whatever the settings say.
     pub needs_times: bool,
@@ -59,9 +63,14 @@ pub struct Collectors {
 impl Collectors {
     pub fn choose(arguments: &Arguments, requested: &Requested) -> anyhow::Result<Self> {
         let rocm = Rocm::find()?;
-        let mut collectors = match arguments.is_default() {
-            true => defaults::collectors(arguments, rocm)?,
-            false => Self::named_by_options(arguments, requested, rocm)?,
+        let backend = arguments.backend.choose(&rocm, !arguments.no_check);
+        let mut collectors = match (arguments.is_default(), backend) {
+            (true, Backend::V1) => defaults::collectors(arguments, rocm)?,
+            (true, Backend::Sdk) => {
+                let sdk = Sdk::for_run(&rocm, arguments, requested, defaults::DOMAINS, true)?;
+                Self { sdk: Some(sdk), ..Self::new(arguments, rocm, defaults::DOMAINS, true)? }
+            }
+            (false, _) => Self::named_by_options(arguments, requested, rocm, backend)?,
         };
         if let Some(tracer) =
             collectors.tracer.as_mut().filter(|_| inherited("ROCTRACER_PLUGIN_LIB").is_some())
@@ -71,10 +80,24 @@ impl Collectors {
         Ok(collectors)
     }
 
+    /// The libraries that a run needs with either back end.
+    pub fn new(
+        arguments: &Arguments,
+        rocm: Rocm,
+        domains: Domains,
+        needs_times: bool,
+    ) -> anyhow::Result<Self> {
+        let preload = installation::preload_library()?;
+        let region_library = arguments.cpu.any().then(installation::region_library).transpose()?;
+        let (profiler, tracer, sdk) = (None, None, None);
+        Ok(Self { rocm, preload, region_library, profiler, tracer, sdk, domains, needs_times })
+    }
+
     fn named_by_options(
         arguments: &Arguments,
         requested: &Requested,
         rocm: Rocm,
+        backend: Backend,
     ) -> anyhow::Result<Self> {
         let domains = Domains::of(arguments, requested);
         let traces = domains != Domains::default();
@@ -89,11 +112,26 @@ impl Collectors {
             || has_kernel_trace
             || wants_dispatches && !traces_kernels;
 
+        if backend == Backend::Sdk {
+            let sdk = Some(Sdk::for_run(&rocm, arguments, requested, domains, profiles)?);
+            return Ok(Self { sdk, ..Self::new(arguments, rocm, domains, needs_times)? });
+        }
         let profiler = profiles.then(|| rocm.profiler(arguments.metrics.as_deref())).transpose()?;
         let tracer = traces.then(|| rocm.tracer(domains.roctx)).transpose()?;
-        let preload = installation::preload_library()?;
-        let region_library = arguments.cpu.any().then(installation::region_library).transpose()?;
-        Ok(Self { rocm, preload, region_library, profiler, tracer, domains, needs_times })
+        Ok(Self { profiler, tracer, ..Self::new(arguments, rocm, domains, needs_times)? })
+    }
+
+    pub fn backend(&self) -> Backend {
+        if self.sdk.is_some() { Backend::Sdk } else { Backend::V1 }
+    }
+
+    /// Whether the run writes dispatch records.
+    pub fn has_dispatches(&self) -> bool {
+        self.profiler.is_some() || self.sdk.as_ref().is_some_and(|sdk| sdk.domains.dispatches)
+    }
+
+    pub fn has_trace(&self) -> bool {
+        self.tracer.is_some() || self.sdk.as_ref().is_some_and(|sdk| sdk.domains.has_traces())
     }
 
     /// Whether the dispatches get their times from the HIP trace. The tool library then leaves the
@@ -114,9 +152,14 @@ impl Collectors {
 
     /// Checks ROCm and the GPUs. If the run has counters, also lists those that the GPUs have.
     pub fn check(&self, has_counters: bool) -> anyhow::Result<Option<Survey>> {
+        if let Some(sdk) = &self.sdk {
+            return Ok(Some(sdk.check(&self.rocm, has_counters)?).filter(|_| has_counters));
+        }
         let profiler = self.profiler.as_ref();
         probe::check(&self.rocm, profiler, self.tracer.as_ref())?;
-        profiler.filter(|_| has_counters).map(|it| probe::survey(&self.rocm, it)).transpose()
+        let variables =
+            profiler.filter(|_| has_counters).map(|it| Variables::for_profiler(&self.rocm, it));
+        variables.map(|variables| probe::survey(&self.rocm, variables, true)).transpose()
     }
 
     /// Warnings about options and variables that have no effect in this run.
@@ -144,20 +187,20 @@ impl Collectors {
                  be preloaded; move it, or records may be lost at _exit and exec",
             ),
             (
-                arguments.mangled_names.is_some() && !has_plugin,
+                arguments.mangled_names.is_some() && !(has_plugin || self.sdk.is_some() && self.has_trace()),
                 "--mangled-names has no effect without a trace that our plugin writes",
             ),
             (
-                FilterKind::ALL.into_iter().any(filter) && (traces_hip || self.profiler.is_none()),
+                FilterKind::ALL.into_iter().any(filter) && (traces_hip || !self.has_dispatches()),
                 "filters select the CSV's dispatches, and have no effect on traces or their summary",
             ),
             (
-                for_profiler && self.profiler.is_none(),
+                for_profiler && !self.has_dispatches(),
                 "-m, --verbose, --parallel-kernels, --ctx-*, --heartbeat and --obj-tracking have \
                  no effect on traces",
             ),
             (
-                arguments.flush_rate.is_some() && self.tracer.is_none(),
+                arguments.flush_rate.is_some() && !self.has_trace(),
                 "--flush-rate has no effect without a trace",
             ),
             (
@@ -176,8 +219,14 @@ impl Collectors {
                 inherited("ROCP_STATS_OPT").is_some_and(|value| value == "1"),
                 "ROCP_STATS_OPT has no effect: the statistics are made from the whole trace",
             ),
+            (
+                arguments.rocprofv3.asks_for_rccl() && self.sdk.is_none(),
+                "--rccl-trace needs rocprofiler-sdk, and is left out; RCCL's kernels are timed like \
+                 any other",
+            ),
         ]
         .into_iter()
+        .chain(self.sdk.iter().flat_map(|sdk| sdk.warnings(arguments)))
         .filter_map(|(applies, warning)| applies.then_some(warning))
         .collect()
     }

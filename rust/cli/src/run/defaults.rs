@@ -6,8 +6,10 @@ use log::info;
 use rocprof_guest::identity::inherited;
 
 use super::collectors::{Collectors, Domains};
-use super::installation::{self, Rocm, Tracer};
+use super::installation::{Rocm, Tracer};
 use super::{Arguments, probe};
+
+pub const DOMAINS: Domains = Domains { hip: true, roctx: true, sys: false, hsa: false };
 
 impl Arguments {
     /// Whether no option says what to collect. Options that filter, name outputs, say when to
@@ -25,7 +27,7 @@ impl Arguments {
     }
 }
 
-/// Both the tracer and the profiler, or whichever is installed.
+/// Both of v1's tracer and profiler, or whichever is installed.
 pub fn collectors(arguments: &Arguments, rocm: Rocm) -> anyhow::Result<Collectors> {
     let (profiler, tracer) = match (rocm.profiler(arguments.metrics.as_deref()), tracer(&rocm)) {
         (Ok(profiler), Ok(tracer)) => (Some(profiler), Some(tracer)),
@@ -39,16 +41,8 @@ pub fn collectors(arguments: &Arguments, rocm: Rocm) -> anyhow::Result<Collector
         }
         (Err(cause), _) => return Err(cause),
     };
-    let traces = tracer.is_some();
-    Ok(Collectors {
-        rocm,
-        preload: installation::preload_library()?,
-        region_library: arguments.cpu.any().then(installation::region_library).transpose()?,
-        profiler,
-        tracer,
-        domains: Domains { hip: traces, roctx: traces, ..Domains::default() },
-        needs_times: true,
-    })
+    let domains = if tracer.is_some() { DOMAINS } else { Domains::default() };
+    Ok(Collectors { profiler, tracer, ..Collectors::new(arguments, rocm, domains, true)? })
 }
 
 /// ROCm's own plugin can hang a forked child and lose records, so it is used only on request.

@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use rocprof_input::{FilterKind, Located};
 use rocprof_text::printable;
 
+use super::backend;
 use super::program::quoted;
 use super::session::Session;
 
@@ -13,6 +14,7 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
     let command: Vec<_> = arguments.command.iter().map(quoted).collect();
     let command = if command.is_empty() { "the program".into() } else { command.join(" ") };
     let mut lines = vec![format!("# Runs {times}: {command}")];
+    lines.push(format!("# Back end: {}", backend::name(collectors.backend())));
     lines.extend((!gpus.is_empty()).then(|| format!("# GPUs: {}", gpus.join(" "))));
 
     let first = &passes[0];
@@ -31,7 +33,7 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
         lines.extend(
             first.sets().into_iter().map(|set| format!("pmc: {}", names(&first.counters[set]))),
         );
-    } else if collectors.profiler.is_some() {
+    } else if collectors.has_dispatches() {
         lines.extend(first.set.as_ref().map(|set| format!("# In sets of {}:", set.value)));
         lines.extend(passes.iter().map(|pass| format!("pmc: {}", pass.counter_names(" "))));
     }

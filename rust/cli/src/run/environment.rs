@@ -16,6 +16,7 @@ use rocprof_input::survey;
 use super::Arguments;
 use super::collectors::Collectors;
 use super::installation::{Profiler, Rocm, Tracer};
+use super::sdk::Sdk;
 
 /// roctracer's default of 2 Mi records for each domain touches 3.7 GB. It adds buffers as needed.
 const TRACE_BUFFER_RECORDS: &str = "16384";
@@ -33,7 +34,7 @@ impl Variables {
         self.0.insert(name.into(), Some(value.as_ref().into()));
     }
 
-    fn remove(&mut self, name: &str) {
+    pub fn remove(&mut self, name: &str) {
         self.0.insert(name.into(), None);
     }
 
@@ -95,14 +96,18 @@ impl Variables {
 
     /// The variables of a pass, except for the paths of its files. Only the first pass is traced.
     pub fn for_pass(arguments: &Arguments, collectors: &Collectors, is_first: bool) -> Self {
-        let Collectors { rocm, preload, profiler, tracer, .. } = collectors;
+        let Collectors { rocm, preload, profiler, tracer, sdk, .. } = collectors;
         let tracer = tracer.as_ref().filter(|_| is_first);
-        let mut variables = profiler
-            .as_ref()
-            .map(|profiler| Self::for_profiler(rocm, profiler))
-            .unwrap_or_default();
-        variables.add_tools(preload, profiler.as_ref(), tracer);
+        let mut variables = match (sdk, profiler) {
+            (Some(sdk), _) => sdk.variables(rocm),
+            (None, Some(profiler)) => Self::for_profiler(rocm, profiler),
+            (None, None) => Self::default(),
+        };
         variables.add_preloads(preload, tracer);
+        match sdk {
+            Some(sdk) => variables.add_sdk_domains(sdk, is_first),
+            None => variables.add_tools(preload, profiler.as_ref(), tracer),
+        }
         variables.set("ROCP_PRELOAD_TIMEOUT_MS", flush_timeout(arguments).as_millis().to_string());
         if let Some(tracer) = tracer {
             variables.add_tracer(tracer, &collectors.domains.variable());
@@ -181,6 +186,21 @@ impl Variables {
         }
         self.set_unless_inherited("ROCTRACER_BUFFER_SIZE", TRACE_BUFFER_RECORDS);
         self.set_unless_inherited("ROCP_FLUSH_RATE", FLUSH_MICROSECONDS.to_string());
+    }
+
+    fn add_sdk_domains(&mut self, sdk: &Sdk, is_first: bool) {
+        let domains = sdk.domains_of_pass(is_first);
+        self.set(rocprof_settings::sdk::VARIABLE, domains.text());
+        if domains.has_traces() {
+            self.set_unless_inherited("ROCP_FLUSH_RATE", FLUSH_MICROSECONDS.to_string());
+        }
+        // At exit, the sdk would print a warning for each copy that ROCr has refused.
+        if domains.operations || domains.copies {
+            self.set_unless_inherited("ROCPROFILER_LOG_LEVEL", "error");
+        }
+        if let Some(roctx) = sdk.roctx.as_ref().filter(|_| domains.roctx) {
+            self.append("LD_PRELOAD", roctx);
+        }
     }
 
     fn add_options(&mut self, arguments: &Arguments) {

@@ -77,16 +77,21 @@ impl Rocm {
         self.library(RUNTIME).unwrap_or(RUNTIME.into())
     }
 
+    fn part_of_v1(&self, name: &str) -> anyhow::Result<PathBuf> {
+        self.library(name).with_context(|| self.missing(name, "rocprofiler"))
+    }
+
+    /// librocprofiler64, whose name has no version before ROCm 5.6.
+    pub fn v1_host(&self) -> anyhow::Result<PathBuf> {
+        self.part_of_v1("librocprofiler64.so.1")
+            .or_else(|error| self.library("librocprofiler64.so").ok_or(error))
+    }
+
     /// `metrics` is a file to use in place of ROCm's.
     pub fn profiler(&self, metrics: Option<&Path>) -> anyhow::Result<Profiler> {
-        let required = |name| self.library(name).with_context(|| self.missing(name, "rocprofiler"));
-        // Before ROCm 5.6 the name has no version.
-        let host = required("librocprofiler64.so.1")
-            .or_else(|error| self.library("librocprofiler64.so").ok_or(error))?;
-        let metrics = match metrics {
-            Some(path) => path.canonicalize().with_context(|| format!("-m {}", path.display()))?,
-            None => required("rocprofiler/metrics.xml")?,
-        };
+        let host = self.v1_host()?;
+        let metrics =
+            metrics.map_or_else(|| self.part_of_v1("rocprofiler/metrics.xml"), metrics_file)?;
         let tool = find_our_library("rocprofiler", "librocprof-tool.so")?;
         Ok(Profiler { host, tool, metrics })
     }
@@ -123,6 +128,11 @@ impl Rocm {
             })
         })
     }
+}
+
+/// The absolute path of the file that `-m` names.
+pub fn metrics_file(path: &Path) -> anyhow::Result<PathBuf> {
+    path.canonicalize().with_context(|| format!("-m {}", path.display()))
 }
 
 /// The library that is preloaded into every process of a run. It loads the others if the program

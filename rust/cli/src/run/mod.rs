@@ -1,11 +1,12 @@
 //! `rocprof-rs run`: checks what a run needs and plans it; [`session`] then carries it out.
 
 mod arguments;
+pub mod backend;
 mod collectors;
 mod cpu;
 mod defaults;
 mod dry_run;
-mod environment;
+pub mod environment;
 pub mod hsa;
 pub mod installation;
 mod name_lock;
@@ -16,6 +17,7 @@ pub mod probe;
 mod program;
 mod raw;
 pub mod rocprofv3;
+pub mod sdk;
 mod session;
 pub mod signals;
 mod single_run;
@@ -84,7 +86,7 @@ impl Arguments {
         debug!("launcher: {launcher:?}; rank: {rank:?}");
         let mut passes = self.plan(&requested, survey.as_ref(), rank.as_ref())?;
         // Without the tool library, further passes would run the program and collect nothing.
-        if collectors.profiler.is_none() {
+        if !collectors.has_dispatches() {
             passes.truncate(1);
         }
         let passes = self.single_run.apply(passes, is_launcher, !self.preset.is_empty())?;
@@ -176,10 +178,9 @@ impl Arguments {
 
     fn list(&self) -> anyhow::Result<ExitCode> {
         let rocm = Rocm::find()?;
-        let profiler = rocm.profiler(self.metrics.as_deref())?;
-        probe::check(&rocm, Some(&profiler), None)?;
+        let variables = self.backend.checked_variables(&rocm, self.metrics.as_deref())?;
         for (_, kind) in [(self.list_basic, "b"), (self.list_derived, "d")].iter().filter(|k| k.0) {
-            print(&probe::listing(&rocm, &profiler, kind)?)?;
+            print(&probe::listing(&rocm, variables.clone(), kind)?)?;
         }
         Ok(ExitCode::SUCCESS)
     }

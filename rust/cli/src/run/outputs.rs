@@ -248,11 +248,9 @@ impl Outputs {
 }
 
 fn formats(arguments: &Arguments, collectors: Option<&Collectors>) -> Vec<Output> {
-    let has_statistics = arguments.stats || collectors.is_none_or(|it| it.tracer.is_some());
+    let has_statistics = arguments.stats || collectors.is_none_or(|it| it.has_trace());
     let implied: &[_] = match arguments.is_default() {
-        true if collectors.is_some_and(|it| it.profiler.is_none()) => {
-            &[Output::Stats, Output::Html]
-        }
+        true if collectors.is_some_and(|it| !it.has_dispatches()) => &[Output::Stats, Output::Html],
         true => &[Output::Gpus, Output::Html],
         false if !has_statistics => &[],
         false if arguments.rocprofv3.names_formats() => &[Output::Stats],

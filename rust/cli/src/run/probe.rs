@@ -14,6 +14,7 @@ use rocprof_input::survey::{self, Survey};
 use super::environment::Variables;
 use super::hsa::{self, AQLPROFILE};
 use super::installation::{Profiler, Rocm, Tracer};
+use super::sdk;
 
 /// ROCr 6.1 sometimes aborts in `hsa_init` on a busy machine. That must not fail the job.
 const ATTEMPTS: u32 = 3;
@@ -49,19 +50,26 @@ pub fn check(
     }
 }
 
-/// Lists the GPUs' counters and metrics. Call [`check`] first.
-pub fn survey(rocm: &Rocm, profiler: &Profiler) -> anyhow::Result<Survey> {
-    let mut variables = Variables::for_profiler(rocm, profiler);
-    variables.set(survey::VARIABLE, "1");
+/// Lists the GPUs and, with `has_counters`, their counters and metrics. The `variables` load our
+/// library for dispatches. Call [`check`] first.
+pub fn survey(rocm: &Rocm, mut variables: Variables, has_counters: bool) -> anyhow::Result<Survey> {
+    variables.set(survey::VARIABLE, if has_counters { "1" } else { survey::GPUS_ONLY });
     let output = start(rocm, &variables, &[])?;
-    Survey::from_output(&String::from_utf8_lossy(&output.stdout))
-        .ok_or_else(|| explain(&output, rocm))
+    let is_for_sdk = variables.assigned().any(|(name, _)| name == sdk::CLIENTS);
+    let is_unaffected = matches!(output.status.code(), Some(0 | hsa::NO_AQLPROFILE));
+    match Survey::from_output(&String::from_utf8_lossy(&output.stdout)) {
+        Some(survey) => Ok(survey),
+        None if is_for_sdk && is_unaffected => bail!(
+            "the runtime did not load rocprofiler-sdk; it must be built with rocprofiler-register, \
+             as AMD's packages are, and ROCPROFILER_REGISTER_ENABLED must not be off"
+        ),
+        None => Err(explain(&output, rocm)),
+    }
 }
 
 /// Returns what `rocprof --list-basic` (`b`) or `--list-derived` (`d`) prints. Call [`check`]
 /// first.
-pub fn listing(rocm: &Rocm, profiler: &Profiler, kind: &str) -> anyhow::Result<String> {
-    let mut variables = Variables::for_profiler(rocm, profiler);
+pub fn listing(rocm: &Rocm, mut variables: Variables, kind: &str) -> anyhow::Result<String> {
     variables.set("ROCP_INFO", kind);
     let output = start(rocm, &variables, &[])?;
     // The library ends a listing with status 1, as AMD's does.

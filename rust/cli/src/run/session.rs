@@ -22,7 +22,7 @@ use super::outputs::{Outputs, ReportStatus};
 use super::program::{self, Program, quoted};
 use super::raw::{self, RawFolder};
 use super::signals::{self, LivenessPipe, Supervisor};
-use super::{Arguments, open_mpi};
+use super::{Arguments, backend, open_mpi};
 use crate::logger::{self, STATUS};
 
 pub struct Session<'a> {
@@ -92,6 +92,7 @@ impl Session<'_> {
         logger::release(self.rank.as_ref().map(|_| Once::new(raw.warnings(), &raw.folder)));
         let group = self.join_group(&raw)?;
         log!(target: STATUS, self.common_level(), "raw files: {}", raw.root.display());
+        log!(target: STATUS, self.common_level(), "back end: {}", backend::name(self.collectors.backend()));
         if reports {
             self.outputs.remove_stale_csv();
         }

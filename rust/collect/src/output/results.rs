@@ -43,7 +43,7 @@ enum Target {
     Stdout {
         has_heading: bool,
     },
-    /// The disk had no room even for an empty file.
+    /// The run has no records, or the disk had no room even for an empty file.
     Nowhere,
 }
 
@@ -59,7 +59,9 @@ impl ResultsOutput {
         };
         let absolute = |folder: &PathBuf| std::path::absolute(folder).unwrap_or(folder.clone());
         let folder = options.folder.as_ref().map(absolute);
-        if let Some(folder) = &folder {
+        if !options.has_records {
+            state.target = Target::Nowhere;
+        } else if let Some(folder) = &folder {
             let is_full = |kind| matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
             state.target = match create_results(folder, options.layout) {
                 Ok(file) => {

@@ -24,6 +24,8 @@ pub enum Stream {
     HsaCalls,
     /// HIP calls.
     HipCalls,
+    /// RCCL calls.
+    RcclCalls,
     /// Kernels, copies and barriers that HIP put on a GPU.
     Operations,
     /// Copies that HSA calls started.
@@ -36,13 +38,14 @@ const AGENTS: usize = 0;
 const BEGIN_TIME: usize = 1;
 const DETAILS: usize = 2;
 /// The file names, indexed by these three and by [`Stream`].
-const FILE_KINDS: [&str; 9] = [
+const FILE_KINDS: [&str; 10] = [
     file_name::AGENTS,
     file_name::BEGIN_TIME,
     file_name::TRACE_DETAILS,
     file_name::ROCTX,
     file_name::HSA_CALLS,
     file_name::HIP_CALLS,
+    file_name::RCCL_CALLS,
     file_name::OPERATIONS,
     file_name::COPIES,
     file_name::PC_SAMPLES,

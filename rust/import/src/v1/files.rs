@@ -18,6 +18,7 @@ pub enum Kind {
     Results,
     HipApi,
     HsaApi,
+    RcclApi,
     Operations,
     AsyncCopies,
     Roctx,
@@ -30,7 +31,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether roctracer's plugin writes it.
+    /// Whether it is part of a trace.
     pub fn is_from_plugin(self) -> bool {
         self != Self::Results && !self.is_output()
     }
@@ -40,10 +41,11 @@ impl Kind {
     }
 }
 
-const KINDS: [(&str, Kind); 7] = [
+const KINDS: [(&str, Kind); 8] = [
     (file_name::RESULTS, Kind::Results),
     (file_name::HIP_CALLS, Kind::HipApi),
     (file_name::HSA_CALLS, Kind::HsaApi),
+    (file_name::RCCL_CALLS, Kind::RcclApi),
     (file_name::OPERATIONS, Kind::Operations),
     (file_name::COPIES, Kind::AsyncCopies),
     (file_name::ROCTX, Kind::Roctx),

@@ -152,6 +152,7 @@ fn read_traces(
     let mut streams = IndexSet::default();
     calls::read(&of_kind(Kind::HsaApi), Api::Hsa, &mut streams, run, progress)?;
     calls::read(&of_kind(Kind::HipApi), Api::Hip, &mut streams, run, progress)?;
+    calls::read(&of_kind(Kind::RcclApi), Api::Rccl, &mut streams, run, progress)?;
     operations::read(&of_kind(Kind::AsyncCopies), run, progress)?;
     operations::read(&of_kind(Kind::Operations), run, progress)
 }

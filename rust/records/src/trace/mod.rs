@@ -3,6 +3,7 @@
 //! ```text
 //! hip_api_trace.txt     BEGIN:END PID:TID function(a=1, b={x=2}) kernel=NAME :CORRELATION
 //! hsa_api_trace.txt     BEGIN:END PID:TID function(1, 2) = RESULT :CORRELATION
+//! rccl_api_trace.txt    BEGIN:END PID:TID function(a=1, b=0x2) :CORRELATION
 //! hcc_ops_trace.txt     BEGIN:END DEVICE:QUEUE NAME:CORRELATION:PID
 //! async_copy_trace.txt  BEGIN:END async-copy:CORRELATION:PID
 //! roctx_trace.txt       TIME PID:TID OPERATION:ID:"MESSAGE"
@@ -23,8 +24,8 @@ use std::borrow::Cow;
 pub use escape::Text;
 pub use parse::{parse_async_copy, parse_call, parse_marker, parse_operation, starts_marker};
 pub use write::{
-    write_agent, write_async_copy, write_begin_time, write_call, write_marker, write_operation,
-    write_pc_sample,
+    push_address, push_dim3, write_agent, write_async_copy, write_begin_time, write_call,
+    write_marker, write_operation, write_pc_sample,
 };
 
 /// A line of a HIP or HSA trace, which borrows its text.

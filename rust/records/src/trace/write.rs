@@ -24,14 +24,27 @@ fn push_owner(out: &mut Vec<u8>, correlation: u64, pid: u32) {
 }
 
 /// Appends a hexadecimal number as C++ streams write it: zero has no `0x`.
-fn push_address(out: &mut Vec<u8>, address: u64) {
+#[inline]
+pub fn push_address(out: &mut Vec<u8>, address: u64) {
     if address != 0 {
         out.extend_from_slice(b"0x");
     }
     push_hex(out, address);
 }
 
-/// Appends a line of `hip_api_trace.txt` or `hsa_api_trace.txt`.
+/// Appends a `dim3` as HIP's header writes it.
+#[inline]
+pub fn push_dim3(out: &mut Vec<u8>, [x, y, z]: [u32; 3]) {
+    out.extend_from_slice(b"{z=");
+    push_integer(out, z);
+    out.extend_from_slice(b", y=");
+    push_integer(out, y);
+    out.extend_from_slice(b", x=");
+    push_integer(out, x);
+    out.push(b'}');
+}
+
+/// Appends a line of `hip_api_trace.txt`, `hsa_api_trace.txt` or `rccl_api_trace.txt`.
 #[inline]
 pub fn write_call(out: &mut Vec<u8>, call: &Call) {
     push_pair(out, call.begin, call.end);

@@ -24,6 +24,7 @@ use table::Table;
 use workload::{Gpu, Outcome};
 
 use crate::logger::STATUS;
+use crate::run::environment::Variables;
 use crate::run::installation::{self, Rocm};
 use crate::run::probe;
 use crate::terminal::print;
@@ -94,7 +95,7 @@ impl Verification<'_> {
         let survey = (|| {
             let profiler = rocm.profiler(None)?;
             probe::check(&rocm, Some(&profiler), None)?;
-            probe::survey(&rocm, &profiler)
+            probe::survey(&rocm, Variables::for_profiler(&rocm, &profiler), true)
         })();
         match survey {
             Ok(survey) => self.backend("v1", &survey),

@@ -52,7 +52,10 @@ pub struct Options {
     /// Trace HSA calls, of the core and the extensions alike.
     #[arg(long, aliases = ["hsa-amd-trace", "hsa-image-trace", "hsa-finalizer-trace"], switch = true)]
     hsa_core_trace: Option<bool>,
-    /// Kernels, copies, HIP calls and ranges.
+    /// Trace RCCL calls. Only rocprofiler-sdk can.
+    #[arg(long, switch = true)]
+    rccl_trace: Option<bool>,
+    /// Kernels, copies, HIP calls and ranges, and with rocprofiler-sdk also RCCL calls.
     #[arg(short, long, switch = true)]
     runtime_trace: Option<bool>,
     /// As --kernel-include.
@@ -126,6 +129,16 @@ impl Options {
 
     pub fn traces_kernels(&self) -> bool {
         self.kernel_trace == Some(true)
+    }
+
+    pub fn asks_for_rccl(&self) -> bool {
+        self.rccl_trace == Some(true)
+    }
+
+    /// Whether RCCL's calls are to be traced where that is possible, if an option says.
+    pub fn traces_rccl(&self, sys_trace: bool) -> Option<bool> {
+        let is_implied = self.runtime_trace == Some(true) || sys_trace && self.is_used();
+        self.rccl_trace.or(is_implied.then_some(true))
     }
 
     pub fn names_formats(&self) -> bool {

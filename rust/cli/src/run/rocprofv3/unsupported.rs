@@ -38,7 +38,6 @@ const OPTIONS: &[Unsupported] = {
     &[
         skipped("--memory-allocation-trace", Boolean, "--hip-trace has the calls that allocate"),
         skipped("--scratch-memory-trace", Boolean, "each dispatch has its scratch size, as scr"),
-        skipped("--rccl-trace", Boolean, "RCCL's kernels are timed like any other"),
         skipped(
             "--hip-compiler-trace --hip-graph-trace --hip-event-trace",
             Boolean,
@@ -48,7 +47,7 @@ const OPTIONS: &[Unsupported] = {
         skipped(
             "--kfd-* --rocdecode-trace --rocjpeg-trace --rocshmem-trace --hipfile-trace",
             Boolean,
-            "roctracer has no such trace",
+            "these are not traced",
         ),
         skipped("--ompt-trace", List, "--kernel-trace times OpenMP's kernels"),
         skipped("--summary-groups", List, "the summary has a table for each kind of record"),

@@ -1,0 +1,144 @@
+// What the sdk client needs from the rest of the process: ROCr, the C and C++ libraries, and
+// librocprof-preload.so.
+#include <cxxabi.h>
+#include <sys/uio.h>
+
+#include <cstdlib>
+
+#include "hsa_agents.h"
+#include "preload/early_ranges.h"
+#include "sdk_host.h"
+#include "sdk_shim.h"
+#include "stubbed_code.h"
+
+namespace rocprof::sdk {
+namespace {
+
+constexpr size_t kDescriptorBytes = 64;
+constexpr uint16_t kLoaderExtension = 513;
+
+// These are looked up beforehand, because a dispatch must not wait for the loader's lock.
+using GetTable = hsa_status_t (*)(uint16_t extension, uint16_t major, size_t bytes, void* table);
+GetTable get_extension_table;
+hsa_status_t (*initialize_runtime)();
+
+// It is never freed, because a child may be forked until the process is gone.
+const LoadedObject* sdk_code;
+
+// PyTorch's wheels have a copy of ROCr whose name has no version.
+Library runtime() {
+  if (Library library = loaded("libhsa-runtime64.so.1")) return library;
+  const auto found = find_loaded("libhsa-runtime64");
+  return loaded(found ? found->path.c_str() : nullptr);
+}
+
+// Looks up a function of librocprof-preload.so, which may be absent.
+template <class Function>
+Function preloaded(const char* name) {
+  void* address = dlsym(RTLD_DEFAULT, name);
+  // The program must not find our failed lookup in dlerror.
+  if (!address) dlerror();
+  return reinterpret_cast<Function>(address);
+}
+#define PRELOADED(name) preloaded<decltype(&::name)>(#name)
+
+}  // namespace
+
+rust::Vec<AgentInfo> hsa_agents() {
+  const Library library = runtime();
+  struct Search {
+    decltype(&::hsa_agent_get_info) get_info;
+    rust::Vec<AgentInfo> found;
+  } search{SYMBOL(library, hsa_agent_get_info), {}};
+  const auto visit = [](hsa_agent_t agent, void* data) {
+    auto& [get_info, found] = *static_cast<Search*>(data);
+    found.push_back(describe_agent<AgentInfo>(agent, get_info));
+    return HSA_STATUS_SUCCESS;
+  };
+  if (SYMBOL(library, hsa_iterate_agents)(visit, &search) != HSA_STATUS_SUCCESS)
+    throw std::runtime_error("hsa_iterate_agents failed");
+  return std::move(search.found);
+}
+
+rust::Vec<uint8_t> kernel_descriptor(uint64_t kernel_object) {
+  // It is the first function of the loader's table.
+  hsa_status_t (*to_host)(uint64_t device_address, const uint8_t** host_address) = nullptr;
+  const uint8_t* descriptor = nullptr;
+  const bool is_found =
+      get_extension_table &&
+      get_extension_table(kLoaderExtension, 1, sizeof to_host, &to_host) == HSA_STATUS_SUCCESS &&
+      to_host && to_host(kernel_object, &descriptor) == HSA_STATUS_SUCCESS && descriptor;
+  return is_found ? owned_bytes({descriptor, kDescriptorBytes}) : rust::Vec<uint8_t>{};
+}
+
+rust::Vec<uint8_t> demangle(rust::Slice<const uint8_t> symbol) {
+  const std::string mangled(symbol.begin(), symbol.end());
+  // A name such as `f` would otherwise be taken for a type.
+  if (mangled.rfind("_Z", 0) != 0) return owned_bytes(symbol);
+  const std::unique_ptr<char, void (*)(void*)> name{
+      abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), free};
+  return owned_bytes(name ? bytes(name.get()) : symbol);
+}
+
+bool is_loaded(rust::Str prefix) { return find_loaded(std::string(prefix).c_str()).has_value(); }
+
+void report_exit_status() {
+  on_exit([](int status, void*) { on_exit_status(status); }, nullptr);
+}
+
+void bind_process() {
+  get_extension_table = symbol<GetTable>(runtime(), "hsa_system_get_major_extension_table");
+  initialize_runtime = symbol<decltype(initialize_runtime)>(runtime(), "hsa_init");
+  const auto is_sdk = [](const LoadedObject& object) {
+    return object.code.contains(reinterpret_cast<uintptr_t>(host.code));
+  };
+  if (const auto found = find_loaded_if(is_sdk)) sdk_code = new LoadedObject(*found);
+}
+
+void hold_runtime() { initialize_runtime(); }
+
+void disable_sdk() {
+  if (!sdk_code) return;
+  StubbedCode stubbed;
+  stubbed.prepare(*std::exchange(sdk_code, nullptr));
+  stubbed.install();
+}
+
+// The sdk's data has the handle of a signal, and after it a number. Both count its copies in
+// flight.
+bool forget_copies(int64_t count) {
+  constexpr int64_t kUserSignal = 1;
+  if (!sdk_code) return false;
+  const uintptr_t first = sdk_code->data.begin + -sdk_code->data.begin % sizeof(int64_t);
+  for (uintptr_t at = first; sdk_code->data.contains(at, 2 * sizeof(int64_t));
+       at += sizeof(int64_t)) {
+    const auto* words = reinterpret_cast<const int64_t*>(at);
+    if (words[1] != count || words[0] % alignof(amd_signal_t) != 0) continue;
+    auto* signal = reinterpret_cast<amd_signal_t*>(words[0]);
+    // The word may be no address at all, so the kernel does the reading.
+    int64_t kind_and_value[2] = {};
+    const iovec from{signal, sizeof kind_and_value}, to{kind_and_value, sizeof kind_and_value};
+    process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+    if (kind_and_value[0] != kUserSignal || kind_and_value[1] != count) continue;
+    __atomic_fetch_sub(&signal->value, count, __ATOMIC_RELEASE);
+    return true;
+  }
+  return false;
+}
+
+bool keep_early_marker(uint32_t kind, uint64_t id, rust::Slice<const uint8_t> message) {
+  static const auto keep = PRELOADED(rocprof_preload_keep_early_call);
+  if (!keep) return false;
+  const std::string text(message.begin(), message.end());
+  keep(static_cast<preload::RoctxCall>(kind), text.c_str(), id);
+  return true;
+}
+
+void take_early_markers() {
+  const auto visit = [](const preload::EarlyCall& call, void*) {
+    on_early_marker({uint32_t(call.call), call.thread, call.time_ns, call.id, bytes(call.message)});
+  };
+  if (const auto take = PRELOADED(rocprof_preload_take_early_ranges)) take(visit, nullptr);
+}
+
+}  // namespace rocprof::sdk

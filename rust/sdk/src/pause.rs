@@ -1,0 +1,76 @@
+//! Stops the sdk's tracing while collection is off for long.
+//!
+//! The sdk spends microseconds on each kernel that it traces, and keeps some memory for each call
+//! until the process ends. A server that waits for `rocprof-rs control` should pay neither.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use log::warn;
+use rocprof_control::Switch;
+use rocprof_guest::{lock, os};
+
+use crate::bridge::ffi;
+
+/// How often [`Pause::review`] is to be called.
+pub const REVIEW_PERIOD: Duration = Duration::from_millis(100);
+/// Tracing runs for this long after a change, and from this long before a scheduled start.
+const MARGIN_NS: u64 = 1_000_000_000;
+
+pub struct Pause {
+    context: u64,
+    state: Mutex<State>,
+}
+
+struct State {
+    is_paused: bool,
+    last_change_ns: u64,
+    /// The sdk is about to end, and must not be called any more.
+    is_final: bool,
+}
+
+impl Pause {
+    /// `context` is running.
+    pub fn new(context: u64) -> Self {
+        let state = State { is_paused: false, last_change_ns: os::now_ns(), is_final: false };
+        Self { context, state: Mutex::new(state) }
+    }
+
+    /// Call this just before collection goes on or off, so that no record is missed.
+    pub fn before_change(&self) {
+        let mut state = lock(&self.state);
+        state.last_change_ns = os::now_ns();
+        self.set(&mut state, false);
+    }
+
+    pub fn review(&self) {
+        let (mut state, switch, now) = (lock(&self.state), Switch::current(), os::now_ns());
+        let is_stopped =
+            switch.requested_cause().is_some() && now - state.last_change_ns > MARGIN_NS;
+        let is_scheduled_soon = switch.schedule().within(now..now + MARGIN_NS).next().is_some();
+        self.set(&mut state, is_stopped || !is_scheduled_soon);
+    }
+
+    /// Leaves the tracing running from now on.
+    pub fn end(&self) {
+        let mut state = lock(&self.state);
+        self.set(&mut state, false);
+        state.is_final = true;
+    }
+
+    fn set(&self, state: &mut State, is_paused: bool) {
+        if state.is_final || state.is_paused == is_paused {
+            return;
+        }
+        let change = if is_paused { ffi::stop_context } else { ffi::start_context };
+        match change(self.context) {
+            Ok(()) => state.is_paused = is_paused,
+            Err(error) => {
+                let consequence =
+                    if is_paused { "runs on" } else { "stays off, and records are lost" };
+                warn!("the sdk's tracing {consequence}: {error}");
+                state.is_final = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! One process's run, from its first `hsa_init` to its end.
+
+use std::fmt::Display;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+use std::{env, process};
+
+use log::warn;
+use rocprof_collect::{Agent, Gpu, LoadError, Options, Recorder, config, listing};
+use rocprof_control::{Collector, Switch};
+use rocprof_guest::identity::inherited;
+use rocprof_guest::{Ticker, lock, os};
+use rocprof_input::{Request, survey};
+use rocprof_settings::tool::ToolSettings;
+
+use crate::bridge::ffi::{self, AgentInfo, CallData, SdkAgent};
+use crate::bridge::load_error;
+use crate::client::Client;
+use crate::counters::{self, Counters};
+use crate::endings;
+use crate::entry_points::with_run;
+use crate::in_flight::InFlight;
+use crate::kernels::Kernels;
+use crate::pause::{self, Pause};
+use crate::trace::Trace;
+
+/// HSA and the sdk each have ids for the agents. The driver's node id is what they share.
+pub struct Agents {
+    /// Those that this process sees, in HSA's order.
+    of_hsa: Vec<AgentInfo>,
+    of_sdk: Vec<SdkAgent>,
+}
+
+impl Agents {
+    fn list() -> Result<Self, cxx::Exception> {
+        Ok(Self { of_hsa: ffi::hsa_agents()?, of_sdk: ffi::sdk_agents()? })
+    }
+
+    #[inline]
+    pub fn node_id(&self, sdk_id: u64) -> u32 {
+        self.of_sdk.iter().find(|agent| agent.id == sdk_id).map_or(u32::MAX, |agent| agent.node_id)
+    }
+
+    /// HSA's handle of a GPU.
+    #[inline]
+    pub fn handle(&self, node_id: u32) -> Agent {
+        let gpu = self.of_hsa.iter().find(|agent| agent.is_gpu && agent.node_id == node_id);
+        Agent(gpu.map_or(0, |gpu| gpu.handle))
+    }
+
+    /// The GPUs that this process sees, each with the sdk's id for it.
+    fn gpus(&self) -> Vec<(Gpu, u64)> {
+        let describe = |info: &AgentInfo| {
+            let AgentInfo { handle, node_id, cus, clock_mhz, .. } = *info;
+            let (target, name) = (info.target.clone(), info.name.clone());
+            let same = self.of_sdk.iter().find(|agent| agent.is_gpu && agent.node_id == node_id);
+            let gpu = Gpu { agent: Agent(handle), node_id, target, name, cus, clock_mhz };
+            (gpu, same.map_or(0, |agent| agent.id))
+        };
+        self.of_hsa.iter().filter(|agent| agent.is_gpu).map(describe).collect()
+    }
+}
+
+pub struct Run {
+    pub client: &'static Client,
+    pub pid: u32,
+    pub recorder: Recorder,
+    pub agents: Agents,
+    pub kernels: Kernels,
+    pub counters: Counters,
+    pub in_flight: Mutex<InFlight>,
+    pub pause: Pause,
+    pub writes_times: bool,
+    /// The buffer in which a dispatch record is put together.
+    pub record_text: Mutex<Vec<u8>>,
+    /// ROCr's thread for asynchronous handlers, once a kernel has ended.
+    pub handler_thread: AtomicUsize,
+    /// The dispatches that this thread has reported since the exit began.
+    pub late_reports: AtomicU64,
+    /// The copies that the sdk still counts as in flight, although ROCr has refused them.
+    pub refused_copies: AtomicI64,
+    /// The roctx calls of signal handlers that have interrupted this library.
+    pub interrupting_markers: AtomicU64,
+    pub tickers: Mutex<Vec<Ticker>>,
+    heartbeat: Duration,
+    trace: Option<Mutex<Trace>>,
+}
+
+impl Run {
+    /// Prints the banner and opens the output. A process that only lists the counters ends here.
+    pub fn open(client: &'static Client) -> Result<Self, LoadError> {
+        ffi::bind_process().map_err(load_error)?;
+        let (agents, settings) = (Agents::list().map_err(load_error)?, config::settings()?);
+        let gpus = agents.gpus();
+        list_if_requested(&gpus, &settings)?;
+
+        let has_records = client.domains.dispatches;
+        let request = if has_records { config::request(&settings)? } else { Request::default() };
+        if request.trace.is_some() {
+            return Err(LoadError::Other("thread traces need rocprofiler v1".into()));
+        }
+        let counters = Counters::plan(&gpus, &request, &settings)?;
+        let gpus = gpus.into_iter().map(|(gpu, _)| gpu).collect();
+        let options = Options {
+            has_records,
+            skipped_gpus: counters.skipped_gpus(),
+            counter_sets: counters.rotating_sets(),
+            // The sdk's exit handler would wait all the same.
+            waits_at_exit: true,
+            ..Options::new(&settings, request.filters, gpus)
+        };
+        let begin_trace =
+            || Trace::begin(config::trace_settings(), &agents.of_hsa, &client.sdk_path);
+        Ok(Self {
+            client,
+            pid: process::id(),
+            recorder: Recorder::open(options, None)?,
+            trace: client.domains.has_traces().then(begin_trace).map(Mutex::new),
+            agents,
+            kernels: Kernels::default(),
+            counters,
+            in_flight: Mutex::default(),
+            pause: Pause::new(client.tracing),
+            writes_times: settings.timestamps.value == Some(true),
+            record_text: Mutex::default(),
+            handler_thread: AtomicUsize::new(0),
+            late_reports: AtomicU64::new(0),
+            refused_copies: AtomicI64::new(0),
+            interrupting_markers: AtomicU64::new(0),
+            tickers: Mutex::default(),
+            heartbeat: settings.heartbeat.value,
+        })
+    }
+
+    /// Connects the run to the switch for collection and to the endings, and starts its threads.
+    pub fn start(&'static self) -> Result<(), LoadError> {
+        endings::subscribe();
+        self.attach_to_switch();
+        ffi::take_early_markers();
+        // Only now, because the sdk starts a thread for the counters, which a forked child would lack.
+        self.client.counting.map(ffi::start_context).transpose().map_err(load_error)?;
+
+        self.start_ticker("rocprof-pause", pause::REVIEW_PERIOD, |run| run.pause.review());
+        if let Some(period) = flush_period().filter(|_| self.trace.is_some()) {
+            self.start_ticker("rocprof-trace", period, |run| _ = run.with_trace(Trace::flush));
+        }
+        if !self.heartbeat.is_zero() {
+            self.start_ticker("rocprof-beat", self.heartbeat, Self::print_progress);
+        }
+        Ok(())
+    }
+
+    fn attach_to_switch(&self) {
+        let before_change = || _ = with_run(|run| run.pause.before_change());
+        let flush = || with_run(Self::write_all_so_far).unwrap_or(true);
+        Collector { before_change, ..Collector::new(flush, |text| warn!("{text}")) }.attach();
+        Switch::current().start_periods();
+        match self.with_trace(|trace| trace.output.periods_path()) {
+            None => self.recorder.record_periods(ffi::timestamp),
+            Some(path) => {
+                let offset = rocprof_control::record_periods(path, ffi::timestamp);
+                self.with_trace(|trace| trace.markers.clock_offset = offset);
+            }
+        }
+    }
+
+    fn start_ticker(&self, name: &str, period: Duration, tick: fn(&'static Self)) {
+        match Ticker::start(name, period, move || _ = with_run(tick)) {
+            Ok(ticker) => lock(&self.tickers).push(ticker),
+            Err(error) => warn!("the thread {name} cannot be started: {error}"),
+        }
+    }
+
+    fn print_progress(&self) {
+        let (count, outstanding) = (self.recorder.dispatch_count(), lock(&self.in_flight).count());
+        os::print(format!("ROCProfiler: count({count}), outstanding({outstanding}/0)\n"));
+    }
+
+    #[inline]
+    pub fn on_call_end(&self, call: &CallData, begin: u64, kernel: Option<usize>) {
+        let end = ffi::timestamp();
+        if let Some(signature) = self.client.calls.signature(call) {
+            self.with_trace(|trace| trace.write_call(call, signature, begin..end, kernel));
+        }
+    }
+
+    pub fn count_interrupting_marker(&self) {
+        self.interrupting_markers.fetch_add(1, Relaxed);
+    }
+
+    /// Runs `work` under the trace's lock, if there is a trace.
+    #[inline]
+    pub fn with_trace<T>(&self, work: impl FnOnce(&mut Trace) -> T) -> Option<T> {
+        self.trace.as_ref().map(|trace| work(&mut lock(trace)))
+    }
+
+    /// An error from the sdk stops the dispatch records.
+    #[inline]
+    pub fn ok_or_fail<T>(&self, result: Result<T, impl Display>) -> Option<T> {
+        result.inspect_err(|error| self.recorder.fail(format_args!("an sdk error: {error}"))).ok()
+    }
+}
+
+fn list_if_requested(gpus: &[(Gpu, u64)], settings: &ToolSettings) -> Result<(), LoadError> {
+    let requested = env::var_os(survey::VARIABLE);
+    if requested.is_none() && settings.listing.value.is_none() {
+        return Ok(());
+    }
+    let has_metrics = requested.is_none_or(|value| value != survey::GPUS_ONLY);
+    let survey = counters::survey(gpus, settings, has_metrics)?;
+    let Some(kind) = settings.listing.value else {
+        os::print(survey.to_line());
+        os::exit_without_handlers(0)
+    };
+    let metrics = gpus.iter().flat_map(|(gpu, _)| {
+        survey.metrics[&gpu.target].iter().flatten().map(|metric| (gpu.node_id, metric))
+    });
+    listing::print(kind, metrics);
+    listing::exit()
+}
+
+/// How often the trace's lines are written, unless that is left until a buffer is full.
+fn flush_period() -> Option<Duration> {
+    let microseconds = inherited("ROCP_FLUSH_RATE")?.to_str()?.parse().ok()?;
+    Some(Duration::from_micros(microseconds)).filter(|period| !period.is_zero())
+}
