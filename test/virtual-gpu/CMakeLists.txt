@@ -191,11 +191,11 @@ endif()
 
 if(EXISTS "${ROCM_PATH}/lib/librocprofiler-sdk.so")
   require_in_prefix(include/rocprofiler-sdk/rocprofiler.h "rocprofiler-sdk's headers")
+  # It binds to the sdk at run time. Linked to it, the sdk would read every loaded library at start-up
+  # in search of more clients.
   add_library(null_client MODULE probes/null_client.cpp)
   target_compile_options(null_client PRIVATE -O2)
   target_compile_definitions(null_client PRIVATE __HIP_PLATFORM_AMD__)
-  # The sdk's imports from aqlprofile are resolved at run time.
-  target_link_libraries(null_client PRIVATE rocm -lrocprofiler-sdk)
 
   # A real GPU has the real RCCL, which this library would hide.
   if(VGPU_EMULATE)
