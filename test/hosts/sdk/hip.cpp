@@ -145,9 +145,15 @@ int hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
   await_device();
   hsa_signal_s done;
   hsa_signal_create(1, 0, nullptr, &done);
-  hsa_amd_memory_async_copy(to, agents()[kind == kDeviceToHost ? 0 : node], from,
-                            agents()[kind == kHostToDevice ? 0 : node], bytes, 0, nullptr, done);
-  await(done);
+  const auto refusal = hsa_amd_memory_async_copy(to, agents()[kind == kDeviceToHost ? 0 : node],
+                                                 from, agents()[kind == kHostToDevice ? 0 : node],
+                                                 bytes, 0, nullptr, done);
+  if (refusal) {
+    launch(kernel_named("__amd_rocclr_copyBuffer"), {1, 1, 1}, {256, 1, 1}, 0, nullptr);
+    await_device();
+  } else {
+    await(done);
+  }
   return hsa_signal_destroy(done);
 }
 

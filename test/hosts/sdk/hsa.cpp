@@ -129,6 +129,10 @@ hsa_status_t hsa_agent_get_info(hsa_agent_s agent, hsa_agent_info_t what, void* 
   }
 }
 
+hsa_status_t hsa_system_get_info(uint32_t what, void* major_version) {
+  return references && what == 0 ? give<uint16_t>(major_version, 1) : HSA_STATUS_ERROR;
+}
+
 hsa_status_t hsa_system_get_major_extension_table(uint16_t extension, uint16_t, size_t size,
                                                   void* table) {
   if (extension != kLoaderExtension || size < sizeof(void*)) return HSA_STATUS_ERROR;
@@ -159,8 +163,10 @@ hsa_status_t hsa_signal_destroy(hsa_signal_s signal) {
 hsa_status_t hsa_amd_memory_async_copy(void* to, hsa_agent_s to_agent, const void* from,
                                        hsa_agent_s from_agent, size_t bytes, uint32_t count,
                                        const hsa_signal_s* waits, hsa_signal_s signal) {
-  const Call call(sdk, __func__, to, to_agent, from, from_agent, bytes, count, waits, signal);
+  Call call(sdk, __func__, to, to_agent, from, from_agent, bytes, count, waits, signal);
   const auto done = sdk ? sdk.load()->copy(node_of(to_agent), node_of(from_agent), bytes) : nullptr;
+  // As in the sdk, nothing then ends the copy that the clients have heard of.
+  if (machine().fault == "refused_copies") return call.returns(HSA_STATUS_ERROR);
   handler_thread().post([=] {
     memmove(to, from, bytes);
     const auto times = work_for(kCopyNs);

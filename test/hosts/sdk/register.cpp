@@ -95,7 +95,10 @@ auto& unclaimed_mutex = *new std::mutex;
 bool hand_over(const char* runtime, void* table) {
   const char* by_default = variable("ROCP_TOOL_LIBRARIES", nullptr) ? "1" : "0";
   const bool is_forced = atoi(variable("ROCPROFILER_REGISTER_FORCE_LOAD", by_default));
-  if (!is_forced && !dlsym(RTLD_DEFAULT, "rocprofiler_configure")) return false;
+  // As in rocprofiler-register, the sdk stays in use once it has been loaded.
+  static std::atomic<bool> is_in_use;
+  if (!is_in_use && !is_forced && !dlsym(RTLD_DEFAULT, "rocprofiler_configure")) return false;
+  is_in_use = true;
   void* sdk = dlopen("librocprofiler-sdk.so.1", RTLD_LAZY | RTLD_GLOBAL);
   if (!sdk) fprintf(stderr, "%s\n", dlerror()), abort();
   using SetTable = int(const char*, uint64_t, uint64_t, void**, uint64_t);
