@@ -12,7 +12,7 @@ use clap::{Args, CommandFactory, FromArgMatches};
 use rocprof_guest::identity::inherited;
 
 use crate::run::installation::Rocm;
-use crate::run::{Arguments, rocprofv3};
+use crate::run::{Arguments, rocprofv3, sdk};
 
 const NAME: &str = "rocprof";
 
@@ -87,5 +87,5 @@ fn is_amds_script(path: &Path) -> bool {
 fn rocm_of_our_link(path: &Path) -> Option<PathBuf> {
     let is_ours = path.canonicalize().ok()? == env::current_exe().ok()?;
     let rocm = Rocm { root: path.parent()?.canonicalize().ok()?.parent()?.into() };
-    (is_ours && rocm.library("librocprofiler-sdk.so.1").is_some()).then_some(rocm.root)
+    (is_ours && rocm.library(sdk::LIBRARY).is_some()).then_some(rocm.root)
 }

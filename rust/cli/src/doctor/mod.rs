@@ -1,5 +1,6 @@
 //! `rocprof-rs doctor`: makes `run`'s checks one by one, and names a remedy for each that fails.
 
+mod backends;
 mod machine;
 mod rocm;
 mod variables;
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 use rocprof_text::printable;
 pub use verify::workload;
 
+use crate::run::backend::Choice;
 use crate::run::installation;
 use crate::terminal::print;
 
@@ -78,23 +80,26 @@ pub struct Arguments {
     /// Profile kernels with known counts on every GPU, and print a table for a bug report.
     #[arg(long)]
     verify: bool,
+    /// The interface of ROCm to check [default: each one that is installed]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    backend: Option<Choice>,
 }
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         crate::run::signals::reset_sigchld();
-        if self.verify { verify::execute() } else { check_installation() }
+        if self.verify { verify::execute(self.backend) } else { check_installation(self.backend) }
     }
 }
 
-fn check_installation() -> anyhow::Result<ExitCode> {
+fn check_installation(named: Option<Choice>) -> anyhow::Result<ExitCode> {
     let mut checks = Checks::default();
     if let Err(error) = installation::require_our_libraries() {
         checks.add(Verdict::Ok, "reading", "report, analyze and diff need nothing more");
         checks.add(Verdict::Error, "collecting", error.to_string());
     } else {
-        let gpu_count = rocm::check(&mut checks);
-        variables::check(&mut checks, gpu_count);
+        let found = rocm::check(&mut checks, named);
+        variables::check(&mut checks, &found);
         machine::check(&mut checks);
     }
     print(&checks.text())?;

@@ -1,4 +1,4 @@
-//! ROCm, our libraries and the GPUs.
+//! ROCm, its runtime and the driver.
 
 use std::path::Path;
 use std::{env, fs};
@@ -6,13 +6,13 @@ use std::{env, fs};
 use anyhow::{Context, bail, ensure};
 use rocprof_guest::identity::inherited;
 
+use super::backends::{self, Found};
 use super::{Checks, Verdict};
-use crate::run::environment::Variables;
+use crate::run::backend::Choice;
 use crate::run::installation::{self, RUNTIME, Rocm, find_our_library};
-use crate::run::probe;
+use crate::run::{probe, sdk};
 
-/// Returns the number of GPUs that the runtime sees, if they could be listed.
-pub fn check(checks: &mut Checks) -> Option<usize> {
+pub fn check(checks: &mut Checks, named: Option<Choice>) -> Found {
     let preload = installation::preload_library();
     checks.add_result("preloaded library", preload.map(shown), Verdict::Error);
     let rocm = match Rocm::find() {
@@ -20,7 +20,7 @@ pub fn check(checks: &mut Checks) -> Option<usize> {
         Err(error) => {
             checks.add(Verdict::Error, "ROCm", error.to_string());
             checks.add_result("driver", driver(), Verdict::Error);
-            return None;
+            return Found::default();
         }
     };
     checks.add(Verdict::Ok, "ROCm", format!("{}, {}", rocm.root.display(), version(&rocm)));
@@ -41,55 +41,13 @@ pub fn check(checks: &mut Checks) -> Option<usize> {
         }
     };
 
-    // Libraries are loaded after the runtime has started, so without a GPU they are only looked for.
-    let loads =
-        |profiler, tracer| if has_gpu { probe::check(&rocm, profiler, tracer) } else { Ok(()) };
-    let (profiler, tracer) = (rocm.profiler(None), rocm.tracer(true));
-    let copy = |error: &anyhow::Error| anyhow::anyhow!("{error:#}");
-    let profiler =
-        profiler.as_ref().map_err(copy).and_then(|it| loads(Some(it), None).map(|()| it));
-    let tracer = tracer.as_ref().map_err(copy).and_then(|it| loads(None, Some(it)).map(|()| it));
-    // Either is enough for `run` without options.
-    let has_plugin = tracer.as_ref().is_ok_and(|it| it.plugin.is_some());
-    let otherwise = if profiler.is_ok() || has_plugin { Verdict::Warning } else { Verdict::Error };
-    let survey = profiler
-        .as_ref()
-        .ok()
-        .filter(|_| has_gpu)
-        .map(|it| probe::survey(&rocm, Variables::for_profiler(&rocm, it), true));
-    if let Ok(profiler) = &profiler {
-        checks.add(Verdict::Ok, "tool library", shown(&profiler.tool));
-    }
-    checks.add_result("rocprofiler", profiler.map(|it| shown(&it.host)), otherwise);
-    checks.add_result("roctracer", tracer.map(|it| shown(&it.tool)), otherwise);
-    checks.add_result("trace plugin", plugin(&rocm), otherwise);
+    let found = backends::check(checks, &rocm, named, has_gpu);
     checks.add_result("comgr", comgr(&rocm), Verdict::Warning);
     check_switch(checks, &rocm);
-
-    match survey? {
-        Ok(survey) => {
-            checks.add(Verdict::Ok, "GPUs", survey.gpus.join(", "));
-            for target in survey.gpus.iter().collect::<std::collections::BTreeSet<_>>() {
-                if survey
-                    .metrics
-                    .get(target)
-                    .is_none_or(|it| it.as_ref().map_or(true, Vec::is_empty))
-                {
-                    let text =
-                        format!("this ROCm has none for {target}; use a ROCm that supports it");
-                    checks.add(Verdict::Warning, "counters", text);
-                }
-            }
-            Some(survey.gpus.len())
-        }
-        Err(error) => {
-            checks.add(Verdict::Error, "GPUs", format!("{error:#}"));
-            None
-        }
-    }
+    found
 }
 
-fn shown(path: impl AsRef<Path>) -> String {
+pub fn shown(path: impl AsRef<Path>) -> String {
     path.as_ref().display().to_string()
 }
 
@@ -131,18 +89,6 @@ fn driver() -> anyhow::Result<String> {
     Ok("/dev/kfd and /dev/dri can be opened".into())
 }
 
-fn plugin(rocm: &Rocm) -> anyhow::Result<String> {
-    let remedy = format!(
-        "so 'run' without options times only kernels; build rocprof-tool with -DROCM_PATH={}, where \
-         the headers of roctracer, HIP and HSA must be installed",
-        rocm.root.display()
-    );
-    let plugin = find_our_library("roctracer", "libfile_plugin.so").ok();
-    let plugin = plugin.with_context(|| format!("our libfile_plugin.so is missing, {remedy}"))?;
-    ensure!(rocm.matches_headers(&plugin), "{} is for another ROCm, {remedy}", plugin.display());
-    Ok(format!("{}, built for this ROCm", plugin.display()))
-}
-
 fn comgr(rocm: &Rocm) -> anyhow::Result<String> {
     let names = ["libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"];
     let found = names.into_iter().find_map(|name| rocm.library(name));
@@ -175,7 +121,22 @@ fn check_switch(checks: &mut Checks, rocm: &Rocm) {
             let remedy = format!("run 'rocprof-switch on {root}', or 'off'");
             (Verdict::Warning, format!("{link} leads nowhere, so ROCm's rocprof fails; {remedy}"))
         }
+        None if rocm.library(sdk::LIBRARY).is_some() => return check_command(checks, rocm),
         None => (Verdict::Ok, "this ROCm has no rocprof of its own to switch".into()),
     };
     checks.add(verdict, "switch", text);
+}
+
+/// Whether scripts that call `rocprof` find one, in a ROCm that has none of AMD's.
+fn check_command(checks: &mut Checks, rocm: &Rocm) {
+    let search_path = inherited("PATH").unwrap_or_default();
+    let folders = env::split_paths(&search_path).chain([rocm.root.join("bin")]);
+    match folders.map(|folder| folder.join("rocprof")).find(|path| path.is_file()) {
+        Some(path) => checks.add(Verdict::Ok, "rocprof", shown(path)),
+        None => checks.add(
+            Verdict::Note,
+            "rocprof",
+            "scripts that call rocprof will not find it; 'rocprof-switch command' provides it",
+        ),
+    }
 }

@@ -5,16 +5,14 @@ use std::env;
 use rocprof_guest::identity::inherited;
 use rocprof_input::rc;
 
+use super::backends::Found;
 use super::{Checks, Verdict};
 
 /// HIP's, which choose among the GPUs that the runtime sees.
 const HIP_VISIBILITY: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
 
 /// Names, separated by spaces, and what they do unless they are 0.
-const CONFLICTS: [(&str, &str); 7] = [
-    ("HSA_TOOLS_LIB ROCP_TOOL_LIB", "names a tool, which 'run' replaces with its own"),
-    ("ROCP_TOOL_LIBRARIES", "loads a rocprofiler-sdk tool, which cannot share a process with ours"),
-    ("ROCTRACER_PLUGIN_LIB", "replaces our trace plugin"),
+const CONFLICTS: [(&str, &str); 4] = [
     (
         "ROCP_KERNEL_INCLUDE ROCP_KERNEL_EXCLUDE ROCP_KERNEL_CALLS ROCP_CTRL_RATE",
         "leaves kernels out",
@@ -27,14 +25,29 @@ const CONFLICTS: [(&str, &str); 7] = [
     ("HSA_OVERRIDE_GFX_VERSION", "may give the GPU the counters of another"),
 ];
 
+const CONFLICTS_WITH_V1: &[(&str, &str)] = &[
+    ("HSA_TOOLS_LIB ROCP_TOOL_LIB", "names a tool, which 'run' replaces with its own"),
+    ("ROCP_TOOL_LIBRARIES", "loads a rocprofiler-sdk tool, which cannot share a process with ours"),
+    ("ROCTRACER_PLUGIN_LIB", "replaces our trace plugin"),
+];
+
+const CONFLICTS_WITH_SDK: &[(&str, &str)] = &[
+    (
+        "HSA_TOOLS_LIB",
+        "names a tool, which the runtime may ignore once it has loaded rocprofiler-sdk",
+    ),
+    ("ROCP_TOOL_LIBRARIES", "loads another tool beside ours, and only one can collect counters"),
+];
+
 /// Parts of the names of other profilers' libraries.
 const PROFILERS: [&str; 4] =
     ["librocprofiler", "libroctracer_tool", "libomnitrace", "librocprof-sys"];
 
-pub fn check(checks: &mut Checks, gpu_count: Option<usize>) {
-    check_visibility(checks, gpu_count);
+pub fn check(checks: &mut Checks, found: &Found) {
+    check_visibility(checks, found.gpu_count);
     let before = checks.0.len();
-    for (names, effect) in CONFLICTS {
+    let of_backend = if found.is_sdk { CONFLICTS_WITH_SDK } else { CONFLICTS_WITH_V1 };
+    for (names, effect) in of_backend.iter().chain(&CONFLICTS) {
         for name in names.split(' ') {
             if let Some(value) = inherited(name).filter(|value| value != "0") {
                 let text = format!("{name}={} {effect}; unset it", value.display());

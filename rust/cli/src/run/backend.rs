@@ -76,7 +76,7 @@ pub fn automatic(rocm: &Rocm, may_probe: bool) -> Backend {
 }
 
 /// rocprofiler v1 ends with MI300 and with the desktop GPUs of RDNA 3.
-fn is_known_to_v1(target: &str) -> bool {
+pub fn is_known_to_v1(target: &str) -> bool {
     ["gfx8", "gfx90", "gfx94", "gfx10", "gfx110"].iter().any(|start| target.starts_with(start))
 }
 

@@ -16,6 +16,9 @@ const HELPER: &str = "verify-workload";
 const TIMEOUT: Duration = Duration::from_secs(180);
 /// How many of a failed process's last lines are quoted.
 const QUOTED_LINES: usize = 5;
+/// The starts of lines that say nothing about a failure.
+const ROUTINE: [&str; 4] =
+    ["rocprof-rs: back end", "rocprof-rs: raw files", "rocprof-rs: wrote", "rocprof-rs: note"];
 
 /// Variables with these prefixes would filter the dispatches or load other tools.
 const SETTINGS: [&str; 3] = ["ROCP_", "ROCTRACER_", "HSA_TOOLS_LIB"];
@@ -75,12 +78,7 @@ fn finish(mut command: Command, log: &Path) -> anyhow::Result<()> {
         }
     };
     let printed = String::from_utf8_lossy(&fs::read(log)?).into_owned();
-    let is_routine = |line: &str| {
-        line.is_empty()
-            || ["rocprof-rs: wrote", "rocprof-rs: note", "rocprof-rs: raw"]
-                .iter()
-                .any(|it| line.starts_with(it))
-    };
+    let is_routine = |line: &str| line.is_empty() || ROUTINE.iter().any(|it| line.starts_with(it));
     let lines: Vec<_> = printed.lines().map(str::trim).filter(|line| !is_routine(line)).collect();
     bail!(
         "{problem}. Its last lines: {}",

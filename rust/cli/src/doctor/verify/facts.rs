@@ -4,7 +4,8 @@ use std::path::Path;
 use std::{env, fs};
 
 use super::workload::Gpu;
-use crate::run::installation::Rocm;
+use crate::run::installation::{RUNTIME, Rocm};
+use crate::run::sdk;
 
 /// The name of a part, and what it is.
 type Fact = (String, String);
@@ -37,9 +38,9 @@ pub fn of_machine() -> Vec<Fact> {
 pub fn of_rocm(rocm: &Rocm) -> Vec<Fact> {
     let version = first_line(rocm.root.join(".info/version")).unwrap_or("unknown".into());
     let libraries = [
-        ("runtime", crate::run::installation::RUNTIME),
+        ("runtime", RUNTIME),
         ("rocprofiler v1", "librocprofiler64.so"),
-        ("rocprofiler-sdk", "librocprofiler-sdk.so.1"),
+        ("rocprofiler-sdk", sdk::LIBRARY),
     ];
     let libraries = libraries.into_iter().filter_map(|(part, name)| {
         let path = rocm.library(name)?.canonicalize().ok()?;

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 use anonymous::Anonymiser;
 use anyhow::{Context, ensure};
+use clap::ValueEnum;
 use judge::{COUNTERS, Check, Expectation, Record, Verdict, WAVES};
 use log::info;
 use rocprof_input::survey::Survey;
@@ -24,9 +25,9 @@ use table::Table;
 use workload::{Gpu, Outcome};
 
 use crate::logger::STATUS;
-use crate::run::environment::Variables;
+use crate::run::backend::{self, Choice};
 use crate::run::installation::{self, Rocm};
-use crate::run::probe;
+use crate::run::{probe, sdk};
 use crate::terminal::print;
 
 /// One way to profile the workload.
@@ -56,7 +57,7 @@ struct Verification<'a> {
     table: Table,
 }
 
-pub fn execute() -> anyhow::Result<ExitCode> {
+pub fn execute(named: Option<Choice>) -> anyhow::Result<ExitCode> {
     let folder = tempfile::Builder::new().prefix("rocprof-verify-").tempdir();
     let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
     let mut verification = Verification {
@@ -66,7 +67,7 @@ pub fn execute() -> anyhow::Result<ExitCode> {
         table: Table::default(),
     };
     verification.table.facts = facts::of_machine();
-    if let Err(error) = verification.all() {
+    if let Err(error) = verification.all(named) {
         verification.add_error("", "preparation", &error);
     }
     let Verification { table, gpus, .. } = verification;
@@ -83,7 +84,7 @@ pub fn execute() -> anyhow::Result<ExitCode> {
 }
 
 impl Verification<'_> {
-    fn all(&mut self) -> anyhow::Result<()> {
+    fn all(&mut self, named: Option<Choice>) -> anyhow::Result<()> {
         installation::require_our_libraries()?;
         let rocm = Rocm::find()?;
         self.table.facts.extend(facts::of_rocm(&rocm));
@@ -92,23 +93,38 @@ impl Verification<'_> {
         child::compile(self.folder)?;
         self.gpus = workload::read_gpus(self.folder)?;
         self.table.facts.extend(facts::of_gpus(&self.gpus));
-        let survey = (|| {
-            let profiler = rocm.profiler(None)?;
-            probe::check(&rocm, Some(&profiler), None)?;
-            probe::survey(&rocm, Variables::for_profiler(&rocm, &profiler), true)
-        })();
-        match survey {
-            Ok(survey) => self.backend("v1", &survey),
-            Err(error) => self.add_error("v1", "preparation", &error),
+        for choice in self.choose_backends(&rocm, named) {
+            let backend = choice.to_possible_value().expect("each has a name");
+            self.backend(&rocm, choice, backend.get_name());
         }
         Ok(())
     }
 
-    fn backend(&mut self, backend: &str, survey: &Survey) {
+    /// Every back end that is installed, unless one is named. Adds a row if v1 has to be left out.
+    fn choose_backends(&mut self, rocm: &Rocm, named: Option<Choice>) -> Vec<Choice> {
+        let unknown = self.gpus.iter().map(Gpu::target).find(|it| !backend::is_known_to_v1(it));
+        match (named, rocm.v1_host().is_ok(), rocm.library(sdk::LIBRARY).is_some(), unknown) {
+            (Some(choice), ..) => vec![choice],
+            (None, _, false, _) => vec![Choice::V1],
+            (None, false, true, _) => vec![Choice::Sdk],
+            (None, true, true, None) => vec![Choice::V1, Choice::Sdk],
+            (None, true, true, Some(target)) => {
+                let reason = format!("rocprofiler v1 does not support {target}");
+                self.table.add("v1", "all", None, Check::skipped("all", reason));
+                vec![Choice::Sdk]
+            }
+        }
+    }
+
+    fn backend(&mut self, rocm: &Rocm, choice: Choice, backend: &str) {
+        let survey = match (backend::Options { backend: Some(choice) }).survey(rocm, None) {
+            Ok(survey) => survey,
+            Err(error) => return self.add_error(backend, "preparation", &error),
+        };
         for (run, number) in RUNS.iter().zip(1..) {
             info!(target: STATUS, "{backend}: {}", run.name);
             let outputs = self.folder.join(format!("{backend}-{number}"));
-            if let Err(error) = self.run(backend, survey, run, &outputs) {
+            if let Err(error) = self.run(backend, &survey, run, &outputs) {
                 self.add_error(backend, run.name, &error);
             }
         }
@@ -125,7 +141,8 @@ impl Verification<'_> {
         if chosen.is_empty() {
             return Ok(());
         }
-        let mut options: Vec<String> = run.options.iter().map(|&it| it.into()).collect();
+        let mut options: Vec<String> =
+            ["--backend", backend].iter().chain(run.options).map(|&it| it.into()).collect();
         let mut counters = Vec::new();
         if run.has_counters {
             let is_common = |name: &&str| chosen.iter().all(|&gpu| has_counter(survey, gpu, name));
