@@ -127,6 +127,7 @@ pub mod tests {
 
     /// An MI300 with four counters and two metrics, whose ids count from 1.
     pub fn mi300(file: &str) -> Definitions {
+        let accumulated = crate::counters::accumulators::metric("_HIRES", "SQ_LEVEL_WAVES");
         let listed = [
             ("SQ_WAVES", ""),
             ("TCC_EA0_RDREQ", ""),
@@ -135,7 +136,7 @@ pub mod tests {
         ];
         let listed = listed.into_iter().chain([
             ("Total", "reduce(SQ_WAVES, sum)"),
-            ("ROCPROF_RS_SQ_LEVEL_WAVES_HIGH_RES", "1"),
+            (&*accumulated, "1"),
         ]);
         let info = |((name, formula), id): ((&str, &str), u64)| CounterInfo {
             id,

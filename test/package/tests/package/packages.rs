@@ -193,6 +193,7 @@ fn every_user_can_read_each_package_and_each_has_the_notices() {
         for name in [
             "lib/rocprof-rs/librocprof-preload.so",
             "lib/rocprof-rs/librocprof-quiet.so",
+            "lib/rocprof-rs/libsdk-tool.so",
             "share/man/man1/rocprof-rs-run.1",
             "share/man/man1/rocprof-rs-doctor.1",
             "share/bash-completion/completions/rocprof-rs",
