@@ -82,6 +82,7 @@ add_stand_in(sdk librccl.so.1 sdk/rccl.cpp)
 add_stand_in(sdk libamd_comgr.so.3 common/comgr.cpp)
 target_link_libraries(sdk-libamdhip64.so.7 sdk-libhsa-runtime64.so.1)
 target_link_libraries(sdk-librccl.so.1 sdk-libamdhip64.so.7)
+configure_file(sdk/counter_defs.yaml sdk/share/rocprofiler-sdk/counter_defs.yaml COPYONLY)
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/sdk/lib")
 foreach(file librocprofiler-sdk.so.1 librocprofiler-sdk-roctx.so.1 libhsa-runtime64.so.1
              libamdhip64.so.7 librccl.so.1)

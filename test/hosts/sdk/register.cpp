@@ -99,7 +99,12 @@ bool hand_over(const char* runtime, void* table) {
   static std::atomic<bool> is_in_use;
   if (!is_in_use && !is_forced && !dlsym(RTLD_DEFAULT, "rocprofiler_configure")) return false;
   is_in_use = true;
-  void* sdk = dlopen("librocprofiler-sdk.so.1", RTLD_LAZY | RTLD_GLOBAL);
+  Dl_info self;
+  dladdr(reinterpret_cast<void*>(now_ns), &self);
+  std::string beside = self.dli_fname;
+  beside.replace(beside.rfind('/') + 1, beside.npos, "librocprofiler-sdk.so");
+  void* sdk =
+      dlopen(variable("ROCPROFILER_REGISTER_LIBRARY", beside.c_str()), RTLD_LAZY | RTLD_GLOBAL);
   if (!sdk) fprintf(stderr, "%s\n", dlerror()), abort();
   using SetTable = int(const char*, uint64_t, uint64_t, void**, uint64_t);
   reinterpret_cast<SetTable*>(dlsym(sdk, "rocprofiler_set_api_table"))(runtime, 0, 0, &table, 1);

@@ -57,6 +57,19 @@ Worker* counter_thread;
 auto& symbols_mutex = *new std::mutex;
 auto& symbols = *new std::deque<Symbol>;
 std::atomic<uint64_t> correlations, dispatches, in_flight;
+
+// The copies in flight, laid out as in the sdk: a client may have to find and lower the signal.
+struct Signal {
+  int64_t kind = 1;
+  std::atomic<int64_t> value{0};
+};
+struct {
+  Signal* signal = new Signal;
+  std::atomic<int64_t> count{0};
+
+  void add(int64_t more) { count += more, signal->value += more; }
+} copies;
+
 // The innermost traced call of this thread.
 thread_local rocprofiler_correlation_id_t current;
 
@@ -83,11 +96,15 @@ class Listeners {
   bool empty() const { return all_.empty(); }
   rocprofiler_correlation_id_t& correlation() { return record_.correlation_id; }
 
-  void tell(int32_t operation, Phase phase, void* payload) {
+  void tell_all(int32_t operation, Phase phase, void* payload) {
+    tell(operation, phase, payload, true);
+  }
+
+  void tell(int32_t operation, Phase phase, void* payload, bool to_all = false) {
     auto record = record_;
     record.operation = operation, record.phase = phase, record.payload = payload;
     for (Listener& listener : all_) {
-      if (!listener.service->wants(operation)) continue;
+      if (!to_all && !listener.service->wants(operation)) continue;
       record.context_id = listener.context;
       listener.service->callback(record, &listener.user_data, listener.service->data);
     }
@@ -110,10 +127,17 @@ rocprofiler_correlation_id_t correlation_of_work() {
 
 void tell_of_symbol(Symbol symbol, Phase phase) {
   constexpr int32_t operation = ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER;
-  Listeners(ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, operation).tell(operation, phase, &symbol);
+  Listeners listeners(ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, operation);
+  listeners.tell(operation, phase, &symbol);
+  // sdk 1.0 also reports the kernel's function on the host, which nobody has asked for.
+  uint64_t host_symbol[14] = {sizeof host_symbol, 1, symbol.kernel_id};
+  if (phase == kEnter) listeners.tell_all(operation + 1, phase, host_symbol);
 }
 
 void await_work() {
+  const uint64_t deadline_ns = now_ns() + 30'000'000'000;
+  while (copies.signal->value > 0 && now_ns() < deadline_ns) usleep(200);
+  if (copies.signal->value > 0) fputs("rocprofiler-sdk timed out after 30 seconds\n", stderr);
   while (in_flight) usleep(200);
 }
 
@@ -253,7 +277,7 @@ class Sdk final : public Interceptor {
     const int32_t direction = ROCPROFILER_MEMORY_COPY_HOST_TO_HOST + (to != 0) + 2 * (from != 0);
     Listeners listeners(ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, direction);
     if (listeners.empty()) return nullptr;
-    ++in_flight;
+    copies.add(1);
     listeners.correlation() = correlation_of_work();
     rocprofiler_callback_tracing_memory_copy_data_t data{
         sizeof data, 0, 0, kFirstAgent + to, kFirstAgent + from, bytes, 0, 0};
@@ -261,7 +285,7 @@ class Sdk final : public Interceptor {
     return [=](uint64_t begin_ns, uint64_t end_ns) mutable {
       data.start_timestamp = begin_ns, data.end_timestamp = end_ns;
       if (finalized <= 0) listeners.tell(direction, kExit, &data);
-      --in_flight;
+      copies.add(-1);
     };
   }
 };
@@ -283,6 +307,8 @@ int rocprofiler_set_api_table(const char* name, uint64_t, uint64_t, void** table
   static std::atomic<uint64_t> instances[std::size(kRuntimes)];
   for (int32_t runtime = 1; runtime < int32_t(std::size(kRuntimes)); ++runtime) {
     if (strcmp(name, kRuntimes[runtime])) continue;
+    // sdk 1.0 does not survive a second start of ROCr.
+    if (runtime == ROCPROFILER_RUNTIME_INITIALIZATION_HSA && instances[runtime]) abort();
     uint64_t payload[] = {3 * sizeof(uint64_t), 10000, instances[runtime]++};
     Listeners(ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION, runtime)
         .tell(runtime, kNone, payload);

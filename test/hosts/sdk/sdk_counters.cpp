@@ -41,6 +41,20 @@ struct Counter {
 };
 
 auto& mutex = *new std::recursive_mutex;
+// A client's own definitions count only if they come before the first use of any counter.
+auto& appended = *new std::string;
+bool is_loaded;
+
+// This reads only as much YAML as it must: one key on each line, and lists in brackets.
+void add_appended(std::deque<Counter>& all, const std::string& target) {
+  std::istringstream lines(appended);
+  std::map<std::string, std::string> values;
+  for (std::string key, value; getline(lines >> std::ws, key, ':') && getline(lines, value);) {
+    values[key] = value.erase(0, 1);
+    if (key == "expression" && values["- architectures"].find(target) != key.npos)
+      all.push_back({target, values["- name"], value});
+  }
+}
 
 void add_counters(std::deque<Counter>& all, const std::string& target) {
   const bool is_new = target == "gfx942" || target == "gfx950";
@@ -64,12 +78,14 @@ void add_counters(std::deque<Counter>& all, const std::string& target) {
     if (!is_new || !derived.is_old) all.push_back({target, derived.name, renamed(derived.formula)});
   for (const Constant& constant : kConstants)
     all.push_back({target, constant.name, "", nullptr, 0, constant.value});
+  add_appended(all, target);
 }
 
 // A counter's id is its place here.
 std::deque<Counter>& counters() {
   static auto& all = *[] {
     auto* all = new std::deque<Counter>(1);
+    is_loaded = true;
     for (const auto& target : std::set(machine().targets.begin(), machine().targets.end()))
       add_counters(*all, target);
     return all;
@@ -88,7 +104,8 @@ const std::string* target_of(rocprofiler_agent_id_t agent) {
   return gpu < machine().targets.size() ? &machine().targets[gpu] : nullptr;
 }
 
-// Evaluates formulas, and notes the events that they need. It throws at one that it cannot read.
+// Evaluates formulas, and notes the events that they need. As in the sdk, a bad one ends the
+// process.
 struct Evaluator {
   const std::string& target;
   uint64_t waves;
@@ -237,18 +254,12 @@ Status rocprofiler_query_counter_info(rocprofiler_counter_id_t id,
   return kOk;
 }
 
-Status rocprofiler_create_counter(const char* name, size_t name_length, const char* formula,
-                                  size_t formula_length, const char*, size_t,
-                                  rocprofiler_agent_id_t agent, rocprofiler_counter_id_t* id) try {
+Status rocprofiler_load_counter_definition(const char* yaml, size_t length,
+                                           rocprofiler_counter_flag_t flag) {
   const std::lock_guard lock(mutex);
-  if (!target_of(agent)) return kNoAgent;
-  const Counter counter{*target_of(agent), {name, name_length}, {formula, formula_length}};
-  if (find_counter(counter.target, counter.name)) return kInvalidArgument;
-  Evaluator{counter.target, 1}.values(counter);
-  *id = counters().size();
-  return counters().push_back(counter), kOk;
-} catch (Status status) {
-  return status;
+  if (is_loaded || flag != ROCPROFILER_COUNTER_FLAG_APPEND_DEFINITION)
+    return ROCPROFILER_STATUS_ERROR;
+  return appended.assign(yaml, length), kOk;
 }
 
 Status rocprofiler_create_counter_config(rocprofiler_agent_id_t agent,
