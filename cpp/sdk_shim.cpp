@@ -80,7 +80,6 @@ void dispatch_callback(Record record, rocprofiler_user_data_t*, void*) {
                info.agent_id,
                info.queue_id,
                info.kernel_id,
-               record.correlation_id.internal,
                uint32_t(record.thread_id),
                info.group_segment_size,
                info.private_segment_size,

@@ -82,7 +82,6 @@ pub mod ffi {
         agent: u64,
         queue: u64,
         kernel: u64,
-        correlation: u64,
         thread: u32,
         lds_bytes: u32,
         scratch_bytes: u32,

@@ -7,7 +7,8 @@ use rocprof_collect::Stream;
 use rocprof_control::Switch;
 
 use crate::bridge::ffi::{self, Api, CallData, Function};
-use crate::signature::{Dialect, Signature};
+use crate::launches::{Layout, Size};
+use crate::signature::{ARGUMENTS_OFFSET, Dialect, Signature};
 
 /// The number of variants of [`Api`].
 const APIS: usize = 6;
@@ -20,15 +21,14 @@ pub struct OpenCall {
     pub is_traced: bool,
     /// What a copy that it makes with a kernel is called, if it copies or fills memory.
     pub transfer: Option<&'static str>,
-    kernels: Launched,
-}
-
-#[derive(Clone, Copy)]
-enum Launched {
-    None,
-    /// The kernel's number among the trace's names.
-    One(usize),
-    Several,
+    /// The stream and the size of its kernel, if it is known to launch exactly one.
+    pub launch: Option<(u64, Size)>,
+    /// Whether it is one of the functions that launch kernels.
+    pub may_launch: bool,
+    /// Whether it may launch any number of kernels, as a graph's launch does.
+    pub launches_several: bool,
+    /// The number of its one kernel among the trace's names, once that is dispatched.
+    pub kernel: Option<usize>,
 }
 
 thread_local! {
@@ -48,22 +48,19 @@ pub fn hsa_call() -> Option<OpenCall> {
     HSA_CALL.get()
 }
 
-/// Notes that this thread's HIP call launches the kernel with this number.
+/// Notes that this thread's HIP call has dispatched the kernel with this number.
 #[inline]
 pub fn note_launch(kernel: usize) {
-    HIP_CALL.set(HIP_CALL.get().map(|call| match call.kernels {
-        Launched::None => OpenCall { kernels: Launched::One(kernel), ..call },
-        _ => OpenCall { kernels: Launched::Several, ..call },
-    }));
+    HIP_CALL.set(HIP_CALL.get().map(|call| OpenCall { kernel: Some(kernel), ..call }));
 }
 
-/// Notes that a call returns. Gives its kernel, if it has launched exactly one.
+/// Notes that a call returns. Gives what is known of it, unless it is inside another of its API.
 #[inline]
-pub fn end(call: &CallData) -> Option<usize> {
+pub fn end(call: &CallData) -> Option<OpenCall> {
     let slot = if dialect(call.api) == Dialect::Hsa { &HSA_CALL } else { &HIP_CALL };
     let open = slot.get().filter(|open| open.correlation == call.correlation)?;
     slot.set(None);
-    if let Launched::One(kernel) = open.kernels { Some(kernel) } else { None }
+    Some(open)
 }
 
 #[inline]
@@ -85,10 +82,17 @@ pub fn stream(api: Api) -> Stream {
     }
 }
 
+struct Description {
+    signature: Signature,
+    launch: Option<Layout>,
+    may_launch: bool,
+    launches_several: bool,
+}
+
 struct Traced {
     name: String,
     /// It is worked out at the function's first call.
-    signature: OnceLock<Signature>,
+    description: OnceLock<Description>,
 }
 
 /// The traced functions of each API, by their ids.
@@ -101,15 +105,20 @@ impl Calls {
         for Function { id, name } in functions {
             let Ok(id) = usize::try_from(id) else { continue };
             table.resize_with(table.len().max(id + 1), || None);
-            table[id] = Some(Traced { name, signature: OnceLock::new() });
+            table[id] = Some(Traced { name, description: OnceLock::new() });
         }
     }
 
-    /// How the call's arguments are laid out, and written.
+    #[inline]
+    fn find(&self, call: &CallData) -> Option<&Description> {
+        let traced = self.0[usize::from(call.api.repr)].get(call.function as usize)?.as_ref()?;
+        Some(traced.description.get().unwrap_or_else(|| describe(traced, call)))
+    }
+
+    /// How the call's arguments are written.
     #[inline]
     pub fn signature(&self, call: &CallData) -> Option<&Signature> {
-        let traced = self.0[usize::from(call.api.repr)].get(call.function as usize)?.as_ref()?;
-        Some(traced.signature.get().unwrap_or_else(|| describe(traced, call)))
+        self.find(call).map(|description| &description.signature)
     }
 
     /// Notes that a call begins. Returns the time if the call is to be traced.
@@ -122,12 +131,17 @@ impl Calls {
             Dialect::Rccl => None,
         };
         if let Some(slot) = slot.filter(|slot| slot.get().is_none()) {
-            let signature = is_traced.then(|| self.signature(call)).flatten();
+            let Description { signature, launch, may_launch, launches_several } =
+                self.find(call)?;
+            let arguments = call.payload.get(ARGUMENTS_OFFSET..).unwrap_or_default();
             slot.set(Some(OpenCall {
                 correlation: call.correlation,
                 is_traced,
-                transfer: signature.and_then(|signature| signature.transfer(call.payload)),
-                kernels: Launched::None,
+                transfer: signature.transfer(call.payload),
+                launch: launch.as_ref().and_then(|layout| layout.read(arguments)),
+                may_launch: *may_launch,
+                launches_several: *launches_several,
+                kernel: None,
             }));
         }
         is_traced.then(ffi::timestamp)
@@ -136,10 +150,19 @@ impl Calls {
 
 /// No lock is held meanwhile, which a signal handler or a forked child could find taken.
 #[cold]
-fn describe<'a>(traced: &'a Traced, call: &CallData) -> &'a Signature {
+fn describe<'a>(traced: &'a Traced, call: &CallData) -> &'a Description {
     // With all arguments zero, the sdk follows no pointer of the program's.
     let zeros = vec![0; call.payload.len()];
     let parameters = ffi::parameters(call.api, call.function, &zeros).unwrap_or_default();
     let signature = Signature::new(&traced.name, dialect(call.api), &parameters);
-    traced.signature.get_or_init(|| signature)
+    let launch = Layout::of(&traced.name, &parameters);
+    let may_launch = traced.name.contains("Launch");
+    let launches_several =
+        may_launch && ["Graph", "MultiDevice"].iter().any(|it| traced.name.contains(it));
+    traced.description.get_or_init(|| Description {
+        signature,
+        launch,
+        may_launch,
+        launches_several,
+    })
 }

@@ -16,9 +16,13 @@ use crate::bridge::ffi::{self, CopyData, CounterRecord, DispatchData};
 use crate::calls::{self, OpenCall};
 use crate::in_flight::{PendingRecord, Work};
 use crate::kernels::Kernel;
+use crate::launches::{self, MIN_FULL_QUEUE};
 use crate::run::Run;
 use crate::signature::copy_name;
 use crate::trace::{PendingOperation, Task};
+
+/// With a dispatch's id added, this is a correlation id that no call has.
+const NO_CALL: u64 = 1 << 40;
 
 thread_local! {
     /// The thread's latest dispatch with counters, and their config.
@@ -66,10 +70,9 @@ impl Run {
         CURRENT_KERNEL.set(data.kernel);
         let Ok(selected) = self.recorder.select_or_refuse(self, &dispatch) else { return };
         let record = selected.and_then(|selected| self.measure(selected, data.id));
-        let operation =
-            self.kernel_operation(&kernel, data.correlation).map(|(task, correlation)| {
-                PendingOperation { task, node_id, queue: queue as u64, correlation }
-            });
+        let operation = self.kernel_operation(&kernel, data, queue).map(|(task, correlation)| {
+            PendingOperation { task, node_id, queue: queue as u64, correlation }
+        });
         // Even a kernel without a record is followed, because the sdk's exit handler waits for it.
         lock(&self.in_flight).add_kernel(data.id, Work { kernel: Some(kernel), record, operation });
     }
@@ -89,36 +92,70 @@ impl Run {
 
     /// What the trace calls a kernel, and the id of its call. `None` if it is not traced.
     #[inline]
-    fn kernel_operation(&self, kernel: &Kernel, own_id: u64) -> Option<(Task, u64)> {
-        let (correlation, call) = self.hip_owner(own_id)?;
-        if let Some(name) = call.and_then(|call| call.transfer).filter(|_| kernel.is_hips_own()) {
-            return Some((Task::Transfer(name, None), correlation));
-        }
-        let add = || self.with_trace(|trace| trace.add_kernel(kernel.function())).unwrap_or(0);
-        let number = *kernel.trace_number.get_or_init(add);
-        if !kernel.is_hips_own() {
-            calls::note_launch(number);
-        }
-        Some((Task::Kernel(number), correlation))
-    }
-
-    /// The id under which this thread's new GPU work goes into the trace of HIP, and its call.
-    ///
-    /// Work has no call if ROCr has held it back behind a full queue, or if it comes through HSA.
-    #[inline]
-    fn hip_owner(&self, own_id: u64) -> Option<(u64, Option<OpenCall>)> {
+    fn kernel_operation(
+        &self,
+        kernel: &Kernel,
+        data: &DispatchData,
+        queue: usize,
+    ) -> Option<(Task, u64)> {
         if !self.client.domains.operations {
             return None;
         }
-        match calls::hip_call() {
-            Some(call) => call.is_traced.then_some((call.correlation, Some(call))),
-            None if !self.client.has_hip.load(Relaxed) || !Switch::current().is_on() => None,
-            None if self.client.lists_hip_functions => {
-                self.with_trace(|trace| trace.output.count_uncorrelated());
-                None
-            }
-            None => Some((own_id, None)),
+        let add = || self.with_trace(|trace| trace.add_kernel(kernel.function())).unwrap_or(0);
+        let number = || *kernel.trace_number.get_or_init(add);
+        let call = calls::hip_call();
+        if let Some(launch) = self.held_back_launch(kernel, data, queue, call) {
+            return launch.is_traced.then(|| (Task::UnnamedKernel(number()), launch.correlation));
         }
+        let task = match call {
+            Some(OpenCall { transfer: Some(name), .. }) if kernel.is_hips_own() => {
+                Task::Transfer(name, None)
+            }
+            Some(call) if call.launches_several || kernel.is_hips_own() => Task::Kernel(number()),
+            Some(OpenCall { may_launch: true, kernel: None, .. }) => {
+                calls::note_launch(number());
+                Task::Kernel(number())
+            }
+            // The call has rung the doorbell for another thread's packet.
+            _ => {
+                return self
+                    .is_traced_without_call()
+                    .then(|| (Task::UnnamedKernel(number()), NO_CALL + data.id));
+            }
+        };
+        call.filter(|call| call.is_traced).map(|call| (task, call.correlation))
+    }
+
+    /// The earlier launch that a kernel belongs to, if ROCr has held it back.
+    #[inline]
+    fn held_back_launch(
+        &self,
+        kernel: &Kernel,
+        data: &DispatchData,
+        queue: usize,
+        call: Option<OpenCall>,
+    ) -> Option<launches::Launch> {
+        let mut in_flight = lock(&self.in_flight);
+        let size = (data.grid, data.workgroup.map(u32::from));
+        let launch =
+            (!kernel.is_hips_own()).then(|| in_flight.held_back.take(queue, size)).flatten();
+        let own = call.and_then(|call| call.launch).filter(|&(_, own_size)| own_size == size);
+        if let Some((stream, _)) =
+            own.filter(|_| launch.is_none() && in_flight.count() >= MIN_FULL_QUEUE / 2)
+        {
+            in_flight.held_back.note_queue(stream, queue);
+        }
+        launch
+    }
+
+    /// Whether GPU work that belongs to no HIP call goes into the trace of HIP, as OpenMP's may.
+    fn is_traced_without_call(&self) -> bool {
+        let is_wanted = self.client.has_hip.load(Relaxed) && Switch::current().is_on();
+        if is_wanted && self.client.lists_hip_functions {
+            self.with_trace(|trace| trace.output.count_uncorrelated());
+            return false;
+        }
+        is_wanted
     }
 
     #[inline]
@@ -189,15 +226,20 @@ impl Run {
     }
 
     fn copy_operation(&self, copy: &CopyData) -> Option<PendingOperation> {
-        let (task, correlation) = if self.client.domains.copies {
-            let call = calls::hsa_call();
-            let is_traced = call.map_or_else(|| Switch::current().is_on(), |call| call.is_traced);
-            is_traced
-                .then_some((Task::HsaCopy, call.map_or(copy.correlation, |it| it.correlation)))?
-        } else {
-            let name = copy_name(copy.is_from_host, copy.is_to_host);
-            (Task::Transfer(name, Some(copy.bytes)), self.hip_owner(copy.correlation)?.0)
+        let (task, call) = match self.client.domains.copies {
+            true => (Task::HsaCopy, calls::hsa_call()),
+            false => {
+                let name = copy_name(copy.is_from_host, copy.is_to_host);
+                (Task::Transfer(name, Some(copy.bytes)), calls::hip_call())
+            }
         };
+        let is_traced = match (call, task) {
+            (Some(call), _) => call.is_traced,
+            (None, Task::HsaCopy) => Switch::current().is_on(),
+            (None, _) => self.is_traced_without_call(),
+        };
+        let correlation =
+            is_traced.then(|| call.map_or(copy.correlation, |call| call.correlation))?;
         let node_id =
             self.agents.node_id(if copy.is_from_host { copy.destination } else { copy.source });
         // A copy engine has none of HSA's queues.

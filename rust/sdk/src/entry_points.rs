@@ -169,9 +169,9 @@ fn on_call_begin(call: &CallData) -> u64 {
 }
 
 fn on_call_end(call: &CallData, begin: u64) {
-    let kernel = crate::calls::end(call);
-    if begin != 0 {
-        with_run_from_outside(|run| run.on_call_end(call, begin, kernel));
+    let open = crate::calls::end(call);
+    if begin != 0 || open.is_some_and(|open| open.launch.is_some()) {
+        with_run_from_outside(|run| run.on_call_end(call, begin, open));
     }
 }
 

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use rocprof_collect::{Queue, Selected, WriteIndexes};
 
 use crate::kernels::Kernel;
+use crate::launches::HeldBack;
 use crate::trace::PendingOperation;
 
 /// ROCr shows the packets of a full queue just after the kernels ahead of them have ended. So the
@@ -44,6 +45,7 @@ struct Entry {
 
 #[derive(Default)]
 pub struct InFlight {
+    pub held_back: HeldBack,
     entries: HashMap<u64, Entry>,
     /// How many of the entries nobody waits for any more.
     abandoned: usize,
@@ -57,6 +59,9 @@ impl InFlight {
     /// The queue's number, and the place in it of a new kernel.
     #[inline]
     pub fn next_place(&mut self, queue: u64) -> (usize, u64) {
+        if self.entries.is_empty() && !self.held_back.is_empty() && !self.is_settling() {
+            self.held_back = HeldBack::default();
+        }
         let entry = self.queues.entry(queue);
         let (number, count) = (entry.index(), entry.or_default());
         *count += 1;

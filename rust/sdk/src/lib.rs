@@ -14,6 +14,7 @@ mod endings;
 mod entry_points;
 mod in_flight;
 mod kernels;
+mod launches;
 mod pause;
 mod run;
 mod signature;

@@ -16,12 +16,14 @@ use rocprof_settings::tool::ToolSettings;
 
 use crate::bridge::ffi::{self, AgentInfo, CallData, SdkAgent};
 use crate::bridge::load_error;
+use crate::calls::OpenCall;
 use crate::client::Client;
 use crate::counters::{self, Counters};
 use crate::endings;
 use crate::entry_points::with_run;
 use crate::in_flight::InFlight;
 use crate::kernels::Kernels;
+use crate::launches::{Launch, MIN_FULL_QUEUE};
 use crate::pause::{self, Pause};
 use crate::trace::Trace;
 
@@ -177,10 +179,25 @@ impl Run {
         os::print(format!("ROCProfiler: count({count}), outstanding({outstanding}/0)\n"));
     }
 
+    /// `begin` is 0 if the call is not traced.
     #[inline]
-    pub fn on_call_end(&self, call: &CallData, begin: u64, kernel: Option<usize>) {
+    pub fn on_call_end(&self, call: &CallData, begin: u64, open: Option<OpenCall>) {
         let end = ffi::timestamp();
-        if let Some(signature) = self.client.calls.signature(call) {
+        if let Some(OpenCall {
+            launch: Some((stream, size)),
+            kernel: None,
+            correlation,
+            is_traced,
+            ..
+        }) = open
+        {
+            let mut in_flight = lock(&self.in_flight);
+            if in_flight.count() >= MIN_FULL_QUEUE {
+                in_flight.held_back.add(Launch { correlation, is_traced, stream, size });
+            }
+        }
+        if let Some(signature) = self.client.calls.signature(call).filter(|_| begin != 0) {
+            let kernel = open.and_then(|open| open.kernel);
             self.with_trace(|trace| trace.write_call(call, signature, begin..end, kernel));
         }
     }

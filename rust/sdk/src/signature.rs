@@ -12,7 +12,7 @@ use rocprof_text::number::{push_integer, push_signed};
 use crate::bridge::ffi::Parameter;
 
 /// These three are those of `include/rocprof-tool/sdk_abi.h`.
-const ARGUMENTS_OFFSET: usize = 8;
+pub const ARGUMENTS_OFFSET: usize = 8;
 const HIP_RESULT_BYTES: usize = 24;
 const RESULT_BYTES: usize = 8;
 /// No object lies below this address.
@@ -114,8 +114,6 @@ pub struct Signature {
     fields: Box<[Field]>,
     transfer: Option<Transfer>,
     has_result: bool,
-    /// Whether a kernel that the call launches is the call's own, and not one of a graph's.
-    pub names_kernel: bool,
 }
 
 impl Signature {
@@ -142,7 +140,6 @@ impl Signature {
             fields: parameters.iter().enumerate().map(field).collect(),
             transfer: transfer(function, direction.map(offset)),
             has_result: dialect == Dialect::Hsa && !returns_nothing(function),
-            names_kernel: !function.starts_with("hipGraph"),
         }
     }
 

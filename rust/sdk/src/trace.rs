@@ -18,6 +18,8 @@ use crate::signature::Signature;
 pub enum Task {
     /// The kernel with this number among the trace's names.
     Kernel(usize),
+    /// The same, where no call has its whole name and the line must have it.
+    UnnamedKernel(usize),
     /// One of HIP's copies or fills, with its name and, if that is known, its bytes.
     Transfer(&'static str, Option<u64>),
     /// A copy in a trace of HSA.
@@ -79,7 +81,7 @@ impl Trace {
         let formatted =
             || ffi::parameters(call.api, call.function, call.payload).unwrap_or_default();
         signature.write(&mut self.arguments, call.payload, formatted);
-        let name = kernel.filter(|_| signature.names_kernel).map(|number| &self.names[number]);
+        let name = kernel.map(|number| &self.names[number]);
         let line = Call {
             begin: times.start,
             end: times.end,
@@ -108,6 +110,8 @@ impl Trace {
         let (Range { start: begin, end }, pid) = (times, self.pid);
         let name = match task {
             Task::Kernel(number) => &*self.names[number].base,
+            Task::UnnamedKernel(number) if self.basenames => &self.names[number].base,
+            Task::UnnamedKernel(number) => &self.names[number].whole,
             Task::Transfer(name, bytes) => {
                 if let Some(bytes) = bytes {
                     self.output.write_detail(&Detail::Copy { correlation, begin, bytes });

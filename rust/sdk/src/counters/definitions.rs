@@ -134,10 +134,8 @@ pub mod tests {
             ("SQ_LEVEL_WAVES", ""),
             ("SQ_ACCUM_PREV_HIRES", ""),
         ];
-        let listed = listed.into_iter().chain([
-            ("Total", "reduce(SQ_WAVES, sum)"),
-            (&*accumulated, "1"),
-        ]);
+        let listed =
+            listed.into_iter().chain([("Total", "reduce(SQ_WAVES, sum)"), (&*accumulated, "1")]);
         let info = |((name, formula), id): ((&str, &str), u64)| CounterInfo {
             id,
             name: name.into(),
