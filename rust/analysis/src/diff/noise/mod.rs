@@ -107,10 +107,12 @@ impl Change {
     /// From the estimates of runs in which the counters took turns.
     pub(super) fn of_estimates([old, new]: [crate::estimates::Estimate; 2]) -> Self {
         let is_logarithmic = old.value > 0.0 && new.value > 0.0;
+        // `f64::hypot` alone would make the command need glibc 2.35, which RHEL 9 does not have.
+        let hypot = |a: f64, b: f64| (a * a + b * b).sqrt();
         let (centre, error) = if is_logarithmic {
-            ((new.value / old.value).ln(), (old.error() / old.value).hypot(new.error() / new.value))
+            ((new.value / old.value).ln(), hypot(old.error() / old.value, new.error() / new.value))
         } else {
-            (new.value - old.value, old.error().hypot(new.error()))
+            (new.value - old.value, hypot(old.error(), new.error()))
         };
         let degrees = old.degrees.min(new.degrees).max(1);
         let test = Test {
