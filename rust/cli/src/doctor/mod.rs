@@ -88,7 +88,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         crate::run::signals::reset_sigchld();
-        if self.verify { verify::execute(self.backend) } else { check_installation(self.backend) }
+        if self.verify {
+            installation::require_our_libraries()?;
+            return verify::execute(self.backend);
+        }
+        check_installation(self.backend)
     }
 }
 

@@ -59,7 +59,7 @@ fn our_library_is_found_from_the_executable() {
 
 #[test]
 fn the_command_alone_says_so_before_it_looks_for_rocm() {
-    for words in ["run app", "run --list-basic", "counters", "doctor"] {
+    for words in ["run app", "run --list-basic", "counters", "doctor", "doctor --verify"] {
         let job = job(&format!(
             "mkdir bin; ln '{0}/bin/rocprof-rs' bin || cp '{0}/bin/rocprof-rs' bin
              ROCM_PATH=none bin/rocprof-rs {words}",
