@@ -13,6 +13,10 @@ elseif(NOT DEFINED ROCM_PATH)
 endif()
 
 include(cmake/Cargo.cmake)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+  return()
+endif()
 include(cmake/DropIn.cmake)
 
 # This part is installed first, so that a prefix that it refuses is left unchanged.

@@ -14,6 +14,10 @@ endif()
 set(ci_target_dir "$ENV{ROCPROF_CI_TARGET_DIR}")
 
 set(cargo_dir "${PROJECT_BINARY_DIR}/cargo")
+# The wheel is built in a temporary folder, and shares the other packages' program through this.
+if(ROCPROF_CARGO_DIR)
+  set(cargo_dir "${ROCPROF_CARGO_DIR}")
+endif()
 set(cargo "${CMAKE_COMMAND}" -E env "CXX=${CMAKE_CXX_COMPILER}" "CARGO_TARGET_DIR=${cargo_dir}"
           "${CARGO}")
 set(cargo_options --locked)
@@ -89,10 +93,12 @@ endfunction()
 function(install_rust_program file folder component)
   install(PROGRAMS "${file}" DESTINATION "${folder}" COMPONENT ${component})
   get_filename_component(name "${file}" NAME)
+  if(NOT IS_ABSOLUTE "${folder}")
+    set(folder "\${CMAKE_INSTALL_PREFIX}/${folder}")
+  endif()
   install(
     CODE "if(CMAKE_INSTALL_DO_STRIP)
-            execute_process(COMMAND \"${CMAKE_STRIP}\"
-                                    \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/${name}\")
+            execute_process(COMMAND \"${CMAKE_STRIP}\" \"\$ENV{DESTDIR}${folder}/${name}\")
           endif()"
     COMPONENT ${component})
 endfunction()

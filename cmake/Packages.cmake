@@ -8,7 +8,8 @@ if(command IN_LIST parts)
   keep_amd_file(libexec/rocprofiler/tblextr.py rocprof-rs)
   install(FILES cmake/package/tblextr.py DESTINATION libexec/rocprofiler COMPONENT runtime)
 endif()
-install(FILES README.md CHANGELOG.md DESTINATION share/doc/rocprof-tool COMPONENT runtime)
+install(FILES README.md CHANGELOG.md "${copyright_file}" DESTINATION share/doc/rocprof-tool
+        COMPONENT runtime)
 install(DIRECTORY docs DESTINATION share/doc/rocprof-tool COMPONENT runtime)
 
 set(CPACK_GENERATOR DEB RPM TGZ CACHE STRING "The kinds of package to make")
@@ -16,8 +17,9 @@ set(CPACK_PACKAGE_CONTACT "rocprof-tool maintainers" CACHE STRING "Who made the 
 set(CPACK_PACKAGE_VENDOR "${CPACK_PACKAGE_CONTACT}")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "AMD GPU profiling that drops into ROCm's rocprof")
 set(CPACK_PACKAGE_DESCRIPTION
-    "Replacements for rocprof v1's tool library and roctracer's file plugin, a
-library for omnitrace's region API, and the command rocprof-rs.")
+    "The command rocprof-rs, a client for rocprofiler-sdk, replacements for
+rocprof v1's tool library and roctracer's file plugin, and a library for
+omnitrace's region API.")
 set(CPACK_PACKAGE_FILE_NAME "rocprof-tool-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR}")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_SOURCE_GENERATOR "")
@@ -27,12 +29,13 @@ set(scripts "${PROJECT_SOURCE_DIR}/cmake/package")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "rocprofiler, roctracer")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "rocprofiler-sdk | rocprofiler, roctracer")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${scripts}/postinst;${scripts}/prerm;${scripts}/triggers")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
-set(CPACK_RPM_PACKAGE_LICENSE MIT)
+configure_file(cmake/package/cpack.cmake.in package/cpack.cmake @ONLY)
+set(CPACK_PROJECT_CONFIG_FILE "${PROJECT_BINARY_DIR}/package/cpack.cmake")
 set(CPACK_RPM_PACKAGE_DESCRIPTION "${CPACK_PACKAGE_DESCRIPTION}")
 set(CPACK_RPM_PACKAGE_RELOCATABLE ON)
 # In an upgrade, %post would still see the old version's plugin.

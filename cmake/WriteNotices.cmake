@@ -1,6 +1,9 @@
-# A script: writes into the folder OUTPUT the notices of what is linked into CRATES, each of which is
-# a package and its cargo options. It runs in the workspace, with CARGO and CARGO_OPTIONS.
+# A script: describes the licences of what is linked into CRATES, each of which is a package and its
+# cargo options. It runs in the workspace, with CARGO and CARGO_OPTIONS. It writes the notices into the
+# folder OUTPUT, one SPDX expression into LICENCE_FILE, and Debian's format into COPYRIGHT_FILE.
 cmake_minimum_required(VERSION 3.18)
+include("${CMAKE_CURRENT_LIST_DIR}/DebianCopyright.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Spdx.cmake")
 
 function(run output)
   execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE text ERROR_VARIABLE errors RESULT_VARIABLE result
@@ -32,6 +35,10 @@ run(metadata "${CARGO}" metadata ${CARGO_OPTIONS} --format-version 1 --all-featu
 set(index "")
 set(texts "")
 set(checksums "")
+# Our own licence, and those of Rust's standard library and its Unicode tables.
+set(all_terms MIT "Apache-2.0 OR MIT" Unicode-3.0)
+file(READ LICENSE text)
+debian_paragraph(paragraphs "*" rocprof-tool MIT "${text}")
 
 # Many crates have the same text, which is written once. Its number goes into the index.
 function(add_text title text)
@@ -67,10 +74,17 @@ foreach(crate IN LISTS linked)
   elseif(NOT files)
     message(FATAL_ERROR "${name} ${version} is linked in, and ${folder} has no licence file")
   endif()
+  spdx_terms(terms "${licence}")
+  set(crate_texts "")
   foreach(file IN LISTS files)
     file(READ "${folder}/${file}" text)
     add_text("${file}" "${text}")
+    string(APPEND crate_texts "${text}\n\n")
   endforeach()
+  # A crate's manifest may leave out the licence of the tables or the C library that it bundles.
+  if(crate_texts MATCHES "UNICODE, INC. LICENSE AGREEMENT - DATA FILES")
+    list(APPEND terms Unicode-DFS-2016)
+  endif()
 
   if(name STREQUAL "libsqlite3-sys")
     file(READ "${folder}/sqlite3/sqlite3.h" header LIMIT 16384)
@@ -78,8 +92,28 @@ foreach(crate IN LISTS linked)
     string(FIND "${header}" "**********" end)
     string(SUBSTRING "${header}" 0 ${end} text)
     add_text("SQLite ${CMAKE_MATCH_1}, which it bundles (public domain)" "${text}")
+    string(APPEND crate_texts "${text}")
+    list(APPEND terms blessing)
   endif()
+
+  list(APPEND all_terms ${terms})
+  spdx_all_of(licence ${terms})
+  debian_paragraph(paragraph "vendor/${name}-${version}/*" ${name} "${licence}" "${crate_texts}")
+  string(APPEND paragraphs "${paragraph}")
 endforeach()
+
+spdx_all_of(licence ${all_terms})
+file(WRITE "${LICENCE_FILE}" "${licence}")
+debian_licence(
+  licence "${licence}"
+  "The programs and libraries combine rocprof-tool, the crates below, and Rust's
+standard library. That is under Apache-2.0 or MIT, and its Unicode tables are
+under Unicode-3.0; see third-party/rust-standard-library.html beside this file.")
+file(WRITE "${COPYRIGHT_FILE}"
+     "Format: https://www.debian.org/doc/packaging-manuals/copyright-format/1.0/
+Upstream-Name: rocprof-tool
+Comment: The paths under vendor/ are those of `cargo vendor --versioned-dirs`.
+${licence}${paragraphs}")
 
 file(REMOVE_RECURSE "${OUTPUT}")
 file(WRITE "${OUTPUT}/crates.txt"

@@ -5,6 +5,7 @@ mod notices;
 mod packages;
 mod parent;
 mod switch;
+mod wheel;
 
 use std::fs;
 use std::path::Path;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::packages::unpacked_tarball;
+use crate::packages::{unpacked_tarball, with_package};
 use crate::shell;
 
 /// `NAME-VERSION` of each crate in the index of a `crates.txt`.
@@ -48,6 +48,42 @@ fn the_relay_adds_perfettos_notices() {
     let notices = notices_of("regions", "-DROCPROF_SYSTEM_BACKEND=ON");
     assert!(notices.contains("\nperfetto-sdk-sys ") && notices.contains("Apache License"));
     assert!(!notices_of("regions", "").contains("perfetto-sdk"));
+}
+
+#[test]
+fn licence_expressions_combine_into_an_equivalent_one() {
+    let combine = |expressions: &[&str]| {
+        let folder = tempfile::tempdir().unwrap();
+        let add = |text| format!("spdx_terms(terms \"{text}\")\nlist(APPEND all ${{terms}})\n");
+        let script = format!(
+            "include($ENV{{repository}}/cmake/Spdx.cmake)\n{}spdx_all_of(all ${{all}})\nmessage(${{all}})",
+            String::from_iter(expressions.iter().map(add))
+        );
+        fs::write(folder.path().join("combine.cmake"), script).unwrap();
+        shell(folder.path(), "cmake -P combine.cmake 2>&1 || true")
+    };
+    assert_eq!(combine(&["MIT", "MIT/Apache-2.0", "MIT"]), "MIT\n");
+    assert_eq!(
+        combine(&["Zlib OR ISC", "ISC / Zlib", "(MIT OR ISC) AND BSD-3-Clause", "MIT"]),
+        "(ISC OR Zlib) AND BSD-3-Clause AND MIT\n"
+    );
+    for unusual in ["", "MIT OR ISC AND Zlib", "MIT OR (ISC AND Zlib)"] {
+        assert!(combine(&["MIT", unusual]).contains("is not of the form"), "{unusual}");
+    }
+}
+
+#[test]
+#[ignore = "slow: run scripts/test-packages"]
+fn the_licences_of_the_deb_and_the_rpm_cover_every_crate() {
+    let (deb, rpm) = (with_package(".deb"), with_package(".rpm"));
+    let tag = shell(rpm.path(), "rpm --dbpath \"$PWD/db\" -qp --queryformat '%{LICENSE}' ours");
+    fs::write(deb.path().join("tag"), tag).unwrap();
+    shell(
+        deb.path(),
+        "dpkg-deb --extract ours .
+         PYTHONPATH=$repository/build/packaging/licence-parsers \
+           python3 \"$repository/test/package/check_licences.py\" usr/share/doc/rocprof-tool \"$(<tag)\"",
+    );
 }
 
 #[test]

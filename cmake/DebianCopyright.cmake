@@ -1,0 +1,57 @@
+# Writes the parts of a copyright file in Debian's machine-readable format, version 1.0.
+
+# cut_out(<variable> <first words> <last words>): replaces each such passage with "[...]".
+function(cut_out variable first last)
+  set(text "${${variable}}")
+  string(LENGTH "${last}" length)
+  while(text MATCHES "${first}.*${last}")
+    string(FIND "${text}" "${first}" start)
+    string(SUBSTRING "${text}" 0 ${start} before)
+    string(SUBSTRING "${text}" ${start} -1 rest)
+    string(FIND "${rest}" "${last}" end)
+    math(EXPR end "${end} + ${length}")
+    string(SUBSTRING "${rest}" ${end} -1 rest)
+    set(text "${before}[...]${rest}")
+  endwhile()
+  set(${variable} "${text}" PARENT_SCOPE)
+endfunction()
+
+# debian_licence(<variable> <SPDX expression> <text>): a License field.
+function(debian_licence variable expression text)
+  # In this format "and" binds more tightly than "or", unless it follows a comma.
+  string(REGEX REPLACE "[()]" "" names "${expression}")
+  if(names MATCHES " OR ")
+    string(REPLACE " AND " ", and " names "${names}")
+  endif()
+  string(REPLACE " AND " " and " names "${names}")
+  string(REPLACE " OR " " or " names "${names}")
+  string(REGEX REPLACE " WITH ([^ ]+)-exception" " with \\1 exception" names "${names}")
+
+  # Debian's policy asks for a reference to this licence in place of its text.
+  cut_out(text "TERMS AND CONDITIONS FOR USE" "such warranty or additional liability.")
+  cut_out(text "APPENDIX: How to apply" "limitations under the License.")
+  if(names MATCHES "Apache-2.0")
+    string(APPEND text "\n\nThe whole Apache License 2.0 is in /usr/share/common-licenses/Apache-2.0.")
+  endif()
+
+  string(STRIP "${text}" text)
+  string(REPLACE "\t" "    " text "${text}")
+  string(REGEX REPLACE "[ \r]+\n" "\n" text "${text}")
+  string(REGEX REPLACE "\n\n+" "\n.\n" text "${text}")
+  string(REPLACE "\n" "\n " text "${text}")
+  set(${variable} "License: ${names}\n ${text}\n" PARENT_SCOPE)
+endfunction()
+
+# debian_paragraph(<variable> <files> <name> <SPDX expression> <the text of its licence files>)
+function(debian_paragraph variable files name expression text)
+  string(REGEX REPLACE "[][;]" "" plain "\n${text}")
+  string(REGEX MATCHALL "\n *Copyright (\\([cC]\\)|©|[0-9])[^\r\n]*" holders "${plain}")
+  list(TRANSFORM holders STRIP)
+  list(REMOVE_DUPLICATES holders)
+  list(JOIN holders "\n " holders)
+  if(NOT holders)
+    set(holders "The authors of ${name}")
+  endif()
+  debian_licence(licence "${expression}" "${text}")
+  set(${variable} "\nFiles: ${files}\nCopyright: ${holders}\n${licence}" PARENT_SCOPE)
+endfunction()

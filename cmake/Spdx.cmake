@@ -1,0 +1,46 @@
+# Combines licence expressions in SPDX's syntax.
+
+# spdx_terms(<variable> <expression>): the terms that all apply. Each is a licence, or a choice such
+# as "Apache-2.0 OR MIT".
+function(spdx_terms variable expression)
+  set(malformed "The licence '${expression}' is not of the form 'A AND (B OR C)'")
+  if(expression STREQUAL "")
+    message(FATAL_ERROR "${malformed}")
+  endif()
+  # Older crates write a choice with a slash.
+  string(REGEX REPLACE " */ *" " OR " expression "${expression}")
+  string(REPLACE " AND " ";" parts "${expression}")
+  set(terms "")
+  foreach(part IN LISTS parts)
+    string(REGEX REPLACE "^\\((.*)\\)$" "\\1" inner "${part}")
+    if(inner MATCHES "[()]" OR (expression MATCHES " AND " AND part MATCHES "^[^(].* OR "))
+      message(FATAL_ERROR "${malformed}")
+    endif()
+    string(REPLACE " OR " ";" choices "${inner}")
+    list(SORT choices)
+    list(JOIN choices " OR " term)
+    list(APPEND terms "${term}")
+  endforeach()
+  set(${variable} "${terms}" PARENT_SCOPE)
+endfunction()
+
+# spdx_all_of(<variable> <term>...): one expression that is equivalent to all of the terms. A choice
+# is left out if one of its licences applies anyway.
+function(spdx_all_of variable)
+  set(terms ${ARGN})
+  list(REMOVE_DUPLICATES terms)
+  set(kept "")
+  foreach(term IN LISTS terms)
+    string(REPLACE " OR " ";" choices "${term}")
+    set(others ${choices})
+    list(REMOVE_ITEM others ${terms})
+    if(NOT term MATCHES " OR ")
+      list(APPEND kept "${term}")
+    elseif(others STREQUAL choices)
+      list(APPEND kept "(${term})")
+    endif()
+  endforeach()
+  list(SORT kept)
+  list(JOIN kept " AND " expression)
+  set(${variable} "${expression}" PARENT_SCOPE)
+endfunction()
