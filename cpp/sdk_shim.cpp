@@ -111,6 +111,10 @@ void shut_down_callback(Record record, rocprofiler_user_data_t*, void*) {
   if (record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER) on_shut_down();
 }
 
+void reservation_callback(Record record, rocprofiler_user_data_t*, void*) {
+  if (record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER) on_reservation();
+}
+
 void call_callback(Record record, rocprofiler_user_data_t* begin, void* api) {
   const CallData call{static_cast<Api>(reinterpret_cast<uintptr_t>(api)),
                       record.operation,
@@ -180,6 +184,11 @@ void follow_copy_results(uint64_t context, rust::Slice<const int32_t> functions)
 
 void follow_shut_down(uint64_t context, rust::Slice<const int32_t> functions) {
   follow(context, kind_of(Api::HsaCore), {functions.begin(), functions.end()}, shut_down_callback);
+}
+
+void follow_reservations(uint64_t context, rust::Slice<const int32_t> functions) {
+  follow(context, kind_of(Api::HsaCore), {functions.begin(), functions.end()},
+         reservation_callback);
 }
 
 void follow_calls(uint64_t context, Api api, rust::Slice<const int32_t> functions) {

@@ -28,6 +28,7 @@ void follow_dispatches(uint64_t context);
 void follow_copies(uint64_t context);
 void follow_copy_results(uint64_t context, rust::Slice<const int32_t> functions);
 void follow_shut_down(uint64_t context, rust::Slice<const int32_t> functions);
+void follow_reservations(uint64_t context, rust::Slice<const int32_t> functions);
 void follow_calls(uint64_t context, Api api, rust::Slice<const int32_t> functions);
 rust::Vec<Function> functions(Api api);
 rust::Vec<Parameter> parameters(Api api, int32_t function, rust::Slice<const uint8_t> payload);

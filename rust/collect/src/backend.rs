@@ -76,6 +76,11 @@ pub trait Backend {
         false
     }
 
+    /// Whether the calling thread may be held in its dispatch callback while the program exits.
+    fn may_block_in_dispatch(&self) -> bool {
+        !self.on_handler_thread()
+    }
+
     /// Whether the dispatch that the calling thread reports may have been launched long before. A back
     /// end that cannot see the queues' write indexes says so, and an exit then still waits for it.
     fn is_reported_late(&self) -> bool {

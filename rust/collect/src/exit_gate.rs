@@ -18,6 +18,8 @@ use crate::gpu::Queue;
 /// This is longer than a process takes to exit, yet harmless if the exit waits for a blocked
 /// thread.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
+/// How long dispatching threads get to reach the place where they are blocked.
+pub const QUIESCE_INTERVAL: Duration = Duration::from_millis(50);
 /// Before the grace period, a refused thread pauses after this many dispatches.
 const DISPATCHES_PER_PAUSE: u64 = 256;
 const SEVERAL_THREADS: usize = usize::MAX;
@@ -118,6 +120,11 @@ impl ExitGate {
         if (self.refused() + 1).is_multiple_of(DISPATCHES_PER_PAUSE) {
             thread::sleep(Duration::from_millis(1));
         }
+        self.wait_for_grace_period();
+    }
+
+    /// Returns once the grace period is over, or at once if it has not started.
+    pub fn wait_for_grace_period(&self) {
         while lock(&self.state).grace_period_end.is_some_and(|end| Instant::now() < end) {
             thread::sleep(Duration::from_millis(5));
         }

@@ -70,7 +70,7 @@ pub use dispatch::Dispatch;
 pub use drain::JOIN_TIMEOUT;
 pub use ending::Ending;
 pub use error::LoadError;
-pub use exit_gate::ExitGate;
+pub use exit_gate::{ExitGate, QUIESCE_INTERVAL};
 pub use gpu::{Agent, Gpu, Queue, model_and_family};
 pub use markers::MarkerFilter;
 pub use names::{Name, Names};

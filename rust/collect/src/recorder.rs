@@ -150,7 +150,7 @@ impl Recorder {
             Admission::Refused if backend.is_reported_late() => {}
             Admission::Refused => {
                 self.gate.count_refused();
-                if !backend.on_handler_thread() {
+                if backend.may_block_in_dispatch() {
                     self.gate.block_thread();
                 }
                 return Err(Refused);

@@ -144,6 +144,8 @@ pub mod ffi {
         fn follow_copy_results(context: u64, functions: &[i32]) -> Result<()>;
         /// The functions are `hsa_shut_down` alone.
         fn follow_shut_down(context: u64, functions: &[i32]) -> Result<()>;
+        /// The functions are those of `Api::HsaCore` that reserve a queue's next packets.
+        fn follow_reservations(context: u64, functions: &[i32]) -> Result<()>;
         /// No functions stand for all of them.
         fn follow_calls(context: u64, api: Api, functions: &[i32]) -> Result<()>;
         fn functions(api: Api) -> Result<Vec<Function>>;

@@ -23,6 +23,9 @@ use crate::counters;
 /// Of the functions that the compiler calls, roctracer traces only these.
 const LAUNCH_CONFIGURATION: [&str; 2] = ["__hipPushCallConfiguration", "__hipPopCallConfiguration"];
 
+const RESERVATIONS: [&str; 3] =
+    ["hsa_queue_add_write_index", "hsa_queue_cas_write_index", "hsa_queue_store_write_index"];
+
 static CLIENT: OnceLock<Client> = OnceLock::new();
 
 /// What the sdk has been asked for. A forked child inherits it, with the sdk's own state.
@@ -35,6 +38,8 @@ pub struct Client {
     pub tracing: u64,
     /// The context of the counters, if there are any. It has yet to be started.
     pub counting: Option<u64>,
+    /// The context of the calls that reserve a queue's packets. It is started only during the exit.
+    pub reserving: u64,
     /// Whether the input file limits the trace to some of HIP's functions.
     pub lists_hip_functions: bool,
     /// Whether HIP has handed its functions to the sdk.
@@ -62,7 +67,7 @@ impl Client {
         let sdk_path: PathBuf = OsString::from_vec(ffi::bind_sdk()?).into();
         let (always, tracing) = (ffi::create_context()?, ffi::create_context()?);
         ffi::follow_runtimes(always)?;
-        let shut_down = named(Api::HsaCore, "hsa_shut_down")?;
+        let shut_down = named(Api::HsaCore, &["hsa_shut_down"])?;
         shut_down.map(|functions| ffi::follow_shut_down(always, &functions)).transpose()?;
         // A range that opens while collection is off may still reach into a time in which it is on.
         if domains.roctx {
@@ -73,7 +78,7 @@ impl Client {
         }
         if domains.operations || domains.copies {
             ffi::follow_copies(tracing)?;
-            let starts = named(Api::HsaAmd, "hsa_amd_memory_async_copy")?;
+            let starts = named(Api::HsaAmd, &["hsa_amd_memory_async_copy"])?;
             starts.map(|functions| ffi::follow_copy_results(always, &functions)).transpose()?;
         }
 
@@ -92,6 +97,12 @@ impl Client {
             }
         }
 
+        let reserving = ffi::create_context()?;
+        let reservations = named(Api::HsaCore, &RESERVATIONS)?;
+        reservations
+            .map(|functions| ffi::follow_reservations(reserving, &functions))
+            .transpose()?;
+
         let has_counters = domains.dispatches && !request.counters.is_empty();
         if has_counters {
             counters::accumulators::define(&sdk_path, request);
@@ -102,7 +113,16 @@ impl Client {
         ffi::start_context(tracing)?;
         let lists_hip_functions = !listed("HIP").is_empty();
         let has_hip = AtomicBool::new(false);
-        Ok(Self { sdk_path, domains, calls, tracing, counting, lists_hip_functions, has_hip })
+        Ok(Self {
+            sdk_path,
+            reserving,
+            domains,
+            calls,
+            tracing,
+            counting,
+            lists_hip_functions,
+            has_hip,
+        })
     }
 }
 
@@ -110,10 +130,10 @@ fn ids(functions: &[Function]) -> Vec<i32> {
     functions.iter().map(|function| function.id).collect()
 }
 
-/// The ids of the functions whose names begin like this, if there are any.
-fn named(api: Api, prefix: &str) -> Result<Option<Vec<i32>>, cxx::Exception> {
+/// The ids of the functions whose names begin with one of these, if there are any.
+fn named(api: Api, prefixes: &[&str]) -> Result<Option<Vec<i32>>, cxx::Exception> {
     let mut functions = ffi::functions(api)?;
-    functions.retain(|function| function.name.starts_with(prefix));
+    functions.retain(|function| prefixes.iter().any(|it| function.name.starts_with(it)));
     Ok((!functions.is_empty()).then(|| ids(&functions)))
 }
 

@@ -3,12 +3,15 @@
 //! The sdk's own exit handler runs after ours. It waits without a limit for every kernel, and in a
 //! forked child for threads that only the parent has. Neither may keep the program from ending.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, process, thread};
 
 use log::warn;
-use rocprof_collect::{Backend, Dispatch, DispatchLabel, Ending, JOIN_TIMEOUT, Queue};
+use rocprof_collect::{
+    Backend, Dispatch, DispatchLabel, Ending, JOIN_TIMEOUT, QUIESCE_INTERVAL, Queue,
+};
 use rocprof_collect::{WriteIndexes, ending};
 use rocprof_guest::{Thread, lock, os};
 use rocprof_records::results::DispatchIndex;
@@ -25,6 +28,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(1);
 const BLOCKED_EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// The size of HIP's queues, and so the most packets that ROCr holds back for one.
 const MAX_HELD_BACK: u64 = 16_384;
+
+thread_local! {
+    /// Whether this is the thread that runs the exit handlers.
+    static IS_EXITING: Cell<bool> = const { Cell::new(false) };
+}
 
 static EXIT_STATUS: AtomicI32 = AtomicI32::new(1);
 static HAS_SDK_ENDED: AtomicBool = AtomicBool::new(false);
@@ -106,6 +114,7 @@ impl Run {
         }
         self.recorder.end(self, ending);
         if ending == Ending::Exit {
+            self.block_dispatching_threads();
             self.forget_refused_copies();
         }
         match ending {
@@ -114,6 +123,24 @@ impl Run {
             Ending::Exec => self.finish_trace(),
             Ending::ExecFailed => _ = self.with_trace(|trace| trace.output.resume()),
             Ending::ImmediateExit | Ending::RuntimeShutdown => {}
+        }
+    }
+
+    /// The sdk aborts the program if a kernel is dispatched while its exit handler runs. A thread
+    /// cannot be held in a dispatch, which that handler would wait for, so it is held before its next.
+    fn block_dispatching_threads(&self) {
+        let gate = self.recorder.exit_gate();
+        IS_EXITING.set(true);
+        if gate.has_other_dispatchers() && !gate.grace_period_has_started() {
+            gate.start_grace_period();
+            self.ok_or_fail(ffi::start_context(self.client.reserving));
+            thread::sleep(QUIESCE_INTERVAL);
+        }
+    }
+
+    pub fn on_reservation(&self) {
+        if !IS_EXITING.get() && !self.on_handler_thread() {
+            self.recorder.exit_gate().wait_for_grace_period();
         }
     }
 
@@ -202,6 +229,11 @@ impl Backend for Run {
     #[inline]
     fn on_handler_thread(&self) -> bool {
         self.handler_thread.load(Relaxed) == os::current_thread()
+    }
+
+    /// The sdk's exit handler would wait for a thread that is held in a dispatch.
+    fn may_block_in_dispatch(&self) -> bool {
+        !self.on_handler_thread() && !self.recorder.exit_gate().grace_period_has_started()
     }
 
     fn is_reported_late(&self) -> bool {

@@ -32,6 +32,8 @@ mod exports {
         fn on_hsa_start();
         fn on_hip_start();
         fn on_shut_down();
+        /// A thread is about to write a packet while the process exits.
+        fn on_reservation();
         fn on_exit_status(status: i32);
         fn on_finalize();
 
@@ -120,6 +122,10 @@ fn on_shut_down() {
     if !IS_HELD.swap(true, Relaxed) {
         with_run(|_| ffi::hold_runtime());
     }
+}
+
+fn on_reservation() {
+    with_run_from_outside(Run::on_reservation);
 }
 
 fn on_finalize() {

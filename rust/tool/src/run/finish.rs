@@ -5,7 +5,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use log::warn;
-use rocprof_collect::{Backend, DispatchLabel, Ending, JOIN_TIMEOUT, Queue, WriteIndexes};
+use rocprof_collect::{
+    Backend, DispatchLabel, Ending, JOIN_TIMEOUT, QUIESCE_INTERVAL, Queue, WriteIndexes,
+};
 use rocprof_guest::os;
 use rocprof_records::results::DispatchIndex;
 use rocprof_records::run_info::Counts;
@@ -15,8 +17,6 @@ use crate::host::Host;
 use crate::{error_marker, post_processing};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
-/// How long dispatching threads get to reach their next callback, where they are blocked.
-const QUIESCE_INTERVAL: Duration = Duration::from_millis(50);
 
 impl<H: Host> Run<H> {
     /// The host does not wait for a queue's kernels before it destroys the queue.
