@@ -15,10 +15,11 @@ use crate::page::{Command, Page};
 
 /// Commands that build or test the whole project, and so cannot run inside one of its tests. Other
 /// steps of CI run them. Each has the file of that step, and the text in it that does so.
-const RUN_BY_OTHER_STEPS: [(&str, &str, &str); 5] = [
+const RUN_BY_OTHER_STEPS: [(&str, &str, &str); 6] = [
     ("scripts/demo", ".ci/run", "scripts/demo"),
     ("scripts/test", ".ci/run", "lane run_tests"),
     ("scripts/package", "scripts/test-packages", "scripts/package"),
+    ("scripts/package wheel", "scripts/test-packages", "scripts/package deb rpm tar wheel"),
     ("cmake -S . -B build", "scripts/package", "cmake -S . -B build"),
     ("cmake --build build --parallel", "scripts/package", "cmake --build build --parallel"),
 ];
