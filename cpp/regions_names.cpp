@@ -106,6 +106,13 @@ extern "C" int sigaltstack(const void* stack, void* previous) {
   return rocprof_regions_sigaltstack(stack, previous);
 }
 
+// Comes before rocprofiler-register's, however the program orders HIP and this library.
+extern "C" unsigned rocprof_regions_register_table(Name, List, unsigned, void*, size_t, void*);
+extern "C" unsigned rocprofiler_register_library_api_table(Name name, List import, unsigned version,
+                                                           void* tables, size_t count, void* id) {
+  return rocprof_regions_register_table(name, import, version, tables, count, id);
+}
+
 #ifdef AS_ROCPROFSYS
 // Exported, since the library's own constructor runs earlier and looks for it.
 extern "C" [[gnu::constructor]] void rocprof_regions_named_rocprofsys() {

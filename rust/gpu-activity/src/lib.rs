@@ -1,22 +1,23 @@
-//! HIP calls, kernels, copies and roctx ranges, from a roctracer that is found at run time.
+//! HIP calls, kernels, copies and roctx ranges, from a roctracer or rocprofiler-sdk that is found
+//! at run time.
 //!
 //! A process has one [`Tracer`], which passes events to a [`Listener`], on `CLOCK_MONOTONIC`.
 //! Nothing is loaded, started or printed unless the program has loaded ROCm itself.
 
-mod arguments;
-mod callbacks;
 mod clock;
-mod drain;
+mod functions;
 mod libraries;
 mod roctracer;
+mod sdk;
+mod session;
 mod tracer;
 
 use std::time::Duration;
 
-pub use arguments::{LAYOUTS, Layout};
 pub use libraries::has_roctx;
 use rocprof_model::{Api, Role, Span};
-pub use roctracer::HsaLoad;
+pub use roctracer::{HsaLoad, LAYOUTS, Layout};
+pub use sdk::register::Registration;
 pub use tracer::Tracer;
 
 /// What to record, besides HIP's calls and work and roctx's ranges.
@@ -26,8 +27,15 @@ pub struct Options {
     pub hsa_calls: Option<Vec<String>>,
     /// HSA's asynchronous copies.
     pub hsa_copies: bool,
-    /// How long finished operations may stay in roctracer's buffer.
+    /// How long finished operations may stay in a buffer.
     pub flush_period: Duration,
+}
+
+impl Options {
+    fn asks_for_hsa_call(&self, function: &str) -> bool {
+        let has = |names: &Vec<String>| names.is_empty() || names.iter().any(|it| it == function);
+        self.hsa_calls.as_ref().is_some_and(has)
+    }
 }
 
 /// Takes the records. Calls and markers come on the thread that made them.
@@ -77,7 +85,21 @@ pub enum Marker<'a> {
     Stop(u64),
 }
 
-/// A kernel or copy as roctracer reports it. It becomes an [`Operation`](rocprof_model::Operation)
+impl<'a> Marker<'a> {
+    /// roctracer and the sdk give roctx's functions the same ids.
+    fn of(function: u32, range: u64, message: &'a [u8]) -> Option<Self> {
+        Some(match function {
+            0 => Self::Mark(message),
+            1 => Self::Push(message),
+            2 => Self::Pop,
+            3 => Self::Start(range, message),
+            4 => Self::Stop(range),
+            _ => return None,
+        })
+    }
+}
+
+/// A kernel or copy as ROCm reports it. It becomes an [`Operation`](rocprof_model::Operation)
 /// of the model when the trace is read.
 #[derive(Clone, Copy, Debug)]
 pub struct ActivityRecord<'a> {
@@ -91,7 +113,7 @@ pub struct ActivityRecord<'a> {
     pub span: Span,
     /// The driver's node id. HSA reports none, and no queue.
     pub gpu: u32,
-    /// HIP's number for the stream's queue.
+    /// A number for the stream's queue.
     pub queue: u64,
     /// The size of a copy or fill, or 0 if that is not reported. `None` for a kernel.
     pub bytes: Option<u64>,

@@ -6,6 +6,7 @@ pub mod file;
 pub mod fork;
 pub mod guard;
 pub mod identity;
+pub mod imports;
 mod latch;
 mod latest;
 pub mod logging;

@@ -1,10 +1,10 @@
-//! The entry points that the dynamic loader and ROCr call.
+//! The entry points that the dynamic loader and ROCm call.
 #![allow(unsafe_code, non_snake_case)]
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 
 use rocprof_control::Switch;
-use rocprof_gpu_activity::{HsaLoad, Tracer};
+use rocprof_gpu_activity::{HsaLoad, Registration, Tracer};
 use rocprof_guest::guard::{catch_panic, uninterrupted};
 use rocprof_settings::regions::{Configuration, Flavour};
 
@@ -75,4 +75,40 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, version: u64, _: u64, _: *const 
 #[unsafe(no_mangle)]
 extern "C" fn OnUnload() {
     catch_panic(Tracer::on_hsa_unload);
+}
+
+/// Comes before rocprofiler-register's function of this name, which HIP, ROCr and roctx call at
+/// their first use.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprofiler_register_library_api_table(
+    name: *const c_char,
+    import: *const c_void,
+    version: u32,
+    tables: *mut c_void,
+    count: u64,
+    id: *mut c_void,
+) -> u32 {
+    // SAFETY: the arguments are the caller's.
+    unsafe { rocprof_regions_register_table(name, import, version, tables, count, id) }
+}
+
+/// The same for the libraries with AMD's names, which are earlier in the search for a symbol.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_regions_register_table(
+    name: *const c_char,
+    import: *const c_void,
+    version: u32,
+    tables: *mut c_void,
+    count: u64,
+    id: *mut c_void,
+) -> u32 {
+    // SAFETY: the arguments are the caller's, and it waits for us.
+    let registration = unsafe { Registration::new(name, import, version, tables, count, id) };
+    let options = || match registration.is_first_use() {
+        true => gpu::options(&lifecycle::configure()?.loaded.settings),
+        // A constructor is calling, so the program may still change the settings.
+        false => gpu::options(&Configuration::load(flavour(), &[]).settings),
+    };
+    catch_panic(|| Tracer::before_registration(&registration, options, &GPU_LISTENER));
+    registration.pass_on()
 }

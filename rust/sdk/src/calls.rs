@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 
 use rocprof_collect::Stream;
 use rocprof_control::Switch;
+use rocprof_sdk_calls::ARGUMENTS_OFFSET;
 
 use crate::bridge::ffi::{self, Api, CallData, Function};
 use crate::launches::{Layout, Size};
-use crate::signature::{ARGUMENTS_OFFSET, Dialect, Signature};
+use crate::signature::{Dialect, Signature};
 
 /// The number of variants of [`Api`].
 const APIS: usize = 6;

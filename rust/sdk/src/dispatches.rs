@@ -11,6 +11,7 @@ use rocprof_collect::{Dispatch, KernelCode, Queue, Selected};
 use rocprof_control::Switch;
 use rocprof_guest::{lock, os};
 use rocprof_records::results::{Launch, Times};
+use rocprof_sdk_calls::copy_name;
 
 use crate::bridge::ffi::{self, CopyData, CounterRecord, DispatchData};
 use crate::calls::{self, OpenCall};
@@ -18,7 +19,6 @@ use crate::in_flight::{PendingRecord, Work};
 use crate::kernels::Kernel;
 use crate::launches::{self, MIN_FULL_QUEUE};
 use crate::run::Run;
-use crate::signature::copy_name;
 use crate::trace::{PendingOperation, Task};
 
 /// With a dispatch's id added, this is a correlation id that no call has.

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use log::warn;
 use rocprof_collect::KernelCode;
 use rocprof_guest::lock;
+use rocprof_sdk_calls::{UNKNOWN_KERNEL, is_hips_own, kernel_function};
 
 use crate::bridge::ffi;
 
@@ -34,13 +35,13 @@ impl Kernel {
 
     /// The name that a trace demangles.
     pub fn function(&self) -> &[u8] {
-        self.symbol.strip_suffix(b".kd").unwrap_or(&self.symbol)
+        kernel_function(&self.symbol)
     }
 
     /// Whether it is one of those with which HIP copies and fills memory.
     #[inline]
     pub fn is_hips_own(&self) -> bool {
-        self.symbol.starts_with(b"__amd_rocclr_")
+        is_hips_own(&self.symbol)
     }
 
     /// The kernel must be loaded.
@@ -76,6 +77,6 @@ impl Kernels {
     /// The sdk gives an id of its own to a kernel whose loading it has not seen.
     #[inline]
     pub fn get(&self, id: u64) -> Arc<Kernel> {
-        lock(&self.0).entry(id).or_insert_with(|| Kernel::new(0, b"unknown_kernel")).clone()
+        lock(&self.0).entry(id).or_insert_with(|| Kernel::new(0, UNKNOWN_KERNEL)).clone()
     }
 }

@@ -7,26 +7,13 @@
 use std::ffi::CStr;
 
 use rocprof_records::trace::{push_address, push_dim3};
+use rocprof_sdk_calls::{HIP_RESULT_BYTES, RESULT_BYTES, Transfer, offset, result, unsigned};
 use rocprof_text::number::{push_integer, push_signed};
 
 use crate::bridge::ffi::Parameter;
 
-/// These three are those of `include/rocprof-tool/sdk_abi.h`.
-pub const ARGUMENTS_OFFSET: usize = 8;
-const HIP_RESULT_BYTES: usize = 24;
-const RESULT_BYTES: usize = 8;
 /// No object lies below this address.
 const MIN_ADDRESS: u64 = 4096;
-/// The names of HIP's copies, by their `hipMemcpyKind`.
-const COPY_NAMES: [&str; 4] =
-    ["CopyHostToHost", "CopyHostToDevice", "CopyDeviceToHost", "CopyDeviceToDevice"];
-/// The name of a copy whose direction the call does not give.
-const ANY_COPY: &str = "CopyBuffer";
-
-/// The name of a copy in a trace.
-pub fn copy_name(is_from_host: bool, is_to_host: bool) -> &'static str {
-    COPY_NAMES[2 * usize::from(!is_from_host) + usize::from(!is_to_host)]
-}
 
 /// How an API's calls are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,13 +87,6 @@ struct Field {
     pointee: Option<Kind>,
 }
 
-#[derive(Clone, Copy)]
-enum Transfer {
-    Named(&'static str),
-    /// The direction is the `hipMemcpyKind` at this offset.
-    ByKind(usize),
-}
-
 /// One function's parameters, with the text that never changes already formatted.
 pub struct Signature {
     pub function: Box<[u8]>,
@@ -119,7 +99,7 @@ pub struct Signature {
 impl Signature {
     pub fn new(function: &str, dialect: Dialect, parameters: &[Parameter]) -> Self {
         let first = parameters.first().map_or(0, |parameter| parameter.address);
-        let offset = |it: &Parameter| it.address.wrapping_sub(first).wrapping_add(ARGUMENTS_OFFSET);
+        let offset = |it: &Parameter| offset(it.address, first);
         let field = |(position, parameter): (usize, &Parameter)| {
             let separator = if position == 0 { "" } else { ", " };
             let prefix = match dialect {
@@ -133,12 +113,12 @@ impl Signature {
                 pointee: output(position, parameter).filter(|_| dialect == Dialect::Hip),
             }
         };
-        let direction = parameters.iter().find(|it| it.mangled_type == "13hipMemcpyKind");
+        let direction = parameters.iter().find(|it| it.mangled_type == Transfer::DIRECTION_TYPE);
         Self {
             function: function.as_bytes().into(),
             dialect,
             fields: parameters.iter().enumerate().map(field).collect(),
-            transfer: transfer(function, direction.map(offset)),
+            transfer: Transfer::of(function, direction.map(offset)),
             has_result: dialect == Dialect::Hsa && !returns_nothing(function),
         }
     }
@@ -146,12 +126,7 @@ impl Signature {
     /// What the call's copy or fill is called in a trace, if it makes one.
     #[inline]
     pub fn transfer(&self, payload: &[u8]) -> Option<&'static str> {
-        Some(match self.transfer? {
-            Transfer::Named(name) => name,
-            Transfer::ByKind(offset) => COPY_NAMES
-                .get(unsigned(payload.get(offset..)?.get(..4)?) as usize)
-                .unwrap_or(&ANY_COPY),
-        })
+        Some(self.transfer?.name(payload))
     }
 
     /// Appends the arguments of a call that has returned. `formatted` gives the sdk's own text for
@@ -160,12 +135,11 @@ impl Signature {
     /// The payload must be the sdk's, because this follows the pointers in it.
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>, payload: &[u8], formatted: impl Fn() -> Vec<Parameter>) {
-        let result = |bytes| &payload[payload.len().saturating_sub(bytes)..];
-        let has_succeeded = result(HIP_RESULT_BYTES).starts_with(&[0; 4]);
+        let has_succeeded = result(payload, HIP_RESULT_BYTES).starts_with(&[0; 4]);
         out.push(b'(');
         for (position, field) in self.fields.iter().enumerate() {
             out.extend_from_slice(&field.prefix);
-            let value = payload.get(field.offset..).and_then(|it| it.get(..field.kind.bytes()));
+            let value = rocprof_sdk_calls::field(payload, field.offset, field.kind.bytes());
             match (value.filter(|_| field.kind != Kind::Other), field.pointee) {
                 (Some(pointer), Some(kind)) => write_pointee(out, pointer, kind, has_succeeded),
                 (Some(value), None) => write_value(out, field.kind, value),
@@ -177,7 +151,7 @@ impl Signature {
         out.push(b')');
         if self.has_result {
             out.extend_from_slice(b" = ");
-            write_value(out, Kind::Signed(RESULT_BYTES), result(RESULT_BYTES));
+            write_value(out, Kind::Signed(RESULT_BYTES), result(payload, RESULT_BYTES));
         } else if self.dialect == Dialect::Hsa {
             out.extend_from_slice(b" = void");
         }
@@ -197,35 +171,11 @@ fn output(position: usize, parameter: &Parameter) -> Option<Kind> {
     }
 }
 
-fn transfer(function: &str, direction_offset: Option<usize>) -> Option<Transfer> {
-    if function.contains("Graph") || !function.contains("Memcpy") && !function.contains("Memset") {
-        return None;
-    }
-    let named = [("Memset", "FillBuffer"), ("HtoD", COPY_NAMES[1]), ("DtoH", COPY_NAMES[2])]
-        .into_iter()
-        .chain([("DtoD", COPY_NAMES[3]), ("Peer", COPY_NAMES[3])])
-        .find(|(part, _)| function.contains(part));
-    Some(match (named, direction_offset) {
-        (Some((_, name)), _) => Transfer::Named(name),
-        (None, Some(offset)) => Transfer::ByKind(offset),
-        (None, None) => Transfer::Named(ANY_COPY),
-    })
-}
-
 /// HSA's stores, and its updates of a signal, are the functions without a result.
 fn returns_nothing(function: &str) -> bool {
     let updates = ["add", "subtract", "and", "or", "xor"];
     let operation = function.strip_prefix("hsa_signal_").and_then(|rest| rest.split('_').next());
     function.contains("_store_") || operation.is_some_and(|it| updates.contains(&it))
-}
-
-/// A little-endian integer of at most eight bytes.
-#[inline]
-fn unsigned(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(&whole) => u64::from_le_bytes(whole),
-        None => bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
-    }
 }
 
 #[inline]
@@ -267,6 +217,8 @@ fn write_value(out: &mut Vec<u8>, kind: Kind, value: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    use rocprof_sdk_calls::ARGUMENTS_OFFSET;
+
     use super::*;
 
     /// Each parameter is its name, its type, the sdk's text for zero, and its value.
@@ -340,10 +292,7 @@ mod tests {
             written(function, Dialect::Hip, &arguments, 0)
         };
         assert_eq!(copy("hipMemcpy", 2), "CopyDeviceToHost(kind=2)");
-        assert_eq!(copy("hipMemcpyAsync", 4), "CopyBuffer(kind=4)");
         assert_eq!(copy("hipGraphAddMemcpyNode1D", 1), "(kind=1)");
-        assert_eq!(written("hipMemsetD8", Dialect::Hip, &[], 0), "FillBuffer()");
-        assert_eq!(copy_name(true, false), "CopyHostToDevice");
     }
 
     #[test]

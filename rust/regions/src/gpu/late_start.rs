@@ -34,8 +34,10 @@ pub fn attach(options: Options, listener: &'static dyn Listener) {
     let has_timed_out = Arc::clone(&is_late);
     ATTACHING.fetch_add(1, SeqCst);
     let started = Thread::start(ATTACHING_THREAD, move || {
-        if Tracer::start(&options, listener) && has_timed_out.load(SeqCst) {
-            warn!("roctracer could be loaded only now, so any earlier GPU activity is missing");
+        if let Some(source) = Tracer::start(&options, listener)
+            && has_timed_out.load(SeqCst)
+        {
+            warn!("{source} could be loaded only now, so any earlier GPU activity is missing");
         }
         ATTACHING.fetch_sub(1, SeqCst);
     });

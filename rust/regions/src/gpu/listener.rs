@@ -1,4 +1,4 @@
-//! Turns roctracer's calls, markers and GPU operations into regions.
+//! Turns ROCm's calls, markers and GPU operations into regions.
 
 use std::iter;
 use std::sync::{LazyLock, Once};

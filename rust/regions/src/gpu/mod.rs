@@ -14,7 +14,7 @@ use rocprof_settings::regions::RegionSettings;
 use crate::recording::Runtime;
 
 /// Returns `None` if GPU activity is switched off.
-fn options(settings: &RegionSettings) -> Option<Options> {
+pub fn options(settings: &RegionSettings) -> Option<Options> {
     let hsa_calls = &settings.roctracer_hsa_api_types.value;
     (settings.enabled.value && settings.use_roctracer.value).then(|| Options {
         hsa_calls: settings.roctracer_hsa_api.value.then(|| hsa_calls.clone()),

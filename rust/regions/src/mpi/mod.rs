@@ -4,7 +4,6 @@
 //! It changes the addresses through which loaded code calls them.
 #![allow(unsafe_code)]
 
-mod imports;
 #[cfg(target_arch = "x86_64")]
 mod late;
 mod wrappers;
@@ -16,8 +15,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
-use imports::{Import, Kind, Protections, for_each_object};
 use rocprof_guest::guard::uninterrupted;
+use rocprof_guest::imports::{Import, Kind, Protections, for_each_object};
 use rocprof_guest::{identity, lock, warn};
 use rocprof_settings::regions::RegionSettings;
 use wrappers::{FUNCTIONS, Function, TARGET};

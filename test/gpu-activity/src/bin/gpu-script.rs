@@ -3,12 +3,14 @@
 //!
 //! Streams and events are numbered, and made at their first use; stream 0 is the null stream. The
 //! steps between `[` and `]` run on a thread of their own, until `join`. `ROCM_PATH` has the
-//! libraries, and `CODE_OBJECT` the kernel `empty`.
+//! libraries, and `CODE_OBJECT` the kernel `empty`, or the one that `KERNEL` names. The region library
+//! is preloaded, or else opened from `REGION_LIBRARY`.
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_void};
 use std::mem::ManuallyDrop;
+use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 use std::{env, process, ptr, thread};
@@ -17,17 +19,24 @@ use libloading::os::unix::{Library, RTLD_LAZY};
 
 const COPY_BYTES: usize = 1 << 20;
 const HOST_TO_DEVICE: usize = 1;
+const DEVICE_TO_HOST: usize = 2;
 
 /// Calls a C function whose parameters are all integers or pointers.
 fn call(function: &str, arguments: &[usize]) -> usize {
     let files = [
         ("hip", "libamdhip64.so.6"),
+        ("hip", "libamdhip64.so.7"),
         ("hsa", "libhsa-runtime64.so.1"),
         ("roctx", "libroctx64.so.4"),
+        ("roctx", "librocprofiler-sdk-roctx.so.1"),
         ("roctracer", "libroctracer64.so.4"),
+        ("rocprofiler", "librocprofiler-sdk.so.1"),
     ];
-    let file = files.iter().find(|(start, _)| function.starts_with(start));
-    let path = file.map(|(_, file)| format!("{}/lib/{file}", env::var("ROCM_PATH").unwrap()));
+    let in_rocm = |(_, file): &(_, &str)| format!("{}/lib/{file}", env::var("ROCM_PATH").unwrap());
+    let paths = files.iter().filter(|(start, _)| function.starts_with(start)).map(in_rocm);
+    let is_regions = function.starts_with("omnitrace");
+    let opened = env::var("REGION_LIBRARY").ok().filter(|_| is_regions);
+    let path = paths.chain(opened).find(|path| Path::new(path).exists());
     let mut all = [0; 11];
     all[..arguments.len()].copy_from_slice(arguments);
     let [a, b, c, d, e, f, g, h, i, j, k] = all;
@@ -64,10 +73,22 @@ fn stream(number: usize) -> usize {
 
 fn kernel(device: usize) -> usize {
     let module = made("hipModuleLoad", device, &[text(&env::var("CODE_OBJECT").unwrap())]);
-    made("hipModuleGetFunction", device, &[module, text("empty")])
+    made(
+        "hipModuleGetFunction",
+        device,
+        &[module, text(&env::var("KERNEL").unwrap_or("empty".into()))],
+    )
 }
 
 extern "C" fn ignore_records() {}
+
+/// The `rocprofiler_configure` of a client that only says when the sdk ends it.
+extern "C" fn configure_client() -> &'static [usize; 4] {
+    extern "C" fn finalize() {
+        println!("finalized");
+    }
+    Box::leak(Box::new([32, 0, finalize as *const () as usize, 0]))
+}
 
 /// The steps, joined by commas, of the constructor or exit handler.
 static PUT_OFF: OnceLock<String> = OnceLock::new();
@@ -126,6 +147,11 @@ fn run(script: &[String]) {
                 let (to, from) = (made("hipMalloc", 0, &[COPY_BYTES]), vec![1_u8; COPY_BYTES]);
                 hip("hipMemcpy", &[to, from.as_ptr() as usize, COPY_BYTES, HOST_TO_DEVICE]);
             }
+            "copy-back" => {
+                let (mut to, from) = (vec![0_u8; COPY_BYTES], made("hipMalloc", 0, &[COPY_BYTES]));
+                hip("hipMemcpy", &[to.as_mut_ptr() as usize, from, COPY_BYTES, DEVICE_TO_HOST]);
+            }
+            "fill" => hip("hipMemset", &[made("hipMalloc", 0, &[COPY_BYTES]), 0, COPY_BYTES]),
             "record" => hip("hipEventRecord", &[event(), stream(number(0))]),
             "record-with-flags" => hip("hipEventRecordWithFlags", &[event(), stream(number(0))]),
             "capture" => hip("hipStreamBeginCapture", &[stream(number(0))]),
@@ -142,6 +168,14 @@ fn run(script: &[String]) {
             "own-pool" => {
                 let properties = [0, 4096, 0, 0, ignore_records as *const () as usize, 0];
                 hip("roctracer_open_pool_expl", &[properties.as_ptr() as usize]);
+            }
+            "own-client" => {
+                hip("rocprofiler_force_configure", &[configure_client as *const () as usize]);
+            }
+            "print-variable" => println!("{}", env::var(name).unwrap_or("unset".into())),
+            "print-if-loaded" => {
+                let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+                println!("{}", maps.contains(name));
             }
             "[" => {
                 let own: Vec<_> = steps.by_ref().take_while(|step| *step != "]").cloned().collect();

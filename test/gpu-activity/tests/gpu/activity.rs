@@ -6,7 +6,7 @@ use rocprof_regions_tests::{Slice, Trace};
 
 use crate::host::{Host, LAUNCH, MILLISECOND, end, of_category};
 
-on_both_hosts!(
+with_either_source!(
     calls_and_work_join_the_regions_on_one_clock,
     each_device_and_queue_has_a_track,
     arrows_need_no_annotations_and_no_call_is_left_out,
@@ -141,8 +141,10 @@ fn hsa_is_recorded_as_asked(host: Host) {
     assert_eq!(launchers(&all, "device_hip"), [LAUNCH, "hipMemcpy"]);
 
     let chosen = run("ROCTRACER_HSA_API=on ROCTRACER_HSA_API_TYPES=hsa_queue_create,queue_make");
-    let unknown =
-        "warning: ROCTRACER_HSA_API_TYPES: this roctracer knows no HSA function \"queue_make\"";
+    let unknown = format!(
+        "warning: ROCTRACER_HSA_API_TYPES: this {} knows no HSA function \"queue_make\"",
+        host.source()
+    );
     assert_eq!(chosen.messages(), [unknown]);
     assert_eq!(Vec::from_iter(names(&chosen.trace())), ["hsa_queue_create"]);
 }
@@ -171,10 +173,13 @@ fn preloading_alone_gives_samples_gpu_activity_and_the_critical_path(host: Host)
 
     let samples = of_category(&trace, "timer_sampling");
     let wait = *of_category(&trace, "rocm_hip").last().unwrap();
-    // The real HIP has no symbols for its inner functions.
-    let function = if host == Host::StandIn { &wait.name } else { "hsa_signal_wait" };
+    // The real runtimes have no symbols for their inner functions.
+    let is_waiting = |slice: &Slice| match host {
+        Host::Rocm => slice.annotations.iter().any(|it| it.contains("libhsa-runtime64")),
+        _ => slice.name.contains(&wait.name),
+    };
     let shows_the_wait = |slice: &&Slice| {
-        slice.name.contains(function) && slice.begin_ns < end(wait) && wait.begin_ns < end(slice)
+        is_waiting(slice) && slice.begin_ns < end(wait) && wait.begin_ns < end(slice)
     };
     assert!(samples.iter().any(shows_the_wait), "{samples:?}");
     assert!(!samples.iter().any(|slice| slice.track.contains("(gpu-flush")), "{samples:?}");

@@ -4,38 +4,32 @@ use std::fs;
 
 use rocprof_regions_tests::{Outcome, Trace};
 
-use crate::host::{Host, LAUNCH, of_category};
+use crate::host::{Host, LAUNCH, assert_warns, kernels, of_category};
 
-on_both_hosts!(
+with_either_source!(
     preloading_is_enough_however_hip_is_loaded,
     ranges_before_the_first_hip_call_are_kept,
     a_program_that_never_uses_rocm_leaves_nothing,
     work_in_flight_is_waited_for,
-    a_constructor_may_fill_roctracers_buffers,
+    a_constructor_may_fill_the_buffers,
     a_constructor_may_wait_for_a_thread_that_marks_the_first_region,
     a_killed_process_keeps_its_finished_work,
     a_killed_process_has_its_gpu_time_and_open_ranges_recovered,
-    work_that_a_kill_cut_off_is_reported,
     a_forked_child_neither_hangs_nor_repeats_records,
     a_child_forked_before_the_first_call_has_the_gpu,
+    launches_that_come_too_late_are_counted,
+);
+
+with_roctracer!(
+    work_that_a_kill_cut_off_is_reported,
     a_programs_own_use_of_roctracer_is_left_alone,
     stopping_roctracer_is_reported,
     hip_after_hsa_is_reported,
 );
 
-fn kernels(run: &Outcome) -> usize {
-    of_category(&run.trace(), "device_hip").len()
-}
-
-#[track_caller]
-fn assert_warns(run: &Outcome, part: &str) {
-    assert!(matches!(run.messages()[..], [only] if only.contains(part)), "{}", run.stderr);
-}
-
 fn preloading_is_enough_however_hip_is_loaded(host: Host) {
-    let hip = host.library("libamdhip64.so.6");
-    let with_roctracer = [hip.clone(), host.library("libroctracer64.so.4")];
-    for preloaded in [&[][..], &[hip], &with_roctracer] {
+    let source = host.first_of(["libroctracer64.so.4", "librocprofiler-sdk.so.1"]);
+    for preloaded in [&[][..], &[host.hip()], &[host.hip(), source]] {
         let run = host.script_with(preloaded, 0, "launch:0:3 sync").run();
         assert_eq!((run.messages(), kernels(&run)), (vec![], 3));
         assert_eq!(run.trace().names()[0], "hipModuleLoad");
@@ -43,14 +37,14 @@ fn preloading_is_enough_however_hip_is_loaded(host: Host) {
 }
 
 fn ranges_before_the_first_hip_call_are_kept(host: Host) {
-    let linked = ["libamdhip64.so.6", "libroctx64.so.4"].map(|name| host.library(name));
+    let linked = [host.hip(), host.roctx()];
     let program = host.script_with(&linked, 0, "roctxRangePushA:all launch copy roctxRangePop");
     let run = program.set("ROCTRACER_HSA_API=on ROCTRACER_HSA_ACTIVITY=on").run();
     assert_eq!((run.messages(), &*run.profile("roctracer").outline()[0]), (vec![], "|0>>> all x3"));
 }
 
 fn a_program_that_never_uses_rocm_leaves_nothing(host: Host) {
-    let linked = ["libamdhip64.so.6", "libroctx64.so.4"].map(|name| host.library(name));
+    let linked = [host.hip(), host.roctx()];
     for preloaded in [&[][..], &linked] {
         let run = host.script_with(preloaded, 0, "sleep:1").set("CRITICAL_TRACE=on").run();
         assert_eq!((&*run.stderr, run.listing()), ("", vec![]));
@@ -64,21 +58,25 @@ fn work_in_flight_is_waited_for(host: Host) {
     }
 }
 
-fn a_constructor_may_fill_roctracers_buffers(host: Host) {
+fn a_constructor_may_fill_the_buffers(host: Host) {
     let run = host.script(0, &format!("in-constructor:{}", ["launch:0:1000,sync"; 30].join(",")));
     let run = run.run();
     assert_eq!((run.messages(), run.trace().totals()[host.kernel()].0), (vec![], 30_000));
 }
 
 fn a_constructor_may_wait_for_a_thread_that_marks_the_first_region(host: Host) {
-    let hip = [host.library("libamdhip64.so.6")];
+    let hip = [host.hip()];
     // HIP starts while the region's attempt to load roctracer still waits for the constructor.
     let run = host.script_with(&hip, 0, "in-constructor:region-on-thread,launch,sync").run();
     assert_eq!((run.messages(), kernels(&run)), (vec![], 1));
     assert_eq!(run.trace().names()[0], "aside");
 
     let run = host.script_with(&hip, 0, "in-constructor:region-on-thread").run();
-    assert_warns(&run, "roctracer could be loaded only now");
+    // The sdk is loaded only at the first call of ROCm.
+    match host.has_roctracer() {
+        true => assert_warns(&run, "roctracer could be loaded only now"),
+        false => assert_eq!(run.messages(), [""; 0]),
+    }
 }
 
 #[test]
@@ -89,9 +87,9 @@ fn a_flush_thread_that_cannot_start_is_reported() {
     assert_eq!(kernels(&run), 1);
 }
 
-#[test]
-fn launches_that_come_too_late_are_counted() {
-    let run = Host::StandIn.script(0, "at-exit:launch:0:3 launch").run();
+fn launches_that_come_too_late_are_counted(host: Host) {
+    // HIP is loaded first, so that its destructors come after the handler.
+    let run = host.script_with(&[host.hip()], 0, "at-exit:launch:0:3 launch").run();
     assert_warns(&run, "3 launches came while the process was ending");
     assert_eq!((kernels(&run), run.trace().totals()[LAUNCH].0), (1, 4));
 }
@@ -144,7 +142,7 @@ fn a_forked_child_neither_hangs_nor_repeats_records(host: Host) {
 }
 
 fn a_child_forked_before_the_first_call_has_the_gpu(host: Host) {
-    let hip = [host.library("libamdhip64.so.6")];
+    let hip = [host.hip()];
     let run = host.script_with(&hip, 0, "push:parent fork launch:0:2 pop:parent").run();
     assert_eq!(work_by_process(&run), [0, 2]);
 }
@@ -170,6 +168,7 @@ fn without_rocm_no_library_is_loaded() {
     let program = Host::StandIn.script(0, "push:a pop:a").variable("LD_DEBUG", "libs");
     let run = program.variable("LD_LIBRARY_PATH", Host::StandIn.library("")).run();
     assert!(run.stderr.contains("librocprof-regions") && !run.stderr.contains("roctracer"));
+    assert!(!run.stderr.contains("rocprofiler"));
     assert_eq!(run.trace().names(), ["a"]);
 }
 
@@ -213,7 +212,16 @@ fn rocprofs_trace_comes_first() {
 
 #[test]
 fn a_kernel_that_never_ends_does_not_hold_the_exit() {
-    let run = Host::StandIn.script(3_600_000, "launch").run();
+    outlast_a_kernel(Host::StandIn);
+}
+
+#[test]
+fn a_kernel_that_never_ends_does_not_hold_the_sdks_exit() {
+    outlast_a_kernel(Host::SdkStandIn);
+}
+
+fn outlast_a_kernel(host: Host) {
+    let run = host.script(3_600_000, "launch").run();
     assert_warns(&run, "still running after 10 s");
     assert_eq!(run.trace().totals()[LAUNCH].0, 1);
 }

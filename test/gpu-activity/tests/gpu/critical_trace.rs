@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::host::{Host, LAUNCH, MILLISECOND, end, of_category};
 
-on_both_hosts!(
+with_either_source!(
     only_the_kernels_that_are_waited_for_are_on_the_path,
     cpu_work_can_hide_a_kernel,
     the_files_and_the_track_agree,

@@ -9,4 +9,5 @@ mod critical_trace;
 mod reading;
 mod releases;
 mod rocm_only;
+mod sdk;
 mod when;

@@ -10,7 +10,7 @@ use rocprof_regions_tests::Outcome;
 
 use crate::host::{Host, LAUNCH};
 
-on_both_hosts!(
+with_either_source!(
     calls_have_their_streams_and_events_and_give_the_librarys_critical_path,
     kernels_find_their_launches_without_annotations,
     a_profile_alone_gives_totals,

@@ -1,5 +1,6 @@
 //! What only AMD's own libraries and headers can show.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 use std::process::Command;
@@ -7,16 +8,17 @@ use std::process::Command;
 use rocprof_gpu_activity::LAYOUTS;
 use rocprof_model::Role;
 use rocprof_regions_tests::Program;
-use rocprof_rocm_tests::stack;
 use rocprof_test_support::{run, skip};
 
 use crate::host::{Host, MILLISECOND, SCRIPT, of_category};
 
 fn workload(command: &str) -> Option<Program> {
-    if !stack().emulated {
-        skip("it runs on the virtual GPU");
-        return None;
-    }
+    workload_like(&[Host::StandIn, Host::SdkStandIn], command)
+}
+
+/// Returns `None` unless the real ROCm has the source of one of these stand-ins.
+fn workload_like(stand_ins: &[Host], command: &str) -> Option<Program> {
+    Host::rocm_like(stand_ins)?;
     let (program, arguments) = command.split_once(' ').unwrap();
     Some(Host::Rocm.program(program, &[]).arguments(arguments.split(' ')))
 }
@@ -24,6 +26,9 @@ fn workload(command: &str) -> Option<Program> {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn the_offsets_are_those_of_the_installed_header() {
+    if !Host::Rocm.has_roctracer() {
+        return skip("needs roctracer");
+    }
     let mut source = "#include <hip/hip_runtime.h>\n\
                       #include <hip/hip_deprecated.h>\n#include <hip/amd_detail/hip_prof_str.h>\n\
                       static_assert(offsetof(hip_api_data_t, phase) == 8);\n"
@@ -66,6 +71,9 @@ fn every_kernel_of_a_busy_compiled_program_is_recorded() {
         assert_eq!((run.messages(), of_category(&trace, "device_hip").len()), (vec![], 15_000));
         assert_eq!(run.profile("roctracer").totals()["scale(float*, float)"].0, 3000);
         assert_eq!(trace.totals()["whole run"].0, 3);
+        // Threads share HSA's queues, and each kernel must still find its own launch.
+        let work = of_category(&trace, "device_hip");
+        assert_eq!(BTreeSet::from_iter(work.iter().map(|kernel| &kernel.flows)).len(), 15_000);
     }
 }
 
@@ -86,8 +94,10 @@ fn each_kernel_of_a_graph_belongs_to_its_replay() {
     let kernels = &of_category(&trace, "device_hip")[1..];
     assert_eq!((kernels.len(), expected.len()), (6, 6), "{kernels:#?}");
     assert_eq!(Vec::from_iter(kernels.iter().map(|kernel| &kernel.flows)), expected);
-    let outline = ["|0>>> replay x6", "|0>>> |_empty x6", "|0>>> empty x1"];
-    assert_eq!(run.profile("roctracer").outline(), outline);
+    // The order of the rows depends on when the first kernel is reported.
+    let mut outline = run.profile("roctracer").outline();
+    outline.sort();
+    assert_eq!(outline, ["|0>>> empty x1", "|0>>> replay x6", "|0>>> |_empty x6"]);
 
     let table = fs::read_to_string(run.file("critical-trace", ".txt")).unwrap();
     let row = table.lines().find(|row| row.ends_with("kernel  replay > hipGraphLaunch > empty"));
@@ -107,7 +117,12 @@ fn launches_during_the_exit_do_no_harm() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn endless_work_neither_hangs_nor_crashes_the_exit() {
-    let Some(program) = workload(&format!("{SCRIPT} launch:0:600")) else { return };
+    // HIP 7 itself waits at exit for its kernels.
+    let command = match Host::Rocm.has_roctracer() {
+        true => format!("{SCRIPT} launch:0:600"),
+        false => "hsa_workload stuck=1 wait=0 destroy=0 shut_down=0".into(),
+    };
+    let Some(program) = workload(&command) else { return };
     let run = program.variable("VGPU_KERNEL_NS", "500000000").run();
     assert!(run.stderr.contains("still running after 10 s"), "{}", run.stderr);
 }
@@ -123,7 +138,11 @@ fn hsa_may_be_shut_down_and_started_again() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn rocprof_keeps_its_trace() {
-    let Some(program) = workload("rocprof --hip-trace hip_workload dispatches=7") else { return };
+    let Some(program) =
+        workload_like(&[Host::StandIn], "rocprof --hip-trace hip_workload dispatches=7")
+    else {
+        return;
+    };
     let run = program.run();
     // The script joins the program's two streams.
     assert!(run.stdout.contains("rocprof is tracing this process"), "{}", run.stdout);
@@ -135,8 +154,47 @@ fn rocprof_keeps_its_trace() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn rocprof_may_collect_counters_meanwhile() {
-    let Some(program) = workload("rocprof -i in.txt hip_workload dispatches=7") else { return };
+    let Some(program) =
+        workload_like(&[Host::StandIn], "rocprof -i in.txt hip_workload dispatches=7")
+    else {
+        return;
+    };
     let run = program.file("in.txt", "pmc: SQ_WAVES\n").run();
     assert_eq!(fs::read_to_string(run.file("in", ".csv")).unwrap().lines().count(), 8);
     assert_eq!(of_category(&run.trace(), "device_hip").len(), 7);
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn kernels_behind_a_full_queue_keep_their_launches() {
+    let Some(program) = workload(&format!("{SCRIPT} push:all launch:0:20000 pop:all")) else {
+        return;
+    };
+    let run = program.variable("VGPU_KERNEL_NS", "400000").run();
+    assert_eq!(run.messages(), [""; 0]);
+    assert_eq!(run.profile("roctracer").outline(), ["|0>>> all x20000", "|0>>> |_empty x20000"]);
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn copies_and_fills_have_their_kinds_and_sizes() {
+    let Some(program) = workload(&format!("{SCRIPT} copy copy-back fill")) else { return };
+    let run = program.run();
+    assert_eq!(run.messages(), [""; 0]);
+    let trace = run.trace();
+    let work = of_category(&trace, "device_hip");
+    let names = Vec::from_iter(work.iter().map(|slice| &*slice.name));
+    assert_eq!(names, ["CopyHostToDevice", "CopyDeviceToHost", "FillBuffer"]);
+    assert!(work.iter().all(|it| it.annotations.contains(&"bytes=1048576".into())), "{work:?}");
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn rocprofv3_keeps_its_trace() {
+    let command = "rocprofv3 --kernel-trace --output-format csv -o v3 -- hip_workload dispatches=7";
+    let Some(program) = workload_like(&[Host::SdkStandIn], command) else { return };
+    let run = program.run();
+    assert!(run.stderr.contains("another tool has started rocprofiler-sdk"), "{}", run.stderr);
+    let kernels = fs::read_to_string(run.file("v3_kernel_trace", ".csv")).unwrap();
+    assert_eq!(kernels.lines().count(), 8);
 }

@@ -4,7 +4,7 @@ use rocprof_test_support::preload_library;
 
 use crate::host::{Host, LAUNCH, of_category};
 
-on_both_hosts!(work_counts_by_its_launch, a_delay_and_a_duration_need_no_other_library);
+with_either_source!(work_counts_by_its_launch, a_delay_and_a_duration_need_no_other_library);
 
 fn work_counts_by_its_launch(host: Host) {
     for (variable, stop_first, start, stop) in [

@@ -6,15 +6,12 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
 
 use rocprof_guest::{Thread, lock};
 use rocprof_text::cause;
 
 use crate::libraries;
-
-/// A kernel that never ends must not keep the process alive.
-const TIMEOUT: Duration = Duration::from_secs(10);
+use crate::session::{TIMEOUT, still_running};
 
 thread_local! {
     /// This is `Some` on the draining thread, and says whether its HIP calls have reached our
@@ -47,7 +44,7 @@ pub fn run_with_timeout<T: Send + 'static>(
         .map_err(|error| format!("cannot start a thread to wait for it: {error}"))?;
     let waited = shared.1.wait_timeout_while(lock(&shared.0), TIMEOUT, |result| result.is_none());
     let result = waited.ok().and_then(|(mut result, _)| result.take());
-    let result = result.ok_or(format!("it was still running after {} s", TIMEOUT.as_secs()))?;
+    let result = result.ok_or_else(still_running)?;
     // Join, so that HIP's thread destructors do not run at the same time as its process
     // destructors.
     thread.join();

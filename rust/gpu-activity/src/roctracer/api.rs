@@ -1,11 +1,11 @@
 //! roctracer's interface 4.1, which ROCm has had since 5.3.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use crate::libraries;
+use crate::libraries::{self, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -227,11 +227,4 @@ impl Roctracer {
     pub fn unload_as_tool(&self) {
         (self.on_unload)();
     }
-}
-
-/// # Safety
-/// The pointer must be null, or to a string that lives as long as the result is used.
-pub unsafe fn text<'a>(pointer: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    if pointer.is_null() { b"" } else { unsafe { CStr::from_ptr(pointer) }.to_bytes() }
 }

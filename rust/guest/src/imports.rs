@@ -1,5 +1,6 @@
 //! Reads and patches the slots, such as GOT entries, through which loaded code calls other
 //! libraries.
+#![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
@@ -8,8 +9,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
-use rocprof_guest::guard::catch_panic;
-use rocprof_guest::maps;
+
+use crate::guard::catch_panic;
+use crate::maps;
 
 const DT_PLTRELSZ: usize = 2;
 const DT_STRTAB: usize = 5;
@@ -18,6 +20,7 @@ const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
 
+/// What a slot is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// A PLT slot. With lazy binding, it points at the loader until the first call.
@@ -56,6 +59,7 @@ pub fn for_each_object(mut visit: &mut dyn FnMut(Object)) {
 }
 
 impl Object<'_> {
+    /// A number that no other loaded object has.
     pub fn identity(&self) -> usize {
         self.0.dlpi_phdr as usize
     }
@@ -65,6 +69,7 @@ impl Object<'_> {
         (self.0.dlpi_adds, self.0.dlpi_subs)
     }
 
+    /// Its path, for a message.
     pub fn name(&self) -> String {
         // SAFETY: the loader gives a C string.
         let name = unsafe { CStr::from_ptr(self.0.dlpi_name) };
@@ -81,6 +86,7 @@ impl Object<'_> {
         })
     }
 
+    /// Whether the address is in one of its segments.
     pub fn holds(&self, address: usize) -> bool {
         self.segments(libc::PT_LOAD).any(|segment| segment.contains(&address))
     }
@@ -102,6 +108,7 @@ impl Object<'_> {
         [value, base.wrapping_add(value)].into_iter().find(|&address| self.holds(address))
     }
 
+    /// The slots of the functions that it takes from other objects.
     pub fn imports(&self) -> impl Iterator<Item = Import<'_>> {
         let relocations = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].map(|(start, size)| {
             let (start, count) = (self.table(start)? as *const [usize; 3], self.value(size)? / 24);
@@ -123,8 +130,11 @@ impl Object<'_> {
     }
 }
 
+/// One slot of an [`Object`].
 pub struct Import<'a> {
+    /// The function.
     pub name: &'a CStr,
+    /// What the slot is for.
     pub kind: Kind,
     /// The program is not position-independent, and has taken the function's address.
     pub has_stub: bool,
@@ -137,6 +147,7 @@ impl Import<'_> {
         unsafe { AtomicUsize::from_ptr(self.slot) }
     }
 
+    /// What the slot holds now.
     pub fn address(&self) -> usize {
         // Only a relaxed load is allowed on a read-only page.
         self.slot().load(Relaxed)
@@ -169,6 +180,7 @@ impl Import<'_> {
 pub struct Protections(Vec<(Range<u64>, c_int)>);
 
 impl Protections {
+    /// Reads them from `/proc`.
     pub fn read() -> Self {
         let list = maps::read().unwrap_or_default();
         Self(maps::mappings(&list).map(|mapping| (mapping.range, mapping.access)).collect())

@@ -1,0 +1,18 @@
+//! What both of our clients of rocprofiler-sdk know about calls: `libsdk-tool.so` and the region
+//! library.
+
+mod payload;
+mod transfer;
+
+pub use payload::{
+    ARGUMENTS_OFFSET, HIP_RESULT_BYTES, RESULT_BYTES, field, offset, result, unsigned,
+};
+pub use transfer::{Transfer, copy_name, is_hips_own};
+
+/// The symbol of a kernel whose loading the sdk has not seen.
+pub const UNKNOWN_KERNEL: &[u8] = b"unknown_kernel";
+
+/// A kernel's mangled name. The sdk gives the symbol of its descriptor instead.
+pub fn kernel_function(symbol: &[u8]) -> &[u8] {
+    symbol.strip_suffix(b".kd").unwrap_or(symbol)
+}
