@@ -1,7 +1,8 @@
 # librocprof-preload.so, which `rocprof-rs run` puts into every process. It needs only the C library.
 
 set(preload_dir "${PROJECT_SOURCE_DIR}/cpp/preload")
-set(preload_sources collection.cpp endings.cpp flush_thread.cpp lookup.cpp sources.cpp tools.cpp)
+set(preload_sources clients.cpp collection.cpp early_ranges.cpp endings.cpp flush_thread.cpp
+                    functions.cpp lookup.cpp sources.cpp tools.cpp)
 list(TRANSFORM preload_sources PREPEND "${preload_dir}/")
 add_library(rocprof-preload SHARED ${preload_sources})
 target_compile_features(rocprof-preload PRIVATE cxx_std_17)
@@ -12,7 +13,6 @@ set_target_properties(rocprof-preload PROPERTIES LINK_DEPENDS "${preload_dir}/ex
 # -z now binds all symbols at load, because binding a symbol later is unsafe after vfork.
 target_link_options(rocprof-preload PRIVATE "LINKER:--version-script=${preload_dir}/exports.map"
                     "LINKER:--as-needed,-z,now,-z,nodelete")
-target_sources(rocprof-preload PRIVATE "${preload_dir}/early_ranges.cpp")
 
 # librocprof-quiet.so, which the preloaded library opens to keep roctracer's banners back.
 add_library(rocprof-quiet MODULE "${preload_dir}/quiet_cout.cpp")

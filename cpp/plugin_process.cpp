@@ -1,11 +1,13 @@
 #include "plugin_process.h"
 
+#include <roctracer_hip.h>
 #include <roctracer_hsa.h>
 #include <roctracer_plugin.h>
 #include <unwind.h>
 
 #include "loaded_library.h"
 #include "loaded_object.h"
+#include "preload/clients.h"
 #include "rocprof-plugin/src/entry_points.rs.h"
 #include "stubbed_code.h"
 
@@ -47,9 +49,16 @@ void on_allocation(uint32_t domain, uint32_t operation, const void*, void*) {
   on_runtime_in_use(by_hip);
 }
 
+void tell_hip_call_size() {
+  const auto tell = reinterpret_cast<decltype(&rocprof_preload_set_hip_call_size)>(
+      dlsym(RTLD_DEFAULT, "rocprof_preload_set_hip_call_size"));
+  tell ? tell(sizeof(hip_api_data_t)) : void(dlerror());
+}
+
 }  // namespace
 
 void bind_process() {
+  tell_hip_call_size();
   const auto tool = find_loaded("libroctracer_tool.so"), hip = find_loaded("libamdhip64.so");
   const Library tool_library = open(tool), hip_library = open(hip);
   bind(bound.unload_tool, tool_library, "OnUnload");

@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+
+#include "process_lock.h"
 
 namespace rocprof::preload {
 namespace {
@@ -20,8 +20,7 @@ char range_name[1024];
 size_t range_name_length;
 uint32_t open_ranges;
 
-// The process in which a thread is making a change, or 0. A forked child thus finds it unlocked.
-std::atomic<pid_t> changing_process;
+ProcessLock change_lock;
 
 uint64_t now_ns() {
   timespec now{};
@@ -45,14 +44,10 @@ void change(Work work) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  for (const pid_t self = getpid(); changing_process.exchange(self) == self;) {
-    // The C library's sleep is a cancellation point.
-    const timespec pause{0, 20'000};
-    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &pause, nullptr);
-  }
+  change_lock.lock();
   forget_hip_admission();
   if (const uint64_t time_ns = now_ns(); work()) notify(CollectionEvent::Changed, time_ns);
-  changing_process = 0;
+  change_lock.unlock();
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   errno = error;
 }

@@ -70,7 +70,9 @@ Admission hip_admission();
 void forget_hip_admission();
 // Undoes a `roctracer_stop` that was passed on.
 void resume_roctracer();
-// Whether the program's calls reach this library. They do not if only ROCr has loaded it.
+
+// Whether the program's calls reach this library. They do not if only ROCr has loaded it. This is
+// in functions.cpp.
 bool is_interposed();
 
 }  // namespace rocprof::preload

@@ -1,6 +1,5 @@
 // Replaces the C library's functions that end a program without its exit handlers.
 #include <alloca.h>
-#include <dlfcn.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include <cstdlib>
 
 #include "flush_thread.h"
+#include "lookup.h"
 
 using rocprof::preload::Event;
 using rocprof::preload::has_flush_thread;
@@ -33,12 +33,12 @@ struct {
 
 template <class Function>
 void find(Function& function, const char* name) {
-  function = reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
+  function = reinterpret_cast<Function>(rocprof::preload::find_next(name));
 }
 
 // This runs at load, because dlsym is safe neither in a signal handler nor after `vfork`. Another
 // library's constructor may need the functions even earlier.
-[[gnu::constructor]] void find_next() {
+[[gnu::constructor]] void find_all() {
   if (next.exit) return;
   // glibc has had execveat only since 2.34. A later dlsym that succeeds clears the error.
   find(next.execveat, "execveat");
@@ -53,7 +53,7 @@ void find(Function& function, const char* name) {
 // `path` is the file that `exec` will run, or null if that is not known.
 template <class Exec>
 int flush_and_exec(const char* path, Exec exec) {
-  find_next();
+  find_all();
   // Python and the shells try each folder of PATH in turn, and those failures need no flush.
   if (!has_flush_thread() || (path && access(path, F_OK) != 0 && errno == ENOENT)) return exec();
   notify(Event::Exec);
@@ -82,7 +82,7 @@ int with_argv(const char* first, va_list& rest, Exec exec) {
 extern "C" {
 
 void _exit(int status) {
-  find_next();
+  find_all();
   // The first call would have ended the process at once, so its status is the one that counts.
   constexpr long kNone = LONG_MIN;
   static std::atomic<long> first_status{kNone};

@@ -5,6 +5,7 @@ mod clusters;
 mod counters;
 mod cpu;
 mod defaults;
+mod dlsym;
 mod doctor;
 mod harness;
 mod inputs;

@@ -13,6 +13,7 @@ mod job;
 mod load;
 mod metrics;
 mod outcome;
+mod own_profiler;
 mod preload;
 mod processes;
 mod run;

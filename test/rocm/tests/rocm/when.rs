@@ -25,7 +25,7 @@ fn phases(stop_first: &str, start: &str, stop: &str) -> String {
     format!("hip_script {stop_first} {before} {start} {inside} {stop} {after} sync")
 }
 
-fn raw_text(job: &Job, ending: &str) -> String {
+pub fn raw_text(job: &Job, ending: &str) -> String {
     let texts = files_ending(job.path(), ending).into_iter().map(|path| fs::read(path).unwrap());
     texts.map(|text| String::from_utf8_lossy(&text).into_owned()).collect()
 }

@@ -80,9 +80,10 @@ const OFF: &str = "--trace-start off";
 const START: &str = "sh:rocprof-rs control $PPID start";
 const STOP: &str = "sh:rocprof-rs control $PPID stop";
 const PUSH: &str = call!("roctxRangePushA:x");
+const CLIENT: &str = call!("roctracer_enable_domain_callback");
 const POP: &str = call!("roctxRangePop");
 
-const CASES: [Case; 17] = [
+const CASES: [Case; 19] = [
     middle(OFF, [&[], &[call!("roctracer_start")], &[call!("roctracer_stop")]]),
     middle(
         "",
@@ -118,6 +119,13 @@ const CASES: [Case; 17] = [
         "--regions --in-range x",
         [&[], &[":omnitrace_user_push_region:x"], &[":omnitrace_user_pop_region:x"]],
     ),
+    // A program's own profiler stops only itself, unless collection has been waiting for its start.
+    Case {
+        options: "",
+        actions: [&[CLIENT, call!("roctracer_start")], &[call!("roctracer_stop")], &[]],
+        collected: [true; 3],
+    },
+    middle(OFF, [&[CLIENT], &[call!("roctracer_start")], &[call!("roctracer_stop")]]),
     // A start does not open a range, and a range does not undo a stop.
     middle("--in-range x", [&[START], &[PUSH], &[STOP, PUSH]]),
     timed("--delay 1h", false),

@@ -4,6 +4,7 @@
 extern "C" {
 void roctracer_start() {}
 void roctracer_stop() {}
+int roctracer_enable_domain_callback() { return 0; }
 int hipProfilerStart() { return 801; }
 int hipProfilerStop() { return 802; }
 int roctxProfilerResume(uint64_t thread) { return 10 + thread; }
