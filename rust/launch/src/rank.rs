@@ -17,6 +17,8 @@ pub struct Rank {
     pub size: Option<u32>,
     /// Identifies the launch in file names. Every rank derives the same id without communicating.
     pub launch_id: Option<String>,
+    /// Whether the id is only the launcher's address.
+    pub is_id_an_address: bool,
 }
 
 impl Rank {
@@ -28,13 +30,24 @@ impl Rank {
             Some(_) => &[LAUNCH_ID_VARIABLE],
             None => launcher.launch_id,
         };
-        (size != Some(1)).then(|| Self { number, size, launch_id: launch_id(id_variables, size) })
+        (size != Some(1)).then(|| Self {
+            number,
+            size,
+            launch_id: launch_id(id_variables, size),
+            is_id_an_address: false,
+        })
     }
 
     /// The launch id or else, under MPICH's `mpiexec`, an id made from the address that it listens
     /// on. A later launch may reuse that address, so the caller must recognise stale files.
     pub fn launch_id_or_address(&self) -> Option<String> {
         self.launch_id.clone().or_else(|| Some(format!("{}_{}", hydra_address()?, self.size?)))
+    }
+
+    /// The same rank, with [`Self::launch_id_or_address`] as its id.
+    pub fn or_with_address(self) -> Self {
+        let launch_id = self.launch_id_or_address();
+        Self { is_id_an_address: launch_id != self.launch_id, launch_id, ..self }
     }
 }
 

@@ -15,6 +15,7 @@ mod outputs;
 mod presets;
 pub mod probe;
 mod program;
+mod ranks;
 mod raw;
 pub mod rocprofv3;
 pub mod sdk;
@@ -82,7 +83,7 @@ impl Arguments {
         let survey = self.survey(&mut collectors, &requested, is_launcher)?;
         collectors.warnings(&self, &requested).iter().for_each(|warning| warn!("{warning}"));
         let requested = presets::add(&self.preset, requested, survey.as_ref())?;
-        let rank = self.rank().filter(|_| !is_launcher);
+        let rank = Rank::of_this_process().filter(|_| !is_launcher).map(Rank::or_with_address);
         debug!("launcher: {launcher:?}; rank: {rank:?}");
         let mut passes = self.plan(&requested, survey.as_ref(), rank.as_ref())?;
         // Without the tool library, further passes would run the program and collect nothing.
@@ -100,14 +101,6 @@ impl Arguments {
             None => print(&dry_run::text(&session, &survey.unwrap_or_default().gpus))
                 .map(|()| ExitCode::SUCCESS),
         }
-    }
-
-    /// MPICH gives a launch no id. With rocprof's options its ranks write a report each, which
-    /// scripts rely on; otherwise the launcher's address serves as the id.
-    fn rank(&self) -> Option<Rank> {
-        let rank = Rank::of_this_process()?;
-        let is_shared = self.is_default() || self.rocprofv3.is_used();
-        Some(if is_shared { Rank { launch_id: rank.launch_id_or_address(), ..rank } } else { rank })
     }
 
     fn survey(

@@ -17,7 +17,8 @@ use rocprof_settings::tags::{self, Scope};
 
 use super::collectors::Collectors;
 use super::name_lock::NameLock;
-use super::{Arguments, cpu, raw};
+use super::raw::{self, RawFolder};
+use super::{Arguments, cpu};
 use crate::logger::STATUS;
 use crate::report::{Job, Outcome, Output, Style, names_dataset};
 
@@ -44,6 +45,7 @@ pub enum ReportStatus {
     Failed,
 }
 
+#[derive(Clone)]
 pub struct Outputs {
     /// The output name without a suffix, with the tags expanded for this process.
     pub stem: PathBuf,
@@ -53,6 +55,8 @@ pub struct Outputs {
     template: OsString,
     process: tags::Process,
     top: u32,
+    /// Whether a summary is printed when the files are written.
+    has_summary: bool,
     rename_kernels: bool,
     /// Whether another rank names its files, which differ from these only by the rank.
     is_later_rank: bool,
@@ -82,8 +86,11 @@ impl Outputs {
         let default = arguments.input().and_then(Path::file_stem).unwrap_or("results".as_ref());
         let mut template = given.unwrap_or(default.into());
         // Without a launch id the ranks cannot find each other, so each needs a different name.
-        if rank.is_some_and(|rank| rank.launch_id.is_none()) && tags::scope(&template) < Scope::Rank
-        {
+        // Scripts expect the same names from MPICH's ranks if rocprof's options are used.
+        let has_v1_options = !arguments.is_default() && !arguments.rocprofv3.is_used();
+        let is_alone =
+            |rank: &Rank| rank.launch_id.is_none() || rank.is_id_an_address && has_v1_options;
+        if rank.is_some_and(is_alone) && tags::scope(&template) < Scope::Rank {
             template.push(".rank%rank%");
         }
         let scope = tags::scope(&template);
@@ -96,7 +103,8 @@ impl Outputs {
             expects_traced_times: collectors.is_some_and(|it| it.takes_times_from_trace(arguments)),
             template,
             process,
-            top: if is_later_rank { 0 } else { arguments.top },
+            top: arguments.top,
+            has_summary: !is_later_rank,
             rename_kernels: arguments.roctx_rename || inherited("ROCP_RENAME_KERNEL").is_some(),
         }
     }
@@ -143,12 +151,33 @@ impl Outputs {
 
     /// Writes one report that covers these raw folders or files.
     pub fn write(&self, raw: &[PathBuf]) -> ReportStatus {
-        self.report(raw, &self.stem, self.formats.clone(), self.top, !self.is_later_rank)
+        let top = if self.has_summary { self.top } else { 0 };
+        self.report(raw, &self.stem, self.formats.clone(), top, !self.is_later_rank)
+    }
+
+    /// Writes the reports of the processes that this command has started.
+    pub fn write_own(&self, raw: &RawFolder) -> ReportStatus {
+        match self.scope {
+            Scope::Job => self.write(std::slice::from_ref(&raw.folder)),
+            _ => self.write_by_process(&raw.passes),
+        }
+    }
+
+    pub fn without_summary(&self) -> Self {
+        Self { has_summary: false, ..self.clone() }
+    }
+
+    /// Prints the summary of these raw folders, and writes no file.
+    pub fn summarize(&self, raw: &[PathBuf]) -> ReportStatus {
+        match self.top {
+            0 => ReportStatus::Clean,
+            top => self.report(raw, &self.stem, vec![], top, false),
+        }
     }
 
     /// Writes a report for each name that the tags expand to, and prints one summary of all
     /// processes.
-    pub fn write_by_process(&self, passes: &[PathBuf]) -> ReportStatus {
+    fn write_by_process(&self, passes: &[PathBuf]) -> ReportStatus {
         let mut files = BTreeMap::<PathBuf, Vec<PathBuf>>::new();
         // A pid changes from pass to pass, so a rank's nth process keeps the name of its first.
         let mut names = BTreeMap::new();
@@ -180,11 +209,7 @@ impl Outputs {
         if listed > 0 && files.len() > listed && worst != ReportStatus::Failed {
             info!(target: STATUS, "wrote the same files under {} more names", files.len() - listed);
         }
-        if self.top == 0 {
-            worst
-        } else {
-            worst.max(self.report(passes, &self.stem, vec![], self.top, false))
-        }
+        if self.has_summary { worst.max(self.summarize(passes)) } else { worst }
     }
 
     fn report(

@@ -1,25 +1,23 @@
 //! A planned run, from its first pass to its report.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
-use std::{env, fs, io};
+use std::{env, fs};
 
-use anyhow::Context;
-use log::{Level, debug, error, info, log, log_enabled, warn};
+use log::{Level, debug, error, log, log_enabled, warn};
 use rocprof_guest::logging::once::{self, Once};
 use rocprof_input::Request;
+use rocprof_launch::Rank;
 use rocprof_launch::command::Launcher;
 use rocprof_launch::variables::job_has_several_machines;
-use rocprof_launch::{Rank, RankGroup};
-use rocprof_settings::tags::{self, Scope};
+use rocprof_settings::tags;
 
 use super::collectors::Collectors;
 use super::environment::Variables;
 use super::outputs::{Outputs, ReportStatus};
 use super::program::{self, Program, quoted};
+use super::ranks::Ranks;
 use super::raw::{self, RawFolder};
 use super::signals::{self, LivenessPipe, Supervisor};
 use super::{Arguments, backend, open_mpi};
@@ -90,7 +88,8 @@ impl Session<'_> {
         let lock = (reports && self.rank.is_none()).then(|| self.outputs.lock_name());
         let mut raw = RawFolder::create(&self.raw_parent(), self.rank.as_ref())?;
         logger::release(self.rank.as_ref().map(|_| Once::new(raw.warnings(), &raw.folder)));
-        let group = self.join_group(&raw)?;
+        let join = |rank| Ranks::join(rank, &self.outputs, &raw).transpose();
+        let ranks = self.rank.as_ref().filter(|_| reports).and_then(join).transpose()?;
         log!(target: STATUS, self.common_level(), "raw files: {}", raw.root.display());
         log!(target: STATUS, self.common_level(), "back end: {}", backend::name(self.collectors.backend()));
         if reports {
@@ -118,7 +117,10 @@ impl Session<'_> {
         if has_said {
             say_where(self.common_level());
         }
-        let report_status = if reports { self.report(&raw, group) } else { None };
+        let report_status = match ranks {
+            Some(ranks) => ranks.report(&self.outputs, &raw),
+            None => reports.then(|| self.outputs.write_own(&raw)),
+        };
         drop(lock);
         let is_clean = ran_cleanly && report_status.is_none_or(|it| it == ReportStatus::Clean);
         if is_clean && !self.keeps_raw_files() {
@@ -132,27 +134,6 @@ impl Session<'_> {
             return Ok(ExitCode::FAILURE);
         }
         Ok(signals::exit_like(status))
-    }
-
-    /// Joins the ranks that share this one's outputs, if there may be any. Each rank's data file
-    /// holds the path of its raw folder.
-    fn join_group(&self, raw: &RawFolder) -> anyhow::Result<Option<RankGroup>> {
-        let Some(Rank { number, launch_id: Some(launch_id), .. }) = &self.rank else {
-            return Ok(None);
-        };
-        if self.arguments.no_report || self.outputs.scope >= Scope::Rank {
-            return Ok(None);
-        }
-        let stem = &self.outputs.stem;
-        let mut name = stem.file_name().unwrap_or_default().to_owned();
-        name.push(".ranks");
-        let first = stem.with_file_name(format!("{}{launch_id}", raw::PREFIX)).join(name);
-        let join = || {
-            let group = RankGroup::join(*number, "path", |run| raw::numbered(&first, run))?;
-            fs::write(group.data_file(*number), raw.folder.as_os_str().as_bytes())?;
-            io::Result::Ok(Some(group))
-        };
-        join().with_context(|| format!("cannot write beside {}", stem.display()))
     }
 
     /// Returns the signal that ended the run, or else the first failing status.
@@ -234,49 +215,6 @@ impl Session<'_> {
         let mut command = program.command();
         variables.apply(&mut command);
         Ok((command, folder))
-    }
-
-    /// Returns `None` if another rank writes the report.
-    fn report(&self, raw: &RawFolder, group: Option<RankGroup>) -> Option<ReportStatus> {
-        match group {
-            Some(group) => self.report_if_last(&group).unwrap_or_else(|error| {
-                error!("cannot tell which ranks have finished: {error}");
-                Some(ReportStatus::Failed)
-            }),
-            None if self.outputs.scope == Scope::Job => {
-                Some(self.outputs.write(std::slice::from_ref(&raw.folder)))
-            }
-            None => Some(self.outputs.write_by_process(&raw.passes)),
-        }
-    }
-
-    fn report_if_last(&self, group: &RankGroup) -> io::Result<Option<ReportStatus>> {
-        let Some(mut ranks) = group.leave()? else { return Ok(None) };
-        loop {
-            let raw_folder =
-                |&rank| Ok(OsString::from_vec(fs::read(group.data_file(rank))?).into());
-            let report_status =
-                self.report_on_ranks(ranks.iter().map(raw_folder).collect::<io::Result<_>>()?);
-            // A late rank may have finished meanwhile, and we may have overwritten its report.
-            let finished = group.finished_ranks()?;
-            if finished == ranks {
-                return Ok(Some(report_status));
-            }
-            ranks = finished;
-        }
-    }
-
-    fn report_on_ranks(&self, raw_folders: Vec<PathBuf>) -> ReportStatus {
-        let (present, absent): (Vec<_>, Vec<_>) =
-            raw_folders.into_iter().partition(|folder| folder.is_dir());
-        let size = self.rank.as_ref().and_then(|rank| rank.size);
-        let of_size = size.map_or(String::new(), |size| format!(" of {size}"));
-        info!("reporting on {}{of_size} ranks", present.len());
-        let report_status = self.outputs.write(&present);
-        let Some(first) = absent.first() else { return report_status };
-        let (count, first) = (absent.len(), first.display());
-        warn!("left out {count} ranks whose raw files this machine lacks, such as {first}");
-        report_status.max(ReportStatus::HadWarnings)
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use rocprof_test_support::skip;
 
-use crate::harness::{Job, job};
+use crate::harness::{Job, job, job_with};
 
 /// Skips the test and returns `None` if Open MPI is not installed.
 fn with_mpi(script: &str) -> Option<Job> {
@@ -180,6 +180,27 @@ fn without_options_mpichs_ranks_share_a_report_too() {
     }
     assert_eq!(processes(job.ends_with(0), "results.csv"), 3);
     assert_eq!(["Findings", "only kernels are timed"].map(|it| job.times_printed(it)), [1, 1]);
+}
+
+#[test]
+fn ranks_with_outputs_of_their_own_print_one_summary_of_all() {
+    let rank = "sh -c 'touch in$PMI_RANK; for n in 0 1 2; do until_there in$n; done; app'";
+    for (options, last_file) in
+        [("", "results.rank2.csv"), ("-o r%rank%.csv", "r2.csv"), ("-o w$PMI_RANK.csv", "w2.csv")]
+    {
+        let wrapper = format!("rocprof-rs run --stats {options} {rank}");
+        let id = if options.is_empty() { "" } else { "ROCP_LAUNCH_ID=1" };
+        let script =
+            format!("command -v mpiexec.mpich || exit 77; {id} mpiexec.mpich -n 3 sh wrap");
+        let job = job_with(&[("wrap", wrapper.as_bytes())], &script);
+        if job.finished.status == 77 {
+            return skip("needs mpiexec.mpich, from the package mpich");
+        }
+        assert_eq!(processes(job.ends_with(0), last_file), 1);
+        let counts = ["Kernels\n", "reporting on"].map(|text| job.times_printed(text));
+        assert_eq!(counts, [1, 1], "{}", job.text());
+        job.prints("on 3 of 3 ranks").prints("rank 1").prints("rank 2");
+    }
 }
 
 #[test]
