@@ -18,6 +18,10 @@ const SCHEDULER_SIGNALS: [c_int; 5] =
 /// The time allowed for a sender to signal every process of a job.
 const DELIVERY_DELAY: Duration = Duration::from_millis(50);
 
+fn forwarded() -> impl Iterator<Item = c_int> {
+    TERMINATION_SIGNALS.into_iter().chain(SCHEDULER_SIGNALS)
+}
+
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
     // SAFETY: all zeros is the empty set, and the numbers are signals.
     unsafe {
@@ -46,10 +50,7 @@ fn is_ignored(signal: c_int) -> bool {
 
 /// Dequeues the pending signals among those that we forward.
 fn take_pending() -> Vec<c_int> {
-    let (set, now) = (
-        set_of(TERMINATION_SIGNALS.into_iter().chain(SCHEDULER_SIGNALS)),
-        libc::timespec::default(),
-    );
+    let (set, now) = (set_of(forwarded()), libc::timespec::default());
     // SAFETY: the set and the time are valid, and no details are asked for.
     let take = || unsafe { libc::sigtimedwait(&raw const set, ptr::null_mut(), &raw const now) };
     std::iter::repeat_with(take).take_while(|&signal| signal > 0).collect()
@@ -63,7 +64,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     fn watched() -> libc::sigset_t {
-        set_of(TERMINATION_SIGNALS.into_iter().chain(SCHEDULER_SIGNALS).chain([libc::SIGCHLD]))
+        set_of(forwarded().chain([libc::SIGCHLD]))
     }
 
     pub fn new() -> Self {
@@ -83,10 +84,17 @@ impl Supervisor {
 
     /// Runs the command to its end. It stays in our process group, and so keeps the terminal.
     pub fn run(&mut self, mut command: Command) -> io::Result<ExitStatus> {
-        let mask = self.original_mask;
-        // SAFETY: the closure makes only system calls.
+        // The detector must be there before the program, which may be signalled at once.
+        let mut detector = GroupSignalDetector::start();
+        let (mask, status_file) = (self.original_mask, detector.status_file());
+        // SAFETY: the closure makes system calls and allocates, which glibc allows after a `fork`.
         unsafe {
             command.pre_exec(move || {
+                // A signal that the group got before this process existed will not be forwarded.
+                let missed = pending_in(status_file.as_deref());
+                for signal in forwarded().filter(|&signal| has_signal(missed, signal)) {
+                    libc::kill(libc::getpid(), signal);
+                }
                 change_mask(libc::SIG_SETMASK, &mask);
                 // We cannot forward SIGKILL, so the kernel kills the program when we die.
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
@@ -94,7 +102,7 @@ impl Supervisor {
             });
         }
         let mut child = command.spawn()?;
-        let mut detector = GroupSignalDetector::start();
+        let mut sent_to_group = 0;
         let (pid, watched) = (child.id() as libc::pid_t, Self::watched());
         loop {
             if let Some(status) = child.try_wait()? {
@@ -111,13 +119,16 @@ impl Supervisor {
                 signals.insert(0, first);
             }
             self.record_stop(&signals);
-            let sent_to_group = mem::replace(&mut detector, GroupSignalDetector::start()).pending();
+            let used = mem::replace(&mut detector, GroupSignalDetector::start());
+            sent_to_group |= pending_in(used.status_file().as_deref());
             // SAFETY: plain system calls. The child has not been reaped, so its pid has not been reused.
             unsafe {
                 let shares_group = libc::getpgid(pid) == libc::getpgrp();
-                signals.retain(|signal| !shares_group || sent_to_group >> (signal - 1) & 1 == 0);
+                signals.retain(|signal| !shares_group || !has_signal(sent_to_group, *signal));
                 signals.into_iter().for_each(|signal| _ = libc::kill(pid, signal));
             }
+            // The new detector has missed a signal that came just before it started.
+            sent_to_group &= pending_in(Some("/proc/self/status"));
         }
     }
 
@@ -183,16 +194,24 @@ impl GroupSignalDetector {
         Self(cat.spawn().ok())
     }
 
-    /// The pending signals, with signal 1 in bit 0. If the process did not start there are none, so
-    /// every signal is forwarded.
-    fn pending(self) -> u64 {
-        let read = |child: &Child| {
-            let status = fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
-            let bits = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?;
-            u64::from_str_radix(bits.trim(), 16).ok()
-        };
-        self.0.as_ref().and_then(read).unwrap_or(0)
+    fn status_file(&self) -> Option<String> {
+        self.0.as_ref().map(|child| format!("/proc/{}/status", child.id()))
     }
+}
+
+/// A process's pending signals, with signal 1 in bit 0. A detector that did not start has none, so
+/// every signal is forwarded.
+fn pending_in(status_file: Option<&str>) -> u64 {
+    let read = |file| {
+        let status = fs::read_to_string(file).ok()?;
+        let bits = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?;
+        u64::from_str_radix(bits.trim(), 16).ok()
+    };
+    status_file.and_then(read).unwrap_or(0)
+}
+
+fn has_signal(bits: u64, signal: c_int) -> bool {
+    bits >> (signal - 1) & 1 == 1
 }
 
 impl Drop for GroupSignalDetector {

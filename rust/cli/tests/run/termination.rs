@@ -73,6 +73,18 @@ fn a_signal_to_the_whole_group_arrives_once() {
 }
 
 #[test]
+fn a_signal_to_the_group_at_the_programs_very_start_arrives_once() {
+    // The program gets ahead of us on a busy machine. Here, we first search a long PATH.
+    let program = "trap \"echo 1 >> got\" USR1; trap exit USR2; kill -USR1 -$PPID; /bin/sleep 0.3
+                   kill -USR2 $PPID; while :; do /bin/sleep 0.01; done";
+    let job = job(&format!(
+        "set -m; exe=$(command -v rocprof-rs)
+         PATH=$(printf 'x:%.0s' {{1..50000}})$PATH \"$exe\" run --no-check /bin/sh -c '{program}' & wait $!"
+    ));
+    assert_eq!(job.read("got"), "1\n");
+}
+
+#[test]
 fn a_signal_that_the_caller_ignores_stops_nothing() {
     let start = in_background("--pmc C0 C1 C2 --", "app; touch ready; until_there go");
     let job = job(&format!("trap '' HUP; {start}; kill -HUP $!; touch go; wait $!"));
