@@ -2,12 +2,13 @@
 //!
 //! `docs/benchmarks.md` gives the method. Prints a Markdown table.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rocprof_rocm_tests::{Tool, stack};
+use rocprof_rocm_tests::{Tool, installed, stack};
 use rocprof_test_support::{
     files_ending, number_after, preload_library, read_records, read_run_infos, run, spread,
 };
@@ -29,9 +30,20 @@ const ROTATION_HEADING: &str = "| Launch sizes | Threads | One set | Four sets |
                                 |---|--:|--:|--:|--:|--:|";
 const OFF_HEADING: &str = "| Would collect | Threads | Outside a range | In a delay | Floor | \
                            Range / floor | Delay / floor |\n|---|--:|--:|--:|--:|--:|--:|";
-const ROUNDS: usize = 31;
+const RUN_HEADING: &str = "| Not profiled | `rocprof --hip-trace` | `rocprof-rs run` | AMD / ours | \
+                           Ours / not profiled |\n|--:|--:|--:|--:|--:|";
+/// Each table with its name on the command line.
+const TABLES: [(&str, fn()); 4] = [
+    ("libraries", compare_libraries),
+    ("rotation", compare_rotation),
+    ("off", compare_while_off),
+    ("run", compare_plain_run),
+];
 const DISPATCHES: u64 = 32_000;
 
+static ROUNDS: LazyLock<usize> = LazyLock::new(|| {
+    std::env::var("ROCPROF_TEST_REPEAT").map_or(31, |count| count.parse().unwrap())
+});
 static PEER_CRASHES: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,7 +99,10 @@ fn profile(contender: Contender, load: Load) -> f64 {
     }
     assert_eq!(finished.status, 0, "{contender:?}: {finished:?}");
     if contender != Contender::Floor {
-        assert_eq!(read_records(folder.path()).len() as u64, DISPATCHES);
+        let records = read_records(folder.path());
+        assert_eq!(records.len() as u64, DISPATCHES);
+        let first_names = records.iter().map(|it| it.counters.first().map(|(name, _)| name));
+        assert_eq!(first_names.collect::<HashSet<_>>().len(), if rotates { 4 } else { 1 });
     } else if !counters.is_empty() {
         assert!(finished.stdout.contains(&format!("completed={DISPATCHES} wrong=0")));
     }
@@ -102,7 +117,7 @@ fn compare_rotation() {
                 [(Contender::Ours, false), (Contender::Ours, true), (Contender::Floor, false)];
             let load = |rotates| Load { counters: COUNTERS, threads, sizes, rotates };
             let round = |_| cases.map(|(contender, rotates)| profile(contender, load(rotates)));
-            let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+            let rounds: Vec<[f64; 3]> = (0..*ROUNDS).map(round).collect();
             let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 1));
             let ratio = spread(rounds.iter().map(|[one, four, _]| four / one), 2);
             println!("| {name} | {threads} | {} | {ratio} |", times.join(" | "));
@@ -159,20 +174,51 @@ fn compare_while_off() {
     ] {
         let cases = [Some("ROCP_IN_RANGE=absent"), Some(&delay), None];
         let round = |_| cases.map(|off| while_off(is_hip, threads, off));
-        let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+        let rounds: Vec<[f64; 3]> = (0..*ROUNDS).map(round).collect();
         let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 2));
         let ratios = [0, 1].map(|place| spread(rounds.iter().map(|it| it[place] / it[2]), 2));
         println!("| {name} | {threads} | {} | {} |", times.join(" | "), ratios.join(" | "));
     }
 }
 
+/// Microseconds per launch of a HIP program behind `profiler`, which must trace every kernel.
+fn launch_behind(profiler: &str) -> f64 {
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!(
+        "PATH=$bin:$PATH VGPU_KERNEL_NS=0 {profiler} hip_script launch 1 sync time {DISPATCHES}"
+    );
+    let mut shell = stack().shell(Tool::Amd, folder.path(), &script);
+    // `true` takes the place of rocprof's Python step, which comes after the measured time.
+    let finished = run(shell.env("bin", installed()).env("ROCP_PYTHON_VERSION", "true"));
+    assert_eq!(finished.status, 0, "{finished:?}");
+    let traces = files_ending(folder.path(), "_hcc_ops_trace.txt");
+    let count = |path| fs::read_to_string(path).unwrap().matches("step").count() as u64;
+    let expected = if profiler.is_empty() { 0 } else { DISPATCHES + 1 };
+    assert_eq!(traces.iter().map(count).sum::<u64>(), expected, "{finished:?}");
+    number_after(&finished.stdout, "wall_ns=") / 1000.0
+}
+
+fn compare_plain_run() {
+    println!("{RUN_HEADING}");
+    let cases = ["", "rocprof --hip-trace -d raw", "rocprof-rs run --no-report -d raw"];
+    let rounds: Vec<[f64; 3]> = (0..*ROUNDS).map(|_| cases.map(launch_behind)).collect();
+    let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 1));
+    let gain = spread(rounds.iter().map(|[_, amd, ours]| amd / ours), 2);
+    let excess = spread(rounds.iter().map(|[alone, _, ours]| ours / alone), 2);
+    println!("| {} | {gain} | {excess} |", times.join(" | "));
+}
+
 fn main() {
-    println!("Microseconds per dispatch: the median of {ROUNDS} rounds, and the quartiles.\n");
-    compare_libraries();
-    println!();
-    compare_rotation();
-    println!();
-    compare_while_off();
+    let table = |name: String| match TABLES.into_iter().find(|table| table.0 == name) {
+        Some(table) => table,
+        None => panic!("there is no table {name:?}, only {:?}", TABLES.map(|table| table.0)),
+    };
+    let named: Vec<_> = std::env::args().skip(1).map(table).collect();
+    println!("Microseconds per dispatch: the median of {} rounds, and the quartiles.", *ROUNDS);
+    for (_, print) in if named.is_empty() { TABLES.into() } else { named } {
+        println!();
+        print();
+    }
 }
 
 fn compare_libraries() {
@@ -182,7 +228,7 @@ fn compare_libraries() {
             // The contenders take turns, and a ratio is of one round, so that drift cancels.
             let load = Load { counters, threads, sizes: 0, rotates: false };
             let round = |_| CONTENDERS.map(|it| profile(it, load));
-            let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+            let rounds: Vec<[f64; 3]> = (0..*ROUNDS).map(round).collect();
             let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 1));
             let gain = spread(rounds.iter().map(|[amd, ours, _]| amd / ours), 1);
             let excess = spread(rounds.iter().map(|[_, ours, floor]| ours / floor), 2);

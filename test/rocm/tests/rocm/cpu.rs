@@ -14,8 +14,7 @@ const STEPS: u64 = 20;
 /// In `script`, `$profile` starts a run, and `$training` and `$solver` are the two programs.
 fn job(script: &str) -> Job {
     crate::run::job(&format!(
-        "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 VGPU_KERNEL_NS=2000000 \
-         VGPU_GPUS=2 OMPI_MCA_rmaps_base_oversubscribe=1 PYTHONPATH={0}/build/mpi4py
+        "export VGPU_KERNEL_NS=2000000 VGPU_GPUS=2 PYTHONPATH={0}/build/mpi4py
          profile='rocprof-rs run --hip-trace --roctx-trace -d raw -f summary-json'
          sources={0}/test/rocm/tests/rocm; kernels={1}/gfx90a.hsaco; prefix={2}/..
          training=\"$(python3 -c 'import sys; print(sys.executable)') $sources/training.py $kernels\"

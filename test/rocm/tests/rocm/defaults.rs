@@ -6,7 +6,7 @@ use rocprof_report_tests::compare::file_names;
 use serde_json::Value;
 
 use crate::job::{Job, on_virtual_gpu};
-use crate::run::{calls, column, job, open_mpi_settings};
+use crate::run::{calls, column, has_mpirun, job};
 
 /// The name and the number of calls of each row in one table of the summary.
 fn table(job: &Job, key: &str) -> Vec<(String, u64)> {
@@ -108,7 +108,9 @@ fn ranges_from_before_the_first_hip_call_are_kept() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn ranks_print_one_summary_no_banner_and_each_warning_once() {
-    let Some(allow) = open_mpi_settings() else { return };
+    if !has_mpirun() {
+        return;
+    }
     // No rank ends before all have begun, as under MPI_Init.
     let rank =
         "sh -c 'touch in$$; until [ $(ls in* | wc -l) = 4 ]; do sleep 0.1; done; hip_workload'";
@@ -118,7 +120,7 @@ fn ranks_print_one_summary_no_banner_and_each_warning_once() {
         format!("run {options} mpirun -n 4 {rank}"),
         format!("run {options} --sys-trace --kernel-trace mpirun -n 4 {rank}"),
     ] {
-        let job = job(&format!("{allow}; {command}"));
+        let job = job(&command);
         assert_eq!(calls(job.ends_with(0), "results.stats.csv"), 20);
         has_no_banner(&job);
         for once in ["Findings", "always tracks code objects", "wrote: results.csv"] {

@@ -10,8 +10,7 @@ use crate::run::job;
 /// The summary of a run of `hip_problems`, and the greatest loss that a process of it printed.
 fn profile(launcher: &str, kernel_ns: u64, options: &str) -> (Value, f64) {
     let job = job(&format!(
-        "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 VGPU_GPUS=2 \
-         OMPI_MCA_rmaps_base_oversubscribe=1 VGPU_KERNEL_NS={kernel_ns}
+        "export VGPU_GPUS=2 VGPU_KERNEL_NS={kernel_ns}
          run --hip-trace --roctx-trace -f summary-json {launcher} hip_problems {options}"
     ));
     let text = job.ends_with(0).text();

@@ -14,22 +14,21 @@ pub fn job(script: &str) -> Job {
     // This points the build at ROCm's headers, without which our plugin is not installed.
     stack();
     let script = format!(
-        "PATH=\"{}:$PATH\"; export TMPDIR=$PWD; ulimit -c 0; run() {{ rocprof-rs run \"$@\"; }}\n{script}",
+        "PATH=\"{}:$PATH\"; export TMPDIR=$PWD; ulimit -c 0; run() {{ rocprof-rs run \"$@\"; }}
+         export OMPI_ALLOW_RUN_AS_ROOT{{,_CONFIRM}}=1 OMPI_MCA_rmaps_base_oversubscribe=1
+         {script}",
         installed().display()
     );
     Job::run_with(Tool::Amd, &script, |_| {})
 }
 
-/// The shell command that lets Open MPI run here. Without `mpirun`, the test counts as skipped.
-pub fn open_mpi_settings() -> Option<&'static str> {
-    if job("command -v mpirun").finished.status != 0 {
+/// False, and the test counts as skipped, without Open MPI's `mpirun`.
+pub fn has_mpirun() -> bool {
+    let is_found = job("command -v mpirun").finished.status == 0;
+    if !is_found {
         skip("needs Open MPI's mpirun, from the package openmpi-bin");
-        return None;
     }
-    Some(
-        "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
-         OMPI_MCA_rmaps_base_oversubscribe=1",
-    )
+    is_found
 }
 
 #[track_caller]
@@ -195,13 +194,15 @@ fn ctrl_c_keeps_the_dispatches_and_the_trace() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn mpirun_inside_or_outside() {
-    let Some(allow) = open_mpi_settings() else { return };
+    if !has_mpirun() {
+        return;
+    }
     for options in ["--stats --pmc FetchSize WriteSize L2CacheHit --", "--hip-trace"] {
         for command in [
             format!("mpirun -n 4 rocprof-rs run {options} hip_workload"),
             format!("run {options} mpirun -n 4 hip_workload"),
         ] {
-            let job = job(&format!("{allow}; {command}"));
+            let job = job(&command);
             assert_eq!(calls(job.ends_with(0).says("rank 3"), "results.stats.csv"), 20);
         }
     }
