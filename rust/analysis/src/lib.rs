@@ -6,7 +6,6 @@ pub mod copies;
 pub mod counters;
 pub mod critical_path;
 pub mod diff;
-pub mod dispatches;
 pub mod durations;
 pub mod estimates;
 pub mod extent;

@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use foldhash::HashMap;
-use rocprof_model::{Kept, Operation, Periods, Process, ProcessId, Range, RangeKind, Run};
+use rocprof_model::{Kept, Operation, Pairs, Periods, Process, ProcessId, Range, RangeKind, Run};
 use rocprof_model::{Selection, Span};
 use rocprof_text::readable::readable_time;
 use rocprof_text::{printable, shorten};
 
-use crate::dispatches::Pairs;
 use crate::extent::Extents;
 use crate::families::Purposes;
 use crate::ranges::{self, Scope, scope, unnumbered};

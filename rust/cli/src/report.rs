@@ -87,7 +87,7 @@ pub enum Output {
     Sysinfo,
     /// NAME.critical_path.csv: the work and waits that set each process's length.
     CriticalPathCsv,
-    /// All of these.
+    /// All of these, but sysinfo only for a profile of this machine.
     All,
     /// The critical path of the longest process, on the terminal.
     CriticalPath,
@@ -258,6 +258,13 @@ pub struct Outcome {
     pub read_cleanly: bool,
 }
 
+/// Raw files that name no machine count as this one's, because `tblextr.py` takes them for that.
+fn may_be_of_this_machine(run: &Run, is_raw: bool) -> bool {
+    let mut hosts = run.processes.iter().filter_map(|process| process.host.as_ref()).peekable();
+    let own = rocprof_guest::identity::host_name();
+    if hosts.peek().is_some() { hosts.any(|host| *host == own) } else { is_raw }
+}
+
 impl Job {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         Ok(if self.outcome()?.written { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -270,11 +277,12 @@ impl Job {
         let shows_critical_path = outputs
             .iter()
             .any(|output| matches!(output, Output::CriticalPath | Output::CriticalPathCsv));
+        let (names_sysinfo, is_raw) = (outputs.contains(&Output::Sysinfo), sources.has_raw_files());
         if outputs.contains(&Output::All) {
             outputs.extend(Output::all());
         }
         let formats = outputs.iter().filter_map(|output| output.format()).collect();
-        let request = Request { stem, formats, rename_kernels, shows_critical_path, share };
+        let mut request = Request { stem, formats, rename_kernels, shows_critical_path, share };
         if let Some(folder) = request.stem.parent().filter(|_| !request.formats.is_empty()) {
             let exists = folder.as_os_str().is_empty() || folder.is_dir();
             ensure!(exists, "cannot write into {}: there is no such folder", folder.display());
@@ -289,6 +297,9 @@ impl Job {
         run.warnings.iter().for_each(|warning| warn!("{warning}"));
         if matches!(style, Style::Run { expects_traced_times: true, .. }) {
             warn_of_untimed_dispatches(&run);
+        }
+        if !names_sysinfo && !may_be_of_this_machine(&run, is_raw) {
+            request.formats.retain(|&format| format != Format::Sysinfo);
         }
         heap::trim();
         let needs_paths = shows_critical_path || outputs.contains(&Output::CriticalPathCsv);

@@ -102,6 +102,11 @@ impl Sources {
         }
     }
 
+    /// Whether rocprof's raw files are among them, and not only outputs or other tools' files.
+    pub fn has_raw_files(&self) -> bool {
+        self.v1.has_raw_files()
+    }
+
     /// Whether there is nothing to read, as for a task that got no rank.
     pub fn is_empty(&self) -> bool {
         self.v1.paths().next().is_none()

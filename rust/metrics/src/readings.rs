@@ -1,7 +1,6 @@
 //! Reads, for each dispatch, the values that the formulas of its GPU use.
 
 use foldhash::HashMap;
-use rocprof_analysis::dispatches::Pairs;
 use rocprof_model::{IndexSet, Operation, ProcessId, Run};
 
 use crate::device::Device;
@@ -178,7 +177,7 @@ impl<'a> Readings<'a> {
 
     /// Calls `visit` with each dispatch, until that fails.
     pub fn each<E>(&self, mut visit: impl FnMut(&Reading) -> Result<(), E>) -> Result<(), E> {
-        let (run, pairs) = (self.run, Pairs::of(self.run));
+        let (run, pairs) = (self.run, self.run.pairs());
         let mut values = vec![0.0; self.places.len()];
         for (row, dispatch) in run.dispatches.numbered() {
             values.fill(f64::NAN);

@@ -33,6 +33,7 @@ mod gpu;
 mod hip;
 mod names;
 mod packed;
+mod pairs;
 mod process;
 mod run;
 mod selection;
@@ -50,7 +51,8 @@ pub use gpu::{
 pub use hip::{Role, Stream};
 pub use names::{IndexMap, IndexSet, NameId, Names};
 pub use packed::Packed;
-pub use process::{Gpu, Process, ProcessId, Source, Specification};
+pub use pairs::Pairs;
+pub use process::{Description, Gpu, Process, ProcessId, Source, Specification};
 pub use run::{Run, Total, TotalKind, Traced};
 pub use selection::{Kept, Periods, Selection};
 pub use span::Span;

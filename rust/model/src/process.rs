@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Periods;
 
 /// An index into [`Run::processes`](crate::Run::processes).
@@ -17,6 +19,26 @@ pub struct Source {
     pub rank: Option<u32>,
     /// Which run of the program it holds, from 0. Collecting many counters takes several.
     pub pass: usize,
+}
+
+/// What our outputs say of a process, so that it can be read back.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Description {
+    /// Its pid.
+    pub pid: u32,
+    /// Its MPI or Slurm rank.
+    pub rank: Option<u32>,
+    /// The name of its machine.
+    pub host: Option<String>,
+    /// The program and its arguments, separated by spaces.
+    pub command: String,
+    /// The time of its first record, if another process has its pid.
+    #[serde(rename = "BeginNs")]
+    pub begin: Option<u64>,
+    /// The end of its last record, in the same case.
+    #[serde(rename = "EndNs")]
+    pub end: Option<u64>,
 }
 
 /// A profiled process.

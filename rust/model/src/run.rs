@@ -1,12 +1,13 @@
 //! Everything that a run recorded.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use crate::table::scan;
 use crate::{
     Api, Call, Counters, Dimensions, Frame, IndexMap, IndexSet, Inputs, Kernel, NameId, Names,
-    Operation, Process, ProcessId, Range, Sample, Selection, Shape, Source, Span, Table, Texts,
-    Work,
+    Operation, Pairs, Process, ProcessId, Range, Sample, Selection, Shape, Source, Span, Table,
+    Texts, Work,
 };
 
 /// A profiling run, with all its passes, processes and traces.
@@ -62,6 +63,7 @@ pub struct Run {
     /// Set if the records are only a part of those that were read.
     pub selection: Option<Selection>,
     pub(crate) has_traced_kernels: bool,
+    pairs: OnceLock<Pairs>,
 }
 
 /// The kinds of trace that a run has.
@@ -248,6 +250,11 @@ impl Run {
         let rank = rank.map(|rank| format!("rank {rank}, "));
         let host = self.machine(id).map(|machine| format!(" on {machine}"));
         format!("{}pid {pid}{}", rank.unwrap_or_default(), host.unwrap_or_default())
+    }
+
+    /// Which kernel each dispatch is. The tables must not change after the first call.
+    pub fn pairs(&self) -> &Pairs {
+        self.pairs.get_or_init(|| Pairs::of(self))
     }
 
     /// The name of a process's machine or, failing that, whatever shows that it may be another.

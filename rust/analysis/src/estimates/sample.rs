@@ -7,7 +7,6 @@ use rocprof_model::{IndexMap, IndexSet, Operation, Run};
 
 use super::moments::Moments;
 use super::{MIN_SAMPLES, Outcome, Reason};
-use crate::dispatches::Pairs;
 
 /// The launch sizes with the most work get a stratum each, and the others share one.
 const MAX_STRATA: usize = 1024;
@@ -50,7 +49,6 @@ pub struct Sample<'a> {
 /// Reads the samples of a run's kernels.
 pub struct Sampler<'a> {
     run: &'a Run,
-    pairs: Pairs,
     /// For each column, whether a formula uses it.
     is_paired: Vec<bool>,
 }
@@ -73,7 +71,7 @@ impl<'a> Sampler<'a> {
     pub fn new(run: &'a Run, in_formulas: impl IntoIterator<Item = usize>) -> Self {
         let mut is_paired = vec![false; run.counters.columns.len()];
         in_formulas.into_iter().for_each(|column| is_paired[column] = true);
-        Self { run, pairs: Pairs::of(run), is_paired }
+        Self { run, is_paired }
     }
 
     /// The variable that holds a kernel's duration.
@@ -82,7 +80,7 @@ impl<'a> Sampler<'a> {
     }
 
     fn duration_ns(&self, row: u32) -> Option<f64> {
-        let traced = self.pairs.kernel_of(row).map(|row| self.run.kernel_table().get(row));
+        let traced = self.run.pairs().kernel_of(row).map(|row| self.run.kernel_table().get(row));
         let mut both = traced.into_iter().chain([self.run.dispatches.get(row)]);
         let time = both.find(Operation::is_measured)?.span.nanoseconds();
         (time > 0).then_some(time as f64)

@@ -35,6 +35,25 @@ fn the_default_is_a_summary_and_with_a_name_it_is_everything() {
 }
 
 #[test]
+fn this_machine_is_not_described_beside_a_profile_that_may_be_anothers() {
+    let csv = "Index,KernelName,gpu-id,pid,tid,BeginNs,EndNs\n0,k,1,7,7,100,200\n";
+    let files = |host: &str| {
+        let table = format!("workload_name,hostname,gpu_arch\nw,{host},gfx90a\n");
+        [("old.csv", csv.to_owned()), ("w/pmc_perf.csv", csv.into()), ("w/sysinfo.csv", table)]
+    };
+    let own = rocprof_guest::identity::host_name();
+    for (host, arguments, is_described) in [
+        ("elsewhere", "old.csv", false),
+        ("elsewhere", "w", false),
+        ("elsewhere", "w -f all,sysinfo", true),
+        (&own, "w", true),
+    ] {
+        let outcome = Outcome::among(&files(host), &format!("report {arguments} -o r")).succeeded();
+        assert_eq!(outcome.path().join("r.sysinfo.txt").exists(), is_described, "{arguments}");
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     for (arguments, status, said) in [
         (&["--format", "xls"][..], 2, "invalid value 'xls'"),

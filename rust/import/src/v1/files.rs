@@ -175,6 +175,10 @@ impl Sources {
         }
     }
 
+    pub fn has_raw_files(&self) -> bool {
+        self.files.iter().any(|file| !file.kind.is_output())
+    }
+
     /// `paths` are raw files, raw folders, and folders with raw folders below them.
     pub fn find(paths: &[PathBuf], outputs: Vec<Output>) -> Result<Self, Error> {
         let mut sources = Self::new(Joining::ByCounters);

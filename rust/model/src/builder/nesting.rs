@@ -11,6 +11,9 @@ struct Pushed {
     row: u32,
     /// The index of the range around it, or its own place if there is none.
     outer: u32,
+    /// The same for a range further out: the one whose depth is this one's without its lowest bit.
+    /// A search then takes few steps, however deep the ranges nest.
+    far_outer: u32,
 }
 
 /// Each thread's ranges of one kind, in order of beginning.
@@ -43,8 +46,10 @@ impl<'a> Nesting<'a> {
                 let span = ranges.get(row).span;
                 while open.pop_if(|&mut (_, end)| end < span.end).is_some() {}
                 let outer = open.last().map_or(at, |&(outer, _)| outer);
+                let depth = open.len();
+                let far_outer = open.get(depth & depth.wrapping_sub(1)).map_or(at, |it| it.0);
                 open.push((at, span.end));
-                Pushed { begin: span.begin, row, outer }
+                Pushed { begin: span.begin, row, outer, far_outer }
             });
             pushed.collect()
         };
@@ -87,13 +92,39 @@ impl<'a> Nesting<'a> {
     pub fn around(&self, process: ProcessId, thread: u32, span: Span) -> Option<u32> {
         let pushed = self.threads.get(&(process, thread))?;
         let mut at = pushed.partition_point(|range| range.begin <= span.begin).checked_sub(1)?;
-        loop {
+        let holds = |at: usize| {
             let end = self.ranges.get(pushed[at].row).span.end;
             // Old traces have whole microseconds, in which an operator may end with its last call.
-            if span.end < end || span.end == end && self.kind == RangeKind::Operator {
-                return Some(pushed[at].row);
+            span.end < end || span.end == end && self.kind == RangeKind::Operator
+        };
+        while !holds(at) {
+            let [outer, far] = [pushed[at].outer, pushed[at].far_outer].map(|it| it as usize);
+            if outer == at {
+                return None;
             }
-            at = Some(pushed[at].outer as usize).filter(|&outer| outer != at)?;
+            // No range ends after one around it, so none of those that are skipped holds the span.
+            at = if far == outer || holds(far) { outer } else { far };
         }
+        Some(pushed[at].row)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Builder;
+
+    #[test]
+    fn the_range_around_a_moment_is_found_at_any_depth() {
+        const DEPTH: u64 = 3000;
+        let (name, mut ranges) = (Builder::default().name("range"), Table::<Range>::default());
+        for depth in 0..DEPTH {
+            let span = Span { begin: depth + 1, end: 2 * DEPTH - depth + 1 };
+            ranges.push(Range::new(RangeKind::Pushed, name, 0, 1, span));
+        }
+        let nesting = Nesting::of(&ranges, RangeKind::Pushed);
+        let around = |time| nesting.around(0, 1, Span { begin: time, end: time });
+        assert!((0..DEPTH).all(|depth| around(2 * DEPTH - depth) == Some(depth as u32)));
+        assert_eq!(around(2 * DEPTH + 1), None);
     }
 }

@@ -3,8 +3,9 @@
 use std::fs::File;
 
 use parquet::errors::Result;
-use rocprof_analysis::dispatches::Pairs;
-use rocprof_model::{Cell, Dimensions, Direction, MemoryCopy, NameId, Operation, Span, Work};
+use rocprof_model::{
+    Cell, Dimensions, Direction, MemoryCopy, NameId, Operation, Pairs, Span, Work,
+};
 
 use super::context::{Context, Event, Row};
 use super::cpu::{correlation, input_columns};

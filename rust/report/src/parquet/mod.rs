@@ -12,7 +12,6 @@ use std::io;
 use std::path::Path;
 
 use parquet::errors::{ParquetError, Result};
-use rocprof_analysis::dispatches::Pairs;
 use rocprof_model::Run;
 use rocprof_parallel::Progress;
 
@@ -37,7 +36,7 @@ pub fn write(
     progress: &dyn Progress,
 ) -> io::Result<bool> {
     let export = Export::begin(path, share)?;
-    let (context, pairs) = (&Context::new(run, export.task(), progress), &Pairs::of(run));
+    let (context, pairs) = (&Context::new(run, export.task(), progress), run.pairs());
     let writers: [WriteTable; TABLES.len()] = [
         &|file| gpu::kernels(file, context, pairs),
         &|file| gpu::copies(file, context),

@@ -2,21 +2,7 @@
 //! would take the GPUs and the clocks of several machines for those of one.
 
 use foldhash::HashMap;
-use rocprof_model::{Run, Span};
-use serde::Serialize;
-
-#[derive(Serialize)]
-pub struct Description {
-    pub pid: u32,
-    pub rank: Option<u32>,
-    pub host: Option<String>,
-    pub command: String,
-    /// The times of its records, if another process has its pid.
-    #[serde(rename = "BeginNs")]
-    pub begin: Option<u64>,
-    #[serde(rename = "EndNs")]
-    pub end: Option<u64>,
-}
+use rocprof_model::{Description, Run, Span};
 
 /// The processes of the first pass. It is empty if they are on one machine and have no ranks, so
 /// that such a run's files are exactly rocprof's.

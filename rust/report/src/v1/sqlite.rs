@@ -4,13 +4,13 @@ use std::io;
 use std::ops::Range;
 
 use foldhash::HashSet;
-use rocprof_model::{Cell, Run};
+use rocprof_model::{Cell, Description, Run};
 use rocprof_parallel::Progress;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Statement};
 
 use super::field::{Field, push_arguments};
-use super::processes::{self, Description};
+use super::processes;
 use super::tables::Table;
 use crate::output_file::OutputFile;
 

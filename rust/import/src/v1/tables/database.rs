@@ -2,11 +2,10 @@
 
 use std::io::Write;
 
-use rocprof_model::Api;
+use rocprof_model::{Api, Description};
 use rocprof_text::from_bytes;
 use rusqlite::types::ValueRef;
 
-use super::processes::Description;
 use super::rows::{Row, Rows, Subject};
 use crate::{Error, database};
 

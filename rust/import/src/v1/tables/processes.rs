@@ -2,26 +2,10 @@
 //! which is not always enough.
 
 use foldhash::HashMap;
-use rocprof_model::{Builder, Operation, ProcessId, Span, Table};
-use serde::Deserialize;
+use rocprof_model::{Builder, Description, Operation, ProcessId, Span, Table};
 
 /// The greatest number that an old file has in place of a pid, apart from its GPUs'.
 const LAST_SECTION: u32 = 3;
-
-/// What our own files say of a process.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Description {
-    pub pid: u32,
-    pub rank: Option<u32>,
-    pub host: Option<String>,
-    pub command: String,
-    /// The times of its records, if another machine has a process with its pid.
-    #[serde(rename = "BeginNs")]
-    pub begin: Option<u64>,
-    #[serde(rename = "EndNs")]
-    pub end: Option<u64>,
-}
 
 /// For the process that a record was read into, those that it may belong to, with their times.
 #[derive(Default)]

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use csv::ByteRecord;
 use foldhash::HashMap;
 use rocprof_model::{
-    Api, Builder, Call, NameId, Operation, ProcessId, Range, RangeKind, Role, Span, Stream, Table,
-    Work,
+    Api, Builder, Call, Description, NameId, Operation, ProcessId, Range, RangeKind, Role, Span,
+    Stream, Table, Work,
 };
 use rocprof_text::from_bytes;
 
-use super::processes::{Description, Owners};
+use super::processes::Owners;
 use crate::sheet::notes::Notes;
 use crate::sheet::{Fault, Sheet, unquoted};
 use crate::v1::csv::{Dispatches, Header};

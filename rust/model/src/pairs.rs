@@ -1,7 +1,8 @@
 //! Which kernel each dispatch is, in a run that has both a trace and the dispatches.
 
 use foldhash::HashMap;
-use rocprof_model::{Operation, Run};
+
+use crate::{Operation, Run};
 
 /// Pairs rows of [`Run::kernel_table`] with rows of [`Run::dispatches`].
 pub struct Pairs(
@@ -15,7 +16,8 @@ struct Rows {
 }
 
 impl Pairs {
-    /// A kernel and a dispatch that cannot be paired for certain are left alone.
+    /// A kernel and a dispatch that cannot be paired for certain are left alone. This is for a run
+    /// that will still change; [`Run::pairs`] keeps the result.
     pub fn of(run: &Run) -> Self {
         if !run.has_traced_kernels() {
             return Self(None);
@@ -91,9 +93,8 @@ fn by_launch(run: &Run, mut pair: impl FnMut(u32, u32)) {
 
 #[cfg(test)]
 mod tests {
-    use rocprof_model::{Builder, Kernel, Span, Work};
-
     use super::*;
+    use crate::{Builder, Kernel, Span, Work};
 
     /// For each traced kernel, the index of the dispatch that it is paired with.
     fn paired(dispatches: &[u64], traced: &[u64]) -> Vec<Option<u64>> {
