@@ -32,6 +32,7 @@ mod collector;
 mod debug_file;
 mod frame_pointer;
 mod machine;
+mod memory;
 mod modules;
 mod os;
 mod probe;

@@ -14,6 +14,7 @@ use object::elf::{FileHeader64, PT_GNU_EH_FRAME, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 use serde::{Deserialize, Serialize};
 
+use crate::memory::LiveMemory;
 use crate::python::Interpreter;
 use crate::rules::Tables;
 use crate::{os, procfs};
@@ -81,11 +82,6 @@ impl Module {
     pub fn is_program(&self) -> bool {
         self.contains(os::permanent_addresses()[0])
     }
-
-    fn is_loaded(&self) -> bool {
-        self.is_permanent
-            || os::read_array(self.range.start).is_some_and(|header| header == self.header)
-    }
 }
 
 /// Any thread may read the list, but only one at a time may add to it.
@@ -113,7 +109,20 @@ impl Modules {
 
     /// The known module that is now loaded at this address. This is async-signal-safe.
     pub fn loaded_at(&self, address: u64) -> Option<&'static Module> {
-        self.all().rev().find(|module| module.contains(address) && module.is_loaded())
+        self.find_loaded(address, |it| os::read_array(it.range.start) == Some(it.header))
+    }
+
+    /// The same, by a view of the memory.
+    pub fn loaded_in(&self, memory: &mut LiveMemory, address: u64) -> Option<&'static Module> {
+        self.find_loaded(address, |it| memory.bytes(it.range.start) == Some(&it.header))
+    }
+
+    fn find_loaded(
+        &self,
+        address: u64,
+        mut has_own_header: impl FnMut(&Module) -> bool,
+    ) -> Option<&'static Module> {
+        self.all().rev().find(|it| it.contains(address) && (it.is_permanent || has_own_header(it)))
     }
 
     /// Adds the module that has code at this address.

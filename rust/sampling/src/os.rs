@@ -1,11 +1,16 @@
 //! Clocks, timers and memory. All are bare system calls, so a signal handler may use them.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
+use arrayvec::ArrayVec;
 use rocprof_guest::os::{clock_ns, cpu_clock_of};
 pub use rocprof_guest::os::{now_ns, thread_id};
+
+/// [`read_ranges`] leaves out any further ranges.
+pub const MAX_RANGES: usize = 64;
 
 /// A thread's id in the kernel.
 pub type Tid = libc::pid_t;
@@ -29,18 +34,28 @@ pub fn permanent_addresses() -> [u64; 3] {
 /// Copies from any address of this process, as far as it is readable: a wild one is an error, not
 /// a fault. Returns how many bytes it copied.
 pub fn read_memory(address: u64, into: &mut [u8]) -> io::Result<usize> {
-    read_memory_as(thread_id(), address, into)
+    read_ranges(
+        thread_id(),
+        std::slice::from_ref(&(address..address.wrapping_add(into.len() as u64))),
+        into,
+    )
 }
 
-/// As [`read_memory`], for a caller that knows its thread's id.
-pub fn read_memory_as(tid: Tid, address: u64, into: &mut [u8]) -> io::Result<usize> {
+/// As [`read_memory`], for several ranges in turn, and for a caller that knows its thread's id.
+pub fn read_ranges(tid: Tid, ranges: &[Range<u64>], into: &mut [u8]) -> io::Result<usize> {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
-    let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
+    let part = |range: &Range<u64>| libc::iovec {
+        iov_base: range.start as *mut _,
+        iov_len: range.end.wrapping_sub(range.start) as usize,
+    };
+    let parts: ArrayVec<_, MAX_RANGES> = ranges.iter().take(MAX_RANGES).map(part).collect();
+    let (remote, count) = (parts.as_ptr(), parts.len());
     // Use the thread's id, because the pid stops working when the main thread ends.
     let (tid, one, flags) = (tid as usize, 1_usize, 0_usize);
-    // SAFETY: the kernel writes only to `into`, and checks the other address.
-    let copied =
-        unsafe { libc::syscall(libc::SYS_process_vm_readv, tid, &local, one, &remote, one, flags) };
+    // SAFETY: the kernel writes only to `into`, and checks the other addresses.
+    let copied = unsafe {
+        libc::syscall(libc::SYS_process_vm_readv, tid, &local, one, remote, count, flags)
+    };
     usize::try_from(copied).map_err(|_| io::Error::last_os_error())
 }
 

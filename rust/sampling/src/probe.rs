@@ -5,17 +5,18 @@
 //! stack from there on, so that the collector can finish the walk.
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
+use std::cell::{RefCell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::machine::{self, REGISTER_COUNT, Registers, STACK_POINTER};
+use crate::memory::LiveMemory;
 use crate::modules::{Location, MODULES};
 use crate::os::{self, Clock, Tid};
 use crate::python::{RawFrame, RawFrames, ThreadReader};
 use crate::ring::Ring;
-use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
+use crate::unwind::{Code, Cursor, End, Frames, Unwinder};
 
 /// Marks a timer's value as the address of a probe. No address has these bits.
 const TAG: usize = 0xa53c << (usize::BITS - 16);
@@ -41,9 +42,9 @@ pub extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_v
             return;
         }
         let probe = &*ptr::with_exposed_provenance::<Probe>(value & !TAG_MASK);
-        let (stack, unwinder, python) = &mut *probe.workspace.get();
+        let (stack, readers) = &mut *probe.workspace.get();
         let (errno, context) = (*libc::__errno_location(), &*context.cast());
-        let sample = || probe.sample(unwinder, python, machine::interrupted_registers(context));
+        let sample = || probe.sample(readers, machine::interrupted_registers(context));
         // The thread's own stack may be nearly full.
         if !machine::on_stack(stack, sample).unwrap_or(false) {
             probe.dropped.fetch_add(1, Ordering::Relaxed);
@@ -57,7 +58,13 @@ pub extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_v
 pub struct Probe {
     ring: Ring<RING_WORDS>,
     dropped: AtomicU64,
-    workspace: UnsafeCell<(Vec<u8>, Unwinder, ThreadReader)>,
+    workspace: UnsafeCell<(Vec<u8>, Readers)>,
+}
+
+struct Readers {
+    unwinder: Unwinder,
+    python: ThreadReader,
+    memory: LiveMemory,
 }
 
 // SAFETY: only the handler, on the probe's thread, touches the workspace.
@@ -90,8 +97,9 @@ fn start_of_copy(registers: &Registers) -> u64 {
 
 impl Probe {
     pub fn new(tid: Tid) -> Self {
-        let workspace =
-            UnsafeCell::new((vec![0; STACK_BYTES], Unwinder::new(), ThreadReader::new(tid)));
+        let (unwinder, python) = (Unwinder::new(), ThreadReader::new(tid));
+        let readers = Readers { unwinder, python, memory: LiveMemory::default() };
+        let workspace = UnsafeCell::new((vec![0; STACK_BYTES], readers));
         Self { ring: Ring::new(), dropped: 0.into(), workspace }
     }
 
@@ -105,20 +113,21 @@ impl Probe {
         self.dropped.swap(0, Ordering::Relaxed)
     }
 
-    fn sample(
-        &self,
-        unwinder: &mut Unwinder,
-        python: &mut ThreadReader,
-        registers: Registers,
-    ) -> bool {
+    fn sample(&self, readers: &mut Readers, registers: Registers) -> bool {
+        let Readers { unwinder, python, memory } = readers;
         let times = [os::now_ns(), Clock::THREAD_CPU.read_ns().unwrap_or(0)];
-        let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
+        memory.refresh();
+        let (mut frames, shared) = (Frames::new(), RefCell::new(&mut *memory));
         let mut cursor = Cursor { registers, is_after_call: false };
-        let find = |address| MODULES.loaded_at(address).map_or(Code::Undiscovered, Code::In);
-        let end = unwinder.walk(&mut cursor, &mut frames, |address| memory.read(address), find);
+        let find = |address| {
+            MODULES
+                .loaded_in(&mut shared.borrow_mut(), address)
+                .map_or(Code::Undiscovered, Code::In)
+        };
+        let end = unwinder.walk(&mut cursor, &mut frames, |at| shared.borrow_mut().read(at), find);
 
         let mut python_frames = RawFrames::new();
-        python.read(&frames, end == End::Outermost, &mut memory, &mut python_frames);
+        python.read(&frames, end == End::Outermost, memory, &mut python_frames);
 
         let counts = [frames.len() as u64, python_frames.len() as u64];
         let head = times.into_iter().chain([end as u64]).chain(counts);

@@ -1,5 +1,6 @@
 //! From a module's `.eh_frame`: how to get from a frame's registers to its caller's.
 
+use arrayvec::ArrayVec;
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EhFrameOffset, Encoding, EndianSlice, Evaluation,
     EvaluationResult, Format, FrameDescriptionEntry, NativeEndian, Piece, Register, RegisterRule,
@@ -87,13 +88,13 @@ impl Rule {
         self.registers.iter().map(depth).max().unwrap_or(0)
     }
 
-    /// The caller's registers.
+    /// Turns a frame's registers into its caller's.
     pub fn apply(
         &self,
         tables: Option<&Tables>,
-        registers: &Registers,
+        registers: &mut Registers,
         read: &mut impl FnMut(u64) -> Option<u64>,
-    ) -> Option<Registers> {
+    ) -> Option<()> {
         let mut value = |place, own, frame_address: Option<u64>| match place {
             Place::Unchanged => own,
             Place::Lost => None,
@@ -109,15 +110,18 @@ impl Rule {
             }
         };
         let frame_address = Some(value(self.frame_address, None, None)?);
-        let mut caller = *registers;
-        caller[STACK_POINTER] = frame_address;
+        // A value may depend on other registers, so none changes until all are known.
+        let mut values = ArrayVec::<_, REGISTER_COUNT>::new();
         let mut changed = self.changed;
         while changed != 0 {
             let index = changed.trailing_zeros() as usize;
-            caller[index] = value(self.registers[index], caller[index], frame_address);
+            let own = if index == STACK_POINTER { frame_address } else { registers[index] };
+            values.push((index, value(self.registers[index], own, frame_address)));
             changed &= changed - 1;
         }
-        Some(caller)
+        registers[STACK_POINTER] = frame_address;
+        values.iter().for_each(|&(index, value)| registers[index] = value);
+        Some(())
     }
 }
 
@@ -263,7 +267,7 @@ mod tests {
             prop_assert!(whole.rule(around, &mut context).is_some());
             for address in (around / 2..around).step_by(4099) {
                 if let Some(rule) = tables.rule(address, &mut context) {
-                    rule.apply(Some(&tables), &registers, &mut |_| Some(word));
+                    rule.apply(Some(&tables), &mut { registers }, &mut |_| Some(word));
                 }
             }
         }

@@ -3,15 +3,17 @@
 
 use arrayvec::ArrayVec;
 
+use crate::frame_pointer;
 use crate::machine::{FRAME_POINTER, PROGRAM_COUNTER, Registers, STACK_POINTER};
 use crate::modules::{Location, Module};
 use crate::rules::{Context, Rule};
-use crate::{frame_pointer, os};
 
 /// Of a deeper stack, the innermost frames are kept.
 pub const MAX_FRAMES: usize = 256;
-const CACHED_RULES: usize = 251;
-const PAGE_BYTES: usize = 4096;
+/// A rule may be in any place of its set. With one place each, two of a stack's frames would often
+/// share it, and both rules would be worked out again for every sample.
+const CACHE_SETS: usize = 31;
+const RULES_PER_SET: usize = 8;
 
 /// Innermost first.
 pub type Frames = ArrayVec<Location, MAX_FRAMES>;
@@ -41,51 +43,34 @@ pub enum Code {
     Undiscovered,
 }
 
-/// Reads the process's memory, a page at a time.
-pub struct LiveMemory {
-    page: [u8; PAGE_BYTES],
-    start: Option<u64>,
-    tid: os::Tid,
-}
-
-impl LiveMemory {
-    pub fn new() -> Self {
-        Self { page: [0; PAGE_BYTES], start: None, tid: os::thread_id() }
-    }
-
-    pub fn read(&mut self, address: u64) -> Option<u64> {
-        let offset = address as usize % PAGE_BYTES;
-        let start = address - offset as u64;
-        if self.start != Some(start) {
-            self.start = os::read_memory_as(self.tid, start, &mut self.page).ok().map(|_| start);
-            self.start?;
-        }
-        Some(u64::from_ne_bytes(*self.page[offset..].first_chunk()?))
-    }
-
-    /// The bytes from a field of a structure to the end of their word, as the low ones of a number.
-    pub fn read_at(&mut self, structure: u64, offset: u64) -> Option<u64> {
-        let address = structure.checked_add(offset)?;
-        Some(self.read(address & !7)? >> (address % 8 * 8))
-    }
-}
-
 pub struct Unwinder {
     context: Box<Context>,
-    cache: Box<[Option<(Location, Rule)>]>,
+    /// The locations whose rules are cached. They are kept apart, so that a search reads little.
+    cached: Box<[[Location; RULES_PER_SET]]>,
+    rules: Box<[[Option<Rule>; RULES_PER_SET]]>,
+    misses: usize,
 }
 
 impl Unwinder {
     pub fn new() -> Self {
-        Self { context: Box::new(Context::new_in()), cache: vec![None; CACHED_RULES].into() }
+        Self {
+            context: Box::new(Context::new_in()),
+            cached: vec![[Location::UNKNOWN_CODE; RULES_PER_SET]; CACHE_SETS].into(),
+            rules: vec![[None; RULES_PER_SET]; CACHE_SETS].into(),
+            misses: 0,
+        }
     }
 
     fn rule(&mut self, module: &Module, location: Location) -> Option<&Rule> {
-        let entry = &mut self.cache[location.0 as usize % CACHED_RULES];
-        if entry.as_ref().is_none_or(|(cached, _)| *cached != location) {
-            *entry = Some((location, module.tables?.rule(location.address(), &mut self.context)?));
-        }
-        entry.as_ref().map(|(_, rule)| rule)
+        let set = location.0 as usize % CACHE_SETS;
+        let place = self.cached[set].iter().position(|&it| it == location).unwrap_or_else(|| {
+            self.misses += 1;
+            let place = self.misses % RULES_PER_SET;
+            let rule = module.tables.and_then(|it| it.rule(location.address(), &mut self.context));
+            (self.cached[set][place], self.rules[set][place]) = (location, rule);
+            place
+        });
+        self.rules[set][place].as_ref()
     }
 
     /// Adds the cursor's frame and its callers to `frames`.
@@ -96,7 +81,7 @@ impl Unwinder {
         mut read: impl FnMut(u64) -> Option<u64>,
         mut find: impl FnMut(u64) -> Code,
     ) -> End {
-        // Finding a module takes a system call, to see that it is still loaded.
+        // Finding a module takes a read of memory, to see that it is still loaded.
         let mut met = ArrayVec::<&Module, 16>::new();
         loop {
             let registers = &mut cursor.registers;
@@ -132,12 +117,13 @@ impl Unwinder {
             }
             let rule = rule.unwrap_or(&Rule::FRAME_POINTER);
             let tables = module.and_then(|module| module.tables);
-            let Some(caller) = rule.apply(tables, registers, &mut read) else { return End::Lost };
             // Stacks grow down, but a signal handler may have had a stack of its own.
-            if caller[STACK_POINTER] < Some(stack_pointer) && !rule.is_signal_frame {
+            if rule.apply(tables, registers, &mut read).is_none()
+                || registers[STACK_POINTER] < Some(stack_pointer) && !rule.is_signal_frame
+            {
                 return End::Lost;
             }
-            *cursor = Cursor { registers: caller, is_after_call: !rule.is_signal_frame };
+            cursor.is_after_call = !rule.is_signal_frame;
         }
     }
 }

@@ -10,13 +10,14 @@ use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use crate::machine::{PROGRAM_COUNTER, Registers, STACK_POINTER};
+use crate::memory::LiveMemory;
 use crate::modules::{Location, MODULES};
 use crate::os::{self, Clock, CpuTimer, Tid};
 use crate::probe::Probe;
 use crate::procfs::{self, Activity};
 use crate::python::{Interpreter, Names, RawFrames, ThreadReader};
 use crate::store::{Sample, StackId, Store};
-use crate::unwind::{Code, Cursor, End, Frames, LiveMemory, Unwinder};
+use crate::unwind::{Code, Cursor, End, Frames, Unwinder};
 
 /// A thread whose sample is later than this is assumed not to receive the signal.
 const MAX_SAMPLE_DELAY: Duration = Duration::from_millis(30);
@@ -40,6 +41,8 @@ pub struct Shared {
     /// The CPU time of the samples that came while collection was off.
     pub skipped_cpu_ns: u64,
     unwinder: Unwinder,
+    /// For the stacks of waiting threads. It is taken out while it is in use.
+    memory: Option<LiveMemory>,
     /// No module search is made before this time.
     next_search_ns: u64,
 }
@@ -55,6 +58,7 @@ impl Shared {
             signal: None,
             skipped_cpu_ns: 0,
             unwinder,
+            memory: None,
             next_search_ns: 0,
         }
     }
@@ -305,11 +309,13 @@ impl WatchedThread {
     fn waiting_stack(&mut self, shared: &mut Shared, stack: u64, counter: u64) -> Option<StackId> {
         let mut registers = Registers::default();
         (registers[STACK_POINTER], registers[PROGRAM_COUNTER]) = (Some(stack), Some(counter));
-        let (mut frames, mut memory) = (Frames::new(), LiveMemory::new());
+        let (mut frames, mut memory) = (Frames::new(), shared.memory.take().unwrap_or_default());
+        memory.clear();
         let cursor = Cursor { registers, is_after_call: false };
         let is_complete = shared.walk(cursor, &mut frames, |address| memory.read(address));
         let mut python = RawFrames::new();
         self.python.read(&frames, is_complete, &mut memory, &mut python);
+        shared.memory = Some(memory);
         // If the thread has woken, its stack may have changed under the walk.
         let is_sound = is_complete && python.is_empty() || self.cpu_ns() == Some(self.seen_cpu_ns);
         is_sound.then(|| self.store_with_python(shared, (&frames, &python), is_complete))

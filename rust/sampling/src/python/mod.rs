@@ -14,9 +14,10 @@ pub use interpreter::{Interpreter, is_named_python};
 use layout::{FrameKind, NEXT_THREAD};
 pub use names::{Line, Names};
 
+use crate::memory::LiveMemory;
 use crate::modules::Location;
 use crate::os::Tid;
-use crate::unwind::{LiveMemory, MAX_FRAMES};
+use crate::unwind::MAX_FRAMES;
 
 /// Where glibc's `struct pthread` has the thread's id, on x86-64.
 const TID_IN_PTHREAD: u64 = 0x2d0;

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{BYTES_DATA, LENGTH, OBJECT_TYPE, STRING_STATE};
 use super::{Interpreter, RawFrame, lines};
+use crate::memory::LiveMemory;
 use crate::modules::Location;
 use crate::os;
 use crate::symbols::Frame;
-use crate::unwind::LiveMemory;
 
 /// Later lines are `[unknown code]`.
 const MAX_LINES: usize = 1 << 18;
@@ -70,11 +70,14 @@ pub struct Names {
     /// The key is the object's address.
     codes: HashMap<u64, Code>,
     round: u64,
+    /// Code objects share pages, so the checks of one round share their copies.
+    memory: LiveMemory,
 }
 
 impl Names {
     pub fn begin_round(&mut self) {
         self.round += 1;
+        self.memory.clear();
         if self.codes.len() > MAX_CACHED_CODES {
             self.codes.clear();
         }
@@ -106,13 +109,18 @@ impl Names {
     /// Reads the code object at this address, unless it is the known one. The known one is also kept
     /// if no code object is there any more, since the sample was taken before it was freed.
     fn check(&mut self, interpreter: &Interpreter, address: u64) {
-        let mut reader = Reader { interpreter, memory: LiveMemory::new() };
+        let mut reader = Reader { interpreter, memory: &mut self.memory };
         let known = self.codes.get_mut(&address).map(|code| {
-            // Code that has lived long is likely to stay, and each check is a system call.
+            // Code that has lived long is likely to stay, and a check may take a system call.
             let age = self.round - code.first_round;
             code.check_round = self.round + (age / 4).clamp(1, MAX_UNCHECKED_ROUNDS);
             code.identity
         });
+        if known.is_some() && reader.identity(address) == known {
+            return;
+        }
+        // A new object may be younger than the copies.
+        reader.memory.clear();
         if let Some(identity) = reader.identity(address).filter(|&it| Some(it) != known) {
             self.codes.remove(&address);
             self.codes.extend(reader.code(identity, self.round).map(|code| (address, code)));
@@ -123,7 +131,7 @@ impl Names {
 /// Reads objects, each after a check of its type.
 struct Reader<'a> {
     interpreter: &'a Interpreter,
-    memory: LiveMemory,
+    memory: &'a mut LiveMemory,
 }
 
 impl Reader<'_> {
