@@ -26,7 +26,7 @@ use workload::{Gpu, Outcome};
 
 use crate::logger::STATUS;
 use crate::run::backend::{self, Choice};
-use crate::run::installation::{self, Rocm};
+use crate::run::installation::Rocm;
 use crate::run::{probe, sdk};
 use crate::terminal::print;
 
@@ -85,7 +85,6 @@ pub fn execute(named: Option<Choice>) -> anyhow::Result<ExitCode> {
 
 impl Verification<'_> {
     fn all(&mut self, named: Option<Choice>) -> anyhow::Result<()> {
-        installation::require_our_libraries()?;
         let rocm = Rocm::find()?;
         self.table.facts.extend(facts::of_rocm(&rocm));
         probe::check(&rocm, None, None)?;
