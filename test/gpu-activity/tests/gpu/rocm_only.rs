@@ -167,12 +167,13 @@ fn rocprof_may_collect_counters_meanwhile() {
 #[test]
 #[ignore = "needs ROCm: run scripts/test-rocm"]
 fn kernels_behind_a_full_queue_keep_their_launches() {
-    let Some(program) = workload(&format!("{SCRIPT} push:all launch:0:20000 pop:all")) else {
+    let Some(program) = workload(&format!("{SCRIPT} push:all launch:0:300 pop:all")) else {
         return;
     };
-    let run = program.variable("VGPU_KERNEL_NS", "400000").run();
+    let run =
+        program.variable("VGPU_KERNEL_NS", "5000000").variable("ROC_AQL_QUEUE_SIZE", "64").run();
     assert_eq!(run.messages(), [""; 0]);
-    assert_eq!(run.profile("roctracer").outline(), ["|0>>> all x20000", "|0>>> |_empty x20000"]);
+    assert_eq!(run.profile("roctracer").outline(), ["|0>>> all x300", "|0>>> |_empty x300"]);
 }
 
 #[test]
