@@ -105,25 +105,28 @@ void disable_sdk() {
 }
 
 // The sdk's data has the handle of a signal, and after it a number. Both count its copies in
-// flight.
+// flight. A hash table with one entry looks the same but points into that data, and nothing is
+// changed unless exactly one match is left.
 bool forget_copies(int64_t count) {
   constexpr int64_t kUserSignal = 1;
   if (!sdk_code) return false;
+  amd_signal_t* found = nullptr;
   const uintptr_t first = sdk_code->data.begin + -sdk_code->data.begin % sizeof(int64_t);
   for (uintptr_t at = first; sdk_code->data.contains(at, 2 * sizeof(int64_t));
        at += sizeof(int64_t)) {
     const auto* words = reinterpret_cast<const int64_t*>(at);
     if (words[1] != count || words[0] % alignof(amd_signal_t) != 0) continue;
+    if (sdk_code->data.contains(words[0])) continue;
     auto* signal = reinterpret_cast<amd_signal_t*>(words[0]);
     // The word may be no address at all, so the kernel does the reading.
     int64_t kind_and_value[2] = {};
     const iovec from{signal, sizeof kind_and_value}, to{kind_and_value, sizeof kind_and_value};
     process_vm_readv(getpid(), &to, 1, &from, 1, 0);
     if (kind_and_value[0] != kUserSignal || kind_and_value[1] != count) continue;
-    __atomic_fetch_sub(&signal->value, count, __ATOMIC_RELEASE);
-    return true;
+    if (std::exchange(found, signal)) return false;
   }
-  return false;
+  if (found) __atomic_fetch_sub(&found->value, count, __ATOMIC_RELEASE);
+  return found;
 }
 
 bool keep_early_marker(uint32_t kind, uint64_t id, rust::Slice<const uint8_t> message) {

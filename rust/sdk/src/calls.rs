@@ -9,6 +9,7 @@ use rocprof_sdk_calls::ARGUMENTS_OFFSET;
 
 use crate::bridge::ffi::{self, Api, CallData, Function};
 use crate::launches::{Layout, Size};
+use crate::rccl;
 use crate::signature::{Dialect, Signature};
 
 /// The number of variants of [`Api`].
@@ -154,7 +155,8 @@ impl Calls {
 fn describe<'a>(traced: &'a Traced, call: &CallData) -> &'a Description {
     // With all arguments zero, the sdk follows no pointer of the program's.
     let zeros = vec![0; call.payload.len()];
-    let parameters = ffi::parameters(call.api, call.function, &zeros).unwrap_or_default();
+    let parameters = ffi::parameters(call.api, call.function, &zeros);
+    let parameters = parameters.unwrap_or_else(|_| rccl::parameters(&traced.name));
     let signature = Signature::new(&traced.name, dialect(call.api), &parameters);
     let launch = Layout::of(&traced.name, &parameters);
     let may_launch = traced.name.contains("Launch");

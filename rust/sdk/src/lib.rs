@@ -16,6 +16,7 @@ mod in_flight;
 mod kernels;
 mod launches;
 mod pause;
+mod rccl;
 mod run;
 mod signature;
 mod trace;

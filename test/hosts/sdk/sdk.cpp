@@ -59,11 +59,18 @@ auto& symbols = *new std::deque<Symbol>;
 std::atomic<uint64_t> correlations, dispatches, in_flight;
 
 // The copies in flight, laid out as in the sdk: a client may have to find and lower the signal.
-struct Signal {
+struct alignas(64) Signal {
   int64_t kind = 1;
   std::atomic<int64_t> value{0};
 };
 struct {
+  // In the sdk, a hash table comes earlier and looks like a signal with one copy.
+  Signal lookalike{1, {1}};
+  struct {
+    Signal* buckets;
+    int64_t count;
+  } table{&lookalike, 1};
+
   Signal* signal = new Signal;
   std::atomic<int64_t> count{0};
 
@@ -141,7 +148,8 @@ void await_work() {
   while (in_flight) usleep(200);
 }
 
-// As in the sdk, this waits for ever for a kernel that never ends, and in a forked child.
+// As in the sdk, this waits for ever for a kernel that never ends. A forked child also waits
+// for its parent's kernels, and for the counters' thread.
 void finalize() {
   if (int before = 0; !finalized.compare_exchange_strong(before, -1)) return;
   await_work();
@@ -183,7 +191,6 @@ void initialize_clients() {
     auto* id = new rocprofiler_client_id_t{sizeof(rocprofiler_client_id_t), nullptr, priority};
     if (const auto* result = configure(10000, "1.0.0", priority++, id)) clients.push_back(*result);
   }
-  if (!clients.empty()) counter_thread = &Worker::start();
   for (const auto& client : clients)
     if (client.initialize)
       client.initialize([](rocprofiler_client_id_t) { finalize(); }, client.tool_data);
@@ -366,6 +373,7 @@ Status rocprofiler_start_context(rocprofiler_context_id_t id) {
   for (const Context& other : contexts)
     if (&other != context && other.is_active && other.counting && context->counting)
       return kConflict;
+  if (context->counting && !counter_thread) counter_thread = &Worker::start();
   return context->is_active = true, kOk;
 }
 

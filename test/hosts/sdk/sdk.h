@@ -10,7 +10,8 @@ using Status = rocprofiler_status_t;
 
 // The sdk's numbers.
 constexpr Status kOk{0}, kNoContext{2}, kNoOperation{5}, kNoAgent{7}, kNoCounter{8}, kConflict{12},
-    kAlreadyConfigured{15}, kLocked{16}, kNotForAgent{20}, kBadFormula{25}, kExceedsLimit{38};
+    kAlreadyConfigured{15}, kLocked{16}, kNotImplemented{17}, kNotForAgent{20}, kBadFormula{25},
+    kExceedsLimit{38};
 
 // An agent's id is not its node, and not its handle in ROCr.
 constexpr uint64_t kFirstAgent = 7000;

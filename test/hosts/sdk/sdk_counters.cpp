@@ -51,8 +51,11 @@ void add_appended(std::deque<Counter>& all, const std::string& target) {
   std::map<std::string, std::string> values;
   for (std::string key, value; getline(lines >> std::ws, key, ':') && getline(lines, value);) {
     values[key] = value.erase(0, 1);
-    if (key == "expression" && values["- architectures"].find(target) != key.npos)
-      all.push_back({target, values["- name"], value});
+    if (values["- architectures"].find(target) == key.npos) continue;
+    if (key == "expression") all.push_back({target, values["- name"], value});
+    for (const Block& block : kBlocks)
+      if (key == "event" && values["block"] == block.name)
+        all.push_back({target, values["- name"], "", &block, uint32_t(stoi(value))});
   }
 }
 
@@ -114,7 +117,7 @@ struct Evaluator {
 
   std::vector<double> values(const Counter& counter) {
     if (counter.constant) return {*counter.constant};
-    if (counter.block) return events.insert({&counter, false}), counter.values(waves);
+    if (counter.block) return count(counter, false);
     const char* text = counter.formula.c_str();
     const double value = sum(text);
     if (*text) throw kBadFormula;
@@ -122,6 +125,12 @@ struct Evaluator {
   }
 
  private:
+  // sdk 1.0 mixes up the two if a counter is collected both plainly and accumulated.
+  std::vector<double> count(const Counter& counter, bool is_accumulated) {
+    events.insert({&counter, is_accumulated});
+    return counter.values(events.count({&counter, !is_accumulated}) ? 2 * waves : waves);
+  }
+
   static bool skip(const char*& text, const char* token) {
     text += strspn(text, " ");
     return !strncmp(text, token, strlen(token)) && (text += strlen(token));
@@ -140,7 +149,7 @@ struct Evaluator {
     if (!skip(text, "accumulate(")) return values(named(text));
     const Counter& counter = named(text);
     if (!counter.block || !skip(text, ",") || !skip(text, "HIGH_RES)")) throw kBadFormula;
-    return events.insert({&counter, true}), counter.values(waves);
+    return count(counter, true);
   }
 
   double factor(const char*& text) {
@@ -193,6 +202,7 @@ void describe(rocprofiler_counter_id_t id, Info& info) {
 struct CounterConfig {
   rocprofiler_agent_id_t agent;
   std::vector<rocprofiler_counter_id_t> counters;
+  decltype(Evaluator::events) events = {};
   std::optional<uint64_t> first_waves = {};
 };
 
@@ -215,7 +225,7 @@ std::vector<rocprofiler_counter_record_t> read_counters(
     const Counter& counter = counters()[id];
     const uint64_t engines = counter.block ? counter.block->shader_engines : 1;
     uint64_t at = 0;
-    for (const double value : Evaluator{counter.target, waves}.values(counter)) {
+    for (const double value : Evaluator{counter.target, waves, config.events}.values(counter)) {
       const uint64_t place = at / engines << shift_of(kInstance) | at % engines
                                                                        << shift_of(kShaderEngine);
       records.push_back({id << kCounterShift | place, value, info.dispatch_id, 0, info.agent_id});
@@ -283,6 +293,7 @@ Status rocprofiler_create_counter_config(rocprofiler_agent_id_t agent,
   std::map<const Block*, uint32_t> used;
   for (const auto& [event, is_accumulated] : evaluator.events)
     if (++used[event->block] > event->block->limit) return kExceedsLimit;
+  config.events = evaluator.events;
   configs[*id = ++configs_made] = std::make_shared<CounterConfig>(config);
   return kOk;
 }

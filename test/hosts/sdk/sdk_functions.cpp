@@ -160,6 +160,7 @@ Status rocprofiler_iterate_callback_tracing_kind_operation_args(
     rocprofiler_callback_tracing_record_t record,
     rocprofiler_callback_tracing_operation_args_cb_t visit, int32_t, void* data) {
   const Function* function = find(record.kind, record.operation);
+  if (record.kind == RCCL) return kNotImplemented;
   if (!function) return kOk;
   const std::vector<char> gone(function->payload_bytes(), 0x5a);
   uint32_t number = 0;

@@ -43,28 +43,46 @@ pub fn define(sdk: &Path, request: &Request) {
     }
 }
 
+/// Whether a name is one of those that are defined here, which are not for users.
+pub fn is_internal(name: &str) -> bool {
+    name.starts_with(PREFIX)
+}
+
 /// The YAML that defines both metrics for each wanted counter of the block SQ in `sdk_definitions`.
+///
+/// The sdk adds a counter's own values to its accumulated ones if both are collected. So each metric
+/// accumulates a counter of its own, which has the same event.
 fn definitions(sdk_definitions: &str, is_wanted: impl Fn(&str) -> bool) -> String {
     let mut yaml = String::from("rocprofiler-sdk:\n  counters:\n");
     for entry in sdk_definitions.split("- name: ").skip(1) {
         let name = entry.lines().next().unwrap_or_default().trim();
-        let is_of_sq = |part: &&str| part.lines().any(|line| line.trim() == "block: SQ");
-        let lines = entry.split("- architectures:").skip(1).filter(is_of_sq).flat_map(str::lines);
-        let items = lines.filter_map(|line| line.trim().strip_prefix("- "));
-        let targets = Vec::from_iter(items.filter(|item| item.starts_with("gfx"))).join(", ");
-        if targets.is_empty() || is_accumulator(name) || !is_wanted(name) {
+        if is_accumulator(name) || !is_wanted(name) {
             continue;
         }
-        for resolution in ["HIGH_RES", "LOW_RES"] {
-            let _ = write!(
-                yaml,
-                "  - name: {PREFIX}{name}_{resolution}\n    description: accumulated\n    \
-                 definitions:\n    - architectures: [{targets}]\n      \
-                 expression: reduce(accumulate({name},{resolution}),sum)\n"
-            );
+        for (targets, event) in entry.split("- architectures:").skip(1).filter_map(event_of_sq) {
+            for resolution in ["HIGH_RES", "LOW_RES"] {
+                let metric = format!("{PREFIX}{name}_{resolution}");
+                let rest = format!(
+                    "description: accumulated\n    definitions:\n    - architectures: [{targets}]"
+                );
+                let _ = write!(
+                    yaml,
+                    "  - name: {metric}_EVENT\n    {rest}\n      block: SQ\n      event: {event}\n  \
+                     - name: {metric}\n    {rest}\n      \
+                     expression: reduce(accumulate({metric}_EVENT,{resolution}),sum)\n"
+                );
+            }
         }
     }
     yaml
+}
+
+/// The targets and the event of a definition, if it is one of the block SQ.
+fn event_of_sq(definition: &str) -> Option<(String, &str)> {
+    let values = |key| definition.lines().filter_map(move |line| line.trim().strip_prefix(key));
+    let targets = Vec::from_iter(values("- ").filter(|item| item.starts_with("gfx"))).join(", ");
+    let is_of_sq = values("block: ").any(|block| block == "SQ") && !targets.is_empty();
+    is_of_sq.then_some(targets).zip(values("event: ").next())
 }
 
 #[cfg(test)]
@@ -78,11 +96,12 @@ mod tests {
             - name: TCC_EA_LEVEL\n  definitions:\n  - architectures:\n    - gfx90a\n    block: TCC\n\
             - name: SQ_WAVES\n  definitions:\n  - architectures:\n    - gfx90a\n    block: SQ\n";
         let yaml = super::definitions(file, |name| name.contains("LEVEL"));
-        assert_eq!(yaml.matches("- name:").count(), 2);
+        assert_eq!(yaml.matches("- name:").count(), 4);
         assert!(yaml.contains(
-            "  - name: ROCPROF_RS_SQ_LEVEL_WAVES_LOW_RES\n    description: accumulated\n    \
+            "[gfx90a, gfx942]\n      block: SQ\n      event: 5\n  \
+             - name: ROCPROF_RS_SQ_LEVEL_WAVES_LOW_RES\n    description: accumulated\n    \
              definitions:\n    - architectures: [gfx90a, gfx942]\n      \
-             expression: reduce(accumulate(SQ_LEVEL_WAVES,LOW_RES),sum)\n"
+             expression: reduce(accumulate(ROCPROF_RS_SQ_LEVEL_WAVES_LOW_RES_EVENT,LOW_RES),sum)\n"
         ));
     }
 }

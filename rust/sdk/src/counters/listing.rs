@@ -8,7 +8,7 @@ use rocprof_input::survey::{Backend, ListingError, Metric, Survey};
 use rocprof_settings::tool::ToolSettings;
 
 use super::definitions::{Definitions, Source};
-use super::with_metrics_file;
+use super::{accumulators, with_metrics_file};
 use crate::bridge::ffi;
 
 /// Each GPU comes with the sdk's id for it. Without `has_metrics`, only the GPUs are listed.
@@ -35,7 +35,8 @@ pub fn survey(
     Ok(survey)
 }
 
-fn metrics(agent: u64, definitions: Definitions) -> Result<Vec<Metric>, cxx::Exception> {
+fn metrics(agent: u64, mut definitions: Definitions) -> Result<Vec<Metric>, cxx::Exception> {
+    definitions.entries.retain(|name, _| !accumulators::is_internal(name));
     let mut counters = BTreeMap::<&str, Vec<u64>>::new();
     for entry in definitions.entries.values() {
         if let Source::Hardware { id, block } = &entry.source {
