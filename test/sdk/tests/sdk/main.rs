@@ -6,6 +6,7 @@ mod host;
 mod backend;
 mod counters;
 mod dispatches;
+mod doctor;
 mod endings;
 mod job;
 mod rocprofv3;
