@@ -37,6 +37,10 @@ impl Records for SdkRecords {
             });
         position.map(|position| position as u32).map_err(|error| error.to_string())
     }
+
+    fn instances(&self, counter: u64) -> Result<u32, String> {
+        ffi::instance_dimension(counter).map(|it| it.size).map_err(|error| error.to_string())
+    }
 }
 
 /// A set on one GPU.
@@ -155,7 +159,7 @@ fn sets_of(
     let prepare = |names: &mut Vec<String>| {
         *names =
             names.iter().map(|name| set::spelt(&definitions, name)).collect::<Result<_, _>>()?;
-        let set = CounterSet::new(&definitions, names.clone(), is_verbose)?;
+        let set = CounterSet::new(&definitions, names.clone(), is_verbose, &SdkRecords)?;
         let mut collected =
             Collected { agent, counters: set.counters(), config: 0, set: set.into() };
         if !collected.counters.is_empty() {

@@ -19,6 +19,8 @@ pub trait Records {
     fn counter_of(&self, record: u64) -> Result<u64, String>;
     /// The instance of its block that a record of this counter belongs to.
     fn instance_of(&self, record: u64, counter: u64) -> Result<u32, String>;
+    /// How many instances a counter's block has.
+    fn instances(&self, counter: u64) -> Result<u32, String>;
 }
 
 /// A value that is made of the records of one counter.
@@ -50,9 +52,17 @@ impl CounterSet {
         definitions: &Definitions,
         mut names: Vec<String>,
         is_verbose: bool,
+        sdk: &impl Records,
     ) -> Result<Self, String> {
         if is_verbose {
-            let parts = hardware_behind(definitions, &names);
+            let mut parts = Vec::new();
+            // As in v1, each instance has a column.
+            for (name, counter) in hardware_behind(definitions, &names) {
+                match sdk.instances(counter)? {
+                    ..=1 => parts.push(name),
+                    count => parts.extend((0..count).map(|instance| format!("{name}[{instance}]"))),
+                }
+            }
             names.splice(..0, parts);
         }
         let (mut set, mut previous) = (Self::default(), None);
@@ -130,9 +140,10 @@ pub fn spelt(definitions: &Definitions, text: &str) -> Result<String, String> {
     Ok(format!("{spelling}{}", &text[name.len()..]))
 }
 
-/// The hardware counters that these metrics are made of. An accumulator has no meaning by itself.
-fn hardware_behind(definitions: &Definitions, names: &[String]) -> Vec<String> {
-    let mut reached: IndexMap<&str, bool> = names.iter().map(|name| (&**name, false)).collect();
+/// The hardware counters that these metrics are made of, with their ids. An accumulator has no meaning
+/// by itself.
+fn hardware_behind(definitions: &Definitions, names: &[String]) -> Vec<(String, u64)> {
+    let mut reached: IndexMap<&str, _> = names.iter().map(|name| (&**name, None)).collect();
     let mut next = 0;
     while let Some((&name, _)) = reached.get_index(next) {
         match definitions.entries.get(name).map(|entry| &entry.source) {
@@ -140,14 +151,14 @@ fn hardware_behind(definitions: &Definitions, names: &[String]) -> Vec<String> {
                 rocprof_input::formula::words(formula)
                     .for_each(|word| _ = reached.entry(word).or_default());
             }
-            Some(Source::Hardware { .. }) => {
-                reached[next] = next >= names.len() && !is_accumulator(name)
+            Some(&Source::Hardware { id, .. }) if next >= names.len() && !is_accumulator(name) => {
+                reached[next] = Some(id);
             }
             _ => {}
         }
         next += 1;
     }
-    reached.into_iter().filter(|&(_, is_part)| is_part).map(|(name, _)| name.into()).collect()
+    reached.into_iter().filter_map(|(name, id)| Some((name.into(), id?))).collect()
 }
 
 #[cold]
@@ -180,13 +191,17 @@ mod tests {
         fn instance_of(&self, record: u64, _: u64) -> Result<u32, String> {
             Ok(record as u32 % 10)
         }
+
+        fn instances(&self, counter: u64) -> Result<u32, String> {
+            Ok(if counter == 2 { 2 } else { 1 })
+        }
     }
 
     fn lines(names: &str, is_verbose: bool) -> Result<String, String> {
         let definitions = mi300("");
         let names =
             names.split(' ').map(|name| spelt(&definitions, name)).collect::<Result<_, _>>()?;
-        let mut set = CounterSet::new(&definitions, names, is_verbose)?;
+        let mut set = CounterSet::new(&definitions, names, is_verbose, &Digits)?;
         let records = [(100, 3.0), (110, 4.0), (200, 1.0), (201, 10.0), (210, 2.0), (211, 20.0)];
         let records = records.into_iter().chain([(300, 5.0), (500, 7.0), (600, 50.0)]);
         let (counters, mut out) = (set.counters(), Vec::new());

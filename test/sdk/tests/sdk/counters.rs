@@ -7,6 +7,7 @@ use crate::job::Job;
 
 on_both_hosts![
     counters_and_metrics_have_their_known_values,
+    verbose_adds_each_instance_behind_a_metric,
     counters_that_do_not_fit_a_block_take_more_passes,
     each_line_of_an_input_file_is_a_pass,
     a_preset_gives_what_analyze_needs,
@@ -75,6 +76,13 @@ fn counters_and_metrics_have_their_known_values(host: Host) {
     // As in v1, a counter is an integer and a metric has ten decimals.
     let first = &job.records()[0];
     assert_eq!([first.field("SQ_WAVES"), first.field("VALUInsts")], ["2", "58.0000000000"]);
+}
+
+fn verbose_adds_each_instance_behind_a_metric(host: Host) {
+    let job = host.clean(&format!("run --verbose --pmc VALUInsts TCC_HIT_sum -- {THREE_KERNELS}"));
+    assert_eq!(job.records()[0].counters.len(), 2 + 32 + 2);
+    has_weight(&job, "SQ_INSTS_VALU", weight(SQ, 26, 0));
+    (0..32).for_each(|at| has_weight(&job, &format!("TCC_HIT[{at}]"), weight(TCC, 17, at)));
 }
 
 fn counters_that_do_not_fit_a_block_take_more_passes(host: Host) {
