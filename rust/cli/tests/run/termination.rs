@@ -74,12 +74,15 @@ fn a_signal_to_the_whole_group_arrives_once() {
 
 #[test]
 fn a_signal_to_the_group_at_the_programs_very_start_arrives_once() {
-    // The program gets ahead of us on a busy machine. Here, we first search a long PATH.
-    let program = "trap \"echo 1 >> got\" USR1; trap exit USR2; kill -USR1 -$PPID; /bin/sleep 0.3
-                   kill -USR2 $PPID; while :; do /bin/sleep 0.01; done";
+    // The program gets ahead of us on a busy machine. Here, each `fork` of ours is slow.
+    let slow =
+        "#include <pthread.h>\n#include <unistd.h>\nstatic void wait(void) { usleep(200000); }
+                __attribute__((constructor)) void slow(void) { pthread_atfork(wait, 0, 0); }";
+    let program = "trap \"echo 1 >> got\" USR1; trap exit USR2; kill -USR1 -$PPID; sleep 0.3
+                   kill -USR2 $PPID; while :; do sleep 0.01; done";
     let job = job(&format!(
-        "set -m; exe=$(command -v rocprof-rs)
-         PATH=$(printf 'x:%.0s' {{1..50000}})$PATH \"$exe\" run --no-check /bin/sh -c '{program}' & wait $!"
+        "echo '{slow}' | cc -shared -fPIC -pthread -xc - -o slow.so; set -m
+         LD_PRELOAD=./slow.so rocprof-rs run --no-check env -u LD_PRELOAD sh -c '{program}' & wait $!"
     ));
     assert_eq!(job.read("got"), "1\n");
 }
