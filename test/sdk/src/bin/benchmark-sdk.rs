@@ -1,13 +1,13 @@
 //! The cost of a dispatch under rocprofv3, `rocprof-rs run`, and an sdk client that writes nothing.
 //!
-//! `docs/benchmarks.md` gives the method. Prints Markdown tables. An argument sets the number of
-//! rounds. `ROCPROF_TEST_INSTALLATION` names an install prefix to measure instead of `build/`.
+//! `docs/benchmarks.md` gives the method, and `scripts/benchmark-sdk` the arguments. Prints Markdown
+//! tables. `ROCPROF_TEST_INSTALLATION` names an install prefix to measure instead of `build/`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Instant;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use rocprof_rocm_tests::{build_programs, installed};
 use rocprof_test_support::{files_ending, number_after, read_run_infos, repository, run, spread};
@@ -17,8 +17,7 @@ const COUNTERS: &str = "SQ_WAVES SQ_INSTS_VALU SQ_INSTS_SALU SQ_INSTS_SMEM SQ_IN
 const HEADING: &str = "| Collecting | rocprofv3 | Ours | Floor | rocprofv3 / ours | Ours / floor | \
                        Ours - floor | Whole run of rocprofv3, s | Of ours, s |\n\
                        |---|--:|--:|--:|--:|--:|--:|--:|--:|";
-const MEMORY_HEADING: &str = "| Client | MB after 100,000 | MB after 1,000,000 | \
-                              Bytes for each dispatch between |\n|---|--:|--:|--:|";
+const MEMORY_DISPATCHES: usize = 1_000_000;
 const ROUNDS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,7 +56,13 @@ fn launcher(contender: Contender, Load { subject, is_off, .. }: Load) -> String 
         Contender::Rocprofv3 => {
             let hip = "--hip-runtime-trace --kernel-trace --memory-copy-trace";
             let options = by_subject("--kernel-trace", pmc, hip);
-            format!("rocprofv3 --output-format csv -d . {options} {} --", off("--selected-regions"))
+            // rocprofv3 1.0 goes on counting outside the selected regions, but a filter stops it.
+            let stop = if subject == Subject::Counters {
+                "--kernel-include-regex absent"
+            } else {
+                "--selected-regions"
+            };
+            format!("rocprofv3 --output-format csv -d . {options} {} --", off(stop))
         }
         Contender::Ours => {
             let options = by_subject("--timestamp on", pmc, "--hip-trace");
@@ -147,21 +152,37 @@ fn compare_costs(rounds: usize) {
 }
 
 /// The sdk needs far more memory while it starts than afterwards, so the peak would hide any growth.
-fn compare_memory() {
-    println!("Resident memory while a HIP program's kernels are timed.\n\n{MEMORY_HEADING}");
-    let load = Load { subject: Subject::Times, is_off: false, dispatches: 1_000_000 };
-    let program = "hip_script time 100000 sync memory time 900000 sync memory";
-    for contender in CONTENDERS {
-        let (printed, _) = profile(contender, load, program);
+fn compare_memory(dispatches: usize) {
+    let (first, rest) = (dispatches / 10, dispatches - dispatches / 10);
+    println!("Resident memory while a HIP program's kernels are timed.\n");
+    println!(
+        "| Client | MB after {first} | MB after {dispatches} | Bytes for each dispatch between |"
+    );
+    println!("|---|--:|--:|--:|");
+    let load = Load { subject: Subject::Times, is_off: false, dispatches: dispatches as u64 };
+    let program = &format!("hip_script time {first} sync memory time {rest} sync memory");
+    // Their speed does not matter here, so they run at the same time.
+    let printed = thread::scope(|scope| {
+        CONTENDERS
+            .map(|it| scope.spawn(move || profile(it, load, program).0))
+            .map(|it| it.join().unwrap())
+    });
+    for (contender, printed) in CONTENDERS.iter().zip(printed) {
         let readings = printed.lines().filter(|line| line.starts_with("resident_kb="));
         let bytes = Vec::from_iter(readings.map(|line| number_after(line, "=") * 1024.0));
-        let (early, late, growth) = (bytes[0] / 1e6, bytes[1] / 1e6, (bytes[1] - bytes[0]) / 9e5);
+        let (early, late) = (bytes[0] / 1e6, bytes[1] / 1e6);
+        let growth = (bytes[1] - bytes[0]) / rest as f64;
         println!("| {contender:?} | {early:.1} | {late:.1} | {growth:.1} |");
     }
 }
 
 fn main() {
-    compare_costs(env::args().nth(1).map_or(ROUNDS, |rounds| rounds.parse().unwrap()));
-    println!();
-    compare_memory();
+    let argument = |at, default| env::args().nth(at).map_or(default, |it| it.parse().unwrap());
+    if let rounds @ 1.. = argument(1, ROUNDS) {
+        compare_costs(rounds);
+        println!();
+    }
+    if let dispatches @ 1.. = argument(2, MEMORY_DISPATCHES) {
+        compare_memory(dispatches);
+    }
 }
