@@ -3,6 +3,21 @@
 //! Only the last thing to finish can hold anything up. So all that a stream, an event or a device
 //! stands for at some moment is one operation: its *tail*. Where the times show that something did
 //! not wait for the tail, the last operation that was done by then takes its place.
+//!
+//! - A kernel or copy waits for its launch, for earlier work in its stream and queue, and for the
+//!   events of `hipStreamWaitEvent`.
+//! - Work in the null stream also waits for its device's other streams, which in turn wait for it.
+//!   Streams made with `hipStreamNonBlocking` are exempt.
+//! - `hipStreamSynchronize` and `hipStreamDestroy` wait for the stream. `hipDeviceSynchronize`,
+//!   `hipFree` and `hipHostFree` wait for the thread's device.
+//! - `hipEventSynchronize` waits for the work before the event's `hipEventRecord`. Without such a
+//!   call, it waits for the device's last work to finish during the wait.
+//! - A blocking copy or fill waits for the last work of its stream to finish during the call. An
+//!   asynchronous copy waits for its own work, if that finished during the call.
+//!
+//! A wait does not depend on another thread's work that ended after the wait returned. This handles
+//! a launch that races with the wait, and per-thread default streams, which HIP reports as the null
+//! stream.
 
 use std::collections::BTreeSet;
 

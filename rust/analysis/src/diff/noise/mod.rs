@@ -5,6 +5,10 @@
 //! of consecutive batches. Batches at the same place are paired, which cancels phases that the runs
 //! share. The pairs give two estimates with Student's t: one from their means, which sees every
 //! call, and one from their medians, which a few very slow calls cannot blur.
+//!
+//! Estimates are judged in four families: the total, the counters, the kernels with at least 1% of
+//! the time, and the other kernels. The two families of kernels split their table's rate of false
+//! alarms, so that many small kernels do not hide a large one's slowdown.
 
 mod estimate;
 
