@@ -53,7 +53,7 @@ enum Command {
     Settings(settings::Arguments),
     /// Check that this machine can profile, and say how to mend what is wrong.
     Doctor(doctor::Arguments),
-    /// Replace tblextr.py: ROCP_PYTHON_VERSION="rocprof-rs tblextr" rocprof ...
+    /// Replace rocprof's tblextr.py, if ROCP_PYTHON_VERSION is 'rocprof-rs tblextr'.
     Tblextr(tblextr::Arguments),
     #[command(hide = true)]
     WriteManual(manual::Arguments),
