@@ -1,4 +1,5 @@
 // Fails to compile if include/rocprof-tool/sdk_abi.h disagrees with the installed rocprofiler-sdk.
+#include <hsa/amd_hsa_queue.h>
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 
@@ -107,6 +108,11 @@ SAME_FIELD(rocprofiler_counter_record_t, counter_value);
 SAME_FIELD(rocprofiler_dispatch_counting_service_data_t, start_timestamp);
 SAME_FIELD(rocprofiler_dispatch_counting_service_data_t, end_timestamp);
 SAME_FIELD(rocprofiler_dispatch_counting_service_data_t, dispatch_info);
+
+// rust/sdk-calls/src/queue.rs and rust/sdk/src/hsa_calls.rs rely on these.
+static_assert(offsetof(amd_queue_t, write_dispatch_id) == 56 &&
+              offsetof(amd_queue_t, read_dispatch_id) == 128);
+static_assert(offsetof(rocprofiler_hsa_api_args_t, hsa_queue_create.queue) == 40);
 
 #define SAME_CALL(type, result_bytes)                                \
   static_assert(offsetof(type, args) == ours::kSdkArgumentsOffset && \

@@ -7,6 +7,7 @@
 
 #include "hsa_agents.h"
 #include "preload/early_ranges.h"
+#include "preload/preload.h"
 #include "sdk_host.h"
 #include "sdk_shim.h"
 #include "stubbed_code.h"
@@ -119,10 +120,10 @@ bool forget_copies(int64_t count) {
     if (sdk_code->data.contains(words[0])) continue;
     auto* signal = reinterpret_cast<amd_signal_t*>(words[0]);
     // The word may be no address at all, so the kernel does the reading.
-    int64_t kind_and_value[2] = {};
-    const iovec from{signal, sizeof kind_and_value}, to{kind_and_value, sizeof kind_and_value};
+    amd_signal_t copy{};
+    const iovec from{signal, sizeof copy}, to{&copy, sizeof copy};
     process_vm_readv(getpid(), &to, 1, &from, 1, 0);
-    if (kind_and_value[0] != kUserSignal || kind_and_value[1] != count) continue;
+    if (copy.kind != kUserSignal || copy.value != count || copy.start_ts || copy.end_ts) continue;
     if (std::exchange(found, signal)) return false;
   }
   if (found) __atomic_fetch_sub(&found->value, count, __ATOMIC_RELEASE);
@@ -135,6 +136,10 @@ bool keep_early_marker(uint32_t kind, uint64_t id, rust::Slice<const uint8_t> me
   const std::string text(message.begin(), message.end());
   keep(static_cast<preload::RoctxCall>(kind), text.c_str(), id);
   return true;
+}
+
+void start_flush_thread() {
+  if (const auto start = PRELOADED(rocprof_preload_start_flush_thread)) start();
 }
 
 void take_early_markers() {

@@ -99,28 +99,20 @@ void copy_callback(Record record, rocprofiler_user_data_t* token, void*) {
                     record.correlation_id.internal, is_from_host, is_to_host});
 }
 
-void copy_result_callback(Record record, rocprofiler_user_data_t*, void*) {
-  if (record.phase != ROCPROFILER_CALLBACK_PHASE_EXIT) return;
-  uint32_t status = 0;
-  const auto* end = static_cast<const uint8_t*>(record.payload) + payload_of<uint64_t>(record);
-  memcpy(&status, end - kSdkResultBytes, sizeof status);
-  on_copy_result(status == 0);
+CallData call_of(const Record& record, void* api) {
+  return {static_cast<Api>(reinterpret_cast<uintptr_t>(api)),
+          record.operation,
+          uint32_t(record.thread_id),
+          record.correlation_id.internal,
+          {static_cast<const uint8_t*>(record.payload), payload_of<uint64_t>(record)}};
 }
 
-void shut_down_callback(Record record, rocprofiler_user_data_t*, void*) {
-  if (record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER) on_shut_down();
-}
-
-void reservation_callback(Record record, rocprofiler_user_data_t*, void*) {
-  if (record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER) on_reservation();
+void hsa_callback(Record record, rocprofiler_user_data_t*, void* api) {
+  on_hsa_call(call_of(record, api), record.phase == ROCPROFILER_CALLBACK_PHASE_EXIT);
 }
 
 void call_callback(Record record, rocprofiler_user_data_t* begin, void* api) {
-  const CallData call{static_cast<Api>(reinterpret_cast<uintptr_t>(api)),
-                      record.operation,
-                      uint32_t(record.thread_id),
-                      record.correlation_id.internal,
-                      {static_cast<const uint8_t*>(record.payload), payload_of<uint64_t>(record)}};
+  const CallData call = call_of(record, api);
   if (record.phase == ROCPROFILER_CALLBACK_PHASE_EXIT) return on_call_end(call, *begin);
   *begin = on_call_begin(call);
 }
@@ -178,17 +170,9 @@ void follow_copies(uint64_t context) {
   follow(context, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, {}, copy_callback);
 }
 
-void follow_copy_results(uint64_t context, rust::Slice<const int32_t> functions) {
-  follow(context, kind_of(Api::HsaAmd), {functions.begin(), functions.end()}, copy_result_callback);
-}
-
-void follow_shut_down(uint64_t context, rust::Slice<const int32_t> functions) {
-  follow(context, kind_of(Api::HsaCore), {functions.begin(), functions.end()}, shut_down_callback);
-}
-
-void follow_reservations(uint64_t context, rust::Slice<const int32_t> functions) {
-  follow(context, kind_of(Api::HsaCore), {functions.begin(), functions.end()},
-         reservation_callback);
+void follow_hsa_calls(uint64_t context, Api api, rust::Slice<const int32_t> functions) {
+  follow(context, kind_of(api), {functions.begin(), functions.end()}, hsa_callback,
+         reinterpret_cast<void*>(static_cast<uintptr_t>(api)));
 }
 
 void follow_calls(uint64_t context, Api api, rust::Slice<const int32_t> functions) {

@@ -123,9 +123,9 @@ void notify(Event event) {
 
 }  // namespace rocprof::preload
 
+void rocprof_preload_start_flush_thread() { rocprof::preload::start_flush_thread(); }
+
 void rocprof_preload_add_listener(rocprof::preload::Listener listener) {
-  // Under rocprofiler-sdk, the runtime does not call our OnLoad.
-  rocprof::preload::start_flush_thread();
   for (auto& slot : rocprof::preload::listeners) {
     rocprof::preload::Listener known = nullptr;
     if (slot.compare_exchange_strong(known, listener) || known == listener) return;

@@ -1,4 +1,4 @@
-// What librocprof-preload.so offers our other libraries. They look this function up with dlsym,
+// What librocprof-preload.so offers our other libraries. They look these functions up with dlsym,
 // because only `rocprof-rs run` preloads it.
 #pragma once
 
@@ -26,4 +26,7 @@ extern "C" {
 // ordinary thread of this library while the program's thread waits, and must stay callable for
 // the life of the process. Only our libraries have one, so there is room for four.
 void rocprof_preload_add_listener(rocprof::preload::Listener listener);
+
+// Starts that thread. Under rocprofiler-sdk the runtime does not call our OnLoad, which would.
+void rocprof_preload_start_flush_thread();
 }

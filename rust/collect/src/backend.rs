@@ -81,12 +81,6 @@ pub trait Backend {
         !self.on_handler_thread()
     }
 
-    /// Whether the dispatch that the calling thread reports may have been launched long before. A back
-    /// end that cannot see the queues' write indexes says so, and an exit then still waits for it.
-    fn is_reported_late(&self) -> bool {
-        false
-    }
-
     /// Runs in each exit handler, after the wait for the kernels. Returns whether the run is to be
     /// closed now. If not, the back end must call [`Recorder::close`](crate::Recorder::close)
     /// later.

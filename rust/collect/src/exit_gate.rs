@@ -79,6 +79,7 @@ impl ExitGate {
             state.admitted.include_all_of(queue);
         }
         if !state.admitted.includes(queue, packet_index) {
+            self.refused.fetch_add(1, Relaxed);
             Admission::Refused
         } else if is_exiting_thread && !mem::replace(&mut state.has_exit_handler, true) {
             Admission::NeedsExitHandler
@@ -90,10 +91,6 @@ impl ExitGate {
     /// Whether a thread other than the calling one has ever dispatched.
     pub fn has_other_dispatchers(&self) -> bool {
         ![0, os::current_thread()].contains(&self.dispatcher.load(Relaxed))
-    }
-
-    pub(crate) fn count_refused(&self) {
-        self.refused.fetch_add(1, Relaxed);
     }
 
     /// How many dispatches have been refused.

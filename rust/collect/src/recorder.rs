@@ -147,9 +147,7 @@ impl Recorder {
         match self.gate.admit(dispatch.queue, dispatch.launch.queue_index) {
             Admission::Admitted => {}
             Admission::NeedsExitHandler => ending::add_exit_handler(),
-            Admission::Refused if backend.is_reported_late() => {}
             Admission::Refused => {
-                self.gate.count_refused();
                 if backend.may_block_in_dispatch() {
                     self.gate.block_thread();
                 }

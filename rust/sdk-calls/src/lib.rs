@@ -1,12 +1,18 @@
-//! What both of our clients of rocprofiler-sdk know about calls: `libsdk-tool.so` and the region
+//! What both of our clients of rocprofiler-sdk know about calls and queues: `libsdk-tool.so` and the region
 //! library.
 
 mod payload;
+mod queue;
+mod role;
+mod slots;
 mod transfer;
 
 pub use payload::{
     ARGUMENTS_OFFSET, HIP_RESULT_BYTES, RESULT_BYTES, field, offset, result, unsigned,
 };
+pub use queue::{AmdQueue, HsaQueue, KernelPacket};
+pub use role::HsaRole;
+pub use slots::Slots;
 pub use transfer::{Transfer, copy_name, is_hips_own};
 
 /// The symbol of a kernel whose loading the sdk has not seen.

@@ -140,12 +140,8 @@ pub mod ffi {
         fn follow_markers(context: u64) -> Result<()>;
         fn follow_dispatches(context: u64) -> Result<()>;
         fn follow_copies(context: u64) -> Result<()>;
-        /// The functions are those of `Api::HsaAmd` that start a copy.
-        fn follow_copy_results(context: u64, functions: &[i32]) -> Result<()>;
-        /// The functions are `hsa_shut_down` alone.
-        fn follow_shut_down(context: u64, functions: &[i32]) -> Result<()>;
-        /// The functions are those of `Api::HsaCore` that reserve a queue's next packets.
-        fn follow_reservations(context: u64, functions: &[i32]) -> Result<()>;
+        /// Has these functions reported to `on_hsa_call`.
+        fn follow_hsa_calls(context: u64, api: Api, functions: &[i32]) -> Result<()>;
         /// No functions stand for all of them.
         fn follow_calls(context: u64, api: Api, functions: &[i32]) -> Result<()>;
         fn functions(api: Api) -> Result<Vec<Function>>;
@@ -183,6 +179,8 @@ pub mod ffi {
         /// Keeps the sdk from waiting for its copies in flight, if it has exactly this many. Returns
         /// false if its data is not laid out as expected.
         fn forget_copies(count: i64) -> bool;
+        /// Has the preloaded library report `_exit` and `exec`.
+        fn start_flush_thread();
         /// Leaves a roctx call with the preloaded library. Returns false if that is not there.
         fn keep_early_marker(kind: u32, id: u64, message: &[u8]) -> bool;
         /// Passes those calls to `on_early_marker`.

@@ -5,10 +5,8 @@ use std::sync::OnceLock;
 
 use rocprof_collect::Stream;
 use rocprof_control::Switch;
-use rocprof_sdk_calls::ARGUMENTS_OFFSET;
 
 use crate::bridge::ffi::{self, Api, CallData, Function};
-use crate::launches::{Layout, Size};
 use crate::rccl;
 use crate::signature::{Dialect, Signature};
 
@@ -23,14 +21,16 @@ pub struct OpenCall {
     pub is_traced: bool,
     /// What a copy that it makes with a kernel is called, if it copies or fills memory.
     pub transfer: Option<&'static str>,
-    /// The stream and the size of its kernel, if it is known to launch exactly one.
-    pub launch: Option<(u64, Size)>,
-    /// Whether it is one of the functions that launch kernels.
-    pub may_launch: bool,
-    /// Whether it may launch any number of kernels, as a graph's launch does.
-    pub launches_several: bool,
-    /// The number of its one kernel among the trace's names, once that is dispatched.
-    pub kernel: Option<usize>,
+    /// Whether it launches one kernel, unlike a graph's launch.
+    launches_one: bool,
+}
+
+impl OpenCall {
+    /// Whether its line is to have the name of its kernel.
+    #[inline]
+    pub fn names_kernel(self) -> bool {
+        self.is_traced && self.launches_one
+    }
 }
 
 thread_local! {
@@ -48,12 +48,6 @@ pub fn hip_call() -> Option<OpenCall> {
 /// The HSA call that this thread is in.
 pub fn hsa_call() -> Option<OpenCall> {
     HSA_CALL.get()
-}
-
-/// Notes that this thread's HIP call has dispatched the kernel with this number.
-#[inline]
-pub fn note_launch(kernel: usize) {
-    HIP_CALL.set(HIP_CALL.get().map(|call| OpenCall { kernel: Some(kernel), ..call }));
 }
 
 /// Notes that a call returns. Gives what is known of it, unless it is inside another of its API.
@@ -86,9 +80,7 @@ pub fn stream(api: Api) -> Stream {
 
 struct Description {
     signature: Signature,
-    launch: Option<Layout>,
-    may_launch: bool,
-    launches_several: bool,
+    launches_one: bool,
 }
 
 struct Traced {
@@ -133,17 +125,12 @@ impl Calls {
             Dialect::Rccl => None,
         };
         if let Some(slot) = slot.filter(|slot| slot.get().is_none()) {
-            let Description { signature, launch, may_launch, launches_several } =
-                self.find(call)?;
-            let arguments = call.payload.get(ARGUMENTS_OFFSET..).unwrap_or_default();
+            let Description { signature, launches_one } = self.find(call)?;
             slot.set(Some(OpenCall {
                 correlation: call.correlation,
                 is_traced,
                 transfer: signature.transfer(call.payload),
-                launch: launch.as_ref().and_then(|layout| layout.read(arguments)),
-                may_launch: *may_launch,
-                launches_several: *launches_several,
-                kernel: None,
+                launches_one: *launches_one,
             }));
         }
         is_traced.then(ffi::timestamp)
@@ -158,14 +145,7 @@ fn describe<'a>(traced: &'a Traced, call: &CallData) -> &'a Description {
     let parameters = ffi::parameters(call.api, call.function, &zeros);
     let parameters = parameters.unwrap_or_else(|_| rccl::parameters(&traced.name));
     let signature = Signature::new(&traced.name, dialect(call.api), &parameters);
-    let launch = Layout::of(&traced.name, &parameters);
-    let may_launch = traced.name.contains("Launch");
-    let launches_several =
-        may_launch && ["Graph", "MultiDevice"].iter().any(|it| traced.name.contains(it));
-    traced.description.get_or_init(|| Description {
-        signature,
-        launch,
-        may_launch,
-        launches_several,
-    })
+    let has = |part| traced.name.contains(part);
+    let launches_one = has("Launch") && !has("Graph") && !has("MultiDevice");
+    traced.description.get_or_init(|| Description { signature, launches_one })
 }

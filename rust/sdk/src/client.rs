@@ -12,6 +12,7 @@ use rocprof_collect::LoadError;
 use rocprof_control::Switch;
 use rocprof_guest::identity::inherited;
 use rocprof_input::Request;
+use rocprof_sdk_calls::HsaRole::{self, CreateQueue, DestroyQueue, ReserveSlots, ShutDown};
 use rocprof_settings::sdk::{self, Domains};
 use rocprof_settings::suggest;
 
@@ -19,12 +20,10 @@ use crate::bridge::ffi::{self, Api, Function};
 use crate::bridge::load_error;
 use crate::calls::Calls;
 use crate::counters;
+use crate::hsa_calls::Roles;
 
 /// Of the functions that the compiler calls, roctracer traces only these.
 const LAUNCH_CONFIGURATION: [&str; 2] = ["__hipPushCallConfiguration", "__hipPopCallConfiguration"];
-
-const RESERVATIONS: [&str; 3] =
-    ["hsa_queue_add_write_index", "hsa_queue_cas_write_index", "hsa_queue_store_write_index"];
 
 static CLIENT: OnceLock<Client> = OnceLock::new();
 
@@ -34,11 +33,13 @@ pub struct Client {
     pub sdk_path: PathBuf,
     pub domains: Domains,
     pub calls: Calls,
+    pub roles: Roles,
     /// The context of calls, kernels and copies.
     pub tracing: u64,
     /// The context of the counters, if there are any. It has yet to be started.
     pub counting: Option<u64>,
-    /// The context of the calls that reserve a queue's packets. It is started only during the exit.
+    /// The context of the calls that reserve a queue's packets. Without a trace of HIP, it
+    /// is started only during the exit.
     pub reserving: u64,
     /// Whether the input file limits the trace to some of HIP's functions.
     pub lists_hip_functions: bool,
@@ -67,8 +68,10 @@ impl Client {
         let sdk_path: PathBuf = OsString::from_vec(ffi::bind_sdk()?).into();
         let (always, tracing) = (ffi::create_context()?, ffi::create_context()?);
         ffi::follow_runtimes(always)?;
-        let shut_down = named(Api::HsaCore, &["hsa_shut_down"])?;
-        shut_down.map(|functions| ffi::follow_shut_down(always, &functions)).transpose()?;
+        let mut roles = Roles::default();
+        roles.follow(always, Api::HsaCore, &[CreateQueue, DestroyQueue, ShutDown])?;
+        let reserving = ffi::create_context()?;
+        roles.follow(reserving, Api::HsaCore, &[ReserveSlots])?;
         // A range that opens while collection is off may still reach into a time in which it is on.
         if domains.roctx {
             ffi::follow_markers(always)?;
@@ -78,8 +81,7 @@ impl Client {
         }
         if domains.operations || domains.copies {
             ffi::follow_copies(tracing)?;
-            let starts = named(Api::HsaAmd, &["hsa_amd_memory_async_copy"])?;
-            starts.map(|functions| ffi::follow_copy_results(always, &functions)).transpose()?;
+            roles.follow(always, Api::HsaAmd, &[HsaRole::Copy])?;
         }
 
         let listed = |domain: &str| {
@@ -97,12 +99,6 @@ impl Client {
             }
         }
 
-        let reserving = ffi::create_context()?;
-        let reservations = named(Api::HsaCore, &RESERVATIONS)?;
-        reservations
-            .map(|functions| ffi::follow_reservations(reserving, &functions))
-            .transpose()?;
-
         let has_counters = domains.dispatches && !request.counters.is_empty();
         if has_counters {
             counters::accumulators::define(&sdk_path, request);
@@ -111,11 +107,15 @@ impl Client {
         counting.map(ffi::follow_counters).transpose()?;
         ffi::start_context(always)?;
         ffi::start_context(tracing)?;
+        if domains.operations {
+            ffi::start_context(reserving)?;
+        }
         let lists_hip_functions = !listed("HIP").is_empty();
         let has_hip = AtomicBool::new(false);
         Ok(Self {
             sdk_path,
             reserving,
+            roles,
             domains,
             calls,
             tracing,
@@ -124,17 +124,6 @@ impl Client {
             has_hip,
         })
     }
-}
-
-fn ids(functions: &[Function]) -> Vec<i32> {
-    functions.iter().map(|function| function.id).collect()
-}
-
-/// The ids of the functions whose names begin with one of these, if there are any.
-fn named(api: Api, prefixes: &[&str]) -> Result<Option<Vec<i32>>, cxx::Exception> {
-    let mut functions = ffi::functions(api)?;
-    functions.retain(|function| prefixes.iter().any(|it| function.name.starts_with(it)));
-    Ok((!functions.is_empty()).then(|| ids(&functions)))
 }
 
 /// Subscribes to the `listed` functions of a domain, or to all if none is listed.
@@ -151,7 +140,7 @@ fn follow_calls(
         known.extend(functions.iter().map(|function| function.name.clone()));
         functions.retain(|Function { name, .. }| listed.is_empty() || listed.contains(name));
         if !functions.is_empty() {
-            ffi::follow_calls(context, api, &ids(&functions))?;
+            ffi::follow_calls(context, api, &Vec::from_iter(functions.iter().map(|it| it.id)))?;
         }
         calls.add(api, functions);
     }

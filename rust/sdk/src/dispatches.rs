@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rocprof_collect::{Dispatch, KernelCode, Queue, Selected};
+use rocprof_collect::{Dispatch, KernelCode, Selected};
 use rocprof_control::Switch;
 use rocprof_guest::{lock, os};
 use rocprof_records::results::{Launch, Times};
@@ -17,7 +17,7 @@ use crate::bridge::ffi::{self, CopyData, CounterRecord, DispatchData};
 use crate::calls::{self, OpenCall};
 use crate::in_flight::{PendingRecord, Work};
 use crate::kernels::Kernel;
-use crate::launches::{self, MIN_FULL_QUEUE};
+use crate::queues::Place;
 use crate::run::Run;
 use crate::trace::{PendingOperation, Task};
 
@@ -47,15 +47,17 @@ impl Run {
             return self.recorder.count_late_dispatch();
         }
         let (kernel, node_id) = (self.kernels.get(data.kernel), self.agents.node_id(data.agent));
-        let (queue, queue_index) = lock(&self.in_flight).next_place(data.queue);
+        let Place { queue, index, signal, call } =
+            lock(&self.queues).take_kernel(data.queue, data.kernel);
         let description = kernel.description();
         let dispatch = Dispatch {
             agent: self.agents.handle(node_id),
-            queue: Queue(queue),
+            queue,
             launch: Launch {
                 gpu_id: node_id,
-                queue_id: queue as u32,
-                queue_index,
+                queue_id: queue.0 as u32,
+                queue_index: index,
+                signal,
                 thread_id: data.thread,
                 grid: data.grid,
                 workgroup: data.workgroup,
@@ -70,8 +72,8 @@ impl Run {
         CURRENT_KERNEL.set(data.kernel);
         let Ok(selected) = self.recorder.select_or_refuse(self, &dispatch) else { return };
         let record = selected.and_then(|selected| self.measure(selected, data.id));
-        let operation = self.kernel_operation(&kernel, data, queue).map(|(task, correlation)| {
-            PendingOperation { task, node_id, queue: queue as u64, correlation }
+        let operation = self.kernel_operation(&kernel, data.id, call).map(|(task, correlation)| {
+            PendingOperation { task, node_id, queue: queue.0 as u64, correlation }
         });
         // Even a kernel without a record is followed, because the sdk's exit handler waits for it.
         lock(&self.in_flight).add_kernel(data.id, Work { kernel: Some(kernel), record, operation });
@@ -95,57 +97,27 @@ impl Run {
     fn kernel_operation(
         &self,
         kernel: &Kernel,
-        data: &DispatchData,
-        queue: usize,
+        dispatch: u64,
+        call: Option<OpenCall>,
     ) -> Option<(Task, u64)> {
         if !self.client.domains.operations {
             return None;
         }
-        let add = || self.with_trace(|trace| trace.add_kernel(kernel.function())).unwrap_or(0);
-        let number = || *kernel.trace_number.get_or_init(add);
-        let call = calls::hip_call();
-        if let Some(launch) = self.held_back_launch(kernel, data, queue, call) {
-            return launch.is_traced.then(|| (Task::UnnamedKernel(number()), launch.correlation));
-        }
-        let task = match call {
-            Some(OpenCall { transfer: Some(name), .. }) if kernel.is_hips_own() => {
-                Task::Transfer(name, None)
-            }
-            Some(call) if call.launches_several || kernel.is_hips_own() => Task::Kernel(number()),
-            Some(OpenCall { may_launch: true, kernel: None, .. }) => {
-                calls::note_launch(number());
-                Task::Kernel(number())
-            }
-            // The call has rung the doorbell for another thread's packet.
-            _ => {
-                return self
-                    .is_traced_without_call()
-                    .then(|| (Task::UnnamedKernel(number()), NO_CALL + data.id));
-            }
+        let Some(call) = call else {
+            let operation = || (Task::UnnamedKernel(self.trace_number(kernel)), NO_CALL + dispatch);
+            return self.is_traced_without_call().then(operation);
         };
-        call.filter(|call| call.is_traced).map(|call| (task, call.correlation))
+        call.is_traced.then(|| match call.transfer.filter(|_| kernel.is_hips_own()) {
+            Some(name) => (Task::Transfer(name, None), call.correlation),
+            None => (Task::Kernel(self.trace_number(kernel)), call.correlation),
+        })
     }
 
-    /// The earlier launch that a kernel belongs to, if ROCr has held it back.
+    /// A kernel's number among the trace's names.
     #[inline]
-    fn held_back_launch(
-        &self,
-        kernel: &Kernel,
-        data: &DispatchData,
-        queue: usize,
-        call: Option<OpenCall>,
-    ) -> Option<launches::Launch> {
-        let mut in_flight = lock(&self.in_flight);
-        let size = (data.grid, data.workgroup.map(u32::from));
-        let launch =
-            (!kernel.is_hips_own()).then(|| in_flight.held_back.take(queue, size)).flatten();
-        let own = call.and_then(|call| call.launch).filter(|&(_, own_size)| own_size == size);
-        if let Some((stream, _)) =
-            own.filter(|_| launch.is_none() && in_flight.count() >= MIN_FULL_QUEUE / 2)
-        {
-            in_flight.held_back.note_queue(stream, queue);
-        }
-        launch
+    pub fn trace_number(&self, kernel: &Kernel) -> usize {
+        let add = || self.with_trace(|trace| trace.add_kernel(kernel.function())).unwrap_or(0);
+        *kernel.trace_number.get_or_init(add)
     }
 
     /// Whether GPU work that belongs to no HIP call goes into the trace of HIP, as OpenMP's may.

@@ -26,8 +26,6 @@ use crate::trace::Trace;
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// How long the sdk's exit handler may take once a kernel is known to be in its way.
 const BLOCKED_EXIT_TIMEOUT: Duration = Duration::from_secs(1);
-/// The size of HIP's queues, and so the most packets that ROCr holds back for one.
-const MAX_HELD_BACK: u64 = 16_384;
 
 thread_local! {
     /// Whether this is the thread that runs the exit handlers.
@@ -39,6 +37,7 @@ static HAS_SDK_ENDED: AtomicBool = AtomicBool::new(false);
 
 pub fn subscribe() {
     ending::subscribe(on_ending);
+    ffi::start_flush_thread();
     ending::add_exit_handler();
     ffi::report_exit_status();
 }
@@ -133,12 +132,14 @@ impl Run {
         IS_EXITING.set(true);
         if gate.has_other_dispatchers() && !gate.grace_period_has_started() {
             gate.start_grace_period();
-            self.ok_or_fail(ffi::start_context(self.client.reserving));
+            if !self.client.domains.operations {
+                self.ok_or_fail(ffi::start_context(self.client.reserving));
+            }
             thread::sleep(QUIESCE_INTERVAL);
         }
     }
 
-    pub fn on_reservation(&self) {
+    pub fn hold_during_exit(&self) {
         if !IS_EXITING.get() && !self.on_handler_thread() {
             self.recorder.exit_gate().wait_for_grace_period();
         }
@@ -178,12 +179,17 @@ impl Run {
 
     /// Waits for the work that has been launched so far, and writes its records. The run goes on.
     pub fn write_all_so_far(&self) -> bool {
-        let (added, start) = (lock(&self.in_flight).added(), Instant::now());
-        let is_waiting = || lock(&self.in_flight).has_any_of_first(added);
-        while is_waiting() && start.elapsed() < self.recorder.options().kernel_timeout {
-            thread::sleep(POLL_INTERVAL);
-        }
-        let has_finished = !is_waiting();
+        let (written, start) = (self.write_indexes(None), Instant::now());
+        let wait_while = |is_waiting: &dyn Fn() -> bool| {
+            while is_waiting() && start.elapsed() < self.recorder.options().kernel_timeout {
+                thread::sleep(POLL_INTERVAL);
+            }
+            !is_waiting()
+        };
+        let are_dispatched = wait_while(&|| self.backlog(&written) > 0);
+        let added = lock(&self.in_flight).added();
+        let has_finished =
+            wait_while(&|| lock(&self.in_flight).has_any_of_first(added)) && are_dispatched;
         self.recorder.flush();
         self.with_trace(Trace::flush) != Some(false) && has_finished
     }
@@ -218,12 +224,11 @@ impl Backend for Run {
     }
 
     fn write_indexes(&self, _: Option<Queue>) -> WriteIndexes {
-        lock(&self.in_flight).write_indexes()
+        lock(&self.queues).write_indexes()
     }
 
-    /// The sdk does not show the queues, so only a moment of quiet says that none has a backlog.
-    fn backlog(&self, _: &WriteIndexes) -> u64 {
-        lock(&self.in_flight).is_settling().into()
+    fn backlog(&self, written: &WriteIndexes) -> u64 {
+        lock(&self.queues).backlog(written)
     }
 
     #[inline]
@@ -234,10 +239,6 @@ impl Backend for Run {
     /// The sdk's exit handler would wait for a thread that is held in a dispatch.
     fn may_block_in_dispatch(&self) -> bool {
         !self.on_handler_thread() && !self.recorder.exit_gate().grace_period_has_started()
-    }
-
-    fn is_reported_late(&self) -> bool {
-        self.on_handler_thread() && self.late_reports.fetch_add(1, Relaxed) < MAX_HELD_BACK
     }
 
     /// The run stays open until the sdk ends, for the kernels of later exit handlers.

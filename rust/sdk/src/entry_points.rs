@@ -1,6 +1,6 @@
 //! The functions that the C++ shim calls, and the process's run. No panic leaves them.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use log::{error, warn};
 use rocprof_collect::LoadError;
@@ -31,9 +31,7 @@ mod exports {
         fn on_initialize() -> bool;
         fn on_hsa_start();
         fn on_hip_start();
-        fn on_shut_down();
-        /// A thread is about to write a packet while the process exits.
-        fn on_reservation();
+        fn on_hsa_call(call: &CallData, has_returned: bool);
         fn on_exit_status(status: i32);
         fn on_finalize();
 
@@ -46,8 +44,6 @@ mod exports {
         fn on_counters(dispatch: u64, begin: u64, end: u64, records: &[CounterRecord]);
         /// Returns what `on_copy_end` is to be given.
         fn on_copy(copy: &CopyData) -> u64;
-        /// The HSA call that was to start a copy has returned.
-        fn on_copy_result(is_started: bool);
         fn on_copy_end(token: u64, begin: u64, end: u64);
 
         /// Returns what `on_call_end` is to be given.
@@ -116,16 +112,9 @@ fn on_hip_start() {
     Client::get().inspect(|client| client.has_hip.store(true, Relaxed));
 }
 
-/// The sdk aborts the program if the runtime is ever started anew, so the runtime is kept running.
-fn on_shut_down() {
-    static IS_HELD: AtomicBool = AtomicBool::new(false);
-    if !IS_HELD.swap(true, Relaxed) {
-        with_run(|_| ffi::hold_runtime());
-    }
-}
-
-fn on_reservation() {
-    with_run_from_outside(Run::on_reservation);
+#[inline]
+fn on_hsa_call(call: &CallData, has_returned: bool) {
+    with_run_from_outside(|run| run.on_hsa_call(call, has_returned));
 }
 
 fn on_finalize() {
@@ -160,10 +149,6 @@ fn on_copy(copy: &CopyData) -> u64 {
     with_run(|run| run.on_copy(copy)).unwrap_or(0)
 }
 
-fn on_copy_result(is_started: bool) {
-    with_run(|run| run.on_copy_result(is_started));
-}
-
 fn on_copy_end(token: u64, begin: u64, end: u64) {
     with_run(|run| run.on_copy_end(token, begin..end));
 }
@@ -176,7 +161,7 @@ fn on_call_begin(call: &CallData) -> u64 {
 
 fn on_call_end(call: &CallData, begin: u64) {
     let open = crate::calls::end(call);
-    if begin != 0 || open.is_some_and(|open| open.launch.is_some()) {
+    if begin != 0 {
         with_run_from_outside(|run| run.on_call_end(call, begin, open));
     }
 }

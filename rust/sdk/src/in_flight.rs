@@ -1,19 +1,13 @@
 //! The kernels and copies that the sdk has yet to report the end of.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use indexmap::IndexMap;
-use rocprof_collect::{Queue, Selected, WriteIndexes};
+use rocprof_collect::Selected;
 
 use crate::kernels::Kernel;
-use crate::launches::HeldBack;
 use crate::trace::PendingOperation;
 
-/// ROCr shows the packets of a full queue just after the kernels ahead of them have ended. So the
-/// GPU counts as idle only once nothing has ended for this long.
-const SETTLING_TIME: Duration = Duration::from_millis(2);
 /// Tells a copy's key from a dispatch's id.
 const COPY_BIT: u64 = 1 << 63;
 
@@ -45,33 +39,13 @@ struct Entry {
 
 #[derive(Default)]
 pub struct InFlight {
-    pub held_back: HeldBack,
     entries: HashMap<u64, Entry>,
     /// How many of the entries nobody waits for any more.
     abandoned: usize,
     added: u64,
-    last_end: Option<Instant>,
-    /// How many kernels each of the sdk's queues has had, in the order of their first ones.
-    queues: IndexMap<u64, u64, foldhash::fast::RandomState>,
 }
 
 impl InFlight {
-    /// The queue's number, and the place in it of a new kernel.
-    #[inline]
-    pub fn next_place(&mut self, queue: u64) -> (usize, u64) {
-        if self.entries.is_empty() && !self.held_back.is_empty() && !self.is_settling() {
-            self.held_back = HeldBack::default();
-        }
-        let entry = self.queues.entry(queue);
-        let (number, count) = (entry.index(), entry.or_default());
-        *count += 1;
-        (number, *count - 1)
-    }
-
-    pub fn write_indexes(&self) -> WriteIndexes {
-        WriteIndexes((0..).map(Queue).zip(self.queues.values().copied()).collect())
-    }
-
     #[inline]
     pub fn add_kernel(&mut self, dispatch: u64, work: Work) {
         let has_counters = work.record.as_ref().is_some_and(|record| record.counters.is_some());
@@ -104,7 +78,6 @@ impl InFlight {
         if entry.reports_left == 0 {
             self.abandoned -= usize::from(entry.is_abandoned);
             self.entries.remove(&key);
-            self.last_end = self.entries.is_empty().then(Instant::now);
         }
     }
 
@@ -121,11 +94,6 @@ impl InFlight {
     /// Whether any of the first `added` is still waited for.
     pub fn has_any_of_first(&self, added: u64) -> bool {
         self.entries.values().any(|entry| !entry.is_abandoned && entry.sequence < added)
-    }
-
-    /// Whether nothing is in flight, but ROCr may be about to show more.
-    pub fn is_settling(&self) -> bool {
-        self.entries.is_empty() && self.last_end.is_some_and(|end| end.elapsed() < SETTLING_TIME)
     }
 
     /// Whether the sdk still waits for work that we have given up on.
@@ -159,12 +127,5 @@ mod tests {
         assert!(!in_flight.has_any_of_first(1) && in_flight.has_any_of_first(2));
         in_flight.finish_report(1);
         assert_eq!((in_flight.count(), in_flight.has_abandoned()), (1, false));
-    }
-
-    #[test]
-    fn queues_and_their_kernels_are_numbered_in_order() {
-        let mut in_flight = InFlight::default();
-        let places = [70, 50, 70].map(|queue| in_flight.next_place(queue));
-        assert_eq!(places, [(0, 0), (1, 0), (0, 1)]);
     }
 }

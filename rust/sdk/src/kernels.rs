@@ -61,22 +61,35 @@ impl Kernel {
     }
 }
 
-/// The kernels by the sdk's ids.
 #[derive(Default)]
-pub struct Kernels(Mutex<HashMap<u64, Arc<Kernel>>>);
+struct Loaded {
+    by_id: HashMap<u64, Arc<Kernel>>,
+    by_object: HashMap<u64, Arc<Kernel>>,
+}
+
+/// The kernels by the sdk's ids, and by the addresses of their descriptors.
+#[derive(Default)]
+pub struct Kernels(Mutex<Loaded>);
 
 impl Kernels {
     pub fn add(&self, id: u64, object: u64, symbol: &[u8]) {
-        lock(&self.0).insert(id, Kernel::new(object, symbol));
+        let (kernel, mut loaded) = (Kernel::new(object, symbol), lock(&self.0));
+        loaded.by_object.insert(object, kernel.clone());
+        loaded.by_id.insert(id, kernel);
     }
 
     pub fn remove(&self, id: u64) {
-        lock(&self.0).remove(&id);
+        let Loaded { by_id, by_object } = &mut *lock(&self.0);
+        by_id.remove(&id).and_then(|kernel| by_object.remove(&kernel.object));
     }
 
     /// The sdk gives an id of its own to a kernel whose loading it has not seen.
     #[inline]
     pub fn get(&self, id: u64) -> Arc<Kernel> {
-        lock(&self.0).entry(id).or_insert_with(|| Kernel::new(0, UNKNOWN_KERNEL)).clone()
+        lock(&self.0).by_id.entry(id).or_insert_with(|| Kernel::new(0, UNKNOWN_KERNEL)).clone()
+    }
+
+    pub fn at(&self, object: u64) -> Option<Arc<Kernel>> {
+        lock(&self.0).by_object.get(&object).cloned()
     }
 }

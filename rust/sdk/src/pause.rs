@@ -11,6 +11,7 @@ use rocprof_control::Switch;
 use rocprof_guest::{lock, os};
 
 use crate::bridge::ffi;
+use crate::client::Client;
 
 /// How often [`Pause::review`] is to be called.
 pub const REVIEW_PERIOD: Duration = Duration::from_millis(100);
@@ -18,7 +19,7 @@ pub const REVIEW_PERIOD: Duration = Duration::from_millis(100);
 const MARGIN_NS: u64 = 1_000_000_000;
 
 pub struct Pause {
-    context: u64,
+    contexts: Vec<u64>,
     state: Mutex<State>,
 }
 
@@ -30,10 +31,11 @@ struct State {
 }
 
 impl Pause {
-    /// `context` is running.
-    pub fn new(context: u64) -> Self {
+    pub fn new(client: &Client) -> Self {
+        let reserving = client.domains.operations.then_some(client.reserving);
+        let contexts = reserving.into_iter().chain([client.tracing]).collect();
         let state = State { is_paused: false, last_change_ns: os::now_ns(), is_final: false };
-        Self { context, state: Mutex::new(state) }
+        Self { contexts, state: Mutex::new(state) }
     }
 
     /// Call this just before collection goes on or off, so that no record is missed.
@@ -43,12 +45,15 @@ impl Pause {
         self.set(&mut state, false);
     }
 
-    pub fn review(&self) {
+    /// Kernels that ROCr holds back may have been launched while collection was on, so there is no
+    /// pause while it `has_backlog`.
+    pub fn review(&self, has_backlog: bool) {
         let (mut state, switch, now) = (lock(&self.state), Switch::current(), os::now_ns());
         let is_stopped =
             switch.requested_cause().is_some() && now - state.last_change_ns > MARGIN_NS;
         let is_scheduled_soon = switch.schedule().within(now..now + MARGIN_NS).next().is_some();
-        self.set(&mut state, is_stopped || !is_scheduled_soon);
+        let is_paused = (is_stopped || !is_scheduled_soon) && (state.is_paused || !has_backlog);
+        self.set(&mut state, is_paused);
     }
 
     /// Leaves the tracing running from now on.
@@ -63,7 +68,7 @@ impl Pause {
             return;
         }
         let change = if is_paused { ffi::stop_context } else { ffi::start_context };
-        match change(self.context) {
+        match self.contexts.iter().copied().try_for_each(change) {
             Ok(()) => state.is_paused = is_paused,
             Err(error) => {
                 let consequence =

@@ -7,10 +7,10 @@ use std::time::Duration;
 use std::{env, process};
 
 use log::warn;
-use rocprof_collect::{Agent, Gpu, LoadError, Options, Recorder, config, listing};
+use rocprof_collect::{Agent, Backend, Gpu, LoadError, Options, Recorder, config, listing};
 use rocprof_control::{Collector, Switch};
 use rocprof_guest::identity::inherited;
-use rocprof_guest::{Ticker, lock, os};
+use rocprof_guest::{Ticker, guard, lock, os};
 use rocprof_input::{Request, survey};
 use rocprof_settings::tool::ToolSettings;
 
@@ -23,8 +23,8 @@ use crate::endings;
 use crate::entry_points::with_run;
 use crate::in_flight::InFlight;
 use crate::kernels::Kernels;
-use crate::launches::{Launch, MIN_FULL_QUEUE};
 use crate::pause::{self, Pause};
+use crate::queues::{Launched, Queues};
 use crate::trace::Trace;
 
 /// HSA and the sdk each have ids for the agents. The driver's node id is what they share.
@@ -72,14 +72,13 @@ pub struct Run {
     pub kernels: Kernels,
     pub counters: Counters,
     pub in_flight: Mutex<InFlight>,
+    pub queues: Mutex<Queues>,
     pub pause: Pause,
     pub writes_times: bool,
     /// The buffer in which a dispatch record is put together.
     pub record_text: Mutex<Vec<u8>>,
     /// ROCr's thread for asynchronous handlers, once a kernel has ended.
     pub handler_thread: AtomicUsize,
-    /// The dispatches that this thread has reported since the exit began.
-    pub late_reports: AtomicU64,
     /// The copies that the sdk still counts as in flight, although ROCr has refused them.
     pub refused_copies: AtomicI64,
     /// The roctx calls of signal handlers that have interrupted this library.
@@ -123,11 +122,11 @@ impl Run {
             kernels: Kernels::default(),
             counters,
             in_flight: Mutex::default(),
-            pause: Pause::new(client.tracing),
+            queues: Mutex::default(),
+            pause: Pause::new(client),
             writes_times: settings.timestamps.value == Some(true),
             record_text: Mutex::default(),
             handler_thread: AtomicUsize::new(0),
-            late_reports: AtomicU64::new(0),
             refused_copies: AtomicI64::new(0),
             interrupting_markers: AtomicU64::new(0),
             tickers: Mutex::default(),
@@ -143,7 +142,9 @@ impl Run {
         // Only now, because the sdk starts a thread for the counters, which a forked child would lack.
         self.client.counting.map(ffi::start_context).transpose().map_err(load_error)?;
 
-        self.start_ticker("rocprof-pause", pause::REVIEW_PERIOD, |run| run.pause.review());
+        self.start_ticker("rocprof-pause", pause::REVIEW_PERIOD, |run| {
+            run.pause.review(run.backlog(&run.write_indexes(None)) > 0)
+        });
         if let Some(period) = flush_period().filter(|_| self.trace.is_some()) {
             self.start_ticker("rocprof-trace", period, |run| _ = run.with_trace(Trace::flush));
         }
@@ -154,7 +155,14 @@ impl Run {
     }
 
     fn attach_to_switch(&self) {
-        let before_change = || _ = with_run(|run| run.pause.before_change());
+        let before_change = || {
+            // A signal handler may have interrupted this library, which then holds its locks.
+            let is_nested = guard::is_inside();
+            with_run(|run| {
+                run.pause.before_change();
+                (!is_nested).then(|| run.recorder.note_change(run));
+            });
+        };
         let flush = || with_run(Self::write_all_so_far).unwrap_or(true);
         Collector { before_change, ..Collector::new(flush, |text| warn!("{text}")) }.attach();
         Switch::current().start_periods();
@@ -179,26 +187,18 @@ impl Run {
         os::print(format!("ROCProfiler: count({count}), outstanding({outstanding}/0)\n"));
     }
 
-    /// `begin` is 0 if the call is not traced.
     #[inline]
     pub fn on_call_end(&self, call: &CallData, begin: u64, open: Option<OpenCall>) {
         let end = ffi::timestamp();
-        if let Some(OpenCall {
-            launch: Some((stream, size)),
-            kernel: None,
-            correlation,
-            is_traced,
-            ..
-        }) = open
-        {
-            let mut in_flight = lock(&self.in_flight);
-            if in_flight.count() >= MIN_FULL_QUEUE {
-                in_flight.held_back.add(Launch { correlation, is_traced, stream, size });
-            }
-        }
-        if let Some(signature) = self.client.calls.signature(call).filter(|_| begin != 0) {
-            let kernel = open.and_then(|open| open.kernel);
-            self.with_trace(|trace| trace.write_call(call, signature, begin..end, kernel));
+        let launch = open.filter(|open| open.names_kernel());
+        let kernel = match launch.and_then(|_| lock(&self.queues).kernel_of(call.correlation)) {
+            Some(Launched::Id(id)) => Some(self.kernels.get(id)),
+            Some(Launched::Object(address)) => self.kernels.at(address),
+            None => None,
+        };
+        let number = kernel.map(|kernel| self.trace_number(&kernel));
+        if let Some(signature) = self.client.calls.signature(call) {
+            self.with_trace(|trace| trace.write_call(call, signature, begin..end, number));
         }
     }
 

@@ -66,6 +66,7 @@ hsa_status_t hsa_agent_get_info(hsa_agent_s, hsa_agent_info_t, void*);
 hsa_status_t hsa_queue_create(hsa_agent_s, uint32_t, uint32_t,
                               void (*)(hsa_status_t, hsa_queue_s*, void*), void*, uint32_t,
                               uint32_t, hsa_queue_s**);
+uint64_t hsa_queue_add_write_index_relaxed(hsa_queue_s*, uint64_t);
 hsa_status_t hsa_signal_create(int64_t, uint32_t, const hsa_agent_s*, hsa_signal_s*);
 hsa_status_t hsa_signal_destroy(hsa_signal_s);
 hsa_status_t hsa_amd_memory_async_copy(void*, hsa_agent_s, const void*, hsa_agent_s, size_t,

@@ -10,7 +10,6 @@ using namespace stand_in;
 
 struct ihipStream_t {
   uint32_t node;
-  uint64_t id;
   hsa_queue_s& hardware;
   Worker& queue = hardware.worker;
 };
@@ -71,7 +70,7 @@ ihipStream_t* new_stream() {
   hsa_queue_s* queue = nullptr;
   hsa_queue_create(agents()[node], 16384, 0, nullptr, nullptr, ~0u, ~0u, &queue);
   const std::lock_guard lock(mutex);
-  return &streams.emplace_back(ihipStream_t{node, streams.size() + 1, *queue});
+  return &streams.emplace_back(ihipStream_t{node, *queue});
 }
 
 ihipStream_t& or_default(ihipStream_t* stream) {
@@ -91,7 +90,6 @@ ihipModuleSymbol_t& kernel_named(const std::string& name) {
 int launch(const Kernel& kernel, rocprofiler_dim3_t groups, rocprofiler_dim3_t size, uint32_t lds,
            ihipStream_t* stream) {
   rocprofiler_kernel_dispatch_info_t info{};
-  info.queue_id = or_default(stream).id;
   info.group_segment_size = lds;
   info.workgroup_size = size;
   info.grid_size = {groups.x * size.x, groups.y * size.y, groups.z * size.z};

@@ -12,7 +12,6 @@ namespace {
 
 constexpr uint64_t kAgentHandles = 0xa6e0'0000, kCopyNs = 20'000;
 constexpr uint16_t kLoaderExtension = 0x201;
-constexpr size_t kQueueSize = 16384;
 
 std::recursive_mutex& init_mutex = *new std::recursive_mutex;
 std::atomic<int> references;
@@ -62,11 +61,18 @@ void stand_in::load_kernel(Kernel& kernel) {
 // As in ROCr, the program may see a kernel end before the handler thread has told the sdk.
 void stand_in::submit(hsa_queue_s& queue, const Kernel& kernel,
                       rocprofiler_kernel_dispatch_info_t info) {
-  while (queue.worker.backlog() >= kQueueSize) std::this_thread::yield();
+  while (queue.worker.backlog() >= queue.size) std::this_thread::yield();
+  const std::lock_guard lock(queue.submitting);
+  auto& packet = queue.packets[hsa_queue_add_write_index_relaxed(&queue, 1) % queue.size];
+  packet.kernel_object = kernel.object();
+  packet.header = packet.kKernelDispatch;
+  info.queue_id = queue.id;
   queue.worker.post([done = queue.sdk ? queue.sdk->dispatch(kernel, info) : nullptr] {
     const auto times = work_for(machine().kernel_ns);
     if (done) handler_thread().post([done, times] { done(times.first, times.second); });
   });
+  packet.header = packet.kInvalid;
+  ++queue.read_index;
 }
 
 void stand_in::await(hsa_signal_s signal) { promise_of(signal).get_future().wait(); }
@@ -143,7 +149,13 @@ hsa_status_t hsa_queue_create(hsa_agent_s agent, uint32_t size, uint32_t type,
                               void (*on_error)(hsa_status_t, hsa_queue_s*, void*), void* data,
                               uint32_t scratch, uint32_t lds, hsa_queue_s** queue) {
   const Call call(sdk, __func__, agent, size, type, on_error, data, scratch, lds, queue);
-  return *queue = new hsa_queue_s{sdk}, HSA_STATUS_SUCCESS;
+  static std::atomic<uint64_t> count;
+  return *queue = new hsa_queue_s(size, ++count, sdk), HSA_STATUS_SUCCESS;
+}
+
+uint64_t hsa_queue_add_write_index_relaxed(hsa_queue_s* queue, uint64_t count) {
+  Call call(sdk, __func__, queue, count);
+  return call.returns(queue->write_index.fetch_add(count));
 }
 
 hsa_status_t hsa_signal_create(int64_t value, uint32_t count, const hsa_agent_s* consumers,

@@ -128,8 +128,30 @@ void await(hsa_signal_s);
 
 }  // namespace stand_in
 
+// It begins as ROCr's `amd_queue_t` does, because clients read the indexes and the packets.
 struct hsa_queue_s {
+  struct alignas(64) Packet {
+    static constexpr uint16_t kInvalid = 1, kKernelDispatch = 2;
+    std::atomic<uint16_t> header = kInvalid;
+    alignas(32) std::atomic<uint64_t> kernel_object = 0;
+    uint64_t others[3] = {};
+  };
+
+  hsa_queue_s(uint32_t packet_count, uint64_t own_id, stand_in::Interceptor* interceptor)
+      : packets(new Packet[packet_count]), size(packet_count), id(own_id), sdk(interceptor) {}
+
+  uint32_t type_and_features[2] = {};
+  Packet* packets;
+  uint64_t doorbell = 0;
+  uint32_t size;
+  uint64_t id;
+  uint32_t features[4] = {};
+  std::atomic<uint64_t> write_index = 0;
+  uint64_t others[8] = {};
+  std::atomic<uint64_t> read_index = 0;
+
   // The sdk sees only the queues that were made after it had ROCr's table.
   stand_in::Interceptor* sdk;
+  std::mutex submitting;
   stand_in::Worker& worker = stand_in::Worker::start();
 };

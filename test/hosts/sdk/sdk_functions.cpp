@@ -91,6 +91,7 @@ std::vector<Function> list_functions() {
       CALL(HSA, hsa_agent_get_info, "agent attribute value"),
       CALL(HSA, hsa_queue_create,
            "agent size type callback data private_segment_size group_segment_size queue"),
+      CALL(HSA, hsa_queue_add_write_index_relaxed, "queue value"),
       CALL(HSA, hsa_signal_create, "initial_value num_consumers consumers signal"),
       CALL(HSA, hsa_signal_destroy, "signal"),
       CALL(AMD, hsa_amd_memory_async_copy,

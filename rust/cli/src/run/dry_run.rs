@@ -14,7 +14,6 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
     let command: Vec<_> = arguments.command.iter().map(quoted).collect();
     let command = if command.is_empty() { "the program".into() } else { command.join(" ") };
     let mut lines = vec![format!("# Runs {times}: {command}")];
-    lines.push(format!("# Back end: {}", backend::name(collectors.backend())));
     lines.extend((!gpus.is_empty()).then(|| format!("# GPUs: {}", gpus.join(" "))));
 
     let first = &passes[0];
@@ -54,6 +53,7 @@ pub fn text(session: &Session, gpus: &[String]) -> String {
         let formats: Vec<_> = formats.map(|format| format.get_name().to_owned()).collect();
         lines.push(format!("# Outputs: {}.* ({})", outputs.stem.display(), formats.join(", ")));
     }
+    lines.push(format!("# Back end: {}", backend::name(collectors.backend())));
     let retention = if session.keeps_raw_files() { "kept" } else { "removed after a clean run" };
     lines.push(format!("# Raw files: below {}, {retention}", session.raw_parent().display()));
     lines.push("# Variables of the first pass, without the paths of its files:".into());

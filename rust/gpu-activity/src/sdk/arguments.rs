@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use rocprof_model::Role;
-use rocprof_sdk_calls::{HIP_RESULT_BYTES, Transfer, field, result, unsigned};
+use rocprof_sdk_calls::{HIP_RESULT_BYTES, HsaRole, Transfer, field, result, unsigned};
 
 const STREAM_TYPE: &str = "P12ihipStream_t";
 const NEW_STREAM_TYPE: &str = "PP12ihipStream_t";
@@ -26,28 +26,6 @@ enum StreamAt {
     Output(usize),
     /// This argument points to a launch's configuration.
     Config(usize),
-}
-
-/// The HSA functions that are followed even if their calls are not recorded.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HsaRole {
-    /// It begins a copy, unless ROCr refuses.
-    Copy,
-    /// It takes a queue and a number of slots, and returns the index of the first.
-    ReserveSlots,
-    DestroyQueue,
-    ShutDown,
-}
-
-impl HsaRole {
-    pub fn of(function: &str) -> Option<Self> {
-        match function {
-            "hsa_queue_destroy" => Some(Self::DestroyQueue),
-            "hsa_shut_down" => Some(Self::ShutDown),
-            _ if function.starts_with("hsa_queue_add_write_index") => Some(Self::ReserveSlots),
-            _ => function.starts_with("hsa_amd_memory_async_copy").then_some(Self::Copy),
-        }
-    }
 }
 
 /// Where a function's arguments are in its payload.

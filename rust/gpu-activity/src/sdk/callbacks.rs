@@ -13,15 +13,14 @@ use rocprof_guest::guard::catch_panic;
 use rocprof_guest::os::keeping_errno;
 use rocprof_model::{Api, Stream};
 use rocprof_sdk_calls::{
-    ARGUMENTS_OFFSET, RESULT_BYTES, Transfer, UNKNOWN_KERNEL, copy_name, is_hips_own,
-    kernel_function, result, unsigned,
+    ARGUMENTS_OFFSET, HsaQueue, HsaRole, RESULT_BYTES, Transfer, UNKNOWN_KERNEL, copy_name,
+    is_hips_own, kernel_function, result, unsigned,
 };
 
 use super::api::{
     CopyData, DispatchData, ENTER, EXIT, MarkerData, Record, SymbolData, kind, operation,
 };
-use super::arguments::{HsaRole, Layout, word};
-use super::slots::HsaQueue;
+use super::arguments::{Layout, word};
 use super::work::{Ending, Launch, Name, Queue, Token, Work};
 use super::{Attached, attached};
 use crate::functions::Function;

@@ -9,7 +9,6 @@ mod arguments;
 mod callbacks;
 mod exit;
 pub mod register;
-mod slots;
 mod work;
 
 use std::ffi::{c_char, c_int, c_void};
@@ -22,12 +21,13 @@ use std::time::{Duration, Instant};
 use std::{env, process};
 
 use api::{Client, ClientId, Context, Sdk, kind, operation};
-use arguments::{HsaRole, Layout};
+use arguments::Layout;
 use callbacks::on_record;
 use foldhash::HashMap;
 use rocprof_guest::guard::{Inside, catch_panic, is_inside, uninterrupted};
 use rocprof_guest::os::{at_exit, loaded_library};
 use rocprof_guest::{Latch, lock, warn};
+use rocprof_sdk_calls::HsaRole;
 use work::{Token, Work};
 
 use crate::functions::Functions;

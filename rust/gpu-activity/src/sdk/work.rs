@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use rocprof_model::Stream;
+use rocprof_sdk_calls::{HsaQueue, Slots};
 
-use super::slots::{HsaQueue, Slots};
 use crate::session::{Label, Operation};
 
 /// A kernel's mangled name.

@@ -8,8 +8,7 @@ use rocprof_test_hosts::rocprofiler;
 use crate::host::Host;
 use crate::job::{GEMM, Job, SCALE};
 
-/// Columns that change from run to run, or that the sdk gives differently: its `queue-index` counts
-/// only kernels, and it does not show a packet's signal.
+/// Columns that change from run to run, or with the barriers that each version of HIP adds.
 const VARYING: &str = "pid tid sig obj queue-index DispatchNs BeginNs EndNs CompleteNs";
 const VARYING_IN_STATISTICS: &str = "TotalDurationNs AverageNs Percentage";
 

@@ -7,34 +7,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU16, Ordering::Acquire};
 
 use foldhash::HashMap;
 
-const PACKET_BYTES: u64 = 64;
-/// The low byte of a kernel's packet header. ROCr changes it once the kernel has been reported.
-const KERNEL_DISPATCH: u16 = 2;
-
-/// `hsa_queue_t`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct HsaQueue {
-    type_and_features: [u32; 2],
-    packets: u64,
-    doorbell: u64,
-    size: u32,
-    pub id: u64,
-}
-
-impl HsaQueue {
-    /// # Safety
-    /// The queue must not have been destroyed.
-    unsafe fn has_kernel_at(&self, index: u64) -> bool {
-        let packet = self.packets + index % u64::from(self.size) * PACKET_BYTES;
-        // SAFETY: the packet is in the queue's ring, and HSA requires atomic access to its header.
-        unsafe { AtomicU16::from_ptr(packet as *mut u16) }.load(Acquire) & 0xff == KERNEL_DISPATCH
-    }
-}
+use crate::queue::{HsaQueue, KernelPacket};
 
 /// The reserved slots of each queue in the order of their indexes, each with a `T`.
 pub struct Slots<T>(HashMap<u64, (HsaQueue, VecDeque<(u64, T)>)>);
@@ -46,6 +22,8 @@ impl<T> Default for Slots<T> {
 }
 
 impl<T> Slots<T> {
+    /// Notes that these slots have been reserved.
+    ///
     /// # Safety
     /// [`Self::forget`] must be called before the queue is destroyed.
     pub unsafe fn reserve(
@@ -63,6 +41,7 @@ impl<T> Slots<T> {
         }
     }
 
+    /// Drops the slots of the queue with this id.
     pub fn forget(&mut self, queue: u64) {
         self.0.remove(&queue);
     }
@@ -71,32 +50,65 @@ impl<T> Slots<T> {
     pub fn take_kernel(&mut self, queue: u64) -> Option<T> {
         let (queue, slots) = self.0.get_mut(&queue)?;
         // SAFETY: the promise of `reserve`.
-        let position = slots.iter().position(|slot| unsafe { queue.has_kernel_at(slot.0) })?;
+        let position =
+            slots.iter().position(|slot| unsafe { queue.kernel_at(slot.0) }.is_some())?;
         slots.drain(..=position).next_back().map(|slot| slot.1)
+    }
+
+    /// Takes the slot with this index, if it was noted, and drops those before it.
+    #[inline]
+    pub fn take(&mut self, queue: u64, index: u64) -> Option<T> {
+        let (_, slots) = self.0.get_mut(&queue)?;
+        while slots.front()?.0 < index {
+            slots.pop_front();
+        }
+        slots.front().filter(|slot| slot.0 == index)?;
+        slots.pop_front().map(|slot| slot.1)
+    }
+
+    /// The wanted slots among each queue's last `count`, each with its packet if that is a kernel's.
+    #[inline]
+    pub fn latest(
+        &mut self,
+        count: usize,
+        is_wanted: impl Fn(&T) -> bool + Copy,
+    ) -> impl Iterator<Item = (Option<KernelPacket>, &mut T)> {
+        self.0.values_mut().flat_map(move |(queue, slots)| {
+            let (queue, first) = (*queue, slots.len().saturating_sub(count));
+            let wanted = slots.range_mut(first..).filter(move |slot| is_wanted(&slot.1));
+            // SAFETY: the promise of `reserve`.
+            wanted.map(move |(index, slot)| (unsafe { queue.kernel_at(*index) }, slot))
+        })
     }
 
     /// The first kernel of each queue that has been written and not reported yet.
     pub fn held_back(&self) -> impl Iterator<Item = &T> {
         self.0.values().filter_map(|(queue, slots)| {
             // SAFETY: the promise of `reserve`.
-            slots.iter().find(|slot| unsafe { queue.has_kernel_at(slot.0) }).map(|slot| &slot.1)
+            slots
+                .iter()
+                .find(|slot| unsafe { queue.kernel_at(slot.0) }.is_some())
+                .map(|slot| &slot.1)
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::Ordering::Release;
+    use std::sync::atomic::{AtomicU16, Ordering::Release};
 
     use super::*;
 
     const INVALID: u16 = 1;
+    const KERNEL_DISPATCH: u16 = 2;
     const BARRIER: u16 = 3;
 
     #[test]
     fn kernels_get_their_own_slots_whoever_came_first() {
-        let ring = [(); 4].map(|()| [(); 32].map(|()| AtomicU16::new(INVALID)));
-        let write = |index: usize, header| ring[index % 4][0].store(0x1400 | header, Release);
+        #[repr(align(64))]
+        struct Packet([AtomicU16; 32]);
+        let ring = [(); 4].map(|()| Packet([(); 32].map(|()| AtomicU16::new(INVALID))));
+        let write = |index: usize, header| ring[index % 4].0[0].store(0x1400 | header, Release);
         let packets = ring.as_ptr() as u64;
         let queue = HsaQueue { type_and_features: [0; 2], packets, doorbell: 0, size: 4, id: 9 };
         let mut slots = Slots::default();

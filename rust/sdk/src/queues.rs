@@ -1,0 +1,165 @@
+//! The program's queues: where each kernel's packet is, and which call has written it.
+//!
+//! ROCr holds packets back while a hardware queue is full, and submits another thread's packets with
+//! the caller's. So the thread and the moment of a dispatch say little about its launch.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Acquire;
+
+use foldhash::HashMap;
+use rocprof_collect::{Queue, WriteIndexes};
+use rocprof_sdk_calls::{AmdQueue, Slots};
+
+use crate::calls::{self, OpenCall};
+
+/// So many packets of other threads may follow a launch's before it returns, and still leave its call
+/// with the kernel's name.
+const MAX_OVERTAKING: usize = 256;
+const MAX_OPEN_LAUNCHES: usize = 65_536;
+
+struct State {
+    /// Its place among the process's queues.
+    number: usize,
+    /// `None` if its creation was not seen. Its kernels are then only counted.
+    shared: Option<&'static AmdQueue>,
+    /// The index after that of its latest kernel.
+    next: u64,
+}
+
+struct Reservation {
+    call: Option<OpenCall>,
+    has_returned: bool,
+}
+
+/// Where a kernel's packet is.
+pub struct Place {
+    pub queue: Queue,
+    pub index: u64,
+    /// The program's completion signal, or 0.
+    pub signal: u64,
+    /// The HIP call that has written it.
+    pub call: Option<OpenCall>,
+}
+
+/// How a launch's kernel is known.
+pub enum Launched {
+    Id(u64),
+    Object(u64),
+}
+
+/// The live queues, by the sdk's ids.
+#[derive(Default)]
+pub struct Queues {
+    states: HashMap<u64, State>,
+    created: usize,
+    slots: Slots<Reservation>,
+    /// The kernel of each open launch that has been dispatched, by its correlation id.
+    launched: HashMap<u64, u64>,
+}
+
+impl Queues {
+    fn state(&mut self, id: u64) -> &mut State {
+        self.states.entry(id).or_insert_with(|| {
+            self.created += 1;
+            State { number: self.created - 1, shared: None, next: 0 }
+        })
+    }
+
+    /// # Safety
+    /// [`Self::remove`] must be called before the queue is destroyed.
+    pub unsafe fn add(&mut self, queue: &'static AmdQueue) {
+        self.state(queue.queue.id).shared = Some(queue);
+    }
+
+    pub fn remove(&mut self, id: u64) {
+        self.slots.forget(id);
+        // The sdk may report the last kernels while it destroys the queue, so the number is kept.
+        self.states.entry(id).and_modify(|state| state.shared = None);
+    }
+
+    /// Notes that the calling thread is about to write these packets.
+    #[inline]
+    pub fn reserve(&mut self, id: u64, indexes: Range<u64>) {
+        if let Some(shared) = self.states.get(&id).and_then(|state| state.shared) {
+            let new = || Reservation { call: calls::hip_call(), has_returned: false };
+            // SAFETY: `remove` forgets the queue.
+            unsafe { self.slots.reserve(shared.queue, indexes, new) };
+        }
+    }
+
+    /// The place of the kernel with this id, which the sdk is reporting.
+    #[inline]
+    pub fn take_kernel(&mut self, id: u64, kernel: u64) -> Place {
+        let state = self.state(id);
+        let found = state.shared.and_then(|shared| {
+            let first = state.next.max(shared.read_index.load(Acquire));
+            let end = shared.write_index.load(Acquire).min(first + u64::from(shared.queue.size));
+            // SAFETY: the promise of `add`.
+            (first..end).find_map(|index| Some((index, unsafe { shared.queue.kernel_at(index) }?)))
+        });
+        let (index, packet) = found.unwrap_or((state.next, Default::default()));
+        state.next = index + 1;
+        let queue = Queue(state.number);
+        let unseen = || Reservation { call: calls::hip_call(), has_returned: false };
+        let reservation = if found.is_some() { self.slots.take(id, index) } else { Some(unseen()) };
+        let Reservation { call, has_returned } =
+            reservation.unwrap_or(Reservation { call: None, has_returned: true });
+        if let Some(call) = call.filter(|call| call.names_kernel() && !has_returned) {
+            // Only a launch that was overtaken by more packets than that leaves its entry behind.
+            if self.launched.len() == MAX_OPEN_LAUNCHES {
+                self.launched.clear();
+            }
+            self.launched.insert(call.correlation, kernel);
+        }
+        Place { queue, index, signal: packet.signal, call }
+    }
+
+    /// The kernel of a launch that returns, whether or not it has been dispatched yet.
+    #[inline]
+    pub fn kernel_of(&mut self, correlation: u64) -> Option<Launched> {
+        let mut launched = self.launched.remove(&correlation).map(Launched::Id);
+        let is_own =
+            move |it: &Reservation| it.call.is_some_and(|call| call.correlation == correlation);
+        for (packet, reservation) in self.slots.latest(MAX_OVERTAKING, is_own) {
+            reservation.has_returned = true;
+            launched = packet.map(|packet| Launched::Object(packet.kernel_object)).or(launched);
+        }
+        launched
+    }
+
+    pub fn write_indexes(&self) -> WriteIndexes {
+        let written = |state: &State| {
+            (
+                Queue(state.number),
+                state.shared.map_or(state.next, |it| it.write_index.load(Acquire)),
+            )
+        };
+        WriteIndexes(self.states.values().map(written).collect())
+    }
+
+    /// How many of those packets ROCr still holds back.
+    pub fn backlog(&self, written: &WriteIndexes) -> u64 {
+        let of_queue = |state: &State| {
+            let shared = state.shared?;
+            let (_, end) = written.0.iter().find(|(queue, _)| queue.0 == state.number)?;
+            let first = shared.read_index.load(Acquire);
+            // SAFETY: the promise of `add`. A slot that a thread has only reserved may stay empty.
+            unsafe { shared.queue.has_packet_at(first) }.then(|| end.saturating_sub(first))
+        };
+        self.states.values().filter_map(of_queue).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_their_packets_queues_and_kernels_are_numbered_in_order() {
+        let mut queues = Queues::default();
+        let places =
+            [70, 50, 70].map(|id| queues.take_kernel(id, 1)).map(|it| (it.queue.0, it.index));
+        assert_eq!(places, [(0, 0), (1, 0), (0, 1)]);
+    }
+}
