@@ -47,7 +47,7 @@ impl Run {
             return self.recorder.count_late_dispatch();
         }
         let (kernel, node_id) = (self.kernels.get(data.kernel), self.agents.node_id(data.agent));
-        let Place { queue, index, signal, call } =
+        let Place { queue, index, signal, call, is_from_pause } =
             lock(&self.queues).take_kernel(data.queue, data.kernel);
         let description = kernel.description();
         let dispatch = Dispatch {
@@ -72,8 +72,12 @@ impl Run {
         CURRENT_KERNEL.set(data.kernel);
         let Ok(selected) = self.recorder.select_or_refuse(self, &dispatch) else { return };
         let record = selected.and_then(|selected| self.measure(selected, data.id));
-        let operation = self.kernel_operation(&kernel, data.id, call).map(|(task, correlation)| {
-            PendingOperation { task, node_id, queue: queue.0 as u64, correlation }
+        let operation = (!is_from_pause).then(|| self.kernel_operation(&kernel, data.id, call));
+        let operation = operation.flatten().map(|(task, correlation)| PendingOperation {
+            task,
+            node_id,
+            queue: queue.0 as u64,
+            correlation,
         });
         // Even a kernel without a record is followed, because the sdk's exit handler waits for it.
         lock(&self.in_flight).add_kernel(data.id, Work { kernel: Some(kernel), record, operation });

@@ -38,22 +38,23 @@ impl Pause {
         Self { contexts, state: Mutex::new(state) }
     }
 
-    /// Call this just before collection goes on or off, so that no record is missed.
-    pub fn before_change(&self) {
+    /// Call this just before collection goes on or off, so that no record is missed. Returns
+    /// whether it has ended a pause.
+    pub fn before_change(&self) -> bool {
         let mut state = lock(&self.state);
         state.last_change_ns = os::now_ns();
-        self.set(&mut state, false);
+        self.set(&mut state, false)
     }
 
     /// Kernels that ROCr holds back may have been launched while collection was on, so there is no
-    /// pause while it `has_backlog`.
-    pub fn review(&self, has_backlog: bool) {
+    /// pause while it `has_backlog`. Returns whether it has ended a pause.
+    pub fn review(&self, has_backlog: bool) -> bool {
         let (mut state, switch, now) = (lock(&self.state), Switch::current(), os::now_ns());
         let is_stopped =
             switch.requested_cause().is_some() && now - state.last_change_ns > MARGIN_NS;
         let is_scheduled_soon = switch.schedule().within(now..now + MARGIN_NS).next().is_some();
         let is_paused = (is_stopped || !is_scheduled_soon) && (state.is_paused || !has_backlog);
-        self.set(&mut state, is_paused);
+        self.set(&mut state, is_paused)
     }
 
     /// Leaves the tracing running from now on.
@@ -63,9 +64,9 @@ impl Pause {
         state.is_final = true;
     }
 
-    fn set(&self, state: &mut State, is_paused: bool) {
+    fn set(&self, state: &mut State, is_paused: bool) -> bool {
         if state.is_final || state.is_paused == is_paused {
-            return;
+            return false;
         }
         let change = if is_paused { ffi::stop_context } else { ffi::start_context };
         match self.contexts.iter().copied().try_for_each(change) {
@@ -77,5 +78,6 @@ impl Pause {
                 state.is_final = true;
             }
         }
+        !is_paused
     }
 }

@@ -25,6 +25,8 @@ struct State {
     shared: Option<&'static AmdQueue>,
     /// The index after that of its latest kernel.
     next: u64,
+    /// Its write index when the latest pause of the tracing ended.
+    resumed_at: u64,
 }
 
 struct Reservation {
@@ -40,6 +42,8 @@ pub struct Place {
     pub signal: u64,
     /// The HIP call that has written it.
     pub call: Option<OpenCall>,
+    /// Whether it was written while the tracing was paused, and so while collection was off.
+    pub is_from_pause: bool,
 }
 
 /// How a launch's kernel is known.
@@ -62,7 +66,7 @@ impl Queues {
     fn state(&mut self, id: u64) -> &mut State {
         self.states.entry(id).or_insert_with(|| {
             self.created += 1;
-            State { number: self.created - 1, shared: None, next: 0 }
+            State { number: self.created - 1, shared: None, next: 0, resumed_at: 0 }
         })
     }
 
@@ -100,9 +104,10 @@ impl Queues {
         });
         let (index, packet) = found.unwrap_or((state.next, Default::default()));
         state.next = index + 1;
-        let queue = Queue(state.number);
+        let (queue, resumed_at) = (Queue(state.number), state.resumed_at);
         let unseen = || Reservation { call: calls::hip_call(), has_returned: false };
         let reservation = if found.is_some() { self.slots.take(id, index) } else { Some(unseen()) };
+        let is_from_pause = reservation.is_none() && index < resumed_at;
         let Reservation { call, has_returned } =
             reservation.unwrap_or(Reservation { call: None, has_returned: true });
         if let Some(call) = call.filter(|call| call.names_kernel() && !has_returned) {
@@ -112,7 +117,7 @@ impl Queues {
             }
             self.launched.insert(call.correlation, kernel);
         }
-        Place { queue, index, signal: packet.signal, call }
+        Place { queue, index, signal: packet.signal, call, is_from_pause }
     }
 
     /// The kernel of a launch that returns, whether or not it has been dispatched yet.
@@ -126,6 +131,13 @@ impl Queues {
             launched = packet.map(|packet| Launched::Object(packet.kernel_object)).or(launched);
         }
         launched
+    }
+
+    /// Notes that the tracing runs again. It has not seen the calls that wrote the packets so far.
+    pub fn resume(&mut self) {
+        for state in self.states.values_mut() {
+            state.resumed_at = state.shared.map_or(0, |it| it.write_index.load(Acquire));
+        }
     }
 
     pub fn write_indexes(&self) -> WriteIndexes {

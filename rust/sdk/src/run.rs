@@ -143,7 +143,9 @@ impl Run {
         self.client.counting.map(ffi::start_context).transpose().map_err(load_error)?;
 
         self.start_ticker("rocprof-pause", pause::REVIEW_PERIOD, |run| {
-            run.pause.review(run.backlog(&run.write_indexes(None)) > 0)
+            if run.pause.review(run.backlog(&run.write_indexes(None)) > 0) {
+                lock(&run.queues).resume();
+            }
         });
         if let Some(period) = flush_period().filter(|_| self.trace.is_some()) {
             self.start_ticker("rocprof-trace", period, |run| _ = run.with_trace(Trace::flush));
@@ -159,8 +161,11 @@ impl Run {
             // A signal handler may have interrupted this library, which then holds its locks.
             let is_nested = guard::is_inside();
             with_run(|run| {
-                run.pause.before_change();
-                (!is_nested).then(|| run.recorder.note_change(run));
+                let has_resumed = run.pause.before_change();
+                if !is_nested {
+                    has_resumed.then(|| lock(&run.queues).resume());
+                    run.recorder.note_change(run);
+                }
             });
         };
         let flush = || with_run(Self::write_all_so_far).unwrap_or(true);

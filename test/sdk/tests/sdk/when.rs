@@ -66,12 +66,13 @@ fn control_starts_and_stops_everything(host: Host) {
     has_only_the_inside(&host.clean(&format!("{EVERYTHING} --trace-start off {program}")));
 }
 
-/// ROCr shows such a kernel to the sdk only once there is room for it, and on its own thread.
+/// ROCr shows such a kernel to the sdk only once there is room for it, and on its own thread. The
+/// sleep lets the client pause its tracing, so that it does not see the first launches.
 fn kernels_count_by_their_launch_even_behind_a_full_queue(host: Host) {
     let job = host.clean(
         "ROC_AQL_QUEUE_SIZE=64 VGPU_KERNEL_NS=1000000 run --pmc SQ_WAVES --hip-trace --in-range x \
-           app launch:k00:1:100 roctxRangePushA:x launch:k01:101:100 roctxRangePop \
-           launch:k02:201:100 sync",
+           app hipInit sleep:1500 launch:k00:1:100 roctxRangePushA:x launch:k01:101:100 \
+           roctxRangePop launch:k02:201:100 sync",
     );
     assert_eq!(job.has_waves(101..=200).operation_names(), ["k01"; 100]);
     let mut launches = job.calls("hip");
