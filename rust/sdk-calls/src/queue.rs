@@ -81,7 +81,7 @@ pub struct AmdQueue {
     features: [u32; 4],
     /// How many slots the program has reserved.
     pub write_index: AtomicU64,
-    others: [u64; 8],
+    others: [AtomicU64; 8],
     /// How many packets ROCr has passed on.
     pub read_index: AtomicU64,
 }

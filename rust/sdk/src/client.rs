@@ -68,15 +68,19 @@ impl Client {
         let sdk_path: PathBuf = OsString::from_vec(ffi::bind_sdk()?).into();
         let (always, tracing) = (ffi::create_context()?, ffi::create_context()?);
         ffi::follow_runtimes(always)?;
+        let has_kernels = domains.dispatches || domains.operations;
+        // The exit waits for the packets in the known queues, which is of use only for their records.
+        let followed: &[_] =
+            if has_kernels { &[CreateQueue, DestroyQueue, ShutDown] } else { &[ShutDown] };
         let mut roles = Roles::default();
-        roles.follow(always, Api::HsaCore, &[CreateQueue, DestroyQueue, ShutDown])?;
+        roles.follow(always, Api::HsaCore, followed)?;
         let reserving = ffi::create_context()?;
         roles.follow(reserving, Api::HsaCore, &[ReserveSlots])?;
         // A range that opens while collection is off may still reach into a time in which it is on.
         if domains.roctx {
             ffi::follow_markers(always)?;
         }
-        if domains.dispatches || domains.operations {
+        if has_kernels {
             ffi::follow_dispatches(tracing)?;
         }
         if domains.operations || domains.copies {

@@ -249,6 +249,7 @@ impl Backend for Run {
     fn shut_down(&self, _: Duration) {
         self.pause.end();
         drop(mem::take(&mut *lock(&self.tickers)));
+        lock(&self.queues).remove_all();
         self.finish_trace();
     }
 }

@@ -52,8 +52,10 @@ impl Pause {
         let (mut state, switch, now) = (lock(&self.state), Switch::current(), os::now_ns());
         let is_stopped =
             switch.requested_cause().is_some() && now - state.last_change_ns > MARGIN_NS;
-        let is_scheduled_soon = switch.schedule().within(now..now + MARGIN_NS).next().is_some();
-        let is_paused = (is_stopped || !is_scheduled_soon) && (state.is_paused || !has_backlog);
+        // A call that began just before a period's end may still have kernels and copies to start.
+        let around_now = now.saturating_sub(MARGIN_NS)..now + MARGIN_NS;
+        let is_near_period = switch.schedule().within(around_now).next().is_some();
+        let is_paused = (is_stopped || !is_near_period) && (state.is_paused || !has_backlog);
         self.set(&mut state, is_paused)
     }
 

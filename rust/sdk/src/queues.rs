@@ -82,6 +82,12 @@ impl Queues {
         self.states.entry(id).and_modify(|state| state.shared = None);
     }
 
+    /// Stops reading the queues. Once the sdk has ended, it no longer says when one is destroyed.
+    pub fn remove_all(&mut self) {
+        self.slots = Slots::default();
+        self.states.values_mut().for_each(|state| state.shared = None);
+    }
+
     /// Notes that the calling thread is about to write these packets.
     #[inline]
     pub fn reserve(&mut self, id: u64, indexes: Range<u64>) {
@@ -141,23 +147,24 @@ impl Queues {
     }
 
     pub fn write_indexes(&self) -> WriteIndexes {
-        let written = |state: &State| {
-            (
-                Queue(state.number),
-                state.shared.map_or(state.next, |it| it.write_index.load(Acquire)),
-            )
-        };
-        WriteIndexes(self.states.values().map(written).collect())
+        let written =
+            |state: &State| Some((Queue(state.number), state.shared?.write_index.load(Acquire)));
+        WriteIndexes(self.states.values().filter_map(written).collect())
     }
 
     /// How many of those packets ROCr still holds back.
+    ///
+    /// Neither end of a queue need have a packet. ROCr moves the read index only after it has passed
+    /// on a whole run of packets, and a slot that a thread has only reserved may stay empty.
     pub fn backlog(&self, written: &WriteIndexes) -> u64 {
         let of_queue = |state: &State| {
             let shared = state.shared?;
             let (_, end) = written.0.iter().find(|(queue, _)| queue.0 == state.number)?;
             let first = shared.read_index.load(Acquire);
-            // SAFETY: the promise of `add`. A slot that a thread has only reserved may stay empty.
-            unsafe { shared.queue.has_packet_at(first) }.then(|| end.saturating_sub(first))
+            let mut in_ring = first..(first + u64::from(shared.queue.size)).min(*end);
+            // SAFETY: the promise of `add`.
+            in_ring.rfind(|&index| unsafe { shared.queue.has_packet_at(index) })?;
+            Some(end - first)
         };
         self.states.values().filter_map(of_queue).sum()
     }
@@ -166,6 +173,42 @@ impl Queues {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const INVALID: u64 = 1;
+    const KERNEL_DISPATCH: u64 = 2;
+
+    /// One queue, whose read index is 0 and whose reserved slots have these headers.
+    fn with_packets(headers: [u64; 4]) -> Queues {
+        let ring = Box::leak(Box::new(headers.map(|header| [header, 0, 0, 0, 0, 0, 0, 0])));
+        let words = Box::leak(Box::new([0; size_of::<AmdQueue>() / 8]));
+        // These are the ring's address, its size and the write index.
+        [words[1], words[3], words[7]] = [ring.as_mut_ptr() as u64, 4, 4];
+        let mut queues = Queues::default();
+        // SAFETY: a queue has only integers, and this one is never freed.
+        unsafe { queues.add(&*words.as_mut_ptr().cast::<AmdQueue>()) };
+        queues
+    }
+
+    #[test]
+    fn packets_are_held_back_even_while_rocr_passes_on_those_before_them() {
+        let backlog = |headers| {
+            let queues = with_packets(headers);
+            queues.backlog(&queues.write_indexes())
+        };
+        assert_eq!(backlog([KERNEL_DISPATCH; 4]), 4);
+        assert_eq!(backlog([INVALID, INVALID, KERNEL_DISPATCH, INVALID]), 4);
+        assert_eq!(backlog([INVALID; 4]), 0);
+    }
+
+    #[test]
+    fn a_removed_queue_is_not_read() {
+        for remove in [Queues::remove_all, |queues: &mut Queues| queues.remove(0)] {
+            let mut queues = with_packets([KERNEL_DISPATCH; 4]);
+            let written = queues.write_indexes();
+            remove(&mut queues);
+            assert_eq!((queues.backlog(&written), queues.write_indexes().0.len()), (0, 0));
+        }
+    }
 
     #[test]
     fn without_their_packets_queues_and_kernels_are_numbered_in_order() {

@@ -114,6 +114,14 @@ fn an_hsa_program_ends_in_spite_of_a_stuck_kernel() {
     assert_eq!(job.counts(), [6, 0, 5, 1]);
 }
 
+#[test]
+#[ignore = "needs rocprofiler-sdk: run scripts/test-rocm"]
+fn a_trace_of_ranges_alone_waits_for_no_kernel() {
+    let program = "hsa_workload stuck=1 destroy=0 shut_down=0";
+    let job = Host::Rocm.job(&format!("run --marker-trace --kernel-timeout 2s -- {program}"));
+    job.ends_with(0).does_not_say("ROCP_KERNEL_TIMEOUT");
+}
+
 /// The sdk aborts the program if a kernel is dispatched during its exit handler, and this thread never
 /// stops.
 #[test]
