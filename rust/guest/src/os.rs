@@ -176,7 +176,7 @@ pub fn current_thread() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
-/// Runs `start` with all signals blocked, so that a thread it starts takes none of the program's.
+/// Runs `start` with all signals blocked. A thread that it starts then takes none of the program's.
 pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` fills `all`, and `pthread_sigmask` fills `before`.

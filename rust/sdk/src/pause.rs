@@ -41,9 +41,10 @@ impl Pause {
     /// Call this just before collection goes on or off, so that no record is missed. Returns
     /// whether it has ended a pause.
     pub fn before_change(&self) -> bool {
-        let mut state = lock(&self.state);
-        state.last_change_ns = os::now_ns();
-        self.set(&mut state, false)
+        self.on_programs_thread(|state| {
+            state.last_change_ns = os::now_ns();
+            self.set(state, false)
+        })
     }
 
     /// Kernels that ROCr holds back may have been launched while collection was on, so there is no
@@ -61,9 +62,15 @@ impl Pause {
 
     /// Leaves the tracing running from now on.
     pub fn end(&self) {
-        let mut state = lock(&self.state);
-        self.set(&mut state, false);
-        state.is_final = true;
+        self.on_programs_thread(|state| {
+            self.set(state, false);
+            state.is_final = true;
+        });
+    }
+
+    /// A signal handler may start or stop the collection, so none may run while its thread has the lock.
+    fn on_programs_thread<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        os::with_signals_blocked(|| work(&mut lock(&self.state)))
     }
 
     fn set(&self, state: &mut State, is_paused: bool) -> bool {
