@@ -85,6 +85,13 @@ pub fn exit_without_handlers(status: i32) -> ! {
     }
 }
 
+/// What the loader knows about the program or library that has this address.
+pub fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut info = MaybeUninit::uninit();
+    // SAFETY: `dladdr` takes any address, and fills `info` if it succeeds.
+    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+}
+
 /// A file that is only in memory, and gone once it is closed.
 pub fn memory_file(name: &std::ffi::CStr) -> io::Result<File> {
     // SAFETY: the name is a C string.
@@ -172,7 +179,7 @@ pub fn allow_all_cpus() {
 /// An id of the calling thread that needs no system call. It is never 0.
 #[inline]
 pub fn current_thread() -> usize {
-    // SAFETY: no preconditions.
+    // SAFETY: the call has no preconditions.
     unsafe { libc::pthread_self() as usize }
 }
 

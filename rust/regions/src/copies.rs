@@ -1,20 +1,15 @@
 //! A Rust program that links this crate has a second copy of it if the shared library is loaded too.
-#![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::sync::OnceLock;
+
+use rocprof_guest::os::object_at;
 
 use crate::os;
 
 /// Where the program or library that has this address begins.
 fn object_of(address: usize) -> Option<usize> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` takes any address, and fills `info` if it succeeds.
-    unsafe {
-        let is_found = libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0;
-        is_found.then(|| info.assume_init().dli_fbase as usize)
-    }
+    object_at(address as *const c_void).map(|object| object.dli_fbase as usize)
 }
 
 /// Whether this copy is the one that samples and records MPI calls, which must not count twice.

@@ -8,13 +8,12 @@
 
 use std::env;
 use std::ffi::{OsStr, c_char, c_void};
-use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 use rocprof_guest::guard::catch_panic;
-use rocprof_guest::os::loaded_library;
+use rocprof_guest::os::{loaded_library, object_at};
 use rocprof_guest::warn;
 
 use crate::libraries::{self, text};
@@ -141,10 +140,7 @@ fn symbol<T: Copy>(library: &Library, name: &str) -> Option<T> {
 }
 
 fn library_of(address: *const c_void) -> Option<PathBuf> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` takes any address, and fills `info` if it succeeds.
-    unsafe {
-        let is_found = libc::dladdr(address, info.as_mut_ptr()) != 0;
-        is_found.then(|| OsStr::from_bytes(text(info.assume_init().dli_fname)).into())
-    }
+    let name = object_at(address)?.dli_fname;
+    // SAFETY: the loader gives a C string, which is copied at once.
+    Some(OsStr::from_bytes(unsafe { text(name) }).into())
 }

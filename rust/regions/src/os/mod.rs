@@ -6,12 +6,11 @@ pub mod output_file;
 pub mod polled_lock;
 
 use std::ffi::{CStr, CString, c_void};
-use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 pub use mapped::shared_words;
-use rocprof_guest::os::keeping_errno;
+use rocprof_guest::os::{keeping_errno, object_at};
 
 pub fn thread_name() -> String {
     let mut name = [0_u8; 17];
@@ -50,13 +49,9 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
 
 /// The path by which the library or program that contains this code was loaded.
 pub fn library_name() -> Option<&'static CStr> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` fills `info` if it succeeds, and the name lives as long as this code.
-    unsafe {
-        let is_found = libc::dladdr(library_name as *const c_void, info.as_mut_ptr()) != 0;
-        let name = is_found.then(|| info.assume_init().dli_fname)?;
-        (!name.is_null()).then(|| CStr::from_ptr(name))
-    }
+    let name = object_at(library_name as *const c_void)?.dli_fname;
+    // SAFETY: the loader keeps the name for as long as this code is loaded.
+    (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })
 }
 
 /// Keeps `dlclose` from unmapping the code of our threads and handlers. Our libraries are linked
