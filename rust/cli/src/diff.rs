@@ -8,7 +8,7 @@ use anyhow::ensure;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use log::{error, warn};
 use rocprof_analysis::diff::{Check, Comparison, Criteria};
-use rocprof_report::diff;
+use rocprof_report::{diff, write_diff_page};
 
 use crate::recover;
 use crate::selection::Selection;
@@ -158,7 +158,7 @@ impl Arguments {
             ),
             Output::Csv => diff::write_csv(&comparison, &moved, out),
             Output::Json => diff::write_json(&comparison, &moved, out),
-            Output::Html => diff::write_html(&comparison, &moved, [&old, &new], out),
+            Output::Html => write_diff_page(&comparison, &moved, [&old, &new], out),
         })?;
         Ok(if comparison.fails() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }

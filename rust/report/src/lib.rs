@@ -17,6 +17,7 @@ mod summary;
 mod terminal;
 mod v1;
 
+pub use html::diff::write_diff_page;
 pub use output_file::{ENDINGS, WriteError, Written};
 pub use parquet::{Share, Task};
 pub use request::{Format, Request, write};

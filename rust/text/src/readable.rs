@@ -26,6 +26,11 @@ pub fn readable_bytes(bytes: f64) -> String {
     scaled(bytes, &["B", "kB", "MB", "GB", "TB"])
 }
 
+/// Such as `1 gap` or `3 gaps`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Up to three decimals, and none from 1000.
 pub fn readable_count(value: f64) -> String {
     match value.abs() {

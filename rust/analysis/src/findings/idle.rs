@@ -1,6 +1,8 @@
 //! The findings on why the critical GPU is idle.
 
-use super::words::{self, count, time};
+use rocprof_text::readable::counted;
+
+use super::words::{self, time};
 use super::{Context, Evidence, Finding};
 use crate::idle::{Cause, Site};
 use crate::ranks::Evidence as Sign;
@@ -22,7 +24,7 @@ fn of_cause<'a>(
         "{} idles for {} in {} {reason}.{}{} {remedy}",
         gpu.name,
         time(saving_ns),
-        count(idle.gaps[cause], "gap"),
+        counted(idle.gaps[cause], "gap"),
         words::places(context, cause),
         words::longest_gaps(idle, cause),
     );

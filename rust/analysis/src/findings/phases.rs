@@ -1,6 +1,7 @@
 //! The findings on start-up, on shutdown, and on iterations that stand out.
 
 use rocprof_model::{Api, Call, Operation, ProcessId, Run, Span};
+use rocprof_text::readable::counted;
 
 use super::words::{self, time, time_option};
 use super::{Context, Evidence, Finding};
@@ -78,7 +79,7 @@ pub fn startup<'a>(context @ Context { run, overview }: Context<'a, '_>) -> Opti
         Some(it) => format!(
             "Start-up takes {}, with {} of warm-up.",
             time(saving_ns),
-            words::count(it.warm_up.into(), "iteration")
+            counted(it.warm_up.into(), "iteration")
         ),
         None if is_whole || later_ns > overview.startup_ns => {
             format!("Start-up takes {}.", time(saving_ns))

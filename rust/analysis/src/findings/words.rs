@@ -19,11 +19,6 @@ pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.0}%", (100.0 * part as f64 / whole.max(1) as f64).min(100.0))
 }
 
-/// Such as `1 gap` or `3 gaps`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// A name that fits in a sentence.
 pub fn name(name: &str) -> String {
     shorten(&printable(name), NAME_WIDTH)

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rocprof_analysis::statistics::sum;
 use rocprof_metrics::{Analysis, Finding, Group, Kernel, Limiter, Point, Value};
-use rocprof_text::readable::{readable_bytes, readable_count, readable_time};
+use rocprof_text::readable::{counted, readable_bytes, readable_count, readable_time};
 use rocprof_text::{align, printable, shorten};
 
 use super::estimates::{legend, margin, named, percent_range, suffix, unestimated};
@@ -113,7 +113,7 @@ fn launch(kernel: &Kernel) -> String {
     let sizes = launch.workgroups().zip(launch.workgroup);
     let resources = [
         (launch.vgprs, "VGPRs"),
-        // Fewer come from rounding.
+        // A count below 8 comes only from rounding, so it is not shown.
         (launch.agprs.filter(|&count| count >= 8), "AGPRs"),
         (launch.sgprs, "SGPRs"),
         (launch.lds, "bytes of LDS"),
@@ -155,7 +155,7 @@ fn screen(out: &mut String, kernel: &Kernel, width: usize) {
             |it: &Value| format!("{} {}{}", it.metric.title, format(it.value), suffix(it.estimate));
         list(group(kernel, which).iter().map(item).collect())
     };
-    let mut time = format!("{} call{}", kernel.calls, if kernel.calls == 1 { "" } else { "s" });
+    let mut time = counted(kernel.calls, "call");
     if let (Some(mean), Some(share)) = (kernel.mean_ns(), kernel.share_percent) {
         let _ = write!(time, " of {}, {share:.1}% of all kernels' time", readable_time(mean));
     }

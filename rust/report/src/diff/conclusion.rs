@@ -5,10 +5,7 @@ use std::fmt::Write;
 use rocprof_analysis::diff::{
     Check, Comparison, Criteria, FALSE_ALARM_RATE, MIN_CALLS, Pair, Verdict,
 };
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
+use rocprof_text::readable::counted;
 
 /// Names what satisfies `is_listed`, such as `the run, 2 kernels and 1 range`.
 fn listed(comparison: &Comparison, is_listed: impl Fn(Check, &Pair) -> bool) -> Option<String> {
@@ -19,8 +16,8 @@ fn listed(comparison: &Comparison, is_listed: impl Fn(Check, &Pair) -> bool) -> 
             Check::Run => "the run".into(),
             Check::Iterations => "the iterations".into(),
             Check::Total => "the total".into(),
-            Check::Kernels => counted(count, "kernel"),
-            Check::Ranges => counted(count, "range"),
+            Check::Kernels => counted(count as u64, "kernel"),
+            Check::Ranges => counted(count as u64, "range"),
         })
     };
     let order = [Check::Run, Check::Iterations, Check::Total, Check::Kernels, Check::Ranges];
@@ -59,7 +56,7 @@ pub fn conclusion(comparison: &Comparison) -> String {
         None => writeln!(
             out,
             "PASSED with {}: no slowdown above {limit}% was shown in what was read.",
-            counted(comparison.warnings.len(), "warning")
+            counted(comparison.warnings.len() as u64, "warning")
         ),
     };
     let has_run_failed = comparison.pairs(Check::Run).iter().any(|pair| pair.fails);

@@ -1,4 +1,4 @@
-//! A comparison as text for people, as CSV, as JSON and as a page.
+//! A comparison as text for people, as CSV and as JSON. [`crate::write_diff_page`] makes its page.
 
 pub(crate) mod conclusion;
 mod data;
@@ -6,6 +6,5 @@ pub(crate) mod explanation;
 pub(crate) mod figure;
 mod text;
 
-pub use crate::html::diff::write_html;
 pub use data::{write_csv, write_json};
 pub use text::text;

@@ -30,7 +30,7 @@ const SCRIPTS: &[&str] = &[
 
 /// One page with the verdict, the changes that explain it, and everything that was compared.
 /// `paths` are those of the old run and the new.
-pub fn write_html(
+pub fn write_diff_page(
     comparison: &Comparison,
     moved: &[Moved],
     paths: [&Path; 2],
