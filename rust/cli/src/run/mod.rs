@@ -22,6 +22,7 @@ pub mod sdk;
 mod session;
 pub mod signals;
 mod single_run;
+mod stdin;
 mod when;
 
 use std::path::PathBuf;

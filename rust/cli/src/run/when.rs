@@ -13,8 +13,8 @@ use rocprof_control::socket::{self, Command, Connection, Message, Reply};
 use rocprof_control::variables;
 use rocprof_guest::Thread;
 use rocprof_guest::identity::inherited;
-use rocprof_settings::Value;
 
+use super::arguments::setting;
 use super::environment::Variables;
 
 const HEADING: &str = "When to collect";
@@ -26,7 +26,7 @@ pub struct When {
     #[arg(long, value_name = "NAME", value_parser = range_name, help_heading = HEADING)]
     in_range: Option<String>,
     /// Collect nothing for this long from the program's start: seconds, or a time such as 500ms or 2m.
-    #[arg(long, value_name = "TIME", value_parser = time, help_heading = HEADING)]
+    #[arg(long, value_name = "TIME", value_parser = setting::<Duration>, help_heading = HEADING)]
     pub delay: Option<Duration>,
     /// Collect only for this long after the delay. The program runs on.
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = HEADING)]
@@ -41,12 +41,9 @@ fn range_name(text: &str) -> Result<String, String> {
     }
 }
 
-fn time(text: &str) -> Result<Duration, String> {
-    Duration::parse(text.as_ref()).ok_or_else(|| format!("expected {}", Duration::EXPECTED))
-}
-
 fn duration(text: &str) -> Result<Duration, String> {
-    Some(time(text)?).filter(|time| !time.is_zero()).ok_or("nothing would be collected".into())
+    let time: Duration = setting(text)?;
+    Some(time).filter(|time| !time.is_zero()).ok_or("nothing would be collected".into())
 }
 
 /// One of omnitrace's times, for which 0 means none.
@@ -56,7 +53,7 @@ fn region_setting(name: &str) -> anyhow::Result<Option<Duration>> {
         return Ok(None);
     };
     let text = inherited(&variable).unwrap_or_default();
-    let time = time(&text.to_string_lossy()).map_err(anyhow::Error::msg);
+    let time = setting::<Duration>(&text.to_string_lossy()).map_err(anyhow::Error::msg);
     Ok(Some(time.with_context(|| format!("{variable} is {text:?}"))?).filter(|it| !it.is_zero()))
 }
 
