@@ -110,11 +110,10 @@ pub fn skip(reason: &str) {
 /// A folder of the collected third-party data, which the repository does not hold.
 /// Without it, the calling test is reported as skipped.
 pub fn outside_data(folder: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("ROCPROF_TEST_DATA").map(PathBuf::from);
-    let path = root.unwrap_or_else(|| repository().with_file_name("shared")).join(folder);
-    if !path.is_dir() {
+    let path = std::env::var_os("ROCPROF_TEST_DATA").map(|root| Path::new(&root).join(folder));
+    let path = path.filter(|path| path.is_dir());
+    if path.is_none() {
         skip("needs third-party data, which the folder ROCPROF_TEST_DATA does not have");
-        return None;
     }
-    Some(path)
+    path
 }

@@ -47,7 +47,7 @@ fn it_lists_the_gpus_and_sees_that_hip_would_have_none() {
 #[test]
 fn a_verification_that_cannot_start_fails_with_a_table_that_names_nobody() {
     for (change, cause) in [
-        ("export USER=alice ROCM_PATH=/work/secret/alice", "there is no ROCm in .../USER"),
+        ("export USER=alice ROCM_PATH=/data/secret/alice", "there is no ROCm in .../USER"),
         ("echo no_gpu > machine.sim", "no AMD GPU can be used"),
         (":", "it ended with exit status: 1"),
     ] {
