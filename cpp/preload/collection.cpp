@@ -28,7 +28,7 @@ uint64_t now_ns() {
   return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
 }
 
-// Returns false if a listener does.
+// Calls every listener, and returns false if any of them returns false.
 bool notify(CollectionEvent event, uint64_t time_ns = 0) {
   bool is_done = true;
   for (const CollectionListener listener : listeners)

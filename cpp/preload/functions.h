@@ -5,7 +5,7 @@
 
 namespace rocprof::preload {
 
-// The starts and stops, which sources.cpp hears.
+// The functions that start and stop collection. sources.cpp handles their calls.
 #define SWITCH_FUNCTIONS(X)              \
   X(kRoctracerStart, roctracer_start)    \
   X(kRoctracerStop, roctracer_stop)      \
@@ -22,7 +22,7 @@ namespace rocprof::preload {
   X(kRangeStart, roctxRangeStartA) \
   X(kRangeStop, roctxRangeStop)
 
-// The calls of roctracer's clients, which clients.cpp hears.
+// The functions that roctracer's clients call. clients.cpp handles their calls.
 #define CLIENT_FUNCTIONS(X)                                           \
   X(kEnableDomainCallback, roctracer_enable_domain_callback)          \
   X(kEnableOpCallback, roctracer_enable_op_callback)                  \

@@ -194,7 +194,7 @@ using rocprofiler_callback_tracing_operation_args_cb_t =
             const void* address, int32_t indirections, const char* type, const char* name,
             const char* text, int32_t dereferences, void* data);
 
-// No operations stand for all of them.
+// An empty list of operations selects all of them.
 rocprofiler_status_t rocprofiler_configure_callback_tracing_service(
     rocprofiler_context_id_t, rocprofiler_callback_tracing_kind_t, const int32_t* operations,
     size_t count, rocprofiler_callback_tracing_cb_t, void* data);

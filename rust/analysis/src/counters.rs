@@ -14,7 +14,7 @@ use crate::statistics::mean;
 /// The properties that describe a kernel's launch, rather than where it ran.
 const LAUNCH_PROPERTIES: [&str; 9] =
     ["grd", "wgr", "lds", "scr", "vgpr", "arch_vgpr", "accum_vgpr", "sgpr", "wave_size"];
-/// About so many values are held at once.
+/// About this many values are held at once.
 const MAX_VALUES: usize = 12 << 20;
 
 /// A counter or launch property of one kernel.

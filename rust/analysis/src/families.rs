@@ -77,7 +77,7 @@ pub enum Purpose {
     Communication,
     /// A copy, also one that HIP does with a kernel.
     Copy,
-    /// A fill, likewise.
+    /// A fill, also one that HIP does with a kernel.
     Fill,
 }
 

@@ -26,7 +26,7 @@ Examples:
 
 'rocprof-rs run ./app' also says where the time went, and 'rocprof-rs doctor' checks this machine.";
 
-/// Every version of AMD's script sets this variable within so many bytes.
+/// Every version of AMD's script sets this variable within this many bytes.
 const SIGNATURE: (&str, u64) = ("ROCP_TOOL_LIB=", 16384);
 
 /// Whether the command line is one for `rocprof`. If the executable itself has that name, its helper

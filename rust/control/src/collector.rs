@@ -152,7 +152,7 @@ pub fn record_periods(path: Option<PathBuf>, clock: impl Fn() -> u64) -> i64 {
 }
 
 impl State {
-    /// Writes the schedule if it is new, and so many of the latest changes.
+    /// Writes the schedule if it is new, and the given number of the latest changes.
     fn write(&mut self, count: usize, collector: Collector) {
         let Some(file) = &mut self.file else { return };
         let changes = self.history.latest(count);

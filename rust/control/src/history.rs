@@ -24,7 +24,7 @@ impl History {
         true
     }
 
-    /// So many of the latest changes, each with whether it was to on.
+    /// The times of the latest `count` changes, each with whether it turned collection on.
     pub fn latest(&self, count: usize) -> impl ExactSizeIterator<Item = (u64, bool)> {
         (self.0.len().saturating_sub(count)..self.0.len()).map(|at| (self.0[at], at % 2 == 1))
     }

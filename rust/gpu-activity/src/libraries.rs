@@ -94,6 +94,6 @@ pub fn is_traced_by_rocprof() -> bool {
 /// # Safety
 /// The pointer must be null, or to a string that lives as long as the result is used.
 pub unsafe fn text<'a>(pointer: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller meets this function's safety conditions.
     if pointer.is_null() { b"" } else { unsafe { CStr::from_ptr(pointer) }.to_bytes() }
 }

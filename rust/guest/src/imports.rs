@@ -77,7 +77,7 @@ impl Object<'_> {
     }
 
     fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
-        // SAFETY: the loader has so many headers there.
+        // SAFETY: the loader has that many headers there.
         let headers: &[Elf64_Phdr] =
             unsafe { slice::from_raw_parts(self.0.dlpi_phdr, self.0.dlpi_phnum.into()) };
         headers.iter().filter(move |header| header.p_type == kind).map(|header| {

@@ -8,9 +8,9 @@ use memchr::memmem;
 use crate::sheet::Sheet;
 use crate::{Error, database, file, rocprofv3, v1};
 
-/// So many bytes show whether a file is a database, JSON, other text or none of these.
+/// This many bytes are enough to tell a database, JSON and other text apart.
 const HEAD_BYTES: u64 = 4 << 10;
-/// The key that shows whose JSON it is comes within so many bytes. Users add metadata before it.
+/// The key that shows whose JSON it is comes within this many bytes. Users add metadata before it.
 const MAX_JSON_HEAD_BYTES: usize = 16 << 20;
 
 /// A kind of file that some reader knows.

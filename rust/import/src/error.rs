@@ -55,7 +55,7 @@ impl Error {
         Self::check_count(run.record_count(), path)
     }
 
-    /// Likewise, for a reader that holds some records back.
+    /// Checks a number of records against the limit, for a reader that holds some of them back.
     pub(crate) fn check_count(records: u64, path: &Path) -> Result<(), Self> {
         if records > MAX_RECORDS as u64 {
             return Err(Self::Limit(path.into(), MAX_RECORDS, "records"));

@@ -59,7 +59,7 @@ fn first_row(path: &Path, key: &str) -> Result<Row, Error> {
 /// What rocprofiler-compute's `sysinfo.csv` says of the process. `gpu` is the number of its GPU.
 pub fn describe_workload(path: &Path, gpu: Option<u32>) -> Result<Process, Error> {
     let row = first_row(path, "workloadname")?;
-    // The later name of each is that of 2022.
+    // The second name in each list is the one that Omniperf used in 2022.
     let memory = row.real(&["maxmclk", "mclk"]).zip(row.real(&["numhbmchannels"]));
     let specification = Specification {
         cus: row.whole(&["cupergpu", "numcu"]),

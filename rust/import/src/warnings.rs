@@ -1,4 +1,4 @@
-//! Warnings about places in a file, of which only so many are listed.
+//! Warnings about places in a file, of which only a limited number are listed.
 
 use std::fmt::Display;
 use std::path::Path;

@@ -25,7 +25,7 @@ pub enum Pass {
     Counters(String),
     /// `hip:` and the functions for roctracer to trace.
     HipCalls(String),
-    /// `hsa:`, likewise.
+    /// `hsa:` and the functions for roctracer to trace.
     HsaCalls(String),
 }
 

@@ -40,7 +40,7 @@ fn target_of(product: &'static Hardware) -> &'static str {
 /// The product whose name is the longest part of `name`.
 fn product_in(name: &str) -> Option<(&'static String, &'static Hardware)> {
     let name = key(name);
-    // MI50 is not in MI500.
+    // No digit may follow, or "MI50" would match "MI500".
     let is_part = |own: &String| {
         name.split_once(&key(own)).is_some_and(|(_, rest)| !rest.starts_with(char::is_numeric))
     };

@@ -21,7 +21,7 @@ const PROPERTIES: [&str; 10] = [
     "sgpr",
     "wave_size",
 ];
-/// So many counters are read even if no formula uses them, to be shown as they are.
+/// Up to this many counters are read even if no formula uses them, to be shown as they are.
 const SHOWN_COUNTERS: usize = 8;
 /// Every pass should count about the same of these.
 const REPEATED: [&str; 2] = ["SQ_WAVES", "GRBM_GUI_ACTIVE"];

@@ -81,7 +81,7 @@ impl RowId {
 pub struct RowBatch(Vec<u8>);
 
 impl RowBatch {
-    /// An empty batch with room for the rows of so many bytes of text.
+    /// An empty batch with room for the rows of a text of the given size.
     pub fn for_text(bytes: usize) -> Self {
         Self(Vec::with_capacity(bytes / 4))
     }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 
 const SEGMENT_BYTES: usize = 8 << 20;
-/// So many segments stay on the heap, which spares most runs the file.
+/// This many segments stay on the heap, so that most runs need no file.
 const HEAP_SEGMENTS: usize = 2;
 /// A segment is written in pieces of this size, since the readers' other threads wait meanwhile.
 const WRITE_BYTES: usize = 256 << 10;

@@ -12,7 +12,7 @@ const MAX_THREADS: usize = 8;
 pub trait Progress: Sync {
     /// A stage of `total` steps begins.
     fn begin(&self, stage: &'static str, total: u64);
-    /// So many more steps are done.
+    /// Reports that `steps` more steps are done.
     fn advance(&self, steps: u64);
 }
 

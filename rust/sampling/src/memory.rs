@@ -12,7 +12,7 @@ use crate::os;
 const PAGE_BYTES: u64 = 4096;
 const MAX_PIECES: usize = os::MAX_RANGES;
 const BUFFER_BYTES: usize = 128 << 10;
-/// Copying so many bytes between two pieces costs less than fetching them apart.
+/// Copying this many bytes between two pieces costs less than fetching them apart.
 const MAX_GAP_BYTES: u64 = 2048;
 
 /// A part of one page, of which the buffer has a copy.

@@ -25,7 +25,7 @@ pub fn unshare_descriptor_table() -> bool {
 
 /// One code address in each of the program, the vDSO and the C library, which are never unloaded.
 pub fn permanent_addresses() -> [u64; 3] {
-    // SAFETY: no preconditions.
+    // SAFETY: the call has no preconditions.
     let [program, vdso] =
         [libc::AT_ENTRY, libc::AT_SYSINFO_EHDR].map(|it| unsafe { libc::getauxval(it) });
     [program as _, vdso as _, libc::getauxval as *const () as u64]

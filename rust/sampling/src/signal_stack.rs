@@ -46,7 +46,7 @@ pub(crate) fn watch() {
 /// # Safety
 /// As for the C library's.
 pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller meets this function's safety conditions.
     let call = || unsafe { system_call(new, old) };
     let Some(&key) = REPLACEMENT.get() else {
         // Sampling may yet begin.
@@ -96,7 +96,7 @@ fn note(stack: stack_t) {
 
 /// Calling `sigaltstack` by name would reach our wrapper again.
 unsafe fn system_call(new: *const stack_t, old: *mut stack_t) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller meets this function's safety conditions.
     unsafe { libc::syscall(libc::SYS_sigaltstack, new, old) as c_int }
 }
 

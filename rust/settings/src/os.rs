@@ -23,11 +23,11 @@ pub fn local_time(format: &str) -> OsString {
 }
 
 pub fn process_group() -> i32 {
-    // SAFETY: no preconditions.
+    // SAFETY: the call has no preconditions.
     unsafe { libc::getpgrp() }
 }
 
 pub fn session() -> i32 {
-    // SAFETY: no preconditions.
+    // SAFETY: the call has no preconditions.
     unsafe { libc::getsid(0) }
 }

@@ -12,7 +12,7 @@ use crate::statistics::{Spread, sum, upper_median};
 /// A warm-up iteration takes at least this many times the median, and an outlier this many.
 const WARM_UP_RATIO: f64 = 1.25;
 const OUTLIER_RATIO: f64 = 1.5;
-/// So many of the first iterations can be warm-up, or a tenth of all if that is more.
+/// Warm-up is limited to this many iterations, or to a tenth of all if that is more.
 const MAX_WARM_UP: usize = 5;
 /// A slow iteration is also this many median absolute deviations above the median, which is 5 sigma.
 const MIN_DEVIATIONS: u64 = 7;

@@ -20,9 +20,9 @@ pub(crate) use waits::is_waiting_range;
 pub enum Evidence {
     /// The others' collective kernels are longer, because they wait for it.
     Collectives,
-    /// Likewise their MPI calls.
+    /// The others' MPI calls are longer.
     MpiCalls,
-    /// Likewise their ranges that are named after a barrier or a collective.
+    /// The others' ranges that are named after a barrier or a collective are longer.
     Ranges,
     /// It spends longer in some range.
     RangeTime,

@@ -26,14 +26,14 @@ use crate::report::{Job, Outcome, Output, Style, names_dataset};
 const STATISTICS: [Output; 4] = [Output::Stats, Output::Db, Output::Json, Output::Sysinfo];
 
 /// A program may write a file of one of these names too. Ours have this text
-/// within so many bytes.
+/// within this many bytes.
 const SIGNATURES: [(&str, &str, u64); 3] = [
     (".csv", "Index,KernelName", 32),
     (".json", "traceEvents", 32),
     (".html", "</title>\n<link rel=icon href=data:,>\n<style>", 8192),
 ];
 
-/// With a name for each process, the files of so many are listed.
+/// With a name for each process, the files of this many processes are listed.
 const MAX_LISTED_NAMES: usize = 4;
 
 /// The result of writing a report, ordered from best to worst.

@@ -59,7 +59,7 @@ fn every_figure() {
     assert_eq!(page["processes"]["rows"][0]["times_ns"], json!([6144, 1000, 0, 0, 0, 0, 0, 0]));
 }
 
-/// rocprofiler-compute collects about so many counters.
+/// rocprofiler-compute collects about this many counters.
 #[test]
 fn hundreds_of_kernels_keep_a_thousand_counters_each() {
     let cells = |cell: &dyn Fn(u64) -> String| String::from_iter((0..1000).map(cell));

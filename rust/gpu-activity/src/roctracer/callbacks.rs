@@ -46,7 +46,7 @@ pub struct Cache {
 /// # Safety
 /// `argument` must be that of [`Attached::as_argument`].
 unsafe fn with_attached(argument: *mut c_void, work: impl FnOnce(&'static Attached)) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller meets this function's safety conditions.
     let attached = unsafe { &*argument.cast::<Attached>() };
     // A panic has printed its message, and must not unwind into ROCm.
     catch_panic(|| work(attached));
@@ -138,7 +138,7 @@ impl Attached {
             } else if record.detail.is_null() {
                 Label::Kernel(self.kind_name(record).as_bytes())
             } else {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller meets this function's safety conditions.
                 Label::Kernel(unsafe { text(record.detail) })
             };
             Operation {

@@ -300,7 +300,7 @@ impl Sdk {
             found: &mut HashMap<u64, u32>,
         ) -> Status {
             if count > 0 {
-                // SAFETY: the sdk passes so many agents.
+                // SAFETY: the sdk passes that many agents.
                 let agents = unsafe { slice::from_raw_parts(agents, count) };
                 found.extend(agents.iter().map(|agent| (agent.id, agent.node)));
             }

@@ -28,7 +28,7 @@ use crate::libraries::{hold_hsa, text};
 use crate::session::{HSA_COPY, Label, Operation};
 use crate::{ApiCallback, Marker};
 
-/// With so many operations waiting, the thread that ends one delivers them.
+/// With this many operations waiting, the thread that ends one delivers them.
 const MAX_FINISHED: usize = 8192;
 
 /// A HIP call that has not returned yet.
@@ -103,7 +103,7 @@ impl Attached {
     unsafe fn symbol(&self, record: &Record, data: &SymbolData) {
         self.with_work(|work| match record.phase {
             ENTER => {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller meets this function's safety conditions.
                 let name = kernel_function(unsafe { text(data.name) });
                 work.kernels.insert(data.kernel, name.into())
             }
@@ -130,7 +130,7 @@ impl Attached {
             return;
         };
         if let Some(role) = layout.hsa_role {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller meets this function's safety conditions.
             unsafe { self.follow_hsa(role, record, payload) };
         }
         if !is_shown || IS_OWN_CALL.get() {
@@ -138,7 +138,7 @@ impl Attached {
         }
         let (correlation, has_returned) = (record.correlation, record.phase == EXIT);
         let mut call = ApiCallback { correlation, ..*call };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller meets this function's safety conditions.
         let stream = unsafe { layout.stream(payload, has_returned) };
         if has_returned {
             if let Some(open) = HIP_CALL.get().filter(|it| it.launch.correlation == correlation) {

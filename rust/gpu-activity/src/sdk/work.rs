@@ -114,7 +114,7 @@ impl Work {
             self.last_token += 1;
             (self.last_token, launch)
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller meets this function's safety conditions.
         unsafe { self.slots.reserve(queue, indexes, new) };
     }
 

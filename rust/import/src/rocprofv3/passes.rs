@@ -96,7 +96,7 @@ pub fn number(run: &mut Run, sets: &[Set]) -> Result<Vec<Option<BTreeSet<u32>>>,
             *span = Some(span.map_or(row.span, |span| span.union(row.span)));
         }
     }
-    // Each pass has whether it is timed.
+    // The value says whether the pass has times.
     let mut passes = IndexMap::<_, bool>::default();
     for (set, own) in sets.iter().zip(&collected) {
         if let Some(counters) = &own.counters {

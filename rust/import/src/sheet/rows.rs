@@ -11,7 +11,7 @@ use crate::file::{MAX_RECORD_BYTES, Reader};
 /// well past the limit, so the row is then reported as damaged.
 const MAX_ROW_BYTES: usize = 2 * MAX_RECORD_BYTES;
 const BUFFER_BYTES: usize = 128 << 10;
-/// A batch is full once its rows took so many bytes.
+/// A batch is full once its rows took this many bytes.
 const BATCH_BYTES: usize = 256 << 10;
 
 pub fn reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
@@ -29,7 +29,7 @@ struct ByLine<'a> {
     text: BufReader<Reader<'a>>,
     line: u64,
     is_at_start: bool,
-    /// After so many more bytes, the text seems to end.
+    /// After this many more bytes, the text seems to end.
     room: usize,
 }
 

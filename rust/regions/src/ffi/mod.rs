@@ -39,7 +39,7 @@ impl<T> Array<T> {
     /// `count` must be the one that came with the array.
     #[inline(always)]
     unsafe fn with_count<'a>(self, count: usize) -> &'a [T] {
-        // SAFETY: only C makes an `Array` that is not null, and it promises so many elements.
+        // SAFETY: only C makes an `Array` that is not null, and it promises that many elements.
         if self.0.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } }
     }
 }

@@ -44,7 +44,7 @@ unsafe fn send_numbered(
     count: usize,
     send: impl FnOnce(RegionEvent),
 ) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller meets this function's safety conditions.
     let annotations = unsafe { annotations.with_count(count) };
     let status = numbered(category).map(|category| send_if_on(category, name, annotations, send));
     if status == Some(SUCCESS) { SUCCESS } else { FAILURE }

@@ -261,7 +261,7 @@ fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
         match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
             Ok(sent) => (bytes, waits) = (&bytes[sent..], 1),
             Err(error) if error.kind() == ErrorKind::WouldBlock && waits + 1 < WAITS => waits += 1,
-            // Even with signals blocked, when the process is stopped and continued.
+            // A stop and a continue interrupt the call even while signals are blocked.
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }

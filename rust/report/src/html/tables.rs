@@ -16,7 +16,7 @@ const REPLACED: [&str; 4] = ["kernels", "idle", "processes", "imbalance"];
 pub fn list(summary: &Summary) -> Value {
     let is_shown = |section: &&Section| match section.key {
         "families" => section.rows.len() < summary.sections[0].rows.len(),
-        // These would describe the profiler.
+        // With serialised kernels, these would show the profiler's delays.
         "launches" | "iterations" if summary.overview.is_serialised => false,
         key => !section.rows.is_empty() && !REPLACED.contains(&key),
     };

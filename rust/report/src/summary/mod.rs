@@ -66,7 +66,7 @@ impl<'a> Summary<'a> {
         match section.key {
             "processes" => section.rows.len() > 1,
             "families" => section.rows.len() < self.sections[0].rows.len(),
-            // These would describe the profiler.
+            // With serialised kernels, these would show the profiler's delays.
             "idle" | "launches" | "iterations" if self.overview.is_serialised => false,
             _ => !section.rows.is_empty(),
         }

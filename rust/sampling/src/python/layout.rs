@@ -18,7 +18,7 @@ pub const NEXT_THREAD: u64 = 8;
 /// How a frame says where it is, and whether C has called it.
 #[derive(Clone, Copy)]
 pub enum FrameKind {
-    /// `f_lasti` counts in units of so many bytes. Each frame has a C frame of its own.
+    /// `f_lasti` counts in units of this many bytes. Each frame has a C frame of its own.
     Object { instruction_bytes: u64 },
     /// The frame points at its instruction, and has `is_entry` here.
     Flagged { is_entry: u64 },

@@ -79,7 +79,7 @@ impl Sim {
             .env("ROCP_TOOL_LIB", tool_library())
             .env("ROCP_INPUT", "in.xml")
             .env("ROCP_OUTPUT_DIR", "out")
-            // So that neither a slow machine nor a missed wake-up is rescued by the timeout.
+            // A short timeout would fail on a slow machine, and would hide a missed wake-up.
             .env("ROCP_KERNEL_TIMEOUT", "1h")
             .input("<metric></metric>")
     }

@@ -16,7 +16,7 @@ const PAUSE_GROWTH: f64 = 0.5;
 const MEASURED_MARGIN: f64 = 0.1;
 /// The same if there are too few batches.
 const UNMEASURED_MARGIN: f64 = 0.25;
-/// The margin is at least so many standard deviations.
+/// The margin is at least this many standard deviations.
 const DEVIATIONS: f64 = 4.0;
 /// A run that grew by this part of itself has nearly doubled, which is beyond any noise.
 const NEARLY_DOUBLED: f64 = 0.8;

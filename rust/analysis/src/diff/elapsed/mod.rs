@@ -66,7 +66,7 @@ struct Candidate<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    /// Something that each run has once. Its batches hold so many `kernels`.
+    /// Something that each run has once. `kernels` is the number of kernels in its batches.
     fn of_length(times: [Measurement; 2], kernels: usize) -> Self {
         let [old, new] = times.each_ref().map(Measurement::total_ns);
         let mut change = Change::untested(old, new);

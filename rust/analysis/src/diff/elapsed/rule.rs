@@ -43,7 +43,7 @@ impl Rule {
     }
 
     /// Whether it is slower by more than `limit` percent, and by enough time to matter. The `times`
-    /// are those of so many `calls`, and `excused_ns` of their difference do not count.
+    /// are those of `calls` calls, and `excused_ns` of their difference do not count.
     pub fn is_slowdown(
         &self,
         change: &Change,

@@ -27,7 +27,7 @@ const NOISES: [Noise; 4] = [Noise::Quiet, Noise::Jitter, Noise::Hiccup, Noise::D
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     None,
-    /// The CPU's work takes so many times as long.
+    /// The CPU's work takes this many times as long.
     Host(f64),
     /// One step is longer by this part of all steps together, and by at least 200 ms.
     Stall(f64),

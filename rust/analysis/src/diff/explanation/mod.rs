@@ -11,7 +11,7 @@ use crate::idle::{Cause, Site};
 use crate::overview::Overview;
 use account::Account;
 
-/// So many changes are listed, besides the sums of the others.
+/// The number of changes that are listed, besides the sums of the others.
 const MAX_PARTS: usize = 5;
 /// A change with less than this part of all changes is not listed.
 const MIN_SHARE: f64 = 0.02;

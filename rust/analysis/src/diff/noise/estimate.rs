@@ -2,7 +2,7 @@
 
 use crate::statistics::mean;
 
-/// Of every so many pairs, the highest and the lowest are set aside.
+/// One high and one low pair are set aside for each group of this many pairs.
 const PAIRS_PER_TRIM: usize = 8;
 /// Steps that differ by less than this part of their size differ by rounding alone.
 const ROUNDING: f64 = 1e-12;

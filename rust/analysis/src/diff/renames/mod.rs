@@ -10,7 +10,7 @@ use crate::statistics::sum;
 use name::Instance;
 pub use name::changes;
 
-/// An instance is compared with so many on either side of it, by name, by calls and by launch order.
+/// An instance is compared with this many on each side of it, by name, calls and launch order.
 const NEIGHBOURS: usize = 8;
 /// Calls that differ by no more than this ratio count as equally many.
 const SIMILAR_CALLS: f64 = 1.1;

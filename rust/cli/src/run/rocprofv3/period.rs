@@ -1,4 +1,4 @@
-//! rocprofv3's `--collection-period`: wait, collect, and do both so many times.
+//! rocprofv3's `--collection-period`: wait, collect, and repeat both a given number of times.
 
 use std::time::Duration;
 
