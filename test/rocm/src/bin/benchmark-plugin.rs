@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use rocprof_rocm_tests::{Tool, stack};
 use rocprof_test_hosts::roctracer;
-use rocprof_test_support::{files_ending, run};
+use rocprof_test_support::{files_ending, run, spread};
 
 const ROUNDS: usize = 9;
 const RECORDS: usize = 500_000;
@@ -46,21 +46,20 @@ fn write_bytes(trace: &[u8]) -> f64 {
 
 fn main() {
     let host = roctracer::with_real_headers(stack().prefix(Tool::Amd));
-    println!("Nanoseconds per record: the median of {ROUNDS} runs.\n");
+    println!("Nanoseconds per record: the median of {ROUNDS} rounds, and the quartiles.\n");
     println!(
         "| Records | AMD | Ours | Floor | AMD / ours | Ours / floor |\n|---|--:|--:|--:|--:|--:|"
     );
     for (name, mix) in MIXES {
-        let mut times = [const { Vec::new() }; 3];
-        for _ in 0..ROUNDS {
+        let round = |_| {
             let (amd, _) = write_records(&host, Tool::Amd, mix);
             let (ours, trace) = write_records(&host, Tool::Ours, mix);
-            let round = [amd, ours, write_bytes(&trace)];
-            times.iter_mut().zip(round).for_each(|(times, time)| times.push(time));
-        }
-        let [amd, ours, floor] =
-            times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
-        let (gain, excess) = (amd / ours, ours / floor);
-        println!("| {name} | {amd:.0} | {ours:.0} | {floor:.0} | {gain:.1} | {excess:.1} |");
+            [amd, ours, write_bytes(&trace)]
+        };
+        let rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+        let times = [0, 1, 2].map(|place| spread(rounds.iter().map(|round| round[place]), 0));
+        let gain = spread(rounds.iter().map(|[amd, ours, _]| amd / ours), 1);
+        let excess = spread(rounds.iter().map(|[_, ours, floor]| ours / floor), 1);
+        println!("| {name} | {} | {gain} | {excess} |", times.join(" | "));
     }
 }
