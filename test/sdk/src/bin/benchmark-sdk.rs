@@ -132,11 +132,11 @@ fn compare_costs(rounds: usize) {
     println!("Microseconds per dispatch: the median of {rounds} rounds, and the quartiles.\n");
     println!("{HEADING}");
     for (name, subject, is_off, dispatches) in [
-        ("Times", Subject::Times, false, 10_000),
-        ("8 counters", Subject::Counters, false, 2_000),
-        ("A HIP trace", Subject::HipTrace, false, 5_000),
-        ("Off, with 8 counters", Subject::Counters, true, 3_000),
-        ("Off for over a second, with a HIP trace", Subject::HipTrace, true, 20_000),
+        ("Times", Subject::Times, false, 40_000),
+        ("8 counters", Subject::Counters, false, 4_000),
+        ("A HIP trace", Subject::HipTrace, false, 30_000),
+        ("Off, with 8 counters", Subject::Counters, true, 4_000),
+        ("Off for over a second, with a HIP trace", Subject::HipTrace, true, 60_000),
     ] {
         // The contenders take turns, and a ratio is of one round, so that drift cancels.
         let round = |_| CONTENDERS.map(|it| cost(it, Load { subject, is_off, dispatches }));
