@@ -14,7 +14,9 @@ const HIP_VISIBILITY: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
 /// Names, separated by spaces, and what they do unless they are 0.
 const CONFLICTS: [(&str, &str); 4] = [
     (
-        "ROCP_KERNEL_INCLUDE ROCP_KERNEL_EXCLUDE ROCP_KERNEL_CALLS ROCP_CTRL_RATE",
+        "ROCP_KERNEL_INCLUDE ROCP_KERNEL_EXCLUDE ROCP_KERNEL_CALLS ROCP_CTRL_RATE \
+         OMNITRACE_TRACE_DELAY OMNITRACE_TRACE_DURATION \
+         ROCPROFSYS_TRACE_DELAY ROCPROFSYS_TRACE_DURATION",
         "leaves kernels out",
     ),
     (

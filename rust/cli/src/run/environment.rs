@@ -24,6 +24,8 @@ const TRACE_BUFFER_RECORDS: &str = "16384";
 const FLUSH_MICROSECONDS: u32 = 100_000;
 /// The time allowed for writing the last records, in addition to the waits for the GPU.
 const WRITE_TIME: Duration = Duration::from_secs(10);
+/// How the variables begin through which a user gives settings to a run's libraries.
+const SETTING_PREFIXES: [&str; 4] = ["ROCP_", "ROCTRACER_", "OMNITRACE_", "ROCPROFSYS_"];
 
 /// Changes to the environment that we inherit; `None` removes a variable.
 #[derive(Clone, Default)]
@@ -58,13 +60,8 @@ impl Variables {
 
     /// The names of the variables set here, and of the user's variables for the same libraries.
     pub fn names_for_other_machines(&self) -> Vec<String> {
-        let user_names =
-            env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| {
-                ["ROCP_", "ROCTRACER_", "OMNITRACE_", "ROCPROFSYS_"]
-                    .iter()
-                    .any(|it| name.starts_with(it))
-                    && !self.0.contains_key(name)
-            });
+        let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let user_names = names.filter(|name| is_setting(name) && !self.0.contains_key(name));
         user_names.chain(self.assigned().map(|(name, _)| name.into())).collect()
     }
 
@@ -248,6 +245,11 @@ fn flush_timeout(arguments: &Arguments) -> Duration {
     let inherited_rate = || inherited("ROCP_FLUSH_RATE")?.to_str()?.parse().ok();
     let rate = arguments.flush_rate.or_else(inherited_rate).unwrap_or(FLUSH_MICROSECONDS);
     2 * (MAX_IMMEDIATE_EXIT_WAIT + Duration::from_micros(rate.into())) + WRITE_TIME
+}
+
+/// Whether a variable of this name is a setting of one of a run's libraries.
+pub fn is_setting(name: &str) -> bool {
+    SETTING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// A colon cannot be escaped in `LD_PRELOAD` or in `LD_LIBRARY_PATH`.

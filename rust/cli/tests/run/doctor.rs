@@ -16,6 +16,7 @@ fn each_fault_gets_a_remedy_and_the_status_says_whether_a_run_works() {
         (&format!("ln -s gone {tool}"), "warning switch", "rocprof-switch on", 0),
         ("export TMPDIR=work.sim/a", "error temporary folder work.sim/a", "set TMPDIR", 1),
         ("export HIP_LAUNCH_BLOCKING=1", "warning variables HIP_LAUNCH_BLOCKING=1", "unset it", 0),
+        ("export OMNITRACE_TRACE_DELAY=5", "warning variables OMNITRACE_TRACE_", "unset it", 0),
         ("export ROCP_LAYOUT=x", "error settings ROCP_LAYOUT", "rocprof-rs settings", 1),
         (
             "mkdir other; touch other/libhsa-runtime64.so.1; export LD_LIBRARY_PATH=$PWD/other",

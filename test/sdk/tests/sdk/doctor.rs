@@ -57,7 +57,9 @@ fn an_old_job_script_gets_v1s_files(host: Host) {
 #[ignore = "needs rocprofiler-sdk: run scripts/test-rocm"]
 fn verification_fails_exactly_where_the_gpu_returns_wrong_values() {
     let verify = "gpu rocprof-rs doctor --verify";
-    let job = Host::Rocm.job(&format!("VGPU_TARGET=gfx942,gfx950 {verify}"));
+    // A run would take this for its delay, and then record nothing.
+    let delay = "OMNITRACE_TRACE_DELAY=100";
+    let job = Host::Rocm.job(&format!("{delay} VGPU_TARGET=gfx942,gfx950 {verify}"));
     job.ends_with(0).says("Verified: 62 passed, 0 failed, 0 skipped");
     for (fault, expected) in [
         ("wrong_counters", &["counters, reuse on", "counters, reuse off"][..]),

@@ -10,6 +10,8 @@ use anyhow::{Context, bail};
 use log::debug;
 use rocprof_launch::variables::is_per_rank;
 
+use crate::run::environment::is_setting;
+
 const HELPER: &str = "verify-workload";
 
 /// A run takes seconds. A profiler that hangs must still end in a table.
@@ -20,8 +22,6 @@ const QUOTED_LINES: usize = 5;
 const ROUTINE: [&str; 4] =
     ["rocprof-rs: back end", "rocprof-rs: raw files", "rocprof-rs: wrote", "rocprof-rs: note"];
 
-/// Variables with these prefixes would filter the dispatches or load other tools.
-const SETTINGS: [&str; 3] = ["ROCP_", "ROCTRACER_", "HSA_TOOLS_LIB"];
 /// These would make HIP number the GPUs differently from the runtime.
 const HIP_VISIBILITY: [&str; 3] =
     ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
@@ -49,15 +49,20 @@ pub fn profile(
 fn this_program() -> anyhow::Result<Command> {
     let mut command = Command::new(env::current_exe().context("cannot tell where rocprof-rs is")?);
     for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        // Under srun, a run would otherwise act as a rank, and rename its outputs.
-        if is_per_rank(&name)
-            || SETTINGS.iter().any(|prefix| name.starts_with(prefix))
-            || HIP_VISIBILITY.contains(&&*name)
-        {
+        if changes_the_run(&name) {
             command.env_remove(name);
         }
     }
     Ok(command)
+}
+
+/// A setting may leave dispatches out or load another tool. Under srun, a rank's variables would
+/// make the run rename its outputs.
+fn changes_the_run(variable: &str) -> bool {
+    is_setting(variable)
+        || is_per_rank(variable)
+        || variable == "HSA_TOOLS_LIB"
+        || HIP_VISIBILITY.contains(&variable)
 }
 
 fn finish(mut command: Command, log: &Path) -> anyhow::Result<()> {
@@ -71,7 +76,8 @@ fn finish(mut command: Command, log: &Path) -> anyhow::Result<()> {
             Some(status) => break format!("it ended with {status}"),
             None if start.elapsed() < TIMEOUT => thread::sleep(Duration::from_millis(10)),
             None => {
-                // The workload dies with `run`. Nothing waits for it, because it may be stuck in the driver.
+                // The workload dies with `run`. Nothing waits for it, because it may be stuck in
+                // the driver.
                 child.kill()?;
                 break format!("it had not ended after {TIMEOUT:?}");
             }
