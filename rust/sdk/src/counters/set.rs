@@ -47,7 +47,8 @@ pub struct CounterSet {
 }
 
 impl CounterSet {
-    /// The names are [`spelt`]. With `is_verbose`, the hardware counters behind the metrics come first, as columns too.
+    /// The names must come from [`spelt`]. With `is_verbose`, the hardware counters behind the
+    /// metrics get columns too, before the others.
     pub fn new(
         definitions: &Definitions,
         mut names: Vec<String>,
@@ -144,14 +145,14 @@ pub fn spelt(definitions: &Definitions, text: &str) -> Result<String, String> {
 /// by itself.
 fn hardware_behind(definitions: &Definitions, names: &[String]) -> Vec<(String, u64)> {
     let mut reached: IndexMap<&str, _> = names.iter().map(|name| (&**name, None)).collect();
-    let mut next = 0;
+    let (requested, mut next) = (reached.len(), 0);
     while let Some((&name, _)) = reached.get_index(next) {
         match definitions.entries.get(name).map(|entry| &entry.source) {
             Some(Source::Formula(formula) | Source::Derived { formula, .. }) => {
                 rocprof_input::formula::words(formula)
                     .for_each(|word| _ = reached.entry(word).or_default());
             }
-            Some(&Source::Hardware { id, .. }) if next >= names.len() && !is_accumulator(name) => {
+            Some(&Source::Hardware { id, .. }) if next >= requested && !is_accumulator(name) => {
                 reached[next] = Some(id);
             }
             _ => {}
@@ -225,7 +226,9 @@ mod tests {
 
     #[test]
     fn verbose_adds_the_counters_behind_a_metric() {
-        assert_eq!(lines("Total", true).unwrap(), "SQ_WAVES(7)Total(7.0000000000)");
+        for names in ["Total", "Total total"] {
+            assert_eq!(lines(names, true).unwrap(), "SQ_WAVES(7)Total(7.0000000000)");
+        }
     }
 
     #[test]
