@@ -110,8 +110,13 @@ impl Trace {
         let call =
             Call { begin, end, pid, tid, function, arguments, kernel, correlation: Some(id) };
         let is_complete = self.output.write(stream, |out| line::write_call(out, &call));
-        self.names.take_new(self.basenames).for_each(|detail| self.output.write_detail(&detail));
+        self.write_new_names();
         is_complete
+    }
+
+    #[inline]
+    fn write_new_names(&mut self) {
+        self.names.take_new(self.basenames).for_each(|detail| self.output.write_detail(&detail));
     }
 
     /// Writes the records to their files. Returns false if one of their streams has lost a line.
@@ -120,6 +125,8 @@ impl Trace {
         loop {
             let record = ffi::next_activity(batch.as_mut());
             if record.kind == ActivityKind::End {
+                // No call names the kernels of a graph, so they are first seen here.
+                self.write_new_names();
                 return self.output.flush() && is_complete;
             }
             is_complete &= self.write_activity(&record);

@@ -67,6 +67,15 @@ fn mangled_names_and_the_sizes_of_copies_go_beside_the_records() {
 }
 
 #[test]
+fn a_kernel_that_no_call_names_has_its_mangled_name_too() {
+    let traced = Tracer::new().then("initialize kernel _Z1ki").quietly();
+    let details = r#"{"format_version":1}
+{"kernel":{"number":0,"name":"k(int)","mangled":"_Z1ki"}}
+"#;
+    assert_eq!(traced.file("trace_details.jsonl"), details);
+}
+
+#[test]
 fn an_operation_without_a_call_is_left_out_and_counted() {
     let script = "initialize activity 2 1 0 0 activity 2 0 0 0 kernel k finalize";
     let traced = Tracer::new().then(script).ends_with(0);
