@@ -223,6 +223,11 @@ impl Arguments {
         self.input.as_deref().filter(|name| !name.is_empty()).map(Path::new)
     }
 
+    /// Whether an input file or an option may ask for counters.
+    pub fn may_have_counters(&self) -> bool {
+        self.input().is_some() || !self.pmc.is_empty() || !self.preset.is_empty()
+    }
+
     /// The filters that the command line sets, with their options.
     pub fn filters(&self) -> impl Iterator<Item = (FilterKind, &'static str, String)> {
         let part = |text: &String| {

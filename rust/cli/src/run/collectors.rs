@@ -135,11 +135,9 @@ impl Collectors {
     }
 
     /// Whether the dispatches get their times from the HIP trace. The tool library then leaves the
-    /// packets alone, and so adds no delay to a wait. A filtered list cannot be matched with the trace.
+    /// packets alone, and so adds no delay to a wait. Filtered dispatches cannot be matched with
+    /// the trace.
     pub fn takes_times_from_trace(&self, arguments: &Arguments) -> bool {
-        let counts = arguments.input().is_some()
-            || !arguments.pmc.is_empty()
-            || !arguments.preset.is_empty();
         let is_filtered = arguments.filters().next().is_some()
             || ["INCLUDE", "EXCLUDE", "CALLS"]
                 .iter()
@@ -147,7 +145,7 @@ impl Collectors {
         let is_renamed = arguments.mangled_names == Some(true);
         self.profiler.is_some()
             && self.domains.traces_kernels()
-            && !(counts || is_filtered || is_renamed)
+            && !(arguments.may_have_counters() || is_filtered || is_renamed)
     }
 
     /// Checks ROCm and the GPUs. If the run has counters, also lists those that the GPUs have.

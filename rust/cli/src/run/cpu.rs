@@ -98,9 +98,9 @@ impl CpuOptions {
         if folder.is_dir() {
             recover_quietly(&folder);
         }
-        let speaks = || Rank::of_this_process().is_none_or(|rank| rank.number == 0);
+        let is_first_rank = || Rank::of_this_process().is_none_or(|rank| rank.number == 0);
         if self.mpi
-            && speaks()
+            && is_first_rank()
             && !process_folders(pass).iter().any(|it| may_have_called_mpi(&it.0))
         {
             warn!(

@@ -16,10 +16,9 @@ impl Arguments {
     /// collect or add the CPU's side do not count.
     pub fn is_default(&self) -> bool {
         let traces = self.hip_trace || self.hsa_trace || self.sys_trace || self.roctx_trace;
-        let counts = self.input().is_some() || !self.pmc.is_empty() || !self.preset.is_empty();
         let times = self.stats || self.timestamp.is_some() || self.rocprofv3.traces_kernels();
         !(traces
-            || counts
+            || self.may_have_counters()
             || times
             || self.parallel_kernels
             || self.merge_traces

@@ -1,4 +1,4 @@
-//! The helper process that [`super::probe`] starts. No other `rocprof-rs` process loads ROCm.
+//! The helper process that [`super::probe`] starts, so that `run` itself never loads ROCm.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -42,7 +42,8 @@ pub fn probe(runtime: &Path, libraries: &[PathBuf]) -> ! {
 }
 
 fn load(path: &Path) -> Result<ManuallyDrop<Library>, libloading::Error> {
-    // SAFETY: these are the libraries that the program is about to load, and this process does nothing else.
+    // SAFETY: these are the libraries that the program is about to load, and this process does
+    // nothing else.
     unsafe { Library::open(Some(path), RTLD_LAZY).map(ManuallyDrop::new) }
 }
 

@@ -9,6 +9,7 @@ mod dry_run;
 pub mod environment;
 pub mod hsa;
 pub mod installation;
+mod listener;
 mod name_lock;
 mod open_mpi;
 mod outputs;

@@ -71,12 +71,12 @@ impl Ranks {
     fn report_on(
         &self,
         raw_folders: Vec<PathBuf>,
-        says_count: bool,
+        prints_count: bool,
         report: impl FnOnce(&[PathBuf]) -> ReportStatus,
     ) -> ReportStatus {
         let (present, absent): (Vec<_>, Vec<_>) =
             raw_folders.into_iter().partition(|folder| folder.is_dir());
-        if says_count {
+        if prints_count {
             let of_size = self.size.map_or(String::new(), |size| format!(" of {size}"));
             info!("reporting on {}{of_size} ranks", present.len());
         }

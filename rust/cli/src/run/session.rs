@@ -108,14 +108,14 @@ impl Session<'_> {
         let passes_agree = passes_agree(&raw);
         let ran_cleanly =
             status.success() && !was_stopped && passes_agree && !raw.is_in_use && !raw.has_errors();
-        let say_where = |level| {
+        let name_folder = |level| {
             let hint = format!("rocprof-rs report {}", quoted(&raw.root));
             log!(level, "the raw files stay in {}; to read them: {hint}", raw.root.display());
         };
         // After a clean run, the findings and the page come last.
-        let has_said = ran_cleanly && self.keeps_raw_files();
-        if has_said {
-            say_where(self.common_level());
+        let has_named_folder = ran_cleanly && self.keeps_raw_files();
+        if has_named_folder {
+            name_folder(self.common_level());
         }
         let report_status = match ranks {
             Some(ranks) => ranks.report(&self.outputs, &raw),
@@ -127,8 +127,8 @@ impl Session<'_> {
             if let Err(error) = fs::remove_dir_all(&raw.root) {
                 warn!("cannot remove {}: {error}", raw.root.display());
             }
-        } else if !has_said {
-            say_where(Level::Info);
+        } else if !has_named_folder {
+            name_folder(Level::Info);
         }
         if status.success() && report_status == Some(ReportStatus::Failed) {
             return Ok(ExitCode::FAILURE);
@@ -200,9 +200,7 @@ impl Session<'_> {
         raw: &mut RawFolder,
     ) -> anyhow::Result<(Command, PathBuf)> {
         let is_first = raw.passes.is_empty();
-        let Arguments { pmc, preset, .. } = self.arguments;
-        let is_numbered = self.arguments.input().is_some() || !pmc.is_empty() || !preset.is_empty();
-        let (input, folder) = raw.add_pass(&pass.to_xml(), is_numbered)?;
+        let (input, folder) = raw.add_pass(&pass.to_xml(), self.arguments.may_have_counters())?;
         let mut variables = self.variables(is_first);
         variables.set(once::FOLDER, raw.warnings());
         variables.set("ROCP_INPUT", &input);

@@ -22,7 +22,8 @@ use crate::report::Output;
 
 const HEADING: &str = "rocprofv3's options; with any of them, -d names the outputs' folder";
 
-/// Makes an option a flag that may also be given a boolean. clap's attributes call methods with a value.
+/// `#[arg(switch = true)]` makes an option a flag that may also be given a boolean. The method has
+/// a parameter only because clap's attributes always pass one.
 trait Switch {
     fn switch(self, is_switch: bool) -> Self;
 }
