@@ -304,7 +304,7 @@ bool is_traced() {
 
 }  // namespace
 
-Word hear_client(const Call& call) {
+Word handle_client_call(const Call& call) {
   const Client client = client_of(call);
   const bool is_enabling = call.id == kEnableDomainCallback || call.id == kEnableOpCallback ||
                            (call.id >= kEnableDomainActivity && call.id <= kEnableOpActivityExpl);

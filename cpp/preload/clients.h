@@ -19,7 +19,7 @@ using TracerCallback = int (*)(uint32_t domain, uint32_t operation, void* data);
 constexpr int kNotTraced = -1;
 
 // Carries out a call of one of CLIENT_FUNCTIONS.
-Word hear_client(const Call&);
+Word handle_client_call(const Call&);
 
 // Whether the program has asked any roctracer for records of its own.
 bool is_program_a_client();

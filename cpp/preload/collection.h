@@ -77,5 +77,6 @@ bool is_interposed();
 
 }  // namespace rocprof::preload
 
-// Returns null if the program's calls cannot be heard. Each collector then has a switch of its own.
+// Returns null if the program's calls do not reach this library. Each collector then has a switch
+// of its own.
 extern "C" rocprof::preload::Collection* rocprof_preload_collection();

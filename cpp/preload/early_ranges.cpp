@@ -176,8 +176,8 @@ void follow_forks() {
 }
 
 void visit_in_order(EarlyCallVisitor visit, void* context) {
-  const size_t most = open_ranges.length + 2 * finished_ranges.length;
-  auto* calls = static_cast<Numbered*>(malloc(most * sizeof(Numbered)));
+  const size_t max_calls = open_ranges.length + 2 * finished_ranges.length;
+  auto* calls = static_cast<Numbered*>(malloc(max_calls * sizeof(Numbered)));
   if (!calls) {
     dropped += open_ranges.length + finished_ranges.length;
     return;

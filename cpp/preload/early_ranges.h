@@ -23,7 +23,7 @@ using EarlyCallVisitor = void (*)(const EarlyCall&, void* context);
 
 }  // namespace rocprof::preload
 
-// Keeps a call that the sdk client has heard. The client looks this up with dlsym.
+// Keeps a call that the sdk client has received. The client looks this up with dlsym.
 extern "C" void rocprof_preload_keep_early_call(rocprof::preload::RoctxCall, const char* message,
                                                 uint64_t id);
 

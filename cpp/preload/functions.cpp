@@ -1,4 +1,4 @@
-// Brings the program's calls of the functions in functions.h to the code that hears them.
+// Brings the program's calls of the functions in functions.h to the code that handles them.
 //
 // A linked call reaches the function of the same name here. A program that asks `dlsym`, as ctypes
 // does, gets a wrapper around the function that it would have got.
@@ -32,9 +32,9 @@ FunctionId function_named(const char* name) {
 
 bool matters(FunctionId id) { return !is_range_function(id) || collection().has_range_name; }
 
-Word hear(const Call& call) {
+Word handle_call(const Call& call) {
   if (!matters(call.id)) return call.pass_on();
-  return is_client_function(call.id) ? hear_client(call) : hear_source(call);
+  return is_client_function(call.id) ? handle_client_call(call) : handle_source_call(call);
 }
 
 // Linked calls
@@ -69,7 +69,7 @@ std::atomic<Function> wrapped[kWrapperCount];
 
 template <size_t index>
 Word wrapper(Word a, Word b, Word c, Word d) {
-  return hear({FunctionId(index / kCopies), wrapped[index], {a, b, c, d}, CALLER});
+  return handle_call({FunctionId(index / kCopies), wrapped[index], {a, b, c, d}, CALLER});
 }
 
 template <size_t... indexes>
@@ -130,9 +130,9 @@ Function linked_function(FunctionId id, const void* caller) {
 }
 
 Dlsym rocprof_choose_dlsym(void* handle, const char* name, const void* caller) {
-  const bool is_heard = function_named(name) != kFunctionCount &&
-                        (handle != RTLD_NEXT || is_next_in_this_library(caller, name));
-  return is_heard ? wrapping_dlsym : next_dlsym();
+  const bool is_wrapped = function_named(name) != kFunctionCount &&
+                          (handle != RTLD_NEXT || is_next_in_this_library(caller, name));
+  return is_wrapped ? wrapping_dlsym : next_dlsym();
 }
 
 bool is_interposed() {
@@ -146,8 +146,8 @@ bool is_interposed() {
 using namespace rocprof::preload;
 
 // exports.map leaves out hipRegisterTracerCallback, which roctracer finds with `dlsym`.
-#define DEFINE(id, name)                                                  \
-  extern "C" Word name(Word a, Word b, Word c, Word d) {                  \
-    return hear({id, linked_function(id, CALLER), {a, b, c, d}, CALLER}); \
+#define DEFINE(id, name)                                                         \
+  extern "C" Word name(Word a, Word b, Word c, Word d) {                         \
+    return handle_call({id, linked_function(id, CALLER), {a, b, c, d}, CALLER}); \
   }
 ALL_FUNCTIONS(DEFINE)

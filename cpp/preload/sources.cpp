@@ -1,4 +1,4 @@
-// Hears the calls with which a program starts and stops collection, and passes them on.
+// Follows the calls with which a program starts and stops collection, and passes them on.
 #include "sources.h"
 
 #include <dlfcn.h>
@@ -113,7 +113,7 @@ Word start_range(const Call& call) {
 
 // Collection starts before the call is passed on and stops after it, so the call itself is
 // recorded.
-Word hear_source(const Call& call) {
+Word handle_source_call(const Call& call) {
   const FunctionId source = call.id;
   const Word argument = call.arguments[0];
   switch (source) {

@@ -6,6 +6,6 @@
 namespace rocprof::preload {
 
 // Follows a start, a stop or a range, and passes it on.
-Word hear_source(const Call&);
+Word handle_source_call(const Call&);
 
 }  // namespace rocprof::preload

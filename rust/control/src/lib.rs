@@ -1,7 +1,7 @@
 //! When collection is on.
 //!
 //! A process has one [`Switch`]. Under `rocprof-rs run` it is in the preloaded library, which also
-//! hears the program's calls, so all collectors see the same one. Otherwise each has its own. A
+//! sees the program's calls, so all collectors share that one. Otherwise each has its own. A
 //! [`Collector`] attaches to it, to keep its history and to be reached by `rocprof-rs control`,
 //! which talks through [`socket`].
 

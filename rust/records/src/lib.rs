@@ -20,11 +20,11 @@ pub mod file_name;
 mod info_file;
 pub mod periods;
 pub mod process_info;
+mod record_file;
 pub mod results;
 pub mod run_info;
-mod sink;
 pub mod trace;
 
 pub use basename::basename;
 pub use info_file::InfoFile;
-pub use sink::RecordFile;
+pub use record_file::RecordFile;
