@@ -53,6 +53,8 @@ SAME_SIZE(hsa_agent_t);
 SAME_SIZE(hsa_signal_t);
 
 SAME_SIZE(amd_signal_t);
+SAME_FIELD(amd_signal_t, kind);
+SAME_FIELD(amd_signal_t, value);
 SAME_FIELD(amd_signal_t, start_ts);
 SAME_FIELD(amd_signal_t, end_ts);
 

@@ -1,5 +1,5 @@
-//! What both of our clients of rocprofiler-sdk know about calls and queues: `libsdk-tool.so` and the region
-//! library.
+//! The calls and queues that rocprofiler-sdk reports, for both of our clients of it:
+//! `libsdk-tool.so` and the region library.
 
 mod payload;
 mod queue;

@@ -1,6 +1,7 @@
 //! An HSA queue as the program sees it. The sdk says nothing about packets, so they are read here.
 #![allow(unsafe_code)]
 
+use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU16, AtomicU64};
 
@@ -85,3 +86,7 @@ pub struct AmdQueue {
     /// How many packets ROCr has passed on.
     pub read_index: AtomicU64,
 }
+
+// `cpp/sdk_abi_check.cpp` checks the same offsets in ROCm's header.
+const _: () =
+    assert!(offset_of!(AmdQueue, write_index) == 56 && offset_of!(AmdQueue, read_index) == 128);
