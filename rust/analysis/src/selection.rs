@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use foldhash::HashMap;
-use rocprof_model::{Kept, Operation, Pairs, Periods, Process, ProcessId, Range, RangeKind, Run};
+use rocprof_model::{Kept, Operation, Periods, Process, ProcessId, Range, RangeKind, Run};
 use rocprof_model::{Selection, Span};
 use rocprof_text::readable::readable_time;
 use rocprof_text::{printable, shorten};
@@ -143,8 +143,8 @@ fn named_ranges(run: &Run, name: &str) -> Result<HashMap<Scope, Periods>, Error>
 fn kept_rows(run: &Run, filter: &Filter) -> Kept {
     let operations: Vec<_> = run.operations.iter().map(|work| filter.keeps_work(&work)).collect();
     // Only the traced kernel may know when its dispatch was launched.
-    let pairs = run.has_traced_kernels().then(|| Pairs::of(run));
-    let keeps_dispatch = |(row, dispatch)| match pairs.as_ref().and_then(|it| it.kernel_of(row)) {
+    let pairs = run.has_traced_kernels().then(|| run.pairs());
+    let keeps_dispatch = |(row, dispatch)| match pairs.and_then(|it| it.kernel_of(row)) {
         Some(kernel) => operations[kernel as usize],
         None => filter.keeps_work(&dispatch),
     };

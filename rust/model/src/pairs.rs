@@ -16,9 +16,8 @@ struct Rows {
 }
 
 impl Pairs {
-    /// A kernel and a dispatch that cannot be paired for certain are left alone. This is for a run
-    /// that will still change; [`Run::pairs`] keeps the result.
-    pub fn of(run: &Run) -> Self {
+    /// A kernel and a dispatch that cannot be paired for certain are left alone.
+    pub(crate) fn of(run: &Run) -> Self {
         if !run.has_traced_kernels() {
             return Self(None);
         }
@@ -83,8 +82,9 @@ fn by_launch(run: &Run, mut pair: impl FnMut(u32, u32)) {
         let &[(call, kernel)] = same_call else { continue };
         let call = run.calls.get(call);
         let key = |time| (call.process, call.thread, time);
-        let first = launches.partition_point(|launch| launch.0 <= key(call.span.begin));
-        let end = launches.partition_point(|launch| launch.0 <= key(call.span.end));
+        // A dispatch that got its times from the trace was launched as its call began.
+        let first = launches.partition_point(|launch| launch.0 < key(call.span.begin));
+        let end = launches.partition_point(|launch| launch.0 < key(call.span.end));
         if let Some(&[(_, dispatch)]) = launches.get(first..end) {
             pair(kernel, dispatch);
         }

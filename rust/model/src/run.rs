@@ -63,7 +63,7 @@ pub struct Run {
     /// Set if the records are only a part of those that were read.
     pub selection: Option<Selection>,
     pub(crate) has_traced_kernels: bool,
-    pairs: OnceLock<Pairs>,
+    pub(crate) pairs: OnceLock<Pairs>,
 }
 
 /// The kinds of trace that a run has.
@@ -252,7 +252,8 @@ impl Run {
         format!("{}pid {pid}{}", rank.unwrap_or_default(), host.unwrap_or_default())
     }
 
-    /// Which kernel each dispatch is. The tables must not change after the first call.
+    /// Which kernel each dispatch is. After the first call, only [`Self::narrow`] may change the
+    /// tables.
     pub fn pairs(&self) -> &Pairs {
         self.pairs.get_or_init(|| Pairs::of(self))
     }

@@ -122,6 +122,7 @@ impl Run {
             });
         }
         self.totals.clear();
+        self.pairs.take();
         self.selection = Some(selection);
     }
 }

@@ -74,6 +74,23 @@ fn even_empty_tables_have_the_version_and_its_columns() {
 }
 
 #[test]
+fn a_dispatch_that_is_timed_by_the_trace_describes_its_own_kernel() {
+    // The second call begins just as the first ends.
+    let calls = "1100:1200 7:7 hipLaunchKernel(stream=0) kernel=a :1
+                 1200:1300 7:7 hipLaunchKernel(stream=0) kernel=b :2\n";
+    let results = dispatch(0, 7, "a", "\n  A (1)") + &dispatch(1, 7, "b", "\n  A (2)");
+    let folder = raw(&[
+        ("7_hip_api_trace.txt", calls),
+        ("7_hcc_ops_trace.txt", "1300:1400 2:0 a:1:7\n1400:1600 2:0 b:2:7\n"),
+        ("7_results.txt", &results),
+    ]);
+    let (outcome, dataset) = export(folder.path());
+    assert_eq!(select(&dataset, "kernels", "name dispatch_index grid_size"), ["a|0|64", "b|1|64"]);
+    assert_eq!(select(&dataset, "counters", "kernel_id dispatch_index"), ["0|0", "1|1"]);
+    outcome.warns(&[]);
+}
+
+#[test]
 fn a_trace_gives_each_row_its_range_call_and_dispatch() {
     let launch = |times, id| format!("{times} 7:7 hipLaunchKernel(stream=0) kernel=k{id} :{id}\n");
     let calls = launch("1100:1200", 1)
