@@ -7,7 +7,7 @@ mod host;
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rocprof_model::{IndexMap, MemoryCopy, NameId, Operation, ProcessId, Run, Span, Work};
 
 use crate::breakdown::Coverage;
@@ -159,6 +159,8 @@ struct Sums<'a> {
     critical: IndexMap<NameId, KernelTime>,
     /// The places in `critical` that have pending time.
     pending: Vec<usize>,
+    /// The calls whose size has been added to the cost of the copies.
+    sized_calls: HashSet<Option<u32>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -216,7 +218,7 @@ impl<'a: 'b, 'b> Sweep<'a, 'b> {
             }
             let added_ns = busy.add(next.span);
             if self.purposes.of_work(&next) == Purpose::Copy {
-                self.add_copy(&next, added_ns, &mut sums.idle);
+                self.add_copy(&next, added_ns, &mut sums);
             } else if next.is_kernel() {
                 sums.add_kernel(next.name, added_ns);
             }
@@ -259,10 +261,13 @@ impl<'a: 'b, 'b> Sweep<'a, 'b> {
         counts.then(|| &mut idle.copies[class as usize])
     }
 
-    fn add_copy(&self, operation: &Operation, added_ns: u64, idle: &mut Idle) {
-        let Some(cost) = self.cost_of(operation, idle) else { return };
+    fn add_copy(&self, operation: &Operation, added_ns: u64, sums: &mut Sums) {
+        let Some(cost) = self.cost_of(operation, &mut sums.idle) else { return };
         (cost.count, cost.added_ns) = (cost.count + 1, cost.added_ns + added_ns);
-        if let Work::Copy(MemoryCopy { bytes: Some(bytes), .. }) = operation.work {
+        if let Work::Copy(MemoryCopy { bytes: Some(bytes), is_size_of_call, .. }) = operation.work {
+            // The runtime may split a call into several copies, and its bytes must count once.
+            let is_counted = is_size_of_call && !sums.sized_calls.insert(operation.call);
+            let bytes = if is_counted { 0 } else { bytes };
             cost.sized =
                 (sum([cost.sized.0, bytes]), sum([cost.sized.1, operation.span.nanoseconds()]));
         }

@@ -108,6 +108,14 @@ fn copies_that_are_small_pageable_or_only_exposed() {
 }
 
 #[test]
+fn the_size_of_a_split_copy_counts_once() {
+    let program = Program::looping(20, |it, _| {
+        it.launch("k", 200 * US).part_of_copy(MS).copy("hipMemcpyAsync", 1_000_000, MS, true);
+    });
+    saving(&program.summary(), "pageable_copies", &["The data is 20.0 MB, at 500 MB/s."]);
+}
+
+#[test]
 fn what_runs_beside_compute_is_not_exposed() {
     let mut program = Program::new();
     program.launch("k", 10 * MS).stream = 1;

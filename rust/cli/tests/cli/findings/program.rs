@@ -91,6 +91,12 @@ impl Program {
         self
     }
 
+    /// A further part of the next copy, as when the runtime splits one.
+    pub fn part_of_copy(&mut self, length: u64) -> &mut Self {
+        self.run("CopyHostToDevice", length);
+        self
+    }
+
     pub fn call(&mut self, function: &str, length: u64) -> &mut Self {
         self.record(&format!("{function}()"), self.now + length);
         self
