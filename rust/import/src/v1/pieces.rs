@@ -10,7 +10,7 @@ use rocprof_text::from_bytes;
 
 use super::files::RawFile;
 use crate::Error;
-use crate::file::{MAX_RECORD_BYTES, Reader, open_text};
+use crate::file::{MAX_RECORD_BYTES, Reader, gzip_damage, open_text};
 use crate::warnings::{FileWarnings, MAX_WARNINGS};
 
 /// Small enough to stay in a core's cache between reading and parsing.
@@ -154,12 +154,20 @@ struct Buffer {
     length: usize,
 }
 
+/// What comes after a piece.
+enum Next {
+    Piece,
+    EndOfFile,
+    /// Damage to a gzipped file, beyond which nothing can be read.
+    Damage(String),
+}
+
 impl<'f> Splitter<'_, 'f> {
-    /// Fills `buffer` with the next piece. Returns its file, and whether it is that file's last.
+    /// Fills `buffer` with the next piece. Returns its file, and what comes after it there.
     fn next<P: Parser>(
         &mut self,
         buffer: &mut Buffer,
-    ) -> Result<Option<(&'f RawFile, bool)>, Error> {
+    ) -> Result<Option<(&'f RawFile, Next)>, Error> {
         let (file, mut reader) = match self.open.take() {
             Some(open) => open,
             None => match self.files.next() {
@@ -174,9 +182,14 @@ impl<'f> Splitter<'_, 'f> {
         bytes[..*length].copy_from_slice(&self.carried);
         self.carried.clear();
         let cut = loop {
-            match reader.read(&mut bytes[*length..wanted]).map_err(Error::reading(&file.path))? {
-                0 => return Ok(Some((file, true))),
-                count => *length += count,
+            match reader.read(&mut bytes[*length..wanted]) {
+                Ok(0) => return Ok(Some((file, Next::EndOfFile))),
+                Ok(count) => *length += count,
+                Err(error) => {
+                    let damage =
+                        gzip_damage(&error).ok_or(Error::Read(file.path.clone(), error))?;
+                    return Ok(Some((file, Next::Damage(damage))));
+                }
             }
             if *length < wanted {
                 continue;
@@ -193,7 +206,7 @@ impl<'f> Splitter<'_, 'f> {
         self.carried.extend_from_slice(&bytes[cut..*length]);
         *length = cut;
         self.open = Some((file, reader));
-        Ok(Some((file, false)))
+        Ok(Some((file, Next::Piece)))
     }
 }
 
@@ -210,24 +223,28 @@ pub fn parse_files<'f, P: Parser>(
     let (mut line, mut warnings) = (0, FileWarnings::default());
     rocprof_parallel::in_order(
         |buffer: &mut Buffer| splitter.next::<P>(buffer),
-        |buffer, (file, is_last)| {
+        |buffer, (file, next)| {
             let rest = &buffer.bytes[..buffer.length];
             let mut lines =
                 Lines { rest, number: 0, is_unterminated: false, problems: vec![], unlisted: 0 };
             let parsed = parser.parse(file, &mut lines);
             let whole_lines = lines.number - u32::from(lines.is_unterminated);
-            (file, is_last, parsed, whole_lines, lines.problems, lines.unlisted)
+            (file, next, parsed, whole_lines, lines.problems, lines.unlisted)
         },
-        |buffer, (file, is_last, parsed, whole_lines, problems, unlisted)| {
+        |buffer, (file, next, parsed, whole_lines, problems, unlisted)| {
             let place = Place { file, line };
             problems.iter().for_each(|(at, problem)| warnings.add(place.plus(*at), problem));
             warnings.unlisted += unlisted;
             merge(run, parsed, place, &mut warnings)?;
             Error::check_size(run, &file.path)?;
             line += u64::from(whole_lines);
-            if is_last {
+            if !matches!(next, Next::Piece) {
                 line = 0;
                 std::mem::take(&mut warnings).finish(&file.path, run);
+            }
+            if let Next::Damage(damage) = next {
+                let place = place.plus(whole_lines + 1);
+                run.warnings.push(format!("{place}: {damage}; only what comes before is read"));
             }
             progress.advance(buffer.length as u64);
             Ok(())

@@ -87,6 +87,17 @@ fn raw_files_may_be_gzipped_too() {
 }
 
 #[test]
+fn a_gzipped_raw_file_that_is_cut_gives_the_records_before_the_cut() {
+    let packed = |index, pid| gzipped(dispatch(index, pid, "k", ", time(1,100,300,400)"));
+    // The cut comes just after the 10 bytes of the second member's header.
+    let cut = [&packed(0, 7), &packed(1, 7)[..10]].concat();
+    let files = [("t/7_results.txt.gz", cut), ("t/8_results.txt.gz", packed(0, 8))];
+    let run = Outcome::among(&files, "report t -o r -f summary-json").succeeded();
+    run.warns(&["7_results.txt.gz:2: the gzipped file is cut off; only what comes before is read"]);
+    assert_eq!(rows(&run, "kernels", "name calls"), ["k|2"]);
+}
+
+#[test]
 fn renamed_statistics_do_not_hide_rocprofs_outputs() {
     let statistics = "Name,Calls,TotalDurationNs\nother,1,5\n";
     let run = Outcome::among(&[("t/a.csv", TIMED), ("t/copy.csv", statistics)], "report t");
