@@ -17,6 +17,11 @@ pub fn unescape_formula(field: &[u8]) -> &[u8] {
     }
 }
 
+/// Whether `text` must be written as a [`field`] to stay one piece of text.
+pub fn needs_quotes(text: &str) -> bool {
+    text.starts_with(FORMULA_STARTS) || text.contains([',', '"', '\n', '\r'])
+}
+
 /// A quoted field, with a leading formula character escaped.
 pub fn field(text: &str) -> String {
     format!("\"{}\"", escape_formula(text).replace('"', "\"\""))

@@ -270,3 +270,9 @@ fn the_rows_tell_what_statistics_are_of_whatever_the_file_is_called() {
 fn a_pipe_or_device_is_refused_for_what_it_is() {
     Outcome::among(&[("in.csv", CLEAN)], "diff /dev/null in.csv").failed(2, "save it as a file");
 }
+
+#[test]
+fn text_in_a_heading_or_a_property_stays_one_field() {
+    let run = convert("Index,KernelName,sig,obj,\"two\nlines\"\n0,k,\"a,b\",=1+1,-1.5\n");
+    assert_eq!(run.columns("r.csv", &["sig", "obj", "two\nlines"]), ["a,b|'=1+1|-1.5"]);
+}

@@ -14,14 +14,9 @@ use crate::output_file::OutputFile;
 pub fn write_as_read(file: &mut OutputFile, run: &Run) -> io::Result<()> {
     let (dispatches, is_timed) = (dispatches(run), has_timed_dispatches(run));
     let mut header = vec!["Index".into(), "KernelName".into()];
-    header.extend(run.counters.columns.keys().map(|name| {
-        let quoted = csv::field(name);
-        if quoted.len() > name.len() + 2 || name.contains([',', '\r']) {
-            quoted
-        } else {
-            name.clone()
-        }
-    }));
+    let heading =
+        |name: &String| if csv::needs_quotes(name) { csv::field(name) } else { name.clone() };
+    header.extend(run.counters.columns.keys().map(heading));
     header.extend(TIME_COLUMNS.iter().filter(|_| is_timed).map(|&name| name.into()));
     file.write_all((header.join(",") + "\n").as_bytes())?;
 
@@ -68,6 +63,10 @@ fn push_if_regular(out: &mut Vec<u8>, counters: &Counters, dispatch: &Operation)
 fn push_cell(out: &mut Vec<u8>, cell: Option<Cell>) {
     out.push(b',');
     match cell {
+        // A negative number begins as a formula does, but must stay a number.
+        Some(Cell::Text(text)) if csv::needs_quotes(text) && text.parse::<f64>().is_err() => {
+            out.extend(csv::field(text).as_bytes())
+        }
         Some(cell) => cell.write(out),
         None => out.extend_from_slice(MISSING),
     }
