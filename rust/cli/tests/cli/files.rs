@@ -165,3 +165,20 @@ fn an_output_that_is_no_regular_file_is_refused() {
     assert_eq!((run.status, run.stderr.matches("not a regular file").count()), (1, 2));
     assert!(pipe.metadata().unwrap().file_type().is_fifo() && link.is_symlink());
 }
+
+#[test]
+fn statistics_add_a_profiles_totals_to_the_traced_calls() {
+    let row = |name, laps, accum| {
+        let entry = format!(r#"{{"laps":{laps},"accum":{accum}}}"#);
+        format!(r#"{{"hash":1,"prefix":"|0>>> {name}","depth":0,"entry":{entry}}},"#)
+    };
+    // A row without any lap has no mean, and is left out.
+    let profile = [r#"{"timemory":"#.into(), row("hipMalloc", 2, 300), row("hipFree", 0, 0)];
+    let files = [
+        ("t/7_hip_api_trace.txt", "100:150 7:7 hipMalloc(size=1) :1\n".to_owned()),
+        ("t/cpu/node-8/wall_clock.json", profile.join("\n")),
+    ];
+    let run = Outcome::among(&files, "report t -o r -f stats").succeeded();
+    let columns = ["Name", "Calls", "TotalDurationNs"];
+    assert_eq!(run.columns("r.hip_stats.csv", &columns), ["hipMalloc|3|350"]);
+}

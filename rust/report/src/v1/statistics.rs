@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::Write;
 
-use rocprof_model::{Api, IndexMap, NameId, Operation, Run, TotalKind};
+use rocprof_model::{Api, NameId, Operation, Run, TotalKind};
 use rocprof_text::csv;
 
 use super::field::push_double;
@@ -18,14 +18,23 @@ struct Total<'a> {
     nanoseconds: u128,
 }
 
-/// Sums durations by name. Those that are `None` count for nothing.
-fn totals(run: &Run, durations: impl Iterator<Item = (NameId, Option<u64>)>) -> Vec<Total<'_>> {
+/// Sums durations by name, with the run's totals of this kind. A duration of `None` does not count.
+fn totals(
+    run: &Run,
+    kind: TotalKind,
+    durations: impl Iterator<Item = (NameId, Option<u64>)>,
+) -> Vec<Total<'_>> {
     let mut totals: Vec<_> =
         run.names.iter().map(|name| Total { name, calls: 0, nanoseconds: 0 }).collect();
+    let mut add = |name: NameId, calls: u64, nanoseconds: u64| {
+        let total = &mut totals[name.0 as usize];
+        total.calls = total.calls.saturating_add(calls);
+        total.nanoseconds += u128::from(nanoseconds);
+    };
     for (name, duration) in durations.filter_map(|(name, duration)| Some((name, duration?))) {
-        totals[name.0 as usize].calls += 1;
-        totals[name.0 as usize].nanoseconds += u128::from(duration);
+        add(name, 1, duration);
     }
+    run.totals_of(kind).for_each(|total| add(total.name, total.calls, total.nanoseconds));
     totals.retain(|total| total.calls > 0);
     totals
 }
@@ -51,61 +60,42 @@ fn write_file(outputs: &Outputs, ending: &str, mut totals: Vec<Total>, name_endi
 }
 
 pub fn write(outputs: &Outputs, run: &Run) {
-    let of_operations = |keep: fn(&Operation) -> bool| {
+    let of_operations = |kind, keep: fn(&Operation) -> bool| {
         let operations = run.operations.iter().filter(keep);
-        totals(run, operations.map(|operation| (operation.name, operation.span.duration())))
+        totals(run, kind, operations.map(|operation| (operation.name, operation.span.duration())))
     };
-    let of_calls =
-        |api| totals(run, run.calls_of(api).map(|call| (call.name, call.span.duration())));
+    let of_calls = |api| {
+        let durations = run.calls_of(api).map(|call| (call.name, call.span.duration()));
+        totals(run, TotalKind::Call(api), durations)
+    };
+    let has_totals = |kind| run.totals_of(kind).next().is_some();
     let dispatches = dispatches(run);
 
-    // Writes the sums that came from statistics files, and returns whether there are any.
-    let summed = |kind, ending| {
-        let mut sums = IndexMap::<_, (u64, u128)>::default();
-        for total in run.totals_of(kind) {
-            let sum = sums.entry(&run.names[total.name]).or_default();
-            *sum = (sum.0.saturating_add(total.calls), sum.1 + u128::from(total.nanoseconds));
-        }
-        let totals =
-            sums.iter().map(|(name, &(calls, nanoseconds))| Total { name, calls, nanoseconds });
-        if !sums.is_empty() {
-            write_file(outputs, ending, totals.collect(), "");
-        }
-        !sums.is_empty()
-    };
-    summed(TotalKind::Call(Api::Hsa), ".hsa_stats.csv");
-    summed(TotalKind::Call(Api::Hip), ".hip_stats.csv");
-
-    let has_sums = summed(TotalKind::Kernel, ".stats.csv");
-
-    if run.has_traced_kernels() {
-        write_file(outputs, ".stats.csv", of_operations(Operation::is_kernel), "");
-    } else if !has_sums
-        && (!dispatches.is_empty() || has_listed_operations(run) || !run.traced.any())
-    {
+    if run.has_traced_kernels() || has_totals(TotalKind::Kernel) {
+        let kernels = of_operations(TotalKind::Kernel, Operation::is_kernel);
+        write_file(outputs, ".stats.csv", kernels, "");
+    } else if !dispatches.is_empty() || has_listed_operations(run) || !run.traced.any() {
         if !dispatches.is_empty() && !has_timed_dispatches(run) {
             outputs.warn("the dispatches have no times, so the kernel statistics are empty".into());
         }
-        let kernels = totals(
-            run,
-            dispatches
-                .iter()
-                .filter(Operation::is_timed)
-                .map(|row| (row.name, row.span.duration())),
-        );
-        write_file(outputs, ".stats.csv", kernels, "\"");
+        let timed = dispatches.iter().filter(Operation::is_timed);
+        let durations = timed.map(|row| (row.name, row.span.duration()));
+        write_file(outputs, ".stats.csv", totals(run, TotalKind::Kernel, durations), "\"");
     }
-    if run.traced.hsa_calls {
+    if run.traced.hsa_calls || has_totals(TotalKind::Call(Api::Hsa)) {
         let mut totals = of_calls(Api::Hsa);
+        // `tblextr.py` makes up a call in HSA's trace for each timed dispatch.
+        let has_made_up_calls = run.traced.hsa_calls && !run.traced.dispatches;
         let calls =
-            dispatches.iter().filter(|row| row.is_timed() && !run.traced.dispatches).count() as u64;
+            dispatches.iter().filter(|row| has_made_up_calls && row.is_timed()).count() as u64;
         totals.extend((calls > 0).then_some(Total { name: HSA_DISPATCH, calls, nanoseconds: 0 }));
         write_file(outputs, ".hsa_stats.csv", totals, "");
     }
-    if !summed(TotalKind::Copy, ".copy_stats.csv") && has_copy_statistics(run) {
-        write_file(outputs, ".copy_stats.csv", of_operations(Operation::is_copy), "");
+    if has_copy_statistics(run) || has_totals(TotalKind::Copy) {
+        let copies = of_operations(TotalKind::Copy, Operation::is_copy);
+        write_file(outputs, ".copy_stats.csv", copies, "");
     }
-    if run.traced.hip_calls {
+    if run.traced.hip_calls || has_totals(TotalKind::Call(Api::Hip)) {
         write_file(outputs, ".hip_stats.csv", of_calls(Api::Hip), "");
     }
 }
