@@ -334,12 +334,14 @@ impl Job {
             }
         }
         if outputs.contains(&Output::CriticalPath) {
-            match rocprof_report::critical_path::text(&run, &paths, top as usize) {
-                Some(table) => text += &table,
-                None => warn!(
-                    "there is no critical path without a HIP trace whose calls and kernels are on one clock"
-                ),
-            }
+            text.extend(rocprof_report::critical_path::text(&run, &paths, top as usize));
+        }
+        // If other files are wanted too, this one is skipped silently, as any without records is.
+        let is_only_file = request.formats.iter().eq([&Format::CriticalPath]);
+        if paths.is_empty() && (outputs.contains(&Output::CriticalPath) || is_only_file) {
+            warn!(
+                "there is no critical path without a HIP trace whose calls and kernels are on one clock"
+            );
         }
         if !last_words.is_empty() {
             text += &format!("\n{last_words}");

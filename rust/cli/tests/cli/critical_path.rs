@@ -96,9 +96,11 @@ fn each_process_has_its_own_path_and_the_longest_is_shown() {
 #[test]
 fn without_a_hip_trace_there_is_no_path() {
     let files = [("results.txt", dispatch(0, 7, "k", ""))];
-    let asked = Outcome::report(raw(&files), "critical-path,critical-path-csv");
-    asked.warns(&["there is no critical path without a HIP trace"]);
-    assert!(!asked.path().join(FILE).exists());
+    for formats in ["critical-path,critical-path-csv", "critical-path-csv"] {
+        let asked = Outcome::report(raw(&files), formats);
+        asked.warns(&["there is no critical path without a HIP trace"]);
+        assert!(!asked.path().join(FILE).exists());
+    }
     assert!(!Outcome::report(raw(&files), "all").finished.stderr.contains("critical"));
 }
 
