@@ -1,7 +1,7 @@
 //! Which metrics of a kernel changed along with its time.
 
 use foldhash::HashMap;
-use rocprof_analysis::diff::{Comparison, Pair, Verdict};
+use rocprof_analysis::diff::{Comparison, Pair};
 use rocprof_model::Run;
 
 use crate::gather;
@@ -48,11 +48,8 @@ fn interval(kernel: &Kernel, metric: &str, value: f64) -> [f64; 2] {
 
 /// In the comparison's order of kernels, and for each the greatest change first.
 pub fn moved<'a>(runs: [&'a Run; 2], comparison: &Comparison<'a>) -> Vec<Moved<'a>> {
-    let has_changed = |pair: &&Pair| {
-        let percent = pair.time.as_ref().and_then(|time| time.percent()).unwrap_or(0.0);
-        pair.verdict() != Some(Verdict::WithinNoise)
-            && percent.abs() > comparison.criteria.tolerance
-    };
+    let tolerance = comparison.criteria.tolerance;
+    let has_changed = |pair: &&Pair| pair.time.as_ref().is_some_and(|time| time.differs(tolerance));
     let changed: Vec<_> = comparison.kernels.iter().filter(has_changed).collect();
     if changed.is_empty() || runs.iter().any(|run| run.dispatches.is_empty()) {
         return Vec::new();

@@ -181,6 +181,21 @@ impl<'a> Comparison<'a> {
         warnings
     }
 
+    /// The explanation, unless there is only noise to explain.
+    pub fn explanation_of_change(&self) -> Option<&Explanation<'a>> {
+        let Criteria { tolerance, fail_above, .. } = self.criteria;
+        let has_changed = |time: &Change| {
+            let is_above_limit =
+                time.percent().zip(fail_above).is_some_and(|(it, limit)| it > limit);
+            time.differs(tolerance) || is_above_limit
+        };
+        let mut wholes =
+            [Check::Run, Check::Iterations, Check::Total].into_iter().flat_map(|it| self.pairs(it));
+        let is_wanted =
+            wholes.any(|pair| pair.time.as_ref().is_some_and(has_changed)) || self.fails();
+        self.explanation.as_ref().filter(|it| is_wanted && !it.parts.is_empty())
+    }
+
     /// What a check looks at.
     pub fn pairs(&self, check: Check) -> Vec<&Pair<'a>> {
         let Elapsed { run, first_to_last_kernel, iterations, .. } = &self.elapsed;

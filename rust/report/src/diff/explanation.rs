@@ -1,6 +1,6 @@
 //! The changes that explain the difference, in words and for the JSON.
 
-use rocprof_analysis::diff::{Basis, Comparison, Explanation, Kind, Pair, Part, Verdict};
+use rocprof_analysis::diff::{Basis, Comparison, Explanation, Kind, Part};
 use rocprof_analysis::idle::Site;
 use rocprof_text::{align, printable, shorten};
 use serde::Serialize;
@@ -34,17 +34,11 @@ fn words(part: &Part) -> (&'static str, String) {
 }
 
 fn site_word(site: Option<Site>) -> &'static str {
-    match site {
-        None => "operation",
-        Some(Site::Call) => "call",
-        Some(Site::Range) => "range",
-        Some(Site::Operator) => "operator",
-        Some(Site::Function) => "function",
-    }
+    site.map_or("operation", Site::name)
 }
 
 /// A part in words, with each name as `show` gives it.
-fn describe(part: &Part, show: impl Fn(&str) -> String) -> String {
+pub fn describe(part: &Part, show: impl Fn(&str) -> String) -> String {
     let name = part.name.map(|name| format!(" {}", show(name)));
     let place = |&(site, name): &(Option<Site>, &str)| match site {
         None => show(name),
@@ -56,27 +50,19 @@ fn describe(part: &Part, show: impl Fn(&str) -> String) -> String {
     format!("{}{}{}", words(part).1, name.unwrap_or_default(), places.unwrap_or_default())
 }
 
-/// `None` if there is only noise to explain.
-pub fn text(comparison: &Comparison, width: usize) -> Option<String> {
-    let Comparison { elapsed, all_kernels, criteria, .. } = comparison;
-    let Explanation { basis, gpu, added_ns, parts } = comparison.explanation.as_ref()?;
-    let has_changed = |pair: &Pair| {
-        let percent = pair.time.as_ref().and_then(|time| time.percent()).unwrap_or(0.0);
-        pair.verdict() != Some(Verdict::WithinNoise) && percent.abs() > criteria.tolerance
-            || criteria.fail_above.is_some_and(|limit| percent > limit)
-    };
-    let wholes = [&elapsed.run, &elapsed.first_to_last_kernel, &elapsed.iterations];
-    let is_wanted = wholes.into_iter().flatten().chain([all_kernels]).any(has_changed);
-    if parts.is_empty() || !is_wanted && !comparison.fails() {
-        return None;
-    }
+/// Such as `What explains the +1.25 ms of the run`.
+pub fn title(Explanation { basis, gpu, added_ns, .. }: &Explanation) -> String {
     let whose = match basis {
         Basis::Run => "of the run",
         Basis::FirstToLastKernel => "from the first kernel to the last",
         Basis::AllKernels => "of all kernels",
     };
     let gpu = gpu.as_ref().map(|gpu| format!(", on {}", printable(gpu))).unwrap_or_default();
-    let mut out = format!("What explains the {} {whose}{gpu}\n", signed_time(*added_ns as f64));
+    format!("What explains the {} {whose}{gpu}", signed_time(*added_ns as f64))
+}
+
+pub fn text(explanation: &Explanation, width: usize) -> String {
+    let (mut out, parts) = (title(explanation) + "\n", &explanation.parts);
     let mut times: Vec<_> =
         parts.iter().map(|part| vec![signed_time(part.added_ns as f64)]).collect();
     align(&mut times, 1, usize::MAX);
@@ -87,7 +73,7 @@ pub fn text(comparison: &Comparison, width: usize) -> Option<String> {
         let show = |name: &str| shorten(&printable(name), room.max(MIN_NAME_WIDTH));
         out += &format!("{start}{}\n", describe(part, show));
     }
-    Some(out)
+    out
 }
 
 #[derive(Serialize)]

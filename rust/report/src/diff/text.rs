@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use rocprof_analysis::diff::{Change, Comparison, Elapsed, Pair, Verdict};
+use rocprof_analysis::diff::{Comparison, Elapsed, Pair, Verdict};
 use rocprof_metrics::Moved;
 use rocprof_text::readable::{readable_count, readable_time};
 use rocprof_text::{printable, shorten, truncate};
@@ -37,7 +37,7 @@ fn cells(pair: &Pair) -> Vec<String> {
 /// The first `max_rows` of each table, for a terminal of `width` columns.
 pub fn text(comparison: &Comparison, moved: &[Moved], max_rows: usize, width: usize) -> String {
     let mut parts = Vec::from_iter(elapsed_text(&comparison.elapsed));
-    parts.extend(explanation::text(comparison, width));
+    parts.extend(comparison.explanation_of_change().map(|it| explanation::text(it, width)));
     if !comparison.kernels.is_empty() {
         parts.push(kernels_together(comparison));
         parts.push(
@@ -159,12 +159,9 @@ fn counter_text(comparison: &Comparison, max_rows: usize, width: usize) -> Strin
         .kernels
         .iter()
         .flat_map(|pair| pair.counters.iter().map(move |counter| (pair, counter)));
-    let size = |change: &Change| change.percent().map_or(f64::INFINITY, f64::abs);
-    let mut changed: Vec<_> = (all.clone())
-        .filter(|(_, (_, change))| {
-            change.verdict() != Verdict::WithinNoise && size(change) > comparison.criteria.tolerance
-        })
-        .collect();
+    let tolerance = comparison.criteria.tolerance;
+    let mut changed: Vec<_> =
+        all.clone().filter(|(_, (_, change))| change.differs(tolerance)).collect();
     changed.sort_by_key(|(_, (_, change))| change.verdict() == Verdict::Untested);
     let title = format!(
         "Counters and launch properties per call: {} of {} differ",

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use foldhash::HashMap;
-use rocprof_analysis::diff::{Change, Comparison, Pair, Verdict};
+use rocprof_analysis::diff::{Comparison, Kind, Pair, Part};
 use rocprof_metrics::Moved;
 use serde_json::{Value, json};
 
@@ -102,13 +102,10 @@ fn kernels(comparison: &Comparison, moved: &[Moved]) -> Value {
     let mut list = Budget(KERNEL_BYTES).list(comparison.kernels.iter().map(row), MAX_ROWS);
     let mut by_kernel = HashMap::<_, Vec<_>>::default();
     moved.iter().for_each(|it| by_kernel.entry(it.kernel).or_default().push(moved_figure(it)));
-    let differs = |change: &Change| {
-        let size = change.percent().map_or(f64::INFINITY, f64::abs);
-        change.verdict() != Verdict::WithinNoise && size > comparison.criteria.tolerance
-    };
+    let tolerance = comparison.criteria.tolerance;
     let mut budget = Budget(COUNTER_BYTES);
     for (row, pair) in list["rows"].as_array_mut().into_iter().flatten().zip(&comparison.kernels) {
-        let counters = pair.counters.iter().filter(|(_, change)| differs(change));
+        let counters = pair.counters.iter().filter(|(_, change)| change.differs(tolerance));
         let counters = counters.map(|(name, change)| Figure::tested(name, change, COUNTER_WORDS));
         let metrics = by_kernel.remove(pair.name).unwrap_or_default();
         row["metrics"] = budget.list(metrics.iter().map(named_figure), usize::MAX);
@@ -119,23 +116,24 @@ fn kernels(comparison: &Comparison, moved: &[Moved]) -> Value {
     list
 }
 
-/// `None` if the text has no explanation either, because there is only noise.
+/// `None` if there is only noise to explain.
 fn changes(comparison: &Comparison) -> Option<Value> {
-    let text = explanation::text(comparison, usize::MAX)?;
-    let (parts, document) =
-        (&comparison.explanation.as_ref()?.parts, json!(explanation::Document::of(comparison)));
-    let rows = parts.iter().zip(document["changes"].as_array()?).map(|(part, change)| {
-        let text = change["text"].as_str().unwrap_or_default();
+    let explanation = comparison.explanation_of_change()?;
+    let row = |part: &Part| {
+        let text = explanation::describe(part, str::to_string);
         // The script shortens a name that ends the text.
         let split = part.name.and_then(|name| Some((text.strip_suffix(name)?, name)));
+        let is_kernel = matches!(
+            part.kind,
+            Kind::KernelTime | Kind::KernelCalls | Kind::KernelAdded | Kind::KernelRemoved
+        );
         json!({
-            "text": clipped(split.map_or(text, |split| split.0), 4 * LABEL_CHARS),
+            "text": clipped(split.map_or(&text, |split| split.0), 4 * LABEL_CHARS),
             "name": split.map(|split| clipped(split.1, NAME_CHARS)),
-            "is_kernel": change["kind"].as_str().is_some_and(|kind| kind.starts_with("kernel_")),
+            "is_kernel": is_kernel,
             "added_ns": part.added_ns,
         })
-    });
-    Some(
-        json!({ "title": clipped(text.lines().next()?, LABEL_CHARS), "rows": Vec::from_iter(rows) }),
-    )
+    };
+    let rows = Vec::from_iter(explanation.parts.iter().map(row));
+    Some(json!({ "title": clipped(&explanation::title(explanation), LABEL_CHARS), "rows": rows }))
 }

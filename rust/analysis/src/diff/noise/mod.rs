@@ -173,6 +173,12 @@ impl Change {
         self.test.as_ref()?.median_percent
     }
 
+    /// Whether it moved by more than `tolerance` percent, and no test has put that down to noise.
+    pub fn differs(&self, tolerance: f64) -> bool {
+        self.verdict() != Verdict::WithinNoise
+            && self.percent().is_none_or(|percent| percent.abs() > tolerance)
+    }
+
     /// Whether it rose by more than `limit` percent, by the estimate that gave the verdict.
     pub fn is_above(&self, limit: f64) -> bool {
         // Equal sums round differently in another order.
