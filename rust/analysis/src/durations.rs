@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
-use rocprof_model::{
-    Api, IndexMap, NameId, ProcessId, RangeKind, Run, Span, TotalKind, sort_by_key,
-};
+use rocprof_model::{Api, IndexMap, NameId, ProcessId, Run, Span, TotalKind, sort_by_key};
 
+use crate::ranges::is_programs_own;
 use crate::statistics::sum;
 
 /// All records of one name.
@@ -144,10 +143,7 @@ impl<'a> Durations<'a> {
 
     /// The ranges that the program pushed or started.
     pub fn of_ranges(run: &'a Run, order: Order) -> Self {
-        let rows = run.ranges.select(|range| {
-            matches!(range.kind, RangeKind::Pushed | RangeKind::Started)
-                && range.span.duration().is_some()
-        });
+        let rows = run.ranges.select(is_programs_own);
         let record = |row| {
             let range = run.ranges.get(row);
             (range.process, range.name, range.span)

@@ -18,7 +18,7 @@ pub struct Extents {
 
 fn extend(whole: &mut Option<Span>, span: Span) {
     if span.begin <= span.end {
-        *whole = Some(whole.map_or(span, |whole| whole.union(span)));
+        span.add_to(whole);
     }
 }
 

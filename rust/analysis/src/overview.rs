@@ -58,7 +58,7 @@ pub struct Overview<'a> {
     /// The GPU that the others wait for, as an index into `gpus`: the late rank's, or the one that
     /// computes longest.
     pub critical_gpu: Option<usize>,
-    /// That GPU's process, or else the late rank or the longest process.
+    /// The late rank, or else that GPU's process, or else the longest process.
     pub critical_process: Option<ProcessId>,
     /// The length of that process. It is 0 if the run has no timeline.
     pub length_ns: u64,

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use rocprof_model::{NameId, Operation, ProcessId, RangeKind, Run, Span, TotalKind, sort_by_key};
+use rocprof_model::{
+    NameId, Operation, ProcessId, Range, RangeKind, Run, Span, TotalKind, sort_by_key,
+};
 
 use crate::statistics::sum;
 
@@ -87,6 +89,12 @@ fn knows_launches(run: &Run) -> bool {
     !has_work
         || has(TotalKind::GpuWorkInRange)
         || run.gpu_work().any(|work| work.launched.is_some())
+}
+
+/// Whether the program itself pushed or started a range, and its times are valid.
+#[inline]
+pub(crate) fn is_programs_own(range: &Range) -> bool {
+    matches!(range.kind, RangeKind::Pushed | RangeKind::Started) && range.span.duration().is_some()
 }
 
 /// A range's name without a number at its end, as in `ProfilerStep#12` or `step 3`.

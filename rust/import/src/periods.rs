@@ -34,8 +34,7 @@ fn extents(run: &Run) -> Vec<Option<Span>> {
     let mut extents = vec![None; run.processes.len()];
     let mut add = |process: u32, span: Span| {
         let span = Span { end: if span.end == Span::OPEN { span.begin } else { span.end }, ..span };
-        let extent: &mut Option<Span> = &mut extents[process as usize];
-        *extent = Some(extent.map_or(span, |known| known.union(span)));
+        span.add_to(&mut extents[process as usize]);
     };
     run.calls.iter().for_each(|call| add(call.process, call.span));
     run.ranges.iter().for_each(|range| add(range.process, range.span));

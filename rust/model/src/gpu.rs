@@ -143,12 +143,17 @@ impl Direction {
             name => name.strip_prefix("Copy").or(name.strip_prefix("hcMemcpy"))?,
         };
         let (from, to) = route.split_once("To")?;
-        Some(match (is_host(from)?, is_host(to)?) {
+        Some(Self::between(is_host(from)?, is_host(to)?))
+    }
+
+    /// The direction of a copy, from whether each of its ends is the host's memory.
+    pub fn between(is_from_host: bool, is_to_host: bool) -> Self {
+        match (is_from_host, is_to_host) {
             (true, false) => Self::HostToDevice,
             (false, true) => Self::DeviceToHost,
             (false, false) => Self::DeviceToDevice,
             (true, true) => Self::HostToHost,
-        })
+        }
     }
 }
 

@@ -57,4 +57,4 @@ pub use run::{Run, Total, TotalKind, Traced};
 pub use selection::{Kept, Periods, Selection};
 pub use span::Span;
 pub use spill::{TextId, Texts};
-pub use table::{Table, sort_by_key};
+pub use table::{Table, partition_point_near, sort_by_key};

@@ -33,6 +33,12 @@ impl Span {
         Self { begin: self.begin.min(other.begin), end: self.end.max(other.end) }
     }
 
+    /// Widens `whole`, which is `None` before the first span, so that it covers this one too.
+    #[inline]
+    pub fn add_to(self, whole: &mut Option<Self>) {
+        *whole = Some(whole.map_or(self, |whole| whole.union(self)));
+    }
+
     /// The time that both cover, if there is any.
     #[inline]
     pub fn intersection(self, other: Self) -> Option<Self> {

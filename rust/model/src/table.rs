@@ -302,6 +302,19 @@ impl<T, F: Fn(u32) -> Option<T>> DoubleEndedIterator for Scan<F> {
     }
 }
 
+/// `rows.partition_point(is_before)`, but quicker if the answer is shortly after `hint`, as it is
+/// for searches that come in about the order of the rows.
+#[inline(always)]
+pub fn partition_point_near(rows: &[u32], hint: usize, is_before: impl Fn(&u32) -> bool) -> usize {
+    const NEARBY_ROWS: usize = 16;
+    match rows.get(hint..hint + NEARBY_ROWS) {
+        Some(near @ [first, .., last]) if is_before(first) && !is_before(last) => {
+            hint + near.partition_point(is_before)
+        }
+        _ => rows.partition_point(is_before),
+    }
+}
+
 /// A stable sort of row numbers by a key that is read from a table.
 ///
 /// `slice::sort_by_key` would unpack two keys for each comparison, and `sort_by_cached_key` would

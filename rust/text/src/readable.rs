@@ -1,7 +1,7 @@
 //! Numbers for people to read.
 
 /// Three or four digits, in the largest of `units` that leaves a whole part.
-pub fn scaled(mut value: f64, units: &[&str]) -> String {
+fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= 999.5 && unit + 1 < units.len() {
         (value, unit) = (value / 1000.0, unit + 1);
@@ -24,6 +24,11 @@ pub fn readable_time(nanoseconds: f64) -> String {
 /// Such as `16.8 MB`.
 pub fn readable_bytes(bytes: f64) -> String {
     scaled(bytes, &["B", "kB", "MB", "GB", "TB"])
+}
+
+/// Such as `12.5 GB/s`.
+pub fn readable_bandwidth(bytes_per_second: f64) -> String {
+    readable_bytes(bytes_per_second) + "/s"
 }
 
 /// Such as `1 gap` or `3 gaps`.

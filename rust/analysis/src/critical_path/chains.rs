@@ -44,7 +44,7 @@ pub fn group(
         let (node, place) = grouping.classify(activity);
         let (sums, chain) = (&mut grouping.tree[node].value, node as usize - 1);
         sums.nanoseconds += span.nanoseconds();
-        sums.span = Some(sums.span.map_or(span, |earlier| earlier.union(span)));
+        span.add_to(&mut sums.span);
         match &mut latest {
             Some(part) if (part.chain, part.place) == (chain, place) => part.span.end = span.end,
             _ => {

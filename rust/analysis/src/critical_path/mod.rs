@@ -46,8 +46,7 @@ pub fn of_process(run: &Run, process: ProcessId, workers: usize) -> Path {
 pub fn of_run(run: &Run) -> Vec<(ProcessId, Path)> {
     let mut spans = vec![None::<Span>; run.processes.len()];
     for call in run.calls_of(Api::Hip) {
-        let span = &mut spans[call.process as usize];
-        *span = Some(span.map_or(call.span, |span| span.union(call.span)));
+        call.span.add_to(&mut spans[call.process as usize]);
     }
     let offsets = timing::offsets(run);
     let mut processes = run.processes_in_order();

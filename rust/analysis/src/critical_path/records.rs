@@ -18,7 +18,7 @@ pub struct Records<'a> {
 pub struct Thread {
     pub id: u32,
     pub ranges: Vec<u32>,
-    /// MPI's calls count as ranges, because nothing says what they waited for.
+    /// MPI's and RCCL's calls count as ranges, because nothing says what they waited for.
     pub mpi_calls: Vec<u32>,
     /// HIP's calls. HSA's are left out, because they would hide the HIP calls around them.
     pub calls: Vec<u32>,

@@ -1,7 +1,7 @@
 //! The findings on what the critical GPU spends its busy time on.
 
 use rocprof_model::IndexSet;
-use rocprof_text::readable::{readable_bytes, scaled};
+use rocprof_text::readable::{readable_bandwidth, readable_bytes};
 
 use super::words::{self, time};
 use super::{Context, Evidence, Finding, KernelAdvice};
@@ -31,8 +31,7 @@ fn copies<'a>(
         (u128::from(added_ns) * u128::from(gpu.busy.exposed_copy_ns) / u128::from(all_ns)) as u64;
     let saving_ns = exposed_ns + idle_ns;
     let rate = (sized_ns > 0).then(|| {
-        let rate =
-            scaled(bytes as f64 * 1e9 / sized_ns as f64, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
+        let rate = readable_bandwidth(bytes as f64 * 1e9 / sized_ns as f64);
         format!(" The data is {}, at {rate}.", readable_bytes(bytes as f64))
     });
     let subject = match count {

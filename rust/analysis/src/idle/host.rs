@@ -5,13 +5,12 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use rocprof_model::{
-    Api, Call, NameId, Nesting, ProcessId, RangeKind, Run, Sample, Span, Timer, sort_by_key,
+    Api, Call, NameId, Nesting, ProcessId, RangeKind, Run, Sample, Span, Timer,
+    partition_point_near, sort_by_key,
 };
 
 use crate::times::runtime_api;
 
-/// A search mostly ends within this many calls after the one before.
-const NEARBY_CALLS: usize = 16;
 /// The sampler looks at a thread at least this often, so a longer record is several equal samples.
 const MAX_SAMPLE_NS: u64 = 50_000_000;
 
@@ -114,13 +113,7 @@ impl<'a> Host<'a> {
             return;
         };
         let is_before = |&row: &u32| table.get(row).span.end <= span.begin;
-        let first = match rows.get(*hint..*hint + NEARBY_CALLS) {
-            Some(near @ [first, .., last]) if is_before(first) && !is_before(last) => {
-                *hint + near.partition_point(is_before)
-            }
-            _ => rows.partition_point(is_before),
-        };
-        *hint = first.saturating_sub(1);
+        *hint = partition_point_near(rows, *hint, is_before).saturating_sub(1);
         let calls = rows[*hint..].iter().map(|&row| table.get(row));
         found.extend(calls.take_while(|call| call.span.begin < span.end));
     }

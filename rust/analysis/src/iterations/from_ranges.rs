@@ -3,7 +3,7 @@
 use rocprof_model::{IndexMap, RangeKind, Run, Span, sort_by_key};
 
 use super::{Kernels, launch_time};
-use crate::ranges::unnumbered;
+use crate::ranges::{is_programs_own, unnumbered};
 use crate::statistics::{sum, upper_median};
 
 /// PyTorch's profiler marks each step with this range.
@@ -21,8 +21,7 @@ pub type Candidates<'a> = IndexMap<(&'a str, Option<u32>), Vec<u32>>;
 pub fn candidates(run: &Run) -> Vec<Candidates<'_>> {
     let mut all = vec![Candidates::default(); run.processes.len()];
     for (row, range) in run.ranges.numbered() {
-        let is_named = matches!(range.kind, RangeKind::Pushed | RangeKind::Started);
-        if is_named && range.span.duration().is_some() {
+        if is_programs_own(&range) {
             let thread = (range.kind == RangeKind::Pushed).then_some(range.thread);
             let key = (unnumbered(&run.names[range.name]), thread);
             all[range.process as usize].entry(key).or_default().push(row);

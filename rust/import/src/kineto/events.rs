@@ -110,12 +110,7 @@ fn element_bytes(name: &str) -> Option<u64> {
 /// The direction in a name such as `Memcpy HtoD (Host -> Device)`.
 fn direction(name: &str) -> Option<Direction> {
     let [from, b't', b'o', to] = name.split(' ').nth(1)?.as_bytes() else { return None };
-    Some(match (*from == b'H', *to == b'H') {
-        (true, false) => Direction::HostToDevice,
-        (false, true) => Direction::DeviceToHost,
-        (false, false) => Direction::DeviceToDevice,
-        (true, true) => Direction::HostToHost,
-    })
+    Some(Direction::between(*from == b'H', *to == b'H'))
 }
 
 impl Arguments<'_> {

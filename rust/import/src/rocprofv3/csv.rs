@@ -161,10 +161,6 @@ impl Row<'_> {
     }
 }
 
-fn extend(all: &mut Option<Span>, span: Option<Span>) {
-    *all = span.map(|span| all.map_or(span, |all| all.union(span))).or(*all);
-}
-
 impl Set {
     /// With a fixed prefix, a later run replaces only the files that it writes itself. Its kernels
     /// would then be tied to the earlier run's calls. `path` is the file that was read last.
@@ -300,7 +296,9 @@ impl Set {
         match header.table {
             Table::Calls => match (kind, self.name(&text, records)) {
                 (Some(Domain::Call(api)), name) => {
-                    extend(&mut self.calls_span, span.filter(|_| api == Api::Hip));
+                    if let Some(span) = span.filter(|_| api == Api::Hip) {
+                        span.add_to(&mut self.calls_span);
+                    }
                     records.call(common, api, name, None);
                 }
                 (Some(markers), name) => records.marker(common, markers, name, ""),
@@ -314,7 +312,9 @@ impl Set {
             }
             Table::Kernels | Table::Counters => {
                 self.count += 1;
-                extend(&mut self.dispatches_span, span.filter(|span| span.end > 0));
+                if let Some(span) = span.filter(|span| span.end > 0) {
+                    span.add_to(&mut self.dispatches_span);
+                }
                 let dispatch = Dispatch {
                     index: row.number(header.dispatch)?.unwrap_or(self.count),
                     gpu: row.agent(header.agents[0])?,

@@ -93,7 +93,7 @@ pub fn number(run: &mut Run, sets: &[Set]) -> Result<Vec<Option<BTreeSet<u32>>>,
             });
         }
         if row.is_measured() {
-            *span = Some(span.map_or(row.span, |span| span.union(row.span)));
+            row.span.add_to(span);
         }
     }
     // The value says whether the pass has times.

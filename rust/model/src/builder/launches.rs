@@ -1,11 +1,9 @@
 //! Finds the call that launched an operation.
 
-use crate::{Api, Call, Names, Operation, ProcessId, Table, sort_by_key};
+use crate::{Api, Call, Names, Operation, ProcessId, Table, partition_point_near, sort_by_key};
 
 /// One call that launches on several GPUs has a record for each, all with one correlation id.
 const MAX_CALLS_WITH_ONE_ID: usize = 64;
-/// An operation's call mostly comes within this many calls after the previous operation's.
-const NEARBY_CALLS: usize = 16;
 
 #[derive(Default)]
 pub struct Launches {
@@ -35,12 +33,7 @@ impl Launches {
         }
         let wanted = (operation.api, operation.process, operation.correlation);
         let is_before = |&row: &u32| key(calls, row) < wanted;
-        self.hint = match self.sorted.get(self.hint..self.hint + NEARBY_CALLS) {
-            Some(near @ [first, .., last]) if is_before(first) && !is_before(last) => {
-                self.hint + near.partition_point(is_before)
-            }
-            _ => self.sorted.partition_point(is_before),
-        };
+        self.hint = partition_point_near(&self.sorted, self.hint, is_before);
         let likelihood = |row: u32| {
             let call = calls.get(row);
             let names_it = call.kernel.is_some_and(|kernel| names[kernel].contains(name));

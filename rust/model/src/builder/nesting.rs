@@ -11,8 +11,8 @@ struct Pushed {
     row: u32,
     /// The index of the range around it, or its own place if there is none.
     outer: u32,
-    /// The same for a range further out: the one whose depth is this one's without its lowest bit.
-    /// A search then takes few steps, however deep the ranges nest.
+    /// The index of a range further out, whose depth is this one's with its lowest set bit cleared.
+    /// As in a Fenwick tree, a search then takes few steps however deep the ranges nest.
     far_outer: u32,
 }
 

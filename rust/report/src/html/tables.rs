@@ -14,12 +14,8 @@ const TABLE_BYTES: usize = 50_000;
 const REPLACED: [&str; 4] = ["kernels", "idle", "processes", "imbalance"];
 
 pub fn list(summary: &Summary) -> Value {
-    let is_shown = |section: &&Section| match section.key {
-        "families" => section.rows.len() < summary.sections[0].rows.len(),
-        // With serialised kernels, these would show the profiler's delays.
-        "launches" | "iterations" if summary.overview.is_serialised => false,
-        key => !section.rows.is_empty() && !REPLACED.contains(&key),
-    };
+    let is_shown =
+        |section: &&Section| summary.is_worth_showing(section) && !REPLACED.contains(&section.key);
     summary.sections.iter().filter(is_shown).map(table).collect()
 }
 

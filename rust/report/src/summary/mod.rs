@@ -62,7 +62,7 @@ impl<'a> Summary<'a> {
     }
 
     /// Whether a table says anything that the others do not.
-    fn is_worth_showing(&self, section: &Section) -> bool {
+    pub(crate) fn is_worth_showing(&self, section: &Section) -> bool {
         match section.key {
             "processes" => section.rows.len() > 1,
             "families" => section.rows.len() < self.sections[0].rows.len(),

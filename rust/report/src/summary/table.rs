@@ -1,7 +1,7 @@
 //! A table of the summary, and how its numbers are written.
 
 use rocprof_analysis::statistics::Spread;
-use rocprof_text::readable::{readable_bytes, readable_time, scaled};
+use rocprof_text::readable::{readable_bandwidth, readable_bytes, readable_time};
 use serde_json::Value;
 
 use crate::terminal::text_table;
@@ -81,7 +81,7 @@ fn readable(column: &str, number: Option<Number>) -> String {
     match column.rsplit('_').next().unwrap_or(column) {
         "ns" => readable_time(value),
         "bytes" => readable_bytes(value),
-        "second" => scaled(value, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]),
+        "second" => readable_bandwidth(value),
         "percent" => format!("{value:.1}%"),
         "ratio" => format!("{value:.2}x"),
         _ => value.to_string(),

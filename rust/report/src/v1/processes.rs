@@ -42,8 +42,7 @@ fn spans(run: &Run) -> Vec<Option<Span>> {
         .chain(operations.filter(|row| row.has_timestamps()).map(|row| (row.process, row.span)));
     let mut spans = vec![None::<Span>; run.processes.len()];
     for (process, span) in records {
-        let all = &mut spans[process as usize];
-        *all = Some(all.map_or(span, |all| all.union(span)));
+        span.add_to(&mut spans[process as usize]);
     }
     spans
 }

@@ -1,7 +1,7 @@
 //! Compares the ranges' times per call.
 
 use foldhash::{HashMap, HashSet};
-use rocprof_model::{Range, RangeKind, Run, TotalKind};
+use rocprof_model::{Range, Run, TotalKind};
 
 use super::batch_count;
 use super::length::Timeline;
@@ -11,22 +11,18 @@ use super::waiting::Waiting;
 use crate::diff::criteria::{Check, Criteria, has_share, judge_times};
 use crate::diff::pair::{self, Pair};
 use crate::durations::{Durations, Order};
+use crate::ranges::is_programs_own;
 
 /// A call into the GPU's runtime can take this much longer throughout one run than in another, such
 /// as when it has to wake a thread on another core.
 const RUNTIME_JITTER_NS: f64 = 100e3;
 
-fn named_ranges(run: &Run) -> impl Iterator<Item = Range> {
-    run.ranges.iter().filter(|range| {
-        matches!(range.kind, RangeKind::Pushed | RangeKind::Started)
-            && range.span.duration().is_some()
-    })
-}
-
 /// The sum of `value` over the ranges of each name.
 fn by_name(run: &Run, mut value: impl FnMut(&Range) -> u64) -> HashMap<&str, f64> {
     let mut sums = run.names.table_of(0.0);
-    named_ranges(run).for_each(|range| sums[range.name.0 as usize] += value(&range) as f64);
+    for range in run.ranges.iter().filter(is_programs_own) {
+        sums[range.name.0 as usize] += value(&range) as f64;
+    }
     run.names.iter().zip(sums).filter(|&(_, sum)| sum > 0.0).collect()
 }
 

@@ -61,7 +61,7 @@ impl<'a> Account<'a> {
         for operation @ Operation { name, span, .. } in work {
             let sum = sums.entry(name).or_insert((purposes.of_work(&operation), 0, 0.0));
             (sum.1, sum.2) = (sum.1 + 1, sum.2 + span.nanoseconds() as f64);
-            whole = Some(whole.map_or(span, |whole| whole.union(span)));
+            span.add_to(&mut whole);
         }
         for (name, (purpose, calls, nanoseconds)) in sums {
             let name = plain_name(&run.names[name]);

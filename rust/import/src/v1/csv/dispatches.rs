@@ -36,10 +36,10 @@ fn time(field: &[u8], sheet: &Sheet, notes: Option<&mut Notes>) -> Result<Option
         let plain = sheet.plain(field, false)?.filter(|plain| !plain.contains(['e', 'E']));
         let time = plain.and_then(|plain| plain.split_once('.')?.0.parse().ok()).ok_or(fault)?;
         if let Some(notes) = notes {
- notes.once("times with a fraction are means over several passes; name the workload's folder to \
-             get those of one pass"
-                .into());
-}
+            let note = "times with a fraction are means over several passes; name the workload's \
+                        folder to get those of one pass";
+            notes.once(note.into());
+        }
         Ok(Some(Exact(time)))
     })
 }
@@ -139,7 +139,9 @@ impl Dispatches {
                     notes.once("DurationNs is not EndNs less BeginNs, and is ignored".into());
                 }
                 if end < begin {
-                    notes.once("a dispatch that ends before it begins is left out of statistics and timelines".into());
+                    let note = "a dispatch that ends before it begins is left out of statistics and \
+                                timelines";
+                    notes.once(note.into());
                 }
                 let (dispatch, complete) = (known(dispatch), known(complete));
                 Ok((Some(Times { dispatch, begin, end, complete }), Timing::Consistent))
