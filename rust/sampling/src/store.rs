@@ -13,7 +13,7 @@ pub struct Limits {
     pub threads: usize,
     /// Nodes in all the threads' call trees.
     pub nodes: usize,
-    /// Nodes that a thread may have, however many the others have raw.
+    /// Nodes that a thread may have, however many the others have taken.
     pub nodes_of_any_thread: usize,
     /// Samples in all the threads' timelines; 0 for no timeline.
     pub timeline: usize,
@@ -83,10 +83,10 @@ impl StackId {
     }
 }
 
-/// One sample, or several neighbours taken together.
+/// One sample, several neighbours taken together, or a [pause](Self::is_pause).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {
-    /// When it was raw, on `CLOCK_MONOTONIC`. It covers the time since the one before.
+    /// When it was taken, on `CLOCK_MONOTONIC`. It covers the time since the one before.
     pub time_ns: u64,
     /// Where the thread was.
     pub stack: StackId,
@@ -101,6 +101,17 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// The entry for a time without samples that ends at `time_ns`. Its stack means nothing, but the
+    /// journal's format needs one that exists.
+    pub(crate) fn pause(time_ns: u64, stack: StackId) -> Self {
+        Self { time_ns, stack, count: 0, running: 0, wall_ns: 0, cpu_ns: 0 }
+    }
+
+    /// Whether collection was off for the time that this entry covers.
+    pub fn is_pause(&self) -> bool {
+        self.count == 0
+    }
+
     /// Its times, as totals.
     pub fn totals(&self) -> Totals {
         let wall = Durations::even(self.count, self.wall_ns);
@@ -357,10 +368,13 @@ impl Store {
         if self.limits.timeline == 0 || *tid == 0 {
             return;
         }
+        let is_wait = |it: &Sample| it.running == 0 && !it.is_pause();
         let is_same_wait =
-            |last: &Sample| last.running + sample.running == 0 && last.stack == sample.stack;
+            |last: &Sample| is_wait(last) && is_wait(&sample) && last.stack == sample.stack;
         match timeline.last_mut() {
-            Some(last) if last.count < self.stride || is_same_wait(last) => last.absorb(sample),
+            Some(last) if last.count.max(1) < self.stride || is_same_wait(last) => {
+                last.absorb(sample)
+            }
             _ => {
                 timeline.push(sample);
                 self.timeline_length += 1;
@@ -415,6 +429,18 @@ mod tests {
         (1..=1000).for_each(|step| add(&mut store, index, &[1, 2], step * 5, 0));
         let [wait] = store.threads[index].timeline[..] else { panic!("more than one entry") };
         assert_eq!((wait.count, wait.wall_ns, wait.time_ns, store.stride), (1000, 5000, 5000, 1));
+    }
+
+    #[test]
+    fn a_pause_splits_a_wait_and_adds_nothing_to_the_totals() {
+        let mut store = Store::new(SMALL);
+        let index = store.add_thread(7, "main", 0);
+        [5, 10].into_iter().for_each(|time_ns| add(&mut store, index, &[1], time_ns, 0));
+        store.add(index, Sample::pause(100, store.threads[index].timeline[0].stack));
+        [105, 110].into_iter().for_each(|time_ns| add(&mut store, index, &[1], time_ns, 0));
+        let thread = &store.threads[index];
+        let entries: Vec<_> = thread.timeline.iter().map(|it| (it.time_ns, it.count)).collect();
+        assert_eq!((entries, wall_ns(thread)), (vec![(10, 2), (100, 0), (110, 2)], 20));
     }
 
     #[test]

@@ -114,6 +114,8 @@ pub struct WatchedThread {
     seen_wall_ns: u64,
     seen_cpu_ns: u64,
     latest_sample_ns: u64,
+    /// The time of the latest sample, if that was left out because collection was off.
+    skipped_until_ns: Option<u64>,
     /// The stack in which it was waiting at the last poll.
     wait: Option<StackId>,
     rounds: u64,
@@ -137,6 +139,7 @@ impl WatchedThread {
             seen_wall_ns: wall_ns,
             seen_cpu_ns: cpu_ns,
             latest_sample_ns: wall_ns,
+            skipped_until_ns: None,
             wait: None,
             rounds: 0,
             named_cpu_ns: None,
@@ -213,11 +216,17 @@ impl WatchedThread {
         sample.time_ns = self.latest_sample_ns;
         self.accounted_wall_ns += sample.wall_ns;
         self.accounted_cpu_ns += sample.cpu_ns;
-        if rocprof_control::was_on(sample.time_ns) {
-            shared.store.add(self.index.expect("its stack was stored"), sample);
-        } else {
+        if !rocprof_control::was_on(sample.time_ns) {
             shared.skipped_cpu_ns += sample.cpu_ns;
+            self.skipped_until_ns = Some(sample.time_ns);
+            return;
         }
+        let index = self.index.expect("its stack was stored");
+        // In the timeline a sample covers the time since the entry before, so a pause needs one.
+        if let Some(time_ns) = self.skipped_until_ns.take() {
+            shared.store.add(index, Sample::pause(time_ns, sample.stack));
+        }
+        shared.store.add(index, sample);
     }
 
     fn add_running(&mut self, shared: &mut Shared, stack: StackId, time_ns: u64, cpu_ns: u64) {

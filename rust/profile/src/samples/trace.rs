@@ -45,7 +45,8 @@ fn write_thread(
     let (mut labels, mut open) = (HashMap::default(), Vec::<&Frame>::new());
     let mut event = Event { time_ns: thread.start_ns, is_stamped: false, annotate: None };
     for sample in &thread.timeline {
-        let frames = recording.frames(thread, sample.stack);
+        let frames =
+            if sample.is_pause() { Vec::new() } else { recording.frames(thread, sample.stack) };
         let kept = open.iter().zip(&frames).take_while(|(a, b)| a.function == b.function).count();
         (kept..open.len()).for_each(|_| sequence.end(Lane::MAIN, event));
         for frame in &frames[kept..] {

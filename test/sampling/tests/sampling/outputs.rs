@@ -80,6 +80,18 @@ fn nothing_before_the_delay_is_counted() {
 }
 
 #[test]
+fn the_trace_has_no_samples_for_the_time_in_which_collection_was_off() {
+    let outcome = stacks("waits").set("TRACE=on TRACE_DELAY=0.5").run();
+    let (trace, wall) = (outcome.trace(), outcome.tree("sampling_wall_clock"));
+    let of_main = |slice: &&Slice| slice.depth == 0 && slice.track.contains("of thread 0 (");
+    let lengths = trace.0.iter().filter(of_main).map(|it| it.end_ns.unwrap() - it.begin_ns);
+    let traced = lengths.sum::<u64>() as f64 / 1e9;
+    let roots = wall.0.iter().filter(|row| row.thread == 0 && row.path.len() == 1);
+    let profiled: f64 = roots.map(|row| row.sum).sum();
+    assert!(profiled > 0.2 && (traced - profiled).abs() < 0.15, "{traced} s, not {profiled}");
+}
+
+#[test]
 fn a_flat_profile_counts_a_recursive_function_once() {
     let outcome = stacks("recursion").arguments(["20"]).set("FLAT_SAMPLING=on").run();
     let cpu = outcome.cpu();
