@@ -19,15 +19,34 @@ def announce_next_line() -> None:
 
 
 def compute() -> None:
-    end = time.thread_time() + SECONDS
-    while time.thread_time() < end:
-        sum(range(10_000))
+    """Reads the clock only a few times, because a busy kernel may switch threads at each
+    reading. A thread that seldom runs at a tick gets few samples."""
+    start, steps, done = time.thread_time(), 50_000, 0
+    while True:
+        sum(range(steps))
+        done += steps
+        used = time.thread_time() - start
+        if used >= SECONDS:
+            return
+        half_of_the_rest = done * (SECONDS - used) / (used + 1e-6) / 2
+        steps = 50_000 + int(min(half_of_the_rest, 10 * done))
+
+
+def await_saved() -> None:
+    """Sleeps until the sampler has made a whole round, however late it is, as in saved.h."""
+    journal, sizes = f"out/unfinished-{os.getpid()}.samples", set()
+    signal.alarm(60)  # Ends the program if the journal never grows.
+    while len(sizes) < 4:
+        if os.path.exists(journal):
+            sizes.add(os.path.getsize(journal))
+        time.sleep(SECONDS / 4)
+    signal.alarm(0)
 
 
 class Loader:
     def läd_数据(self) -> None:
         announce_next_line()
-        time.sleep(SECONDS)
+        await_saved()
 
 
 def compare(_one: int, _other: int) -> int:
@@ -43,6 +62,7 @@ def sort_in_c() -> None:
 
 
 def in_thread() -> None:
+    await_saved()  # The sampler must find this thread first.
     announce_next_line()
     compute()
 
@@ -68,6 +88,7 @@ def churn() -> None:
 
 
 def main() -> None:
+    await_saved()  # The sampler must find the interpreter first.
     if sys.argv[1] == "churn":
         return churn()
     Loader().läd_数据()
@@ -76,8 +97,8 @@ def main() -> None:
     thread = threading.Thread(target=in_thread)
     thread.start()
     thread.join()
+    await_saved()
     if sys.argv[1] == "kill":
-        time.sleep(SECONDS)
         os.kill(os.getpid(), signal.SIGKILL)
 
 
