@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use rocprof_input::rc;
 use rocprof_settings::plugin::PluginSettings;
-use rocprof_settings::regions::{Configuration, Flavour, Notice, Severity};
+use rocprof_settings::regions::{Configuration, Flavour, Notice, PREFIXES, Severity};
 use rocprof_settings::tags::Process;
 use rocprof_settings::tool::ToolSettings;
 use rocprof_settings::{AnySetting, Definition, Origin, Table, suggest};
@@ -71,9 +71,11 @@ impl Libraries {
         let mut process = Process::current();
         if !files.is_empty() {
             let list = env::join_paths(files).context("--config takes no name with a ':'")?;
-            process.variables.retain(|name, _| {
-                !name.ends_with("_CONFIG_FILE") && !name.ends_with("_SUPPRESS_CONFIG")
-            });
+            for prefix in PREFIXES {
+                for name in ["CONFIG_FILE", "SUPPRESS_CONFIG"] {
+                    process.variables.remove(&[prefix, name].concat());
+                }
+            }
             process.variables.insert([flavour.prefix(), "CONFIG_FILE"].concat(), list);
         }
         let rc::Loaded { settings: tool, warnings, errors, .. } =

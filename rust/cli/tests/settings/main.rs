@@ -111,6 +111,18 @@ fn a_value_stays_text_in_a_terminal_and_in_markdown() {
 }
 
 #[test]
+fn config_replaces_only_the_librarys_own_variables() {
+    let home = Home::with(&[("mine", "OUTPUT_PREFIX = $env:APP_CONFIG_FILE")]);
+    let variables = [
+        ("APP_CONFIG_FILE", "large"),
+        ("ROCPROFSYS_CONFIG_FILE", "missing"),
+        ("OMNITRACE_SUPPRESS_CONFIG", "on"),
+    ];
+    let outcome = home.run(&variables, &["--config", "mine", "OUTPUT_PREFIX"]);
+    assert_eq!(outcome.rows(), ["OMNITRACE_OUTPUT_PREFIX large mine:1"]);
+}
+
+#[test]
 fn check_fails_on_errors_but_not_on_notes() {
     let home = Home::with(&[("good", "USE_KOKKOSP = on"), ("bad", "\nUSE_PID = maybe")]);
     let good = home.run(&[], &["--check", "--config", "good"]);

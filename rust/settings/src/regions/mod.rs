@@ -34,7 +34,7 @@ mod write;
 
 pub use configuration::Configuration;
 pub use fixed::{FIXED, Fixed};
-pub use flavour::Flavour;
+pub use flavour::{Flavour, PREFIXES};
 pub use notice::{Notice, Severity};
 pub use table::RegionSettings;
 pub use upstream::names as unimplemented_settings;
