@@ -77,33 +77,34 @@ extern "C" fn OnUnload() {
     catch_panic(Tracer::on_hsa_unload);
 }
 
-/// Comes before rocprofiler-register's function of this name, which HIP, ROCr and roctx call at
-/// their first use.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn rocprofiler_register_library_api_table(
-    name: *const c_char,
-    import: *const c_void,
-    version: u32,
-    tables: *mut c_void,
-    count: u64,
-    id: *mut c_void,
-) -> u32 {
-    // SAFETY: the arguments are the caller's.
-    unsafe { rocprof_regions_register_table(name, import, version, tables, count, id) }
+/// Exports [`register_table`] under each name, with the parameters of rocprofiler-register's function.
+macro_rules! export_register_table {
+    ($($(#[$doc:meta])* $exported:ident;)*) => {$(
+        $(#[$doc])*
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $exported(
+            name: *const c_char,
+            import: *const c_void,
+            version: u32,
+            tables: *mut c_void,
+            count: u64,
+            id: *mut c_void,
+        ) -> u32 {
+            // SAFETY: the arguments are the caller's, and it waits for us.
+            register_table(unsafe { Registration::new(name, import, version, tables, count, id) })
+        }
+    )*};
 }
 
-/// The same for the libraries with AMD's names, which are earlier in the search for a symbol.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn rocprof_regions_register_table(
-    name: *const c_char,
-    import: *const c_void,
-    version: u32,
-    tables: *mut c_void,
-    count: u64,
-    id: *mut c_void,
-) -> u32 {
-    // SAFETY: the arguments are the caller's, and it waits for us.
-    let registration = unsafe { Registration::new(name, import, version, tables, count, id) };
+export_register_table! {
+    /// Comes before rocprofiler-register's function of this name, which HIP, ROCr and roctx call at
+    /// their first use.
+    rocprofiler_register_library_api_table;
+    /// The same for the libraries with AMD's names, which are earlier in the search for a symbol.
+    rocprof_regions_register_table;
+}
+
+fn register_table(registration: Registration) -> u32 {
     let options = || match registration.is_first_use() {
         true => gpu::options(&lifecycle::configure()?.loaded.settings),
         // A constructor is calling, so the program may still change the settings.

@@ -13,7 +13,7 @@ use crate::helper::{Helper, Interface, LOAD_TIMEOUT, Process, Task};
 /// What a decoder can do, which its file name says. The best comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Capability {
-    /// Today's one library, for all outputs.
+    /// All outputs, from the one library that current releases have.
     Full,
     /// All outputs, from a debugging build.
     Debug,
@@ -105,10 +105,7 @@ impl Decoder {
 
     /// The prefix of its functions.
     pub fn interface_name(&self) -> &'static str {
-        match self.interface {
-            Interface::Older => "rocprofiler_att_decoder",
-            Interface::Current | Interface::Extended => "rocprof_trace_decoder",
-        }
+        self.interface.prefix()
     }
 }
 

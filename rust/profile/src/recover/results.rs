@@ -28,6 +28,12 @@ fn create(path: &Path, contents: &Contents) -> io::Result<()> {
     rocprof_guest::file::check_written(&out.into_inner()?)
 }
 
+/// The usual names, and then those that end in `-recovered1`, `-recovered2` and so on.
+fn candidate_names(usual: &PathPattern) -> impl Iterator<Item = PathPattern> {
+    let others = (1..).map(|count| usual.with_suffix(&format!("-recovered{count}")));
+    [usual.clone()].into_iter().chain(others)
+}
+
 impl Recovered {
     /// Records a file as written, or the error.
     pub(super) fn note_written(&mut self, path: PathBuf, result: io::Result<()>) {
@@ -81,10 +87,7 @@ impl Unfinished {
             let mut files = profiles.flat_map(|name| [(name, "txt"), (name, "json")]);
             !files.any(|(name, extension)| names.path(folder, name, extension).exists())
         };
-        let others = (1..).map(|count| usual.with_suffix(&format!("-recovered{count}")));
-        [usual.clone()]
-            .into_iter()
-            .chain(others)
+        candidate_names(usual)
             .find(|names| is_free(names) || is_recovered_earlier(names))
             .expect("the names never run out")
     }
@@ -98,8 +101,7 @@ impl<'a> Results<'a> {
 
     /// An unused path for a new trace.
     pub fn new_trace_path(&self) -> PathBuf {
-        let others = (1..).map(|count| self.names.with_suffix(&format!("-recovered{count}")));
-        let names = [self.names.clone()].into_iter().chain(others);
+        let names = candidate_names(&self.names);
         let mut paths =
             names.map(|names| names.path(&self.process.folder, "perfetto-trace", "proto"));
         paths.find(|path| !path.exists()).expect("the names never run out")

@@ -45,13 +45,14 @@ struct Functions {
 impl Functions {
     fn load(path: &OsStr) -> Result<Self, String> {
         let library = LoadedLibrary::open(path)?;
-        let (interface, prefix) = if library.has("rocprofiler_att_decoder_parse_data") {
-            (Interface::Older, "rocprofiler_att_decoder")
+        let interface = if library.has("rocprofiler_att_decoder_parse_data") {
+            Interface::Older
         } else if library.has("rocprof_trace_decoder_create_handle") {
-            (Interface::Extended, "rocprof_trace_decoder")
+            Interface::Extended
         } else {
-            (Interface::Current, "rocprof_trace_decoder")
+            Interface::Current
         };
+        let prefix = interface.prefix();
         // SAFETY: the types are those of the decoders' headers.
         unsafe {
             Ok(Self {

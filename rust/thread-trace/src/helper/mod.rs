@@ -58,6 +58,16 @@ pub(crate) enum Interface {
     Extended,
 }
 
+impl Interface {
+    /// What the names of its functions begin with.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Older => "rocprofiler_att_decoder",
+            Self::Current | Self::Extended => "rocprof_trace_decoder",
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Message {
     GfxMajor(u64),
@@ -67,7 +77,7 @@ pub(crate) enum Message {
     Records(FlatRecord, u64),
     /// Its states follow, then its instructions.
     Wave(Wave),
-    /// Answered by `Result<Run, NoCode>`.
+    /// Answered by `Result<InstructionRun, CodeLookupError>`.
     NeedCode(Pc),
     End(Result<(), String>),
 }
