@@ -79,15 +79,15 @@ impl<'a> MetricsFile<'a> {
         for section in xml::descendants(elements).into_iter().filter(|item| !is_metric(item)) {
             let base = value(section, "base").to_ascii_lowercase();
             let inherited = sections.get(base.as_str()).cloned().unwrap_or_default();
-            let item = sections.entry(section.tag.as_str()).or_default();
+            let own = sections.entry(section.tag.as_str()).or_default();
             // A metric that is never closed has the following ones inside it.
             for metric in section.children.iter().filter(is_metric) {
-                item.extend(
+                own.extend(
                     xml::descendants(std::slice::from_ref(metric)).into_iter().filter(is_metric),
                 );
             }
-            let mut names: HashSet<_> = item.iter().map(|metric| value(metric, "name")).collect();
-            item.extend(inherited.into_iter().filter(|metric| names.insert(value(metric, "name"))));
+            let mut names: HashSet<_> = own.iter().map(|metric| value(metric, "name")).collect();
+            own.extend(inherited.into_iter().filter(|metric| names.insert(value(metric, "name"))));
         }
         Self { sections }
     }

@@ -132,7 +132,7 @@ struct Gpus<'a>(Vec<(&'a str, Result<Catalogue, &'a ListingError>)>);
 impl<'a> Gpus<'a> {
     fn of(survey: &'a Survey, request: &Request) -> Self {
         let wanted: BTreeSet<&String> = (survey.gpus.iter().zip(0..))
-            .filter(|&(_, location)| request.filters.wants_gpu(location))
+            .filter(|&(_, index)| request.filters.wants_gpu(index))
             .map(|(target, _)| target)
             .collect();
         // Under a launcher the filter may select GPUs on other machines, which are assumed to be

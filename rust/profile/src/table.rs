@@ -114,7 +114,7 @@ impl<'a> Table<'a> {
 #[derive(Default)]
 pub struct MergedTable {
     rows: RowTree<'static>,
-    /// All but the rows.
+    /// The merged table without its rows.
     whole: Table<'static>,
 }
 

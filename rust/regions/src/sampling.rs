@@ -126,10 +126,10 @@ pub fn write(runtime: &Runtime, timers: &[ThreadTimer]) -> Vec<PathBuf> {
 
 fn report_notes(recording: &mut Recording) {
     // The ranks and workers of a job mostly have the same notes, so a quiet job prints only one's.
-    let speaks = CONFIG.get().is_none_or(|config| {
+    let prints_notes = CONFIG.get().is_none_or(|config| {
         let is_first =
             config.loaded.process.rank.unwrap_or(0) == 0 && config.loaded.child_pid().is_none();
         is_first || config.is_verbose(0)
     });
-    recording.notes.drain(..).filter(|_| speaks).for_each(|note| warn!("sampling: {note}"));
+    recording.notes.drain(..).filter(|_| prints_notes).for_each(|note| warn!("sampling: {note}"));
 }

@@ -143,7 +143,7 @@ impl Sessions {
         }
     }
 
-    /// Waits until the daemon has everything, and returns the warnings for the user.
+    /// Waits until the daemon has everything, and warns of what it lacks.
     pub fn leave(mut self, translator: &Translator) {
         self.send(translator, &translator.unfinished());
         let (confirm, confirmed) = mpsc::channel();

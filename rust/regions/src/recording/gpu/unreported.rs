@@ -11,8 +11,9 @@ use crate::journal::Journal;
 
 #[derive(Default)]
 pub struct Unreported {
-    /// The highest correlation id of a launch, and below it that of an operation.
+    /// The highest correlation id of a launch.
     launched: AtomicU64,
+    /// The highest correlation id of an operation that HIP has reported.
     reported: AtomicU64,
     /// The work until this time has been reported.
     complete_until_ns: AtomicU64,
