@@ -2,8 +2,10 @@
 //! libraries.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::slice;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -69,11 +71,16 @@ impl Object<'_> {
         (self.0.dlpi_adds, self.0.dlpi_subs)
     }
 
+    /// Its path, which is empty for the program.
+    pub fn path(&self) -> &Path {
+        // SAFETY: the loader gives a C string.
+        OsStr::from_bytes(unsafe { CStr::from_ptr(self.0.dlpi_name) }.to_bytes()).as_ref()
+    }
+
     /// Its path, for a message.
     pub fn name(&self) -> String {
-        // SAFETY: the loader gives a C string.
-        let name = unsafe { CStr::from_ptr(self.0.dlpi_name) };
-        if name.is_empty() { "the program".into() } else { name.to_string_lossy().into() }
+        let path = self.path().to_string_lossy();
+        if path.is_empty() { "the program".into() } else { path.into() }
     }
 
     fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {

@@ -1,15 +1,17 @@
 //! The calls into the C library that std does not offer.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
+
+use crate::imports;
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
@@ -86,6 +88,7 @@ pub fn exit_without_handlers(status: i32) -> ! {
 }
 
 /// What the loader knows about the program or library that has this address.
+#[expect(clippy::not_unsafe_ptr_arg_deref, reason = "dladdr does not read from the address")]
 pub fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
     let mut info = MaybeUninit::uninit();
     // SAFETY: `dladdr` takes any address, and fills `info` if it succeeds.
@@ -93,7 +96,7 @@ pub fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
 }
 
 /// A file that is only in memory, and gone once it is closed.
-pub fn memory_file(name: &std::ffi::CStr) -> io::Result<File> {
+pub fn memory_file(name: &CStr) -> io::Result<File> {
     // SAFETY: the name is a C string.
     match unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) } {
         ..0 => Err(io::Error::last_os_error()),
@@ -108,7 +111,7 @@ pub fn with_variable_replaced(name: &str, value: &str, work: impl FnOnce()) {
     // SAFETY: to replace a value, the C library stores one pointer and frees nothing, so a thread
     // that reads the environment meanwhile sees either value. Only adding a variable moves the
     // list.
-    let set = |value: &std::ffi::OsStr| unsafe { std::env::set_var(name, value) };
+    let set = |value: &OsStr| unsafe { std::env::set_var(name, value) };
     set(value.as_ref());
     work();
     set(&before);
@@ -221,21 +224,12 @@ pub fn without_write_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Resu
 
 /// The first loaded library whose file name starts with `name`. roctracer finds HIP the same way.
 pub fn loaded_library(name: &str) -> Option<PathBuf> {
-    struct Search<'a>(&'a str, Option<PathBuf>);
-
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
-        // SAFETY: the loader passes an entry with a name, and the pointer that it was given.
-        let (path, search) =
-            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *to.cast::<Search>()) };
-        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-        if path.file_name().is_some_and(|file| file.as_bytes().starts_with(search.0.as_bytes())) {
-            search.1 = Some(path.into());
+    let is_wanted = |file: &OsStr| file.as_bytes().starts_with(name.as_bytes());
+    let mut found = None;
+    imports::for_each_object(&mut |object| {
+        if found.is_none() && object.path().file_name().is_some_and(is_wanted) {
+            found = Some(object.path().to_owned());
         }
-        search.1.is_some().into()
-    }
-
-    let mut search = Search(name, None);
-    // SAFETY: `visit` gets the type that it expects, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.1
+    });
+    found
 }

@@ -2,10 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_void};
-use std::panic::{self, AssertUnwindSafe};
 use std::{io, mem, process, ptr};
 
-use crate::os;
+use crate::{guard, os};
 
 /// The program's default stack for new threads may be much smaller.
 const MIN_STACK_BYTES: usize = 1 << 20;
@@ -28,7 +27,7 @@ impl Thread {
             // SAFETY: the kernel reads at most 16 bytes, and none past the end of the string.
             unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
             // The panic hook has printed the message, and the program can live without this thread.
-            let _ = panic::catch_unwind(AssertUnwindSafe(work));
+            guard::catch_panic(work);
             ptr::null_mut()
         }
         let (start, mut handle) = (Box::into_raw(Box::new((CString::new(name)?, work))), 0);
@@ -93,7 +92,7 @@ mod tests {
         let (sender, status) = mpsc::channel();
         let work = move || {
             sender.send(std::fs::read_to_string("/proc/thread-self/status").unwrap()).unwrap();
-            panic::resume_unwind(Box::new(()));
+            std::panic::resume_unwind(Box::new(()));
         };
         Thread::start("our-thread", work).unwrap().join();
         let status = status.try_recv().unwrap();
