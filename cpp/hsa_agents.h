@@ -1,14 +1,15 @@
-// Describes HSA's agents, for a bridge that has a struct with these fields.
+// Lists HSA's agents, for the tool library and the sdk client.
 #pragma once
 
 #include "loaded_library.h"
 #include "rocm_headers.h"
+#include "rocprof-collect/src/bridge.rs.h"
 
 namespace rocprof {
 
-// `get_info` is hsa_agent_get_info.
-template <class AgentInfo, class GetInfo>
-AgentInfo describe_agent(hsa_agent_t agent, GetInfo get_info) {
+using GetAgentInfo = decltype(&::hsa_agent_get_info);
+
+inline AgentInfo describe_agent(hsa_agent_t agent, GetAgentInfo get_info) {
   const auto get = [&](uint32_t what, void* value) {
     get_info(agent, static_cast<hsa_agent_info_t>(what), value);
   };
@@ -28,6 +29,22 @@ AgentInfo describe_agent(hsa_agent_t agent, GetInfo get_info) {
           clock_mhz,
           lossy(target),
           lossy(name)};
+}
+
+inline rust::Vec<AgentInfo> list_agents(decltype(&::hsa_iterate_agents) iterate,
+                                        GetAgentInfo get_info) {
+  struct Search {
+    GetAgentInfo get_info;
+    rust::Vec<AgentInfo> found;
+  } search{get_info, {}};
+  const auto visit = [](hsa_agent_t agent, void* data) {
+    auto& [get_info, found] = *static_cast<Search*>(data);
+    found.push_back(describe_agent(agent, get_info));
+    return HSA_STATUS_SUCCESS;
+  };
+  if (const hsa_status_t status = iterate(visit, &search); status != HSA_STATUS_SUCCESS)
+    throw std::runtime_error("hsa_iterate_agents returned " + std::to_string(status));
+  return std::move(search.found);
 }
 
 }  // namespace rocprof

@@ -36,4 +36,12 @@ inline rust::Slice<const uint8_t> bytes(const char* text) {
   return {reinterpret_cast<const uint8_t*>(text), strlen(text)};
 }
 
+// A copy that Rust owns.
+inline rust::Vec<uint8_t> owned_bytes(rust::Slice<const uint8_t> text) {
+  rust::Vec<uint8_t> copy;
+  copy.reserve(text.size());
+  for (const uint8_t byte : text) copy.push_back(byte);
+  return copy;
+}
+
 }  // namespace rocprof

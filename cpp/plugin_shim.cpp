@@ -102,9 +102,7 @@ rust::Vec<uint8_t> bind_host() {
   get_timestamp = ROCTRACER(roctracer_get_timestamp);
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(op_string), &library);
-  rust::Vec<uint8_t> path;
-  for (uint8_t byte : bytes(library.dli_fname)) path.push_back(byte);
-  return path;
+  return owned_bytes(bytes(library.dli_fname));
 }
 
 rust::Vec<Agent> agents() {

@@ -48,11 +48,4 @@ inline void check(rocprofiler_status_t status, const char* function) {
 }
 #define CALL_SDK(name, ...) check(host.name(__VA_ARGS__), #name)
 
-inline rust::Vec<uint8_t> owned_bytes(rust::Slice<const uint8_t> text) {
-  rust::Vec<uint8_t> copy;
-  copy.reserve(text.size());
-  for (const uint8_t byte : text) copy.push_back(byte);
-  return copy;
-}
-
 }  // namespace rocprof::sdk

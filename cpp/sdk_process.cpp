@@ -47,18 +47,7 @@ Function preloaded(const char* name) {
 
 rust::Vec<AgentInfo> hsa_agents() {
   const Library library = runtime();
-  struct Search {
-    decltype(&::hsa_agent_get_info) get_info;
-    rust::Vec<AgentInfo> found;
-  } search{SYMBOL(library, hsa_agent_get_info), {}};
-  const auto visit = [](hsa_agent_t agent, void* data) {
-    auto& [get_info, found] = *static_cast<Search*>(data);
-    found.push_back(describe_agent<AgentInfo>(agent, get_info));
-    return HSA_STATUS_SUCCESS;
-  };
-  if (SYMBOL(library, hsa_iterate_agents)(visit, &search) != HSA_STATUS_SUCCESS)
-    throw std::runtime_error("hsa_iterate_agents failed");
-  return std::move(search.found);
+  return list_agents(SYMBOL(library, hsa_iterate_agents), SYMBOL(library, hsa_agent_get_info));
 }
 
 rust::Vec<uint8_t> kernel_descriptor(uint64_t kernel_object) {
@@ -80,8 +69,6 @@ rust::Vec<uint8_t> demangle(rust::Slice<const uint8_t> symbol) {
       abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), free};
   return owned_bytes(name ? bytes(name.get()) : symbol);
 }
-
-bool is_loaded(rust::Str prefix) { return find_loaded(std::string(prefix).c_str()).has_value(); }
 
 void report_exit_status() {
   on_exit([](int status, void*) { on_exit_status(status); }, nullptr);

@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "rocprof-collect/src/bridge.rs.h"
 #include "rust/cxx.h"
 
 namespace rocprof::sdk {
 
 enum class Api : uint8_t;
-struct AgentInfo;
 struct CounterInfo;
 struct Dimension;
 struct Function;
@@ -48,7 +48,6 @@ void bind_process();
 rust::Vec<AgentInfo> hsa_agents();
 rust::Vec<uint8_t> kernel_descriptor(uint64_t kernel_object);
 rust::Vec<uint8_t> demangle(rust::Slice<const uint8_t> symbol);
-bool is_loaded(rust::Str prefix);
 void report_exit_status();
 void hold_runtime();
 void start_flush_thread();

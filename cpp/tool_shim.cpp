@@ -145,7 +145,7 @@ HostLibrary find_host() {
   Dl_info info{};
   dladdr(dlsym(library.get(), "rocprofiler_open"), &info);
   HostLibrary found{};
-  for (const uint8_t byte : bytes(info.dli_fname)) found.path.push_back(byte);
+  found.path = owned_bytes(bytes(info.dli_fname));
   found.has_version = dlsym(library.get(), "rocprofiler_version_major");
   if (found.has_version) {
     found.api_major = SYMBOL(library, rocprofiler_version_major)();
@@ -198,14 +198,7 @@ void write_settings(Settings& settings, const HostSettings& values) {
 }
 
 rust::Vec<AgentInfo> agents() {
-  const auto visit = [](hsa_agent_t agent, void* found) {
-    static_cast<rust::Vec<AgentInfo>*>(found)->push_back(
-        describe_agent<AgentInfo>(agent, host.hsa_agent_get_info));
-    return HSA_STATUS_SUCCESS;
-  };
-  rust::Vec<AgentInfo> found;
-  CALL_HSA(hsa_iterate_agents, visit, &found);
-  return found;
+  return list_agents(host.hsa_iterate_agents, host.hsa_agent_get_info);
 }
 
 void list_metrics(uint64_t agent, rust::Vec<MetricInfo>& listed) {

@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 
+#include "rocprof-collect/src/bridge.rs.h"
 #include "rust/cxx.h"
 
 namespace rust::behavior {
@@ -24,7 +25,6 @@ static void trycatch(Try&& call, Fail&& fail) noexcept try {
 namespace rocprof {
 
 // Defined by the generated bridge.
-struct AgentInfo;
 struct DispatchTimes;
 struct HostLibrary;
 struct HostSettings;

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "hsa_table.h"
+#include "loaded_library.h"
 #include "tool_shim.h"
 
 namespace rocprof {
@@ -41,9 +42,8 @@ Status visit(Handle, Handle, Handle symbol, void* data) {
 }  // namespace
 
 rust::Vec<uint8_t> kernel_symbol(uint64_t agent, uint64_t kernel_object) {
-  rust::Vec<uint8_t> name;
   const hsa_table::LoaderFunctions functions = hsa_table::loader_functions;
-  if (!functions.hsa_executable_iterate_agent_symbols) return name;
+  if (!functions.hsa_executable_iterate_agent_symbols) return {};
   const auto get_table = reinterpret_cast<Status (*)(uint16_t, uint16_t, size_t, void*)>(
       functions.hsa_system_get_major_extension_table);
   const auto iterate = reinterpret_cast<Status (*)(Handle, Handle, decltype(&visit), void*)>(
@@ -57,8 +57,7 @@ rust::Vec<uint8_t> kernel_symbol(uint64_t agent, uint64_t kernel_object) {
   if (get_table(kLoaderExtension, 1, sizeof loader, &loader) == kSuccess &&
       loader.query_executable(reinterpret_cast<void*>(kernel_object), &executable) == kSuccess)
     iterate(executable, agent, visit, &search);
-  for (const char byte : search.name) name.push_back(byte);
-  return name;
+  return owned_bytes(bytes(search.name.c_str()));
 }
 
 }  // namespace rocprof

@@ -44,7 +44,7 @@ pub trait Backend {
         0
     }
 
-    /// How many dispatches have left flight since the run began.
+    /// How many dispatches have finished or been given up on since the run began.
     fn completed(&self) -> u64 {
         0
     }

@@ -1,11 +1,12 @@
 //! Reads the settings and the input file.
 
 use std::env;
+use std::time::Duration;
 
 use log::warn;
 use rocprof_guest::identity::inherited;
 use rocprof_guest::logging::banner;
-use rocprof_guest::maps;
+use rocprof_guest::os;
 use rocprof_input::{FilterKind, Request, rc};
 use rocprof_settings::Table;
 use rocprof_settings::plugin::PluginSettings;
@@ -25,7 +26,8 @@ pub fn settings() -> Result<ToolSettings, LoadError> {
         warn!("{warning}");
     }
     // `rocprof-rs run` takes the times from the HIP trace, which has nothing of a process without HIP.
-    if inherited("ROCP_TIMESTAMP_WITHOUT_HIP").is_some() && !has_hip() {
+    let lacks_hip = || os::loaded_library("libamdhip64").is_none();
+    if inherited("ROCP_TIMESTAMP_WITHOUT_HIP").is_some() && lacks_hip() {
         settings.timestamps.value = Some(true);
     }
     match errors.into_iter().next() {
@@ -43,8 +45,9 @@ pub fn trace_settings() -> PluginSettings {
     settings
 }
 
-fn has_hip() -> bool {
-    String::from_utf8_lossy(&maps::read().unwrap_or_default()).contains("/libamdhip64")
+/// How often a trace's records are written, if `ROCP_FLUSH_RATE` says.
+pub fn flush_period() -> Option<Duration> {
+    Some(Duration::from_micros(inherited("ROCP_FLUSH_RATE")?.to_str()?.parse().ok()?))
 }
 
 /// Reads the input file, lets the settings override its filters, and prints the banner.

@@ -1,5 +1,7 @@
 //! GPUs and their queues, as the HSA runtime identifies them.
 
+use crate::AgentInfo;
+
 /// The HSA handle of a GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Agent(pub u64);
@@ -30,6 +32,20 @@ pub struct Gpu {
     pub cus: u32,
     /// Their highest clock, or 0.
     pub clock_mhz: u32,
+}
+
+impl Gpu {
+    /// Returns `None` if the agent is not a GPU.
+    pub fn of(info: &AgentInfo) -> Option<Self> {
+        info.is_gpu.then(|| Self {
+            agent: Agent(info.handle),
+            node_id: info.node_id,
+            target: info.target.clone(),
+            name: info.name.clone(),
+            cus: info.cus,
+            clock_mhz: info.clock_mhz,
+        })
+    }
 }
 
 /// The model and the family in a GPU's target: `gfx90a` and `gfx9` in `gfx90a:xnack-`.

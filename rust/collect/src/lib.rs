@@ -45,6 +45,7 @@
 //! ```
 
 mod backend;
+mod bridge;
 pub mod config;
 mod descriptor;
 mod dispatch;
@@ -65,6 +66,7 @@ mod rotation;
 mod selection;
 
 pub use backend::{Backend, DispatchLabel, WriteIndexes};
+pub use bridge::ffi::AgentInfo;
 pub use descriptor::KernelCode;
 pub use dispatch::Dispatch;
 pub use drain::JOIN_TIMEOUT;

@@ -55,6 +55,11 @@ pub(crate) fn banner(request: &Request, settings: &ToolSettings) -> String {
     }
 }
 
+/// The line of `--heartbeat`. A `limit` of 0 stands for none.
+pub fn progress(dispatches: u64, in_flight: usize, limit: u64) -> String {
+    format!("ROCProfiler: count({dispatches}), outstanding({in_flight}/{limit})\n")
+}
+
 /// The lines that end a run on standard output.
 pub fn summary(counts: Counts, folder: Option<&Path>) -> String {
     let mut text = format!("\nROCPRofiler: {} contexts collected", counts.written);

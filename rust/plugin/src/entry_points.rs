@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use log::warn;
-use rocprof_collect::{Ending, ending};
+use rocprof_collect::{Ending, config, ending};
 use rocprof_guest::exit::MAX_IMMEDIATE_EXIT_WAIT;
 use rocprof_guest::logging::Logger;
 use rocprof_guest::{Ticker, fork, guard};
@@ -86,7 +86,8 @@ fn attach() {
     if with_trace(|trace| trace.wants_flush_rate) == Some(true) {
         flush_rate::set_default();
     }
-    with_trace(|trace| trace.flush_period = flush_rate::period());
+    // This comes after `set_default`, which may have set the variable.
+    with_trace(|trace| trace.flush_period = config::flush_period());
     control::attach();
 }
 

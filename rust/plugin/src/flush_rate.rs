@@ -8,7 +8,6 @@
 use std::env;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
-use std::time::Duration;
 
 use rocprof_guest::identity::inherited;
 
@@ -32,12 +31,6 @@ pub fn set_default() {
         add_variable();
         WAS_ADDED.store(true, SeqCst);
     }
-}
-
-/// How often the tool delivers calls, if it does so before the exit. Call this after
-/// [`set_default`].
-pub fn period() -> Option<Duration> {
-    Some(Duration::from_micros(inherited(VARIABLE)?.to_str()?.parse().ok()?))
 }
 
 /// Call this once the tool has read the variable, so that the program's children do not get it.

@@ -36,20 +36,9 @@ pub mod ffi {
         mangled_type: String,
         /// The argument as the sdk formats it.
         text: Vec<u8>,
-        /// It is only good for its distance from the first parameter's.
+        /// It points into a copy that is gone, so only its distance from the first parameter's
+        /// address is of use.
         address: usize,
-    }
-
-    /// An agent as HSA describes it.
-    struct AgentInfo {
-        handle: u64,
-        is_cpu: bool,
-        is_gpu: bool,
-        node_id: u32,
-        cus: u32,
-        clock_mhz: u32,
-        target: String,
-        name: String,
     }
 
     /// An agent of the machine, whether or not this process sees it.
@@ -64,7 +53,7 @@ pub mod ffi {
         function: i32,
         thread: u32,
         correlation: u64,
-        /// Its own size, the arguments and the result.
+        /// The payload's own size, then the arguments, then the result.
         payload: &'a [u8],
     }
 
@@ -128,6 +117,9 @@ pub mod ffi {
     unsafe extern "C++" {
         include!("sdk_shim.h");
 
+        #[namespace = "rocprof"]
+        type AgentInfo = rocprof_collect::AgentInfo;
+
         /// Returns the path of the sdk's library.
         fn bind_sdk() -> Result<Vec<u8>>;
         /// The clock of all records, in nanoseconds.
@@ -142,7 +134,8 @@ pub mod ffi {
         fn follow_copies(context: u64) -> Result<()>;
         /// Has these functions reported to `on_hsa_call`.
         fn follow_hsa_calls(context: u64, api: Api, functions: &[i32]) -> Result<()>;
-        /// No functions stand for all of them.
+        /// Has these functions reported to `on_call_begin` and `on_call_end`. For this and for
+        /// `follow_hsa_calls`, an empty list would select all functions.
         fn follow_calls(context: u64, api: Api, functions: &[i32]) -> Result<()>;
         fn functions(api: Api) -> Result<Vec<Function>>;
         fn parameters(api: Api, function: i32, payload: &[u8]) -> Result<Vec<Parameter>>;
@@ -155,7 +148,7 @@ pub mod ffi {
         fn instance_dimension(counter: u64) -> Result<Dimension>;
         /// This must come before any other use of the counters.
         fn add_definitions(yaml: &str) -> Result<()>;
-        /// Returns 0 if the GPU cannot count them all at once.
+        /// Returns 0 if the GPU cannot collect all of these counters at once.
         fn create_config(agent: u64, counters: &[u64]) -> Result<u64>;
         fn destroy_config(config: u64);
         fn counter_of(record: u64) -> Result<u64>;
@@ -168,11 +161,9 @@ pub mod ffi {
         fn kernel_descriptor(kernel_object: u64) -> Vec<u8>;
         /// Demangles as librocprofiler64 does.
         fn demangle(symbol: &[u8]) -> Vec<u8>;
-        /// Whether the process has a library whose name begins like this.
-        fn is_loaded(prefix: &str) -> bool;
         /// Has `exit` call `on_exit_status`, before the exit handlers that are registered so far.
         fn report_exit_status();
-        /// Calls `hsa_init` once more.
+        /// Calls `hsa_init` once more, so that the program's `hsa_shut_down` leaves ROCr running.
         fn hold_runtime();
         /// Makes each of the sdk's functions return at once.
         fn disable_sdk();

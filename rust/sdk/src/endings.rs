@@ -169,7 +169,7 @@ impl Run {
             trace.finish();
         });
         let lacks_hip = self.client.domains.hip && !self.client.has_hip.load(Relaxed);
-        if lacks_hip && ffi::is_loaded("libamdhip64") {
+        if lacks_hip && os::loaded_library("libamdhip64").is_some() {
             warn!(
                 "the trace has no HIP calls, kernels or copies, because this HIP was built without \
                  rocprofiler-register. --stats times its kernels"

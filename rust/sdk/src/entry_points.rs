@@ -9,7 +9,8 @@ use rocprof_guest::{PerProcess, guard, os};
 
 use crate::bridge::ffi::{self, CallData, CopyData, CounterRecord, DispatchData, MarkerData};
 use crate::client::Client;
-use crate::endings::{self, on_exit_status};
+use crate::dispatches::counters_for;
+use crate::endings::{on_exit_status, on_finalize};
 use crate::run::Run;
 
 #[allow(unsafe_code)]
@@ -117,10 +118,6 @@ fn on_hsa_call(call: &CallData, has_returned: bool) {
     with_run_from_outside(|run| run.on_hsa_call(call, has_returned));
 }
 
-fn on_finalize() {
-    endings::on_finalize();
-}
-
 fn on_kernel_load(id: u64, kernel_object: u64, symbol: &[u8]) {
     with_run(|run| run.kernels.add(id, kernel_object, symbol));
 }
@@ -131,10 +128,6 @@ fn on_kernel_unload(id: u64) {
 
 fn on_dispatch(dispatch: &DispatchData) {
     with_run(|run| run.on_dispatch(dispatch));
-}
-
-fn counters_for(dispatch: u64) -> u64 {
-    crate::dispatches::counters_for(dispatch)
 }
 
 fn on_kernel_end(dispatch: u64, begin: u64, end: u64) {

@@ -5,6 +5,7 @@
 //! begins when a process starts ROCm's runtime, and `entry_points` passes the sdk's callbacks to it.
 //! The sdk itself is reached through the C++ shim, behind `bridge`.
 
+mod agents;
 mod bridge;
 mod calls;
 mod client;

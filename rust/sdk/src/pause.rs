@@ -68,7 +68,7 @@ impl Pause {
         });
     }
 
-    /// A signal handler may start or stop the collection, so none may run while its thread has the lock.
+    /// Blocks signals meanwhile, because a handler that starts or stops collection needs the lock.
     fn on_programs_thread<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
         os::with_signals_blocked(|| work(&mut lock(&self.state)))
     }

@@ -13,8 +13,8 @@ use rocprof_sdk_calls::{AmdQueue, Slots};
 
 use crate::calls::{self, OpenCall};
 
-/// So many packets of other threads may follow a launch's before it returns, and still leave its call
-/// with the kernel's name.
+/// How many of a queue's latest packets a launch searches for its own as it returns. If other
+/// threads have written more than that meanwhile, the call's line lacks its kernel's name.
 const MAX_OVERTAKING: usize = 256;
 const MAX_OPEN_LAUNCHES: usize = 65_536;
 
@@ -117,7 +117,7 @@ impl Queues {
         let Reservation { call, has_returned } =
             reservation.unwrap_or(Reservation { call: None, has_returned: true });
         if let Some(call) = call.filter(|call| call.names_kernel() && !has_returned) {
-            // Only a launch that was overtaken by more packets than that leaves its entry behind.
+            // An entry stays behind only if over `MAX_OVERTAKING` packets overtook its launch.
             if self.launched.len() == MAX_OPEN_LAUNCHES {
                 self.launched.clear();
             }

@@ -7,14 +7,14 @@ use std::time::Duration;
 use std::{env, process};
 
 use log::warn;
-use rocprof_collect::{Agent, Backend, Gpu, LoadError, Options, Recorder, config, listing};
+use rocprof_collect::{Backend, Gpu, LoadError, Options, Recorder, config, listing, messages};
 use rocprof_control::{Collector, Switch};
-use rocprof_guest::identity::inherited;
 use rocprof_guest::{Ticker, guard, lock, os};
 use rocprof_input::{Request, survey};
 use rocprof_settings::tool::ToolSettings;
 
-use crate::bridge::ffi::{self, AgentInfo, CallData, SdkAgent};
+use crate::agents::Agents;
+use crate::bridge::ffi::{self, CallData};
 use crate::bridge::load_error;
 use crate::calls::OpenCall;
 use crate::client::Client;
@@ -26,43 +26,6 @@ use crate::kernels::Kernels;
 use crate::pause::{self, Pause};
 use crate::queues::{Launched, Queues};
 use crate::trace::Trace;
-
-/// HSA and the sdk each have ids for the agents. The driver's node id is what they share.
-pub struct Agents {
-    /// Those that this process sees, in HSA's order.
-    of_hsa: Vec<AgentInfo>,
-    of_sdk: Vec<SdkAgent>,
-}
-
-impl Agents {
-    fn list() -> Result<Self, cxx::Exception> {
-        Ok(Self { of_hsa: ffi::hsa_agents()?, of_sdk: ffi::sdk_agents()? })
-    }
-
-    #[inline]
-    pub fn node_id(&self, sdk_id: u64) -> u32 {
-        self.of_sdk.iter().find(|agent| agent.id == sdk_id).map_or(u32::MAX, |agent| agent.node_id)
-    }
-
-    /// HSA's handle of a GPU.
-    #[inline]
-    pub fn handle(&self, node_id: u32) -> Agent {
-        let gpu = self.of_hsa.iter().find(|agent| agent.is_gpu && agent.node_id == node_id);
-        Agent(gpu.map_or(0, |gpu| gpu.handle))
-    }
-
-    /// The GPUs that this process sees, each with the sdk's id for it.
-    fn gpus(&self) -> Vec<(Gpu, u64)> {
-        let describe = |info: &AgentInfo| {
-            let AgentInfo { handle, node_id, cus, clock_mhz, .. } = *info;
-            let (target, name) = (info.target.clone(), info.name.clone());
-            let same = self.of_sdk.iter().find(|agent| agent.is_gpu && agent.node_id == node_id);
-            let gpu = Gpu { agent: Agent(handle), node_id, target, name, cus, clock_mhz };
-            (gpu, same.map_or(0, |agent| agent.id))
-        };
-        self.of_hsa.iter().filter(|agent| agent.is_gpu).map(describe).collect()
-    }
-}
 
 pub struct Run {
     pub client: &'static Client,
@@ -147,7 +110,9 @@ impl Run {
                 lock(&run.queues).resume();
             }
         });
-        if let Some(period) = flush_period().filter(|_| self.trace.is_some()) {
+        // Without a period, the trace's lines are written when a buffer is full.
+        let flush_period = config::flush_period().filter(|period| !period.is_zero());
+        if let Some(period) = flush_period.filter(|_| self.trace.is_some()) {
             self.start_ticker("rocprof-trace", period, |run| _ = run.with_trace(Trace::flush));
         }
         if !self.heartbeat.is_zero() {
@@ -189,7 +154,7 @@ impl Run {
 
     fn print_progress(&self) {
         let (count, outstanding) = (self.recorder.dispatch_count(), lock(&self.in_flight).count());
-        os::print(format!("ROCProfiler: count({count}), outstanding({outstanding}/0)\n"));
+        os::print(messages::progress(count, outstanding, 0));
     }
 
     #[inline]
@@ -240,10 +205,4 @@ fn list_if_requested(gpus: &[(Gpu, u64)], settings: &ToolSettings) -> Result<(),
     });
     listing::print(kind, metrics);
     listing::exit()
-}
-
-/// How often the trace's lines are written, unless that is left until a buffer is full.
-fn flush_period() -> Option<Duration> {
-    let microseconds = inherited("ROCP_FLUSH_RATE")?.to_str()?.parse().ok()?;
-    Some(Duration::from_micros(microseconds)).filter(|period| !period.is_zero())
 }

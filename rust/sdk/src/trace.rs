@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 use std::process;
 
-use rocprof_collect::{MarkerFilter, Names, Stream, TraceOutput};
+use rocprof_collect::{AgentInfo, MarkerFilter, Names, Stream, TraceOutput};
 use rocprof_records::details::Detail;
 use rocprof_records::trace::{self as line, AsyncCopy, Call, Marker, MarkerKind, Operation};
 use rocprof_settings::plugin::PluginSettings;
 
-use crate::bridge::ffi::{self, AgentInfo, CallData, MarkerData};
+use crate::bridge::ffi::{self, CallData, MarkerData};
 use crate::calls;
 use crate::signature::Signature;
 

@@ -28,17 +28,6 @@ pub mod ffi {
         timeout_ns: u64,
     }
 
-    struct AgentInfo {
-        handle: u64,
-        is_cpu: bool,
-        is_gpu: bool,
-        node_id: u32,
-        cus: u32,
-        clock_mhz: u32,
-        target: String,
-        name: String,
-    }
-
     struct MetricInfo {
         agent_index: u32,
         name: String,
@@ -117,6 +106,7 @@ pub mod ffi {
     unsafe extern "C++" {
         include!("tool_shim.h");
 
+        type AgentInfo = rocprof_collect::AgentInfo;
         /// `rocprofiler_settings_t`, whose size depends on the host's version.
         type Settings;
         /// What a dispatch callback may change: the packet, and the group that it returns.

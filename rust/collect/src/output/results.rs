@@ -106,8 +106,7 @@ impl ResultsOutput {
     /// Where the periods of collection belong; `None` unless the results file has a number.
     pub fn periods_path(&self) -> Option<PathBuf> {
         let Target::File(file, _) = &lock(&self.state).target else { return None };
-        let number = file_name::split(file.path().file_name()?.to_str()?).0?;
-        Some(file.path().with_file_name(file_name::numbered(number, periods::OF_DISPATCHES)))
+        file_name::beside(file.path(), periods::OF_DISPATCHES)
     }
 
     /// Writes the record that `format` appends to a buffer, whole or not at all.

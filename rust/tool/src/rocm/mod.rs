@@ -193,15 +193,7 @@ impl Host for Rocm {
     fn machine(&self) -> Result<Machine, HostError> {
         let agents = ffi::agents()?;
         let cpus = agents.iter().filter(|agent| agent.is_cpu).count() as u32;
-        let gpus = agents.into_iter().filter(|agent| agent.is_gpu).map(|gpu| Gpu {
-            agent: Agent(gpu.handle),
-            node_id: gpu.node_id,
-            target: gpu.target,
-            name: gpu.name,
-            cus: gpu.cus,
-            clock_mhz: gpu.clock_mhz,
-        });
-        Ok(Machine { cpus, gpus: gpus.collect() })
+        Ok(Machine { cpus, gpus: agents.iter().filter_map(Gpu::of).collect() })
     }
 
     fn list_metrics(

@@ -10,7 +10,7 @@ mod launch;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use rocprof_collect::{Agent, DispatchLabel, Queue, Recorder, Selected};
+use rocprof_collect::{Agent, DispatchLabel, Queue, Recorder, Selected, messages};
 use rocprof_guest::{lock, os};
 
 use crate::collectors::Collectors;
@@ -118,7 +118,7 @@ impl<H: Host> Run<H> {
     pub fn print_progress(&self) {
         let count = self.recorder.dispatch_count();
         let (outstanding, limit) = (self.contexts.in_use(), self.plan.context_limit);
-        os::print(format!("ROCProfiler: count({count}), outstanding({outstanding}/{limit})\n"));
+        os::print(messages::progress(count, outstanding, limit));
     }
 
     /// An error from the host stops the profiling.
