@@ -18,10 +18,9 @@ namespace {
 constexpr size_t kDescriptorBytes = 64;
 constexpr uint16_t kLoaderExtension = 513;
 
-// These are looked up beforehand, because a dispatch must not wait for the loader's lock.
+// This is looked up beforehand, because a dispatch must not wait for the loader's lock.
 using GetTable = hsa_status_t (*)(uint16_t extension, uint16_t major, size_t bytes, void* table);
 GetTable get_extension_table;
-hsa_status_t (*initialize_runtime)();
 
 // It is never freed, because a child may be forked until the process is gone.
 const LoadedObject* sdk_code;
@@ -76,14 +75,16 @@ void report_exit_status() {
 
 void bind_process() {
   get_extension_table = symbol<GetTable>(runtime(), "hsa_system_get_major_extension_table");
-  initialize_runtime = symbol<decltype(initialize_runtime)>(runtime(), "hsa_init");
   const auto is_sdk = [](const LoadedObject& object) {
     return object.code.contains(reinterpret_cast<uintptr_t>(host.code));
   };
   if (const auto found = find_loaded_if(is_sdk)) sdk_code = new LoadedObject(*found);
 }
 
-void hold_runtime() { initialize_runtime(); }
+size_t runtime_function(rust::Str name) {
+  const Library library = runtime();
+  return library ? reinterpret_cast<size_t>(dlsym(library.get(), std::string(name).c_str())) : 0;
+}
 
 void disable_sdk() {
   if (!sdk_code) return;

@@ -49,7 +49,7 @@ rust::Vec<AgentInfo> hsa_agents();
 rust::Vec<uint8_t> kernel_descriptor(uint64_t kernel_object);
 rust::Vec<uint8_t> demangle(rust::Slice<const uint8_t> symbol);
 void report_exit_status();
-void hold_runtime();
+size_t runtime_function(rust::Str name);
 void start_flush_thread();
 void disable_sdk();
 bool forget_copies(int64_t count);

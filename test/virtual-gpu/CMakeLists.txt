@@ -196,6 +196,8 @@ if(EXISTS "${ROCM_PATH}/lib/librocprofiler-sdk.so")
   add_library(null_client MODULE probes/null_client.cpp)
   target_compile_options(null_client PRIVATE -O2)
   target_compile_definitions(null_client PRIVATE __HIP_PLATFORM_AMD__)
+  add_library(slow_threads MODULE probes/slow_threads.cpp)
+  target_link_libraries(slow_threads PRIVATE ${CMAKE_DL_LIBS})
 
   # A real GPU has the real RCCL, which this library would hide.
   if(VGPU_EMULATE)

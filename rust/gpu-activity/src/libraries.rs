@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 use rocprof_guest::os::loaded_library;
+use rocprof_sdk_calls::{Rocr, Runtime};
 use rocprof_settings::sdk::{self, Domains};
 
 pub const HIP: &str = "libamdhip64.so";
@@ -77,10 +78,10 @@ pub fn is_hsa_running() -> bool {
     get_info.is_some_and(|get_info| get_info(MAJOR_VERSION, &mut 0) == 0)
 }
 
-/// Takes a reference on ROCr, so that it runs until the process ends.
-pub fn hold_hsa() {
-    // SAFETY: this is the function's type.
-    unsafe { hsa_function::<extern "C" fn() -> u32>("hsa_init") }.map(|initialize| initialize());
+/// The ROCr that the program has loaded.
+pub fn rocr() -> impl Runtime + Copy {
+    // SAFETY: these are addresses in that library, which stays loaded.
+    unsafe { Rocr::new(|name| hsa_function(name).unwrap_or(0)) }
 }
 
 /// Whether `rocprof` or `rocprof-rs run` traces this process.

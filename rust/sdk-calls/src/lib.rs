@@ -4,7 +4,9 @@
 mod payload;
 mod queue;
 mod role;
+mod runtime;
 mod slots;
+mod teardown;
 mod transfer;
 
 pub use payload::{
@@ -12,7 +14,9 @@ pub use payload::{
 };
 pub use queue::{AmdQueue, HsaQueue, KernelPacket};
 pub use role::HsaRole;
+pub use runtime::{References, Rocr, Runtime};
 pub use slots::Slots;
+pub use teardown::guard_hips_teardown;
 pub use transfer::{Transfer, copy_name, is_hips_own};
 
 /// The symbol of a kernel whose loading the sdk has not seen.

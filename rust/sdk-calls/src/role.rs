@@ -11,6 +11,8 @@ pub enum HsaRole {
     CreateQueue,
     /// It takes the queue.
     DestroyQueue,
+    /// `hsa_init`
+    Init,
     /// `hsa_shut_down`
     ShutDown,
 }
@@ -21,6 +23,7 @@ impl HsaRole {
         match function {
             "hsa_queue_create" => Some(Self::CreateQueue),
             "hsa_queue_destroy" => Some(Self::DestroyQueue),
+            "hsa_init" => Some(Self::Init),
             "hsa_shut_down" => Some(Self::ShutDown),
             _ if function.starts_with("hsa_queue_add_write_index") => Some(Self::ReserveSlots),
             _ => function.starts_with("hsa_amd_memory_async_copy").then_some(Self::Copy),

@@ -163,8 +163,8 @@ pub mod ffi {
         fn demangle(symbol: &[u8]) -> Vec<u8>;
         /// Has `exit` call `on_exit_status`, before the exit handlers that are registered so far.
         fn report_exit_status();
-        /// Calls `hsa_init` once more, so that the program's `hsa_shut_down` leaves ROCr running.
-        fn hold_runtime();
+        /// The address of one of ROCr's functions, or 0.
+        fn runtime_function(name: &str) -> usize;
         /// Makes each of the sdk's functions return at once.
         fn disable_sdk();
         /// Keeps the sdk from waiting for its copies in flight, if it has exactly this many. Returns

@@ -12,7 +12,7 @@ use rocprof_collect::LoadError;
 use rocprof_control::Switch;
 use rocprof_guest::identity::inherited;
 use rocprof_input::Request;
-use rocprof_sdk_calls::HsaRole::{self, CreateQueue, DestroyQueue, ReserveSlots, ShutDown};
+use rocprof_sdk_calls::HsaRole::{self, CreateQueue, DestroyQueue, Init, ReserveSlots, ShutDown};
 use rocprof_settings::sdk::{self, Domains};
 use rocprof_settings::suggest;
 
@@ -70,8 +70,11 @@ impl Client {
         ffi::follow_runtimes(always)?;
         let has_kernels = domains.dispatches || domains.operations;
         // The exit waits for the packets in the known queues, which is of use only for their records.
-        let followed: &[_] =
-            if has_kernels { &[CreateQueue, DestroyQueue, ShutDown] } else { &[ShutDown] };
+        let followed: &[_] = if has_kernels {
+            &[CreateQueue, DestroyQueue, Init, ShutDown]
+        } else {
+            &[Init, ShutDown]
+        };
         let mut roles = Roles::default();
         roles.follow(always, Api::HsaCore, followed)?;
         let reserving = ffi::create_context()?;

@@ -15,10 +15,12 @@ use rocprof_collect::{
 use rocprof_collect::{WriteIndexes, ending};
 use rocprof_guest::{Thread, lock, os};
 use rocprof_records::results::DispatchIndex;
+use rocprof_sdk_calls::guard_hips_teardown;
 
 use crate::bridge::ffi;
 use crate::dispatches::CURRENT_KERNEL;
 use crate::entry_points::{RUN, with_run};
+use crate::hsa_calls::rocr;
 use crate::in_flight::Work;
 use crate::run::Run;
 use crate::trace::Trace;
@@ -115,6 +117,7 @@ impl Run {
         if ending == Ending::Exit {
             self.block_dispatching_threads();
             self.forget_refused_copies();
+            guard_hips_teardown(rocr());
         }
         match ending {
             // A later exit handler may crash, or call `_exit`.

@@ -1,12 +1,11 @@
 //! The HSA calls that are followed whether or not they are traced.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use foldhash::HashMap;
 use rocprof_guest::lock;
 use rocprof_sdk_calls::{
-    ARGUMENTS_OFFSET, AmdQueue, HsaRole, RESULT_BYTES, field, result, unsigned,
+    ARGUMENTS_OFFSET, AmdQueue, HsaRole, RESULT_BYTES, References, Rocr, Runtime, field, result,
+    unsigned,
 };
 
 use crate::bridge::ffi::{self, Api, CallData};
@@ -38,11 +37,17 @@ impl Roles {
     }
 }
 
+/// The ROCr that the program has loaded.
+pub fn rocr() -> impl Runtime + Copy {
+    // SAFETY: these are addresses in that library, which the sdk keeps loaded.
+    unsafe { Rocr::new(ffi::runtime_function) }
+}
+
 impl Run {
     /// The payload must be the sdk's, because this follows the pointers in it.
     #[inline]
     pub fn on_hsa_call(&self, call: &CallData, has_returned: bool) {
-        static IS_RUNTIME_HELD: AtomicBool = AtomicBool::new(false);
+        static REFERENCES: References = References::after_start();
         let Some(&role) = self.client.roles.0.get(&(call.api.repr, call.function)) else { return };
         let argument =
             |offset| field(call.payload, ARGUMENTS_OFFSET + offset, 8).map_or(0, unsigned);
@@ -65,10 +70,8 @@ impl Run {
             (HsaRole::DestroyQueue, false) => {
                 queue(argument(0)).inspect(|it| lock(&self.queues).remove(it.queue.id));
             }
-            // The sdk aborts the program if the runtime is ever started anew, so it is kept running.
-            (HsaRole::ShutDown, false) if !IS_RUNTIME_HELD.swap(true, Relaxed) => {
-                ffi::hold_runtime()
-            }
+            (HsaRole::Init, true) if has_succeeded => REFERENCES.after_init(&rocr()),
+            (HsaRole::ShutDown, false) => REFERENCES.before_shut_down(&rocr()),
             _ => {}
         }
     }

@@ -2,6 +2,7 @@
 // Prints the cost per dispatch. Options are described in the README.
 #include <fcntl.h>
 #include <hsa/hsa.h>
+#include <hsa/hsa_ext_amd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -199,6 +200,18 @@ void start_lingering(hsa_agent_t gpu, uint32_t queue_size, uint64_t kernel, unsi
   });
 }
 
+std::atomic<bool> is_handler_running;
+
+void start_slow_handler() {
+  const auto handle = [](void*) {
+    is_handler_running = true;
+    usleep(200'000);
+    is_handler_running = false;
+  };
+  CHECK(hsa_amd_async_function(handle, nullptr));
+  while (!is_handler_running) usleep(100);
+}
+
 void run(const Options& options, bool last_round, std::function<void()>& at_exit) {
   CHECK(hsa_init());
   const hsa_agent_t gpu = find_gpu(options.number("gpu"));
@@ -241,7 +254,12 @@ void run(const Options& options, bool last_round, std::function<void()>& at_exit
 
   if (options.number("destroy"))
     for (hsa_queue_t* queue : queues) CHECK(hsa_queue_destroy(queue));
+  if (options.number("handler")) start_slow_handler();
   if (options.number("shut_down")) CHECK(hsa_shut_down());
+  if (is_handler_running) {
+    fprintf(stderr, "a handler has outlived hsa_shut_down\n");
+    _exit(4);
+  }
 }
 
 }  // namespace
@@ -254,6 +272,7 @@ int main(int argc, char** argv) {
                          {"wait", "1"},
                          {"destroy", "1"},
                          {"shut_down", "1"},
+                         {"handler", "0"},
                          {"rounds", "1"},
                          {"report", "0"},
                          {"gpu", "0"},

@@ -13,8 +13,8 @@ use rocprof_guest::guard::catch_panic;
 use rocprof_guest::os::keeping_errno;
 use rocprof_model::{Api, Stream};
 use rocprof_sdk_calls::{
-    ARGUMENTS_OFFSET, HsaQueue, HsaRole, RESULT_BYTES, Transfer, UNKNOWN_KERNEL, copy_name,
-    is_hips_own, kernel_function, result, unsigned,
+    ARGUMENTS_OFFSET, HsaQueue, HsaRole, RESULT_BYTES, Runtime, Transfer, UNKNOWN_KERNEL,
+    copy_name, is_hips_own, kernel_function, result, unsigned,
 };
 
 use super::api::{
@@ -24,7 +24,7 @@ use super::arguments::{Layout, word};
 use super::work::{Ending, Launch, Name, Queue, Token, Work};
 use super::{Attached, attached};
 use crate::functions::Function;
-use crate::libraries::{hold_hsa, text};
+use crate::libraries::{rocr, text};
 use crate::session::{HSA_COPY, Label, Operation};
 use crate::{ApiCallback, Marker};
 
@@ -49,6 +49,14 @@ thread_local! {
     static SHOWN_HSA_CALL: Cell<u64> = const { Cell::new(0) };
     /// The copy that the thread's current HSA call has begun.
     static NEW_COPY: Cell<Option<Token>> = const { Cell::new(None) };
+}
+
+/// Makes calls that are not the program's. Within such a call, this does nothing.
+fn as_own_calls(make: impl FnOnce()) {
+    if !IS_OWN_CALL.replace(true) {
+        make();
+        IS_OWN_CALL.set(false);
+    }
 }
 
 pub unsafe extern "C" fn on_record(record: Record, token: &mut Token, _: *mut c_void) {
@@ -192,12 +200,14 @@ impl Attached {
             (HsaRole::DestroyQueue, ENTER) => {
                 queue().inspect(|queue| self.with_work(|work| work.slots.forget(queue.id)));
             }
-            // The sdk aborts the program if ROCr starts a second time.
-            (HsaRole::ShutDown, ENTER) if !self.holds_hsa.swap(true, Relaxed) => {
-                IS_OWN_CALL.set(true);
-                hold_hsa();
-                IS_OWN_CALL.set(false);
+            (HsaRole::Init, EXIT) if result as u32 == 0 => {
+                as_own_calls(|| self.references.after_init(&rocr()));
             }
+            (HsaRole::ShutDown, ENTER) => as_own_calls(|| match self.session.is_own_process() {
+                true => self.references.before_shut_down(&rocr()),
+                // A forked child has no handler thread, neither to wait for nor to join.
+                false => rocr().initialize(),
+            }),
             _ => {}
         }
     }

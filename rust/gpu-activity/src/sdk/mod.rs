@@ -27,11 +27,11 @@ use foldhash::HashMap;
 use rocprof_guest::guard::{Inside, catch_panic, is_inside, uninterrupted};
 use rocprof_guest::os::{at_exit, loaded_library};
 use rocprof_guest::{Latch, lock, warn};
-use rocprof_sdk_calls::HsaRole;
+use rocprof_sdk_calls::{HsaRole, References, guard_hips_teardown};
 use work::{Token, Work};
 
 use crate::functions::Functions;
-use crate::libraries::HIP;
+use crate::libraries::{HIP, rocr};
 use crate::session::{
     Session, Source, TIMEOUT, still_running, warn_if_failed, warn_of_unknown_function,
 };
@@ -71,7 +71,7 @@ pub struct Attached {
     unlinked: AtomicU64,
     hsa_start: Once,
     first_work: Once,
-    holds_hsa: AtomicBool,
+    references: References,
 }
 
 struct Services {
@@ -165,7 +165,13 @@ extern "C" fn finalize(_: *mut c_void) {
 
 /// If a signal handler has interrupted the library, its locks may be taken.
 extern "C" fn finish_at_exit() {
-    catch_panic(|| attached().filter(|_| !is_inside()).map(Source::finish));
+    catch_panic(|| {
+        let Some(attached) = attached().filter(|_| !is_inside()) else { return };
+        attached.finish();
+        if attached.session.is_own_process() {
+            guard_hips_teardown(rocr());
+        }
+    });
 }
 
 impl Attached {
@@ -186,7 +192,7 @@ impl Attached {
             unlinked: 0.into(),
             hsa_start: Once::new(),
             first_work: Once::new(),
-            holds_hsa: false.into(),
+            references: References::after_start(),
         }
     }
 

@@ -10,7 +10,7 @@ use rocprof_model::Role;
 use rocprof_regions_tests::Program;
 use rocprof_test_support::{run, skip};
 
-use crate::host::{Host, MILLISECOND, SCRIPT, of_category};
+use crate::host::{Host, MILLISECOND, SCRIPT, kernels, of_category};
 
 fn workload(command: &str) -> Option<Program> {
     workload_like(&[Host::StandIn, Host::SdkStandIn], command)
@@ -133,6 +133,24 @@ fn hsa_may_be_shut_down_and_started_again() {
     let Some(program) = workload("hsa_workload rounds=3") else { return };
     let run = program.set("ROCTRACER_HSA_API=on ROCTRACER_HSA_API_TYPES=hsa_queue_create").run();
     assert_eq!((run.messages(), run.trace().names()), (vec![], vec!["hsa_queue_create"; 3]));
+}
+
+/// Without our guard, about every second run crashes.
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn hip_may_exit_while_its_handler_runs() {
+    let Some(host) = Host::rocm_like(&[Host::SdkStandIn]) else { return };
+    for _ in 0..8 {
+        let run = host.script_with(&["libslow_threads.so".into()], 0, "launch").run();
+        assert_eq!(kernels(&run), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm: run scripts/test-rocm"]
+fn no_handler_outlives_the_last_shutdown() {
+    let Some(program) = workload("hsa_workload rounds=2 handler=1") else { return };
+    assert_eq!(program.run().messages(), [""; 0]);
 }
 
 #[test]

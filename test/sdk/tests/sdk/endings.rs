@@ -142,6 +142,23 @@ fn an_hsa_program_may_dispatch_after_each_of_several_starts() {
     assert_eq!(job.has_waves((0..15).map(|index| index % 5 + 1)).counts(), [15, 0, 15, 0]);
 }
 
+/// Without our guard, about every second run crashes.
+#[test]
+#[ignore = "needs rocprofiler-sdk: run scripts/test-rocm"]
+fn hip_may_exit_while_its_handler_runs() {
+    let slow = "LD_PRELOAD=$LD_PRELOAD:$VGPU_BUILD/libslow_threads.so VGPU_KERNEL_NS=0";
+    Host::Rocm.clean(&format!(
+        "export {slow}; for _ in $(seq 8); do run --timestamp on hip_workload wait=0; done"
+    ));
+}
+
+#[test]
+#[ignore = "needs rocprofiler-sdk: run scripts/test-rocm"]
+fn no_handler_outlives_the_last_shutdown() {
+    let job = Host::Rocm.clean("run --timestamp on hsa_workload rounds=2 handler=1");
+    assert_eq!(job.counts(), [10, 0, 10, 0]);
+}
+
 fn a_thread_may_dispatch_during_the_exit(host: Host) {
     let job = host.job(&format!("{EVERYTHING} app linger launch:k00:1:5 sleep:20 exit:3"));
     let records = job.ends_with(3).records();
