@@ -142,13 +142,13 @@ fn an_hsa_program_may_dispatch_after_each_of_several_starts() {
     assert_eq!(job.has_waves((0..15).map(|index| index % 5 + 1)).counts(), [15, 0, 15, 0]);
 }
 
-/// Without our guard, about every second run crashes.
+/// Without our guard, about every third run crashes.
 #[test]
 #[ignore = "needs rocprofiler-sdk: run scripts/test-rocm"]
 fn hip_may_exit_while_its_handler_runs() {
     let slow = "LD_PRELOAD=$LD_PRELOAD:$VGPU_BUILD/libslow_threads.so VGPU_KERNEL_NS=0";
     Host::Rocm.clean(&format!(
-        "export {slow}; for _ in $(seq 8); do run --timestamp on hip_workload wait=0; done"
+        "export {slow}; for _ in $(seq 12); do run --no-report app launch:k00:1; done"
     ));
 }
 
