@@ -132,13 +132,13 @@ struct Process {
 }
 
 pub fn read(path: &Path, records: &mut Records, progress: &dyn Progress) -> Result<(), Error> {
-    let (mut processes, warnings) = (Vec::<Process>::new(), records.run.warnings.len());
+    let mut processes = Vec::<Process>::new();
     walk(path, records, progress, |json, at, key, records| {
         processes.resize_with(processes.len().max(at + 1), Process::default);
         processes[at].read(json, key, (path, records))
     })?;
     if processes.iter().any(|process| !process.deferred.is_empty()) {
-        records.run.warnings.truncate(warnings);
+        let first_count = records.run.warnings.len();
         walk(path, records, &(), |json, at, key, records| {
             match processes.get_mut(at).filter(|own| own.deferred.iter().any(|it| it == key)) {
                 Some(process) => {
@@ -148,6 +148,10 @@ pub fn read(path: &Path, records: &mut Records, progress: &dyn Progress) -> Resu
                 None => json.skip(),
             }
         })?;
+        // Both walks warn of damage to the file as a whole, but each only of its own records.
+        let mut second = records.run.warnings.split_off(first_count);
+        second.retain(|warning| !records.run.warnings.contains(warning));
+        records.run.warnings.extend(second);
     }
     Ok(())
 }

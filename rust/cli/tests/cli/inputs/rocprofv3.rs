@@ -194,6 +194,16 @@ fn the_json_gives_the_same_in_any_order_of_keys() {
 }
 
 #[test]
+fn a_damaged_record_is_reported_when_another_process_has_its_keys_sorted() {
+    let mut other = as_json().parse::<Value>().unwrap()["rocprofiler-sdk-tool"][0].take();
+    other["metadata"]["pid"] = 17.into();
+    let damaged = as_json().replace(r#""start_timestamp":44000"#, r#""start_timestamp":"x""#);
+    let run = report(&[("t", format!("{},{other}]}}", damaged.strip_suffix("]}").unwrap()))]);
+    assert_eq!(rows(&run, "rccl_calls", "calls"), ["1"]);
+    assert_eq!(run.finished.stderr.matches("skipped").count(), 1, "{}", run.finished.stderr);
+}
+
+#[test]
 fn cut_files_give_what_came_before() {
     let text = as_json();
     let run = report(&[("t", &text[..text.rfind("\"marker_api\"").unwrap()])]);
