@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rocprof_report_tests::compare::query;
-use rocprof_test_support::{files_ending, fixture, run};
+use rocprof_test_support::{files_ending, fixture, run, skip};
 use rusqlite::types::Value as Stored;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -160,6 +160,9 @@ fn two_runs_give_the_same_comparison() {
 
 #[test]
 fn a_thread_trace_gives_the_same_statistics_and_viewer_files() {
+    if std::env::var_os("ROCPROF_TEST_EMULATED").is_some() {
+        return skip("under emulation, att cannot start itself as the decoder's process");
+    }
     let folder = tempfile::tempdir().unwrap();
     let decoder = folder.path().join("librocprof-trace-decoder.so");
     fs::copy(rocprof_test_hosts::decoder::stand_in("EXTENDED"), decoder).unwrap();
