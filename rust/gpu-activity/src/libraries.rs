@@ -79,7 +79,7 @@ pub fn is_hsa_running() -> bool {
 }
 
 /// The ROCr that the program has loaded.
-pub fn rocr() -> impl Runtime + Copy {
+pub fn rocr() -> impl Runtime {
     // SAFETY: these are addresses in that library, which stays loaded.
     unsafe { Rocr::new(|name| hsa_function(name).unwrap_or(0)) }
 }

@@ -51,7 +51,6 @@ impl References {
 }
 
 /// The loaded ROCr. The function gives the address of one of its symbols, or 0.
-#[derive(Clone, Copy)]
 pub struct Rocr<F>(F);
 
 impl<F: Fn(&str) -> usize> Rocr<F> {

@@ -8,17 +8,16 @@
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use rocprof_guest::guard::{Inside, catch_panic};
+use rocprof_guest::guard::catch_panic;
 use rocprof_guest::imports::{Protections, for_each_object};
-
-use crate::Runtime;
 
 type Destroy = unsafe extern "C" fn(queue: *mut c_void) -> u32;
 
-static REDIRECTED: OnceLock<(Destroy, Box<dyn Runtime + Send + Sync>)> = OnceLock::new();
+static REDIRECTED: OnceLock<(Destroy, fn())> = OnceLock::new();
 
-/// Call this at exit. From then on, HIP waits for ROCr's handler thread before it destroys a queue.
-pub fn guard_hips_teardown(runtime: impl Runtime + Copy + Send + Sync + 'static) {
+/// Call this at exit. From then on, HIP calls `wait` before it destroys a queue. That function must
+/// wait for ROCr's handler thread, and keep its own calls out of the trace.
+pub fn guard_hips_teardown(wait: fn()) {
     let protections = Protections::read();
     for_each_object(&mut |object| {
         if !object.name().contains("libamdhip64") {
@@ -28,7 +27,7 @@ pub fn guard_hips_teardown(runtime: impl Runtime + Copy + Send + Sync + 'static)
             let address = import.address();
             // SAFETY: the slot holds that function, or the loader's stub for it.
             let original = unsafe { std::mem::transmute::<usize, Destroy>(address) };
-            if REDIRECTED.set((original, Box::new(runtime))).is_ok() {
+            if REDIRECTED.set((original, wait)).is_ok() {
                 // SAFETY: `destroy` has the same type, and calls the original.
                 unsafe { import.replace(address, destroy as *const () as _, &protections) };
             }
@@ -37,11 +36,8 @@ pub fn guard_hips_teardown(runtime: impl Runtime + Copy + Send + Sync + 'static)
 }
 
 unsafe extern "C" fn destroy(queue: *mut c_void) -> u32 {
-    let (original, runtime) = REDIRECTED.get().expect("it is set before the call is redirected");
-    catch_panic(|| {
-        let _inside = Inside::enter();
-        runtime.wait_for_handler_thread()
-    });
+    let (original, wait) = REDIRECTED.get().expect("it is set before the call is redirected");
+    catch_panic(wait);
     // SAFETY: this is HIP's own call.
     unsafe { original(queue) }
 }

@@ -13,9 +13,10 @@ use rocprof_collect::{
     Backend, Dispatch, DispatchLabel, Ending, JOIN_TIMEOUT, QUIESCE_INTERVAL, Queue,
 };
 use rocprof_collect::{WriteIndexes, ending};
+use rocprof_guest::guard::Inside;
 use rocprof_guest::{Thread, lock, os};
 use rocprof_records::results::DispatchIndex;
-use rocprof_sdk_calls::guard_hips_teardown;
+use rocprof_sdk_calls::{Runtime, guard_hips_teardown};
 
 use crate::bridge::ffi;
 use crate::dispatches::CURRENT_KERNEL;
@@ -117,7 +118,10 @@ impl Run {
         if ending == Ending::Exit {
             self.block_dispatching_threads();
             self.forget_refused_copies();
-            guard_hips_teardown(rocr());
+            guard_hips_teardown(|| {
+                let _inside = Inside::enter();
+                rocr().wait_for_handler_thread();
+            });
         }
         match ending {
             // A later exit handler may crash, or call `_exit`.

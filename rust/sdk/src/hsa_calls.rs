@@ -38,7 +38,7 @@ impl Roles {
 }
 
 /// The ROCr that the program has loaded.
-pub fn rocr() -> impl Runtime + Copy {
+pub fn rocr() -> impl Runtime {
     // SAFETY: these are addresses in that library, which the sdk keeps loaded.
     unsafe { Rocr::new(ffi::runtime_function) }
 }

@@ -52,7 +52,7 @@ thread_local! {
 }
 
 /// Makes calls that are not the program's. Within such a call, this does nothing.
-fn as_own_calls(make: impl FnOnce()) {
+pub fn as_own_calls(make: impl FnOnce()) {
     if !IS_OWN_CALL.replace(true) {
         make();
         IS_OWN_CALL.set(false);

@@ -22,12 +22,12 @@ use std::{env, process};
 
 use api::{Client, ClientId, Context, Sdk, kind, operation};
 use arguments::Layout;
-use callbacks::on_record;
+use callbacks::{as_own_calls, on_record};
 use foldhash::HashMap;
 use rocprof_guest::guard::{Inside, catch_panic, is_inside, uninterrupted};
 use rocprof_guest::os::{at_exit, loaded_library};
 use rocprof_guest::{Latch, lock, warn};
-use rocprof_sdk_calls::{HsaRole, References, guard_hips_teardown};
+use rocprof_sdk_calls::{HsaRole, References, Runtime, guard_hips_teardown};
 use work::{Token, Work};
 
 use crate::functions::Functions;
@@ -169,7 +169,7 @@ extern "C" fn finish_at_exit() {
         let Some(attached) = attached().filter(|_| !is_inside()) else { return };
         attached.finish();
         if attached.session.is_own_process() {
-            guard_hips_teardown(rocr());
+            guard_hips_teardown(|| as_own_calls(|| rocr().wait_for_handler_thread()));
         }
     });
 }
