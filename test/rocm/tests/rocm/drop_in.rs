@@ -66,7 +66,9 @@ fn settings() {
     same("VALUInsts = ", "rocprof --list-derived");
     same("async-copy", "ROCP_MCOPY_TRACKING=1 rocprof -d data hip_workload copies=1 | sort");
     same("submit kernel", "ROCP_HSA_INTERC=1 rocprof -d data hsa_workload dispatches=2");
-    same("memcopy size", "ROCP_HSA_INTERC=1 rocprof -d data hip_workload copies=1 dispatches=1");
+    // What follows the kernel is left out, because HIP frees its code at exit only in most runs.
+    let copying = "ROCP_HSA_INTERC=1 rocprof -d data hip_workload copies=1 dispatches=1";
+    same("memcopy size", &format!("{copying} | sed -n '1,/submit kernel \"plain_c/p'"));
 }
 
 #[test]
