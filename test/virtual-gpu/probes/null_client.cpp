@@ -111,7 +111,8 @@ void subscribe_to_callbacks(rocprofiler_context_id_t context) {
 
 void subscribe_to_hip(rocprofiler_context_id_t context) {
   for (const auto kind :
-       {ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY})
+       {ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, ROCPROFILER_CALLBACK_TRACING_HIP_COMPILER_API,
+        ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY})
     CHECK(rocprofiler_configure_callback_tracing_service(
         context, kind, nullptr, 0,
         [](rocprofiler_callback_tracing_record_t, rocprofiler_user_data_t*, void*) {}, nullptr));

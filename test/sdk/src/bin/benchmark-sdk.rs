@@ -54,7 +54,8 @@ fn launcher(contender: Contender, Load { subject, is_off, .. }: Load) -> String 
     let pmc = format!("--pmc {COUNTERS}");
     match contender {
         Contender::Rocprofv3 => {
-            let hip = "--hip-runtime-trace --kernel-trace --memory-copy-trace";
+            // Like ours, this includes the two calls that the compiler adds to each launch.
+            let hip = "--hip-trace --kernel-trace --memory-copy-trace";
             let options = by_subject("--kernel-trace", pmc, hip);
             // rocprofv3 1.0 goes on counting outside the selected regions, but a filter stops it.
             let stop = if subject == Subject::Counters {
