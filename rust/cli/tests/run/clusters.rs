@@ -56,9 +56,12 @@ fn mpirun_inside_or_outside_gives_one_report() {
 #[test]
 fn tags_give_each_rank_separate_outputs() {
     let options = "-o %hostname%-%rank%.csv --pmc C0 C1 C2 --";
+    // The ranks meet, as in MPI_Init. One that began after the others had ended would print again.
+    let app =
+        "sh -c 'touch up$OMPI_COMM_WORLD_RANK; for n in 0 1 2; do until_there up$n; done; app'";
     for command in [
-        format!("mpirun -n 3 rocprof-rs run {options} app"),
-        format!("run {options} mpirun -n 3 app"),
+        format!("mpirun -n 3 rocprof-rs run {options} {app}"),
+        format!("run {options} mpirun -n 3 {app}"),
     ] {
         let Some(job) = with_mpi(&command) else { return };
         for rank in 0..3 {
