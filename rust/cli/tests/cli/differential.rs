@@ -32,12 +32,23 @@ fn same(script: &Path, output: &str, inputs: &[PathBuf], variables: &[(&str, &st
     println!("{output} from {inputs:?} with {variables:?}");
     assert!(assert_same_outputs(ours.path(), amd.path()).contains(&sign.into()));
     if output == "r.db" {
-        // tblextr.py ends a start/stop range a nanosecond late.
-        let figures = |run: &Outcome, name| figures(&run.path().join(name), &["ranges"]);
+        // tblextr.py ends a start/stop range a nanosecond late, which can lengthen a run or a rank.
+        let figures = |run: &Outcome, name| {
+            figures(&run.path().join(name), &["ranges", "length_ns", "imbalance", "ranks"])
+        };
         let expected = figures(&ours, "r.db");
         assert_eq!(figures(&amd, "r.db"), expected);
         let json = figures(&amd, "r.json");
-        ["kernels", "calls", "gpus"].iter().for_each(|key| assert_eq!(json[key], expected[key]));
+        ["kernels", "calls"].iter().for_each(|key| assert_eq!(json[key], expected[key]));
+        // The causes of idle time are left out, because from the JSON they may be unknown.
+        let times = |figures: &serde_json::Value| {
+            let of_gpu = |gpu: &serde_json::Value| {
+                ["name", "operations", "span_ns", "busy_ns", "idle_ns", "compute_ns", "copy_ns"]
+                    .map(|key| gpu.get(key).unwrap().clone())
+            };
+            Vec::from_iter(figures["gpus"].as_array().unwrap().iter().map(of_gpu))
+        };
+        assert_eq!(times(&json), times(&expected));
     }
 }
 
